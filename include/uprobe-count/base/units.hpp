@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace upc {
+
+// "1,234,567"
+std::string format_count(std::uint64_t count);
+// Three significant digits: "870 ns", "1.20 us", "45.3 ms", "2.00 s".
+std::string format_duration(std::uint64_t nanoseconds);
+// "512 B", "4.0 MiB"
+std::string format_size(std::uint64_t bytes);
+
+// "5ms", "1.5 s", "2m" to nanoseconds. A bare number is in `bare_unit_ns`.
+std::optional<std::uint64_t> parse_duration(std::string_view text, std::uint64_t bare_unit_ns);
+// "64M", "512 KiB", "1g" to bytes, in powers of 1024. A bare number is in `bare_unit_bytes`.
+std::optional<std::uint64_t> parse_size(std::string_view text, std::uint64_t bare_unit_bytes);
+
+// CLOCK_MONOTONIC, which is the `mono` clock of the kernel's records.
+std::uint64_t monotonic_ns();
+
+}  // namespace upc

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/address.hpp"
+#include "uprobe-count/model/plan.hpp"
+
+struct Elf;
+
+namespace upc::elf {
+
+using model::AddressRange;
+using model::FileOffset;
+using model::LinkAddress;
+
+struct Symbol {
+    enum class Kind : std::uint8_t { function, ifunc, object, thread_local_object };
+
+    std::string_view name;  // as the linker knows it, without a version
+    LinkAddress address;
+    std::uint64_t size_bytes = 0;  // may be 0
+    Kind kind = Kind::function;
+    bool is_local = false;
+    bool is_preemptible = false;  // another object's definition may take its place
+};
+
+// A pointer-sized slot that the loader fills.
+struct Relocation {
+    enum class Kind : std::uint8_t { symbol, relative, ifunc, copy };
+
+    LinkAddress slot;
+    Kind kind = Kind::symbol;
+    std::string_view symbol;            // for `symbol` and `copy`
+    std::optional<LinkAddress> target;  // where this file defines it; the resolver for `ifunc`
+};
+
+struct Section {
+    std::string_view name;
+    AddressRange range;
+    bool is_code = false;
+    Bytes bytes;  // empty for .bss
+};
+
+// An x86-64 executable or shared object. Views that it hands out live as long as it does. Its bytes
+// are the file's true ones, without the breakpoints of anybody's probes.
+class File {
+public:
+    // Refuses what is not such a file, and says what it is instead.
+    static Result<std::unique_ptr<File>> open(const std::string& path);
+    File(const File&) = delete;
+    File& operator=(const File&) = delete;
+    ~File();
+
+    [[nodiscard]] const std::string& path() const;
+    [[nodiscard]] model::FileIdentity identity() const;
+    [[nodiscard]] const std::string& build_id() const;
+    [[nodiscard]] Elf* handle() const;
+
+    [[nodiscard]] bool is_program() const;  // as opposed to a library; libc.so.6 is a library
+    [[nodiscard]] bool is_static() const;
+    [[nodiscard]] bool is_go() const;
+    [[nodiscard]] LinkAddress entry_point() const;
+    [[nodiscard]] std::string_view soname() const;
+
+    [[nodiscard]] std::span<const Section> sections() const;
+    [[nodiscard]] const Section* section(std::string_view name) const;
+    // From the address to the end of its segment's bytes in the file; empty outside them.
+    [[nodiscard]] Bytes bytes_from(LinkAddress address) const;
+    [[nodiscard]] bool is_code(LinkAddress address) const;
+    [[nodiscard]] std::optional<FileOffset> file_offset(LinkAddress address) const;
+
+    // Defined symbols of .symtab and .dynsym, by address, without repeats.
+    [[nodiscard]] std::span<const Symbol> symbols() const;
+    // Undefined symbols of .dynsym.
+    [[nodiscard]] std::span<const std::string_view> imports() const;
+    // Dynamic relocations, by slot.
+    [[nodiscard]] std::span<const Relocation> relocations() const;
+
+private:
+    struct Contents;
+    explicit File(std::unique_ptr<Contents> contents);
+    std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace upc::elf

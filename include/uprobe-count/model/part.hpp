@@ -1,0 +1,92 @@
+// What one writer knows about its records: one `run`, one rank of a job, or one probe set. A
+// recording is one or more parts, each with its raw pages.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/model/plan.hpp"
+
+namespace upc::model {
+
+// Every probe event has the field `tag` (u32) first, then the site's fields f0, f1, ...
+constexpr const char* tag_field_name = "tag";
+
+struct Origin {
+    std::string host;
+    std::string kernel;
+    std::string job;  // the launcher's name for the job, or empty
+    std::optional<std::int64_t> rank;
+    std::string set_name;              // empty for a run
+    std::vector<std::string> command;  // empty for a set or an attached run
+    std::uint64_t start_wall_ns = 0;   // since 1970
+    std::uint64_t start_ns = 0;        // the same moment on the records' clock
+};
+
+// The kernel's `format` file of an event that was enabled: a probe event or one of its own.
+struct EventFormat {
+    std::string group;
+    std::string name;
+    std::string text;
+};
+
+// Sites that were enabled together. A site cannot leave an enabled event, so dropping some means
+// a new generation with the rest, enabled before the old one is disabled. Meanwhile one hit
+// makes two records, of which the reader uses one.
+struct Generation {
+    std::uint32_t first_tag = 0;  // sites[N] has the tag first_tag + N; no tag is used twice
+    std::vector<SiteIndex> sites;
+    std::uint64_t enabled_ns = 0;  // taken once all of it was enabled
+    std::optional<std::uint64_t> disabled_ns;
+};
+
+// A row that stopped counting before the part ended.
+struct StoppedRow {
+    RowIndex row = 0;
+    std::uint64_t time_ns = 0;
+    std::string reason;  // "deleted", "over the overhead budget"
+};
+
+// A fact about a thread that was learned from /proc. The kernel's task_newtask, task_rename,
+// sched_process_exec and sched_process_exit records in the pages tell the rest.
+struct TaskFact {
+    std::uint64_t time_ns = 0;
+    std::int32_t tid = 0;
+    std::int32_t pid = 0;
+    std::string comm;
+    std::optional<std::int64_t> rank;  // where the tool ran outside the launcher
+};
+
+// An executable mapping that a process was seen to have.
+struct Mapping {
+    std::uint64_t time_ns = 0;
+    std::int32_t pid = 0;
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+    FileOffset offset;
+    std::string path;
+};
+
+struct Part {
+    Origin origin;
+    Plan plan;
+    std::uint32_t page_bytes = 4096;
+    std::string header_page;  // the kernel's events/header_page
+    std::vector<EventFormat> formats;
+    std::vector<Generation> generations;
+    std::vector<StoppedRow> stopped;
+
+    // For each site, its hits as uprobe_profile counted them, which no lost record affects. Empty
+    // where that count would include other processes.
+    std::vector<std::uint64_t> site_hits;
+    // Records that the kernel overwrote, by its own statistics. The pages mark where.
+    std::uint64_t lost_events = 0;
+
+    std::optional<std::uint64_t> end_ns;  // absent while it runs, and if the writer was killed
+    std::vector<std::string> warnings;    // for every reader of its figures
+    bool incomplete = false;              // records are missing that nothing counted; see warnings
+};
+
+}  // namespace upc::model

@@ -1,0 +1,166 @@
+// A plan says where the kernel is to probe, what it records there, and what each record means.
+//
+// Rows are what the user sees. Sites are what the kernel sees. They are many to many: a function
+// has an entry and several exits, and one instruction may end a call, end its tail caller's call
+// and be a probed line. So a site lists its actions, and the pairer carries them out in order.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/base/diagnostic.hpp"
+#include "uprobe-count/model/address.hpp"
+#include "uprobe-count/model/recipe.hpp"
+
+namespace upc::model {
+
+using RowIndex = std::uint32_t;
+using SiteIndex = std::uint32_t;
+using FieldIndex = std::uint16_t;
+
+// Enough to tell whether a path still leads to the file that was planned for.
+struct FileIdentity {
+    std::uint64_t device = 0;
+    std::uint64_t inode = 0;
+    std::uint64_t size_bytes = 0;
+    std::uint64_t modified_ns = 0;
+
+    bool operator==(const FileIdentity&) const = default;
+};
+
+struct Binary {
+    std::string path;       // absolute, as the traced process names it
+    std::string open_path;  // how this process reaches it; differs for another mount namespace
+    std::string build_id;   // hexadecimal, or empty
+    FileIdentity identity;
+    std::string btf;  // the types of its recipes, as raw BTF; empty where no value is read
+};
+
+struct Row {
+    enum class Kind : std::uint8_t {
+        function,  // counts `enter` and `hit` actions; a paired `leave` times the call
+        returns,   // counts `hit` actions and paired `leave` actions; never timed
+        line,      // this and the rest count `hit` actions
+        instruction,
+        usdt,
+    };
+
+    std::string name;  // unique among the rows of its binary
+    Kind kind = Kind::function;
+    std::uint32_t binary = 0;
+    std::string definition;               // the probe as the user typed it
+    std::string location;                 // "file.c:12", or empty
+    std::vector<std::string> value_keys;  // in the order asked for
+    std::string filter;                   // a call or hit counts only if this holds; may be empty
+    std::string untimed_reason;           // why some or all of a function's calls are not timed
+    std::vector<std::string> notes;       // what else a reader of its figures must know
+};
+
+// One argument of a kernel event. Field N is called fN there.
+struct Field {
+    std::string fetch;  // "+8(%di)"
+    std::string type;   // "x32", "x64[8]", "string"
+
+    // For the case that the kernel refuses it. Not kept in recordings.
+    std::optional<Span> source;
+    bool verbatim = false;  // `source` covers exactly the text of `fetch`
+    std::vector<std::string> notes_if_refused;
+    std::vector<std::string> hints_if_refused;
+};
+
+// Limits an action on a conditional jump to one of its two outcomes.
+struct JumpCondition {
+    FieldIndex flags_field = 0;
+    std::uint8_t code = 0;  // x86's condition code, the low four bits of the jump's opcode
+
+    [[nodiscard]] bool holds(std::uint64_t flags) const;
+};
+
+// Which activation a record belongs to. Within a thread, a call is known by its frame address:
+// the stack pointer's value before the call instruction.
+struct Frame {
+    FieldIndex field = 0;     // %sp or %bp
+    std::int32_t offset = 0;  // the frame address is that field plus this
+
+    // Go's stacks move and its goroutines change threads. There a call is known by process,
+    // goroutine and (top of the stack - frame address).
+    std::optional<FieldIndex> goroutine_field;
+    std::optional<FieldIndex> stack_top_field;
+
+    // Recorded where an exit is shared with other functions. If both entry and exit have it, they
+    // pair only where it agrees, or where one is the kernel's trampoline (a multiple of 4096).
+    std::optional<FieldIndex> return_address_field;
+};
+
+struct ActionValue {
+    std::uint16_t key = 0;  // into Row::value_keys
+    Recipe recipe;
+};
+
+struct Action {
+    enum class Kind : std::uint8_t {
+        // A call begins. Calls that are open at the same frame address never returned, except
+        // those of `tail_callers`, which go on.
+        enter,
+        // Every call of the row that is open at this frame address ends. Without one, nothing
+        // happens: the code also runs for other callers, in forked children and for filtered calls.
+        leave,
+        // Counted, with nothing to pair: a line, an inlined copy, a function with no exit to probe.
+        hit,
+        // A jump back to the row's entry: this thread's next `enter` or `hit` of the row is no
+        // call.
+        loop_back,
+        // A tail jump in a cycle of them: at this thread's next `enter` of the row, all calls that
+        // are open at its frame address go on, the row's own included.
+        tail_jump,
+    };
+
+    Kind kind = Kind::hit;
+    RowIndex row = 0;
+    std::optional<JumpCondition> condition;
+    // Always there for `enter` and `leave`. In Go also for `loop_back` and for the `hit` that it
+    // cancels, which then meet by goroutine instead of by thread.
+    std::optional<Frame> frame;
+    std::vector<RowIndex> tail_callers;
+    std::vector<ActionValue> values;
+    std::vector<FieldIndex> inputs;  // input N of each recipe is field inputs[N] of the site
+    std::string reason;              // why here and why this way, for --dry-run
+};
+
+struct Site {
+    enum class Kind : std::uint8_t {
+        emulated,   // p: on an instruction that the kernel emulates
+        stepped,    // p: on one that it single-steps
+        returning,  // r:
+    };
+
+    std::uint32_t binary = 0;
+    Kind kind = Kind::stepped;
+    LinkAddress address;
+    FileOffset offset;
+    std::optional<FileOffset> semaphore;  // of a USDT probe
+    std::string label;                    // "parse+4"
+    std::string instruction;              // "push %rbp"
+    std::vector<Field> fields;            // padded, so that many sites have the same types
+    std::string kernel_filter;            // over f0, f1, ...: records that fail it mean nothing
+    std::vector<Action> actions;
+};
+
+struct Skipped {
+    std::string name;
+    std::string reason;
+};
+
+struct Plan {
+    std::vector<Binary> binaries;
+    std::vector<Row> rows;
+    std::vector<Site> sites;
+    std::vector<Skipped> skipped;
+};
+
+// Adds `more` to `plan`, renumbering what it refers to.
+void append(Plan& plan, Plan more);
+
+}  // namespace upc::model

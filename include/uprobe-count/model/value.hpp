@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace upc::model {
+
+__extension__ using Integer = __int128;
+__extension__ using UnsignedInteger = unsigned __int128;
+
+// A value read from a traced program, ready to print or compare.
+struct Value {
+    enum class Kind : std::uint8_t {
+        unavailable,       // `text` says why
+        signed_integer,    // `integer`
+        unsigned_integer,  // `integer`, taken as UnsignedInteger
+        hexadecimal,       // the same, but shown in hexadecimal in text
+        floating,          // `floating`
+        boolean,           // `integer`
+        enumerator,        // `text` is its name, `integer` its number
+        pointer,           // `integer`
+        null_text,         // a string pointer that is NULL
+        text,              // `text`: any bytes
+        truncated_text,    // `text` is the first part
+        structure,         // `children`, each with a `name`
+        array,             // `children`
+    };
+
+    Kind kind = Kind::unavailable;
+    Integer integer = 0;
+    double floating = 0;
+    std::string text;
+    std::string name;  // of a member, or the key of an argument
+    std::vector<Value> children;
+};
+
+}  // namespace upc::model

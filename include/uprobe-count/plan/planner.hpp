@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/plan.hpp"
+#include "uprobe-count/resolve/target.hpp"
+#include "uprobe-count/spec/probe.hpp"
+#include "uprobe-count/values/planner.hpp"
+
+namespace upc::plan {
+
+enum class ExitPolicy : std::uint8_t { by_evidence, return_probes, exit_sites };
+
+// The programs that will run the probed code. What they can do decides whether `r:` is safe.
+struct Hosts {
+    bool known = false;                 // false under `add`
+    std::vector<std::string> programs;  // paths that open the command or the attached processes
+    std::vector<int> pids;              // attached processes, whose mapped files count too
+};
+
+struct BinaryProbes {
+    std::string binary;  // as typed
+    std::vector<spec::Word> words;
+};
+
+struct Request {
+    std::vector<BinaryProbes> binaries;
+    resolve::OpenOptions open;
+    resolve::FindOptions find;
+    values::Options values;
+    ExitPolicy exits = ExitPolicy::by_evidence;
+    Hosts hosts;
+    bool count_only = false;
+    std::string filter;
+};
+
+struct Outcome {
+    model::Plan plan;
+    std::vector<Diagnostic> warnings;
+};
+
+// Reads files and /proc. Changes nothing and needs no privilege.
+Result<Outcome> make_plan(const Request& request);
+
+}  // namespace upc::plan

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/part.hpp"
+
+namespace upc::recording {
+
+// Writes one part of a recording. Whenever the writer dies, what it wrote so far opens.
+class Writer {
+public:
+    // Makes the recording if need be, and a new part in it. Writers of one job share a recording;
+    // a folder that holds anything else is refused. `force` replaces a recording, and nothing else.
+    static Result<std::unique_ptr<Writer>> create(const std::string& folder,
+                                                  const model::Part& part, bool force);
+    // Goes on with the only part of a recording, and loads its manifest into `part`.
+    static Result<std::unique_ptr<Writer>> reopen(const std::string& folder, model::Part& part);
+    Writer(const Writer&) = delete;
+    Writer& operator=(const Writer&) = delete;
+    ~Writer();
+
+    Result<> save(const model::Part& part);
+    // Whole pages, as trace_pipe_raw gave them.
+    Result<> append_pages(std::uint32_t cpu, Bytes pages);
+    Result<> append_facts(std::span<const model::TaskFact> tasks,
+                          std::span<const model::Mapping> mappings);
+    // Forgets the pages and keeps the rest.
+    Result<> clear_pages();
+    // Removes the part, and the recording with it if it was the only one.
+    void discard();
+
+private:
+    struct Contents;
+    std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace upc::recording

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/dwarf/debug_info.hpp"
+#include "uprobe-count/dwarf/frames.hpp"
+#include "uprobe-count/elf/file.hpp"
+#include "uprobe-count/elf/loader.hpp"
+
+namespace upc::resolve {
+
+struct OpenOptions {
+    elf::SearchContext search;
+    // The files that the processes to attach to have mapped: the path that they know, and one that
+    // opens it even if it was deleted or replaced. BINARY is looked for among these first.
+    std::vector<std::pair<std::string, std::string>> mapped_files;
+    std::vector<std::string> debug_dirs;
+    std::string debug_file;
+    std::string source_dir;
+    // Told what a slow step is doing, and "" when it ends. May be empty.
+    std::function<void(std::string_view)> progress;
+};
+
+// A file to probe, with all that is known about it.
+class Binary {
+public:
+    // Looks a name without a slash up in the current directory, on PATH, then as a library.
+    static Result<std::unique_ptr<Binary>> open(const std::string& name,
+                                                const OpenOptions& options);
+    Binary(const Binary&) = delete;
+    Binary& operator=(const Binary&) = delete;
+    ~Binary();
+
+    [[nodiscard]] const std::string& path() const;  // absolute, as the traced process names it
+    [[nodiscard]] const elf::File& file() const;
+    [[nodiscard]] const dwarf::Frames& frames() const;
+    // Null where there is none; missing_debug_info() then says where it looked and what to install.
+    [[nodiscard]] const dwarf::DebugInfo* debug() const;
+    [[nodiscard]] Diagnostic missing_debug_info() const;
+    // The file's symbols with those of its debug file and MiniDebugInfo, by address.
+    [[nodiscard]] std::span<const elf::Symbol> symbols() const;
+    // The readable name of the function that starts at the address, or "0x1234".
+    [[nodiscard]] std::string function_name(model::LinkAddress address) const;
+    // Damage and stale files that were met so far.
+    [[nodiscard]] std::vector<Diagnostic> take_warnings();
+
+private:
+    struct Contents;
+    std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace upc::resolve

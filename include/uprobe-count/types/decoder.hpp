@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/recipe.hpp"
+#include "uprobe-count/model/value.hpp"
+
+namespace upc::types {
+
+// Makes values from recorded bytes, by the BTF of one binary. BTF, recipes and bytes all come from
+// recordings, so none is trusted: what does not fit is an unavailable value.
+class Decoder {
+public:
+    // Empty BTF is fine.
+    static Result<std::unique_ptr<Decoder>> create(std::string_view btf);
+    Decoder(const Decoder&) = delete;
+    Decoder& operator=(const Decoder&) = delete;
+    ~Decoder();
+
+    // An input is a field's bytes; for a `string` field, its text with the final NUL, or nothing
+    // after a fault. `load_bias` is the site's address in the process less its link address.
+    [[nodiscard]] model::Value decode(const model::Recipe& recipe, std::span<const Bytes> inputs,
+                                      std::uint64_t load_bias) const;
+
+private:
+    struct Contents;
+    std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace upc::types

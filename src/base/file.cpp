@@ -1,0 +1,85 @@
+#include "uprobe-count/base/file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+#include "uprobe-count/base/units.hpp"
+
+namespace upc {
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+    if (this != &other) {
+        close();
+        number_ = std::exchange(other.number_, -1);
+    }
+    return *this;
+}
+
+void Descriptor::close() {
+    if (number_ >= 0) ::close(std::exchange(number_, -1));
+}
+
+Result<Descriptor> open_file(const std::string& path, int flags, mode_t mode) {
+    const int number = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+    if (number >= 0) return Descriptor(number);
+    const int cause = errno;
+    return system_error(cause, "cannot open " + path);
+}
+
+Result<std::string> read_file(const std::string& path, std::size_t limit_bytes) {
+    TRY_ASSIGN(const Descriptor file, open_file(path, O_RDONLY));
+    return read_all(file.get(), path, limit_bytes);
+}
+
+Result<std::string> read_all(int descriptor, std::string_view name, std::size_t limit_bytes) {
+    std::string contents;
+    std::array<char, 65536> chunk;
+    for (;;) {
+        const ssize_t got = ::read(descriptor, chunk.data(), chunk.size());
+        if (got == 0) return contents;
+        if (got < 0) {
+            const int cause = errno;
+            if (cause == EINTR) continue;
+            return system_error(cause, fmt::format("cannot read {}", name));
+        }
+        contents.append(chunk.data(), got);
+        if (contents.size() > limit_bytes) {
+            return error("{} is larger than the limit of {}", name, format_size(limit_bytes));
+        }
+    }
+}
+
+Result<> write_all(int descriptor, std::string_view data, std::string_view name) {
+    while (!data.empty()) {
+        const ssize_t written = ::write(descriptor, data.data(), data.size());
+        if (written < 0) {
+            const int cause = errno;
+            if (cause == EINTR) continue;
+            return system_error(cause, fmt::format("cannot write {}", name));
+        }
+        data.remove_prefix(written);
+    }
+    return {};
+}
+
+Result<> replace_file(const std::string& path, std::string_view data) {
+    std::string draft = path + ".XXXXXX";
+    const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
+    if (!file) {
+        const int cause = errno;
+        return system_error(cause, "cannot write " + path);
+    }
+    Result<> outcome = write_all(file.get(), data, path);
+    if (outcome && ::rename(draft.c_str(), path.c_str()) != 0) {
+        const int cause = errno;
+        outcome = system_error(cause, "cannot replace " + path);
+    }
+    if (!outcome) ::unlink(draft.c_str());
+    return outcome;
+}
+
+}  // namespace upc

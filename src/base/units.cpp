@@ -1,0 +1,109 @@
+#include "uprobe-count/base/units.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <ctime>
+#include <span>
+
+#include "uprobe-count/base/text.hpp"
+
+namespace upc {
+namespace {
+
+struct Unit {
+    std::string_view name;
+    std::uint64_t scale;
+};
+
+constexpr std::uint64_t second_ns = 1'000'000'000;
+
+std::optional<std::uint64_t> parse_scaled(std::string_view text, std::span<const Unit> units,
+                                          std::uint64_t bare_scale) {
+    text = trim(text);
+    double number = 0;
+    const char* end = text.data() + text.size();
+    const auto [stop, failure] =
+        std::from_chars(text.data(), end, number, std::chars_format::fixed);
+    if (failure != std::errc() || !(number >= 0)) return std::nullopt;
+    std::string suffix(trim(std::string_view(stop, end - stop)));
+    for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const auto unit = std::ranges::find(units, suffix, &Unit::name);
+    if (!suffix.empty() && unit == units.end()) return std::nullopt;
+    const double scaled = number * static_cast<double>(suffix.empty() ? bare_scale : unit->scale);
+    if (scaled >= 0x1p63) return std::nullopt;
+    return std::llround(scaled);
+}
+
+}  // namespace
+
+std::string format_count(std::uint64_t count) {
+    std::string digits = std::to_string(count);
+    for (std::size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, ",");
+    return digits;
+}
+
+std::string format_duration(std::uint64_t nanoseconds) {
+    if (nanoseconds < 1000) return fmt::format("{} ns", nanoseconds);
+    auto value = static_cast<double>(nanoseconds);
+    for (const std::string_view unit : {"us", "ms", "s"}) {
+        value /= 1000;
+        if (value < 9.995) return fmt::format("{:.2f} {}", value, unit);
+        if (value < 99.95) return fmt::format("{:.1f} {}", value, unit);
+        if (value < 999.5) return fmt::format("{:.0f} {}", value, unit);
+    }
+    return fmt::format("{:.0f} s", value);
+}
+
+std::string format_size(std::uint64_t bytes) {
+    if (bytes < 1024) return fmt::format("{} B", bytes);
+    auto value = static_cast<double>(bytes) / 1024;
+    for (const std::string_view unit : {"KiB", "MiB", "GiB"}) {
+        if (value < 1024) return fmt::format("{:.1f} {}", value, unit);
+        value /= 1024;
+    }
+    return fmt::format("{:.1f} TiB", value);
+}
+
+std::optional<std::uint64_t> parse_duration(std::string_view text, std::uint64_t bare_unit_ns) {
+    static constexpr auto units = std::to_array<Unit>({
+        {"ns", 1},
+        {"us", 1000},
+        {"µs", 1000},
+        {"ms", 1'000'000},
+        {"s", second_ns},
+        {"sec", second_ns},
+        {"m", 60 * second_ns},
+        {"min", 60 * second_ns},
+        {"h", 3600 * second_ns},
+    });
+    return parse_scaled(text, units, bare_unit_ns);
+}
+
+std::optional<std::uint64_t> parse_size(std::string_view text, std::uint64_t bare_unit_bytes) {
+    static constexpr auto units = std::to_array<Unit>({
+        {"b", 1},
+        {"k", 1U << 10U},
+        {"kb", 1U << 10U},
+        {"kib", 1U << 10U},
+        {"m", 1U << 20U},
+        {"mb", 1U << 20U},
+        {"mib", 1U << 20U},
+        {"g", 1U << 30U},
+        {"gb", 1U << 30U},
+        {"gib", 1U << 30U},
+    });
+    return parse_scaled(text, units, bare_unit_bytes);
+}
+
+std::uint64_t monotonic_ns() {
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * second_ns + now.tv_nsec;
+}
+
+}  // namespace upc

@@ -1,0 +1,13 @@
+#include <algorithm>
+#include <iterator>
+
+#include "uprobe-count/cli/command.hpp"
+
+int main(int argc, char** argv) {
+    using namespace upc::cli;
+    std::vector<Command> commands;
+    for (const auto group : {probing_commands, reading_commands, discovery_commands}) {
+        std::ranges::move(group(), std::back_inserter(commands));
+    }
+    return run_command_line(std::move(commands), {argv + std::min(argc, 1), argv + argc});
+}
