@@ -1,0 +1,95 @@
+"""The fixtures `build` and `tool`, and the meaning of the markers in pytest.ini."""
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import leftovers, machine
+from support.programs import Builder
+from support.tool import Tool
+
+
+class ProgramsAreBuilt(pytest.skip.Exception):
+    """Ends a test that runs only to fill the cache for a guest."""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--prepare-guest", metavar="FILE", type=Path,
+                     help="only build the programs of a guest's tests, and list them in FILE")
+
+
+def suits_guest(item):
+    lacks_root = machine.IN_GUEST and os.geteuid() != 0 and item.get_closest_marker("root")
+    return not (lacks_root or any(map(item.get_closest_marker, ("host_only", "needs"))))
+
+
+def suits_host(item):
+    return not item.get_closest_marker("guest_only")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.path.parent.name in ("live", "cases"):
+            item.add_marker("kernel")
+    for_guest = machine.IN_GUEST or config.getoption("--prepare-guest")
+    suits = suits_guest if for_guest else suits_host
+    config.hook.pytest_deselected(items=[item for item in items if not suits(item)])
+    items[:] = filter(suits, items)
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("--prepare-guest"):
+        if "build" not in item.fixturenames:
+            raise ProgramsAreBuilt("nothing to build")
+        return
+    if item.get_closest_marker("kernel") and machine.why_no_uprobes():
+        pytest.skip(machine.why_no_uprobes())
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root")
+    for marker in item.iter_markers("needs"):
+        for program in marker.args:
+            if not shutil.which(program):
+                pytest.skip(f"needs {program}")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call):
+    report = (yield).get_result()
+    if report.skipped and machine.IN_CI and not call.excinfo.errisinstance(ProgramsAreBuilt):
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {call.excinfo.value}"
+
+
+@pytest.fixture
+def tmp_path():
+    """Unlike pytest's own, a short path that other users can reach, removed after the test."""
+    with tempfile.TemporaryDirectory(prefix="upc-test-") as name:
+        os.chmod(name, 0o755)
+        yield Path(name).resolve()
+
+
+@pytest.fixture
+def build(request, tmp_path):
+    builder = Builder(tmp_path)
+    yield builder
+    if listing := request.config.getoption("--prepare-guest"):
+        with open(listing, "a") as file:
+            file.writelines(f"{entry}\n" for entry in builder.entries)
+
+
+@pytest.fixture
+def tool(request, tmp_path):
+    preparing = request.config.getoption("--prepare-guest")
+
+    def before_command():
+        if preparing:
+            raise ProgramsAreBuilt("built")
+
+    runner = Tool(tmp_path, tmp_path / "state", before_command)
+    yield runner
+    if not preparing:
+        left = leftovers.clean_up(runner)
+        assert not left, "the test left this in the kernel"

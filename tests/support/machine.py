@@ -1,0 +1,33 @@
+"""Where the tests run, and what the kernel holds."""
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOL = Path(os.environ.get("UPROBE_COUNT", ROOT / "build/uprobe-count")).absolute()
+IN_CI = os.environ.get("CI") == "true"
+IN_GUEST = "UPROBE_COUNT_GUEST" in os.environ
+TRACEFS = Path("/sys/kernel/tracing")
+
+
+@functools.cache
+def why_no_uprobes():
+    """The reason why probes cannot be defined here, or None."""
+    events = TRACEFS / "uprobe_events"
+    if os.geteuid() == 0 and not os.path.ismount(TRACEFS):
+        subprocess.run(["mount", "-t", "tracefs", "tracefs", TRACEFS], capture_output=True)
+    try:
+        os.close(os.open(events, os.O_WRONLY | os.O_APPEND))
+    except OSError as problem:
+        return f"cannot write {events}: {problem.strerror}"
+    return None
+
+
+def definitions():
+    """The lines of uprobe_events: everybody's, since the kernel is shared."""
+    return (TRACEFS / "uprobe_events").read_text(errors="replace").splitlines()
+
+
+def instances():
+    return sorted(os.listdir(TRACEFS / "instances"))

@@ -1,0 +1,104 @@
+"""Programs to probe, built once and copied for each test.
+
+A probe belongs to the inode, so tests that shared a file would count each other's calls. The
+cache is keyed by the sources and the commands alone, which lets a guest with no compiler find
+what the host built.
+"""
+import fcntl
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from support.machine import IN_GUEST, ROOT
+
+CACHE = ROOT / "build/test-programs"
+GO_ENVIRONMENT = {"GOCACHE": str(ROOT / "build/go-cache"), "GOPATH": str(ROOT / "build/go-path"),
+                  "GOPROXY": "off", "GOFLAGS": "", "CGO_ENABLED": "0"}
+
+
+def as_file(source):
+    return textwrap.dedent(source).removeprefix("\n") if isinstance(source, str) else source
+
+
+def line_of(source, marker):
+    """The number of the one line of `source` that holds `marker`."""
+    [number] = [n for n, line in enumerate(as_file(source).splitlines(), 1) if marker in line]
+    return number
+
+
+def build_into(entry, script, files):
+    # Built in place, because debug information holds the folder's path.
+    shutil.rmtree(entry, ignore_errors=True)
+    entry.mkdir()
+    for name, content in files.items():
+        (entry / name).parent.mkdir(parents=True, exist_ok=True)
+        (entry / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    done = subprocess.run(["sh", "-euc", script], cwd=entry, env=os.environ | GO_ENVIRONMENT,
+                          stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600)
+    if done.returncode == 127:
+        pytest.skip(f"a build tool is missing: {done.stderr.strip()}")
+    if done.returncode != 0:
+        pytest.fail(f"the program does not build:\n{done.stdout}{done.stderr}", pytrace=False)
+
+
+def cached(script, files):
+    """The folder in which `script` has run beside `files`."""
+    key = hashlib.sha256(repr((script, sorted(files.items()))).encode()).hexdigest()[:16]
+    entry = CACHE / key
+    if IN_GUEST:
+        if not entry.exists():
+            pytest.fail("not in the guest: build programs before the test's first command")
+        return entry
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(entry.with_suffix(".lock"), "a+") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if os.fstat(lock.fileno()).st_size == 0 or not entry.exists():
+            lock.truncate(0)
+            build_into(entry, script, files)
+            lock.write("built\n")
+    return entry
+
+
+def copy_as_new_file(source, destination):
+    Path(destination).unlink(missing_ok=True)
+    shutil.copy2(source, destination)
+
+
+class Builder:
+    """Puts programs into the test's folder. A second one of a name replaces the first."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.entries = []
+
+    def script(self, script, files=None):
+        """Runs shell commands beside `files` (name: text), and gives the test's folder."""
+        files = {name: as_file(content) for name, content in (files or {}).items()}
+        entry = cached(as_file(script), files)
+        self.entries.append(entry)
+        shutil.copytree(entry, self.folder, symlinks=True, dirs_exist_ok=True,
+                        copy_function=copy_as_new_file)
+        return self.folder
+
+    def c(self, source, flags="-g -O2", compiler="gcc", name="prog"):
+        return self._one_file(compiler + " {source} -o {name} {flags}", "c", source, flags, name)
+
+    def cxx(self, source, flags="-g -O2", compiler="g++", name="prog"):
+        return self._one_file(compiler + " {source} -o {name} {flags}", "cpp", source, flags, name)
+
+    def go(self, source, flags="", name="prog"):
+        return self._one_file("go build {flags} -o {name} {source}", "go", source, flags, name)
+
+    def rust(self, source, flags="-g -C opt-level=1", name="prog"):
+        return self._one_file("rustc {flags} {source} -o {name}", "rs", source, flags, name)
+
+    def _one_file(self, command, extension, source, flags, name):
+        file = f"{name}.{extension}"
+        command = command.format(source=shlex.quote(file), name=shlex.quote(name), flags=flags)
+        return self.script(command, {file: source}) / name
