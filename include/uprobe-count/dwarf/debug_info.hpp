@@ -6,12 +6,14 @@
 #include "uprobe-count/elf/file.hpp"
 
 struct Dwarf;
+struct Dwarf_CU;
 
 namespace upc::dwarf {
 
 // Names a debugging entry outside this module. Valid while its DebugInfo lives.
 struct DieRef {
-    void* address = nullptr;  // Dwarf_Die::addr; dwarf_die_addr_die() gives the entry back
+    void* address = nullptr;   // Dwarf_Die::addr
+    Dwarf_CU* unit = nullptr;  // Dwarf_Die::cu
 
     explicit operator bool() const { return address != nullptr; }
     auto operator<=>(const DieRef&) const = default;

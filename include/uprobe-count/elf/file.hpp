@@ -30,6 +30,11 @@ struct Symbol {
     Kind kind = Kind::function;
     bool is_local = false;
     bool is_preemptible = false;  // another object's definition may take its place
+    bool is_weak = false;
+    bool is_untyped = false;      // an assembler's global label in code, taken for a function
+    bool is_old_version = false;  // name@VERSION, as opposed to the default name@@VERSION
+    std::string_view version;
+    std::string_view source_file;  // of a local symbol, without its folder; may be empty
 };
 
 // A pointer-sized slot that the loader fills.
@@ -49,12 +54,27 @@ struct Section {
     Bytes bytes;  // empty for .bss
 };
 
+// What the dynamic section asks of the loader.
+struct LoaderNeeds {
+    std::string_view interpreter;
+    std::vector<std::string_view> libraries;
+    std::string_view rpath;
+    std::string_view runpath;
+};
+
+// Sorts by address and merges what several tables say of one symbol.
+void sort_and_merge(std::vector<Symbol>& symbols);
+
 // An x86-64 executable or shared object. Views that it hands out live as long as it does. Its bytes
 // are the file's true ones, without the breakpoints of anybody's probes.
 class File {
 public:
     // Refuses what is not such a file, and says what it is instead.
     static Result<std::unique_ptr<File>> open(const std::string& path);
+    // Also takes a file that has no code, such as objcopy --only-keep-debug and dwz write.
+    static Result<std::unique_ptr<File>> open_debug(const std::string& path);
+    // The symbols that .gnu_debugdata holds (MiniDebugInfo), as a file. Null without that section.
+    [[nodiscard]] Result<std::unique_ptr<File>> open_mini_debug_info() const;
     File(const File&) = delete;
     File& operator=(const File&) = delete;
     ~File();
@@ -69,6 +89,10 @@ public:
     [[nodiscard]] bool is_go() const;
     [[nodiscard]] LinkAddress entry_point() const;
     [[nodiscard]] std::string_view soname() const;
+    [[nodiscard]] const LoaderNeeds& needs() const;
+    [[nodiscard]] bool has_symbol_table() const;  // .symtab, which stripping removes
+    [[nodiscard]] bool has_dwarf() const;
+    [[nodiscard]] Bytes image() const;  // the whole file
 
     [[nodiscard]] std::span<const Section> sections() const;
     [[nodiscard]] const Section* section(std::string_view name) const;
@@ -86,6 +110,7 @@ public:
 
 private:
     struct Contents;
+    static Result<std::unique_ptr<File>> read(std::unique_ptr<Contents> contents);
     explicit File(std::unique_ptr<Contents> contents);
     std::unique_ptr<Contents> contents_;
 };

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "uprobe-count/elf/file.hpp"
@@ -24,5 +26,18 @@ struct Dependencies {
 
 // Everything that the loader maps for `file` at start, preloads included.
 Dependencies load_dependencies(const File& file, const SearchContext& context);
+
+// The path with its symbolic links followed as a process would whose root folder is `root`.
+// `root` + the result opens the file. Nothing if there is no such file.
+std::optional<std::string> real_path(const std::string& root, const std::string& path);
+
+// Whether "libc.so.6", "libc.so" or "libc" means the file called `file_name`.
+bool is_short_name_of(std::string_view name, std::string_view file_name);
+
+// The library that the context's program would get for a short name, as the process names it.
+std::optional<std::string> find_library(const std::string& name, const SearchContext& context);
+
+// The file that a shell would run for a name without a slash, as the process names it.
+std::optional<std::string> find_on_path(const std::string& name, const std::string& root);
 
 }  // namespace upc::elf

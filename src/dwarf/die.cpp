@@ -1,0 +1,89 @@
+#include "die.hpp"
+
+namespace upc::dwarf {
+
+std::string_view string_of(Dwarf_Die die, unsigned attribute) {
+    Dwarf_Attribute found;
+    const char* text = dwarf_formstring(dwarf_attr_integrate(&die, attribute, &found));
+    return text != nullptr ? text : "";
+}
+
+std::optional<std::uint64_t> unsigned_of(Dwarf_Die die, unsigned attribute) {
+    Dwarf_Attribute found;
+    Dwarf_Word value = 0;
+    if (dwarf_formudata(dwarf_attr_integrate(&die, attribute, &found), &value) != 0) {
+        return std::nullopt;
+    }
+    return value;
+}
+
+std::optional<Dwarf_Die> reference_of(Dwarf_Die die, unsigned attribute) {
+    Dwarf_Attribute found;
+    Dwarf_Die target;
+    if (dwarf_formref_die(dwarf_attr_integrate(&die, attribute, &found), &target) == nullptr) {
+        return std::nullopt;
+    }
+    return target;
+}
+
+bool flag_of(Dwarf_Die die, unsigned attribute) {
+    Dwarf_Attribute found;
+    bool value = false;
+    return dwarf_formflag(dwarf_attr_integrate(&die, attribute, &found), &value) == 0 && value;
+}
+
+std::string_view name_of(Dwarf_Die die) {
+    return string_of(die, DW_AT_name);
+}
+
+std::string_view linkage_name_of(Dwarf_Die die) {
+    const std::string_view name = string_of(die, DW_AT_linkage_name);
+    return name.empty() ? string_of(die, DW_AT_MIPS_linkage_name) : name;
+}
+
+Dwarf_Die origin_of(Dwarf_Die die) {
+    Dwarf_Attribute found;
+    Dwarf_Die origin;
+    for (int step = 0; step < nesting_limit; ++step) {
+        if (dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &found), &origin) ==
+            nullptr) {
+            break;
+        }
+        die = origin;
+    }
+    return die;
+}
+
+Dwarf_Die unit_of(Dwarf_Die die) {
+    Dwarf_Die unit;
+    return dwarf_diecu(&die, &unit, nullptr, nullptr) != nullptr ? unit : die;
+}
+
+std::vector<model::AddressRange> ranges_of(Dwarf_Die die) {
+    std::vector<model::AddressRange> ranges;
+    Dwarf_Addr base = 0;
+    Dwarf_Addr begin = 0;
+    Dwarf_Addr end = 0;
+    for (std::ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &begin, &end)) > 0;) {
+        if (begin < end) ranges.push_back({{begin}, {end}});
+    }
+    return ranges;
+}
+
+// Entries lie in the order of a walk down the tree, so the parent at each level is the last child
+// that starts before the entry. That reads far less than dwarf_getscopes_die().
+std::vector<Dwarf_Die> parents_of(Dwarf_Die die) {
+    std::vector<Dwarf_Die> parents;
+    Dwarf_Die parent = unit_of(die);
+    while (parent.addr != die.addr && parents.size() < nesting_limit) {
+        parents.push_back(parent);
+        for (const Dwarf_Die child : Children(parents.back())) {
+            if (child.addr > die.addr) break;
+            parent = child;
+        }
+        if (parent.addr == parents.back().addr) break;
+    }
+    return parents;
+}
+
+}  // namespace upc::dwarf

@@ -1,0 +1,345 @@
+// ld.so(8)'s search, repeated here because running the loader (as ldd does) would run code from a
+// file that we were only asked to read, and could not look into another mount namespace.
+#include "uprobe-count/elf/loader.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+#include <filesystem>
+#include <set>
+
+#include "contents.hpp"
+#include "uprobe-count/base/text.hpp"
+
+namespace upc::elf {
+namespace {
+
+namespace fs = std::filesystem;
+using Folders = std::vector<std::string>;
+
+constexpr int link_limit = 40;  // the kernel's own
+
+std::string file_name_of(std::string_view path) {
+    return std::string(path.substr(path.rfind('/') + 1));
+}
+
+// The glibc-hwcaps subfolders that this processor may use, the best first.
+Folders capability_folders() {
+    Folders folders;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) {
+        folders.emplace_back("/glibc-hwcaps/x86-64-v4/");
+    }
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
+        folders.emplace_back("/glibc-hwcaps/x86-64-v3/");
+    }
+    if (__builtin_cpu_supports("sse4.2")) folders.emplace_back("/glibc-hwcaps/x86-64-v2/");
+#endif
+    return folders;
+}
+
+struct CacheEntry {
+    std::string_view name;
+    std::string_view path;
+};
+
+// The x86-64 entries of ld.so.cache that this processor may use, in order of preference.
+std::vector<CacheEntry> parse_cache(std::string_view contents) {
+    struct Entry {
+        std::uint32_t flags, name, path, unused;
+        std::uint64_t capabilities;
+    };
+    constexpr std::string_view magic = "glibc-ld.so.cache1.1";
+    constexpr std::size_t header_bytes = 48;
+    constexpr std::uint32_t x86_64_library = 0x303;
+    // A table in the older format may come first.
+    const Bytes table = clipped(bytes_of(contents), contents.find(magic), contents.size());
+    const std::uint32_t count = record_at<std::uint32_t>(table, magic.size()).value_or(0);
+    const Bytes entries = clipped(table, header_bytes, count * sizeof(Entry));
+    std::vector<CacheEntry> usable;
+    Folders preferences = capability_folders();
+    preferences.emplace_back();
+    for (const std::string& folder : preferences) {
+        for (std::size_t i = 0; const auto entry = entry_at<Entry>(entries, i); ++i) {
+            if (entry->flags != x86_64_library || (entry->capabilities == 0) != folder.empty())
+                continue;
+            const std::string_view path = string_at(table, entry->path);
+            if (path.find(folder) != std::string_view::npos) {
+                usable.push_back({string_at(table, entry->name), path});
+            }
+        }
+    }
+    return usable;
+}
+
+void replace_variable(std::string& text, std::string_view name, const std::string& value) {
+    for (const std::string& spelling : {fmt::format("${{{}}}", name), fmt::format("${}", name)}) {
+        for (std::size_t at = 0; (at = text.find(spelling, at)) != std::string::npos;
+             at += value.size()) {
+            text.replace(at, spelling.size(), value);
+        }
+    }
+}
+
+class Search {
+public:
+    explicit Search(const SearchContext& context) : context_(context) {}
+
+    // The path by which the traced process knows a file that we opened.
+    [[nodiscard]] std::string known_path(const File& file) const {
+        const std::string& root = context_.root;
+        const std::string path =
+            file.path().substr(file.path().starts_with(root) ? root.size() : 0);
+        return real_path(root, path).value_or(path);
+    }
+
+    [[nodiscard]] Folders expand(std::string_view list, const File* owner) const {
+        Folders folders;
+        for (const std::string_view piece : split(list, ':')) {
+            std::string folder(piece);
+            if (owner != nullptr && folder.find('$') != std::string::npos) {
+                replace_variable(folder, "ORIGIN", fs::path(known_path(*owner)).parent_path());
+                replace_variable(folder, "PLATFORM", "x86_64");
+            }
+            // $LIB is fixed when the loader is built. Files of other architectures are passed over.
+            for (const char* lib : {"lib/x86_64-linux-gnu", "lib64", "lib"}) {
+                std::string expanded = folder;
+                replace_variable(expanded, "LIB", lib);
+                folders.push_back(expanded);
+                if (expanded == folder) break;
+            }
+        }
+        return folders;
+    }
+
+    // `rpaths` are those of the requester and of all that led to it.
+    [[nodiscard]] Folders first_folders(const File* requester, const Folders& rpaths) const {
+        const std::string_view runpath = requester != nullptr ? requester->needs().runpath : "";
+        Folders folders = runpath.empty() ? rpaths : Folders();
+        for (const std::string_view list : {std::string_view(context_.library_path), runpath}) {
+            const Folders more = expand(list, requester);
+            folders.insert(folders.end(), more.begin(), more.end());
+        }
+        return folders;
+    }
+
+    [[nodiscard]] Folders rpaths_of(const File& file, const Folders& inherited) const {
+        Folders rpaths = expand(file.needs().runpath.empty() ? file.needs().rpath : "", &file);
+        rpaths.insert(rpaths.end(), inherited.begin(), inherited.end());
+        return rpaths;
+    }
+
+    [[nodiscard]] std::unique_ptr<File> open(const std::string& path) const {
+        const std::optional<std::string> real = real_path(context_.root, path);
+        if (!real) return nullptr;
+        Result<std::unique_ptr<File>> file = File::open(context_.root + *real);
+        return file ? *std::move(file) : nullptr;
+    }
+
+    // With `loosely`, the name may leave out ".so" and the version.
+    std::unique_ptr<File> find(const std::string& name, const Folders& first, bool loosely) {
+        if (name.find('/') != std::string::npos) return open(name);
+        if (auto file = find_in(first, name, loosely)) return file;
+        for (const CacheEntry& entry : cache()) {
+            if (loosely ? !is_short_name_of(name, entry.name) : name != entry.name) continue;
+            if (auto file = open(std::string(entry.path))) return file;
+        }
+        // Which of these a loader has built in varies; a wrong one holds no x86-64 file.
+        return find_in({"/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64",
+                        "/usr/lib64", "/lib", "/usr/lib", "/usr/local/lib"},
+                       name, loosely);
+    }
+
+private:
+    const std::vector<CacheEntry>& cache() {
+        if (!cache_) {
+            const auto path = real_path(context_.root, "/etc/ld.so.cache");
+            if (auto text = read_file(context_.root + path.value_or("/etc/ld.so.cache"))) {
+                cache_text_ = *std::move(text);
+            }
+            cache_ = parse_cache(cache_text_);
+        }
+        return *cache_;
+    }
+
+    // The longest, and so the most fully versioned, comes first.
+    [[nodiscard]] std::vector<std::string> long_names(const std::string& folder,
+                                                      const std::string& name) const {
+        std::vector<std::string> names;
+        const std::optional<std::string> real = real_path(context_.root, folder);
+        if (!real) return names;
+        std::error_code failure;
+        for (fs::directory_iterator entry(context_.root + *real, failure), end;
+             !failure && entry != end; entry.increment(failure)) {
+            std::string file_name = entry->path().filename();
+            if (is_short_name_of(name, file_name)) names.push_back(std::move(file_name));
+        }
+        std::ranges::sort(names, std::greater());
+        return names;
+    }
+
+    [[nodiscard]] std::unique_ptr<File> find_in(const Folders& folders, const std::string& name,
+                                                bool loosely) const {
+        Folders subfolders = capability_folders();
+        subfolders.emplace_back("/");
+        for (const std::string& folder : folders) {
+            for (const std::string& subfolder : subfolders) {
+                const std::string where = folder + subfolder;
+                for (const std::string& one : loosely ? long_names(where, name) : Folders{name}) {
+                    if (auto file = open(where + one)) return file;
+                }
+            }
+        }
+        return nullptr;
+    }
+
+    const SearchContext& context_;
+    std::string cache_text_;
+    std::optional<std::vector<CacheEntry>> cache_;  // points into cache_text_
+};
+
+std::vector<std::string> preloads(const SearchContext& context) {
+    std::string list = context.preload;
+    if (const auto listed = read_file(context.root + "/etc/ld.so.preload")) list += " " + *listed;
+    std::ranges::replace_if(
+        list, [](char c) { return c == ':' || c == '\n' || c == '\t'; }, ' ');
+    const std::vector<std::string_view> names = split(list, ' ');
+    return {names.begin(), names.end()};
+}
+
+std::unique_ptr<File> open_program(const SearchContext& context) {
+    if (context.program.empty()) return nullptr;
+    Result<std::unique_ptr<File>> program = File::open(context.program);
+    return program ? *std::move(program) : nullptr;
+}
+
+}  // namespace
+
+std::optional<std::string> real_path(const std::string& root, const std::string& path) {
+    std::error_code failure;
+    if (root.empty()) {
+        const fs::path real = fs::canonical(path, failure);
+        return failure ? std::nullopt : std::optional(real.string());
+    }
+    // Under /proc/PID/root the kernel would follow an absolute link from our root, not from theirs.
+    const std::vector<std::string_view> pieces = split(path, '/');
+    std::deque<std::string> left(pieces.begin(), pieces.end());
+    std::string walked;
+    for (int links = 0; !left.empty();) {
+        const std::string piece = std::move(left.front());
+        left.pop_front();
+        if (piece == "..") walked.resize(walked.empty() ? 0 : walked.rfind('/'));
+        if (piece == "." || piece == "..") continue;
+        const std::string next = fmt::format("{}/{}", walked, piece);
+        const fs::file_status status = fs::symlink_status(root + next, failure);
+        if (failure) return std::nullopt;
+        if (!fs::is_symlink(status)) {
+            walked = next;
+            continue;
+        }
+        const std::string target = fs::read_symlink(root + next, failure);
+        if (failure || ++links > link_limit) return std::nullopt;
+        if (target.starts_with('/')) walked.clear();
+        const std::vector<std::string_view> more = split(target, '/');
+        for (std::size_t i = more.size(); i-- > 0;) left.emplace_front(more[i]);
+    }
+    return walked.empty() ? "/" : walked;
+}
+
+bool is_short_name_of(std::string_view name, std::string_view file_name) {
+    if (!file_name.starts_with(name)) return false;
+    std::string_view rest = file_name.substr(name.size());
+    if (rest.empty()) return true;
+    constexpr std::string_view version = ".0123456789";
+    if (name.find(".so") == std::string_view::npos) {
+        // "libc-2.31.so" is libc too, and "libc-client.so" is not.
+        const std::size_t suffix = rest.find(".so");
+        if (suffix == std::string_view::npos) return false;
+        if (suffix > 0 && (rest[0] != '-' || rest.find_first_not_of(version, 1) <= suffix)) {
+            return false;
+        }
+        rest.remove_prefix(suffix + 3);
+    }
+    return rest.empty() ||
+           (rest[0] == '.' && rest.find_first_not_of(version) == std::string_view::npos);
+}
+
+Dependencies load_dependencies(const File& file, const SearchContext& context) {
+    struct Request {
+        std::string name;
+        const File* requester;
+        Folders rpaths;
+    };
+    Search search(context);
+    std::deque<Request> requests;
+    const auto ask_for_needs = [&](const File& requester, const Folders& rpaths) {
+        for (const std::string_view name : requester.needs().libraries) {
+            requests.push_back({std::string(name), &requester, rpaths});
+        }
+    };
+    const std::unique_ptr<File> host = file.is_program() ? nullptr : open_program(context);
+    const Folders rpaths = search.rpaths_of(file, host ? search.rpaths_of(*host, {}) : Folders());
+    if (file.is_static()) return {};
+    for (std::string& name : preloads(context))
+        requests.push_back({std::move(name), &file, rpaths});
+    ask_for_needs(file, rpaths);
+
+    Dependencies found;
+    std::set<std::string> names{std::string(file.soname())};
+    std::set<std::pair<std::uint64_t, std::uint64_t>> inodes{
+        {file.identity().device, file.identity().inode}};
+    const std::string interpreter(file.needs().interpreter);
+    for (; !requests.empty(); requests.pop_front()) {
+        const Request& request = requests.front();
+        if (!names.insert(request.name).second) continue;
+        // The loader is there already, and answers for its own name.
+        std::unique_ptr<File> library =
+            search.find(request.name == file_name_of(interpreter) ? interpreter : request.name,
+                        search.first_folders(request.requester, request.rpaths), false);
+        if (!library) {
+            found.missing.push_back(request.name);
+        } else if (inodes.emplace(library->identity().device, library->identity().inode).second) {
+            names.emplace(library->soname());
+            ask_for_needs(*library, search.rpaths_of(*library, request.rpaths));
+            found.libraries.push_back(std::move(library));
+        }
+    }
+    return found;
+}
+
+std::optional<std::string> find_library(const std::string& name, const SearchContext& context) {
+    Search search(context);
+    const std::unique_ptr<File> program = open_program(context);
+    if (program) {
+        // What the program loads anyway settles the version, and the RUNPATH of its libraries.
+        for (const auto& library : load_dependencies(*program, context).libraries) {
+            if (is_short_name_of(name, library->soname()) ||
+                is_short_name_of(name, file_name_of(library->path()))) {
+                return search.known_path(*library);
+            }
+        }
+    }
+    const Folders first =
+        search.first_folders(program.get(), program ? search.rpaths_of(*program, {}) : Folders());
+    std::unique_ptr<File> library =
+        search.find(name, first, name.find(".so.") == std::string::npos);
+    if (!library) library = search.find(name, first, true);
+    return library ? std::optional(search.known_path(*library)) : std::nullopt;
+}
+
+std::optional<std::string> find_on_path(const std::string& name, const std::string& root) {
+    const char* path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): nothing sets it
+    for (const std::string_view folder : split(path != nullptr ? path : "/usr/bin:/bin", ':')) {
+        std::optional<std::string> real = real_path(root, fmt::format("{}/{}", folder, name));
+        std::error_code failure;
+        if (real && fs::is_regular_file(root + *real, failure) &&
+            ::access((root + *real).c_str(), X_OK) == 0) {
+            return real;
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace upc::elf
