@@ -1,7 +1,10 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -11,19 +14,27 @@
 
 namespace upc::recording {
 
+// Whom a recording's files are given to, when root writes them for someone else.
+struct FileOwner {
+    uid_t user = 0;
+    gid_t group = 0;
+};
+
 // Writes one part of a recording. Whenever the writer dies, what it wrote so far opens.
 class Writer {
 public:
     // Makes the recording if need be, and a new part in it. Writers of one job share a recording;
     // a folder that holds anything else is refused. `force` replaces a recording, and nothing else.
     static Result<std::unique_ptr<Writer>> create(const std::string& folder,
-                                                  const model::Part& part, bool force);
+                                                  const model::Part& part, bool force,
+                                                  std::optional<FileOwner> owner = {});
     // Goes on with the only part of a recording, and loads its manifest into `part`.
     static Result<std::unique_ptr<Writer>> reopen(const std::string& folder, model::Part& part);
     Writer(const Writer&) = delete;
     Writer& operator=(const Writer&) = delete;
     ~Writer();
 
+    // Cheap unless the plan has changed. Save a format or generation before appending its pages.
     Result<> save(const model::Part& part);
     // Whole pages, as trace_pipe_raw gave them.
     Result<> append_pages(std::uint32_t cpu, Bytes pages);
@@ -36,6 +47,7 @@ public:
 
 private:
     struct Contents;
+    explicit Writer(std::unique_ptr<Contents> contents);
     std::unique_ptr<Contents> contents_;
 };
 

@@ -1,0 +1,54 @@
+// The flags that shape a report or a trace, for every command that prints one.
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/analysis/query.hpp"
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/cli/command.hpp"
+#include "uprobe-count/output/report.hpp"
+#include "uprobe-count/output/trace.hpp"
+
+namespace upc::cli {
+
+// As typed. The options below point into it.
+struct ReportFlags {
+    std::string format;
+    std::string where;
+    std::string since;
+    std::string until;
+    bool raw = false;
+
+    std::vector<std::string> by;
+    std::string max_keys;
+    std::string sort;
+    std::string top;
+    std::string fields;
+    std::string slowest;
+    bool all = false;
+    bool hist = false;
+    bool tree = false;
+    bool values = false;
+    bool off_cpu = false;
+};
+
+// --where, --since, --until and --raw.
+std::vector<Option> selection_options(ReportFlags& flags);
+// Those and --format.
+std::vector<Option> trace_options(ReportFlags& flags);
+// Those and all the rest.
+std::vector<Option> report_options(ReportFlags& flags);
+
+struct ReportRequest {
+    analysis::Query query;
+    output::ReportStyle style;
+};
+
+// Checks the flags. Colour and width are those that suit `stream`.
+Result<analysis::Selection> selection_from(const ReportFlags& flags);
+Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream);
+Result<output::TraceStyle> trace_style(const ReportFlags& flags, std::FILE* stream);
+
+}  // namespace upc::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/analysis/report.hpp"
+
+namespace upc::output {
+
+enum class Format : std::uint8_t { text, json, csv };
+
+struct ReportStyle {
+    Format format = Format::text;
+    std::vector<std::string> sort;    // column names; by default total, then calls
+    std::vector<std::string> fields;  // column names; by default a few that suit the report
+    std::optional<std::size_t> top;
+    bool histograms = false;
+    bool all_rows = false;  // in text, also list many rows that were never hit
+    bool colour = false;
+    std::optional<std::size_t> columns;  // the terminal's width
+};
+
+// What `sort` and `fields` accept.
+std::vector<std::string> column_names();
+
+// The report's rows in the style's order, cut to its `top`.
+std::vector<const analysis::ReportRow*> ordered_rows(const analysis::Report& report,
+                                                     const ReportStyle& style);
+
+// A failed write shows in ferror(stream).
+void print_report(std::FILE* stream, const analysis::Report& report, const ReportStyle& style);
+
+}  // namespace upc::output

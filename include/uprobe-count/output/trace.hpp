@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdio>
+#include <memory>
+
+#include "uprobe-count/analysis/query.hpp"
+#include "uprobe-count/analysis/sink.hpp"
+#include "uprobe-count/output/report.hpp"
+
+namespace upc::output {
+
+struct TraceStyle {
+    Format format = Format::text;
+    analysis::Selection selection;
+    bool live = false;  // flush at each release, and do not wait long for a call to return
+    bool colour = false;
+};
+
+// A sink that prints a line for each call or hit. A failed write finishes it, and shows in
+// ferror(stream).
+std::unique_ptr<analysis::CallSink> trace_printer(std::FILE* stream, TraceStyle style);
+
+}  // namespace upc::output
