@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "uprobe-count/cli/command.hpp"
+
+namespace upc::cli {
+
+struct ParsedWords {
+    Invocation invocation;
+    bool wants_help = false;
+};
+
+// Reads the words that follow the command's name, and stores each option in its target.
+Result<ParsedWords> parse_words(const Command& command, std::vector<std::string> words);
+
+// {"-o", "--output"}
+std::vector<std::string> names_of(const Option& option);
+
+}  // namespace upc::cli
