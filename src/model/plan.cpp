@@ -26,10 +26,7 @@ void append(Plan& plan, Plan more) {
     for (Row& row : more.rows) row.binary += first_binary;
     for (Site& site : more.sites) {
         site.binary += first_binary;
-        for (Action& action : site.actions) {
-            action.row += first_row;
-            for (RowIndex& caller : action.tail_callers) caller += first_row;
-        }
+        for (Action& action : site.actions) action.row += first_row;
     }
     std::ranges::move(more.binaries, std::back_inserter(plan.binaries));
     std::ranges::move(more.rows, std::back_inserter(plan.rows));

@@ -101,8 +101,8 @@ struct ActionValue {
 
 struct Action {
     enum class Kind : std::uint8_t {
-        // A call begins. Calls that are open at the same frame address never returned, except
-        // those of `tail_callers`, which go on.
+        // A call of `function` begins. Calls that are open at the same frame address never
+        // returned, except those of other rows whose `continues_in` holds `function`.
         enter,
         // Every call of the row that is open at this frame address ends. Without one, nothing
         // happens: the code also runs for other callers, in forked children and for filtered calls.
@@ -123,7 +123,8 @@ struct Action {
     // Always there for `enter` and `leave`. In Go also for `loop_back` and for the `hit` that it
     // cancels, which then meet by goroutine instead of by thread.
     std::optional<Frame> frame;
-    std::vector<RowIndex> tail_callers;
+    LinkAddress function;                   // enter: the function's first instruction
+    std::vector<LinkAddress> continues_in;  // enter: itself and where its tail jumps lead, sorted
     std::vector<ActionValue> values;
     std::vector<FieldIndex> inputs;  // input N of each recipe is field inputs[N] of the site
     std::string reason;              // why here and why this way, for --dry-run

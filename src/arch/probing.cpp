@@ -1,0 +1,99 @@
+// Which instructions the kernel emulates, steps, refuses or gets wrong. The source is
+// arch/x86/kernel/uprobes.c; the answers hold for every kernel from 6.1 on, so that a plan does not
+// depend on the machine that made it.
+#include <algorithm>
+
+#include "zydis.hpp"
+
+namespace upc::arch {
+namespace {
+
+// is_prefix_bad(): lock and the four old segment overrides, which notrack and branch hints reuse.
+bool has_bad_prefix(const ZydisDecodedInstruction& info) {
+    return std::any_of(
+        info.raw.prefixes, info.raw.prefixes + info.raw.prefix_count,
+        [](const auto& prefix) { return prefix.value == 0xf0 || (prefix.value & 0xe7U) == 0x26; });
+}
+
+bool is_upset_by_stepping(const Decoded& decoded) {
+    switch (decoded.info.meta.category) {
+    case ZYDIS_CATEGORY_INTERRUPT:
+    case ZYDIS_CATEGORY_IO:
+    case ZYDIS_CATEGORY_IOSTRINGOP:
+    case ZYDIS_CATEGORY_SYSCALL:  // a new thread would start in the out-of-line copy
+    case ZYDIS_CATEGORY_SYSRET: return true;
+    case ZYDIS_CATEGORY_STRINGOP:  // a step ends after one round, so each round would be a hit
+        return decoded.has(ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
+    default: break;
+    }
+    switch (decoded.info.mnemonic) {
+    case ZYDIS_MNEMONIC_PUSHF:  // would save the trap flag
+    case ZYDIS_MNEMONIC_PUSHFQ:
+    case ZYDIS_MNEMONIC_POPF:
+    case ZYDIS_MNEMONIC_POPFQ:
+    case ZYDIS_MNEMONIC_CPUID:  // a hypervisor may lose the step
+    case ZYDIS_MNEMONIC_HLT:
+    case ZYDIS_MNEMONIC_CLI:
+    case ZYDIS_MNEMONIC_STI:
+    case ZYDIS_MNEMONIC_IRETQ:
+    case ZYDIS_MNEMONIC_UD0:
+    case ZYDIS_MNEMONIC_UD1:
+    case ZYDIS_MNEMONIC_UD2:
+    case ZYDIS_MNEMONIC_XBEGIN:
+    case ZYDIS_MNEMONIC_XEND:
+    case ZYDIS_MNEMONIC_XABORT:
+    case ZYDIS_MNEMONIC_JRCXZ:  // %flags does not tell where these go
+    case ZYDIS_MNEMONIC_JECXZ:
+    case ZYDIS_MNEMONIC_LOOP:
+    case ZYDIS_MNEMONIC_LOOPE:
+    case ZYDIS_MNEMONIC_LOOPNE: return true;
+    default: break;
+    }
+    const bool loads_segment =
+        decoded.info.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && decoded.info.opcode == 0x8e;
+    return loads_segment || decoded.has(ZYDIS_ATTRIB_IS_PRIVILEGED) ||
+           decoded.info.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+}
+
+// push_setup_xol_ops(): one byte, or two where the first is exactly 0x41.
+bool is_emulated_push(const ZydisDecodedInstruction& info) {
+    if (info.opcode_map != ZYDIS_OPCODE_MAP_DEFAULT || (info.opcode & 0xf8U) != 0x50) return false;
+    return info.length == 1 || (info.length == 2 && info.raw.prefixes[0].value == 0x41);
+}
+
+}  // namespace
+
+Probing probing_of(const Decoded& decoded) {
+    const ZydisDecodedInstruction& info = decoded.info;
+    // 6.1 and 6.12 take the opcode byte of these for a legacy one, and so skip some or crash.
+    if (info.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY) return Probing::vector_encoding;
+    if (has_bad_prefix(info)) return Probing::bad_prefix;
+    if (is_upset_by_stepping(decoded)) return Probing::upset_by_stepping;
+
+    const bool sized = decoded.has(ZYDIS_ATTRIB_HAS_OPERANDSIZE);
+    if (info.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE && info.raw.imm[0].is_relative != 0) {
+        return sized ? Probing::bad_prefix : Probing::emulated;
+    }
+    if (info.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && info.opcode == 0x90) {
+        // The kernel looks at the opcode alone, so it would skip `xchg %rax,%r8` and `pause`.
+        return info.length == 1 ? Probing::emulated : Probing::bad_prefix;
+    }
+    // Newer kernels turn a long nop into a call, which writes below the stack pointer.
+    if (info.mnemonic == ZYDIS_MNEMONIC_NOP) return Probing::patchable_nop;
+    return is_emulated_push(info) ? Probing::emulated : Probing::stepped;
+}
+
+std::string_view obstacle(Probing probing) {
+    switch (probing) {
+    case Probing::emulated:
+    case Probing::stepped: return "";
+    case Probing::bad_prefix: return "has a prefix that the kernel cannot probe";
+    case Probing::vector_encoding:
+        return "is VEX- or EVEX-encoded, which some kernels run wrongly under a probe";
+    case Probing::upset_by_stepping: return "cannot be single-stepped safely";
+    case Probing::patchable_nop: return "is padding, which kernels treat in different ways";
+    }
+    return "";
+}
+
+}  // namespace upc::arch

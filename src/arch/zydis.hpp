@@ -1,0 +1,35 @@
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include <array>
+#include <span>
+
+#include "uprobe-count/arch/instruction.hpp"
+
+namespace upc::arch {
+
+// An instruction as Zydis sees it.
+struct Decoded {
+    ZydisDecodedInstruction info;
+    std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> storage;
+
+    bool read(Bytes code) {
+        ZydisDecoder decoder;
+        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+        return ZYAN_SUCCESS(
+            ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &info, storage.data()));
+    }
+
+    // The hidden ones too.
+    [[nodiscard]] std::span<const ZydisDecodedOperand> operands() const {
+        return {storage.data(), info.operand_count};
+    }
+    [[nodiscard]] bool has(ZydisInstructionAttributes any) const {
+        return (info.attributes & any) != 0;
+    }
+};
+
+Probing probing_of(const Decoded& decoded);
+
+}  // namespace upc::arch
