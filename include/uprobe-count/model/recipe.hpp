@@ -1,15 +1,112 @@
+// The kernel can only copy registers and follow pointers. A recipe holds the rest of the work of
+// reading a value, to be done when it is printed: check the pointers on the way, put its bits
+// together, finish any arithmetic, and find where a text ends.
+//
+// It names its inputs by number: they are the fetches that were planned with it, in their order.
 #pragma once
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace upc::model {
 
-// How to make one value from the bytes that a site recorded. It names its inputs by number: they
-// are the fetches that were planned with it, in their order.
+// Recordings hold these by name. All work on 64 bits and wrap around.
+enum class Operation : std::uint8_t {
+    constant,   // pushes the operand
+    input,      // pushes the input that the operand names, extended with zeros
+    load_bias,  // pushes what makes a link address an address in the process
+
+    // These pop two, the right-hand side first, and push one.
+    add,
+    subtract,
+    multiply,
+    divide,     // signed
+    remainder,  // unsigned
+    bit_and,
+    bit_or,
+    bit_xor,
+    shift_left,
+    shift_right,
+    shift_right_signed,
+    equal,
+    less,  // signed
+
+    select,  // of (condition, a, b), a if the condition is not 0, else b
+};
+
+struct Step {
+    Operation operation = Operation::constant;
+    std::uint64_t operand = 0;
+
+    bool operator==(const Step&) const = default;
+};
+
+// A program for a stack machine, which leaves one number.
+using Formula = std::vector<Step>;
+
+// A pointer that the kernel followed. Behind a bad one it records zeros, or leaves in the record
+// what an earlier one held, and says nothing.
+struct Guard {
+    Formula pointer;
+    std::string name;  // "n->next"
+
+    bool operator==(const Guard&) const = default;
+};
+
+// Some of a value's bits.
+struct Piece {
+    enum class Source : std::uint8_t { input, formula, missing };
+
+    Source source = Source::input;
+    std::uint32_t offset_bits = 0;  // in the value
+    std::uint32_t size_bits = 0;
+    std::uint32_t from_bit = 0;  // of the input, or of the formula's result
+    std::uint32_t input = 0;
+    Formula formula;
+    std::string reason;  // why it is missing
+
+    bool operator==(const Piece&) const = default;
+};
+
+// Memory that the process is known to have mapped.
+struct MappedRange {
+    Formula begin;
+    std::uint64_t size_bytes = 0;
+
+    bool operator==(const MappedRange&) const = default;
+};
+
+// Characters that stand in for the value, or for a member or element of it.
+struct Text {
+    std::uint32_t offset_bytes = 0;  // of the pointer or string object in the value
+    std::uint32_t type_id = 0;       // of that object
+    Formula when;                    // if given and 0, a later text for the object applies
+    std::vector<Guard> guards;
+    Formula address;  // of the first character; empty where the kernel supplies the text
+    Formula length;   // empty for text that ends at a NUL
+
+    // Joined, these hold the memory from `lead_bytes` before the address. Unreadable memory is
+    // recorded as zeros, so a text is known to be empty only if a neighbour is not zero, or if it
+    // lies in one of `mapped`.
+    std::vector<std::uint32_t> inputs;
+    std::uint32_t lead_bytes = 0;
+    std::vector<MappedRange> mapped;
+    std::uint32_t limit_bytes = 0;  // longer text is cut short
+
+    bool operator==(const Text&) const = default;
+};
+
 struct Recipe {
     std::uint32_t type_id = 0;  // in the BTF of the site's binary
     std::string unavailable;    // why nothing can be read at this site, if so
+    std::vector<Guard> guards;  // in the order in which they are followed
+    std::vector<Piece> pieces;  // bits that none covers lay past the limit of one value
+    std::vector<Text> texts;
+    std::uint32_t bit_field_width = 0;  // 0 unless the value is a bit-field
+    bool hexadecimal = false;
+
+    bool operator==(const Recipe&) const = default;
 };
 
 }  // namespace upc::model

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,20 @@ namespace upc::model {
 
 __extension__ using Integer = __int128;
 __extension__ using UnsignedInteger = unsigned __int128;
+
+struct Enumerator {
+    std::string name;
+    Integer number = 0;
+};
+using Enumerators = std::vector<Enumerator>;
+
+// What is known of a value before it is read.
+struct Shape {
+    enum class Kind : std::uint8_t { unknown, number, text, aggregate };
+
+    Kind kind = Kind::unknown;
+    std::shared_ptr<const Enumerators> enumerators;  // of an enum
+};
 
 // A value read from a traced program, ready to print or compare.
 struct Value {
@@ -33,6 +48,7 @@ struct Value {
     std::string text;
     std::string name;  // of a member, or the key of an argument
     std::vector<Value> children;
+    std::shared_ptr<const Enumerators> enumerators;  // of an enum, even if this value has no name
 };
 
 }  // namespace upc::model

@@ -1,12 +1,54 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/fetch.hpp"
 
 namespace upc::spec {
+
+// `.FIELD`, `->FIELD` or `[INDEX]`. A leading `*` is a last step of `[0]`.
+struct Access {
+    std::string member;  // empty for an index
+    std::int64_t index = 0;
+    Span span;  // the member's name, or the index with its brackets
+};
+
+// `:TYPE`
+struct Cast {
+    enum class Kind : std::uint8_t { unsigned_integer, signed_integer, hexadecimal, text, bits };
+
+    Kind kind = Kind::hexadecimal;
+    std::uint32_t size_bytes = 0;  // 0 keeps the value's own size
+    std::uint32_t width_bits = 0;  // bW@O/S
+    std::uint32_t offset_bits = 0;
+    std::optional<std::uint32_t> count;  // TYPE[N]
+    Span span;
+};
+
+// A fetch in the kernel's own syntax: a base, then a load for each offset.
+struct RawFetch {
+    enum class Base : std::uint8_t {
+        reg,           // also $stack, and $stackN with an offset
+        retval,        // inside a load; by itself it is Argument::Kind::retval
+        immediate,     // also @ADDRESS, with an offset
+        file_offset,   // @+OFFSET, with an offset
+        nth_argument,  // $argN
+        comm,
+        symbol,  // @SYMBOL+OFFSET, which the kernel refuses for programs
+        other,   // for the kernel to judge
+    };
+
+    Base base = Base::other;
+    model::Register reg = model::Register::ax;
+    std::uint32_t register_bytes = 8;  // 4 for %edi
+    std::uint64_t number = 0;          // for a symbol, the offset after it
+    std::string symbol;
+    std::vector<std::int32_t> offsets;
+};
 
 // A value that a probe asks for.
 struct Argument {
@@ -15,6 +57,13 @@ struct Argument {
     Kind kind = Kind::variable;
     std::string key;  // NAME if one was given, else the expression as typed without its :TYPE
     Span span;
+    Span expression;  // without NAME= and :TYPE
+
+    std::string variable;  // may have scopes: "config::limit"
+    Span variable_span;
+    std::vector<Access> path;  // from the variable or $retval
+    RawFetch fetch;
+    std::optional<Cast> cast;
 };
 
 // Parses the blank-separated arguments that `where` covers.

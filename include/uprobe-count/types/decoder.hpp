@@ -27,7 +27,11 @@ public:
     [[nodiscard]] model::Value decode(const model::Recipe& recipe, std::span<const Bytes> inputs,
                                       std::uint64_t load_bias) const;
 
+    // What a filter may assume about the recipe's values.
+    [[nodiscard]] model::Shape shape_of(const model::Recipe& recipe) const;
+
 private:
+    Decoder();
     struct Contents;
     std::unique_ptr<Contents> contents_;
 };

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "uprobe-count/spec/argument.hpp"
+
+namespace upc::spec {
+
+// The part of a span that `piece`, a view into its text, covers.
+Span part_of(const Span& whole, std::string_view piece);
+
+// Both take a view into `word.text`.
+Result<RawFetch> parse_raw_fetch(const Span& word, std::string_view text);
+Result<Cast> parse_cast(const Span& word, std::string_view text);
+
+}  // namespace upc::spec
