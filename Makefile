@@ -1,64 +1,111 @@
+# make                 build/uprobe-count
+# make install         into PREFIX (/usr/local) below DESTDIR; `make uninstall` undoes it
+# make deb             a Debian package, in build/
+# make bench           the cost of tracing, beside the kernel's floor and other tools
+# make test, make lint and the other checks are in tools/checks.mk.
+#
 # Local settings (CXX, OPTIMIZE, ...) may go into config.mk, which git ignores.
 -include config.mk
 
 VERSION := 0.1.0
 BUILD ?= build
+PREFIX ?= /usr/local
 OPTIMIZE ?= -O2
 WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 
 PKG_CONFIG_MODULES := libtracefs libtraceevent libelf libdw fmt libbpf liblzma
-LIBRARY_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PKG_CONFIG_MODULES)))
-LIBRARIES := $(shell pkg-config --libs $(PKG_CONFIG_MODULES)) -lZydis -liberty -pthread
+pkg_config = $(shell pkg-config --silence-errors $(1) $(PKG_CONFIG_MODULES) 2>/dev/null)
+LIBRARY_INCLUDES := $(patsubst -I%,-isystem %,$(call pkg_config,--cflags))
+LIBRARIES := -Wl,--as-needed $(call pkg_config,--libs) -lZydis -liberty -lncursesw -ltinfo -pthread
 
 ALL_CPPFLAGS = -Iinclude $(LIBRARY_INCLUDES) -DUPROBE_COUNT_VERSION='"$(VERSION)"' $(CPPFLAGS)
 ALL_CXXFLAGS = -std=c++20 $(OPTIMIZE) $(WARNINGS) $(CXXFLAGS)
 
 objects_of = $(patsubst %,$(BUILD)/%.o,$(1))
+SOURCES := $(wildcard src/*/*.cpp src/*/*.c)
+PROGRAM := $(BUILD)/uprobe-count
+ARCHIVE := $(BUILD)/libuprobe-count.a
 MAIN := $(call objects_of,src/cli/main.cpp)
-OBJECTS := $(filter-out $(MAIN),$(call objects_of,$(wildcard src/*/*.cpp src/*/*.c)))
-UNIT_MODULES := $(notdir $(wildcard tests/unit/*))
-PRECOMPILED := $(BUILD)/precompiled.hpp
 
-ifeq ($(filter -j%,$(MAKEFLAGS)),)
+ifeq ($(filter -j%,$(MAKEFLAGS))$(filter clean,$(MAKECMDGOALS))$(filter-out 0,$(MAKELEVEL)),)
 MAKEFLAGS += -j$(shell nproc)
 endif
+MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-.PHONY: all clean
-all: $(BUILD)/uprobe-count
+.DELETE_ON_ERROR:
+.PHONY: all bench install uninstall deb clean
+all: $(PROGRAM)
 
-$(PRECOMPILED).gch: src/precompiled.hpp
-	@mkdir -p $(@D)
-	@cp $< $(PRECOMPILED)
-	$(CXX) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -x c++-header $< -o $@
+$(BUILD)/libraries-for-%: tools/packages.txt
+	@tools/check-libraries $* $(CXX) $(CPPFLAGS)
+	@mkdir -p $(@D) && touch $@
 
-$(BUILD)/%.cpp.o: %.cpp $(PRECOMPILED).gch
-	@mkdir -p $(@D)
-	@echo "  CXX  $<"
-	@$(CXX) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -include $(PRECOMPILED) -MMD -MP -c $< -o $@
+# $(call precompile,FLAGS) and $(call compile,FLAGS,PRECOMPILED_HEADER)
+define precompile
+@mkdir -p $(@D)
+@echo "  PCH  $<"
+@echo '#include "$(abspath $<)"' > $(basename $@)
+@$(CXX) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) $(1) -x c++-header $(basename $@) -o $@
+endef
+define compile
+@mkdir -p $(@D)
+@echo "  CXX  $<"
+@$(CXX) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) $(1) -include $(2) -MMD -MP -c $< -o $@
+endef
 
-$(BUILD)/%.c.o: %.c
+$(BUILD)/precompiled.hpp.gch: src/precompiled.hpp | $(BUILD)/libraries-for-build
+	$(call precompile)
+
+$(BUILD)/%.cpp.o: %.cpp $(BUILD)/precompiled.hpp.gch
+	$(call compile,,$(BUILD)/precompiled.hpp)
+
+$(BUILD)/%.c.o: %.c | $(BUILD)/libraries-for-build
 	@mkdir -p $(@D)
 	@echo "  CC   $<"
 	@$(CC) $(ALL_CPPFLAGS) $(OPTIMIZE) $(WARNINGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/libuprobe-count.a: $(OBJECTS)
+$(ARCHIVE): $(filter-out $(MAIN),$(call objects_of,$(SOURCES)))
 	@rm -f $@
 	@$(AR) rcsT $@ $^
 
-$(BUILD)/uprobe-count: $(MAIN) $(BUILD)/libuprobe-count.a
+$(PROGRAM): $(MAIN) $(ARCHIVE)
 	@echo "  LINK $@"
 	@$(CXX) $(ALL_CXXFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-# One test program for each module: `make build/unit/base && build/unit/base`.
-define unit_program
-$(BUILD)/unit/$(1): $(call objects_of,$(wildcard tests/unit/$(1)/*.cpp)) $(BUILD)/libuprobe-count.a
-	@mkdir -p $$(@D)
-	@echo "  LINK $$@"
-	@$$(CXX) $$(ALL_CXXFLAGS) $$(LDFLAGS) $$^ -lgtest_main -lgtest $$(LIBRARIES) -o $$@
-endef
-$(foreach module,$(UNIT_MODULES),$(eval $(call unit_program,$(module))))
+# The example of `tools/bootstrap demo` and of the manual.
+$(BUILD)/shop: tools/demo/shop.c
+	@mkdir -p $(@D)
+	gcc -g -O2 $< -o $@
+
+bench: $(PROGRAM)
+	tools/bench $(BENCH)
+
+# Paths are quoted for the shell, since people do install below folders with spaces.
+DESTINATION = '$(subst ','\'',$(DESTDIR)$(PREFIX))'
+
+install: $(PROGRAM)
+	install -D -m 755 $(PROGRAM) $(DESTINATION)/bin/uprobe-count
+	install -D -m 644 -t $(DESTINATION)/share/man/man1 man/*.1
+	install -D -m 644 -t $(DESTINATION)/share/man/man7 man/*.7
+	for name in $$($(PROGRAM) help --names); do $(PROGRAM) help --man $$name | \
+	    install -m 644 /dev/stdin $(DESTINATION)/share/man/man1/uprobe-count-$$name.1; done
+	install -D -m 644 tools/completion/uprobe-count.bash \
+	    $(DESTINATION)/share/bash-completion/completions/uprobe-count
+	install -D -m 644 tools/completion/uprobe-count.zsh \
+	    $(DESTINATION)/share/zsh/site-functions/_uprobe-count
+	install -D -m 644 -t $(DESTINATION)/share/doc/uprobe-count Documentation/*.*
+
+uninstall:
+	rm -f $(DESTINATION)/bin/uprobe-count $(DESTINATION)/share/man/man[17]/uprobe-count* \
+	    $(DESTINATION)/share/bash-completion/completions/uprobe-count \
+	    $(DESTINATION)/share/zsh/site-functions/_uprobe-count
+	rm -rf $(DESTINATION)/share/doc/uprobe-count
+
+deb: $(PROGRAM)
+	+tools/debian/build-package $(VERSION) $(BUILD)
 
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(BUILD)/src/*/*.d $(BUILD)/tests/unit/*/*.d)
+include tools/checks.mk
+-include $(wildcard $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d $(BUILD)/tests/unit/*/*.d)

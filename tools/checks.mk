@@ -1,0 +1,95 @@
+# make test            unit and end-to-end tests; TESTS='tests/live -k fork' picks among the latter
+# make test-sanitize   the same under AddressSanitizer and UndefinedBehaviorSanitizer
+# make test-kernels    the live tests in QEMU guests; KERNELS, USERS and TESTS pick a slice
+# make fuzz            each of FUZZ (all of tests/fuzz/) under libFuzzer, for FUZZ_SECONDS
+# make lint            clang-format, clang-tidy, shellcheck, flake8 and mypy
+
+.PHONY: test test-programs test-sanitize test-kernels fuzz run-fuzzers lint tidy
+
+# clang and clang-tidy must be of one version, to share a precompiled header.
+LLVM_SUFFIX := $(if $(shell command -v clang++-16),-16)
+with_clang = $(MAKE) BUILD=$(BUILD)/$(1) CC=clang$(LLVM_SUFFIX) CXX=clang++$(LLVM_SUFFIX) \
+    CXXFLAGS=-fpch-instantiate-templates
+
+# Tests
+
+UNIT_MODULES := $(patsubst tests/unit/%/,%,$(wildcard tests/unit/*/))
+# Optimising the tests themselves would take far longer than running them.
+UNIT_FLAGS := -O0 -U_FORTIFY_SOURCE
+
+$(BUILD)/tests/precompiled.hpp.gch: tests/unit/precompiled.hpp src/precompiled.hpp \
+        | $(BUILD)/libraries-for-build $(BUILD)/libraries-for-test
+	$(call precompile,$(UNIT_FLAGS))
+
+$(BUILD)/tests/unit/%.cpp.o: tests/unit/%.cpp $(BUILD)/tests/precompiled.hpp.gch
+	$(call compile,$(UNIT_FLAGS),$(BUILD)/tests/precompiled.hpp)
+
+# One test program for each module: `make build/unit/base && build/unit/base`.
+define unit_program
+$(BUILD)/unit/$(1): $(call objects_of,$(wildcard tests/unit/$(1)/*.cpp)) $(ARCHIVE)
+	@mkdir -p $$(@D)
+	@echo "  LINK $$@"
+	@$$(CXX) $$(ALL_CXXFLAGS) $$(LDFLAGS) $$^ -lgtest_main -lgmock -lgtest $$(LIBRARIES) -o $$@
+endef
+$(foreach module,$(UNIT_MODULES),$(eval $(call unit_program,$(module))))
+
+test-programs: $(PROGRAM) $(UNIT_MODULES:%=$(BUILD)/unit/%)
+
+test: test-programs
+	@tools/run-tests $(BUILD) $(TESTS)
+
+SANITIZE := -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all \
+    -D_GLIBCXX_ASSERTIONS
+
+test-sanitize:
+	+@$(call with_clang,sanitize) OPTIMIZE='-O0 $(SANITIZE)' test
+
+test-kernels: $(PROGRAM)
+	@UPROBE_COUNT=$(PROGRAM) tools/test-kernels $(TESTS)
+
+# Fuzzing. tests/fuzz/NAME/ holds the seeds of tests/fuzz/NAME.cpp. What a run adds to them, and
+# any input that fails, goes below build/fuzz/.
+
+FUZZ ?= $(basename $(notdir $(wildcard tests/fuzz/*.cpp)))
+FUZZ_SECONDS ?= 60
+
+fuzz:
+	+@$(call with_clang,fuzz) OPTIMIZE='-O1 $(SANITIZE) -fsanitize=fuzzer-no-link' run-fuzzers
+
+run-fuzzers: $(FUZZ:%=run-fuzzer-%)
+
+.PRECIOUS: $(BUILD)/%.cpp.o $(BUILD)/fuzzer-% $(BUILD)/libraries-for-%
+$(BUILD)/fuzzer-%: $(BUILD)/tests/fuzz/%.cpp.o $(ARCHIVE)
+	@echo "  LINK $@"
+	@$(CXX) $(ALL_CXXFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+run-fuzzer-%: $(BUILD)/fuzzer-%
+	@mkdir -p $(BUILD)/corpus/$*
+	@$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$(BUILD)/$*- \
+	    $(BUILD)/corpus/$* $(wildcard tests/fuzz/$*/) 2> $(BUILD)/$*.log \
+	    || { tail -n 60 $(BUILD)/$*.log; exit 1; }
+	@echo "  FUZZ $*: $$(tail -n 1 $(BUILD)/$*.log)"
+
+# Linters
+
+lint:
+	tools/lint
+	+@$(call with_clang,lint) OPTIMIZE=-O0 --keep-going tidy
+
+TIDIED := $(filter %.cpp,$(SOURCES)) $(wildcard tests/unit/*/*.cpp tests/fuzz/*.cpp)
+tidy: $(TIDIED:%=$(BUILD)/%.tidy)
+
+define run_tidy
+@mkdir -p $(@D)
+@echo "  TIDY $<"
+@clang-tidy$(LLVM_SUFFIX) --quiet $< -- $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -fno-caret-diagnostics \
+    -include-pch $(filter %.gch,$^)
+@touch $@
+endef
+TIDY_INPUTS := .clang-tidy $(wildcard include/*/*/*.hpp src/*/*.hpp)
+
+$(BUILD)/tests/unit/%.tidy: tests/unit/% $(BUILD)/tests/precompiled.hpp.gch $(TIDY_INPUTS)
+	$(run_tidy)
+
+$(BUILD)/%.tidy: % $(BUILD)/precompiled.hpp.gch $(TIDY_INPUTS)
+	$(run_tidy)
