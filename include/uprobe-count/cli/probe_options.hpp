@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/cli/binary_options.hpp"
+#include "uprobe-count/cli/command.hpp"
+#include "uprobe-count/plan/planner.hpp"
+
+namespace upc::cli {
+
+// The options and operands that say what to probe: BINARY PROBE... [-x BINARY PROBE...]...
+struct ProbeOptions {
+    BinaryOptions binary;
+    std::vector<std::string> excluded;
+    bool inlines = false;
+    bool no_inlines = false;
+    bool count_only = false;
+    std::string exits;
+    std::string filter;
+    std::string btf_file;
+    std::string string_limit;
+
+    // The options point into this object, which must not move afterwards.
+    void declare(std::vector<Option>& options);
+    // Reads the files of -f. Leaves the hosts unknown.
+    [[nodiscard]] Result<plan::Request> request(std::span<const Operand> operands) const;
+};
+
+// The usage error for an option's value, with the value underlined.
+Diagnostic bad_option_value(std::string_view option, std::string_view value,
+                            std::string_view expected);
+
+}  // namespace upc::cli

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/tracefs/instance.hpp"
+
+struct tracefs_cpu;
+
+namespace upc::tracefs {
+
+struct Batch {
+    std::uint32_t cpu = 0;
+    Bytes pages;  // valid until the next batch
+    // Every record older than this has now been handed over, whatever its CPU.
+    std::uint64_t complete_before_ns = 0;
+};
+
+// Takes pages out of an instance's buffers. The instance can't be removed while a reader lives.
+class BufferReader {
+public:
+    static constexpr std::size_t batch_bytes = 256U << 10U;
+
+    static Result<BufferReader> open(const Instance& instance);
+
+    // Hands over everything that was recorded before `now_ns`, which must have passed, and a little
+    // more. The CPU that is furthest behind is read first, so that whoever merges them by time
+    // holds about a batch for each, however large the kernel's buffers are.
+    Result<> sweep(std::uint64_t now_ns, const std::function<Result<>(const Batch&)>& take);
+
+    // One becomes readable when its buffer needs a sweep soon.
+    [[nodiscard]] std::vector<int> descriptors() const;
+
+private:
+    struct FreeSource {
+        void operator()(tracefs_cpu* source) const;
+    };
+    struct Cpu {
+        std::uint32_t number = 0;
+        Descriptor pipe;
+        std::unique_ptr<tracefs_cpu, FreeSource> source;
+        std::uint64_t read_until_ns = 0;
+    };
+
+    Result<Bytes> read_batch(Cpu& cpu, std::uint64_t now_ns);
+
+    std::vector<Cpu> cpus_;
+    std::uint32_t page_bytes_ = 0;
+    std::vector<std::uint8_t> batch_;
+};
+
+}  // namespace upc::tracefs

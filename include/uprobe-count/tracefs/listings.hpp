@@ -1,0 +1,36 @@
+// The kernel's text files as values. Nothing here makes a system call.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace upc::tracefs {
+
+struct LoggedError {
+    std::string message;
+    std::size_t column = 0;  // a byte offset into the command; may lie past its end
+};
+
+// The newest entry of error_log for exactly this command. Entries name no process, so the command
+// must be unique by itself.
+std::optional<LoggedError> find_logged_error(std::string_view log, std::string_view command);
+
+// From uprobe_profile: for each event, the hits of its sites in order of definition.
+using HitCounts = std::map<std::string, std::vector<std::uint64_t>, std::less<>>;
+HitCounts parse_hit_counts(std::string_view profile, std::string_view event_prefix);
+
+// From per_cpu/cpuN/stats: the records that never reached a reader.
+std::uint64_t parse_lost_events(std::string_view stats);
+
+// From saved_tgids or saved_cmdlines: what follows each thread's id.
+std::unordered_map<std::int32_t, std::string> parse_saved_tasks(std::string_view listing);
+
+// From an instance's `trace`: the thread that wrote `marker` to trace_marker.
+std::optional<std::int32_t> find_marker_writer(std::string_view trace, std::string_view marker);
+
+}  // namespace upc::tracefs

@@ -1,0 +1,124 @@
+#include "uprobe-count/cli/probe_options.hpp"
+
+#include <unistd.h>
+
+#include "uprobe-count/base/file.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+
+namespace upc::cli {
+namespace {
+
+constexpr std::size_t max_probe_file_bytes = 16U << 20U;
+constexpr std::size_t max_probe_words = 100'000;
+// The kernel reads at most 64 words with one fetch.
+constexpr std::uint64_t max_string_limit_bytes = 511;
+
+Result<std::vector<spec::Word>> words_in_file(const std::string& path) {
+    const bool is_stdin = path == "-";
+    TRY_ASSIGN(const std::string contents,
+               is_stdin ? read_all(STDIN_FILENO, "stdin", max_probe_file_bytes)
+                        : read_file(path, max_probe_file_bytes));
+    std::vector<spec::Word> words = spec::split_probe_file(contents, is_stdin ? "stdin" : path);
+    if (words.empty()) return error("{} holds no probe", path).hint("write one probe on each line");
+    return words;
+}
+
+Result<std::vector<plan::BinaryProbes>> group_by_binary(std::span<const Operand> operands) {
+    std::vector<plan::BinaryProbes> groups(1);
+    bool named = false;  // -f FILE may come before the first BINARY
+    for (const Operand& operand : operands) {
+        if (operand.option.ends_with("file")) {
+            TRY_ASSIGN(const std::vector<spec::Word> words, words_in_file(operand.text));
+            groups.back().words.insert(groups.back().words.end(), words.begin(), words.end());
+        } else if (!named) {
+            groups.back().binary = operand.text;
+            named = true;
+        } else if (!operand.option.empty()) {
+            groups.push_back({.binary = operand.text});
+        } else {
+            groups.back().words.push_back({.text = operand.text});
+        }
+    }
+    return groups;
+}
+
+Result<> check_complete(std::span<const plan::BinaryProbes> groups) {
+    std::size_t words = 0;
+    for (const plan::BinaryProbes& group : groups) {
+        if (group.binary.empty()) {
+            return error("no BINARY is given")
+                .hint("name the program or library first, then what to probe in it")
+                .usage();
+        }
+        if (group.words.empty()) {
+            return error("no probe is given for {}", group.binary)
+                .hint("to list its functions: uprobe-count funcs " + shell_quote(group.binary))
+                .usage();
+        }
+        words += group.words.size();
+    }
+    if (words <= max_probe_words) return {};
+    return error("{} are more than the limit of {}", plural(words, "probe"),
+                 format_count(max_probe_words));
+}
+
+plan::ExitPolicy exit_policy(std::string_view name) {
+    if (name == "return") return plan::ExitPolicy::return_probes;
+    return name == "sites" ? plan::ExitPolicy::exit_sites : plan::ExitPolicy::by_evidence;
+}
+
+}  // namespace
+
+Diagnostic bad_option_value(std::string_view option, std::string_view value,
+                            std::string_view expected) {
+    const std::string typed = fmt::format("{} {}", option, value);
+    return error("{} takes {}", option, expected)
+        .at({.text = typed, .begin = option.size() + 1, .end = typed.size()})
+        .usage();
+}
+
+void ProbeOptions::declare(std::vector<Option>& options) {
+    options.insert(
+        options.end(),
+        {{"-x,--exec", "BINARY", "the probes that follow are in BINARY", InOrder{}},
+         {"-f,--file", "FILE", "read probes from FILE, one on each line", InOrder{}},
+         {"--exclude", "GLOB", "leave out the functions that match", &excluded},
+         {"--inlines", "", "count inlined copies under a glob too", &inlines},
+         {"--no-inlines", "", "never count inlined copies", &no_inlines},
+         {"--count", "", "only count calls, which costs about half as much", &count_only},
+         {"--exits",
+          "HOW",
+          "see exits by return probes, by probes on the exit instructions, or by whichever is safe",
+          &exits,
+          {"auto", "return", "sites"}},
+         {"--filter", "EXPRESSION", "keep only the calls whose values satisfy it", &filter},
+         {"--btf", "FILE", "take types from FILE where there is no DWARF", &btf_file},
+         {"--string-limit", "BYTES", "read so much of each string (default 64)", &string_limit}});
+    binary.declare(options);
+}
+
+Result<plan::Request> ProbeOptions::request(std::span<const Operand> operands) const {
+    if (inlines && no_inlines) return error("--inlines and --no-inlines contradict").usage();
+    plan::Request request;
+    if (!string_limit.empty()) {
+        const std::optional<std::uint64_t> bytes = parse_size(string_limit, 1);
+        if (!bytes || *bytes == 0 || *bytes > max_string_limit_bytes) {
+            return bad_option_value("--string-limit", string_limit,
+                                    fmt::format("1 to {} bytes", max_string_limit_bytes));
+        }
+        request.values.string_limit_bytes = *bytes;
+    }
+    TRY_ASSIGN(request.binaries, group_by_binary(operands));
+    TRY(check_complete(request.binaries));
+    request.open = binary.open_options();
+    if (inlines || no_inlines) request.find.inlines = inlines;
+    request.find.excluded = excluded;
+    request.values.btf_file = btf_file;
+    request.exits = exit_policy(exits);
+    request.count_only = count_only;
+    request.filter = filter;
+    return request;
+}
+
+}  // namespace upc::cli

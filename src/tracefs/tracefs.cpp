@@ -1,0 +1,154 @@
+#include "uprobe-count/tracefs/tracefs.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <memory>
+
+#include "library.h"
+#include "uprobe-count/base/text.hpp"
+
+namespace upc::tracefs {
+namespace {
+
+constexpr const char* mount_command = "sudo mount -t tracefs tracefs /sys/kernel/tracing";
+
+Diagnostic why_not_mounted() {
+    const Result<std::string> known = read_file("/proc/filesystems");
+    if (known && known->find("\ttracefs\n") == std::string::npos) {
+        return error("this kernel has no tracefs")
+            .hint("use a kernel built with CONFIG_FTRACE=y and CONFIG_UPROBE_EVENTS=y");
+    }
+    if (::geteuid() != 0) {
+        return error("tracefs is not mounted")
+            .hint(fmt::format("run this command with sudo, or mount it: {}", mount_command));
+    }
+    return error("tracefs is not mounted, and this process may not mount it")
+        .hint(fmt::format("on the host: {}", mount_command))
+        .hint("a container needs the host's: -v /sys/kernel/tracing:/sys/kernel/tracing");
+}
+
+bool locked_down() {
+    const Result<std::string> modes = read_file("/sys/kernel/security/lockdown");
+    return modes && modes->find("[confidentiality]") != std::string::npos;
+}
+
+Diagnostic why_no_definitions(Diagnostic failure, const std::string& root) {
+    const int cause = failure.error_number;
+    if (cause == ENOENT) {
+        return error("this kernel has no uprobe events: {}/uprobe_events is missing", root)
+            .hint("use a kernel built with CONFIG_UPROBE_EVENTS=y");
+    }
+    if (cause == EROFS) return std::move(failure).hint("sudo mount -o remount,rw " + root);
+    if (cause == EPERM && (locked_down() || ::geteuid() == 0)) {
+        return std::move(failure)
+            .note("lockdown in confidentiality mode, or a security module, forbids tracing")
+            .hint("boot with lockdown=integrity, which allows it");
+    }
+    if (cause != EACCES && cause != EPERM) return failure;
+    return error("no permission to define probes in {}/uprobe_events", root)
+        .hint("run this command with sudo")
+        .hint("or have root let a group of yours trace: sudo uprobe-count delegate GROUP")
+        .hint("--dry-run shows the probes without any privilege");
+}
+
+// FNV-1a, which unlike std::hash is the same in every build, cut to a valid file offset.
+off_t lock_offset(std::string_view name) {
+    std::uint64_t hash = 0xcbf29ce484222325;
+    for (const char c : name) hash = (hash ^ static_cast<std::uint8_t>(c)) * 0x100000001b3;
+    return static_cast<off_t>(hash >> 2U);
+}
+
+}  // namespace
+
+Result<std::string> locate() {
+    const char* folder = upc_tracing_folder(::geteuid() == 0);
+    if (folder == nullptr) return why_not_mounted();
+    return std::string(folder);
+}
+
+std::vector<std::string> subfolders(const std::string& folder, std::string_view prefix) {
+    std::vector<std::string> names;
+    const auto close = [](DIR* open) { ::closedir(open); };
+    const std::unique_ptr<DIR, decltype(close)> listing(::opendir(folder.c_str()), close);
+    if (!listing) return names;
+    while (const dirent* entry = ::readdir(listing.get())) {
+        const std::string_view name = entry->d_name;
+        const bool is_folder = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
+        if (is_folder && name != "." && name != ".." && name.starts_with(prefix)) {
+            names.emplace_back(name);
+        }
+    }
+    std::ranges::sort(names);
+    return names;
+}
+
+Result<> append_to(const std::string& path, std::string_view text) {
+    TRY_ASSIGN(const Descriptor file, open_file(path, O_WRONLY | O_APPEND));
+    return write_all(file.get(), text, path);
+}
+
+Result<Tracefs> Tracefs::open() {
+    TRY_ASSIGN(std::string root, locate());
+    Result<Descriptor> definitions = open_file(root + "/uprobe_events", O_WRONLY | O_APPEND);
+    if (!definitions) return why_no_definitions(definitions.take_error(), root);
+    return Tracefs(std::move(root), *std::move(definitions));
+}
+
+std::string Tracefs::path(std::string_view file) const {
+    return fmt::format("{}/{}", root_, file);
+}
+
+Result<> Tracefs::define(std::string_view line) const {
+    // The kernel would take the rest for a comment, or for a command of its own.
+    if (line.find_first_of(std::string_view("\n#\0", 3)) != std::string_view::npos) {
+        return error("a probe's definition cannot hold '#' or a line break: {}", line);
+    }
+    return write_all(definitions_.get(), line, "uprobe_events");
+}
+
+Result<> Tracefs::remove_event(std::string_view group, std::string_view event) const {
+    const Result<> removed = define(fmt::format("-:{}/{}", group, event));
+    if (removed || removed.error().error_number == ENOENT) return {};
+    Diagnostic problem = system_error(removed.error().error_number,
+                                      fmt::format("cannot remove the event {}/{}", group, event));
+    if (problem.error_number != EBUSY) return problem;
+    return std::move(problem).note("another tracer has enabled it, or has put a trigger on it");
+}
+
+std::vector<std::string> Tracefs::groups(std::string_view prefix) const {
+    return subfolders(path("events"), prefix);
+}
+
+std::vector<std::string> Tracefs::events(std::string_view group) const {
+    return subfolders(fmt::format("{}/events/{}", root_, group));
+}
+
+std::vector<std::string> Tracefs::instances(std::string_view prefix) const {
+    return subfolders(path("instances"), prefix);
+}
+
+std::optional<LoggedError> Tracefs::logged_error(std::string_view line) const {
+    const Result<std::string> log = read_file(path("error_log"));
+    return log ? find_logged_error(*log, line) : std::nullopt;
+}
+
+Result<HitCounts> Tracefs::hit_counts(std::string_view event_prefix) const {
+    TRY_ASSIGN(const std::string profile, read_file(path("uprobe_profile"), 1U << 30U));
+    return parse_hit_counts(profile, event_prefix);
+}
+
+Result<Descriptor> Tracefs::try_lock(std::string_view name) const {
+    TRY_ASSIGN(Descriptor file, open_file(path("uprobe_events"), O_WRONLY | O_APPEND));
+    struct flock byte = {
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = lock_offset(name), .l_len = 1};
+    if (::fcntl(file.get(), F_OFD_SETLK, &byte) == 0) return file;
+    const int cause = errno;
+    if (cause == EAGAIN || cause == EACCES) return Descriptor();
+    return system_error(cause, "cannot lock " + path("uprobe_events"));
+}
+
+}  // namespace upc::tracefs
