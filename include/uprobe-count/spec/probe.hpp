@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
@@ -19,8 +20,9 @@ struct Point {
     std::string event;
     std::string function;  // without escapes; for USDT the probe's name
     bool is_glob = false;
-    std::string provider;                 // USDT
-    std::string source_file;              // @SRC, or the SRC of SRC:LINE
+    std::string glob;         // `function` for fnmatch(), with what is no wildcard escaped
+    std::string provider;     // USDT
+    std::string source_file;  // @SRC, or the SRC of SRC:LINE
     std::optional<std::uint32_t> line;    // relative for a function, absolute for a source file
     std::optional<std::uint64_t> offset;  // +OFFSET, or the address
     std::optional<std::string> source_pattern;
@@ -41,6 +43,13 @@ struct Word {
 };
 
 Result<Probe> parse_probe(const Word& word);
+
+// A word that is a point and nothing more.
+Result<Point> parse_point(const Word& word);
+
+// The text that parses as exactly this function's name: the name itself, or else with escapes.
+std::string spell_function(std::string_view name);
+std::string spell_source_file(std::string_view path);
 
 // The definitions in a file with one on each line.
 std::vector<Word> split_probe_file(std::string_view contents, std::string_view file_name);
