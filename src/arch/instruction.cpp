@@ -184,6 +184,17 @@ std::optional<Instruction> decode(Bytes code, LinkAddress address) {
     return instruction;
 }
 
+std::optional<std::uint8_t> length_of(Bytes code) {
+    ZydisDecoder decoder = long_mode_decoder();
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    ZydisDecodedInstruction info;
+    if (!ZYAN_SUCCESS(
+            ZydisDecoderDecodeInstruction(&decoder, nullptr, code.data(), code.size(), &info))) {
+        return std::nullopt;
+    }
+    return info.length;
+}
+
 std::string disassemble(Bytes code, LinkAddress address) {
     Decoded decoded;
     if (!decoded.read(code)) return "(bad)";

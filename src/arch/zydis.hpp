@@ -9,14 +9,19 @@
 
 namespace upc::arch {
 
+inline ZydisDecoder long_mode_decoder() {
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return decoder;
+}
+
 // An instruction as Zydis sees it.
 struct Decoded {
     ZydisDecodedInstruction info;
     std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> storage;
 
     bool read(Bytes code) {
-        ZydisDecoder decoder;
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+        const ZydisDecoder decoder = long_mode_decoder();
         return ZYAN_SUCCESS(
             ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &info, storage.data()));
     }

@@ -84,6 +84,9 @@ struct Instruction {
 // Nothing where the bytes are no instruction.
 std::optional<Instruction> decode(Bytes code, LinkAddress address);
 
+// Quicker than decode().
+std::optional<std::uint8_t> length_of(Bytes code);
+
 // In AT&T syntax, as objdump and gdb show it.
 std::string disassemble(Bytes code, LinkAddress address);
 

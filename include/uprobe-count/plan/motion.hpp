@@ -1,0 +1,54 @@
+// Moving a probe without changing what it sees.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "uprobe-count/model/fetch.hpp"
+#include "uprobe-count/plan/body.hpp"
+
+namespace upc::plan {
+
+// What a probe must be able to read, wherever it ends up.
+struct Needs {
+    std::vector<model::Fetch> fetches;
+    // The load of the return address, for a probe that must tell which call it belongs to.
+    std::optional<model::Fetch> return_slot;
+
+    [[nodiscard]] bool has_untouched_stack() const;
+};
+
+// An instruction to probe, and the needs as they read there.
+struct Spot {
+    Instruction instruction;
+    Needs needs;
+    std::optional<std::uint8_t> condition;  // only when the conditional jump goes this way
+    std::uint32_t distance = 0;             // in instructions, from where the probe was wanted
+
+    [[nodiscard]] bool is_cheap() const { return instruction.probing == arch::Probing::emulated; }
+};
+
+struct Stride {
+    // How far to go for an emulated instruction, once there is one that may be probed.
+    std::uint32_t max_instructions = 0;
+    bool at_entry = false;         // so nothing that is fetched lies below the stack pointer
+    bool keep_stack = false;       // stop before the stack pointer changes, as r: needs
+    bool may_pass_faults = false;  // may go past an access through a pointer that could be bad
+    bool ignore_stores = false;    // accept that fetched memory may have changed
+};
+
+// The first emulated instruction at or after `start` that runs exactly as often and reads the
+// same, or else the first that may be probed at all.
+std::optional<Spot> move_forward(const Body& body, NodeIndex start, const Needs& needs,
+                                 const Stride& stride);
+
+// Spots shortly before `goal`, or `goal` itself, of which exactly one fires each time that it runs.
+// They are emulated as far as possible. None comes before `barrier`. Empty if there are none.
+std::vector<Spot> cover_backward(const Body& body, NodeIndex goal, const Needs& needs,
+                                 std::optional<LinkAddress> barrier);
+
+// The needs as they read after `instruction` has run, if they can be had.
+std::optional<Needs> needs_after(const Instruction& instruction, Needs needs, const Stride& stride);
+
+}  // namespace upc::plan

@@ -1,0 +1,63 @@
+#include "uprobe-count/plan/body.hpp"
+
+#include <algorithm>
+
+namespace upc::plan {
+
+std::optional<NodeIndex> Body::find(LinkAddress address) const {
+    const auto found = std::ranges::lower_bound(
+        nodes, address, {}, [](const Node& node) { return node.instruction.address; });
+    if (found == nodes.end() || found->instruction.address != address) return std::nullopt;
+    return found - nodes.begin();
+}
+
+std::vector<NodeIndex> Body::successors(NodeIndex index) const {
+    const Node& node = nodes[index];
+    if (node.is_switch) return cases;
+    std::vector<NodeIndex> found;
+    if (node.next) found.push_back(*node.next);
+    if (node.taken) found.push_back(*node.taken);
+    return found;
+}
+
+std::vector<bool> Body::reachable(std::span<const NodeIndex> starts,
+                                  std::span<const NodeIndex> barriers) const {
+    std::vector<bool> seen(nodes.size());
+    for (const NodeIndex barrier : barriers) seen[barrier] = true;
+    std::vector<NodeIndex> pending(starts.begin(), starts.end());
+    bool cases_added = false;
+    while (!pending.empty()) {
+        std::optional<NodeIndex> index = pending.back();
+        pending.pop_back();
+        for (; index && !seen[*index]; index = nodes[*index].next) {
+            seen[*index] = true;
+            const Node& node = nodes[*index];
+            if (node.taken) pending.push_back(*node.taken);
+            if (node.is_switch && !std::exchange(cases_added, true)) {
+                pending.insert(pending.end(), cases.begin(), cases.end());
+            }
+        }
+    }
+    for (const NodeIndex barrier : barriers) seen[barrier] = false;
+    return seen;
+}
+
+bool Body::is_in_loop(NodeIndex index) const {
+    return reachable(successors(index))[index];
+}
+
+Result<std::shared_ptr<const Body>> Bodies::at(LinkAddress entry) {
+    // About 15 MB. With less, the tail targets and callees that many functions share are decoded
+    // again and again.
+    constexpr std::size_t max_kept_nodes = 100'000;
+    if (const auto found = kept_.find(entry.value); found != kept_.end()) return found->second;
+    TRY_ASSIGN(Body body, decode_body(code_, entry));
+    if (kept_nodes_ > max_kept_nodes) {
+        kept_.clear();
+        kept_nodes_ = 0;
+    }
+    kept_nodes_ += body.nodes.size();
+    return kept_[entry.value] = std::make_shared<const Body>(std::move(body));
+}
+
+}  // namespace upc::plan

@@ -1,0 +1,363 @@
+// Finds the instructions of a function.
+//
+// A breakpoint inside an instruction, or on a table that hand-written code keeps among its
+// instructions, changes what the program computes. Decoding straight through takes such tables for
+// code, and following jumps alone cannot tell when it has gone astray. So we do both, and believe
+// an instruction only if the straight pass found it and a path from the entry reaches it. Where the
+// two disagree, the function is refused.
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <set>
+
+#include "uprobe-count/plan/body.hpp"
+
+namespace upc::plan {
+namespace {
+
+using Flow = Instruction::Flow;
+using Role = Instruction::Role;
+
+constexpr std::uint64_t max_piece_bytes = 8 << 20;
+constexpr std::size_t max_pieces = 64;
+// How far before `jmp *%reg` a compiler puts the load from the switch's table.
+constexpr std::size_t switch_idiom_instructions = 12;
+
+bool never_returns(std::string_view name) {
+    static constexpr auto known = std::to_array<std::string_view>(
+        {"abort", "exit", "_exit", "__assert_fail", "__stack_chk_fail", "__cxa_throw",
+         "__cxa_rethrow", "_Unwind_Resume", "_ZSt9terminatev", "pthread_exit", "longjmp",
+         "siglongjmp", "__longjmp_chk"});
+    return std::ranges::find(known, name) != known.end() ||
+           (name.starts_with("_ZSt") && name.find("__throw_") != std::string_view::npos);
+}
+
+struct Slot {
+    Instruction instruction;
+    bool reached = false;
+    bool falls_through = false;
+    bool jumps_within = false;
+    bool is_switch = false;
+};
+
+struct Piece {
+    AddressRange range;
+    std::vector<Slot> slots;  // of the straight pass, which ends early at bytes that are no code
+
+    Slot* find(LinkAddress address) {
+        const auto found = std::ranges::lower_bound(
+            slots, address, {}, [](const Slot& slot) { return slot.instruction.address; });
+        return found != slots.end() && found->instruction.address == address ? &*found : nullptr;
+    }
+};
+
+class Decoder {
+public:
+    Decoder(const Code& code, LinkAddress entry) : code_(code), entry_(entry) {}
+
+    Result<Body> run() {
+        enter(entry_);
+        TRY(follow());
+        while (open_cases()) TRY(follow());
+        for (const Piece& piece : pieces_) mark_arrivals(piece);
+        return link();
+    }
+
+private:
+    void enter(LinkAddress address) {
+        pending_.push_back(address);
+        entrances_.insert(address);
+    }
+
+    Piece* piece_at(LinkAddress address) {
+        const auto found = std::ranges::find_if(
+            pieces_, [&](const Piece& piece) { return piece.range.contains(address); });
+        return found == pieces_.end() ? nullptr : &*found;
+    }
+
+    Slot* slot_at(LinkAddress address) {
+        Piece* piece = piece_at(address);
+        return piece == nullptr ? nullptr : piece->find(address);
+    }
+
+    Result<Piece*> load_piece(LinkAddress address) {
+        if (Piece* known = piece_at(address)) return known;
+        const std::optional<AddressRange> range = code_.extent_at(address);
+        if (!range)
+            return error("no symbol or frame entry says where the code at {:#x} ends",
+                         address.value);
+        if (range->size() > max_piece_bytes || pieces_.size() == max_pieces) {
+            return error("it is larger than 8 MiB or in more than {} pieces", max_pieces);
+        }
+        const auto pads = code_.landing_pads(address);
+        if (!pads) return error("its exception table cannot be read");
+        const bool is_own = pieces_.empty() ? range->begin == entry_ : code_.is_cold_piece(address);
+        shares_code_ |= !is_own;
+        for (const LinkAddress pad : *pads) enter(pad);
+
+        Piece& piece = pieces_.emplace_back(Piece{*range});
+        Bytes bytes = code_.bytes_from(range->begin);
+        piece.slots.reserve(range->size() / 4);
+        for (LinkAddress at = range->begin; at < range->end;) {
+            const std::optional<Instruction> instruction = arch::decode(bytes, at);
+            if (!instruction) break;
+            piece.slots.push_back({*instruction});
+            bytes = bytes.subspan(instruction->length);
+            at = instruction->end();
+        }
+        return &piece;
+    }
+
+    Result<> follow() {
+        while (!pending_.empty()) {
+            const LinkAddress address = pending_.back();
+            pending_.pop_back();
+            TRY_ASSIGN(Piece * piece, load_piece(address));
+            Slot* slot = piece->find(address);
+            if (slot == nullptr) {
+                return error("the code at {:#x} is no instruction, or overlaps another",
+                             address.value);
+            }
+            if (!slot->reached) visit(*piece, *slot);
+        }
+        return {};
+    }
+
+    void visit(const Piece& piece, Slot& slot) {
+        slot.reached = true;
+        const Instruction& instruction = slot.instruction;
+        if (instruction.flow == Flow::ret || instruction.flow == Flow::stop) return;
+        if (instruction.flow == Flow::call &&
+            never_returns(code_.destination_of(instruction).name)) {
+            return;
+        }
+        if (instruction.flow == Flow::jump || instruction.flow == Flow::conditional_jump) {
+            visit_jump(piece, slot);
+            if (instruction.flow == Flow::jump) return;
+        }
+        if (instruction.end() < piece.range.end) {
+            slot.falls_through = true;
+            pending_.push_back(instruction.end());
+        } else if (runs_off_the_end(piece)) {
+            tail_jumps_.emplace_back(instruction.address, function_after(instruction.end()));
+        }
+    }
+
+    // Hand-written code may run on into the next function. A compiler's ends in a call that does
+    // not return.
+    static bool runs_off_the_end(const Piece& piece) {
+        const auto last =
+            std::find_if(piece.slots.rbegin(), piece.slots.rend(),
+                         [](const Slot& slot) { return slot.instruction.role != Role::filler; });
+        return last == piece.slots.rend() || last->instruction.flow != Flow::call;
+    }
+
+    Destination function_after(LinkAddress address) {
+        while (code_.start_at(address) == Code::Start::none) {
+            const auto padding = arch::decode(code_.bytes_from(address), address);
+            if (!padding || padding->role != Role::filler) return {};
+            address = padding->end();
+        }
+        return {address};
+    }
+
+    [[nodiscard]] bool has_frame_at(LinkAddress address) const {
+        const std::optional<dwarf::FrameRule> rule = code_.rule_at(address);
+        return rule && *rule != dwarf::FrameRule{Register::sp, 8};
+    }
+
+    void visit_jump(const Piece& piece, Slot& slot) {
+        const Instruction& jump = slot.instruction;
+        if (jump.target && stays_within(jump)) {
+            slot.jumps_within = true;
+            pending_.push_back(*jump.target);
+            return;
+        }
+        const Destination destination = code_.destination_of(jump);
+        if (!jump.target && !destination.is_known()) {
+            // Until its table is found it may be either a switch or a call through a pointer.
+            slot.is_switch = true;
+            has_switch_ = true;
+            if (looks_like_switch(piece, slot) || has_frame_at(jump.address)) return;
+        }
+        if (!never_returns(destination.name)) tail_jumps_.emplace_back(jump.address, destination);
+    }
+
+    bool stays_within(const Instruction& jump) {
+        if (piece_at(*jump.target) != nullptr) return true;
+        switch (code_.start_at(*jump.target)) {
+        case Code::Start::function: return false;
+        case Code::Start::unnamed: return jump.flow != Flow::jump || has_frame_at(*jump.target);
+        case Code::Start::none: return true;
+        }
+        return true;
+    }
+
+    bool looks_like_switch(const Piece& piece, const Slot& slot) {
+        const std::optional<arch::MemoryOperand>& operand = slot.instruction.memory;
+        if (operand) {
+            if (!operand->indexed || operand->base) return false;
+            const auto first_case =
+                code_.pointer_at({static_cast<std::uint64_t>(operand->displacement)});
+            return first_case && is_case(*first_case);
+        }
+        const std::size_t index = &slot - piece.slots.data();
+        const auto lead_in =
+            std::span(piece.slots).first(index).last(std::min(index, switch_idiom_instructions));
+        const auto load = std::find_if(lead_in.rbegin(), lead_in.rend(), [](const Slot& earlier) {
+            return earlier.instruction.role == Role::table_load ||
+                   earlier.instruction.flow != Flow::next;
+        });
+        return load != lead_in.rend() && load->instruction.role == Role::table_load;
+    }
+
+    bool is_case(LinkAddress address) {
+        if (address == entry_) return false;
+        if (piece_at(address) == nullptr && code_.is_cold_piece(address)) {
+            // Garbage past the end of a table must not pull in some other function's piece.
+            const std::optional<AddressRange> range = code_.extent_at(address);
+            if (!range || range->begin != address || !load_piece(address)) return false;
+        }
+        return slot_at(address) != nullptr;
+    }
+
+    // Takes every address that the code mentions for a possible table, and reads it for as long as
+    // it leads to our instructions. That may find too many cases, which costs only cheaper sites.
+    void read_tables() {
+        std::set<LinkAddress> tables;
+        for (const Piece& piece : pieces_) {
+            for (const Slot& slot : piece.slots) add_mentions(slot.instruction, tables);
+        }
+        for (auto table = tables.begin(); table != tables.end(); ++table) {
+            if (piece_at(*table) != nullptr && is_case(*table)) labels_.insert(*table);
+            Bytes data = code_.bytes_from(*table);
+            if (const auto next = std::next(table); next != tables.end()) {
+                data = data.first(std::min(data.size(), *next - *table));
+            }
+            for (std::size_t at = 0; at + 4 <= data.size(); at += 4) {
+                const LinkAddress target = *table + load<std::int32_t>(&data[at]);
+                if (!add_case(target)) break;
+            }
+            for (std::size_t at = 0; at + 8 <= data.size(); at += 8) {
+                const std::optional<LinkAddress> target = code_.pointer_at(*table + at);
+                if (!target || !add_case(*target)) break;
+            }
+        }
+    }
+
+    // Whether the table goes on. A case that cannot happen points just past the function's end.
+    bool add_case(LinkAddress target) {
+        if (is_case(target)) {
+            cases_.insert(target);
+            return true;
+        }
+        return target == entry_ || std::ranges::any_of(pieces_, [&](const Piece& piece) {
+                   return piece.range.end == target;
+               });
+    }
+
+    static void add_mentions(const Instruction& instruction, std::set<LinkAddress>& addresses) {
+        if (instruction.memory && !instruction.memory->base) {
+            const bool is_variable = instruction.memory->written ||
+                                     (instruction.memory->read && !instruction.memory->indexed);
+            if (!is_variable)
+                addresses.insert({static_cast<std::uint64_t>(instruction.memory->displacement)});
+        } else if (instruction.assignment && !instruction.assignment->source) {
+            addresses.insert({static_cast<std::uint64_t>(instruction.assignment->addend)});
+        }
+    }
+
+    // Whether there is more to follow.
+    bool open_cases() {
+        if (!has_switch_ || pieces_read_for_tables_ == pieces_.size()) return false;
+        pieces_read_for_tables_ = pieces_.size();
+        read_tables();
+        for (const LinkAddress target : cases_) enter(target);
+        return true;
+    }
+
+    [[nodiscard]] bool has_unreached_code() const {
+        return std::ranges::any_of(pieces_.front().slots, [](const Slot& slot) {
+            return !slot.reached && slot.instruction.role != Role::filler &&
+                   slot.instruction.flow != Flow::stop;
+        });
+    }
+
+    void mark_arrivals(const Piece& piece) {
+        for (const Code::Arrival& arrival : code_.arrivals(piece.range)) {
+            if (arrival.from && piece_at(*arrival.from) != nullptr) continue;
+            if (slot_at(arrival.to) == nullptr) continue;
+            entrances_.insert(arrival.to);
+            shares_code_ = true;
+        }
+    }
+
+    Body link() {
+        Body body{.shares_code = shares_code_};
+        // Code that nothing was seen to reach, beside an indirect jump, means cases that were not
+        // found. Any instruction might be another, so no probe is moved past one.
+        const bool has_hidden_cases = has_switch_ && has_unreached_code();
+        std::vector<const Slot*> reached;
+        for (const Piece& piece : pieces_) {
+            for (const Slot& slot : piece.slots) {
+                if (slot.reached) reached.push_back(&slot);
+            }
+        }
+        std::ranges::sort(reached, {}, [](const Slot* slot) { return slot->instruction.address; });
+        body.nodes.reserve(reached.size());
+        for (const Slot* slot : reached) {
+            body.nodes.push_back({.instruction = slot->instruction,
+                                  .is_switch = slot->is_switch,
+                                  .is_entered_otherwise = has_hidden_cases});
+        }
+        for (NodeIndex index = 0; index < reached.size(); ++index)
+            add_edges(body, index, *reached[index]);
+
+        entrances_.merge(labels_);
+        for (const LinkAddress address : entrances_) {
+            if (const auto index = body.find(address))
+                body.nodes[*index].is_entered_otherwise = true;
+        }
+        for (const LinkAddress address : cases_)
+            body.cases.push_back(body.find(address).value_or(0));
+        for (const auto& [from, to] : tail_jumps_)
+            body.tail_jumps.push_back({body.find(from).value_or(0), to});
+        body.has_hidden_cases = has_hidden_cases;
+        body.entry = body.find(entry_).value_or(0);
+        return body;
+    }
+
+    void add_edges(Body& body, NodeIndex index, const Slot& slot) const {
+        Node& node = body.nodes[index];
+        if (slot.falls_through) node.next = body.find(slot.instruction.end());
+        if (node.next) body.nodes[*node.next].previous = index;
+        if (slot.jumps_within) node.taken = body.find(*slot.instruction.target);
+        if (node.taken) body.nodes[*node.taken].jumps_in.push_back(index);
+        const bool is_short_nop =
+            node.instruction.role == Role::filler && node.instruction.length == 1;
+        if (is_short_nop && code_.has_usdt())
+            node.instruction.probing = arch::Probing::patchable_nop;
+    }
+
+    const Code& code_;
+    LinkAddress entry_;
+    std::deque<Piece> pieces_;
+    std::vector<LinkAddress> pending_;
+    std::set<LinkAddress> entrances_;
+    std::set<LinkAddress> cases_;
+    std::set<LinkAddress> labels_;  // addresses inside the function that it computes
+    std::vector<std::pair<LinkAddress, Destination>> tail_jumps_;
+    std::size_t pieces_read_for_tables_ = 0;
+    bool has_switch_ = false;
+    bool shares_code_ = false;
+};
+
+}  // namespace
+
+Result<Body> decode_body(const Code& code, LinkAddress entry) {
+    Result<Body> body = Decoder(code, entry).run();
+    if (!body) return error("it cannot be decoded with certainty: {}", body.error().message);
+    return body;
+}
+
+}  // namespace upc::plan

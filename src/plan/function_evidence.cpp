@@ -1,0 +1,187 @@
+#include <algorithm>
+#include <array>
+
+#include "uprobe-count/plan/evidence.hpp"
+
+namespace upc::plan {
+namespace {
+
+using Flow = Instruction::Flow;
+using Role = Instruction::Role;
+
+// The kernel keeps 64 pending returns for a thread. This leaves room for two nested signal
+// handlers that go as deep again.
+constexpr std::uint32_t max_call_depth = 20;
+
+// C library functions that call nothing of the program's and never look at their callers. The
+// allocator and stdio are not among them: profilers replace the one, and hooks reach into the
+// other.
+bool is_harmless_import(std::string_view name) {
+    static constexpr auto harmless = std::to_array<std::string_view>({
+        "__errno_location",
+        "__stack_chk_fail",
+        "__assert_fail",
+        "abort",
+        "memchr",
+        "memcmp",
+        "bcmp",
+        "memcpy",
+        "memmove",
+        "memset",
+        "memrchr",
+        "mempcpy",
+        "memmem",
+        "__memcpy_chk",
+        "__memmove_chk",
+        "__memset_chk",
+        "stpcpy",
+        "strcat",
+        "strchr",
+        "strcmp",
+        "strcpy",
+        "strcspn",
+        "strlen",
+        "strncmp",
+        "strncpy",
+        "strnlen",
+        "strrchr",
+        "strspn",
+        "strstr",
+        "clock_gettime",
+        "clock_nanosleep",
+        "gettimeofday",
+        "time",
+        "nanosleep",
+        "usleep",
+        "sleep",
+        "sched_yield",
+        "getpid",
+        "read",
+        "write",
+        "pthread_mutex_lock",
+        "pthread_mutex_unlock",
+        "acos",
+        "asin",
+        "atan",
+        "atan2",
+        "ceil",
+        "cos",
+        "cosf",
+        "exp",
+        "expf",
+        "floor",
+        "fmod",
+        "log",
+        "log2",
+        "log10",
+        "logf",
+        "pow",
+        "powf",
+        "sin",
+        "sincos",
+        "sinf",
+        "sqrt",
+        "sqrtf",
+        "tan",
+        "tanh",
+    });
+    return std::ranges::find(harmless, name) != harmless.end();
+}
+
+bool switches_stacks(const Instruction& instruction) {
+    if (!instruction.writes(Register::sp) || instruction.flow != Flow::next) return false;
+    const std::optional<arch::Assignment>& assignment = instruction.assignment;
+    return !assignment ||
+           (assignment->source != Register::sp && assignment->source != Register::bp);
+}
+
+// Whether it reads, writes or points at its return address, or at the saved frame pointer, which
+// leads to its callers'.
+bool touches_return_address(const Code& code, const Instruction& instruction) {
+    const std::optional<arch::MemoryOperand>& memory = instruction.memory;
+    const bool on_stack = memory && (memory->base == Register::sp || memory->base == Register::bp);
+    const bool copies_frame_pointer = !on_stack && instruction.assignment &&
+                                      instruction.assignment->source == Register::bp &&
+                                      instruction.assignment->destination != Register::sp;
+    const bool pops = instruction.role == Role::pop || instruction.flow == Flow::ret;
+    if (!on_stack && !copies_frame_pointer && !pops) return false;
+    const std::optional<dwarf::FrameRule> rule = code.rule_at(instruction.address);
+    if (!rule) return instruction.flow != Flow::ret;
+    const bool at_return_address = *rule == dwarf::FrameRule{Register::sp, 8};
+    if (pops) return at_return_address != (instruction.flow == Flow::ret);
+    if (copies_frame_pointer) return rule->reg == Register::bp;
+    if (memory->base != rule->reg) return false;
+    const std::int64_t begin = memory->displacement - rule->offset;
+    const std::int64_t lowest = rule->reg == Register::bp ? -16 : -8;
+    const std::int64_t size = memory->read || memory->written ? memory->size_bytes : 1;
+    return rule->indirect || (begin < 0 && begin + size > lowest);
+}
+
+std::string own_objection(const Code& code, const Body& body) {
+    if (body.has_hidden_cases) return "makes an indirect jump that cannot be followed";
+    if (!body.nodes[body.entry].jumps_in.empty()) return "loops back to its first instruction";
+    for (const Node& node : body.nodes) {
+        const Instruction& instruction = node.instruction;
+        if (instruction.role == Role::system_call) return "makes a system call of its own";
+        if (switches_stacks(instruction)) return "sets the stack pointer";
+        if (touches_return_address(code, instruction)) return "may read a return address";
+    }
+    return {};
+}
+
+std::vector<Destination> callees_of(const Code& code, const Body& body) {
+    std::vector<Destination> callees;
+    for (const TailJump& jump : body.tail_jumps) callees.push_back(jump.to);
+    for (const Node& node : body.nodes) {
+        if (node.instruction.flow == Flow::call)
+            callees.push_back(code.destination_of(node.instruction));
+    }
+    return callees;
+}
+
+}  // namespace
+
+std::string FunctionEvidence::objection(LinkAddress function) {
+    return judge(function, 0).objection;
+}
+
+FunctionEvidence::Verdict FunctionEvidence::judge(LinkAddress function, std::uint32_t nesting) {
+    if (const auto known = verdicts_.find(function.value); known != verdicts_.end()) {
+        return known->second;
+    }
+    // Giving up here may wrong a shallow callee of a deep chain, which only costs it speed.
+    if (nesting > max_call_depth) return {"nests calls too deeply"};
+    verdicts_[function.value] = {"can recurse"};  // what its callees find if they come back to it
+    const Result<std::shared_ptr<const Body>> body = bodies_.at(function);
+    Verdict verdict = body ? judge_body(**body, nesting) : Verdict{"cannot be decoded"};
+    return verdicts_[function.value] = std::move(verdict);
+}
+
+FunctionEvidence::Verdict FunctionEvidence::judge_body(const Body& body, std::uint32_t nesting) {
+    const std::vector<Destination> callees = callees_of(bodies_.code(), body);
+    for (const Destination& callee : callees) {
+        if (!callee.is_known()) return {"calls through a pointer"};
+        const bool is_unseen = !callee.address && !is_harmless_import(callee.name);
+        if (is_unseen || (callee.through_loader && is_replaceable_(callee.name))) {
+            return {fmt::format("calls {}, which might unwind", callee.name)};
+        }
+    }
+    Verdict verdict;
+    for (const Destination& callee : callees) {
+        if (!callee.address) continue;
+        Verdict below = judge(*callee.address, nesting + 1);
+        if (below.objection.empty()) {
+            verdict.depth = std::max(verdict.depth, below.depth + 1);
+        } else if (below.is_inherited || callee.address == body.at(body.entry).address) {
+            return below;
+        } else {
+            const std::string_view name = callee.name.empty() ? "a function" : callee.name;
+            return {fmt::format("reaches {}, which {}", name, below.objection), 0, true};
+        }
+    }
+    verdict.objection = verdict.depth > max_call_depth ? "nests calls too deeply"
+                                                       : own_objection(bodies_.code(), body);
+    return verdict;
+}
+
+}  // namespace upc::plan

@@ -1,0 +1,207 @@
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <set>
+
+#include "uprobe-count/base/file.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/plan/evidence.hpp"
+
+namespace upc::plan {
+namespace {
+
+struct Hazard {
+    std::string_view prefix;  // of a function's name
+    std::string_view effect;
+    bool needs_handler;  // it reaches a function that never calls it only from a signal handler
+};
+
+constexpr auto hazards = std::to_array<Hazard>({
+    {"sigaltstack", "runs signal handlers on another stack", false},
+    {"swapcontext", "switches stacks", false},
+    {"setcontext", "switches stacks", false},
+    {"jump_fcontext", "switches stacks", false},
+    {"pthread_cancel", "cancels threads", false},
+    {"dlopen", "loads code that cannot be examined", false},
+    {"dlmopen", "loads code that cannot be examined", false},
+    // Some kernels return through a system call of their own, which a filter can forbid.
+    {"seccomp_load", "filters system calls", false},
+    {"backtrace", "may unwind in a signal handler", true},
+    {"_Unwind_Backtrace", "may unwind in a signal handler", true},
+    {"_Unwind_RaiseException", "may unwind in a signal handler", true},
+    {"_Unwind_ForcedUnwind", "may unwind in a signal handler", true},
+    {"_ULx86_64_", "may unwind in a signal handler", true},
+    {"_Ux86_64_", "may unwind in a signal handler", true},
+    {"unw_", "may unwind in a signal handler", true},
+    {"__cxa_throw", "may unwind in a signal handler", true},
+    {"__cxa_rethrow", "may unwind in a signal handler", true},
+    {"__gxx_personality", "may unwind in a signal handler", true},
+    {"pthread_exit", "may unwind in a signal handler", true},
+    {"thrd_exit", "may unwind in a signal handler", true},
+    {"syscall", "may run signal handlers on another stack", true},
+    {"longjmp", "may switch stacks in a signal handler", true},
+    {"_longjmp", "may switch stacks in a signal handler", true},
+    {"siglongjmp", "may switch stacks in a signal handler", true},
+    {"__longjmp_chk", "may switch stacks in a signal handler", true},
+});
+
+bool installs_handlers(std::string_view name) {
+    return name == "sigaction" || name == "signal" || name == "__sysv_signal" ||
+           name == "sysv_signal" || name == "bsd_signal" || name == "sigset";
+}
+
+// These define the hazards, and use them only when the program asks.
+bool is_language_runtime(const elf::File& file) {
+    static constexpr auto runtimes = std::to_array<std::string_view>(
+        {"libc.so", "libm.so", "libmvec.so", "ld-linux", "libpthread.so", "libdl.so", "librt.so",
+         "libgcc_s.so", "libstdc++.so", "libc++.so", "libc++abi.so"});
+    return std::ranges::any_of(runtimes,
+                               [&](auto name) { return file.soname().starts_with(name); });
+}
+
+bool is_same_file(const elf::File& a, const elf::File& b) {
+    return a.identity().inode == b.identity().inode && a.identity().device == b.identity().device;
+}
+
+std::string file_name(const elf::File& file) {
+    return std::filesystem::path(file.path()).filename();
+}
+
+// The executable files of a process, by paths that open them as it sees them.
+std::set<std::string> files_mapped_by(const std::string& process,
+                                      std::optional<std::uint64_t> only_if_inode) {
+    const Result<std::string> maps = read_file(process + "/maps");
+    std::set<std::string> paths;
+    if (!maps) return paths;
+    bool qualifies = !only_if_inode;
+    for (const std::string_view line : split(*maps, '\n')) {
+        const std::vector<std::string_view> words = split(line, ' ');
+        if (words.size() < 6 || words[1].find('x') == std::string_view::npos || words[5][0] != '/')
+            continue;
+        qualifies |= parse_unsigned(words[4]) == only_if_inode;
+        paths.insert(fmt::format("{}/root{}", process, line.substr(words[5].data() - line.data())));
+    }
+    if (!qualifies) paths.clear();
+    return paths;
+}
+
+class Examiner {
+public:
+    Examiner(const elf::File& probed, const elf::SearchContext& search)
+        : probed_(probed), search_(search) {}
+
+    // Says whether it loads the probed file.
+    bool add_program(const elf::File& program) {
+        elf::SearchContext search = search_;
+        search.program = program.path();
+        const elf::Dependencies dependencies = elf::load_dependencies(program, search);
+        if (!dependencies.missing.empty()) {
+            object(fmt::format("{} needs {}, which was not found", file_name(program),
+                               dependencies.missing[0]));
+        }
+        add_file(program);
+        bool loads_probed = is_same_file(program, probed_);
+        for (const auto& library : dependencies.libraries) {
+            add_file(*library);
+            loads_probed |= is_same_file(*library, probed_);
+        }
+        return loads_probed;
+    }
+
+    void add_mapped(const std::set<std::string>& paths) {
+        for (const std::string& path : paths) {
+            if (const auto file = elf::File::open(path)) {
+                add_file(**file);
+            } else {
+                object(fmt::format("{} cannot be examined", path));
+            }
+        }
+    }
+
+    void object(std::string reason) {
+        if (evidence_.objection.empty()) evidence_.objection = std::move(reason);
+    }
+
+    [[nodiscard]] bool has_objection() const { return !evidence_.objection.empty(); }
+
+    HostEvidence finish() {
+        if (has_handlers_) object(objection_with_handlers_);
+        return std::move(evidence_);
+    }
+
+private:
+    void add_file(const elf::File& file) {
+        if (has_objection() || is_language_runtime(file)) return;
+        if (file.is_go()) object(file_name(file) + " is a Go program, whose stacks move");
+        if (file.is_static() && file.symbols().empty()) {
+            object(file_name(file) + " is static and stripped, so what it does is unknown");
+        }
+        for (const std::string_view name : file.imports()) add_use(file, name);
+        for (const elf::Symbol& symbol : file.symbols()) {
+            // What was linked in statically was wanted by something.
+            add_use(file, symbol.name);
+            if (!symbol.is_local && !is_same_file(file, probed_))
+                evidence_.replaceable.emplace(symbol.name);
+        }
+    }
+
+    void add_use(const elf::File& file, std::string_view name) {
+        has_handlers_ |= installs_handlers(name);
+        for (const Hazard& hazard : hazards) {
+            if (!name.starts_with(hazard.prefix)) continue;
+            std::string reason = fmt::format("{} {} ({})", file_name(file), hazard.effect, name);
+            if (hazard.needs_handler) {
+                objection_with_handlers_ = std::move(reason);
+            } else {
+                object(std::move(reason));
+            }
+        }
+    }
+
+    const elf::File& probed_;
+    const elf::SearchContext& search_;
+    HostEvidence evidence_;
+    std::string objection_with_handlers_;
+    bool has_handlers_ = false;
+};
+
+bool is_installed(std::string_view path) {
+    return path.starts_with("/usr/") || path.starts_with("/lib");
+}
+
+void add_library_hosts(Examiner& examiner, const elf::File& library, const Hosts& hosts) {
+    bool has_host = !hosts.pids.empty();
+    for (const std::string& path : hosts.programs) {
+        const auto program = elf::File::open(path);
+        has_host |= program && examiner.add_program(**program);
+    }
+    if (!has_host)
+        examiner.object("the command does not load this library itself, so its hosts are unknown");
+    std::error_code failure;
+    for (std::filesystem::directory_iterator entry("/proc", failure), end;
+         entry != end && !examiner.has_objection(); entry.increment(failure)) {
+        if (!parse_unsigned(entry->path().filename().string())) continue;
+        examiner.add_mapped(files_mapped_by(entry->path(), library.identity().inode));
+    }
+}
+
+}  // namespace
+
+HostEvidence examine_hosts(const resolve::Binary& binary, const Hosts& hosts,
+                           const elf::SearchContext& search) {
+    const elf::File& file = binary.file();
+    Examiner examiner(file, search);
+    if (file.is_program()) {
+        examiner.add_program(file);
+    } else if (!hosts.known || is_installed(binary.path())) {
+        return {"any program may load this library"};
+    } else {
+        add_library_hosts(examiner, file, hosts);
+    }
+    for (const int pid : hosts.pids) {
+        examiner.add_mapped(files_mapped_by(fmt::format("/proc/{}", pid), std::nullopt));
+    }
+    return examiner.finish();
+}
+
+}  // namespace upc::plan

@@ -1,0 +1,229 @@
+// The kernel emulates a few instructions and single-steps the rest at up to twelve times the cost,
+// and some it cannot probe at all. So a probe rarely stays where it was asked for. It may move to
+// any instruction that runs exactly as often, provided that each fetch can be rewritten to read
+// the same there. Only copies and constant additions are followed through registers: that covers
+// prologues and epilogues, and anything cleverer would have to be undone when printing.
+#include "uprobe-count/plan/motion.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace upc::plan {
+namespace {
+
+using model::Fetch;
+using Flow = Instruction::Flow;
+using Role = Instruction::Role;
+
+// How much of a call's end may go untimed: pops and the like, and a few other instructions.
+constexpr std::uint32_t max_epilogue_instructions = 16;
+constexpr std::uint32_t max_other_instructions = 4;
+// A conditional jump fires on calls that do not leave by it too. Past this many, a call that meets
+// them all pays about as much as for one stepped `ret`.
+constexpr std::size_t max_conditional_spots = 5;
+
+// Makes the fetch start from `reg`, where its old base is `reg` + `addend`.
+bool rebase(Fetch& fetch, Register reg, std::int64_t addend) {
+    if (addend != 0) {
+        if (fetch.offsets.empty()) return false;
+        constexpr std::int64_t limit = std::numeric_limits<std::int32_t>::max() / 2;
+        if (addend > limit || addend < -limit) return false;
+        const std::int64_t offset = fetch.offsets.front() + addend;
+        if (offset > limit || offset < -limit) return false;
+        fetch.offsets.front() = static_cast<std::int32_t>(offset);
+    }
+    fetch.reg = reg;
+    return model::kernel_fetch(fetch, {}, {}).size() + 1 + model::kernel_type(fetch).size() <=
+           model::max_fetch_text;
+}
+
+bool is_pinned(const Fetch& fetch) {
+    return fetch.base == Fetch::Base::verbatim && fetch.text != "$comm";
+}
+
+bool is_overwritten(const Fetch& fetch, const Instruction& instruction) {
+    return fetch.base == Fetch::Base::reg && instruction.writes(fetch.reg);
+}
+
+bool rewrite_for_after(const Instruction& instruction, Fetch& fetch) {
+    if (!is_overwritten(fetch, instruction)) return !is_pinned(fetch);
+    const std::optional<arch::Assignment>& assignment = instruction.assignment;
+    return assignment && assignment->destination == fetch.reg && assignment->source == fetch.reg &&
+           rebase(fetch, fetch.reg, -assignment->addend);
+}
+
+bool rewrite_for_before(const Instruction& instruction, Fetch& fetch) {
+    if (!is_overwritten(fetch, instruction)) return !is_pinned(fetch);
+    const std::optional<arch::Assignment>& assignment = instruction.assignment;
+    if (!assignment || assignment->destination != fetch.reg) return false;
+    if (assignment->source) return rebase(fetch, *assignment->source, assignment->addend);
+    if (!fetch.offsets.empty()) return false;
+    fetch.base = Fetch::Base::constant;
+    fetch.number = assignment->addend;
+    return true;
+}
+
+// Whether the store goes below the return address, into a frame that nothing points at yet.
+bool fills_new_frame(const arch::MemoryOperand& store, const Needs& needs) {
+    const std::optional<Fetch>& slot = needs.return_slot;
+    return slot && !store.indexed && store.base == slot->reg &&
+           store.displacement + store.size_bytes <= slot->offsets.front();
+}
+
+bool may_change(const Instruction& instruction, const Fetch& fetch) {
+    if (fetch.offsets.empty()) return false;
+    if (instruction.writes_unnamed_memory) return true;
+    if (instruction.role == Role::push) {
+        return fetch.base == Fetch::Base::reg && fetch.reg == Register::sp &&
+               fetch.offsets.front() < 0;
+    }
+    if (!instruction.memory || !instruction.memory->written) return false;
+    const arch::MemoryOperand& store = *instruction.memory;
+    const bool same_base = fetch.base == Fetch::Base::global
+                               ? !store.base
+                               : fetch.base == Fetch::Base::reg && store.base == fetch.reg;
+    if (!same_base || store.indexed || fetch.offsets.size() > 1) return true;
+    const auto base =
+        static_cast<std::int64_t>(fetch.base == Fetch::Base::global ? fetch.number : 0);
+    const std::int64_t begin = base + fetch.offsets.front();
+    return store.displacement < begin + fetch.size_bytes &&
+           begin < store.displacement + store.size_bytes;
+}
+
+bool changes_any(const Instruction& instruction, const Needs& needs) {
+    return std::ranges::any_of(needs.fetches,
+                               [&](const Fetch& fetch) { return may_change(instruction, fetch); });
+}
+
+template <class Rewrite>
+bool rewrite_all(const Instruction& instruction, Needs& needs, Rewrite rewrite) {
+    return (!needs.return_slot || rewrite(instruction, *needs.return_slot)) &&
+           std::ranges::all_of(needs.fetches,
+                               [&](Fetch& fetch) { return rewrite(instruction, fetch); });
+}
+
+std::optional<Needs> needs_before(const Instruction& instruction, Needs needs) {
+    if (changes_any(instruction, needs)) return std::nullopt;
+    if (!rewrite_all(instruction, needs, rewrite_for_before)) return std::nullopt;
+    return changes_any(instruction, needs) ? std::nullopt : std::optional(std::move(needs));
+}
+
+bool may_fault(const Instruction& instruction) {
+    const std::optional<arch::MemoryOperand>& memory = instruction.memory;
+    return memory && (memory->read || memory->written) && memory->base &&
+           memory->base != Register::sp;
+}
+
+bool is_quick(const Instruction& instruction) {
+    return instruction.role != Role::slow && instruction.role != Role::system_call;
+}
+
+class BackwardCover {
+public:
+    BackwardCover(const Body& body, std::optional<LinkAddress> barrier)
+        : body_(body), barrier_(barrier) {}
+
+    // `spot` is the node's own; `others` counts what lies after it apart from the epilogue.
+    [[nodiscard]] std::vector<Spot> cover(NodeIndex index, const Spot& spot,
+                                          std::uint32_t others) const {
+        const bool may_stay = spot.instruction.may_be_probed();
+        std::vector<Spot> earlier = cover_edges(index, spot, others);
+        const auto conditional =
+            std::ranges::count_if(earlier, [](const Spot& s) { return s.condition.has_value(); });
+        const bool gains = std::ranges::any_of(earlier, &Spot::is_cheap) &&
+                           static_cast<std::size_t>(conditional) <= max_conditional_spots;
+        if (may_stay && (spot.is_cheap() || !gains)) return {spot};
+        return earlier;
+    }
+
+private:
+    [[nodiscard]] std::vector<Spot> cover_edges(NodeIndex index, const Spot& spot,
+                                                std::uint32_t others) const {
+        const Node& node = body_.nodes[index];
+        if (node.is_entered_otherwise || node.instruction.address == barrier_) return {};
+        std::vector<Spot> spots;
+        const auto add = [&](NodeIndex from, bool taken) {
+            std::vector<Spot> found = cover_edge(from, taken, spot, others);
+            spots.insert(spots.end(), found.begin(), found.end());
+            return !found.empty();
+        };
+        if (node.previous && !add(*node.previous, false)) return {};
+        for (const NodeIndex jump : node.jumps_in) {
+            if (!add(jump, true)) return {};
+        }
+        return spots;
+    }
+
+    [[nodiscard]] std::vector<Spot> cover_edge(NodeIndex from, bool taken, const Spot& after,
+                                               std::uint32_t others) const {
+        const Instruction& instruction = body_.at(from);
+        const bool is_epilogue = instruction.role == Role::pop ||
+                                 instruction.role == Role::filler ||
+                                 instruction.flow != Flow::next ||
+                                 (instruction.assignment && instruction.writes(Register::sp));
+        others += is_epilogue ? 0 : 1;
+        if (instruction.flow == Flow::call || !is_quick(instruction) ||
+            others > max_other_instructions || after.distance >= max_epilogue_instructions) {
+            return {};
+        }
+        std::optional<Needs> needs = needs_before(instruction, after.needs);
+        if (!needs) return {};
+        Spot spot{instruction, std::move(*needs), std::nullopt, after.distance + 1};
+        if (instruction.flow != Flow::conditional_jump) return cover(from, spot, others);
+        // In a loop it would fire on every round.
+        if (!spot.is_cheap() || body_.is_in_loop(from)) return {};
+        spot.condition = instruction.condition ^ (taken ? 0U : 1U);
+        return {spot};
+    }
+
+    const Body& body_;
+    std::optional<LinkAddress> barrier_;
+};
+
+}  // namespace
+
+bool Needs::has_untouched_stack() const {
+    return return_slot && return_slot->reg == Register::sp && return_slot->offsets.front() == 0;
+}
+
+std::optional<Needs> needs_after(const Instruction& instruction, Needs needs,
+                                 const Stride& stride) {
+    const bool is_harmless = stride.ignore_stores || (stride.at_entry && instruction.memory &&
+                                                      fills_new_frame(*instruction.memory, needs));
+    if (!is_harmless && changes_any(instruction, needs)) return std::nullopt;
+    if (!rewrite_all(instruction, needs, rewrite_for_after)) return std::nullopt;
+    return needs;
+}
+
+std::optional<Spot> move_forward(const Body& body, NodeIndex start, const Needs& needs,
+                                 const Stride& stride) {
+    std::optional<Spot> first_possible;
+    Spot here{body.at(start), needs};
+    for (NodeIndex index = start;;) {
+        const Instruction& instruction = here.instruction;
+        if (here.is_cheap()) return here;
+        if (!first_possible && instruction.may_be_probed()) first_possible = here;
+
+        const std::optional<NodeIndex> next = body.nodes[index].next;
+        if (instruction.flow != Flow::next || instruction.role == Role::system_call || !next ||
+            body.nodes[*next].is_join()) {
+            break;
+        }
+        const bool is_worth_passing = here.distance < stride.max_instructions &&
+                                      is_quick(instruction) &&
+                                      (stride.may_pass_faults || !may_fault(instruction));
+        if (first_possible && !is_worth_passing) break;
+        std::optional<Needs> moved = needs_after(instruction, here.needs, stride);
+        if (!moved || (stride.keep_stack && !moved->has_untouched_stack())) break;
+        index = *next;
+        here = {body.at(index), std::move(*moved), std::nullopt, here.distance + 1};
+    }
+    return first_possible;
+}
+
+std::vector<Spot> cover_backward(const Body& body, NodeIndex goal, const Needs& needs,
+                                 std::optional<LinkAddress> barrier) {
+    return BackwardCover(body, barrier).cover(goal, {body.at(goal), needs}, 0);
+}
+
+}  // namespace upc::plan
