@@ -74,22 +74,14 @@ run-fuzzer-%: $(BUILD)/fuzzer-%
 
 lint:
 	tools/lint
-	+@$(call with_clang,lint) OPTIMIZE=-O0 --keep-going tidy
+	+@$(call with_clang,lint) OPTIMIZE=-O0 tidy
 
-TIDIED := $(filter %.cpp,$(SOURCES)) $(wildcard tests/unit/*/*.cpp tests/fuzz/*.cpp)
-tidy: $(TIDIED:%=$(BUILD)/%.tidy)
+TIDY ?= $(wildcard src/*/*.cpp tests/fuzz/*.cpp tests/unit/*/*.cpp)
+tidy_with = tools/tidy --llvm-suffix=$(LLVM_SUFFIX) \
+    --flags='$(subst ',,$(ALL_CPPFLAGS)) $(ALL_CXXFLAGS) -include-pch $(1)'
 
-define run_tidy
-@mkdir -p $(@D)
-@echo "  TIDY $<"
-@clang-tidy$(LLVM_SUFFIX) --quiet $< -- $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -fno-caret-diagnostics \
-    -include-pch $(filter %.gch,$^)
-@touch $@
-endef
-TIDY_INPUTS := .clang-tidy $(wildcard include/*/*/*.hpp src/*/*.hpp)
-
-$(BUILD)/tests/unit/%.tidy: tests/unit/% $(BUILD)/tests/precompiled.hpp.gch $(TIDY_INPUTS)
-	$(run_tidy)
-
-$(BUILD)/%.tidy: % $(BUILD)/precompiled.hpp.gch $(TIDY_INPUTS)
-	$(run_tidy)
+# GoogleTest's macros register each test through a global.
+tidy: $(BUILD)/precompiled.hpp.gch $(BUILD)/tests/precompiled.hpp.gch
+	@$(call tidy_with,$<) $(filter-out tests/unit/%,$(TIDY)); status=$$?; \
+	$(call tidy_with,$(word 2,$^)) --checks=-*-avoid-non-const-global-variables \
+	    $(filter tests/unit/%,$(TIDY)) && exit $$status
