@@ -10,14 +10,23 @@ def group_of(definition):
     return definition[2:].partition("/")[0]
 
 
-def held_by(tool):
-    """The definitions and instances that name the test's folder or one of its processes."""
+def owners_of_sets(tool):
+    """What the test's probe sets call themselves in the kernel."""
+    files = (path for path in tool.state.glob("sets/*/*") if path.is_file())
+    return {name.decode() for file in files
+            for name in re.findall(rb"upc_set_[0-9a-f]+", file.read_bytes())}
+
+
+def held_by(tool, owners=()):
+    """The definitions and instances that name the test's folder, processes or `owners`."""
     pids = {str(process.pid) for process in tool.processes}
     definitions = machine.definitions()
     groups = {group_of(line) for line in definitions if f" {tool.folder}/" in line}
 
     def is_ours(name):
-        return name in groups or not pids.isdisjoint(re.split("[_-]", name))
+        if name in groups or name.startswith(tuple(owners)):
+            return True
+        return not pids.isdisjoint(re.split("[_-]", name))
 
     return ([line for line in definitions if is_ours(group_of(line))],
             [name for name in machine.instances() if is_ours(name)])
@@ -38,8 +47,9 @@ def clean_up(tool):
     tool.end_processes()
     if machine.why_no_uprobes():
         return []
+    owners = owners_of_sets(tool)
     for name in tool.sets:
         tool("del", "--all", "--set", name, status=None)
-    definitions, instances = held_by(tool)
+    definitions, instances = held_by(tool, owners)
     remove(definitions, instances)
     return definitions + instances

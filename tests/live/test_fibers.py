@@ -1,0 +1,115 @@
+"""Calls on several stacks of one thread overlap without nesting."""
+
+UCONTEXT = r"""
+#include <stdio.h>
+#include <ucontext.h>
+
+static ucontext_t scheduler, fibers[2];
+static char stacks[2][65536];
+
+__attribute__((noipa)) int step(int fiber, int n) {
+    swapcontext(&fibers[fiber], &scheduler);
+    return 100 * fiber + n;
+}
+
+static void body(int fiber) {
+    for (int n = 1; n <= 3; n++) printf("%d\n", step(fiber, n));
+}
+
+int main(void) {
+    for (int i = 0; i < 2; i++) {
+        getcontext(&fibers[i]);
+        fibers[i].uc_stack = (stack_t){.ss_sp = stacks[i], .ss_size = sizeof stacks[i]};
+        fibers[i].uc_link = &scheduler;
+        makecontext(&fibers[i], (void (*)(void))body, 1, i);
+    }
+    for (int turn = 0; turn < 8; turn++) swapcontext(&scheduler, &fibers[turn % 2]);
+}
+"""
+
+# As fiber libraries do it: nothing that the program imports gives the switch away.
+HAND_WRITTEN = r"""
+#include <stdio.h>
+
+void switch_stack(void** save, void* next);
+__asm__(".text\n.globl switch_stack\n.type switch_stack, @function\nswitch_stack:\n"
+        "push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15\n"
+        "mov %rsp, (%rdi); mov %rsi, %rsp\n"
+        "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx; ret\n"
+        ".size switch_stack, . - switch_stack");
+
+static void *scheduler, *fibers[2];
+static _Alignas(16) void* stacks[2][8192];
+static int current;
+
+__attribute__((noipa)) int step(int fiber, int n) {
+    switch_stack(&fibers[fiber], scheduler);
+    return 100 * fiber + n;
+}
+
+static void body(void) {
+    int fiber = current;
+    for (int n = 1; n <= 3; n++) printf("%d\n", step(fiber, n));
+    switch_stack(&fibers[fiber], scheduler);
+}
+
+int main(void) {
+    for (int i = 0; i < 2; i++) {
+        stacks[i][8190] = body;
+        fibers[i] = &stacks[i][8184];
+    }
+    for (int turn = 0; turn < 8; turn++) switch_stack(&scheduler, fibers[current = turn % 2]);
+}
+"""
+
+COROUTINE = r"""
+#include <coroutine>
+#include <cstdio>
+
+struct Task {
+    struct promise_type {
+        Task get_return_object() { return {Handle::from_promise(*this)}; }
+        std::suspend_always initial_suspend() { return {}; }
+        std::suspend_always final_suspend() noexcept { return {}; }
+        void return_void() {}
+        void unhandled_exception() {}
+    };
+    using Handle = std::coroutine_handle<promise_type>;
+    Handle handle;
+};
+
+__attribute__((noipa)) int square(int n) { return n * n; }
+
+__attribute__((noipa)) Task squares(int first) {
+    for (int n = first; n < first + 3; n++) {
+        std::printf("%d\n", square(n));
+        co_await std::suspend_always{};
+    }
+}
+
+int main() {
+    Task a = squares(1), b = squares(11);
+    while (!a.handle.done()) a.handle.resume(), b.handle.resume();
+    a.handle.destroy(), b.handle.destroy();
+}
+"""
+
+
+def check_steps(run):
+    assert run.counts("step") == (6, 6)
+    assert run.values("fiber") == [0, 1] * 3
+    assert run.values("$retval") == [1, 101, 2, 102, 3, 103]
+
+
+def test_swapcontext(build, tool):
+    check_steps(tool.profile(build.c(UCONTEXT), "step fiber $retval"))
+
+
+def test_a_hand_written_switch(build, tool):
+    check_steps(tool.profile(build.c(HAND_WRITTEN), "step fiber $retval"))
+
+
+def test_coroutines(build, tool):
+    run = tool.profile(build.cxx(COROUTINE, "-g -O2 -std=c++20"), "square n", "squares*")
+    assert run.counts("square") == (6, 6)
+    assert run.values("n") == [1, 11, 2, 12, 3, 13]

@@ -1,0 +1,40 @@
+"""The kernel's return trampoline makes a system call, which a sandbox may not allow."""
+import pytest
+
+SOURCE = r"""
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static volatile int total;
+
+__attribute__((noipa)) int add(int n) { return total += n; }
+
+int main(int argc, char** argv) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_write, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {5, rules};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    if (argv[1][0] == 's' ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT)
+                          : prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) return 1;
+    for (int n = 1; n <= 3; n++) add(n);
+    char line[] = {'0' + total, '\n'};
+    syscall(SYS_exit, write(1, line, 2) != 2);
+}
+"""
+
+
+@pytest.mark.parametrize("mode", ["filter", pytest.param("strict", marks=pytest.mark.guest_only)])
+def test_a_sandboxed_program_survives(build, tool, mode):
+    prog = build.c(SOURCE)
+    run = tool.profile(prog, "add $retval", command=[prog, mode])
+    assert run.stdout == "6\n"
+    assert run.values("$retval") == [1, 3, 6]
