@@ -32,7 +32,7 @@ int main(int argc, char** argv) {
 """
 
 
-@pytest.mark.parametrize("mode", ["filter", pytest.param("strict", marks=pytest.mark.guest_only)])
+@pytest.mark.parametrize("mode", ["filter", "strict"])
 def test_a_sandboxed_program_survives(build, tool, mode):
     prog = build.c(SOURCE)
     run = tool.profile(prog, "add $retval", command=[prog, mode])
