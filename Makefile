@@ -12,6 +12,10 @@ BUILD ?= build
 PREFIX ?= /usr/local
 OPTIMIZE ?= -O2
 WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+# GCC 12 imagines huge copies inside std::string's own code in C++20 (its bug 105329).
+ifeq ($(shell $(CXX) -dumpversion 2>/dev/null),12)
+WARNINGS += -Wno-restrict -Wno-stringop-overflow
+endif
 
 PKG_CONFIG_MODULES := libtracefs libtraceevent libelf libdw fmt libbpf liblzma
 pkg_config = $(shell pkg-config --silence-errors $(1) $(PKG_CONFIG_MODULES) 2>/dev/null)
