@@ -266,6 +266,10 @@ bool File::is_program() const {
            (!needs().interpreter.empty() && soname().empty());
 }
 
+bool File::has_fixed_addresses() const {
+    return contents_->header.e_type == ET_EXEC;
+}
+
 bool File::is_static() const {
     return is_program() && needs().interpreter.empty();
 }

@@ -86,6 +86,7 @@ public:
 
     [[nodiscard]] bool is_program() const;  // as opposed to a library; libc.so.6 is a library
     [[nodiscard]] bool is_static() const;
+    [[nodiscard]] bool has_fixed_addresses() const;  // it is loaded at its link addresses
     [[nodiscard]] bool is_go() const;
     [[nodiscard]] LinkAddress entry_point() const;
     [[nodiscard]] std::string_view soname() const;

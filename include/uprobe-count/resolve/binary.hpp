@@ -26,7 +26,17 @@ struct OpenOptions {
     std::function<void(std::string_view)> progress;
 };
 
-// A file to probe, with all that is known about it.
+class FunctionTable;
+
+// One level of a backtrace.
+struct SourceFrame {
+    std::string function;  // readable, or "0x1234"
+    std::string file;      // empty without DWARF
+    std::uint32_t line = 0;
+    bool is_inlined = false;  // into the next frame
+};
+
+// A file to probe, with all that is known about it. Debug files are sought on first need.
 class Binary {
 public:
     // Looks a name without a slash up in the current directory, on PATH, then as a library.
@@ -46,11 +56,23 @@ public:
     [[nodiscard]] std::span<const elf::Symbol> symbols() const;
     // The readable name of the function that starts at the address, or "0x1234".
     [[nodiscard]] std::string function_name(model::LinkAddress address) const;
+    // The function symbol whose code holds the address; of several names, the one to show. A symbol
+    // of size 0 reaches as far as its call frame information, or else to the next symbol.
+    [[nodiscard]] const elf::Symbol* symbol_holding(model::LinkAddress address) const;
+    [[nodiscard]] model::AddressRange extent_of(const elf::Symbol& symbol) const;
+    // What runs at the address, the innermost inlined copy first. Never empty. For a return
+    // address, ask about the byte before it.
+    [[nodiscard]] std::vector<SourceFrame> describe(model::LinkAddress address) const;
+
+    [[nodiscard]] const OpenOptions& options() const;
+    [[nodiscard]] FunctionTable& functions() const;  // for this module
+    void warn(Diagnostic warning);
     // Damage and stale files that were met so far.
     [[nodiscard]] std::vector<Diagnostic> take_warnings();
 
 private:
     struct Contents;
+    explicit Binary(std::unique_ptr<Contents> contents);
     std::unique_ptr<Contents> contents_;
 };
 

@@ -21,6 +21,9 @@ struct LineRow {
     LinkAddress address;
     std::uint32_t column = 0;
     bool is_statement = false;
+    // Another line's statement began since this line's previous row, or there is no such row.
+    // Statements of functions inlined into this scope do not count.
+    bool after_other_statement = false;
 };
 
 // One copy of a target's code.
@@ -50,6 +53,7 @@ struct Place {
     // line: the compiler marks where statements begin (gcc when optimising), so that each
     // statement row is one run of it. Otherwise a statement row only means that the line changed.
     bool has_statement_frontiers = false;
+    bool is_optimised = false;   // line
     std::string usdt_arguments;  // "-4@%edi 8@$-1"
     std::optional<LinkAddress> semaphore;
 };

@@ -1,0 +1,231 @@
+#include "entries.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "code_references.hpp"
+#include "uprobe-count/base/text.hpp"
+
+namespace upc::resolve {
+namespace {
+
+using Piece = dwarf::FunctionName::Piece;
+
+// A note lists this many other names, and counts the rest.
+constexpr std::size_t listed_names = 3;
+
+bool is_ifunc(const NamedSymbol* named) {
+    return named->symbol->kind == elf::Symbol::Kind::ifunc;
+}
+
+std::string list_of(const std::set<std::string>& names) {
+    std::vector<std::string> shown(names.begin(), names.end());
+    if (shown.size() <= listed_names) return join(shown, ", ");
+    shown.resize(listed_names);
+    return fmt::format("{} and {} more", join(shown, ", "), names.size() - listed_names);
+}
+
+Place function_place(const Binary& binary, LinkAddress address, std::string_view symbol) {
+    Place place{.address = address, .function = address, .symbol = std::string(symbol)};
+    if (binary.debug() != nullptr) place.scope = binary.debug()->function_at(address);
+    return place;
+}
+
+// Two kinds of one constructor or destructor differ in a digit: C1 for a complete object, C2 for a
+// base, C4 for code that both share. The lower may call the higher.
+bool is_outer_variant(std::string_view outer, std::string_view inner) {
+    const auto [left, right] = std::ranges::mismatch(outer, inner);
+    return outer.starts_with("_Z") && left != outer.end() && right != inner.end() &&
+           left != outer.begin() && (left[-1] == 'C' || left[-1] == 'D') && *left < *right;
+}
+
+// Whether each call of this body goes on to another place of the same function.
+bool passes_call_on(const Binary& binary, const NamedSymbol& body, const Function& function,
+                    std::span<const Place> inlined) {
+    const bool forwards = body.name.piece == Piece::forwarder;
+    std::vector<LinkAddress> inner;
+    for (const NamedSymbol* other : function.bodies) {
+        if (other != &body && other->name.piece != Piece::cold &&
+            other->name.piece != Piece::part &&
+            (forwards || is_outer_variant(body.symbol->name, other->symbol->name))) {
+            inner.push_back(other->symbol->address);
+        }
+    }
+    if (forwards && std::ranges::count(inlined, body.symbol->address, &Place::function) > 0)
+        return true;
+    if (inner.empty()) return false;
+    const std::vector<LinkAddress> targets = branch_targets(binary, *body.symbol);
+    return std::ranges::find_first_of(targets, inner) != targets.end();
+}
+
+void add_implementations(Binary& binary, const elf::Symbol& ifunc, Entries& entries) {
+    const std::vector<LinkAddress>& own = ifunc_implementations(binary, ifunc.address);
+    if (own.empty()) {
+        entries.obstacle =
+            "it is an IFUNC, and its resolver's code shows no implementation in this file";
+        return;
+    }
+    for (const LinkAddress address : own) {
+        const elf::Symbol* symbol = binary.symbol_holding(address);
+        entries.places.push_back(
+            function_place(binary, address, symbol != nullptr ? symbol->name : ""));
+    }
+    std::set<std::string> sharers;
+    for (const elf::Symbol* other : binary.functions().ifuncs()) {
+        if (other->address == ifunc.address || other->name == ifunc.name) continue;
+        const std::vector<LinkAddress>& theirs = ifunc_implementations(binary, other->address);
+        if (std::ranges::find_first_of(theirs, own) != theirs.end()) {
+            sharers.insert(binary.functions().starting_at(other->address)[0]->name.qualified);
+        }
+    }
+    if (!sharers.empty()) {
+        entries.notes.push_back(fmt::format(
+            "it shares implementations with {}, whose calls are counted too", list_of(sharers)));
+    }
+    if (ifunc.name.ends_with("gettimeofday") || ifunc.name == "time") {
+        entries.notes.emplace_back(
+            "its calls normally go to the kernel's vDSO, which cannot be probed, and are not "
+            "counted");
+    }
+}
+
+void note_aliases(Binary& binary, const Function& function, Entries& entries) {
+    std::set<std::string> others;
+    for (const NamedSymbol* body : function.bodies) {
+        for (const NamedSymbol* alias : binary.functions().starting_at(body->symbol->address)) {
+            const dwarf::FunctionName& name = alias->name;
+            // Names that start with an underscore are a library's private ones for the same thing.
+            if (is_ifunc(alias) != is_ifunc(body) || name.qualified.starts_with('_') ||
+                alias->symbol->size_bytes == 0) {
+                continue;
+            }
+            if (name.qualified != function.name.qualified) {
+                others.insert(name.qualified);
+            } else if (name.signature != function.name.signature) {
+                others.insert(name.qualified + name.signature);
+            }
+        }
+    }
+    if (!others.empty()) {
+        entries.notes.push_back(fmt::format(
+            "the same code is also called {}; calls under any name are counted", list_of(others)));
+    }
+}
+
+// gcc splits a function so that its cheap start can be inlined into callers.
+void account_for_parts(const Binary& binary, const Function& function, bool saw_copies,
+                       Entries& entries) {
+    const bool has_head = !entries.places.empty();
+    bool has_part = false;
+    for (const NamedSymbol* body : function.bodies) {
+        if (body->name.piece != Piece::part) continue;
+        has_part = true;
+        if (has_head) continue;
+        entries.places.push_back(function_place(binary, body->symbol->address, body->symbol->name));
+        entries.places.back().is_part = true;
+    }
+    if (!has_part || function.is_named_piece || (has_head && saw_copies)) return;
+    entries.notes.push_back(
+        fmt::format("the compiler split it, and {} ({})",
+                    has_head ? "calls whose start it inlined into the caller are not counted"
+                             : "only calls that get past its inlined start are counted",
+                    binary.debug() == nullptr ? "counting them needs debug information"
+                                              : "--inlines counts all"));
+}
+
+}  // namespace
+
+Entries entries_of(Binary& binary, const Function& function, bool sought_copies) {
+    Entries inlined;
+    add_inlined_entries(binary, function, inlined);
+    Entries entries{.notes = inlined.notes, .obstacle = inlined.obstacle};
+    for (const NamedSymbol* body : function.bodies) {
+        const elf::Symbol& symbol = *body->symbol;
+        if (!binary.file().is_code(symbol.address)) {
+            entries.obstacle = "its symbol does not point at code";
+        } else if (body->name.piece == Piece::cold) {
+            entries.obstacle = fmt::format("{} is a piece that {} jumps to, and is never called",
+                                           symbol.name, function.name.qualified);
+        } else if (is_ifunc(body)) {
+            add_implementations(binary, symbol, entries);
+        } else if (body->name.piece != Piece::part &&
+                   !passes_call_on(binary, *body, function, inlined.places)) {
+            entries.places.push_back(function_place(binary, symbol.address, symbol.name));
+        }
+    }
+    // An implementation may have a symbol with the function's name as well.
+    std::set<LinkAddress> seen;
+    std::erase_if(entries.places,
+                  [&](const Place& place) { return !seen.insert(place.address).second; });
+    std::ranges::move(inlined.places, std::back_inserter(entries.places));
+    account_for_parts(binary, function, sought_copies && binary.debug() != nullptr, entries);
+    note_aliases(binary, function, entries);
+    if (entries.places.empty() && entries.obstacle.empty()) {
+        entries.obstacle = "no code of it is left at which a call begins";
+    }
+    return entries;
+}
+
+std::string reason_to_skip(Binary& binary, const Function& function) {
+    if (function.bodies.empty() || is_ifunc(function.bodies[0])) return "";
+    const elf::Symbol& symbol = *function.bodies[0]->symbol;
+    const std::string_view name = symbol.name;
+    if (const NamedSymbol* best = binary.functions().starting_at(symbol.address)[0];
+        is_ifunc(best)) {
+        return fmt::format("it is the resolver of the IFUNC {}, which only the loader runs",
+                           best->name.qualified);
+    }
+    const bool is_stub =
+        std::ranges::any_of(binary.file().sections(), [&](const elf::Section& one) {
+            return one.range.contains(symbol.address) &&
+                   (one.name.starts_with(".plt") || one.name == ".iplt");
+        });
+    if (is_stub) return "it is a PLT stub, not a function";
+    if (name.starts_with("__x86_indirect_thunk") || name == "__x86_return_thunk" ||
+        name.starts_with("__llvm_retpoline")) {
+        return "it is a retpoline thunk, which rewrites its return address";
+    }
+    if (name == "__restore_rt") return "it is where signal handlers return to, and is never called";
+    if (name == "go.buildid" || name == "go:buildid" || name == "runtime.text" ||
+        name == "runtime.etext") {
+        return "it is a mark that Go's linker sets, not a function";
+    }
+    if (symbol.is_untyped && !binary.frames().extent_at(symbol.address)) {
+        return "its symbol has no type, so it may be data";
+    }
+    return "";
+}
+
+Place place_at(const Binary& binary, Place::Kind kind, LinkAddress address) {
+    Place place{.kind = kind, .address = address, .function = address};
+    const dwarf::UnitCode* code =
+        binary.debug() != nullptr ? binary.debug()->code_at(address) : nullptr;
+    const auto scopes =
+        code != nullptr ? code->scopes_at(address) : std::vector<const dwarf::Scope*>();
+    if (!scopes.empty()) {
+        place.scope = scopes.back()->die;
+        place.function = *scopes.front()->entry;
+    }
+    const elf::Symbol* symbol = binary.symbol_holding(place.function);
+    if (symbol == nullptr) {
+        const auto described = scopes.empty() ? binary.frames().extent_at(address) : std::nullopt;
+        if (described) place.function = described->begin;
+        return place;
+    }
+    if (const std::size_t cold = symbol->name.rfind(".cold");
+        scopes.empty() && cold != std::string_view::npos) {
+        const elf::Symbol& piece = *symbol;
+        for (const NamedSymbol* other :
+             binary.functions().family(binary.function_name(piece.address))) {
+            if (other->symbol->name == piece.name.substr(0, cold) &&
+                (!other->symbol->is_local || other->symbol->source_file == piece.source_file)) {
+                symbol = other->symbol;
+            }
+        }
+    }
+    if (scopes.empty()) place.function = symbol->address;
+    place.symbol = symbol->name;
+    return place;
+}
+
+}  // namespace upc::resolve

@@ -1,0 +1,137 @@
+#include "function_table.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "name_parts.hpp"
+
+namespace upc::resolve {
+namespace {
+
+// One search costs about a hundredth of naming everything. After this many, more are likely.
+constexpr int search_limit = 50;
+
+std::uint64_t address_of(const elf::Symbol* symbol) {
+    return symbol->address.value;
+}
+
+auto rank_of(const NamedSymbol& named) {
+    const elf::Symbol& symbol = *named.symbol;
+    const std::string& name = named.name.qualified;
+    return std::tuple(symbol.kind != elf::Symbol::Kind::ifunc, symbol.size_bytes == 0,
+                      named.name.piece, symbol.is_old_version, symbol.is_local,
+                      name.find_first_not_of('_'), symbol.is_weak, name.size(), symbol.name);
+}
+
+}  // namespace
+
+bool is_better_known(const NamedSymbol& a, const NamedSymbol& b) {
+    return rank_of(a) < rank_of(b);
+}
+
+FunctionTable::FunctionTable(std::span<const elf::Symbol> symbols, bool is_go) : is_go_(is_go) {
+    for (const elf::Symbol& symbol : symbols) {
+        if (symbol.kind == elf::Symbol::Kind::ifunc) ifuncs_.push_back(&symbol);
+        if (symbol.kind == elf::Symbol::Kind::ifunc || symbol.kind == elf::Symbol::Kind::function) {
+            symbols_.push_back(&symbol);
+        }
+    }
+    names_.resize(symbols_.size());
+}
+
+const NamedSymbol& FunctionTable::named(std::size_t index) {
+    std::unique_ptr<NamedSymbol>& slot = names_[index];
+    if (!slot) {
+        const elf::Symbol& symbol = *symbols_[index];
+        // With cgo, C files bring their own symbols, pieces and mangled names.
+        const bool is_go = is_go_ && !symbol.name.starts_with("_Z") &&
+                           (symbol.source_file.empty() || symbol.source_file == "go.go");
+        slot = std::make_unique<NamedSymbol>(
+            NamedSymbol{&symbol, dwarf::name_from_symbol(symbol.name, is_go)});
+        by_qualified_name_.emplace(slot->name.qualified, slot.get());
+    }
+    return *slot;
+}
+
+std::vector<const NamedSymbol*> FunctionTable::containing(std::span<const std::string> words) {
+    std::vector<const NamedSymbol*> found;
+    for (std::size_t i = 0; i < symbols_.size(); ++i) {
+        const std::string_view name = symbols_[i]->name;
+        if (std::ranges::all_of(words, [&](const std::string& word) {
+                return name.find(word) != std::string_view::npos;
+            })) {
+            found.push_back(&named(i));
+        }
+    }
+    return found;
+}
+
+std::vector<const NamedSymbol*> FunctionTable::all() {
+    return containing({});
+}
+
+std::vector<FunctionTable::Matched> FunctionTable::matching(const NamePattern& pattern) {
+    std::vector<const NamedSymbol*> candidates;
+    if (pattern.is_glob() || ++searches_ <= search_limit) {
+        candidates = containing(literal_words(pattern.text()));
+    } else {
+        if (by_last_word_.empty()) {
+            for (const NamedSymbol* one : all()) {
+                const bool is_go = one->name.language == dwarf::FunctionName::Language::go;
+                by_last_word_.emplace(last_word(one->name.qualified, is_go), one);
+            }
+        }
+        for (const std::string& word : pattern.last_words()) {
+            const auto [begin, end] = by_last_word_.equal_range(word);
+            for (auto one = begin; one != end; ++one) candidates.push_back(one->second);
+        }
+    }
+    std::vector<Matched> found;
+    for (const NamedSymbol* candidate : candidates) {
+        if (!pattern.version().empty() && candidate->symbol->version != pattern.version()) continue;
+        if (const Match match = pattern.match(candidate->name); match != Match::none) {
+            // Its family has the same words, so all of it was among the candidates.
+            whole_families_.insert(candidate->name.qualified);
+            found.push_back({candidate, match});
+        } else if (pattern.names_symbol(candidate->symbol->name)) {
+            found.push_back({candidate, Match::full});
+        }
+    }
+    return found;
+}
+
+std::vector<const NamedSymbol*> FunctionTable::family(const std::string& qualified) {
+    if (by_qualified_name_.size() < symbols_.size() && !whole_families_.contains(qualified)) {
+        containing(++searches_ <= search_limit ? literal_words(qualified)
+                                               : std::vector<std::string>());
+    }
+    std::vector<const NamedSymbol*> members;
+    const auto [begin, end] = by_qualified_name_.equal_range(qualified);
+    for (auto one = begin; one != end; ++one) members.push_back(one->second);
+    if (!members.empty()) whole_families_.insert(members[0]->name.qualified);
+    std::ranges::sort(members, {}, &NamedSymbol::symbol);
+    return members;
+}
+
+std::vector<const NamedSymbol*> FunctionTable::starting_at(model::LinkAddress address) {
+    std::vector<const NamedSymbol*> found;
+    for (auto one = std::ranges::lower_bound(symbols_, address.value, {}, address_of);
+         one != symbols_.end() && (*one)->address == address; ++one) {
+        found.push_back(&named(one - symbols_.begin()));
+    }
+    std::ranges::sort(found, [](const auto* a, const auto* b) { return is_better_known(*a, *b); });
+    return found;
+}
+
+std::vector<const NamedSymbol*> FunctionTable::starting_before(model::LinkAddress address) {
+    const auto after = std::ranges::upper_bound(symbols_, address.value, {}, address_of);
+    if (after == symbols_.begin()) return {};
+    return starting_at(after[-1]->address);
+}
+
+std::optional<model::LinkAddress> FunctionTable::next_start(model::LinkAddress address) const {
+    const auto after = std::ranges::upper_bound(symbols_, address.value, {}, address_of);
+    return after != symbols_.end() ? std::optional((*after)->address) : std::nullopt;
+}
+
+}  // namespace upc::resolve

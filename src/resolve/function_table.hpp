@@ -1,0 +1,68 @@
+// A binary's function symbols under their readable names.
+//
+// Demangling every symbol of a large C++ program takes a second. Mangling keeps identifiers as
+// they are, though, so a search demangles only the symbols that contain the words sought.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "name_pattern.hpp"
+#include "uprobe-count/dwarf/names.hpp"
+#include "uprobe-count/elf/file.hpp"
+
+namespace upc::resolve {
+
+struct NamedSymbol {
+    const elf::Symbol* symbol = nullptr;
+    dwarf::FunctionName name;
+};
+
+// Which of two names for the same code people know it by: `malloc` before `__libc_malloc`.
+bool is_better_known(const NamedSymbol& a, const NamedSymbol& b);
+
+class FunctionTable {
+public:
+    struct Matched {
+        const NamedSymbol* named;
+        Match match;
+    };
+
+    FunctionTable(std::span<const elf::Symbol> symbols, bool is_go);
+
+    std::vector<Matched> matching(const NamePattern& pattern);
+    // Overloads, clones, pieces, versions and statics with this qualified name.
+    std::vector<const NamedSymbol*> family(const std::string& qualified);
+    // The best known first.
+    std::vector<const NamedSymbol*> starting_at(model::LinkAddress address);
+    // The same for the nearest start at or before the address.
+    std::vector<const NamedSymbol*> starting_before(model::LinkAddress address);
+    std::optional<model::LinkAddress> next_start(model::LinkAddress address) const;
+    std::vector<const NamedSymbol*> all();
+    [[nodiscard]] std::span<const elf::Symbol* const> ifuncs() const { return ifuncs_; }
+
+    // The name that a function's row got first, whichever of its aliases a later probe uses.
+    std::map<std::pair<model::LinkAddress, elf::Symbol::Kind>, std::string> row_names;
+    // What each IFUNC's resolver can return, once it was worked out.
+    std::map<model::LinkAddress, std::vector<model::LinkAddress>> implementations;
+
+private:
+    const NamedSymbol& named(std::size_t index);
+    std::vector<const NamedSymbol*> containing(std::span<const std::string> words);
+
+    std::vector<const elf::Symbol*> symbols_;  // by address
+    std::vector<const elf::Symbol*> ifuncs_;
+    std::vector<std::unique_ptr<NamedSymbol>> names_;  // in step with symbols_; null until needed
+    std::unordered_multimap<std::string_view, const NamedSymbol*> by_qualified_name_;
+    std::unordered_multimap<std::string, const NamedSymbol*> by_last_word_;
+    std::unordered_set<std::string_view> whole_families_;
+    int searches_ = 0;
+    bool is_go_;
+};
+
+}  // namespace upc::resolve

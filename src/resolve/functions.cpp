@@ -1,0 +1,282 @@
+// Symbols and inlined copies are sorted into functions. All that share a qualified name form a
+// family. Within it, code is the same function if signature, symbol version and source file agree,
+// and a row's name shows just those of the three that its family needs. The whole family is sorted,
+// not only what the probe matched, so that a name does not depend on how it was asked for.
+#include "functions.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "inlined_search.hpp"
+#include "name_parts.hpp"
+
+namespace upc::resolve {
+namespace {
+
+using dwarf::FunctionName;
+using Piece = FunctionName::Piece;
+
+// A symbol, or the inlined copies of one origin.
+struct Member {
+    const NamedSymbol* named = nullptr;
+    const InlinedFunction* inlined = nullptr;
+    bool is_wanted = false;
+    std::string_view file;  // only where it may tell members apart
+
+    [[nodiscard]] const FunctionName& name() const {
+        return named != nullptr           ? named->name
+               : inlined->body != nullptr ? inlined->body->name
+                                          : inlined->name;
+    }
+    [[nodiscard]] const elf::Symbol* symbol() const {
+        return named != nullptr           ? named->symbol
+               : inlined->body != nullptr ? inlined->body->symbol
+                                          : nullptr;
+    }
+    [[nodiscard]] std::string_view old_version() const {
+        return symbol() != nullptr && symbol()->is_old_version ? symbol()->version : "";
+    }
+};
+
+struct Group {
+    std::string_view signature;
+    std::string_view version;
+    std::string_view file;
+    std::vector<const Member*> members;
+};
+
+std::string_view declared_file(const Binary& binary, dwarf::DieRef function) {
+    return function ? binary.debug()->declaration_of(function).file : "";
+}
+
+std::string_view source_of(const Binary& binary, const elf::Symbol& symbol) {
+    const dwarf::DieRef entry =
+        binary.debug() != nullptr ? binary.debug()->function_at(symbol.address) : dwarf::DieRef();
+    const std::string_view declared = declared_file(binary, entry);
+    return declared.empty() ? symbol.source_file : declared;
+}
+
+// Only a function that is private to its file can have a namesake with its signature.
+bool may_be_private(const Member& member) {
+    const FunctionName& name = member.name();
+    if (member.named != nullptr && !member.named->symbol->is_local &&
+        member.named->symbol->name.find(".lto_priv") == std::string_view::npos) {
+        return false;
+    }
+    if (name.language != FunctionName::Language::cxx)
+        return name.language == FunctionName::Language::c;
+    const std::string_view mangled = member.named != nullptr
+                                         ? member.named->symbol->name
+                                         : dwarf::linkage_name(member.inlined->origin);
+    const std::string word = last_word(name.qualified, false);
+    return mangled.empty() || mangled.find("_GLOBAL__N") != std::string_view::npos ||
+           mangled.find(fmt::format("L{}{}", word.size(), word)) != std::string_view::npos;
+}
+
+void assign_files(const Binary& binary, std::vector<Member>& family) {
+    if (family.size() < 2 || std::ranges::none_of(family, may_be_private)) return;
+    for (Member& member : family) {
+        member.file = member.symbol() != nullptr ? source_of(binary, *member.symbol())
+                                                 : declared_file(binary, member.inlined->origin);
+    }
+    // Without DWARF a global function has no file, while its clones, being local, have one.
+    const auto is_whole_in = [&](std::string_view file, const Member& like) {
+        return std::ranges::any_of(family, [&](const Member& other) {
+            return other.name().piece == Piece::whole && other.file == file &&
+                   other.name().signature == like.name().signature;
+        });
+    };
+    for (Member& member : family) {
+        if (member.name().piece != Piece::whole && !is_whole_in(member.file, member) &&
+            is_whole_in("", member)) {
+            member.file = "";
+        }
+    }
+}
+
+std::vector<Group> sort_into_groups(const std::vector<Member>& family) {
+    std::vector<Group> groups;
+    for (const Member& member : family) {
+        auto group = std::ranges::find_if(groups, [&](const Group& one) {
+            return one.signature == member.name().signature &&
+                   one.version == member.old_version() && same_file(one.file, member.file);
+        });
+        if (group == groups.end()) {
+            group =
+                groups.insert(group, {member.name().signature, member.old_version(), member.file});
+        }
+        group->members.push_back(&member);
+    }
+    return groups;
+}
+
+void give_name(Function& function, const Group& group, std::span<const Group> family) {
+    bool needs_signature = false;
+    bool needs_version = false;
+    std::vector<std::string_view> other_files;
+    for (const Group& other : family) {
+        if (other.signature != group.signature) {
+            needs_signature = true;
+        } else if (other.version != group.version) {
+            needs_version = !group.version.empty();
+        } else if (&other != &group) {
+            other_files.push_back(other.file);
+        }
+    }
+    std::string& name = function.row_name = function.name.qualified;
+    if (needs_signature) name += group.signature;
+    if (needs_version) name += fmt::format("@{}", group.version);
+    function.spelling = spec::spell_function(name);
+    if (other_files.empty() || group.file.empty()) return;
+    const std::string_view file = distinguishing_tail(group.file, other_files);
+    name += fmt::format("@{}", file);
+    function.spelling += "@" + spec::spell_source_file(file);
+}
+
+Function wanted_part_of(const Group& group) {
+    Function function;
+    for (const Member* member : group.members) {
+        if (!member->is_wanted) continue;
+        function.name = member->name();
+        if (member->named != nullptr) function.bodies.push_back(member->named);
+        if (member->inlined != nullptr) {
+            std::ranges::copy(member->inlined->copies, std::back_inserter(function.copies));
+        }
+    }
+    std::ranges::stable_sort(function.bodies,
+                             [](auto* a, auto* b) { return is_better_known(*a, *b); });
+    return function;
+}
+
+// What a probe picks: one name for each address, and inlined copies.
+struct Selection {
+    std::map<LinkAddress, const NamedSymbol*> symbols;
+    std::vector<InlinedFunction> inlined;
+
+    void add(const NamedSymbol* named) {
+        const NamedSymbol*& chosen = symbols[named->symbol->address];
+        if (chosen == nullptr || is_better_known(*named, *chosen)) chosen = named;
+    }
+};
+
+std::vector<Member> family_of(Binary& binary, const std::string& qualified,
+                              const Selection& selection) {
+    // An address may have the name several times: in two versions, or as two kinds of constructor.
+    std::map<std::pair<LinkAddress, std::string_view>, Member> by_address;
+    for (const NamedSymbol* named : binary.functions().family(qualified)) {
+        Member& member = by_address[{named->symbol->address, named->name.signature}];
+        if (member.named == nullptr || is_better_known(*named, *member.named)) member.named = named;
+        const auto chosen = selection.symbols.find(named->symbol->address);
+        member.is_wanted |= chosen != selection.symbols.end() && chosen->second == named;
+    }
+    std::vector<Member> family;
+    for (const auto& [key, member] : by_address) family.push_back(member);
+    return family;
+}
+
+std::vector<Function> assemble(Binary& binary, const Selection& selection) {
+    std::map<std::string, std::vector<Member>> inlined_by_name;
+    for (const InlinedFunction& inlined : selection.inlined) {
+        const Member member{.inlined = &inlined, .is_wanted = inlined.match != Match::none};
+        inlined_by_name[member.name().qualified].push_back(member);
+    }
+    for (const auto& [address, named] : selection.symbols) inlined_by_name[named->name.qualified];
+
+    std::vector<Function> functions;
+    for (const auto& [qualified, inlined] : inlined_by_name) {
+        std::vector<Member> family = family_of(binary, qualified, selection);
+        family.insert(family.end(), inlined.begin(), inlined.end());
+        if (std::ranges::none_of(family, &Member::is_wanted)) continue;
+        assign_files(binary, family);
+        const std::vector<Group> groups = sort_into_groups(family);
+        for (const Group& group : groups) {
+            Function function = wanted_part_of(group);
+            if (function.bodies.empty() && function.copies.empty()) continue;
+            give_name(function, group, groups);
+            functions.push_back(std::move(function));
+        }
+    }
+    return functions;
+}
+
+// `name@WORD` is a version where the symbols have one of that name, and else a source file.
+bool is_from(const Binary& binary, const std::string& typed, const elf::Symbol& symbol) {
+    return typed.empty() || typed == "*" || typed == symbol.version ||
+           names_path(typed, source_of(binary, symbol)) || names_path(typed, symbol.source_file);
+}
+
+void keep_best_matches(std::vector<FunctionTable::Matched>& matched,
+                       std::vector<InlinedFunction>& inlined) {
+    if (std::ranges::count(matched, Match::full, &FunctionTable::Matched::match) == 0 &&
+        std::ranges::count(inlined, Match::full, &InlinedFunction::match) == 0) {
+        return;
+    }
+    std::erase_if(matched, [](const auto& one) { return one.match == Match::loose; });
+    for (InlinedFunction& one : inlined) {
+        if (one.match == Match::loose) one.match = Match::none;
+    }
+}
+
+// A clone, part or thunk that the user named by its own symbol stands for itself alone.
+std::vector<Function> named_pieces(std::span<const FunctionTable::Matched> matched,
+                                   const std::string& typed) {
+    Function function{
+        .row_name = typed, .spelling = spec::spell_function(typed), .is_named_piece = true};
+    for (const auto& [named, match] : matched) {
+        if (named->name.piece == Piece::whole || named->symbol->name != typed) continue;
+        function.name = named->name;
+        function.bodies.push_back(named);
+    }
+    if (function.bodies.empty()) return {};
+    return {function};
+}
+
+}  // namespace
+
+std::vector<Function> find_functions(Binary& binary, const spec::Point& point,
+                                     bool with_inlined_copies) {
+    const NamePattern pattern(point);
+    std::vector<FunctionTable::Matched> matched = binary.functions().matching(pattern);
+    std::erase_if(matched, [&](const auto& one) {
+        return !is_from(binary, point.source_file, *one.named->symbol);
+    });
+    if (auto pieces = named_pieces(matched, pattern.text()); !pieces.empty()) return pieces;
+
+    Selection selection;
+    if (with_inlined_copies) {
+        std::vector<const NamedSymbol*> symbols;
+        for (const auto& one : matched) symbols.push_back(one.named);
+        selection.inlined = find_inlined(binary, pattern, symbols);
+    }
+    for (InlinedFunction& inlined : selection.inlined) {
+        const bool is_elsewhere =
+            !point.source_file.empty() && point.source_file != "*" &&
+            !names_path(point.source_file, declared_file(binary, inlined.origin));
+        if (is_elsewhere || !pattern.version().empty()) inlined.match = Match::none;
+    }
+    keep_best_matches(matched, selection.inlined);
+    std::set<const NamedSymbol*> kept;
+    for (const auto& one : matched) {
+        selection.add(one.named);
+        kept.insert(one.named);
+    }
+    for (InlinedFunction& inlined : selection.inlined) {
+        if (!kept.contains(inlined.body)) continue;
+        inlined.body = selection.symbols[inlined.body->symbol->address];
+        inlined.match = Match::full;
+    }
+
+    return assemble(binary, selection);
+}
+
+dwarf::DieRef describing_entry(const Binary& binary, const Function& function) {
+    if (binary.debug() == nullptr) return {};
+    for (const NamedSymbol* body : function.bodies) {
+        if (const dwarf::DieRef entry = binary.debug()->function_at(body->symbol->address))
+            return entry;
+    }
+    return function.copies.empty() ? dwarf::DieRef() : function.copies[0].scope->origin;
+}
+
+}  // namespace upc::resolve

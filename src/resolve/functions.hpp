@@ -1,0 +1,33 @@
+// A function of the source, with every piece of machine code that the compiler made of it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "function_table.hpp"
+#include "uprobe-count/resolve/target.hpp"
+
+namespace upc::resolve {
+
+struct InlinedCopy {
+    const dwarf::UnitCode* code = nullptr;
+    const dwarf::Scope* scope = nullptr;
+};
+
+struct Function {
+    dwarf::FunctionName name;
+    std::string row_name;  // with signature, version or file where others share the name
+    std::string spelling;  // the same, as a probe
+    std::vector<const NamedSymbol*> bodies;  // one for each address, the best known first
+    std::vector<InlinedCopy> copies;
+    bool is_named_piece = false;  // the user gave the symbol of a clone, part or thunk
+};
+
+// By name. Empty if nothing matches.
+std::vector<Function> find_functions(Binary& binary, const spec::Point& point,
+                                     bool with_inlined_copies);
+
+// The function's DWARF, for a body or else a copy.
+dwarf::DieRef describing_entry(const Binary& binary, const Function& function);
+
+}  // namespace upc::resolve

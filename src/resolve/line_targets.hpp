@@ -1,0 +1,22 @@
+// Probes on source lines: FUNC:LINE, FILE:LINE and their ;PATTERN forms.
+#pragma once
+
+#include <vector>
+
+#include "line_code.hpp"
+
+namespace upc::resolve {
+
+// Where the function's relative line 0 is.
+Result<dwarf::SourcePosition> declaration_of(Binary& binary, const Function& function);
+
+Result<std::vector<Target>> function_line_targets(Binary& binary, const Function& function,
+                                                  const spec::Point& point);
+
+Result<std::vector<Target>> file_line_targets(Binary& binary, std::span<const SourceFile> files,
+                                              const spec::Point& point, bool with_inlined_copies);
+
+// "file.c:12"
+std::string location_text(std::string_view path, std::uint32_t line);
+
+}  // namespace upc::resolve
