@@ -98,6 +98,15 @@ Result<> Instance::follow(std::span<const std::int32_t> tids) const {
     return append_to(path("set_event_pid"), fmt::format("{}\n", fmt::join(tids, " ")));
 }
 
+Result<std::set<std::int32_t>> Instance::followed() const {
+    TRY_ASSIGN(const std::string listing, read_file(path("set_event_pid")));
+    std::set<std::int32_t> tids;
+    for (const std::string_view line : split(listing, '\n')) {
+        if (const auto tid = parse_unsigned(line)) tids.insert(static_cast<std::int32_t>(*tid));
+    }
+    return tids;
+}
+
 // Through set_event, because in a delegated instance the `enable` files of new events are root's.
 Result<> Instance::enable(std::string_view group, std::string_view event) const {
     return append_to(path("set_event"), fmt::format("{}:{}\n", group, event));

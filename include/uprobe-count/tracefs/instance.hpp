@@ -40,6 +40,7 @@ public:
     Result<> clear() const;
     // Keeps only the records of these threads, of those named before, and of what they start.
     Result<> follow(std::span<const std::int32_t> tids) const;
+    Result<std::set<std::int32_t>> followed() const;
 
     Result<> enable(std::string_view group, std::string_view event) const;
     // Waits for a grace period.
