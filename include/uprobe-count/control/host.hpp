@@ -1,0 +1,35 @@
+// Facts about this machine.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "uprobe-count/control/launcher.hpp"
+#include "uprobe-count/model/part.hpp"
+#include "uprobe-count/tracefs/instance.hpp"
+
+namespace upc::control {
+
+// The time on the records' clock, which a time namespace does not shift.
+std::uint64_t kernel_now_ns();
+// Records and pid filters use the ids of the initial namespace, whoever writes or reads them.
+bool in_initial_pid_namespace();
+
+// Sets a part's start to now.
+void stamp_start(model::Origin& origin);
+// Readies the instance, and gives a part that says where and how it will be recorded.
+Result<model::Part> begin_part(const tracefs::Instance& instance,
+                               std::optional<std::uint64_t> buffer_bytes,
+                               const std::optional<Placement>& placement);
+
+struct Machine {
+    std::uint64_t memory_bytes = 0;
+    std::uint64_t cpus = 1;
+};
+
+// The size for each CPU. By default the buffers of all a machine's ranks take at most a twentieth
+// of its memory. A wish that would take more than half of it is refused.
+Result<std::uint64_t> choose_buffer_bytes(std::optional<std::uint64_t> wish, const Machine& machine,
+                                          const std::optional<Placement>& placement);
+
+}  // namespace upc::control

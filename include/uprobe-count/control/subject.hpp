@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/control/child.hpp"
+#include "uprobe-count/control/semaphores.hpp"
+#include "uprobe-count/tracefs/instance.hpp"
+
+namespace upc::control {
+
+// What a run traces: a command that it starts, or processes that were there before.
+class Subject {
+public:
+    struct Root {
+        std::int32_t id = 0;   // as the kernel's records have it
+        std::int32_t pid = 0;  // in this process's namespace
+    };
+
+    // Both limit the instance to the subject and to what that starts.
+    static Result<Subject> spawn(Launch launch, const tracefs::Instance& instance,
+                                 const HeldSignals& signals);
+    static Result<Subject> attach(std::span<const std::int32_t> pids,
+                                  const tracefs::Instance& instance);
+
+    [[nodiscard]] std::span<const Root> roots() const { return roots_; }
+    [[nodiscard]] bool is_command() const { return child_.has_value(); }
+
+    // Lets a command go, and raises `semaphores` as it loads them. Gives whether it could do that.
+    Result<bool> start(std::span<const ShadowedSemaphore> semaphores);
+    // Passes the waiting signals of a signalfd on to a command. Gives whether they end an
+    // attachment.
+    bool take_signals(const Descriptor& signals);
+    bool has_ended();
+    // Waits for a command and gives its status. 0 for an attachment.
+    int await_status(const Descriptor& signals);
+
+private:
+    std::optional<Child> child_;
+    std::vector<Root> roots_;
+};
+
+}  // namespace upc::control

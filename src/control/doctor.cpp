@@ -1,0 +1,165 @@
+#include "uprobe-count/control/doctor.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/control/host.hpp"
+#include "uprobe-count/control/installation.hpp"
+#include "uprobe-count/control/set_store.hpp"
+#include "uprobe-count/control/signals.hpp"
+#include "uprobe-count/tracefs/buffer_reader.hpp"
+#include "uprobe-count/tracefs/records.hpp"
+
+namespace upc::control {
+namespace {
+
+using Status = Check::Status;
+
+// push %rbp; pop %rbp; ret
+constexpr std::string_view routine = "\x55\x5d\xc3";
+constexpr std::size_t trial_calls = 3;
+constexpr std::uint64_t trial_buffer_bytes = 64U << 10U;
+
+constexpr std::array check_names = {"lockdown", "tracefs", "uprobe events", "permission",
+                                    "instance", "probe",   "leftovers",     "attaching"};
+
+Check failed(std::string name, const Diagnostic& problem) {
+    std::string detail = problem.message;
+    for (const std::string& note : problem.notes) detail += "; " + note;
+    return {std::move(name), Status::failed, std::move(detail), problem.hints};
+}
+
+Check check_lockdown() {
+    const Result<std::string> modes = read_file("/sys/kernel/security/lockdown");
+    const std::size_t open = modes ? modes->find('[') : std::string::npos;
+    if (open == std::string::npos) return {"lockdown", Status::ok, "none is reported"};
+    const std::string mode = modes->substr(open + 1, modes->find(']') - open - 1);
+    if (mode != "confidentiality") return {"lockdown", Status::ok, mode};
+    return {"lockdown",
+            Status::failed,
+            "confidentiality mode forbids tracing, even to root",
+            {"boot with lockdown=integrity"}};
+}
+
+Check check_uprobe_events(const std::string& root) {
+    if (::access((root + "/uprobe_events").c_str(), F_OK) == 0) {
+        return {"uprobe events", Status::ok, "built into the kernel"};
+    }
+    if (errno != ENOENT) return {"uprobe events", Status::skipped, "no permission to look"};
+    return {"uprobe events",
+            Status::failed,
+            root + "/uprobe_events is missing",
+            {"use a kernel built with CONFIG_UPROBE_EVENTS=y"}};
+}
+
+Result<> call_routine(const Descriptor& file) {
+    void* code = ::mmap(nullptr, routine.size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, file.get(), 0);
+    if (code == MAP_FAILED) return system_error(errno, "cannot map a file of our own as code");
+    // From assembly, because a sanitizer looks for a signature before whatever C++ calls. The call
+    // must clear the red zone.
+    for (std::size_t i = 0; i < trial_calls; ++i) {
+        asm volatile("sub $128, %%rsp; call *%0; add $128, %%rsp" : : "r"(code) : "memory", "cc");
+    }
+    ::munmap(code, routine.size());
+    return {};
+}
+
+Result<std::size_t> count_records(const tracefs::Instance& instance, std::uint32_t page_bytes) {
+    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(instance));
+    tracefs::RecordSplitter splitter(page_bytes);
+    std::size_t records = 0;
+    TRY(reader.sweep(kernel_now_ns(), [&](const tracefs::Batch& batch) -> Result<> {
+        records += splitter.split(batch.pages).size();
+        return {};
+    }));
+    return records;
+}
+
+Result<> fire_probe(const Lease& lease, model::Part part) {
+    const Descriptor file(::memfd_create("uprobe-count", MFD_CLOEXEC));
+    if (!file) return system_error(errno, "cannot make a file to probe");
+    const std::string path = fmt::format("/proc/self/fd/{}", file.get());
+    TRY(write_all(file.get(), routine, path));
+    const std::optional<model::FileIdentity> identity = identity_at(path);
+    if (!identity) return error("/proc is not mounted").hint("mount -t proc proc /proc");
+
+    part.plan.binaries = {{.path = path, .open_path = path, .identity = *identity}};
+    part.plan.sites = {{.label = "a routine of our own", .instruction = "push %rbp"}};
+    TRY_ASSIGN(Installation probe, Installation::define(lease, part, {0}));
+    TRY(probe.enable());
+    TRY(call_routine(file));
+    TRY_ASSIGN(const std::size_t records, count_records(lease.instance(), part.page_bytes));
+    if (records == trial_calls) return {};
+    return error("{} gave {}", plural(trial_calls, "call"), plural(records, "record"))
+        .hint("see what the kernel says: sudo dmesg | tail");
+}
+
+void try_tracing(const tracefs::Tracefs& tracefs, std::vector<Check>& checks) {
+    const HeldSignals held;
+    const Result<Lease> lease = Lease::acquire(tracefs, new_run_owner());
+    Result<model::Part> part = lease ? begin_part(lease->instance(), trial_buffer_bytes, {})
+                                     : Result<model::Part>(lease.error());
+    if (!part) {
+        checks.push_back(failed("instance", part.error()));
+        return;
+    }
+    const bool is_pooled = !lease->instance().path("").ends_with(lease->group() + "/");
+    checks.push_back({"instance", Status::ok,
+                      is_pooled ? "leased one from the delegated pool" : "made one of our own"});
+    const Result<> fired = fire_probe(*lease, *std::move(part));
+    checks.push_back(fired ? Check{"probe", Status::ok, "a real probe recorded every call"}
+                           : failed("probe", fired.error()));
+}
+
+Check check_leftovers(const tracefs::Tracefs& tracefs) {
+    const std::size_t dead = find_dead_runs(tracefs).dead.size();
+    if (dead == 0) return {"leftovers", Status::ok, "none"};
+    return {"leftovers",
+            Status::warning,
+            fmt::format("the probes of {} are still in place", plural(dead, "killed run")),
+            {"uprobe-count clean"}};
+}
+
+Check check_attaching() {
+    if (in_initial_pid_namespace()) return {"attaching", Status::ok, "run -p can attach"};
+    return {"attaching",
+            Status::warning,
+            "inside this pid namespace `run` works, but `run -p` does not",
+            {"attach from the host, or share its pids (docker run --pid=host)"}};
+}
+
+std::vector<Check> run_checks() {
+    std::vector<Check> checks = {check_lockdown(), check_attaching()};
+    const Result<std::string> root = tracefs::locate();
+    checks.push_back(root ? Check{"tracefs", Status::ok, *root} : failed("tracefs", root.error()));
+    if (!root) return checks;
+    checks.push_back(check_uprobe_events(*root));
+    if (checks.back().status == Status::failed) return checks;
+    const Result<tracefs::Tracefs> tracefs = tracefs::Tracefs::open();
+    checks.push_back(tracefs ? Check{"permission", Status::ok, "may define probes"}
+                             : failed("permission", tracefs.error()));
+    if (!tracefs) return checks;
+    checks.push_back(check_leftovers(*tracefs));
+    try_tracing(*tracefs, checks);
+    return checks;
+}
+
+}  // namespace
+
+std::vector<Check> examine_machine() {
+    const std::vector<Check> made = run_checks();
+    std::vector<Check> checks;
+    for (const char* name : check_names) {
+        const auto found = std::ranges::find(made, name, &Check::name);
+        checks.push_back(found != made.end() ? *found
+                                             : Check{name, Status::skipped, "needs the above"});
+    }
+    return checks;
+}
+
+}  // namespace upc::control

@@ -1,0 +1,149 @@
+#include "uprobe-count/control/overhead.hpp"
+
+#include <algorithm>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/control/packing.hpp"
+
+namespace upc::control {
+namespace {
+
+// Shorter windows mistake bursts for load; longer ones let a hot probe run on.
+constexpr std::uint64_t window_ns = 50'000'000;
+// The costs are estimates, and may add up to more than the time that has passed.
+constexpr double max_cost_share = 0.95;
+
+// A complaint needs a slowdown that a user would notice, and would mind.
+constexpr double bad_overhead = 0.5;
+constexpr double noticeable_ns = 250e6;
+constexpr std::size_t max_culprits = 5;
+constexpr double culprits_share = 0.9;
+
+}  // namespace
+
+OverheadMeter::OverheadMeter(const model::Part& part, std::optional<double> budget_percent,
+                             std::uint64_t now_ns)
+    : part_(&part),
+      window_start_ns_(now_ns),
+      window_hits_(part.plan.sites.size()),
+      total_hits_(part.plan.sites.size()) {
+    if (budget_percent) budget_ = *budget_percent / 100;
+    update();
+}
+
+void OverheadMeter::update() {
+    for (; formats_seen_ < part_->formats.size(); ++formats_seen_) {
+        const std::string& format = part_->formats[formats_seen_].text;
+        if (const auto tag = tracefs::find_field(format, model::tag_field_name)) {
+            tags_.push_back(*tag);
+        }
+    }
+    site_of_tag_.clear();
+    for (const model::Generation& generation : part_->generations) {
+        site_of_tag_.insert(site_of_tag_.end(), generation.sites.begin(), generation.sites.end());
+    }
+}
+
+void OverheadMeter::count(std::uint32_t cpu, std::span<const tracefs::Record> records) {
+    for (const tracefs::Record& record : records) {
+        for (const tracefs::FieldPlace& place : tags_) {
+            if (place.event_id != record.event_id) continue;
+            const std::uint32_t tag = record.word_at(place.offset);
+            if (tag < site_of_tag_.size()) count_hits(cpu, site_of_tag_[tag], 1);
+            break;
+        }
+    }
+}
+
+void OverheadMeter::count_hits(std::uint32_t cpu, model::SiteIndex site, std::uint64_t hits) {
+    if (cpu >= window_cpu_ns_.size()) window_cpu_ns_.resize(cpu + 1);
+    window_cpu_ns_[cpu] += hits * part_->site_costs.of(part_->plan.sites[site].kind);
+    window_hits_[site] += hits;
+    total_hits_[site] += hits;
+}
+
+std::vector<model::RowIndex> OverheadMeter::review(std::uint64_t now_ns) {
+    if (now_ns < window_start_ns_ + window_ns) return {};
+    const auto length = static_cast<double>(now_ns - window_start_ns_);
+    const auto busiest =
+        static_cast<double>(window_cpu_ns_.empty() ? 0 : *std::ranges::max_element(window_cpu_ns_));
+    const double cost = std::min(busiest, length * max_cost_share);
+    const double work = length - cost;
+    total_cost_ns_ += cost;
+    total_work_ns_ += work;
+
+    std::vector<model::RowIndex> rows;
+    if (budget_ && cost > *budget_ * work && total_cost_ns_ > *budget_ * total_work_ns_) {
+        rows = rows_to_stop(*budget_ * work / cost);
+    }
+    restart_window(now_ns);
+    return rows;
+}
+
+void OverheadMeter::restart_window(std::uint64_t now_ns) {
+    window_start_ns_ = now_ns;
+    window_cpu_ns_.clear();
+    std::ranges::fill(window_hits_, 0);
+}
+
+std::vector<OverheadMeter::RowCost> OverheadMeter::row_costs(
+    std::span<const std::uint64_t> site_hits) const {
+    const std::vector<bool> live = live_rows(*part_);
+    const auto is_live = [&](const model::Action& action) { return live[action.row]; };
+    std::vector<RowCost> costs(live.size());
+    for (std::size_t index = 0; index < site_hits.size(); ++index) {
+        const model::Site& site = part_->plan.sites[index];
+        const auto cost = static_cast<double>(site_hits[index] * part_->site_costs.of(site.kind));
+        const auto sharers = static_cast<double>(std::ranges::count_if(site.actions, is_live));
+        for (const model::Action& action : site.actions) {
+            if (is_live(action))
+                costs[action.row] = {action.row, costs[action.row].ns + cost / sharers};
+        }
+    }
+    std::erase_if(costs, [](const RowCost& cost) { return cost.ns <= 0; });
+    std::ranges::stable_sort(costs, std::greater(), &RowCost::ns);
+    return costs;
+}
+
+std::vector<model::RowIndex> OverheadMeter::rows_to_stop(double share_to_keep) const {
+    const std::vector<RowCost> costs = row_costs(window_hits_);
+    double remaining = 0;
+    for (const RowCost& cost : costs) remaining += cost.ns;
+    const double allowed = remaining * share_to_keep;
+    std::vector<model::RowIndex> rows;
+    for (const RowCost& cost : costs) {
+        if (remaining <= allowed) break;
+        rows.push_back(cost.row);
+        remaining -= cost.ns;
+    }
+    return rows;
+}
+
+std::optional<Diagnostic> OverheadMeter::complaint() const {
+    if (budget_ || total_cost_ns_ < std::max(noticeable_ns, bad_overhead * total_work_ns_)) {
+        return std::nullopt;
+    }
+    const double elapsed = total_cost_ns_ + total_work_ns_;
+    Diagnostic problem =
+        error("the probes slowed the program badly: they took an estimated {:.0f}% of its {}",
+              100 * total_cost_ns_ / elapsed, format_duration(static_cast<std::uint64_t>(elapsed)));
+    const std::vector<RowCost> costs = row_costs(total_hits_);
+    double all = 0;
+    for (const RowCost& cost : costs) all += cost.ns;
+    std::string exclusions;
+    double named = 0;
+    for (const RowCost& cost : costs) {
+        if (problem.notes.size() == max_culprits || named >= culprits_share * all) break;
+        const std::string& name = part_->plan.rows[cost.row].name;
+        problem.notes.push_back(
+            fmt::format("{:.0f}% of that was for {}", 100 * cost.ns / all, name));
+        exclusions += " --exclude " + shell_quote(name);
+        named += cost.ns;
+    }
+    return std::move(problem)
+        .hint("leave the hottest out:" + exclusions)
+        .hint("or have them dropped as it runs: --max-overhead 10");
+}
+
+}  // namespace upc::control

@@ -1,0 +1,271 @@
+#include "uprobe-count/control/processes.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <filesystem>
+#include <set>
+
+#include "uprobe-count/base/file.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/control/host.hpp"
+#include "uprobe-count/control/launcher.hpp"
+#include "uprobe-count/control/probed_file.hpp"
+#include "uprobe-count/tracefs/tracefs.hpp"
+
+namespace upc::control {
+namespace {
+
+constexpr std::string_view deleted_mark = " (deleted)";
+
+std::string proc_path(std::int32_t pid, std::string_view file) {
+    return fmt::format("/proc/{}/{}", pid, file);
+}
+
+std::string read_or_empty(const std::string& path) {
+    Result<std::string> text = read_file(path);
+    return text ? *std::move(text) : "";
+}
+
+std::string link_target(const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::read_symlink(path, ignored);
+}
+
+std::uint64_t hexadecimal(std::string_view text) {
+    std::uint64_t value = 0;
+    std::from_chars(text.data(), text.data() + text.size(), value, 16);
+    return value;
+}
+
+std::vector<std::int32_t> numbered_folders(const std::string& folder) {
+    std::vector<std::int32_t> numbers;
+    for (const std::string& name : tracefs::subfolders(folder)) {
+        if (const auto number = parse_unsigned(name)) {
+            numbers.push_back(static_cast<std::int32_t>(*number));
+        }
+    }
+    return numbers;
+}
+
+std::string status_field(std::int32_t tid, std::string_view name) {
+    const std::string status = read_or_empty(proc_path(tid, "status"));
+    for (const std::string_view line : split(status, '\n')) {
+        if (line.starts_with(name)) return std::string(trim(line.substr(name.size())));
+    }
+    return "";
+}
+
+// Once a process's first thread has ended, only the others' folders show its memory and root.
+std::int32_t living_thread(std::int32_t pid) {
+    const auto is_alive = [](std::int32_t tid) {
+        const std::string state = status_field(tid, "State:");
+        return !state.empty() && state[0] != 'Z' && state[0] != 'X';
+    };
+    if (is_alive(pid)) return pid;
+    const std::vector<std::int32_t> threads = threads_of(pid);
+    const auto found = std::ranges::find_if(threads, is_alive);
+    return found == threads.end() ? 0 : *found;
+}
+
+std::string_view file_name(std::string_view path) {
+    return path.substr(path.rfind('/') + 1);
+}
+
+Result<std::int32_t> parse_process(const Span& word) {
+    const std::optional<std::uint64_t> number = parse_unsigned(word.covered());
+    if (!number || *number == 0 || *number > INT32_MAX) {
+        return error("-p takes process ids").at(word).usage();
+    }
+    const auto tid = static_cast<std::int32_t>(*number);
+    const std::optional<std::int32_t> pid = process_of(tid);
+    if (!pid || !is_running(*pid)) return error("no such process is running: {}", tid).at(word);
+    if (*pid != tid) {
+        return error("{} is a thread, not a process", tid)
+            .at(word)
+            .hint(fmt::format("attach to its process: -p {}", *pid));
+    }
+    if (*pid == ::getpid()) return error("uprobe-count cannot attach to itself").at(word);
+    const Result<std::string> maps = read_file(proc_path(living_thread(*pid), "maps"));
+    if (!maps) {
+        return system_error(maps.error().error_number, fmt::format("cannot look into {}", *pid))
+            .at(word)
+            .hint("attach as the process's owner, or as root");
+    }
+    if (maps->empty()) return error("{} is a kernel thread", *pid).at(word);
+    return *pid;
+}
+
+// A path that opens the very file that is mapped, preferring one that a user would know.
+std::optional<std::string> way_to(const FileMapping& mapping, std::int32_t tid,
+                                  const std::string& root) {
+    const std::string direct =
+        proc_path(tid, fmt::format("map_files/{:x}-{:x}", mapping.begin, mapping.end));
+    const std::string by_name = root + mapping.path;
+    // Following a link in map_files takes a capability.
+    const std::optional<model::FileIdentity> mapped = identity_at(direct);
+    const std::optional<model::FileIdentity> named = identity_at(by_name);
+    // A file on overlayfs is mapped from the layer below, so the two need not agree.
+    if (named && !mapping.deleted && (!mapped || named->size_bytes == mapped->size_bytes)) {
+        return by_name;
+    }
+    if (mapped) return direct;
+    const std::string program = proc_path(tid, "exe");
+    if (link_target(program) == mapping.path + std::string(deleted_mark)) return program;
+    return std::nullopt;
+}
+
+std::string root_of(std::int32_t tid) {
+    const std::string root = proc_path(tid, "root");
+    const bool is_ours =
+        link_target(proc_path(tid, "ns/mnt")) == link_target("/proc/self/ns/mnt") &&
+        link_target(root) == "/";
+    return is_ours ? "" : root;
+}
+
+// /proc shows the paths of a chrooted process from our root, not from its own.
+std::string as_named_by(std::int32_t tid, const std::string& path) {
+    const std::string root = link_target(proc_path(tid, "root"));
+    return root.size() > 1 && path.starts_with(root + "/") ? path.substr(root.size()) : path;
+}
+
+}  // namespace
+
+std::vector<FileMapping> parse_mappings(std::string_view maps) {
+    std::vector<FileMapping> mappings;
+    for (const std::string_view line : split(maps, '\n')) {
+        const std::size_t slash = line.find('/');
+        const std::vector<std::string_view> words = split(line.substr(0, slash), ' ');
+        if (slash == std::string_view::npos || words.size() != 5) continue;
+        std::string_view path = line.substr(slash);
+        const bool deleted = path.ends_with(deleted_mark);
+        if (deleted) path.remove_suffix(deleted_mark.size());
+        mappings.push_back({.begin = hexadecimal(words[0]),
+                            .end = hexadecimal(words[0].substr(words[0].find('-') + 1)),
+                            .offset = hexadecimal(words[2]),
+                            .inode = parse_unsigned(words[4]).value_or(0),
+                            .writable = words[1].find('w') != std::string_view::npos,
+                            .executable = words[1].find('x') != std::string_view::npos,
+                            .deleted = deleted,
+                            .path = std::string(path)});
+    }
+    return mappings;
+}
+
+std::vector<FileMapping> mappings_of(std::int32_t pid) {
+    return parse_mappings(read_or_empty(proc_path(pid, "maps")));
+}
+
+std::vector<model::Mapping> code_mappings_of(std::int32_t pid, std::uint64_t time_ns) {
+    std::vector<model::Mapping> code;
+    for (FileMapping& mapping : mappings_of(pid)) {
+        if (!mapping.executable) continue;
+        code.push_back(
+            {time_ns, pid, mapping.begin, mapping.end, {mapping.offset}, std::move(mapping.path)});
+    }
+    return code;
+}
+
+std::vector<std::int32_t> all_processes() {
+    return numbered_folders("/proc");
+}
+
+std::vector<std::int32_t> threads_of(std::int32_t pid) {
+    return numbered_folders(proc_path(pid, "task"));
+}
+
+std::optional<std::int32_t> process_of(std::int32_t tid) {
+    const std::optional<std::uint64_t> pid = parse_unsigned(status_field(tid, "Tgid:"));
+    return pid ? std::optional(static_cast<std::int32_t>(*pid)) : std::nullopt;
+}
+
+std::string thread_name(std::int32_t tid) {
+    std::string name = read_or_empty(proc_path(tid, "comm"));
+    if (name.ends_with('\n')) name.pop_back();
+    return name;
+}
+
+std::optional<std::int64_t> rank_of(std::int32_t pid) {
+    const auto placement = placement_in(read_or_empty(proc_path(pid, "environ")));
+    return placement ? std::optional(placement->rank) : std::nullopt;
+}
+
+bool is_running(std::int32_t pid) {
+    return living_thread(pid) != 0;
+}
+
+Result<std::vector<std::int32_t>> parse_processes(std::span<const std::string> lists) {
+    if (!lists.empty() && !in_initial_pid_namespace()) {
+        return error("cannot attach from inside a pid namespace")
+            .note(
+                "the kernel's filter needs the ids that the host knows the threads by, and only "
+                "a thread itself can reveal its own")
+            .hint("attach from the host, or share its pids (docker run --pid=host)")
+            .hint("or let `run` start the command, which works here");
+    }
+    constexpr std::string_view separators = ", \t\r\n";
+    std::set<std::int32_t> pids;
+    for (const std::string& list : lists) {
+        Span word = {.text = "-p " + list, .begin = 3, .end = 3};
+        if (list.find_first_not_of(separators) == std::string::npos) {
+            return error("-p takes process ids").at(word).usage();
+        }
+        while ((word.begin = word.text.find_first_not_of(separators, word.end)) !=
+               std::string::npos) {
+            word.end = std::min(word.text.find_first_of(separators, word.begin), word.text.size());
+            TRY_ASSIGN(const std::int32_t pid, parse_process(word));
+            pids.insert(pid);
+        }
+    }
+    return std::vector(pids.begin(), pids.end());
+}
+
+void look_through(std::span<const std::int32_t> pids, plan::Request& request) {
+    request.hosts.known = true;
+    std::set<std::string> seen;
+    for (const std::int32_t pid : pids) {
+        const std::int32_t tid = living_thread(pid);
+        const std::string root = root_of(tid);
+        request.hosts.pids.push_back(pid);
+        request.hosts.programs.push_back(proc_path(tid, "exe"));
+        for (FileMapping& mapping : mappings_of(tid)) {
+            mapping.path = as_named_by(tid, mapping.path);
+            if (!mapping.executable || !seen.insert(mapping.path).second) continue;
+            if (std::optional<std::string> way = way_to(mapping, tid, root)) {
+                request.open.mapped_files.emplace_back(mapping.path, *std::move(way));
+            }
+        }
+        if (pid != pids.front()) continue;
+        const std::string environment = read_or_empty(proc_path(tid, "environ"));
+        request.open.search = {
+            .root = root,
+            .program = as_named_by(tid, link_target(proc_path(tid, "exe"))),
+            .library_path = std::string(variable_in(environment, "LD_LIBRARY_PATH").value_or("")),
+            .preload = std::string(variable_in(environment, "LD_PRELOAD").value_or(""))};
+    }
+}
+
+bool tool_loads_file_named_like(std::string_view path) {
+    return std::ranges::any_of(
+        parse_mappings(read_or_empty("/proc/self/maps")), [&](const FileMapping& mapping) {
+            return mapping.executable && file_name(mapping.path) == file_name(path);
+        });
+}
+
+bool tool_loads(const model::Binary& binary) {
+    return std::ranges::any_of(
+        parse_mappings(read_or_empty("/proc/self/maps")), [&](const FileMapping& mapping) {
+            const auto identity = mapping.executable ? identity_at(mapping.path) : std::nullopt;
+            return identity && is_same_inode(*identity, binary.identity);
+        });
+}
+
+std::string tool_thread_name() {
+    const std::string name(trim(read_or_empty("/proc/self/comm")));
+    const bool is_safe = !name.empty() && name.find_first_of("\"\\\n") == std::string::npos;
+    return is_safe ? name : "uprobe-count";
+}
+
+}  // namespace upc::control

@@ -1,0 +1,339 @@
+#include "uprobe-count/control/run.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/control/host.hpp"
+#include "uprobe-count/control/installation.hpp"
+#include "uprobe-count/control/overhead.hpp"
+#include "uprobe-count/control/pacer.hpp"
+#include "uprobe-count/control/subject.hpp"
+#include "uprobe-count/control/task_watcher.hpp"
+#include "uprobe-count/recording/writer.hpp"
+#include "uprobe-count/tracefs/buffer_reader.hpp"
+
+namespace upc::control {
+namespace {
+
+struct KernelEvent {
+    const char* group;
+    const char* name;
+};
+
+constexpr std::array<KernelEvent, 4> task_events = {{{"task", "task_newtask"},
+                                                     {"task", "task_rename"},
+                                                     {"sched", "sched_process_exec"},
+                                                     {"sched", "sched_process_exit"}}};
+constexpr std::array<KernelEvent, 2> scheduler_events = {
+    {{"sched", "sched_switch"}, {"sched", "sched_waking"}}};
+
+// A record is stamped a moment before it can be read. One thread's records keep their order
+// whatever this is, since a thread finishes one before it begins the next.
+constexpr std::uint64_t commit_margin_ns = 1'000'000;
+
+// With a fair share of the CPU among a hundred busy threads, the reader would fall behind them. It
+// takes no more time than their records need.
+void prepare_to_read() {
+    constexpr int boost = 15;
+    ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) - boost);
+    rlimit files = {};
+    if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+    files.rlim_cur = files.rlim_max;  // two for each CPU
+    ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+}  // namespace
+
+// Members go in reverse order: the buffers' files and the waiting child before the lease, and the
+// signals last.
+struct Run::Contents {
+    Contents(tracefs::Tracefs opened, RunRequest asked)
+        : tracefs(std::move(opened)), request(std::move(asked)) {}
+
+    Result<> arm(model::Plan plan);
+    Result<> enable_kernel_events(std::span<const KernelEvent> events);
+    Result<> start();
+    void read_until_the_end();
+    Result<> sweep();
+    void deliver(const Facts& facts);
+    void keep_to_budget();
+    void conclude();
+    void note_what_was_missed();
+    void check_written(const Result<>& outcome);
+
+    HeldSignals held_signals;
+    tracefs::Tracefs tracefs;
+    RunRequest request;
+    RunListener listener;
+    Descriptor signals;
+    std::vector<Descriptor> claims;
+    model::Part part;
+    std::optional<Lease> lease;
+    std::optional<Subject> subject;
+    std::optional<tracefs::BufferReader> reader;
+    std::optional<tracefs::RecordSplitter> splitter;
+    std::optional<TaskWatcher> watcher;
+    std::optional<OverheadMeter> meter;
+    std::optional<Pacer> pacer;
+    std::unique_ptr<recording::Writer> writer;
+    std::vector<ShadowedSemaphore> semaphores;
+    bool was_escorted = false;
+    std::optional<Diagnostic> write_failure;
+    bool read_failed = false;
+};
+
+Result<> Run::Contents::arm(model::Plan plan) {
+    TRY_ASSIGN(signals, held_signals.open());
+    remove_dead_runs(tracefs);
+    TRY_ASSIGN(Lease acquired, Lease::acquire(tracefs, new_run_owner()));
+    const tracefs::Instance& instance = lease.emplace(std::move(acquired)).instance();
+    TRY_ASSIGN(part, begin_part(instance, request.buffer_bytes, request.placement));
+    part.plan = std::move(plan);
+    if (request.launch) part.origin.command = request.launch->arguments;
+
+    TRY_ASSIGN(Subject chosen, request.launch
+                                   ? Subject::spawn(*request.launch, instance, held_signals)
+                                   : Subject::attach(request.pids, instance));
+    subject.emplace(std::move(chosen));
+    // So that a running process is never seen with its entries probed and its exits not yet.
+    TRY(instance.set_recording(false));
+    TRY_ASSIGN(Installation probes, Installation::define(*lease, part, sites_from(part.plan, 0)));
+    TRY(probes.enable());
+    TRY(enable_kernel_events(task_events));
+    if (request.scheduler_events) TRY(enable_kernel_events(scheduler_events));
+    semaphores = find_shadowed_semaphores(part.plan, part.generations.back().sites);
+
+    prepare_to_read();
+    TRY_ASSIGN(reader, tracefs::BufferReader::open(instance));
+    stamp_start(part.origin);
+    return {};
+}
+
+Result<> Run::Contents::enable_kernel_events(std::span<const KernelEvent> events) {
+    for (const auto& [group, name] : events) {
+        TRY_ASSIGN(std::string format, lease->instance().format(group, name));
+        TRY(lease->instance().enable(group, name));
+        part.formats.push_back({group, name, std::move(format)});
+    }
+    return {};
+}
+
+Result<> Run::Contents::start() {
+    std::vector<int> descriptors = reader->descriptors();
+    descriptors.insert(descriptors.end(), {signals.get(), listener.wake_descriptor});
+    pacer.emplace(descriptors);
+    splitter.emplace(part.page_bytes);
+    watcher.emplace(part, semaphores, in_initial_pid_namespace());
+
+    const auto program = request.launch ? identity_at(request.launch->program) : std::nullopt;
+    const bool may_be_launcher =
+        program && !request.placement &&
+        std::ranges::none_of(part.plan.binaries, [&](const model::Binary& binary) {
+            return is_same_inode(binary.identity, *program);
+        });
+    if (may_be_launcher) pacer->wake_when_opened(part.plan.binaries);
+    const bool escort = request.launch && !semaphores.empty() &&
+                        are_loaded_at_start(request.launch->program, part.plan, semaphores);
+
+    TRY(lease->instance().set_recording(true));
+    const std::uint64_t now_ns = kernel_now_ns();
+    meter.emplace(part, request.max_overhead_percent, now_ns);
+    TRY_ASSIGN(was_escorted,
+               subject->start(escort ? std::span(semaphores) : std::span<ShadowedSemaphore>()));
+    for (const auto& [id, pid] : subject->roots()) watcher->add_root(id, pid, now_ns);
+    return {};
+}
+
+void Run::Contents::read_until_the_end() {
+    const std::uint64_t end_ns =
+        request.duration_ns ? kernel_now_ns() + *request.duration_ns : UINT64_MAX;
+    while (!subject->take_signals(signals) && !subject->has_ended() && kernel_now_ns() < end_ns) {
+        if (!sweep() || (listener.keep_going && !listener.keep_going())) return;
+        keep_to_budget();
+        pacer->wait(std::min(end_ns, watcher->next_look_ns().value_or(end_ns)));
+    }
+}
+
+Result<> Run::Contents::sweep() {
+    const std::uint64_t now_ns = kernel_now_ns();
+    const auto release = [this](std::uint64_t time_ns) {
+        if (listener.pipeline == nullptr || time_ns < commit_margin_ns) return;
+        listener.pipeline->release(time_ns - commit_margin_ns);
+    };
+    Result<> swept = reader->sweep(now_ns, [&](const tracefs::Batch& batch) -> Result<> {
+        const std::vector<tracefs::Record>& records = splitter->split(batch.pages);
+        watcher->note(records);
+        meter->count(batch.cpu, records);
+        deliver(watcher->look(kernel_now_ns()));
+        if (writer && !write_failure) check_written(writer->append_pages(batch.cpu, batch.pages));
+        if (listener.pipeline != nullptr) listener.pipeline->add_pages(batch.cpu, batch.pages);
+        release(batch.complete_before_ns);
+        return {};
+    });
+    deliver(watcher->look(kernel_now_ns()));
+    release(now_ns);
+    if (!swept) {
+        read_failed = part.incomplete = true;
+        warn_readers(part, "tracing ended early: " + swept.error().message);
+    }
+    return swept;
+}
+
+void Run::Contents::deliver(const Facts& facts) {
+    if (facts.tasks.empty() && facts.mappings.empty()) return;
+    if (writer && !write_failure) check_written(writer->append_facts(facts.tasks, facts.mappings));
+    if (listener.pipeline != nullptr) listener.pipeline->add_tasks(facts.tasks);
+}
+
+void Run::Contents::keep_to_budget() {
+    const std::vector<model::RowIndex> rows = meter->review(kernel_now_ns());
+    if (rows.empty()) return;
+    const auto publish = [this]() -> Result<> {
+        meter->update();
+        if (writer && !write_failure) check_written(writer->save(part));
+        return listener.pipeline != nullptr ? listener.pipeline->update() : Result<>();
+    };
+    const Result<> stopped = stop_rows(*lease, part, rows, "over the overhead budget", publish);
+    if (!stopped) {
+        listener.warn(stopped.take_error().note("so the overhead stays above --max-overhead"));
+    }
+    // What piled up meanwhile would count against the probes that are left.
+    (void)sweep();
+    meter->restart_window(kernel_now_ns());
+}
+
+// A recording that cannot be written is no reason to stop the command, or to stop counting.
+void Run::Contents::check_written(const Result<>& outcome) {
+    if (outcome || write_failure) return;
+    write_failure = outcome.error();
+    listener.warn(outcome.take_error()
+                      .note("the recording keeps what it has so far, and gets no more")
+                      .hint("make room, or give -o a folder on another disk"));
+}
+
+void Run::Contents::note_what_was_missed() {
+    const auto missed = [this](std::string warning) {
+        part.incomplete = true;
+        warn_readers(part, std::move(warning));
+    };
+    if (!is_undisturbed(*lease, part)) {
+        missed("something else disabled or removed these probes while they were in use");
+    }
+    (void)lease->instance().set_recording(false);
+    if (!read_failed) (void)sweep();
+    part.end_ns = kernel_now_ns();
+    part.lost_events = lease->instance().lost_events();
+
+    const bool saw_every_start =
+        subject->is_command() ? was_escorted && watcher->execs() <= 1 : watcher->execs() == 0;
+    for (const ShadowedSemaphore& semaphore : semaphores) {
+        if (!saw_every_start) missed(describe(semaphore, part.plan));
+    }
+}
+
+void Run::Contents::conclude() {
+    note_what_was_missed();
+    for (const model::Binary& binary : part.plan.binaries) {
+        // A way in through /proc ends with the process that it goes through.
+        const FileFate fate = binary.open_path == binary.path ? fate_of(binary) : FileFate::intact;
+        if (fate != FileFate::intact && fate != FileFate::deleted) {
+            warn_readers(part, describe(fate, binary));
+        }
+    }
+    const std::size_t outliving = subject->has_ended() ? watcher->count_descendants() : 0;
+    if (outliving > 0) {
+        warn_readers(part, fmt::format("the traced program left {} running, whose later calls are "
+                                       "not counted",
+                                       plural(outliving, "program")));
+    }
+    if (listener.pipeline != nullptr) listener.pipeline->finish();
+    if (!writer) return;
+    if (!write_failure) {
+        check_written(writer->save(part));
+        return;
+    }
+    model::Part stored = part;
+    stored.incomplete = true;
+    warn_readers(stored, "the recording ends early: " + write_failure->message);
+    (void)writer->save(stored);  // if not, the missing end tells its readers as much
+}
+
+Run::Run(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
+Run::~Run() = default;
+
+Result<std::unique_ptr<Run>> Run::prepare(model::Plan plan, RunRequest request) {
+    TRY(check_size(plan));
+    TRY_ASSIGN(tracefs::Tracefs tracefs, tracefs::Tracefs::open());
+    auto contents = std::make_unique<Contents>(std::move(tracefs), std::move(request));
+    TRY(contents->arm(std::move(plan)));
+    return std::unique_ptr<Run>(new Run(std::move(contents)));
+}
+
+const model::Part& Run::part() const {
+    return contents_->part;
+}
+
+Result<> Run::trace(const RunListener& listener) {
+    Contents& run = *contents_;
+    run.listener = listener;
+    if (is_interrupted()) return error("interrupted");
+    if (!run.request.folder.empty()) {
+        std::optional<recording::FileOwner> owner;
+        if (run.request.owner) owner = {run.request.owner->id, run.request.owner->group};
+        TRY_ASSIGN(run.writer, recording::Writer::create(run.request.folder, run.part,
+                                                         run.request.force, owner));
+    }
+    if (const Result<> started = run.start(); !started) {
+        if (run.writer) run.writer->discard();
+        return started;
+    }
+    run.read_until_the_end();
+    run.conclude();
+    return {};
+}
+
+std::vector<Diagnostic> Run::advice() const {
+    const model::Part& part = contents_->part;
+    std::vector<Diagnostic> advice;
+    if (std::optional<Diagnostic> slowed = contents_->meter->complaint()) {
+        advice.push_back(*std::move(slowed));
+    }
+    if (part.lost_events > 0) {
+        const std::uint64_t larger_mb =
+            std::max<std::uint64_t>(std::bit_ceil(part.buffer_bytes * 4) >> 20U, 16);
+        advice.push_back(error("the kernel's buffer of {} for each CPU overflowed",
+                               format_size(part.buffer_bytes))
+                             .hint(fmt::format("try --buffer-size {}M", larger_mb)));
+    }
+    return advice;
+}
+
+bool Run::has_failed() const {
+    return contents_->read_failed || contents_->write_failure;
+}
+
+bool Run::claim(const std::string& name) {
+    Result<Descriptor> lock = contents_->tracefs.try_lock(name);
+    if (!lock || !*lock) return false;
+    contents_->claims.push_back(*std::move(lock));
+    return true;
+}
+
+Result<> Run::remove_probes() {
+    contents_->reader.reset();
+    const Result<> removed = contents_->lease->release();
+    if (removed) return {};
+    return removed.take_error().hint("once that is over, remove what is left: uprobe-count clean");
+}
+
+int Run::await_status() {
+    return contents_->subject->await_status(contents_->signals);
+}
+
+}  // namespace upc::control

@@ -1,0 +1,190 @@
+// Bringing a probe set's recording up to date with the kernel.
+#include <algorithm>
+#include <cerrno>
+#include <map>
+
+#include "open_set.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/control/host.hpp"
+#include "uprobe-count/control/installation.hpp"
+#include "uprobe-count/control/processes.hpp"
+#include "uprobe-count/control/semaphores.hpp"
+#include "uprobe-count/control/task_watcher.hpp"
+#include "uprobe-count/tracefs/buffer_reader.hpp"
+#include "uprobe-count/tracefs/records.hpp"
+
+namespace upc::control {
+namespace {
+
+using FirstRecords = std::map<std::int32_t, std::uint64_t>;  // thread to time
+
+std::unordered_map<std::int32_t, std::string> saved_tasks(const tracefs::Tracefs& tracefs,
+                                                          std::string_view file) {
+    const Result<std::string> listing = read_file(tracefs.path(file));
+    return tracefs::parse_saved_tasks(listing ? *listing : "");
+}
+
+// The kernel notes a thread when it next leaves its CPU; until then it is still there to be asked.
+Facts identify(const tracefs::Tracefs& tracefs, const FirstRecords& threads) {
+    Facts facts;
+    if (threads.empty()) return facts;
+    auto processes = saved_tasks(tracefs, "saved_tgids");
+    auto names = saved_tasks(tracefs, "saved_cmdlines");
+    const bool may_ask = in_initial_pid_namespace();
+    std::map<std::int32_t, std::optional<std::int64_t>> ranks;
+    for (const auto& [tid, time_ns] : threads) {
+        const std::optional<std::int32_t> living = may_ask ? process_of(tid) : std::nullopt;
+        const auto pid =
+            static_cast<std::int32_t>(parse_unsigned(processes[tid]).value_or(living.value_or(0)));
+        if (pid == 0) continue;
+        const bool is_there = living == pid;
+        if (is_there && !ranks.contains(pid)) {
+            ranks[pid] = rank_of(pid);
+            std::ranges::move(code_mappings_of(pid, time_ns), std::back_inserter(facts.mappings));
+        }
+        facts.tasks.push_back({time_ns, tid, pid, is_there ? thread_name(tid) : names[tid],
+                               is_there ? ranks[pid] : std::nullopt});
+    }
+    return facts;
+}
+
+}  // namespace
+
+Result<> OpenSet::collect() {
+    TRY(readability_);
+    if (!ledger_) return {};
+    const Result<> drained = drain();
+    if (drained) TRY(remove_strays());
+    TRY(inspect());
+    TRY(update_counts());
+    const Result<> saved = writer_->save(part_);
+    return drained ? saved : drained;
+}
+
+Result<> OpenSet::drain() {
+    if (!lease_ || !lease_->instance().exists()) return {};
+    // Reading a page takes it from the kernel, so none is read that the disk has no room for.
+    const auto check_room = [this]() -> Result<> {
+        if (store_.has_room(2 * tracefs::BufferReader::batch_bytes)) return {};
+        return system_error(ENOSPC, "cannot write " + store_.recording_folder())
+            .note("the kernel keeps the records that are not stored yet")
+            .hint("make room and try again, or forget the figures with `uprobe-count reset`");
+    };
+    TRY(check_room());
+    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease_->instance()));
+    tracefs::RecordSplitter splitter(part_.page_bytes);
+    FirstRecords threads;
+    const Result<> swept = reader.sweep(kernel_now_ns(), [&](const tracefs::Batch& batch) {
+        std::int32_t previous = 0;
+        for (const tracefs::Record& record : splitter.split(batch.pages)) {
+            if (record.tid == std::exchange(previous, record.tid)) continue;
+            std::uint64_t& first_ns = threads.try_emplace(record.tid, UINT64_MAX).first->second;
+            first_ns = std::min(first_ns, record.time_ns);
+        }
+        const Result<> written = writer_->append_pages(batch.cpu, batch.pages);
+        if (written) return check_room();
+        part_.incomplete = true;
+        warn_readers(part_, "some records were lost: " + written.error().message);
+        return written;
+    });
+    const Facts facts = identify(*tracefs_, threads);
+    const Result<> noted = writer_->append_facts(facts.tasks, facts.mappings);
+    return swept ? noted : swept;
+}
+
+// Events that a failed or killed command defined, and that the part knows nothing of.
+Result<> OpenSet::remove_strays() {
+    if (!lease_) return {};
+    for (const std::string& event : tracefs_->events(lease_->group())) {
+        if (std::ranges::count(part_.formats, event, &model::EventFormat::name) != 0) continue;
+        // The rehearsal of a killed `add` may still have it enabled.
+        remove_dead_runs(*tracefs_);
+        (void)lease_->instance().disable(lease_->group(), event);
+        TRY(tracefs_->remove_event(lease_->group(), event));
+    }
+    return {};
+}
+
+Result<std::vector<std::uint64_t>> OpenSet::kernel_hits(std::size_t first_generation) const {
+    std::vector<std::uint64_t> hits(part_.plan.sites.size());
+    if (!lease_) return hits;
+    TRY_ASSIGN(tracefs::HitCounts counts, tracefs_->hit_counts(event_prefix(lease_->group())));
+    for (std::size_t i = first_generation; i < part_.generations.size(); ++i) {
+        for (const PackedEvent& event : pack(part_.plan, part_.generations[i], lease_->group())) {
+            const std::vector<std::uint64_t>& listed = counts[event.name];
+            if (listed.size() != event.sites.size()) continue;  // somebody has removed some
+            for (std::size_t n = 0; n < listed.size(); ++n) hits[event.sites[n].site] += listed[n];
+        }
+    }
+    return hits;
+}
+
+Result<> OpenSet::update_counts() {
+    if (lease_) part_.lost_events = std::max(part_.lost_events, lease_->instance().lost_events());
+    if (!ledger_->hits_are_exact) {
+        part_.site_hits.clear();
+        return {};
+    }
+    TRY_ASSIGN(const std::vector<std::uint64_t> hits, kernel_hits());
+    part_.site_hits.resize(hits.size());
+    for (std::size_t site = 0; site < hits.size(); ++site) {
+        const std::uint64_t baseline =
+            site < ledger_->baseline.size() ? ledger_->baseline[site] : 0;
+        // A counter goes with its event. What it last said still holds.
+        part_.site_hits[site] =
+            std::max(part_.site_hits[site], hits[site] - std::min(baseline, hits[site]));
+    }
+    return {};
+}
+
+Result<> OpenSet::give_up_exact_hits() {
+    if (!std::exchange(ledger_->hits_are_exact, false)) return {};
+    return store_.save_ledger(*ledger_);
+}
+
+Result<> OpenSet::inspect() {
+    if (!lease_ || !is_undisturbed(*lease_, part_)) {
+        part_.incomplete = true;
+        warn_readers(part_,
+                     "probes of this set were disabled or removed by something else, so calls "
+                     "since then are missing; start afresh with `del --all` and `add`");
+        return {};
+    }
+    const std::vector<bool> live = live_rows(part_);
+    std::map<std::uint32_t, std::vector<model::RowIndex>> rows_of_binary;
+    for (model::RowIndex row = 0; row < live.size(); ++row) {
+        if (live[row]) rows_of_binary[part_.plan.rows[row].binary].push_back(row);
+    }
+    std::vector<model::RowIndex> misplaced;
+    for (const auto& [index, rows] : rows_of_binary) {
+        const model::Binary& binary = part_.plan.binaries[index];
+        // The kernel counts the hits that its filter keeps out of the buffer.
+        if (tool_loads(binary)) TRY(give_up_exact_hits());
+        const FileFate fate = fate_of(binary);
+        if (fate == FileFate::intact) continue;
+        part_.incomplete = true;
+        warn_readers(part_, describe(fate, binary) + "; start afresh with `del --all` and `add`");
+        if (fate == FileFate::overwritten)
+            misplaced.insert(misplaced.end(), rows.begin(), rows.end());
+    }
+    inspect_semaphores();
+    // A probe in the middle of an instruction would harm whoever runs the new code.
+    return misplaced.empty() ? Result<>() : stop(misplaced, "its binary was overwritten");
+}
+
+void OpenSet::inspect_semaphores() {
+    std::vector<model::SiteIndex> sites;
+    for (const model::Generation& generation : part_.generations) {
+        if (generation.disabled_ns) continue;
+        sites.insert(sites.end(), generation.sites.begin(), generation.sites.end());
+    }
+    const std::vector<ShadowedSemaphore> semaphores = find_shadowed_semaphores(part_.plan, sites);
+    if (semaphores.empty()) return;
+    part_.incomplete = true;
+    for (const ShadowedSemaphore& semaphore : semaphores) {
+        warn_readers(part_, describe(semaphore, part_.plan));
+    }
+    for (const std::int32_t pid : all_processes()) raise_semaphores(pid, semaphores);
+}
+
+}  // namespace upc::control

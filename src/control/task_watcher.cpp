@@ -1,0 +1,115 @@
+#include "uprobe-count/control/task_watcher.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+
+#include "uprobe-count/control/processes.hpp"
+
+namespace upc::control {
+namespace {
+
+// The loader needs about this long.
+constexpr std::uint64_t first_interval_ns = 500'000;
+// Reading a process's maps holds up its mmap calls, so a settled one is left alone for this long.
+constexpr std::uint64_t longest_interval_ns = 2'000'000'000;
+// A forked child has its parent's mappings, and most soon call exec or end.
+constexpr std::uint64_t after_fork_ns = 100'000'000;
+
+std::optional<tracefs::FieldPlace> field_of(const model::Part& part, std::string_view event,
+                                            const char* field) {
+    const auto format = std::ranges::find(part.formats, event, &model::EventFormat::name);
+    return format == part.formats.end() ? std::nullopt : tracefs::find_field(format->text, field);
+}
+
+}  // namespace
+
+TaskWatcher::TaskWatcher(const model::Part& part, std::vector<ShadowedSemaphore> semaphores,
+                         bool ids_are_ours)
+    : new_task_(field_of(part, "task_newtask", "pid")),
+      clone_flags_(field_of(part, "task_newtask", "clone_flags")),
+      exec_(field_of(part, "sched_process_exec", "pid")),
+      semaphores_(std::move(semaphores)),
+      ids_are_ours_(ids_are_ours),
+      learns_ranks_(!part.origin.rank) {}
+
+void TaskWatcher::add_root(std::int32_t id, std::int32_t pid, std::uint64_t now_ns) {
+    Process& process = processes_[id] = {.pid = pid, .is_root = true, .born_ns = now_ns};
+    schedule(id, process, now_ns);
+    const std::optional<std::int64_t> rank = learns_ranks_ ? rank_of(pid) : std::nullopt;
+    for (const std::int32_t tid : ids_are_ours_ ? threads_of(pid) : std::vector{pid}) {
+        learned_.tasks.push_back({now_ns, tid == pid ? id : tid, id, thread_name(tid), rank});
+    }
+}
+
+void TaskWatcher::note(std::span<const tracefs::Record> records) {
+    if (!exec_ || !new_task_ || !clone_flags_) return;
+    for (const tracefs::Record& record : records) {
+        if (record.event_id == exec_->event_id) on_exec(record);
+        if (record.event_id != new_task_->event_id || !ids_are_ours_) continue;
+        if ((record.word_at(clone_flags_->offset) & CLONE_THREAD) != 0) continue;
+        const auto pid = static_cast<std::int32_t>(record.word_at(new_task_->offset));
+        // Its exec may have been seen first, on another CPU.
+        const auto [entry, is_new] =
+            processes_.emplace(pid, Process{.pid = pid, .born_ns = record.time_ns});
+        if (is_new) schedule(pid, entry->second, record.time_ns + after_fork_ns);
+    }
+}
+
+void TaskWatcher::on_exec(const tracefs::Record& record) {
+    ++execs_;
+    const std::int32_t id = record.tid;
+    if (!ids_are_ours_ && !processes_.contains(id)) return;
+    Process& process = processes_.emplace(id, Process{.pid = id}).first->second;
+    process.born_ns = std::max(process.born_ns, record.time_ns);
+    process.known_mappings.clear();
+    schedule(id, process, record.time_ns);
+    if (const auto rank = learns_ranks_ ? rank_of(process.pid) : std::nullopt) {
+        learned_.tasks.push_back({record.time_ns, id, id, thread_name(process.pid), rank});
+    }
+}
+
+void TaskWatcher::schedule(std::int32_t id, Process& process, std::uint64_t time_ns) {
+    agenda_.erase({process.next_look_ns, id});
+    process.next_look_ns = time_ns;
+    agenda_.emplace(time_ns, id);
+}
+
+Facts TaskWatcher::look(std::uint64_t now_ns) {
+    while (!agenda_.empty() && agenda_.begin()->first <= now_ns) {
+        const std::int32_t id = agenda_.begin()->second;
+        agenda_.erase(agenda_.begin());
+        Process& process = processes_[id];
+        if (look_at(id, process, now_ns)) {
+            const std::uint64_t age_ns = now_ns - std::min(process.born_ns, now_ns);
+            schedule(id, process,
+                     now_ns + std::clamp(age_ns, first_interval_ns, longest_interval_ns));
+        } else {
+            processes_.erase(id);
+        }
+    }
+    return std::exchange(learned_, {});
+}
+
+bool TaskWatcher::look_at(std::int32_t id, Process& process, std::uint64_t now_ns) {
+    std::vector<model::Mapping> mappings = code_mappings_of(process.pid, now_ns);
+    for (model::Mapping& mapping : mappings) {
+        if (!process.known_mappings.emplace(mapping.begin, mapping.path).second) continue;
+        mapping.pid = id;
+        learned_.mappings.push_back(std::move(mapping));
+    }
+    raise_semaphores(process.pid, semaphores_);
+    return !mappings.empty() || is_running(process.pid);
+}
+
+std::optional<std::uint64_t> TaskWatcher::next_look_ns() const {
+    return agenda_.empty() ? std::nullopt : std::optional(agenda_.begin()->first);
+}
+
+std::size_t TaskWatcher::count_descendants() const {
+    return std::ranges::count_if(processes_, [](const auto& entry) {
+        return !entry.second.is_root && is_running(entry.second.pid);
+    });
+}
+
+}  // namespace upc::control
