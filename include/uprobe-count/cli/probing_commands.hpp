@@ -1,0 +1,19 @@
+// The commands that touch the kernel.
+#pragma once
+
+#include "uprobe-count/cli/command.hpp"
+
+namespace upc::cli {
+
+Command run_command();
+
+Command add_command();
+Command list_command();
+Command del_command();
+Command reset_command();
+
+Command doctor_command();
+Command clean_command();
+Command delegate_command();
+
+}  // namespace upc::cli

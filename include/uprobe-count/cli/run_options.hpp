@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/cli/probe_options.hpp"
+#include "uprobe-count/control/run.hpp"
+
+namespace upc::cli {
+
+Option buffer_size_option(std::string& size);
+// Nothing for an empty text.
+Result<std::optional<std::uint64_t>> parse_buffer_size(const std::string& size);
+
+struct PlannedRun {
+    model::Plan plan;
+    control::RunRequest request;
+};
+
+// The options and operands of a command that traces a program or attaches to one.
+struct RunOptions {
+    ProbeOptions probes;
+    std::vector<std::string> pids;
+    std::string duration;
+    std::string folder;
+    bool force = false;
+    bool as_root = false;
+    std::string buffer_size;
+    std::string max_overhead;
+
+    // The options point into this object, which must not move afterwards.
+    void declare(std::vector<Option>& options);
+    // Prints the planner's warnings, and which file a bare name was taken to mean. Changes nothing.
+    // A dry run needs no command, even for a library.
+    [[nodiscard]] Result<PlannedRun> plan(const Invocation& invocation, bool dry_run) const;
+};
+
+}  // namespace upc::cli

@@ -1,0 +1,140 @@
+#include "uprobe-count/cli/run_options.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/cli/plan_output.hpp"
+#include "uprobe-count/cli/terminal.hpp"
+#include "uprobe-count/control/processes.hpp"
+#include "uprobe-count/elf/file.hpp"
+
+namespace upc::cli {
+namespace {
+
+constexpr std::uint64_t least_buffer_bytes = 4096;
+constexpr std::uint64_t longest_duration_ns = UINT64_MAX / 2;
+
+Result<std::optional<double>> parse_percent(const std::string& typed) {
+    if (typed.empty()) return std::optional<double>();
+    std::string_view text = trim(typed);
+    if (text.ends_with('%')) text = trim(text.substr(0, text.size() - 1));
+    double percent = 0;
+    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), percent);
+    if (failure != std::errc() || end != text.data() + text.size() ||
+        !(percent > 0 && percent <= 1000)) {
+        return bad_option_value("--max-overhead", typed, "a percentage above 0 and up to 1000");
+    }
+    return std::optional(percent);
+}
+
+Result<control::RunRequest> request_from(const RunOptions& options) {
+    control::RunRequest request = {.folder = options.folder, .force = options.force};
+    if (!options.duration.empty()) {
+        request.duration_ns = parse_duration(options.duration, 1'000'000'000);
+        if (request.duration_ns.value_or(0) == 0 || *request.duration_ns > longest_duration_ns) {
+            return bad_option_value("-d", options.duration, "a time, such as 10, 0.5 or 200ms");
+        }
+    }
+    TRY_ASSIGN(request.buffer_bytes, parse_buffer_size(options.buffer_size));
+    TRY_ASSIGN(request.max_overhead_percent, parse_percent(options.max_overhead));
+    TRY_ASSIGN(request.pids, control::parse_processes(options.pids));
+    request.placement = control::own_placement();
+    request.owner = control::sudo_caller();
+    return request;
+}
+
+// BINARY is sought in the current folder first, which a shell would not do for a command.
+Result<std::string> find_default_program(const std::string& binary) {
+    const bool is_bare = binary.find('/') == std::string::npos;
+    const bool is_here = is_bare && control::find_command("./" + binary);
+    return control::find_command(is_here ? "./" + binary : binary);
+}
+
+Result<> check_is_program(const model::Binary& binary) {
+    TRY_ASSIGN(const std::unique_ptr<elf::File> file, elf::File::open(binary.open_path));
+    if (file->is_program()) return {};
+    return error("{} is a library, so it cannot be the command too", binary.path)
+        .hint("name a command that uses it after --, or attach to one with -p PID")
+        .usage();
+}
+
+void say_which_files(const plan::Request& request, const model::Plan& plan) {
+    const auto is_bare = [](const plan::BinaryProbes& typed) {
+        return typed.binary.find('/') == std::string::npos;
+    };
+    if (std::ranges::none_of(request.binaries, is_bare)) return;
+    for (const model::Binary& binary : plan.binaries) {
+        print(stderr, fmt::format("Probing {}\n", printable(binary.path)));
+    }
+}
+
+}  // namespace
+
+Option buffer_size_option(std::string& size) {
+    return {"--buffer-size", "SIZE",
+            "the kernel's buffer for each CPU, such as 64M; a bare number is KiB (default 16M)",
+            &size};
+}
+
+Result<std::optional<std::uint64_t>> parse_buffer_size(const std::string& size) {
+    if (size.empty()) return std::optional<std::uint64_t>();
+    const std::optional<std::uint64_t> bytes = parse_size(size, 1024);
+    if (bytes && *bytes >= least_buffer_bytes) return bytes;
+    return bad_option_value("--buffer-size", size, "a size of 4K or more, such as 64M");
+}
+
+void RunOptions::declare(std::vector<Option>& options) {
+    options.insert(
+        options.end(),
+        {{"-p,--pid", "PID[,PID]", "attach to running processes instead of starting one", &pids},
+         {"-d,--duration", "SECONDS", "stop tracing after this time", &duration},
+         {"-o,--output", "DIR", "keep a recording in DIR", &folder},
+         {"--force", "", "replace a recording that is in DIR", &force},
+         {"--as-root", "", "under sudo, run the command as root, not as the caller", &as_root},
+         {"--max-overhead", "PERCENT",
+          "drop the hottest probes as needed to cost no more than this", &max_overhead},
+         buffer_size_option(buffer_size)});
+    probes.declare(options);
+}
+
+Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) const {
+    const std::vector<std::string> command =
+        invocation.after_dashes.value_or(std::vector<std::string>());
+    if (!pids.empty() && !command.empty()) {
+        return error("give either -p or a command, not both").usage();
+    }
+    TRY_ASSIGN(plan::Request wanted, probes.request(invocation.operands));
+    TRY_ASSIGN(control::RunRequest request, request_from(*this));
+    const std::string& first_binary = wanted.binaries.front().binary;
+
+    // The planner says better what is wrong with a BINARY, so its error comes first.
+    Result<std::string> program = std::string();
+    if (!request.pids.empty()) {
+        control::look_through(request.pids, wanted);
+    } else {
+        program = command.empty() ? find_default_program(first_binary)
+                                  : control::find_command(command[0]);
+        if (program) wanted.hosts = {.known = true, .programs = {*program}};
+        if (program) wanted.open.search.program = *program;
+    }
+    TRY_ASSIGN(plan::Outcome outcome, plan::make_plan(wanted));
+    if (request.pids.empty() && !dry_run) {
+        if (command.empty() && !outcome.plan.binaries.empty()) {
+            TRY(check_is_program(outcome.plan.binaries.front()));
+        }
+        if (!program) return program.error();
+        request.launch = {.program = *program,
+                          .arguments = command.empty() ? std::vector{first_binary} : command,
+                          .user = as_root ? std::nullopt : request.owner};
+    }
+    // The ranks of a job would all say the same.
+    if (!request.placement || request.placement->rank == 0) {
+        print_warnings(outcome.warnings);
+        if (!dry_run) say_which_files(wanted, outcome.plan);
+    }
+    return PlannedRun{std::move(outcome.plan), std::move(request)};
+}
+
+}  // namespace upc::cli

@@ -1,0 +1,187 @@
+// add, list, del and reset.
+#include <cstdlib>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/cli/plan_output.hpp"
+#include "uprobe-count/cli/probing_commands.hpp"
+#include "uprobe-count/cli/run_options.hpp"
+#include "uprobe-count/cli/terminal.hpp"
+#include "uprobe-count/control/child.hpp"
+
+namespace upc::cli {
+namespace {
+
+// What `add` and `del` show of a long list; `list` shows all.
+constexpr std::size_t few_rows = 20;
+
+struct SetFlags {
+    std::string set;
+    std::string format;
+
+    std::vector<Option> options() {
+        return {
+            {"--set", "NAME", "the probe set (default: UPROBE_COUNT_SET, or \"default\")", &set},
+            format_option(format)};
+    }
+
+    // Another command on the same set, as the user would have to type it.
+    [[nodiscard]] std::string command(std::string_view words) const {
+        return fmt::format("{}uprobe-count {}{}", control::sudo_caller() ? "sudo " : "", words,
+                           set.empty() ? "" : " --set " + std::string(trim(set)));
+    }
+
+    [[nodiscard]] int show(const std::string& name, const control::SetView& view,
+                           std::string_view text,
+                           std::span<const model::Skipped> skipped = {}) const {
+        print_warnings(view.warnings);
+        for (const std::string& warning : view.part.warnings) print_warning({.message = warning});
+        print(stdout, format == "json" ? set_json(name, view, skipped) : text);
+        return 0;
+    }
+};
+
+struct AddFlags : SetFlags {
+    ProbeOptions probes;
+    std::string buffer_size;
+    bool dry_run = false;
+};
+
+struct DelFlags : SetFlags {
+    bool all = false;
+};
+
+Result<int> add(const AddFlags& flags, const Invocation& invocation) {
+    TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
+    TRY_ASSIGN(const auto buffer_bytes, parse_buffer_size(flags.buffer_size));
+    TRY_ASSIGN(const plan::Request request, flags.probes.request(invocation.operands));
+    TRY_ASSIGN(plan::Outcome outcome, plan::make_plan(request));
+    print_warnings(outcome.warnings);
+    if (flags.dry_run) {
+        TRY(print_dry_run(outcome.plan, flags.format == "json"));
+        return 0;
+    }
+    const std::vector<model::Skipped> skipped = outcome.plan.skipped;
+    TRY_ASSIGN(const control::SetView view,
+               control::add_to_set(name, std::move(outcome.plan), buffer_bytes));
+    return flags.show(
+        name, view,
+        fmt::format("Added {} to the set '{}'.\n{}{}\nRun the program, then:  {}\n"
+                    "To take the probes out: {}\n",
+                    plural(view.rows.size(), "probe"), name,
+                    list_rows(view.part.plan, view.rows, few_rows), list_skipped(skipped, few_rows),
+                    flags.command("report"), flags.command("del --all")),
+        skipped);
+}
+
+Result<int> list(const SetFlags& flags) {
+    TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
+    TRY_ASSIGN(const control::SetView view, control::inspect_set(name));
+    const std::string text = view.rows.empty()
+                                 ? fmt::format("The set '{}' has no probes. To add some: {}\n",
+                                               name, flags.command("add BINARY FUNCTION"))
+                                 : list_rows(view.part.plan, view.rows, view.rows.size());
+    return flags.show(name, view, text, view.part.plan.skipped);
+}
+
+Result<int> del(const DelFlags& flags, const Invocation& invocation) {
+    if (flags.all != invocation.operands.empty()) {
+        return error("give either the probes to delete or --all")
+            .hint("to see them: " + flags.command("list"))
+            .usage();
+    }
+    TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
+    std::vector<std::string> patterns;
+    for (const Operand& operand : invocation.operands) patterns.push_back(operand.text);
+    TRY_ASSIGN(const control::SetView view,
+               flags.all ? control::end_set(name) : control::delete_from_set(name, patterns));
+    std::string text =
+        fmt::format("Deleted {} from the set '{}'.\n", plural(view.rows.size(), "probe"), name);
+    if (!flags.all) text += list_rows(view.part.plan, view.rows, few_rows);
+    if (!view.rows.empty()) text += fmt::format("The figures stay: {}\n", flags.command("report"));
+    return flags.show(name, view, text);
+}
+
+Result<int> reset(const SetFlags& flags) {
+    TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
+    TRY_ASSIGN(const control::SetView view, control::reset_set(name));
+    return flags.show(name, view, fmt::format("The figures of the set '{}' are at zero.\n", name));
+}
+
+}  // namespace
+
+Command add_command() {
+    const auto flags = std::make_shared<AddFlags>();
+    Command command = {
+        .name = "add",
+        .summary = "probe every process that runs a binary, until the probes are deleted",
+        .synopsis = "[OPTIONS] BINARY PROBE...",
+        .description =
+            "Adds probes to a probe set, which lives in the kernel with no daemon. They see every "
+            "process that runs BINARY, now or later. `report` and `trace` show what they saw.\n\n"
+            "A later `add` joins the set and keeps its figures. The first one after `del --all` "
+            "starts afresh. If it fails, nothing has changed.",
+        .options = flags->options(),
+        .examples = {{"uprobe-count add app 'sigtrap_handler:4 ctx.signal_count'",
+                      "count a line, and read a global there"},
+                     {"uprobe-count add --set io ./server 'read_*' -x libssl SSL_read",
+                      "time functions of two binaries, in a set of their own"},
+                     {"uprobe-count add --dry-run app parse",
+                      "see where the probes would go, and why"}},
+        .min_operands = 1,
+        .run = [flags](const Invocation& invocation) { return add(*flags, invocation); }};
+    command.options.push_back(
+        {"-n,--dry-run", "", "only print what the kernel would be told, and why", &flags->dry_run});
+    command.options.push_back(buffer_size_option(flags->buffer_size));
+    flags->probes.declare(command.options);
+    return command;
+}
+
+Command list_command() {
+    const auto flags = std::make_shared<SetFlags>();
+    return {.name = "list",
+            .summary = "show the probes of a set",
+            .synopsis = "[OPTIONS]",
+            .description =
+                "Shows the probes that are counting, by binary. It warns if a binary has been "
+                "replaced since, or if something else has removed a probe.",
+            .options = flags->options(),
+            .examples = {{"uprobe-count list --set io", "show the set 'io'"}},
+            .max_operands = 0,
+            .run = [flags](const Invocation&) { return list(*flags); }};
+}
+
+Command del_command() {
+    const auto flags = std::make_shared<DelFlags>();
+    Command command = {
+        .name = "del",
+        .summary = "stop some of a set's probes, or remove them all",
+        .synopsis = "[OPTIONS] PATTERN... | --all",
+        .description =
+            "Stops the probes whose names, as `list` shows them, match a PATTERN. Their rows stay "
+            "in "
+            "the report, and the other probes miss nothing.\n\n"
+            "With --all, nothing of the set is left in the kernel. It can still be reported until "
+            "the next `add`.",
+        .options = flags->options(),
+        .examples = {{"uprobe-count del 'parse_*'", "stop some probes"},
+                     {"uprobe-count del --all", "remove the whole set from the kernel"}},
+        .run = [flags](const Invocation& invocation) { return del(*flags, invocation); }};
+    command.options.push_back(
+        {"-a,--all", "", "remove the whole set from the kernel", &flags->all});
+    return command;
+}
+
+Command reset_command() {
+    const auto flags = std::make_shared<SetFlags>();
+    return {
+        .name = "reset",
+        .summary = "zero the figures of a set",
+        .synopsis = "[OPTIONS]",
+        .description = "Forgets what the set has recorded. Its probes go on counting.",
+        .options = flags->options(),
+        .examples = {{"uprobe-count reset", "leave a program's warm-up out of the next report"}},
+        .max_operands = 0,
+        .run = [flags](const Invocation&) { return reset(*flags); }};
+}
+
+}  // namespace upc::cli
