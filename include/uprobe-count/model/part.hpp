@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "uprobe-count/model/calibration.hpp"
 #include "uprobe-count/model/plan.hpp"
 
 namespace upc::model {
@@ -90,7 +91,8 @@ struct Part {
     std::vector<Generation> generations;
     std::vector<StoppedRow> stopped;
     SiteCosts site_costs;
-    std::uint64_t buffer_bytes = 0;  // of the kernel's buffer on each CPU
+    std::optional<Calibration> calibration;  // without one, times are not corrected
+    std::uint64_t buffer_bytes = 0;          // of the kernel's buffer on each CPU
 
     // For each site, its hits as uprobe_profile counted them, which no lost record affects. Empty
     // where that count would include other processes.

@@ -1,0 +1,60 @@
+// Where the fields of an event lie in its records, worked out once from its `format` file.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/part.hpp"
+
+namespace upc::recording {
+
+// Every record starts with its event's id and its thread's.
+constexpr std::size_t common_header_bytes = 8;
+inline std::uint16_t event_id_of(Bytes record) {
+    return load<std::uint16_t>(record.data());
+}
+inline std::int32_t thread_id_of(Bytes record) {
+    return load<std::int32_t>(record.data() + 4);
+}
+
+// The functions here take a record of at least EventLayout::fixed_bytes.
+struct FieldLayout {
+    std::uint32_t offset = 0;
+    std::uint32_t size_bytes = 0;  // 0 if the event has no such field
+    bool dynamic = false;          // it holds the place and length of its data
+
+    [[nodiscard]] std::uint64_t number(Bytes record) const {
+        if (size_bytes == 8) return load<std::uint64_t>(record.data() + offset);
+        if (size_bytes == 4) return load<std::uint32_t>(record.data() + offset);
+        return load_unsigned(record.subspan(offset, size_bytes));
+    }
+    [[nodiscard]] Bytes bytes(Bytes record) const;
+};
+
+struct EventLayout {
+    // With the kernel's names for what `fields` holds, in order.
+    enum class Kind : std::uint8_t {
+        other,
+        probe,         // f0, f1, ...
+        new_task,      // pid, comm, clone_flags
+        rename,        // pid, newcomm
+        exec,          // pid, old_pid
+        exit,          // pid
+        sched_switch,  // prev_pid, prev_state, next_pid
+        sched_waking,  // pid
+    };
+
+    std::uint16_t id = 0;
+    Kind kind = Kind::other;
+    std::uint32_t fixed_bytes = common_header_bytes;
+    FieldLayout tag;      // of a probe
+    FieldLayout address;  // of a probe: where its site lies in the process
+    std::vector<FieldLayout> fields;
+};
+
+// Not thread-safe: libtraceevent's parser has global state.
+Result<EventLayout> parse_event_format(const model::EventFormat& format);
+
+}  // namespace upc::recording

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/base/file.hpp"
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/part.hpp"
+
+namespace upc::recording {
+
+// The folders of a recording's parts, by rank. There are none if its writer died at the very start.
+Result<std::vector<std::string>> list_parts(const std::string& folder);
+
+// Every index in the result is in range.
+Result<model::Part> read_part(const std::string& part_folder);
+
+struct Facts {
+    std::vector<model::TaskFact> tasks;
+    std::vector<model::Mapping> mappings;
+    std::uint64_t end_offset = 0;  // from where to read those that are added later
+};
+
+Result<Facts> read_facts(const std::string& part_folder, std::uint64_t from_offset = 0);
+
+// The pages of one CPU, as they were when it was opened.
+struct PageFile {
+    std::uint32_t cpu = 0;
+    std::string path;
+    Descriptor file;
+    std::uint64_t size_bytes = 0;  // of its whole pages
+
+    // Fills `into`, which comes back shorter at the end of the file.
+    Result<> read(std::uint64_t offset, std::vector<std::uint8_t>& into) const;
+};
+
+// In order of CPU.
+Result<std::vector<PageFile>> open_pages(const std::string& part_folder, std::uint32_t page_bytes);
+
+}  // namespace upc::recording

@@ -1,0 +1,138 @@
+#include "folder.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+
+#include "layout.hpp"
+
+namespace upc::recording {
+
+Result<Folder> Folder::open(const std::string& path) {
+    Folder folder;
+    folder.path_ = path;
+    TRY_ASSIGN(folder.descriptor_, open_file(path, O_RDONLY | O_DIRECTORY));
+    return folder;
+}
+
+Result<Folder> Folder::make(const std::string& path, std::optional<FileOwner> owner, bool& made) {
+    std::filesystem::path whole(path);
+    if (!whole.has_filename()) whole = whole.parent_path();
+    const std::string above = whole.has_parent_path() ? whole.parent_path().string() : ".";
+    Result<Folder> parent = open(above);
+    if (!parent && parent.error().error_number == ENOENT && above != ".") {
+        parent = make(above, owner, made);
+    }
+    made = false;
+    if (Result<Folder> existing = open(path); existing || existing.error().error_number != ENOENT) {
+        if (existing) existing->owner_ = owner;
+        return existing;
+    }
+    if (!parent) return parent.take_error();
+    parent->owner_ = owner;
+    Result<Folder> folder = parent->make_folder(whole.filename());
+    made = static_cast<bool>(folder);
+    // Another rank of the job may have been quicker.
+    if (!folder && folder.error().error_number == EEXIST) folder = open(path);
+    if (folder) {
+        folder->path_ = path;
+        folder->owner_ = owner;
+    }
+    return folder;
+}
+
+Diagnostic Folder::failure(std::string_view verb, const std::string& name) const {
+    const int cause = errno;
+    return system_error(cause, fmt::format("cannot {} {}/{}", verb, path_, name));
+}
+
+Result<Descriptor> Folder::open_at(const std::string& name, int flags) const {
+    Descriptor file(::openat(descriptor_.get(), name.c_str(),
+                             flags | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK, 0600));
+    if (!file) return failure("open", name);
+    return file;
+}
+
+Result<> Folder::hand_over(const Descriptor& file, const std::string& name) const {
+    // Some file systems have no owners, and some deny root this; the recording is still good.
+    if (owner_ && ::fchown(file.get(), owner_->user, owner_->group) != 0 && errno != EPERM &&
+        errno != EINVAL) {
+        return failure("set the owner of", name);
+    }
+    return {};
+}
+
+Result<std::vector<std::string>> Folder::names() const {
+    return names_in(descriptor_.get(), path_);
+}
+
+Descriptor Folder::lock() const {
+    Descriptor held(::openat(descriptor_.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    // Where a network file system has no locks, the ranks still make their parts atomically.
+    while (::flock(held.get(), LOCK_EX) != 0 && errno == EINTR) continue;
+    return held;
+}
+
+Result<Folder> Folder::open_folder(const std::string& name) const {
+    Folder folder;
+    folder.path_ = path_ + "/" + name;
+    folder.owner_ = owner_;
+    TRY_ASSIGN(folder.descriptor_, open_at(name, O_RDONLY | O_DIRECTORY));
+    return folder;
+}
+
+Result<Folder> Folder::make_folder(const std::string& name) const {
+    if (::mkdirat(descriptor_.get(), name.c_str(), 0700) != 0) return failure("make", name);
+    TRY_ASSIGN(Folder folder, open_folder(name));
+    TRY(hand_over(folder.descriptor_, name));
+    return folder;
+}
+
+Result<Descriptor> Folder::open_to_append(const std::string& name) const {
+    Result<Descriptor> file = open_at(name, O_RDWR | O_APPEND | O_CREAT | O_EXCL);
+    if (file) {
+        TRY(hand_over(*file, name));
+        return file;
+    }
+    if (file.error().error_number != EEXIST) return file;
+    file = open_at(name, O_RDWR | O_APPEND);
+    struct stat status {};
+    if (file && (::fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+                 (owner_ && status.st_nlink != 1))) {
+        return error("{}/{} is not a file of this recording", path_, name);
+    }
+    return file;
+}
+
+Result<> Folder::replace(const std::string& name, std::string_view data) const {
+    const std::string draft = fmt::format("{}{}", draft_prefix, name);
+    ::unlinkat(descriptor_.get(), draft.c_str(), 0);
+    TRY_ASSIGN(const Descriptor file, open_at(draft, O_WRONLY | O_CREAT | O_EXCL));
+    Result<> outcome = hand_over(file, name);
+    if (outcome) outcome = write_all(file.get(), data, path_ + "/" + name);
+    if (outcome) outcome = rename(draft, name);
+    if (!outcome) ::unlinkat(descriptor_.get(), draft.c_str(), 0);
+    return outcome;
+}
+
+Result<> Folder::rename(const std::string& from, const std::string& to) const {
+    if (::renameat(descriptor_.get(), from.c_str(), descriptor_.get(), to.c_str()) == 0) return {};
+    return failure("write", to);
+}
+
+Result<> Folder::remove(const std::string& name) const {
+    if (::unlinkat(descriptor_.get(), name.c_str(), 0) == 0 || errno == ENOENT) return {};
+    if (errno != EISDIR) return failure("remove", name);
+    TRY_ASSIGN(const Folder inner, open_folder(name));
+    TRY_ASSIGN(const std::vector<std::string> files, inner.names());
+    for (const std::string& file : files) ::unlinkat(inner.descriptor_.get(), file.c_str(), 0);
+    if (::unlinkat(descriptor_.get(), name.c_str(), AT_REMOVEDIR) == 0) return {};
+    return failure("remove", name);
+}
+
+}  // namespace upc::recording

@@ -1,0 +1,46 @@
+// The names in a recording. Documentation/recording-format.md describes the files.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "uprobe-count/base/file.hpp"
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/part.hpp"
+
+namespace upc::recording {
+
+constexpr const char* marker_name = "recording.json";
+constexpr const char* manifest_name = "part.json";
+constexpr const char* plan_name = "plan.jsonl";
+constexpr const char* facts_name = "facts.jsonl";
+constexpr std::string_view part_prefix = "part-";
+constexpr std::string_view pages_prefix = "cpu-";
+constexpr std::string_view pages_suffix = ".pages";
+// Of what is not yet whole. Readers ignore it.
+constexpr std::string_view draft_prefix = ".draft-";
+
+inline std::string btf_name(std::size_t binary) {
+    return fmt::format("types-{}.btf", binary);
+}
+
+inline std::string pages_name(std::uint32_t cpu) {
+    return fmt::format("{}{}{}", pages_prefix, cpu, pages_suffix);
+}
+
+// The N of PREFIX N SUFFIX.
+std::optional<std::uint64_t> number_in(std::string_view name, std::string_view prefix,
+                                       std::string_view suffix = {});
+
+// Without "." and "..".
+Result<std::vector<std::string>> names_in(int folder, const std::string& path);
+
+// Refuses what could block or never end, such as a FIFO or a device.
+Result<Descriptor> open_regular(const std::string& path);
+
+}  // namespace upc::recording

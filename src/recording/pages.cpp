@@ -1,0 +1,115 @@
+// A page is a time stamp, a word with the length of its data and two flags for lost records, and
+// then entries: records, padding, and extensions of the time.
+//
+// kbuffer_next_event() believes the lengths in a page, so that a damaged one makes it loop for
+// ever or read out of bounds. kbuffer_raw_get() decodes one entry at a time, which lets us check
+// each before going on.
+#include "uprobe-count/recording/pages.hpp"
+
+extern "C" {
+#include <kbuffer.h>
+}
+
+#include <algorithm>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/recording/events.hpp"
+#include "uprobe-count/recording/limits.hpp"
+
+namespace upc::recording {
+namespace {
+
+constexpr std::uint32_t stamp_bytes = 8;
+// From the kernel's ring_buffer.c.
+constexpr std::uint32_t missed_events_flag = 1U << 31U;
+constexpr std::uint32_t missed_count_flag = 1U << 30U;
+constexpr std::uint32_t length_mask = (1U << 27U) - 1;
+constexpr std::uint64_t absolute_stamp_mask = (std::uint64_t{1} << 59U) - 1;
+
+// An entry of one word makes kbuffer read the next word, which at a page's end is not there.
+bool needs_second_word(const std::uint8_t* entry) {
+    const unsigned type = *entry & 31U;
+    return type == 0 || type >= KBUFFER_TYPE_PADDING;
+}
+
+}  // namespace
+
+void PageDecoder::Deleter::operator()(kbuffer* buffer) const {
+    kbuffer_free(buffer);
+}
+
+PageDecoder::PageDecoder(std::uint32_t page_bytes, std::uint32_t commit_bytes)
+    : buffer_(kbuffer_alloc(commit_bytes == 4 ? KBUFFER_LSIZE_4 : KBUFFER_LSIZE_8,
+                            KBUFFER_ENDIAN_LITTLE)),
+      page_bytes_(page_bytes),
+      commit_bytes_(commit_bytes) {}
+
+Result<PageDecoder> PageDecoder::create(std::string_view header_page, std::uint32_t page_bytes) {
+    if (page_bytes < min_page_bytes || page_bytes > max_page_bytes) {
+        return error("pages of {} bytes are outside the limits of {} to {}", page_bytes,
+                     min_page_bytes, max_page_bytes);
+    }
+    std::uint32_t commit_bytes = 8;
+    for (const std::string_view line : upc::split(header_page, '\n')) {
+        if (line.find(" commit;") != line.npos && line.find("size:4;") != line.npos) {
+            commit_bytes = 4;
+        }
+    }
+    PageDecoder decoder(page_bytes, commit_bytes);
+    if (!decoder.buffer_) return error("out of memory");
+    return decoder;
+}
+
+void PageDecoder::split(PageBatch& batch) const {
+    batch.records.clear();
+    batch.damaged_pages = 0;
+    for (std::size_t offset = 0; offset + page_bytes_ <= batch.pages.size();
+         offset += page_bytes_) {
+        const std::size_t before = batch.records.size();
+        if (split_page(batch, offset)) continue;
+        // Nothing in a damaged page is believed, its time included.
+        batch.records.resize(before);
+        batch.records.push_back({});
+        ++batch.damaged_pages;
+    }
+}
+
+bool PageDecoder::split_page(PageBatch& batch, std::uint32_t page_offset) const {
+    std::uint8_t* const page = batch.pages.data() + page_offset;
+    auto time_ns = load<std::uint64_t>(page);
+    const auto commit = load<std::uint32_t>(page + stamp_bytes);
+    const std::uint32_t data_offset = stamp_bytes + commit_bytes_;
+    const std::uint32_t end_offset = data_offset + (commit & length_mask);
+    // A crash of the machine can leave pages of zeros in a file.
+    if (end_offset > page_bytes_ || time_ns == 0) return false;
+    const std::uint8_t* const end = page + end_offset;
+
+    if ((commit & missed_events_flag) != 0) {
+        const bool counted = (commit & missed_count_flag) != 0 && end_offset + 4 <= page_bytes_;
+        batch.records.push_back({0, counted ? load<std::uint32_t>(end) : 0, 0});
+    }
+    kbuffer_raw_info entry{.next = page + data_offset};
+    while (entry.next != end) {
+        const auto* const start = static_cast<const std::uint8_t*>(entry.next);
+        if (end - start < 4) return false;
+        if (load<std::uint32_t>(start) == KBUFFER_TYPE_PADDING) break;  // the rest is unused
+        if (end - start < 8 && needs_second_word(start)) return false;
+        if (kbuffer_raw_get(buffer_.get(), page, &entry) == nullptr) return false;
+        const auto* const next = static_cast<const std::uint8_t*>(entry.next);
+        if (entry.length < 0 || next <= start || next > end) return false;
+
+        if (entry.type == KBUFFER_TYPE_TIME_STAMP) {
+            time_ns = (time_ns & ~absolute_stamp_mask) | entry.delta;
+            continue;
+        }
+        time_ns += entry.delta;
+        if (entry.type >= KBUFFER_TYPE_PADDING) continue;
+        const auto size_bytes = static_cast<std::uint32_t>(entry.length);
+        if (size_bytes < common_header_bytes) return false;
+        const auto offset = static_cast<std::uint32_t>(next - batch.pages.data()) - size_bytes;
+        batch.records.push_back({time_ns, offset, size_bytes});
+    }
+    return true;
+}
+
+}  // namespace upc::recording

@@ -1,0 +1,223 @@
+#include "uprobe-count/recording/reader.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <memory>
+
+#include "layout.hpp"
+#include "part_json.hpp"
+#include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/recording/limits.hpp"
+#include "uprobe-count/recording/validate.hpp"
+
+namespace upc::recording {
+namespace {
+
+Result<std::string> read_regular(const std::string& path, std::size_t limit_bytes) {
+    TRY_ASSIGN(const Descriptor file, open_regular(path));
+    return read_all(file.get(), path, limit_bytes);
+}
+
+Diagnostic damaged(const std::string& where, const Diagnostic& cause) {
+    return error("{} is damaged: {}", where, cause.message)
+        .hint("copy the recording again, or record again");
+}
+
+// Gives the offset after the last whole line. What follows is a line that is still being written.
+Result<std::uint64_t> for_each_line(const std::string& path, std::uint64_t offset,
+                                    const std::function<Result<>(std::string_view)>& visit) {
+    TRY_ASSIGN(Descriptor file, open_regular(path));
+    const PageFile source{.path = path, .file = std::move(file), .size_bytes = UINT64_MAX};
+    std::string pending;
+    std::vector<std::uint8_t> chunk;
+    for (std::size_t line_number = 1;;) {
+        chunk.resize(256U << 10U);
+        TRY(source.read(offset + pending.size(), chunk));
+        if (chunk.empty()) return offset;
+        pending += text_of(chunk);
+        std::size_t begin = 0;
+        for (std::size_t end = 0; (end = pending.find('\n', begin)) != pending.npos;
+             begin = end + 1, ++line_number) {
+            const std::string_view line =
+                trim(std::string_view(pending).substr(begin, end - begin));
+            if (line.empty()) continue;
+            if (const Result<> seen = visit(line); !seen) {
+                return damaged(fmt::format("{}:{}", path, line_number), seen.error());
+            }
+        }
+        offset += begin;
+        pending.erase(0, begin);
+        if (pending.size() > max_line_bytes) {
+            return error("{}:{} is longer than the limit of {}", path, line_number,
+                         format_size(max_line_bytes));
+        }
+    }
+}
+
+Result<> check_marker(const std::string& folder) {
+    const Result<std::string> text = read_regular(folder + "/" + marker_name, 1U << 20U);
+    if (!text && text.error().error_number != ENOENT) return text.take_error();
+    if (text && text->empty()) return {};  // its writer died as it made the file
+    const std::optional<Marker> marker = text ? parse_marker(*text) : std::nullopt;
+    if (!marker) {
+        return error("{} is not a recording", folder)
+            .note(text ? fmt::format("its {} is not one that uprobe-count wrote", marker_name)
+                       : fmt::format("it has no {}", marker_name))
+            .hint("give the folder that `uprobe-count run -o DIR` made");
+    }
+    if (marker->version != format_version) {
+        return error("{} has format version {}, and this program reads version {}", folder,
+                     marker->version, format_version)
+            .hint("read it with the uprobe-count that made it, or a newer one");
+    }
+    return {};
+}
+
+Diagnostic with_opening_hint(Diagnostic problem) {
+    if (problem.error_number == EACCES) {
+        return std::move(problem)
+            .note("recordings hold argument values, so they are private to whoever made them")
+            .hint("read it as that user, or have them share it with `chmod -R go+rX`");
+    }
+    if (problem.error_number == ENOENT || problem.error_number == ENOTDIR) {
+        return std::move(problem).hint(
+            "a recording is the folder that `uprobe-count run -o DIR` makes");
+    }
+    return problem;
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> number_in(std::string_view name, std::string_view prefix,
+                                       std::string_view suffix) {
+    if (!name.starts_with(prefix)) return std::nullopt;
+    name.remove_prefix(prefix.size());
+    if (!name.ends_with(suffix)) return std::nullopt;
+    name.remove_suffix(suffix.size());
+    const std::optional<std::uint64_t> number = parse_unsigned(name);
+    return number && std::to_string(*number) == name ? number : std::nullopt;
+}
+
+Result<std::vector<std::string>> names_in(int folder, const std::string& path) {
+    const int own = ::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const std::unique_ptr<DIR, int (*)(DIR*)> listing(own < 0 ? nullptr : ::fdopendir(own),
+                                                      ::closedir);
+    if (!listing) {
+        const int cause = errno;
+        return system_error(cause, "cannot list " + path);
+    }
+    std::vector<std::string> names;
+    while (const dirent* entry = ::readdir(listing.get())) {
+        const std::string_view name = entry->d_name;
+        if (name != "." && name != "..") names.emplace_back(name);
+        if (names.size() > max_parts) {
+            return error("{} holds more than the limit of {} files", path, format_count(max_parts));
+        }
+    }
+    return names;
+}
+
+Result<Descriptor> open_regular(const std::string& path) {
+    TRY_ASSIGN(Descriptor file, open_file(path, O_RDONLY | O_NONBLOCK));
+    struct stat status {};
+    if (::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+        return error("{} is not a regular file", path);
+    }
+    return file;
+}
+
+Result<std::vector<std::string>> list_parts(const std::string& folder) {
+    const Result<Descriptor> opened = open_file(folder, O_RDONLY | O_DIRECTORY);
+    if (!opened) return with_opening_hint(opened.take_error());
+    TRY_ASSIGN(const std::vector<std::string> names, names_in(opened->get(), folder));
+    if (const Result<> known = check_marker(folder); !known) {
+        return with_opening_hint(known.take_error());
+    }
+    std::vector<std::uint64_t> numbers;
+    for (const std::string& name : names) {
+        if (const auto number = number_in(name, part_prefix)) numbers.push_back(*number);
+    }
+    std::ranges::sort(numbers);
+    std::vector<std::string> parts;
+    parts.reserve(numbers.size());
+    for (const std::uint64_t number : numbers) {
+        parts.push_back(fmt::format("{}/{}{}", folder, part_prefix, number));
+    }
+    return parts;
+}
+
+Result<model::Part> read_part(const std::string& part_folder) {
+    // The writer replaces the manifest last, and a plan only grows. So in this order the manifest
+    // never refers to more than the plan has.
+    model::Part part;
+    const std::string manifest_path = part_folder + "/" + manifest_name;
+    TRY_ASSIGN(const std::string manifest, read_regular(manifest_path, max_manifest_bytes));
+    if (const Result<> parsed = parse_manifest(manifest, part); !parsed) {
+        return damaged(manifest_path, parsed.error());
+    }
+    TRY(for_each_line(part_folder + "/" + plan_name, 0,
+                      [&](std::string_view line) { return parse_plan_line(line, part.plan); }));
+    for (std::size_t index = 0; index < part.plan.binaries.size(); ++index) {
+        Result<std::string> btf = read_regular(part_folder + "/" + btf_name(index), max_btf_bytes);
+        if (!btf && btf.error().error_number != ENOENT) return btf.take_error();
+        if (btf) part.plan.binaries[index].btf = *std::move(btf);
+    }
+    if (const Result<> valid = validate(part); !valid) return damaged(part_folder, valid.error());
+    return part;
+}
+
+Result<Facts> read_facts(const std::string& part_folder, std::uint64_t from_offset) {
+    Facts facts{.end_offset = from_offset};
+    const Result<std::uint64_t> end =
+        for_each_line(part_folder + "/" + facts_name, from_offset,
+                      [&](std::string_view line) { return parse_fact_line(line, facts); });
+    if (!end && end.error().error_number != ENOENT) return end.take_error();
+    if (end) facts.end_offset = *end;
+    return facts;
+}
+
+Result<> PageFile::read(std::uint64_t offset, std::vector<std::uint8_t>& into) const {
+    const std::size_t wanted =
+        std::min<std::uint64_t>(into.size(), size_bytes - std::min(offset, size_bytes));
+    std::size_t filled = 0;
+    while (filled < wanted) {
+        const ssize_t got = ::pread(file.get(), into.data() + filled, wanted - filled,
+                                    static_cast<off_t>(offset + filled));
+        if (got == 0) break;
+        if (got > 0) {
+            filled += got;
+        } else if (const int cause = errno; cause != EINTR) {
+            return system_error(cause, "cannot read " + path);
+        }
+    }
+    into.resize(filled);
+    return {};
+}
+
+Result<std::vector<PageFile>> open_pages(const std::string& part_folder, std::uint32_t page_bytes) {
+    TRY_ASSIGN(const Descriptor folder, open_file(part_folder, O_RDONLY | O_DIRECTORY));
+    TRY_ASSIGN(const std::vector<std::string> names, names_in(folder.get(), part_folder));
+    std::vector<PageFile> files;
+    for (const std::string& name : names) {
+        const std::optional<std::uint64_t> cpu = number_in(name, pages_prefix, pages_suffix);
+        if (!cpu) continue;
+        PageFile pages{.cpu = static_cast<std::uint32_t>(*cpu), .path = part_folder + "/" + name};
+        if (*cpu >= max_cpus) return error("{} is past the limit of {} CPUs", pages.path, max_cpus);
+        TRY_ASSIGN(pages.file, open_regular(pages.path));
+        const auto size =
+            static_cast<std::uint64_t>(std::max<off_t>(0, ::lseek(pages.file.get(), 0, SEEK_END)));
+        pages.size_bytes = size - size % page_bytes;
+        files.push_back(std::move(pages));
+    }
+    std::ranges::sort(files, {}, &PageFile::cpu);
+    return files;
+}
+
+}  // namespace upc::recording

@@ -1,0 +1,84 @@
+#include "uprobe-count/recording/validate.hpp"
+
+#include <algorithm>
+
+#include "uprobe-count/model/fetch.hpp"
+#include "uprobe-count/recording/limits.hpp"
+
+namespace upc::recording {
+namespace {
+
+bool fields_exist(const model::Action& action, std::size_t field_count) {
+    const auto exists = [field_count](std::optional<model::FieldIndex> field) {
+        return !field || *field < field_count;
+    };
+    if (action.condition && !exists(action.condition->flags_field)) return false;
+    if (const auto& frame = action.frame) {
+        if (!exists(frame->field) || !exists(frame->goroutine_field) ||
+            !exists(frame->stack_top_field) || !exists(frame->return_address_field)) {
+            return false;
+        }
+    }
+    return action.inputs.size() <= 8 * model::max_fields &&
+           std::ranges::all_of(action.inputs, exists);
+}
+
+Result<> validate_action(const model::Plan& plan, const model::Site& site,
+                         const model::Action& action) {
+    using Kind = model::Action::Kind;
+    if (action.row >= plan.rows.size()) {
+        return error("the site {} names a row that does not exist", site.label);
+    }
+    if (!action.frame && (action.kind == Kind::enter || action.kind == Kind::leave)) {
+        return error("the site {} has no frame to pair by", site.label);
+    }
+    if (!fields_exist(action, site.fields.size())) {
+        return error("the site {} names a field that it does not have", site.label);
+    }
+    for (const model::ActionValue& value : action.values) {
+        if (value.key >= plan.rows[action.row].value_keys.size()) {
+            return error("the site {} has a value with no name", site.label);
+        }
+    }
+    return {};
+}
+
+Result<> validate_plan(const model::Plan& plan) {
+    for (const model::Row& row : plan.rows) {
+        if (row.binary >= plan.binaries.size()) {
+            return error("the row {} names a binary that does not exist", row.name);
+        }
+    }
+    for (const model::Site& site : plan.sites) {
+        if (site.binary >= plan.binaries.size()) {
+            return error("the site {} names a binary that does not exist", site.label);
+        }
+        for (const model::Action& action : site.actions) TRY(validate_action(plan, site, action));
+    }
+    return {};
+}
+
+}  // namespace
+
+Result<> validate(const model::Part& part) {
+    if (part.page_bytes < min_page_bytes || part.page_bytes > max_page_bytes) {
+        return error("pages of {} bytes are outside the limits of {} to {}", part.page_bytes,
+                     min_page_bytes, max_page_bytes);
+    }
+    TRY(validate_plan(part.plan));
+    for (const model::Generation& generation : part.generations) {
+        if (generation.first_tag + generation.sites.size() > max_tags) {
+            return error("its tags are past the limit of {}", max_tags);
+        }
+        const auto is_site = [&](model::SiteIndex site) { return site < part.plan.sites.size(); };
+        if (!std::ranges::all_of(generation.sites, is_site)) {
+            return error("a generation names a site that does not exist");
+        }
+    }
+    for (const model::StoppedRow& stopped : part.stopped) {
+        if (stopped.row >= part.plan.rows.size()) return error("a stopped row does not exist");
+    }
+    return {};
+}
+
+}  // namespace upc::recording

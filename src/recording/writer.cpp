@@ -1,0 +1,256 @@
+// A kill at any moment must leave a recording that opens. So a part is built under a draft name and
+// renamed into place, small files are replaced whole, and the big ones are only appended to, in
+// units (pages, lines) of which a reader ignores a torn last one.
+#include "uprobe-count/recording/writer.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <map>
+
+#include "folder.hpp"
+#include "layout.hpp"
+#include "part_json.hpp"
+#include "uprobe-count/recording/limits.hpp"
+#include "uprobe-count/recording/reader.hpp"
+
+namespace upc::recording {
+namespace {
+
+// An append-only file that never keeps half of a write.
+class Log {
+public:
+    // Cuts off what lies past the last whole unit.
+    static Result<Log> open(const Folder& folder, const std::string& name, std::uint64_t unit_bytes,
+                            std::uint64_t max_bytes = UINT64_MAX) {
+        Log log;
+        log.path_ = folder.path() + "/" + name;
+        TRY_ASSIGN(log.file_, folder.open_to_append(name));
+        const std::uint64_t size = std::max<off_t>(0, ::lseek(log.file_.get(), 0, SEEK_END));
+        log.size_bytes_ = std::min(size - size % unit_bytes, max_bytes);
+        if (log.size_bytes_ != size) TRY(log.cut_back());
+        return log;
+    }
+
+    Result<> append(std::string_view data) {
+        Result<> written = write_all(file_.get(), data, path_);
+        if (written) {
+            size_bytes_ += data.size();
+        } else {
+            TRY(cut_back());
+        }
+        return written;
+    }
+
+private:
+    Result<> cut_back() {
+        if (::ftruncate(file_.get(), static_cast<off_t>(size_bytes_)) == 0) return {};
+        const int cause = errno;
+        return system_error(cause, "cannot write " + path_);
+    }
+
+    std::string path_;
+    Descriptor file_;
+    std::uint64_t size_bytes_ = 0;
+};
+
+// A plan only grows, and notes may be added to its rows: so this changes whenever the plan does.
+std::size_t extent_of(const model::Plan& plan) {
+    std::size_t extent =
+        plan.binaries.size() + plan.rows.size() + plan.sites.size() + plan.skipped.size();
+    for (const model::Row& row : plan.rows) extent += row.notes.size() + row.untimed_reason.size();
+    return extent;
+}
+
+bool is_part(const std::string& name) {
+    return number_in(name, part_prefix).has_value();
+}
+
+bool is_ours(const std::string& name) {
+    return name == marker_name || name.starts_with(draft_prefix) || is_part(name);
+}
+
+// Renames it first, so that a kill leaves no half of a part.
+Result<> remove_part(const Folder& recording, const std::string& name) {
+    const std::string draft = fmt::format("{}old-{}", draft_prefix, name);
+    TRY(recording.remove(draft));
+    TRY(recording.rename(name, draft));
+    return recording.remove(draft);
+}
+
+Result<> remove_parts(const Folder& recording, const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+        if (name.starts_with(draft_prefix)) TRY(recording.remove(name));
+    }
+    for (const std::string& name : names) {
+        if (is_part(name)) TRY(remove_part(recording, name));
+    }
+    return {};
+}
+
+std::optional<Marker> marker_in(const Folder& recording) {
+    const std::string path = recording.path() + "/" + marker_name;
+    const Result<Descriptor> file = open_regular(path);
+    if (!file) return std::nullopt;
+    const Result<std::string> text = read_all(file->get(), path, 1U << 20U);
+    if (!text) return std::nullopt;
+    return text->empty() ? Marker() : parse_marker(*text);
+}
+
+Diagnostic already_recorded(const Folder& recording, std::string_view what) {
+    return error("{} already holds {}", recording.path(), what)
+        .hint("choose another folder, or add --force to replace it");
+}
+
+// Leaves the folder a recording that `part_name` may be added to.
+Result<> make_room(const Folder& recording, const Marker& wanted, const std::string& part_name,
+                   bool force) {
+    TRY_ASSIGN(const std::vector<std::string> names, recording.names());
+    if (names.empty()) {
+        // Not through a draft: from its first file on, the folder must be known as ours.
+        TRY_ASSIGN(Log marker, Log::open(recording, marker_name, 1, 0));
+        return marker.append(marker_text(wanted));
+    }
+    const std::optional<Marker> found = marker_in(recording);
+    if (!found) {
+        return error("{} is not empty, and is not a recording", recording.path())
+            .note("--force replaces a recording, and nothing else")
+            .hint("choose a folder that is new or empty");
+    }
+    if (wanted.job && found->job == wanted.job && found->version == wanted.version) {
+        if (std::ranges::find(names, part_name) == names.end()) return {};
+        if (!force) return already_recorded(recording, "a recording of this rank");
+        return remove_part(recording, part_name);
+    }
+    if (!force && std::ranges::any_of(names, is_part)) {
+        return already_recorded(recording, wanted.job ? "another job's recording" : "a recording");
+    }
+    TRY(remove_parts(recording, names));
+    return recording.replace(marker_name, marker_text(wanted));
+}
+
+}  // namespace
+
+struct Writer::Contents {
+    Folder recording;
+    Folder folder;
+    std::string part_name;
+    bool made_recording = false;
+    std::uint32_t page_bytes = 0;
+    std::size_t saved_binaries = 0;
+    std::optional<std::size_t> saved_extent;
+    std::map<std::uint32_t, Log> pages;
+    std::optional<Log> facts;
+};
+
+Writer::Writer(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
+
+Writer::~Writer() = default;
+
+Result<std::unique_ptr<Writer>> Writer::create(const std::string& folder, const model::Part& part,
+                                               bool force, std::optional<FileOwner> owner) {
+    std::unique_ptr<Writer> writer(new Writer(std::make_unique<Contents>()));
+    Contents& own = *writer->contents_;
+    TRY_ASSIGN(own.recording, Folder::make(folder, owner, own.made_recording));
+    const model::Origin& origin = part.origin;
+    own.part_name =
+        fmt::format("{}{}", part_prefix, static_cast<std::uint64_t>(origin.rank.value_or(0)));
+    Marker marker{.version = format_version};
+    if (origin.rank) marker.job = origin.job;
+    const std::string draft = fmt::format("{}{}", draft_prefix, own.part_name);
+    {
+        const Descriptor lock = own.recording.lock();
+        TRY(make_room(own.recording, marker, own.part_name, force));
+        TRY(own.recording.remove(draft));
+        TRY_ASSIGN(own.folder, own.recording.make_folder(draft));
+    }
+    Result<> placed = writer->save(part);
+    if (placed) placed = own.recording.rename(draft, own.part_name);
+    if (!placed) {
+        own.part_name = draft;
+        writer->discard();
+        return placed.take_error();
+    }
+    TRY_ASSIGN(own.folder, own.recording.open_folder(own.part_name));
+    return writer;
+}
+
+Result<std::unique_ptr<Writer>> Writer::reopen(const std::string& folder, model::Part& part) {
+    TRY_ASSIGN(const std::vector<std::string> parts, list_parts(folder));
+    if (parts.size() != 1) {
+        Diagnostic problem = error("{} has {} parts instead of one", folder, parts.size());
+        if (parts.empty()) problem.error_number = ENOENT;
+        return problem;
+    }
+    TRY_ASSIGN(part, read_part(parts[0]));
+    auto own = std::make_unique<Contents>();
+    own->part_name = parts[0].substr(parts[0].rfind('/') + 1);
+    TRY_ASSIGN(own->recording, Folder::open(folder));
+    TRY_ASSIGN(own->folder, own->recording.open_folder(own->part_name));
+    own->page_bytes = part.page_bytes;
+    own->saved_binaries = part.plan.binaries.size();
+    own->saved_extent = extent_of(part.plan);
+    return std::unique_ptr<Writer>(new Writer(std::move(own)));
+}
+
+Result<> Writer::save(const model::Part& part) {
+    Contents& own = *contents_;
+    own.page_bytes = part.page_bytes;
+    own.saved_binaries = std::min(own.saved_binaries, part.plan.binaries.size());
+    for (; own.saved_binaries < part.plan.binaries.size(); ++own.saved_binaries) {
+        const std::string& btf = part.plan.binaries[own.saved_binaries].btf;
+        const std::string name = btf_name(own.saved_binaries);
+        TRY(btf.empty() ? own.folder.remove(name) : own.folder.replace(name, btf));
+    }
+    if (const std::size_t extent = extent_of(part.plan); own.saved_extent != extent) {
+        TRY(own.folder.replace(plan_name, plan_text(part.plan)));
+        own.saved_extent = extent;
+    }
+    return own.folder.replace(manifest_name, manifest_text(part));
+}
+
+Result<> Writer::append_pages(std::uint32_t cpu, Bytes pages) {
+    Contents& own = *contents_;
+    if (pages.empty()) return {};
+    auto log = own.pages.find(cpu);
+    if (log == own.pages.end()) {
+        TRY_ASSIGN(Log opened, Log::open(own.folder, pages_name(cpu), own.page_bytes));
+        log = own.pages.emplace(cpu, std::move(opened)).first;
+    }
+    return log->second.append(text_of(pages));
+}
+
+Result<> Writer::append_facts(std::span<const model::TaskFact> tasks,
+                              std::span<const model::Mapping> mappings) {
+    Contents& own = *contents_;
+    if (tasks.empty() && mappings.empty()) return {};
+    if (!own.facts) {
+        TRY_ASSIGN(const Facts whole, read_facts(own.folder.path()));
+        TRY_ASSIGN(own.facts, Log::open(own.folder, facts_name, 1, whole.end_offset));
+    }
+    return own.facts->append(facts_text(tasks, mappings));
+}
+
+Result<> Writer::clear_pages() {
+    Contents& own = *contents_;
+    own.pages.clear();
+    TRY_ASSIGN(const std::vector<std::string> names, own.folder.names());
+    for (const std::string& name : names) {
+        if (number_in(name, pages_prefix, pages_suffix)) TRY(own.folder.remove(name));
+    }
+    return {};
+}
+
+void Writer::discard() {
+    Contents& own = *contents_;
+    const Descriptor lock = own.recording.lock();
+    if (!remove_part(own.recording, own.part_name)) return;
+    const Result<std::vector<std::string>> names = own.recording.names();
+    if (!names || std::ranges::count_if(*names, is_ours) != 1) return;
+    if (own.recording.remove(marker_name) && own.made_recording) {
+        ::rmdir(own.recording.path().c_str());
+    }
+}
+
+}  // namespace upc::recording
