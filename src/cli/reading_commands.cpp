@@ -1,9 +1,157 @@
+#include <csignal>
+#include <ctime>
+#include <set>
+
+#include "uprobe-count/analysis/aggregator.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/cli/call_source.hpp"
 #include "uprobe-count/cli/command.hpp"
+#include "uprobe-count/cli/report_options.hpp"
+#include "uprobe-count/cli/terminal.hpp"
 
 namespace upc::cli {
+namespace {
+
+struct ReadingFlags {
+    CallSource source;
+    ReportFlags report;
+    bool follow = false;
+};
+
+// Says on stderr what a trace lacks, since its lines cannot.
+class TraceWarnings final : public analysis::CallSink {
+public:
+    Result<> begin_part(const analysis::PartState& state) override {
+        state_ = &state;
+        return {};
+    }
+    void on_call(const analysis::Call& /*call*/) override { any_call_ = true; }
+    void end_part() override {
+        lost_events_ += state_->lost_events();
+        for (std::string& warning : state_->warnings()) warnings_.insert(std::move(warning));
+    }
+    [[nodiscard]] bool finished() const override { return true; }
+
+    void print() const {
+        for (const std::string& warning : warnings_) print_warning({.message = warning});
+        if (lost_events_ != 0) {
+            print_warning(error("the kernel's buffer overflowed, and lost {}; calls are missing",
+                                plural(lost_events_, "event"))
+                              .hint("probe less, or use a bigger --buffer-size"));
+        } else if (!any_call_) {
+            print_warning(error("no calls were recorded")
+                              .hint("`uprobe-count report` says the likely reason"));
+        }
+    }
+
+private:
+    const analysis::PartState* state_ = nullptr;
+    bool any_call_ = false;
+    std::uint64_t lost_events_ = 0;
+    std::set<std::string> warnings_;
+};
+
+// Ctrl-C is taken between two collections, never while pages are on their way to the recording.
+// A second one, while output is stuck, has its usual effect.
+bool pause_unless_interrupted() {
+    sigset_t endings;
+    sigset_t before;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &endings, &before);
+    const timespec pause{.tv_nsec = 200'000'000};
+    const bool interrupted = sigtimedwait(&endings, nullptr, &pause) > 0;
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return !interrupted;
+}
+
+Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
+    TRY(flags.source.take_operands(invocation));
+    TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
+    analysis::Aggregator aggregator(request.query);
+    TRY(flags.source.read({&aggregator}));
+    const analysis::Report figures = aggregator.report();
+    output::print_report(stdout, figures, request.style);
+    if (request.style.format == output::Format::csv) {
+        for (const Diagnostic& warning : output::report_warnings(figures)) print_warning(warning);
+    }
+    return 0;
+}
+
+Result<int> trace(ReadingFlags& flags, const Invocation& invocation) {
+    TRY(flags.source.take_operands(invocation));
+    TRY_ASSIGN(output::TraceStyle style, trace_style(flags.report, stdout));
+    style.live = flags.follow;
+    const std::unique_ptr<analysis::CallSink> printer = output::trace_printer(stdout, style);
+    TraceWarnings warnings;
+    const std::vector<analysis::CallSink*> sinks = {printer.get(), &warnings};
+    TRY(flags.follow ? flags.source.follow(sinks, pause_unless_interrupted)
+                     : flags.source.read(sinks));
+    if (!printer->finished()) warnings.print();
+    return 0;
+}
+
+Command report_command() {
+    const auto flags = std::make_shared<ReadingFlags>();
+    std::vector<Option> options = report_options(flags->report);
+    options.push_back(flags->source.set_option());
+    return {
+        .name = "report",
+        .summary = "Show how often each probe was hit, and how long its calls took",
+        .synopsis = "[OPTIONS] [RECORDING...]",
+        .description =
+            "Without a recording, reports the probe set since `add` or `reset`; asking twice loses "
+            "nothing. Several recordings are added up, and with several ranks the table shows the "
+            "spread between them.\n\n"
+            "TOTAL counts a recursive call once. SELF is the total less the time in other probed "
+            "functions. Percentiles are within 1%. Calls marked >= are lower bounds, and a time "
+            "marked < is too short to tell from the cost of its probes.",
+        .options = std::move(options),
+        .examples = {{"uprobe-count report", "The figures of the current probe set."},
+                     {"uprobe-count report rec --sort self --top 10",
+                      "The ten functions that take the most time themselves."},
+                     {"uprobe-count report rec --slowest 5 --where '$retval < 0'",
+                      "The slowest calls that failed, with their arguments."},
+                     {"uprobe-count report rec --by 'req->kind' --hist",
+                      "A row and a histogram for each kind of request."},
+                     {"uprobe-count report node1 node2 --by rank",
+                      "The ranks of a job that was recorded on two machines."}},
+        .run = [flags](const Invocation& invocation) { return report(*flags, invocation); },
+    };
+}
+
+Command trace_command() {
+    const auto flags = std::make_shared<ReadingFlags>();
+    std::vector<Option> options = trace_options(flags->report);
+    options.push_back(
+        {"-f,--follow", "", "go on printing a probe set's calls until Ctrl-C", &flags->follow});
+    options.push_back(flags->source.set_option());
+    return {
+        .name = "trace",
+        .summary = "Show each call with its values, its result and its duration",
+        .synopsis = "[OPTIONS] [RECORDING...]",
+        .description =
+            "Prints a line for each call or hit, in order of entry and indented by depth, after "
+            "the "
+            "seconds since the start and the thread's id. Without a recording, reads the probe "
+            "set.\n\n"
+            "A call that stays open for very long is printed in two lines, joined by `...`. JSON "
+            "and "
+            "CSV always have one line for a call, in order of return.",
+        .options = std::move(options),
+        .examples = {{"uprobe-count trace", "Every call of the current probe set so far."},
+                     {"uprobe-count trace --follow", "The same, and then each new one."},
+                     {"uprobe-count trace rec --where 'duration > 5ms'", "Only the slow calls."},
+                     {"uprobe-count trace rec --format json", "One JSON object for each call."}},
+        .run = [flags](const Invocation& invocation) { return trace(*flags, invocation); },
+    };
+}
+
+}  // namespace
 
 std::vector<Command> reading_commands() {
-    return {};
+    return {report_command(), trace_command()};
 }
 
 }  // namespace upc::cli

@@ -57,6 +57,13 @@ struct Elapsed {
 struct OffCpu {
     std::uint64_t blocked_ns = 0;  // asleep
     std::uint64_t waiting_ns = 0;  // ready to run, with no CPU
+
+    friend OffCpu operator+(OffCpu left, OffCpu right) {
+        return {left.blocked_ns + right.blocked_ns, left.waiting_ns + right.waiting_ns};
+    }
+    friend OffCpu operator-(OffCpu left, OffCpu right) {
+        return {left.blocked_ns - right.blocked_ns, left.waiting_ns - right.waiting_ns};
+    }
 };
 
 // What one site recorded for one of its actions.
@@ -73,14 +80,16 @@ struct SiteRecord {
     [[nodiscard]] std::uint64_t address() const;
 };
 
-// The time that finished calls of a function have added to totals, inside one of its open calls.
+// Time that calls add to the totals of a group.
 struct Claim {
     std::uint32_t group = 0;
     Elapsed time;
+    OffCpu off_cpu;
 };
 
 // A chain of nested calls. Path 0 is the empty one, and a parent comes before its children.
 using PathIndex = std::uint32_t;
+constexpr std::size_t max_paths = 200'000;
 struct CallPath {
     PathIndex parent = 0;
     model::RowIndex row = 0;
@@ -100,11 +109,12 @@ struct Call {
     std::uint64_t id = 0;  // counts from 1 in each part, in order of entry
     model::RowIndex row = 0;
     Outcome outcome = Outcome::hit;
+    bool announced = false;          // by CallSink::on_entry, to the sinks that need entries
     const Thread* thread = nullptr;  // on which it ended
     std::uint64_t goroutine = 0;     // its address; 0 outside Go
     std::uint32_t cpu = 0;           // of the entry
     std::uint32_t depth = 0;         // how many probed calls it is inside
-    PathIndex path = 0;              // itself included; needs Needs::paths
+    PathIndex path = 0;              // itself included; 0 without Needs::paths, or past max_paths
     std::uint64_t time_ns = 0;       // of the entry
     std::uint64_t frame_address = 0;
 
@@ -113,24 +123,25 @@ struct Call {
     std::uint64_t probe_hits = 0;   // whose cost the correction took out of `duration`
     std::optional<OffCpu> off_cpu;  // where the scheduler's events were recorded
 
-    // A hit has `entry` alone, always. For other calls `entry` needs Needs::records.
+    // A hit has `entry` alone, always. For other calls `entry` needs Needs::values or ::records.
     SiteRecord entry;
     SiteRecord exit;
 
     const ValueReader* reader = nullptr;
-    std::vector<Claim>* claims = nullptr;
+    std::vector<Claim>* claims = nullptr;  // of the recursive calls inside it
 
     [[nodiscard]] bool timed() const { return outcome == Outcome::returned; }
 
     // Decodes the value for Row::value_keys[key], which becomes its name. Nothing where this call's
     // sites have no such value, as when the overloads of a name differ in their parameters.
     [[nodiscard]] std::optional<model::Value> value(std::size_t key) const;
+    [[nodiscard]] bool read_at_exit(std::size_t key) const;
     // All that it has, in the order of Row::value_keys.
     [[nodiscard]] std::vector<model::Value> values() const;
 
     // What this call adds to the total of a group of calls: its duration, less what recursive calls
     // of that group inside it have added. Ask once for a group, and from one sink only.
-    [[nodiscard]] Elapsed claim(std::uint32_t group) const;
+    [[nodiscard]] Claim claim(std::uint32_t group) const;
 };
 
 }  // namespace upc::analysis

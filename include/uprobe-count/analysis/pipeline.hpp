@@ -20,9 +20,10 @@ namespace upc::analysis {
 // the CPUs by time, pair. It makes no system calls.
 class Pipeline {
 public:
-    // The part and the sinks must outlive the pipeline.
+    // The part and the sinks must outlive the pipeline. `recorded`: see PartState.
     static Result<std::unique_ptr<Pipeline>> create(const model::Part& part,
-                                                    std::vector<CallSink*> sinks);
+                                                    std::vector<CallSink*> sinks,
+                                                    bool recorded = false);
     Pipeline(const Pipeline&) = delete;
     Pipeline& operator=(const Pipeline&) = delete;
     ~Pipeline();

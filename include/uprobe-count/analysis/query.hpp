@@ -20,6 +20,8 @@ struct Selection {
 };
 
 constexpr std::size_t default_max_keys = 1000;
+// Of all rows together. Each takes about a kilobyte, and as much again in a report.
+constexpr std::size_t max_split_lines = 40'000;
 
 // What a report is to find out.
 struct Query {
@@ -30,7 +32,7 @@ struct Query {
     std::size_t slowest = 0;                  // how many of the slowest calls to keep
     bool tree = false;
     bool off_cpu = false;
-    bool all_values = false;  // summarise the values of functions too, not only of lines
+    bool values = true;  // summarise the recorded values
 };
 
 }  // namespace upc::analysis

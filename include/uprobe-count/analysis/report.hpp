@@ -81,6 +81,7 @@ struct ReportRow {
     std::optional<RankSpread> spread;
     std::vector<ValueSummary> values;
 
+    std::string filter;  // that its calls passed; `notes` says so too
     std::string untimed_reason;
     std::vector<std::string> notes;
     std::optional<std::uint64_t> stopped_after_ns;  // from the start of its part
@@ -124,7 +125,8 @@ struct Report {
     std::uint64_t elapsed_ns = 0;  // of the longest part
     std::uint64_t ranks = 0;       // how many were seen
     std::uint64_t lost_events = 0;
-    std::uint64_t unselected = 0;  // calls that Query::selection left out
+    std::uint64_t unselected = 0;    // calls that Query::selection left out
+    std::uint64_t buffer_bytes = 0;  // on each CPU, in the parts that lost events
     bool calibrated = false;
     std::uint64_t overhead_ns = 0;  // what the probes cost, summed over all threads
     bool incomplete = false;        // records are missing that nothing counted; see `warnings`

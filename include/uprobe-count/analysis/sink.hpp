@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "uprobe-count/analysis/call.hpp"
@@ -22,22 +23,29 @@ struct PartState {
     const model::Part* part = nullptr;
     std::vector<CallPath> paths;              // needs Needs::paths
     std::vector<std::uint64_t> site_records;  // for each site, the records seen so far
-    std::uint64_t first_ns = 0;               // of the first and last probe record; 0 if none
-    std::uint64_t last_ns = 0;
+    std::uint64_t last_ns = 0;                // of the last record; 0 if there was none
     std::uint64_t gaps = 0;
     std::uint64_t marked_lost_events = 0;  // the sum that the gaps state
     std::uint64_t damaged = 0;             // pages and records that made no sense
     bool has_scheduler_events = false;
+    bool recorded = false;  // read from a recording, and not as it happens
 
     [[nodiscard]] std::uint64_t lost_events() const;
+    // Whether records are missing that nothing counted.
+    [[nodiscard]] bool incomplete() const;
+    // What any reader of its calls must be told, apart from lost events.
+    [[nodiscard]] std::vector<std::string> warnings() const;
     // What all the records so far cost the program, by the part's calibration.
     [[nodiscard]] std::uint64_t overhead_ns() const;
+    [[nodiscard]] std::uint64_t overhead_ns(model::SiteIndex site) const;
 };
 
 // Work that the pipeline does only for a sink that asks.
 struct Needs {
     bool entries = false;  // on_entry() and on_withdrawn()
-    bool records = false;  // Call::entry, and so the values read at entries
+    bool values = false;   // the values that were read at the entries of calls
+    bool records = false;  // those, and Call::entry even where no value is read
+    bool preview = false;  // preview()
     bool paths = false;    // Call::path
 };
 

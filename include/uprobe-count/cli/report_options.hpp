@@ -30,7 +30,7 @@ struct ReportFlags {
     bool all = false;
     bool hist = false;
     bool tree = false;
-    bool values = false;
+    bool no_values = false;
     bool off_cpu = false;
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "uprobe-count/analysis/report.hpp"
+#include "uprobe-count/base/diagnostic.hpp"
 
 namespace upc::output {
 
@@ -30,6 +31,9 @@ std::vector<std::string> column_names();
 // The report's rows in the style's order, cut to its `top`.
 std::vector<const analysis::ReportRow*> ordered_rows(const analysis::Report& report,
                                                      const ReportStyle& style);
+
+// Lost events and all else that makes figures incomplete. Text and JSON have them; CSV does not.
+std::vector<Diagnostic> report_warnings(const analysis::Report& report);
 
 // A failed write shows in ferror(stream).
 void print_report(std::FILE* stream, const analysis::Report& report, const ReportStyle& style);

@@ -1,0 +1,40 @@
+// Feeds recordings to sinks, through the same pipeline as a live run.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/analysis/sink.hpp"
+#include "uprobe-count/base/result.hpp"
+
+namespace upc::analysis {
+
+// Every part of every recording, one after another. Stops early once all sinks are finished.
+Result<> replay(std::span<const std::string> folders, const std::vector<CallSink*>& sinks);
+
+// One part, which may still be growing.
+class PartReplay {
+public:
+    // Begins the part. What read() will give is fixed from here on, whatever happens to the files.
+    static Result<std::unique_ptr<PartReplay>> open(const std::string& part_folder,
+                                                    const std::vector<CallSink*>& sinks);
+    PartReplay(const PartReplay&) = delete;
+    PartReplay& operator=(const PartReplay&) = delete;
+    ~PartReplay();
+
+    // Reads all pages, and hands the sinks what happened up to that time.
+    Result<> read(std::uint64_t until_ns = UINT64_MAX);
+    // Takes in what has been added. False if the part has started afresh, and needs a new replay.
+    Result<bool> refresh();
+    void finish();
+
+private:
+    struct Contents;
+    PartReplay();
+    std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace upc::analysis

@@ -1,0 +1,30 @@
+// Where a reading command gets its calls: the recordings that it names, or else a probe set.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/analysis/sink.hpp"
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/cli/command.hpp"
+
+namespace upc::cli {
+
+struct CallSource {
+    std::string set;  // the value of --set
+    std::vector<std::string> recordings;
+
+    Option set_option();
+    // The operands are the recordings.
+    Result<> take_operands(const Invocation& invocation);
+
+    // Hands the sinks all that there is. For a set, that first empties the kernel's buffer into it.
+    [[nodiscard]] Result<> read(const std::vector<analysis::CallSink*>& sinks) const;
+    // The same for a set, again and again. In between it calls `wait`, which pauses and says
+    // whether to go on. After a `reset` the sinks see the part end and a new one begin.
+    [[nodiscard]] Result<> follow(const std::vector<analysis::CallSink*>& sinks,
+                                  const std::function<bool()>& wait) const;
+};
+
+}  // namespace upc::cli

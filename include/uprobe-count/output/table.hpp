@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace upc::output {
+
+// Columns of printable text, aligned and fitted to a terminal.
+struct Table {
+    struct Column {
+        std::string heading;
+        bool left = false;  // text, which may be shortened; otherwise numbers
+        // Where the table is too wide, the columns with the highest go first. 0 always stays.
+        int dispensable = 0;
+    };
+
+    std::vector<Column> columns;
+    std::vector<std::vector<std::string>> rows;
+
+    [[nodiscard]] std::string render(std::optional<std::size_t> width, bool colour) const;
+};
+
+// In characters.
+std::size_t width_of(std::string_view text);
+// Cuts out the middle, since names differ at both ends.
+std::string shortened(std::string_view text, std::size_t width);
+// A duration whose digits line up with those of others in a column.
+std::string aligned_duration(std::uint64_t nanoseconds);
+
+}  // namespace upc::output

@@ -1,0 +1,291 @@
+#include "uprobe-count/analysis/aggregator.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "call_tree.hpp"
+#include "figures.hpp"
+#include "ledger.hpp"
+#include "splitter.hpp"
+#include "uprobe-count/analysis/selector.hpp"
+#include "uprobe-count/base/text.hpp"
+
+namespace upc::analysis {
+namespace {
+
+struct RankFigures {
+    std::int64_t rank = 0;
+    std::uint64_t calls = 0;
+    Elapsed total;
+};
+
+// The rows of all parts that have one binary and name.
+struct Function {
+    std::string binary;
+    model::Row row;
+    Figures* whole = nullptr;  // with Query::by, of the keys past the limit
+    std::unordered_map<std::string, Figures*> by_keys;
+    std::vector<RankFigures> ranks;  // sorted
+};
+
+RankSpread spread_of(const Function& function, const std::set<std::int64_t>& ranks, bool raw) {
+    RankSpread spread{.of_calls = function.whole->timed == 0, .min = UINT64_MAX};
+    std::uint64_t sum = 0;
+    auto next = function.ranks.begin();
+    for (const std::int64_t rank : ranks) {
+        std::uint64_t amount = 0;
+        if (next != function.ranks.end() && next->rank == rank) {
+            amount = spread.of_calls ? next->calls : next->total.shown_ns(raw);
+            ++next;
+        }
+        sum += amount;
+        if (amount > spread.max || rank == *ranks.begin()) {
+            spread.max = amount;
+            spread.max_rank = rank;
+        }
+        if (amount < spread.min) {
+            spread.min = amount;
+            spread.min_rank = rank;
+        }
+    }
+    spread.mean = (sum + ranks.size() / 2) / ranks.size();
+    return spread;
+}
+
+}  // namespace
+
+struct Aggregator::Contents {
+    explicit Contents(Query asked)
+        : query(std::move(asked)), selector(query.selection), splitter(query) {}
+
+    // What each call needs of its row, kept together.
+    struct Route {
+        Figures* figures = nullptr;
+        std::size_t summarised_keys = 0;
+    };
+
+    Result<> load_part();
+    Figures& new_figures();
+    Figures& figures_by_keys(const Call& call, Function& function);
+    void add_to_rank(Function& function, std::int64_t rank, Elapsed total);
+    void keep_if_slow(const Call& call);
+    void add_rows(Report& report, std::uint32_t index, const Ledger::Entry& entry) const;
+
+    Query query;
+    Selector selector;
+    Splitter splitter;
+    std::deque<Function> functions;
+    std::map<std::tuple<std::string, std::string, std::size_t>, std::uint32_t> function_numbers;
+    std::deque<Figures> figures;
+    std::set<std::int64_t> ranks;
+    CallTree tree;
+    std::vector<SlowCall> slowest;  // a heap, the fastest first
+    std::uint64_t unselected = 0;
+    Ledger ledger;
+    std::string identity;
+
+    const PartState* state = nullptr;  // null between parts
+    const model::Calibration* calibration = nullptr;
+    std::vector<PartRow> rows;
+    std::vector<Route> routes;
+    std::map<std::pair<std::string, std::string>, std::size_t> namesakes;
+};
+
+Result<> Aggregator::Contents::load_part() {
+    const model::Part& part = *state->part;
+    TRY(selector.use_part(part));
+    TRY(splitter.use_part(part));
+    calibration = part.calibration ? &*part.calibration : nullptr;
+    if (part.origin.rank) ranks.insert(*part.origin.rank);
+    for (std::size_t index = rows.size(); index < part.plan.rows.size(); ++index) {
+        const model::Row& row = part.plan.rows[index];
+        const std::string& binary = part.plan.binaries[row.binary].path;
+        // A set may probe one function twice at once, and those calls must not be added up.
+        const std::size_t occurrence = namesakes[{binary, row.name}]++;
+        const auto [found, added] =
+            function_numbers.try_emplace({binary, row.name, occurrence}, functions.size());
+        if (added) functions.push_back({.binary = binary, .row = row});
+        Function& function = functions[found->second];
+        if (added && query.by.empty()) function.whole = &new_figures();
+        rows.push_back({.function = found->second});
+        routes.push_back({query.by.empty() ? function.whole : nullptr,
+                          query.values && query.by.empty() ? row.value_keys.size() : 0});
+    }
+    return {};
+}
+
+Figures& Aggregator::Contents::new_figures() {
+    Figures& made = figures.emplace_back();
+    made.id = figures.size();
+    return made;
+}
+
+Figures& Aggregator::Contents::figures_by_keys(const Call& call, Function& function) {
+    const std::vector<model::Value>& keys = splitter.keys_of(call);
+    identity.clear();
+    for (const model::Value& key : keys) append_identity(identity, key);
+    if (const auto known = function.by_keys.find(identity); known != function.by_keys.end()) {
+        return *known->second;
+    }
+    if (splitter.is_bounded() ||
+        (function.by_keys.size() < query.max_keys && figures.size() < max_split_lines)) {
+        Figures& made = new_figures();
+        made.keys = keys;
+        return *(function.by_keys[identity] = &made);
+    }
+    if (function.whole == nullptr) {
+        function.whole = &new_figures();
+        function.whole->other_keys = true;
+    }
+    return *function.whole;
+}
+
+void Aggregator::Contents::add_to_rank(Function& function, std::int64_t rank, Elapsed total) {
+    auto found = std::ranges::lower_bound(function.ranks, rank, {}, &RankFigures::rank);
+    if (found == function.ranks.end() || found->rank != rank) {
+        found = function.ranks.insert(found, {.rank = rank});
+        ranks.insert(rank);
+    }
+    ++found->calls;
+    found->total += total;
+}
+
+void Aggregator::Contents::keep_if_slow(const Call& call) {
+    const bool raw = query.selection.raw;
+    const auto duration_of = [raw](const SlowCall& slow) { return slow.duration.shown_ns(raw); };
+    if (slowest.size() == query.slowest) {
+        if (call.duration.shown_ns(raw) <= duration_of(slowest.front())) return;
+        std::ranges::pop_heap(slowest, std::greater(), duration_of);
+        slowest.pop_back();
+    }
+    const std::uint64_t start_ns = std::min(call.time_ns, state->part->origin.start_ns);
+    slowest.push_back({state->part->plan.rows[call.row].name, *call.thread, call.time_ns,
+                       call.time_ns - start_ns, call.duration, call.values()});
+    std::ranges::push_heap(slowest, std::greater(), duration_of);
+}
+
+void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
+                                    const Ledger::Entry& entry) const {
+    const Function& function = functions[index];
+    std::vector<const Figures*> lines;
+    lines.reserve(function.by_keys.size() + 1);
+    for (const auto& [text, line] : function.by_keys) lines.push_back(line);
+    std::ranges::sort(lines, [](const Figures* left, const Figures* right) {
+        return std::ranges::lexicographical_compare(left->keys, right->keys, comes_before);
+    });
+    if (function.whole != nullptr) lines.push_back(function.whole);
+    for (const Figures* line : lines) {
+        ReportRow& row = report.rows.emplace_back(ReportRow{
+            .name = function.row.name,
+            .binary = function.binary,
+            .location = function.row.location,
+            .kind = function.row.kind,
+            .calls_exact = entry.calls_exact,
+            .filter = function.row.filter,
+            .untimed_reason = function.row.untimed_reason,
+            .notes = function.row.notes,
+            .stopped_after_ns = entry.stopped_after_ns,
+            .stopped_reason = entry.stopped_reason,
+        });
+        line->fill(row);
+        if (!function.row.filter.empty()) row.notes.push_back("only where " + function.row.filter);
+        if (!query.by.empty()) continue;
+        row.calls += entry.unrecorded_calls;
+        row.overhead_ns = entry.overhead_ns;
+        if (ranks.size() > 1) row.spread = spread_of(function, ranks, query.selection.raw);
+    }
+}
+
+Aggregator::Aggregator(Query query) : contents_(std::make_unique<Contents>(std::move(query))) {}
+
+Aggregator::~Aggregator() = default;
+
+Needs Aggregator::needs() const {
+    const Contents& own = *contents_;
+    const bool names_values = own.selector.has_condition() || own.splitter.needs_values();
+    return {.values = names_values || own.query.values || own.query.slowest != 0,
+            .preview = names_values,
+            .paths = own.query.tree};
+}
+
+void Aggregator::preview(const model::Part& part) {
+    contents_->selector.preview(part);
+    contents_->splitter.preview(part);
+}
+
+Result<> Aggregator::begin_part(const PartState& state) {
+    Contents& own = *contents_;
+    own.state = &state;
+    own.rows.clear();
+    own.routes.clear();
+    own.namesakes.clear();
+    own.tree.begin_part();
+    Result<> loaded = own.load_part();
+    if (!loaded) own.state = nullptr;
+    return loaded;
+}
+
+Result<> Aggregator::update_part() {
+    return contents_->load_part();
+}
+
+void Aggregator::end_part() {
+    Contents& own = *contents_;
+    own.ledger.add_part(*own.state, own.rows, own.query);
+    own.state = nullptr;
+}
+
+void Aggregator::on_call(const Call& call) {
+    Contents& own = *contents_;
+    PartRow& row = own.rows[call.row];
+    ++row.calls;
+    if (!own.selector.accepts(call)) {
+        ++own.unselected;
+        return;
+    }
+    const Contents::Route route = own.routes[call.row];
+    Figures& figures = route.figures != nullptr
+                           ? *route.figures
+                           : own.figures_by_keys(call, own.functions[row.function]);
+    const Elapsed added = figures.add(call, own.calibration);
+    if (route.summarised_keys != 0) figures.add_values(call, route.summarised_keys);
+    if (call.thread->rank) own.add_to_rank(own.functions[row.function], *call.thread->rank, added);
+    if (own.query.slowest != 0 && call.timed()) own.keep_if_slow(call);
+    if (own.query.tree) {
+        own.tree.add(call, *own.state,
+                     [&own](model::RowIndex index) { return own.rows[index].function; });
+    }
+}
+
+Report Aggregator::report() const {
+    const Contents& own = *contents_;
+    Ledger ledger = own.ledger;
+    if (own.state != nullptr) ledger.add_part(*own.state, own.rows, own.query);
+    Report report = ledger.outline();
+    report.query = own.query;
+    report.ranks = own.ranks.size();
+    report.unselected = own.unselected;
+    report.rows.reserve(own.figures.size());
+    for (std::uint32_t index = 0; index < own.functions.size(); ++index) {
+        own.add_rows(report, index, ledger.entry(index));
+    }
+    const bool raw = own.query.selection.raw;
+    report.tree = own.tree.nodes(raw, [&own](std::uint32_t index) {
+        return TreeNode{own.functions[index].row.name, own.functions[index].binary};
+    });
+    if (own.tree.calls_left_out() != 0) {
+        report.warnings.push_back(fmt::format("the tree is at its limit of {} and leaves out {}",
+                                              plural(max_paths, "node"),
+                                              plural(own.tree.calls_left_out(), "call")));
+    }
+    report.slowest = own.slowest;
+    std::ranges::sort(report.slowest, std::greater(), [raw](const SlowCall& slow) {
+        return std::pair(slow.duration.shown_ns(raw), ~slow.time_ns);
+    });
+    return report;
+}
+
+}  // namespace upc::analysis

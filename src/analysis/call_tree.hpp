@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "uprobe-count/analysis/report.hpp"
+#include "uprobe-count/analysis/sink.hpp"
+
+namespace upc::analysis {
+
+// Sums calls by their chain of probed callers, over all parts.
+class CallTree {
+public:
+    void begin_part() { nodes_of_paths_.assign(1, 0); }
+    // `function_of` gives, for a row of this part, a number that is the same in all parts.
+    void add(const Call& call, const PartState& state,
+             const std::function<std::uint32_t(model::RowIndex)>& function_of);
+
+    [[nodiscard]] std::uint64_t calls_left_out() const { return calls_left_out_; }
+    // `describe` gives a function's name and binary.
+    [[nodiscard]] std::vector<TreeNode> nodes(
+        bool raw, const std::function<TreeNode(std::uint32_t)>& describe) const;
+
+private:
+    struct Node {
+        std::uint32_t parent = 0;
+        std::uint32_t function = 0;
+        std::uint64_t calls = 0;
+        std::uint64_t timed = 0;
+        Elapsed total;
+        Elapsed self;
+    };
+
+    std::vector<Node> nodes_{1};  // the first is the root, and a parent comes before its children
+    std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> children_;
+    std::vector<std::uint32_t> nodes_of_paths_;
+    std::uint64_t calls_left_out_ = 0;
+};
+
+}  // namespace upc::analysis

@@ -1,0 +1,114 @@
+// The running sums behind one line of a report.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "uprobe-count/analysis/report.hpp"
+
+namespace upc::analysis {
+
+class Durations {
+public:
+    // `total_ns` is the part of `duration_ns` that is not in the total yet.
+    void add(std::int64_t duration_ns, std::int64_t total_ns, std::int64_t self_ns) {
+        const std::uint64_t shown_ns = duration_ns < 0 ? 0 : duration_ns;
+        if (count_++ == 0) origin_ns_ = static_cast<double>(duration_ns);
+        const double deviation = static_cast<double>(duration_ns) - origin_ns_;
+        deviations_ += deviation;
+        squares_ += deviation * deviation;
+        sum_ns_ += duration_ns;
+        total_ns_ += total_ns;
+        self_ns_ += self_ns;
+        min_ns_ = std::min(min_ns_, shown_ns);
+        max_ns_ = std::max(max_ns_, shown_ns);
+        histogram_.add(shown_ns);
+    }
+
+    // There must be a sample.
+    [[nodiscard]] Times times() const;
+
+private:
+    std::uint64_t count_ = 0;
+    // Signed numbers in truth; as unsigned ones they may wrap.
+    std::uint64_t sum_ns_ = 0;
+    std::uint64_t total_ns_ = 0;
+    std::uint64_t self_ns_ = 0;
+    std::uint64_t min_ns_ = UINT64_MAX;
+    std::uint64_t max_ns_ = 0;
+    // From the first sample, so that a small spread about a large mean is not rounded away.
+    double origin_ns_ = 0;
+    double deviations_ = 0;
+    double squares_ = 0;
+    Histogram histogram_;
+};
+
+// Text that is the same for two values exactly when they show the same.
+void append_identity(std::string& text, const model::Value& value);
+// Numbers by size, text by its bytes, and the unavailable last.
+bool comes_before(const model::Value& left, const model::Value& right);
+
+class ValueTally {
+public:
+    void add(model::Value value);
+    [[nodiscard]] const std::string& key() const { return summary_.key; }
+    [[nodiscard]] ValueSummary summary() const;
+
+private:
+    void count(const model::Value& value);
+
+    ValueSummary summary_;
+    std::unordered_map<std::string, ValueCount> counts_;
+    std::string identity_;
+};
+
+struct Figures {
+    std::uint32_t id = 0;
+    std::uint64_t calls = 0;
+    std::uint64_t timed = 0;
+    Durations raw;
+    std::unique_ptr<Durations> corrected;
+    std::uint64_t resolution_sum_ns = 0;
+    std::optional<OffCpu> off_cpu;
+    std::uint64_t abandoned = 0;
+    std::uint64_t unfinished = 0;
+    std::uint64_t lost = 0;
+    std::uint64_t evicted = 0;
+    std::vector<ValueTally> values;
+    std::vector<model::Value> keys;
+    bool other_keys = false;
+
+    // Gives what the call added to the total.
+    Elapsed add(const Call& call, const model::Calibration* calibration) {
+        ++calls;
+        if (!call.timed()) {
+            add_untimed(call.outcome);
+            return {};
+        }
+        ++timed;
+        const Claim claim = call.claims == nullptr
+                                ? Claim{id, call.duration, call.off_cpu.value_or(OffCpu())}
+                                : call.claim(id);
+        if (calibration != nullptr) {
+            if (!corrected) corrected = std::make_unique<Durations>(raw);
+            resolution_sum_ns +=
+                std::max<std::uint64_t>(call.probe_hits, 1) * calibration->resolution_ns;
+        }
+        raw.add(call.duration.raw_ns, claim.time.raw_ns, call.self.raw_ns);
+        if (corrected) {
+            corrected->add(call.duration.corrected_ns, claim.time.corrected_ns,
+                           call.self.corrected_ns);
+        }
+        if (call.off_cpu) off_cpu = off_cpu.value_or(OffCpu()) + claim.off_cpu;
+        return claim.time;
+    }
+
+    void add_untimed(Call::Outcome outcome);
+    void add_values(const Call& call, std::size_t key_count);
+    void fill(ReportRow& row) const;
+};
+
+}  // namespace upc::analysis

@@ -1,0 +1,136 @@
+#include "ledger.hpp"
+
+#include <algorithm>
+
+#include "uprobe-count/base/text.hpp"
+
+namespace upc::analysis {
+namespace {
+
+using ActionKind = model::Action::Kind;
+
+// For each row, its calls by the kernel's counters, which no lost record affects. Those count hits
+// of sites, so they serve only where each hit of a row's entries is one call.
+std::vector<std::optional<std::uint64_t>> counted_calls(const model::Part& part) {
+    const model::Plan& plan = part.plan;
+    std::vector<std::optional<std::uint64_t>> calls(plan.rows.size());
+    if (part.site_hits.size() != plan.sites.size()) return calls;
+    for (std::size_t row = 0; row < plan.rows.size(); ++row) {
+        if (plan.rows[row].filter.empty()) calls[row] = 0;
+    }
+    std::map<model::RowIndex, std::uint64_t> stop_ns;
+    for (const model::StoppedRow& stopped : part.stopped) stop_ns[stopped.row] = stopped.time_ns;
+    for (std::size_t index = 0; index < plan.sites.size(); ++index) {
+        const model::Site& site = plan.sites[index];
+        for (const model::Action& action : site.actions) {
+            if (action.kind == ActionKind::leave || action.kind == ActionKind::tail_jump) continue;
+            // A site goes on counting for as long as any of its rows needs it.
+            const auto outlives = [&](const model::Action& other) {
+                return !stop_ns.contains(other.row) || stop_ns[other.row] > stop_ns[action.row];
+            };
+            const bool awaits_return = action.kind == ActionKind::enter &&
+                                       plan.rows[action.row].kind == model::Row::Kind::returns;
+            // The counter of an r: site counts entries, whether or not they return.
+            if (action.kind == ActionKind::loop_back || action.condition || awaits_return ||
+                !site.kernel_filter.empty() || site.kind == model::Site::Kind::returning ||
+                (stop_ns.contains(action.row) && std::ranges::any_of(site.actions, outlives))) {
+                calls[action.row].reset();
+            }
+            if (calls[action.row]) *calls[action.row] += part.site_hits[index];
+        }
+    }
+    return calls;
+}
+
+std::string names_of(const std::vector<std::size_t>& parts,
+                     const std::vector<model::Origin>& origins) {
+    constexpr std::size_t max_named = 6;
+    std::vector<std::string> names;
+    for (const std::size_t part : parts) {
+        if (names.size() == max_named) break;
+        const std::optional<std::int64_t> rank = origins[part].rank;
+        names.push_back(rank ? fmt::format("rank {}", *rank) : fmt::format("part {}", part + 1));
+    }
+    if (parts.size() > max_named) names.push_back(fmt::format("{} more", parts.size() - max_named));
+    return join(names, ", ");
+}
+
+}  // namespace
+
+void Ledger::add_part(const PartState& state, std::span<const PartRow> rows, const Query& query) {
+    const model::Part& part = *state.part;
+    for (const std::string& warning : state.warnings()) {
+        warnings_[warning].push_back(outline_.origins.size());
+    }
+    if (query.off_cpu && !state.has_scheduler_events) {
+        warnings_["the scheduler's events were not recorded; record with `run --off-cpu`"]
+            .push_back(outline_.origins.size());
+    }
+    outline_.origins.push_back(part.origin);
+    for (const model::Skipped& skipped : part.plan.skipped) {
+        if (skipped_.emplace(skipped.name, skipped.reason).second) {
+            outline_.skipped.push_back(skipped);
+        }
+    }
+    const std::uint64_t end_ns =
+        std::max(part.end_ns.value_or(state.last_ns), part.origin.start_ns);
+    outline_.elapsed_ns = std::max(outline_.elapsed_ns, end_ns - part.origin.start_ns);
+    outline_.lost_events += state.lost_events();
+    if (state.lost_events() != 0) {
+        outline_.buffer_bytes = std::max(outline_.buffer_bytes, part.buffer_bytes);
+    }
+    outline_.calibrated |= part.calibration.has_value();
+    outline_.overhead_ns += state.overhead_ns();
+    outline_.incomplete |= state.incomplete();
+    add_rows(state, rows, query.by.empty() && query.selection.takes_all());
+}
+
+void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, bool whole_rows) {
+    const model::Part& part = *state.part;
+    const std::vector<std::optional<std::uint64_t>> counted = counted_calls(part);
+    const bool lossy = state.lost_events() != 0;
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+        const PartRow& row = rows[index];
+        if (row.function >= entries_.size()) entries_.resize(row.function + 1);
+        Entry& entry = entries_[row.function];
+        // The counters are read a moment apart from the pages, so with none lost, the records rule.
+        const bool use_counter = counted[index] && (lossy || row.calls == 0);
+        const std::uint64_t missing =
+            use_counter ? *counted[index] - std::min(*counted[index], row.calls) : 0;
+        if (whole_rows) entry.unrecorded_calls += missing;
+        const bool complete = use_counter ? whole_rows || missing == 0 : !lossy;
+        entry.calls_exact &= complete && !state.incomplete();
+    }
+    for (model::SiteIndex site = 0; site < state.site_records.size(); ++site) {
+        const std::vector<model::Action>& actions = part.plan.sites[site].actions;
+        for (const model::Action& action : actions) {
+            entries_[rows[action.row].function].overhead_ns +=
+                state.overhead_ns(site) / actions.size();
+        }
+    }
+    for (const model::StoppedRow& stopped : part.stopped) {
+        if (stopped.row >= rows.size()) continue;
+        Entry& entry = entries_[rows[stopped.row].function];
+        const std::uint64_t after_ns =
+            stopped.time_ns - std::min(stopped.time_ns, part.origin.start_ns);
+        entry.stopped_after_ns = std::min(entry.stopped_after_ns.value_or(after_ns), after_ns);
+        entry.stopped_reason = stopped.reason;
+    }
+}
+
+Report Ledger::outline() const {
+    Report report = outline_;
+    for (const auto& [warning, parts] : warnings_) {
+        report.warnings.push_back(parts.size() >= report.origins.size()
+                                      ? warning
+                                      : names_of(parts, report.origins) + ": " + warning);
+    }
+    if (report.origins.empty()) {
+        report.incomplete = true;
+        report.warnings.emplace_back(
+            "the recording is incomplete: its writer stopped before it had stored anything");
+    }
+    return report;
+}
+
+}  // namespace upc::analysis

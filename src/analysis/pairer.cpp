@@ -1,0 +1,386 @@
+// An exit belongs to the open call of its row at the same frame address in the same process. Order
+// alone would do for a program that only calls and returns. It fails for exceptions and longjmp,
+// which skip exits, and for fibers and signal stacks, which interleave them.
+//
+// The two look alike: a record arrives from a frame above calls that are still open. So such calls
+// are parked, not dropped. One ends untimed only when its frame is used again, its thread ends, or
+// room runs out; if its exit comes first, on whichever thread, it is timed.
+//
+// Self time needs no knowledge of which calls will return. Each strand sums the self time of the
+// calls that returned on it, and what that sum gained during a call is its children's time. Only a
+// call that was crossed (parked, or ended around a parked one) may overlap another without lying
+// inside it, so its self time goes to its caller alone instead.
+#include "pairer.hpp"
+
+#include <algorithm>
+
+namespace upc::analysis {
+namespace {
+
+using ActionKind = model::Action::Kind;
+using Outcome = Call::Outcome;
+
+// A cycle of more probed functions than this is not seen as recursion.
+constexpr std::size_t max_recursion_search = 4096;
+
+FrameKey frame_of(const Step& step, const ProbeHit& hit, std::uint64_t goroutine) {
+    std::uint64_t address = hit.field(step.frame.field) + step.frame.offset;
+    // Less one, so that a frame at the very top does not wrap round and look the deepest.
+    if (step.frame.stack_top_field) address -= hit.field(*step.frame.stack_top_field) + 1;
+    return {address, goroutine, hit.thread.process};
+}
+
+std::uint64_t return_address_of(const Step& step, const ProbeHit& hit) {
+    if (!step.frame.return_address_field) return 0;
+    const std::uint64_t address = hit.field(*step.frame.return_address_field);
+    const bool is_trampoline = address % 4096 == 0;
+    return is_trampoline ? 0 : address;
+}
+
+bool is_exit_of(const OpenCall& open, const Step& step, const ProbeHit& hit,
+                const FrameKey& frame) {
+    if (open.row != step.row || open.frame != frame) return false;
+    if (open.return_address == 0) return true;
+    const std::uint64_t return_address = return_address_of(step, hit);
+    return return_address == 0 || return_address == open.return_address;
+}
+
+std::uint64_t row_bit(model::RowIndex row) {
+    return std::uint64_t{1} << row % 64;
+}
+
+OpenCall* nearest_of_row(OpenCall* call, model::RowIndex row) {
+    for (std::size_t left = max_recursion_search; left > 0; --left, call = call->below.get()) {
+        if (call == nullptr || (call->row_bits & row_bit(row)) == 0) break;
+        if (call->row == row) return call;
+    }
+    return nullptr;
+}
+
+std::uint32_t depth_inside(const OpenCall* caller) {
+    return caller == nullptr ? 0 : caller->depth + (caller->hidden ? 0 : 1);
+}
+
+std::optional<ActionKind> take_jump(Strand& strand, model::RowIndex row) {
+    const auto jump = std::ranges::find(strand.jumps, row, &PendingJump::row);
+    if (jump == strand.jumps.end()) return std::nullopt;
+    const ActionKind kind = jump->kind;
+    strand.jumps.erase(jump);
+    return kind;
+}
+
+}  // namespace
+
+Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const ValueReader& reader,
+               std::vector<CallSink*> sinks)
+    : state_(state), table_(table), threads_(threads), sinks_(std::move(sinks)) {
+    call_.reader = &reader;
+    for (CallSink* sink : sinks_) {
+        const Needs needs = sink->needs();
+        if (needs.entries) entry_sinks_.push_back(sink);
+        needs_.values |= needs.values;
+        needs_.records |= needs.records;
+        needs_.paths |= needs.paths;
+    }
+    state_.paths.assign(1, {});
+}
+
+void Pairer::on_hit(const ProbeHit& hit) {
+    const SiteSteps& site = hit.site;
+    const std::uint64_t goroutine = site.goroutine_field ? hit.field(*site.goroutine_field) : 0;
+    const Place place{
+        goroutine != 0 ? goroutine_strand(hit.thread.process, goroutine) : hit.thread.strand,
+        goroutine};
+    Meters& meters = place.strand.meters;
+    meters.cost_ns += site.cost.before_ns;
+    ++meters.hits;
+    for (const Step& step : site.openings) {
+        if (applies(step, hit)) open(step, hit, place);
+    }
+    if (!site.leaves.empty()) leave(hit, place);
+    meters.cost_ns += site.cost.after_ns;
+}
+
+inline bool Pairer::applies(const Step& step, const ProbeHit& hit) const {
+    if (hit.time_ns >= table_.rows[step.row].stop_ns) return false;
+    return !step.condition || step.condition->holds(hit.field(step.condition->flags_field));
+}
+
+inline void Pairer::open(const Step& step, const ProbeHit& hit, const Place& place) {
+    std::optional<ActionKind> jump;
+    if (!place.strand.jumps.empty()) jump = take_jump(place.strand, step.row);
+    if (step.kind == ActionKind::loop_back || step.kind == ActionKind::tail_jump) {
+        place.strand.jumps.push_back({step.row, step.kind, hit.cpu});
+        return;
+    }
+    const RowRules& row = table_.rows[step.row];
+    // The record before this one is lost, and may have been the jump back. Counting the entry could
+    // make `calls` too high, where loss is said to make it too low.
+    if (jump == ActionKind::loop_back || (hit.follows_gap && row.has_loop)) return;
+
+    if (step.kind == ActionKind::hit) {
+        count_alone(step, hit, place, Outcome::hit);
+    } else if (open_gaps_ == 0) {
+        enter(step, hit, place, jump.has_value());
+    } else if (!row.counts_returns) {
+        count_alone(step, hit, place, Outcome::lost);
+    }
+}
+
+// Calls that are open at a frame that is entered again never returned, unless they jumped here.
+void Pairer::settle_frame(const Step& step, const ProbeHit& hit, const FrameKey& frame) {
+    const std::vector<model::Site>& sites = state_.part->plan.sites;
+    for (OpenCall* next = open_.candidates(frame); next != nullptr;) {
+        OpenCall& earlier = *std::exchange(next, next->next);
+        if (earlier.frame != frame) continue;
+        const model::Action& began = sites[earlier.entry.site].actions[earlier.entry.action];
+        const model::Action& begins = sites[hit.site.index].actions[step.action];
+        if (earlier.row == step.row ||
+            !std::ranges::binary_search(began.continues_in, begins.function)) {
+            give_up(earlier, Outcome::abandoned);
+        }
+    }
+}
+
+inline void Pairer::enter(const Step& step, const ProbeHit& hit, const Place& place,
+                          bool after_tail_jump) {
+    Strand& strand = place.strand;
+    const FrameKey frame = frame_of(step, hit, place.goroutine);
+    if (strand.top != nullptr && strand.top->frame.address < frame.address) {
+        park_deeper(strand, frame.address);
+    }
+    if (!after_tail_jump && open_.candidates(frame) != nullptr) settle_frame(step, hit, frame);
+    if (open_.full()) evict();
+
+    RowRules& row = table_.rows[step.row];
+    OpenCall* const caller = strand.top;
+    OpenCall& open = open_.add(++last_id_, frame);
+    open.row = step.row;
+    open.parked = false;
+    open.crossed = false;
+    open.hidden = row.counts_returns;
+    open.return_address = return_address_of(step, hit);
+    open.strand = &strand;
+    open.below = open.caller = CallLink::to(caller);
+    open.outer = CallLink::to(row.open_calls == 0 ? nullptr : nearest_of_row(caller, step.row));
+    open.row_bits = (caller == nullptr ? 0 : caller->row_bits) | row_bit(step.row);
+    open.time_ns = hit.time_ns;
+    open.tid = hit.thread.identity.tid;
+    open.cpu = hit.cpu;
+    open.depth = depth_inside(caller);
+    open.path = 0;
+    if (needs_.paths && !open.hidden) open.path = path_to(caller, step.row);
+    open.at_entry = strand.meters;
+    open.handed = open.handed_on = {};
+    open.entry = {hit.site.index, step.action, nullptr, {}};
+    if (needs_.records || (step.has_values && (needs_.values || row.filter))) {
+        open_.keep_record(open, hit.record(step));
+    }
+    strand.top = &open;
+    ++strand.open_calls;
+    ++row.open_calls;
+
+    if (entry_sinks_.empty() || open.hidden) return;
+    describe(open, hit.thread.identity, Outcome::open);
+    for (CallSink* sink : entry_sinks_) sink->on_entry(call_);
+}
+
+inline void Pairer::leave(const ProbeHit& hit, const Place& place) {
+    // First from the top of the stack down, which is all that a well-nested program needs.
+    for (bool again = true; again && place.strand.top != nullptr;) {
+        again = false;
+        for (const Step& step : hit.site.leaves) {
+            OpenCall* const top = place.strand.top;
+            if (top == nullptr || top->row != step.row || !applies(step, hit)) continue;
+            const FrameKey frame = frame_of(step, hit, place.goroutine);
+            if (!is_exit_of(*top, step, hit, frame)) continue;
+            returned(*top, step, hit);
+            again = place.strand.top != nullptr && place.strand.top->frame == frame;
+        }
+    }
+    for (const Step& step : hit.site.leaves) {
+        if (table_.rows[step.row].open_calls == 0 || !applies(step, hit)) continue;
+        const FrameKey frame = frame_of(step, hit, place.goroutine);
+        for (OpenCall* next = open_.candidates(frame); next != nullptr;) {
+            OpenCall& open = *std::exchange(next, next->next);
+            if (!is_exit_of(open, step, hit, frame)) continue;
+            resume(open, place.strand);
+            returned(open, step, hit);
+        }
+    }
+}
+
+inline void Pairer::returned(OpenCall& open, const Step& step, const ProbeHit& hit) {
+    Strand& strand = *open.strand;
+    strand.top = open.below.get();
+    describe(open, hit.thread.identity, open.hidden ? Outcome::hit : Outcome::returned);
+    call_.exit = hit.record(step);
+    if (open.hidden) {
+        call_.id = ++last_id_;
+        call_.time_ns = hit.time_ns;
+        call_.cpu = hit.cpu;
+        if (needs_.paths) call_.path = path_to(strand.top, step.row);
+        deliver();
+        return remove(open);
+    }
+    const Meters inside = strand.meters - open.at_entry;
+    const auto raw_ns =
+        static_cast<std::int64_t>(hit.time_ns - std::min(hit.time_ns, open.time_ns));
+    call_.duration =
+        Elapsed{raw_ns, raw_ns} - Elapsed{0, static_cast<std::int64_t>(inside.cost_ns)};
+    call_.self = call_.duration - inside.covered - open.handed;
+    if (call_.self.raw_ns < 0) call_.self = {};
+    call_.probe_hits = inside.hits;
+    if (state_.has_scheduler_events && open.frame.goroutine == 0) call_.off_cpu = inside.off_cpu;
+    if (open.outer.call != nullptr || !open.claims.empty()) call_.claims = &open.claims;
+    // A call that its filter rejects is as if it were not probed: its time stays its caller's own.
+    if (deliver()) (open.crossed ? open.handed : strand.meters.covered) += call_.self;
+    remove(open);
+}
+
+void Pairer::count_alone(const Step& step, const ProbeHit& hit, const Place& place,
+                         Outcome outcome) {
+    const OpenCall* const caller = place.strand.top;
+    call_.id = ++last_id_;
+    call_.row = step.row;
+    call_.announced = false;
+    call_.outcome = outcome;
+    call_.thread = &hit.thread.identity;
+    call_.goroutine = place.goroutine;
+    call_.cpu = hit.cpu;
+    call_.depth = depth_inside(caller);
+    call_.path = needs_.paths ? path_to(caller, step.row) : 0;
+    call_.time_ns = hit.time_ns;
+    call_.frame_address = 0;
+    call_.duration = call_.self = {};
+    call_.probe_hits = 0;
+    call_.off_cpu.reset();
+    call_.entry = hit.record(step);
+    call_.exit = {};
+    call_.claims = nullptr;
+    deliver();
+}
+
+inline void Pairer::describe(const OpenCall& open, const Thread& thread, Outcome outcome) {
+    call_.id = open.id;
+    call_.row = open.row;
+    call_.announced = !open.hidden;
+    call_.outcome = outcome;
+    call_.thread = &thread;
+    call_.goroutine = open.frame.goroutine;
+    call_.cpu = open.cpu;
+    call_.depth = open.depth;
+    call_.path = open.path;
+    call_.time_ns = open.time_ns;
+    call_.frame_address = open.frame.address;
+    call_.duration = call_.self = {};
+    call_.probe_hits = 0;
+    call_.off_cpu.reset();
+    call_.entry = open.entry;
+    call_.exit = {};
+    call_.claims = nullptr;
+}
+
+inline bool Pairer::deliver() {
+    const Predicate* const filter = table_.rows[call_.row].filter.get();
+    if (filter != nullptr && !filter->holds(call_)) {
+        for (CallSink* sink : entry_sinks_) sink->on_withdrawn(call_.id);
+        return false;
+    }
+    for (CallSink* sink : sinks_) sink->on_call(call_);
+    return true;
+}
+
+inline void Pairer::remove(OpenCall& open) {
+    if (open.crossed || !open.claims.empty()) hand_on(open);
+    --open.strand->open_calls;
+    --table_.rows[open.row].open_calls;
+    open_.remove(open);
+}
+
+void Pairer::give_up(OpenCall& open, Outcome outcome) {
+    // The bottom of a stack can go without disturbing the rest, which matters in a deep recursion.
+    const bool is_bottom = open.below.get() == nullptr && open.strand->top != &open;
+    if (outcome != Outcome::evicted || !is_bottom) park(open);
+    if (!open.hidden) {
+        const ThreadState* const thread = threads_.find(open.tid);
+        const Thread gone{.tid = open.tid};
+        describe(open, thread != nullptr ? thread->identity : gone, outcome);
+        deliver();
+    }
+    remove(open);
+}
+
+// A quarter at a time, so that the search is rare. Parked calls go first: most will never return.
+void Pairer::evict() {
+    std::vector<OpenCall*> calls = open_.all();
+    std::ranges::reverse(calls);
+    const auto unparked = std::ranges::stable_partition(calls, &OpenCall::parked);
+    const std::size_t parked = calls.size() - unparked.size();
+    const std::size_t quarter = calls.size() / 4 + 1;
+    calls.resize(parked > quarter / 4 ? std::min(parked, quarter) : quarter);
+    for (OpenCall* call : calls) give_up(*call, Outcome::evicted);
+}
+
+void Pairer::begin_gap(std::uint32_t cpu) {
+    ++open_gaps_;
+    end_all(Outcome::lost);
+    // The entry that such a jump led to may be lost, and it must not cancel a later one.
+    const auto forget_jumps = [cpu](Strand& strand) {
+        std::erase_if(strand.jumps, [cpu](const PendingJump& jump) { return jump.cpu == cpu; });
+    };
+    for (auto& [key, strand] : goroutines_) forget_jumps(strand);
+    for (auto& [tid, thread] : threads_.all()) {
+        forget_jumps(thread.strand);
+        thread.activity = ThreadState::Activity::running;
+    }
+}
+
+void Pairer::end_thread(ThreadState& thread) {
+    Strand& strand = thread.strand;
+    strand.jumps.clear();
+    while (strand.top != nullptr) give_up(*strand.top, Outcome::abandoned);
+    if (strand.open_calls == 0) return;
+    for (OpenCall* call : open_.all()) {
+        if (call->strand == &strand) give_up(*call, Outcome::abandoned);
+    }
+}
+
+void Pairer::end_process(std::int32_t process) {
+    const auto first = goroutines_.lower_bound({process, 0});
+    const auto past = goroutines_.upper_bound({process, UINT64_MAX});
+    if (first == past) return;
+    for (OpenCall* call : open_.all()) {
+        if (call->frame.process == process && call->frame.goroutine != 0) {
+            give_up(*call, Outcome::abandoned);
+        }
+    }
+    goroutines_.erase(first, past);
+}
+
+void Pairer::end_all(Outcome outcome) {
+    for (OpenCall* call : open_.all()) give_up(*call, outcome);
+}
+
+Strand& Pairer::goroutine_strand(std::int32_t process, std::uint64_t goroutine) {
+    if (goroutines_.size() >= goroutine_sweep_size_) {
+        std::erase_if(goroutines_, [](const auto& entry) {
+            return entry.second.open_calls == 0 && entry.second.jumps.empty();
+        });
+        goroutine_sweep_size_ = std::max(goroutine_sweep_size_, 2 * goroutines_.size());
+    }
+    return goroutines_[{process, goroutine}];
+}
+
+PathIndex Pairer::path_to(const OpenCall* caller, model::RowIndex row) {
+    while (caller != nullptr && caller->hidden) caller = caller->below.get();
+    if (caller != nullptr && caller->path == 0) return 0;
+    const PathIndex parent = caller == nullptr ? 0 : caller->path;
+    const std::uint64_t key = std::uint64_t{parent} << 32U | row;
+    if (const auto known = paths_.find(key); known != paths_.end()) return known->second;
+    if (state_.paths.size() >= max_paths) return 0;
+    state_.paths.push_back({parent, row});
+    return paths_[key] = state_.paths.size() - 1;
+}
+
+}  // namespace upc::analysis

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "open_calls.hpp"
+#include "site_table.hpp"
+#include "threads.hpp"
+#include "uprobe-count/analysis/sink.hpp"
+#include "uprobe-count/recording/events.hpp"
+#include "value_reader.hpp"
+
+namespace upc::analysis {
+
+// One probe record, known to have all the fields of its site.
+struct ProbeHit {
+    const SiteSteps& site;
+    const recording::EventLayout& layout;
+    Bytes bytes;
+    ThreadState& thread;
+    std::uint64_t time_ns = 0;
+    std::uint32_t cpu = 0;
+    bool follows_gap = false;  // it is its CPU's first record after one
+
+    [[nodiscard]] std::uint64_t field(model::FieldIndex index) const {
+        return layout.fields[index].number(bytes);
+    }
+    [[nodiscard]] SiteRecord record(const Step& step) const {
+        return {site.index, step.action, &layout, bytes};
+    }
+};
+
+// Turns probe records, in order of time, into calls.
+class Pairer {
+public:
+    Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const ValueReader& reader,
+           std::vector<CallSink*> sinks);
+
+    void on_hit(const ProbeHit& hit);
+
+    // Gaps of different CPUs may overlap. No call is paired that is open during any.
+    void begin_gap(std::uint32_t cpu);
+    void end_gap() { --open_gaps_; }
+
+    void end_thread(ThreadState& thread);
+    void end_process(std::int32_t process);
+    void end_all(Call::Outcome outcome);
+
+private:
+    // Where a record happened.
+    struct Place {
+        Strand& strand;
+        std::uint64_t goroutine = 0;
+    };
+
+    [[nodiscard]] bool applies(const Step& step, const ProbeHit& hit) const;
+    void open(const Step& step, const ProbeHit& hit, const Place& place);
+    void enter(const Step& step, const ProbeHit& hit, const Place& place, bool after_tail_jump);
+    void settle_frame(const Step& step, const ProbeHit& hit, const FrameKey& frame);
+    void leave(const ProbeHit& hit, const Place& place);
+    void returned(OpenCall& open, const Step& step, const ProbeHit& hit);
+    void count_alone(const Step& step, const ProbeHit& hit, const Place& place,
+                     Call::Outcome outcome);
+
+    void describe(const OpenCall& open, const Thread& thread, Call::Outcome outcome);
+    bool deliver();
+    void give_up(OpenCall& open, Call::Outcome outcome);
+    void remove(OpenCall& open);
+    void evict();
+
+    Strand& goroutine_strand(std::int32_t process, std::uint64_t goroutine);
+    PathIndex path_to(const OpenCall* caller, model::RowIndex row);
+
+    PartState& state_;
+    SiteTable& table_;
+    ThreadTable& threads_;
+    std::vector<CallSink*> sinks_;
+    std::vector<CallSink*> entry_sinks_;
+    Needs needs_;
+
+    OpenCalls open_;
+    std::map<std::pair<std::int32_t, std::uint64_t>, Strand> goroutines_;
+    std::size_t goroutine_sweep_size_ = 4096;
+    std::unordered_map<std::uint64_t, PathIndex> paths_;
+    std::uint64_t last_id_ = 0;
+    std::uint32_t open_gaps_ = 0;
+    Call call_;  // the one being delivered
+};
+
+}  // namespace upc::analysis

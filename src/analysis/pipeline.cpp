@@ -1,0 +1,285 @@
+#include "uprobe-count/analysis/pipeline.hpp"
+
+#include <linux/sched.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "merger.hpp"
+#include "pairer.hpp"
+#include "uprobe-count/recording/limits.hpp"
+#include "uprobe-count/recording/pages.hpp"
+#include "uprobe-count/recording/validate.hpp"
+
+namespace upc::analysis {
+namespace {
+
+using recording::EventLayout;
+using Activity = ThreadState::Activity;
+
+// The bits of sched_switch's prev_state that name a kind of sleep. Above them is "preempted".
+constexpr std::uint64_t sleeping_states = 0xff;
+
+// A hit writes the newer generation's record first. So once a thread has one of those, each later
+// record of the site from an older generation is a second copy.
+bool is_second_copy(const Tag& tag, ThreadState& thread) {
+    std::uint32_t& newest = thread.generations[tag.site->index];
+    newest = std::max(newest, tag.generation);
+    return tag.generation < newest;
+}
+
+// The fields of one of the kernel's own events, by their place in EventLayout::Kind's lists.
+struct KernelRecord {
+    const EventLayout& layout;
+    Bytes bytes;
+
+    [[nodiscard]] std::uint64_t number(std::size_t index) const {
+        return layout.fields[index].number(bytes);
+    }
+    [[nodiscard]] std::int32_t id(std::size_t index) const {
+        return static_cast<std::int32_t>(number(index));
+    }
+    [[nodiscard]] std::string_view name(std::size_t index) const {
+        const std::string_view text = text_of(layout.fields[index].bytes(bytes));
+        return text.substr(0, text.find('\0'));
+    }
+};
+
+}  // namespace
+
+struct Pipeline::Contents {
+    Contents(const model::Part& read, std::vector<CallSink*> receivers,
+             recording::PageDecoder pages)
+        : part(read),
+          sinks(std::move(receivers)),
+          decoder(std::move(pages)),
+          reader(part),
+          threads(part.origin.rank),
+          pairer(state, table, threads, reader, sinks) {
+        state.part = &part;
+    }
+
+    Result<> load_part();
+    void on_run(const Merger::Run& run);
+    void on_probe(const EventLayout& layout, Bytes bytes, std::uint64_t time_ns, std::uint32_t cpu,
+                  bool follows_gap);
+    void on_task(const KernelRecord& record, std::uint64_t time_ns);
+    void on_scheduler(const KernelRecord& record, std::uint64_t time_ns);
+    void end_thread(std::int32_t tid);
+    void begin_gap(std::uint32_t cpu, const recording::RecordPlace& mark);
+    bool end_gap(std::uint32_t cpu, std::uint64_t time_ns);
+
+    const model::Part& part;
+    std::vector<CallSink*> sinks;
+    recording::PageDecoder decoder;
+    PartState state;
+    std::deque<EventLayout> layouts;
+    std::vector<const EventLayout*> layout_by_id;
+    SiteTable table;
+    ValueReader reader;
+    ThreadTable threads;
+    Merger merger;
+    Pairer pairer;
+    std::vector<Gap> open_gaps;
+    bool finished = false;
+};
+
+Result<> Pipeline::Contents::load_part() {
+    TRY(recording::validate(part));
+    for (std::size_t index = layouts.size(); index < part.formats.size(); ++index) {
+        TRY_ASSIGN(EventLayout parsed, recording::parse_event_format(part.formats[index]));
+        const EventLayout& layout = layouts.emplace_back(std::move(parsed));
+        if (layout.id >= layout_by_id.size()) layout_by_id.resize(layout.id + 1);
+        layout_by_id[layout.id] = &layout;
+        if (layout.kind == EventLayout::Kind::sched_switch) state.has_scheduler_events = true;
+    }
+    state.site_records.resize(part.plan.sites.size());
+    reader.update();
+    return table.update(part);
+}
+
+inline void Pipeline::Contents::on_run(const Merger::Run& run) {
+    const std::uint32_t cpu = run.batch->cpu;
+    if (run.records.front().is_gap()) return begin_gap(cpu, run.records.front());
+    bool follows_gap = !open_gaps.empty() && end_gap(cpu, run.records.front().time_ns);
+    for (const recording::RecordPlace& place : run.records) {
+        const Bytes bytes = run.batch->bytes_of(place);
+        const std::uint16_t id = recording::event_id_of(bytes);
+        const EventLayout* const layout = id < layout_by_id.size() ? layout_by_id[id] : nullptr;
+        if (layout == nullptr) continue;
+        threads.advance(place.time_ns);
+        if (bytes.size() < layout->fixed_bytes) {
+            ++state.damaged;
+        } else if (layout->kind == EventLayout::Kind::probe) {
+            on_probe(*layout, bytes, place.time_ns, cpu, std::exchange(follows_gap, false));
+        } else if (layout->kind >= EventLayout::Kind::sched_switch) {
+            on_scheduler({*layout, bytes}, place.time_ns);
+        } else if (layout->kind != EventLayout::Kind::other) {
+            on_task({*layout, bytes}, place.time_ns);
+        }
+    }
+    state.last_ns = std::max(state.last_ns, run.records.back().time_ns);
+}
+
+inline void Pipeline::Contents::on_probe(const EventLayout& layout, Bytes bytes,
+                                         std::uint64_t time_ns, std::uint32_t cpu,
+                                         bool follows_gap) {
+    const std::uint64_t number = layout.tag.number(bytes);
+    const Tag* const tag = number < table.tags.size() ? &table.tags[number] : nullptr;
+    if (tag == nullptr || tag->site == nullptr || layout.fields.size() < tag->site->field_count) {
+        ++state.damaged;
+        return;
+    }
+    ThreadState& thread = threads.get(recording::thread_id_of(bytes), time_ns);
+    if (time_ns < tag->shared_until_ns && is_second_copy(*tag, thread)) return;
+    thread.activity = Activity::running;
+    ++state.site_records[tag->site->index];
+    pairer.on_hit({*tag->site, layout, bytes, thread, time_ns, cpu, follows_gap});
+}
+
+void Pipeline::Contents::on_task(const KernelRecord& record, std::uint64_t time_ns) {
+    const std::int32_t tid = record.id(0);
+    switch (record.layout.kind) {
+    case EventLayout::Kind::new_task: {
+        end_thread(tid);  // an earlier one of that id, whose exit was not seen
+        const ThreadState& parent = threads.get(recording::thread_id_of(record.bytes), time_ns);
+        const bool same_process = (record.number(2) & CLONE_THREAD) != 0;
+        threads.spawn(parent, tid, same_process).identity.comm = record.name(1);
+        break;
+    }
+    case EventLayout::Kind::rename: threads.get(tid, time_ns).identity.comm = record.name(1); break;
+    case EventLayout::Kind::exec: {
+        // Whichever thread calls exec takes the id of its process.
+        if (record.id(1) != tid) {
+            const std::optional<std::int64_t> rank =
+                threads.get(record.id(1), time_ns).identity.rank;
+            end_thread(record.id(1));
+            threads.get(tid, time_ns).identity.rank = rank;
+        }
+        ThreadState& thread = threads.get(tid, time_ns);
+        pairer.end_thread(thread);
+        pairer.end_process(thread.process);
+        thread.identity.pid = thread.process = tid;
+        break;
+    }
+    default: end_thread(tid);
+    }
+}
+
+void Pipeline::Contents::end_thread(std::int32_t tid) {
+    ThreadState* const thread = threads.find(tid);
+    if (thread == nullptr) return;
+    pairer.end_thread(*thread);
+    // Go's main thread never ends before its process.
+    if (thread->process == tid) pairer.end_process(tid);
+    threads.remove(tid);
+}
+
+void Pipeline::Contents::on_scheduler(const KernelRecord& record, std::uint64_t time_ns) {
+    ThreadState* const thread = threads.find(record.id(0));
+    if (record.layout.kind == EventLayout::Kind::sched_waking) {
+        if (thread != nullptr && thread->activity == Activity::blocked) {
+            thread->change_activity(Activity::waiting, time_ns);
+        }
+        return;
+    }
+    if (thread != nullptr) {
+        const bool sleeps = (record.number(1) & sleeping_states) != 0;
+        thread->activity = Activity::running;
+        thread->change_activity(sleeps ? Activity::blocked : Activity::waiting, time_ns);
+    }
+    if (ThreadState* const next = threads.find(record.id(2))) {
+        next->change_activity(Activity::running, time_ns);
+    }
+}
+
+void Pipeline::Contents::begin_gap(std::uint32_t cpu, const recording::RecordPlace& mark) {
+    auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
+    if (gap == open_gaps.end()) {
+        gap = open_gaps.insert(gap, {.cpu = cpu, .begin_ns = mark.time_ns});
+        pairer.begin_gap(cpu);
+    }
+    gap->lost_events += mark.offset;
+    state.marked_lost_events += mark.offset;
+    ++state.gaps;
+}
+
+bool Pipeline::Contents::end_gap(std::uint32_t cpu, std::uint64_t time_ns) {
+    const auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
+    if (gap == open_gaps.end()) return false;
+    gap->end_ns = time_ns;
+    for (CallSink* sink : sinks) sink->on_gap(*gap);
+    open_gaps.erase(gap);
+    pairer.end_gap();
+    return true;
+}
+
+Pipeline::Pipeline(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
+
+Pipeline::~Pipeline() = default;
+
+Result<std::unique_ptr<Pipeline>> Pipeline::create(const model::Part& part,
+                                                   std::vector<CallSink*> sinks, bool recorded) {
+    std::erase(sinks, nullptr);
+    TRY(recording::validate(part));
+    TRY_ASSIGN(auto decoder, recording::PageDecoder::create(part.header_page, part.page_bytes));
+    auto contents = std::make_unique<Contents>(part, std::move(sinks), std::move(decoder));
+    contents->state.recorded = recorded;
+    TRY(contents->load_part());
+    for (CallSink* sink : contents->sinks) TRY(sink->begin_part(contents->state));
+    return std::unique_ptr<Pipeline>(new Pipeline(std::move(contents)));
+}
+
+Result<> Pipeline::update() {
+    Contents& own = *contents_;
+    TRY_ASSIGN(own.decoder,
+               recording::PageDecoder::create(own.part.header_page, own.part.page_bytes));
+    TRY(own.load_part());
+    for (CallSink* sink : own.sinks) TRY(sink->update_part());
+    return {};
+}
+
+void Pipeline::add_pages(std::uint32_t cpu, Bytes pages) {
+    if (pages.empty()) return;
+    std::unique_ptr<recording::PageBatch> batch = contents_->merger.take_spent();
+    if (!batch) batch = std::make_unique<recording::PageBatch>();
+    batch->cpu = cpu;
+    batch->pages.assign(pages.begin(), pages.end());
+    contents_->decoder.split(*batch);
+    contents_->state.damaged += batch->damaged_pages;
+    contents_->merger.add(std::move(batch));
+}
+
+std::unique_ptr<recording::PageBatch> Pipeline::add_batch(
+    std::unique_ptr<recording::PageBatch> batch) {
+    contents_->state.damaged += batch->damaged_pages;
+    contents_->merger.add(std::move(batch));
+    return contents_->merger.take_spent();
+}
+
+void Pipeline::add_tasks(std::span<const model::TaskFact> tasks) {
+    contents_->threads.add_facts(tasks, contents_->state.last_ns);
+}
+
+void Pipeline::release(std::uint64_t until_ns) {
+    Contents& own = *contents_;
+    own.table.update_stops(own.part);
+    for (Merger::Run run; !(run = own.merger.next(until_ns)).records.empty();) own.on_run(run);
+    for (CallSink* sink : own.sinks) sink->on_progress(until_ns);
+}
+
+void Pipeline::finish() {
+    Contents& own = *contents_;
+    if (std::exchange(own.finished, true)) return;
+    own.table.update_stops(own.part);
+    for (Merger::Run run; !(run = own.merger.next(UINT64_MAX)).records.empty();) own.on_run(run);
+    while (!own.open_gaps.empty()) own.end_gap(own.open_gaps.front().cpu, own.state.last_ns);
+    own.pairer.end_all(Call::Outcome::unfinished);
+    for (CallSink* sink : own.sinks) sink->end_part();
+}
+
+const PartState& Pipeline::state() const {
+    return contents_->state;
+}
+
+}  // namespace upc::analysis

@@ -1,0 +1,69 @@
+#include "uprobe-count/cli/call_source.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "uprobe-count/analysis/replay.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/cli/terminal.hpp"
+#include "uprobe-count/control/set.hpp"
+#include "uprobe-count/recording/reader.hpp"
+
+namespace upc::cli {
+namespace {
+
+// A record is stamped a moment before it can be read, and that moment may hold an interrupt.
+constexpr std::uint64_t stamp_margin_ns = 20'000'000;
+
+}  // namespace
+
+Option CallSource::set_option() {
+    return {"--set", "NAME", "the probe set to read (default: $UPROBE_COUNT_SET, or 'default')",
+            &set};
+}
+
+Result<> CallSource::take_operands(const Invocation& invocation) {
+    for (const Operand& operand : invocation.operands) recordings.push_back(operand.text);
+    if (recordings.empty() || set.empty()) return {};
+    return error("give either a recording or --set, not both").usage();
+}
+
+Result<> CallSource::read(const std::vector<analysis::CallSink*>& sinks) const {
+    if (!recordings.empty()) return analysis::replay(recordings, sinks);
+    return follow(sinks, [] { return false; });
+}
+
+Result<> CallSource::follow(const std::vector<analysis::CallSink*>& sinks,
+                            const std::function<bool()>& wait) const {
+    if (!recordings.empty()) {
+        return error("only a probe set can be followed, not a recording")
+            .hint("to watch a command's calls as it runs, use `uprobe-count run --trace`")
+            .usage();
+    }
+    TRY_ASSIGN(const std::string name, control::choose_set_name(set));
+    std::unique_ptr<analysis::PartReplay> replay;
+    std::set<std::string> warned;
+    do {
+        const std::uint64_t complete_until_ns = monotonic_ns() - stamp_margin_ns;
+        TRY_ASSIGN(control::Collected collected, control::collect_set(name));
+        for (const Diagnostic& warning : collected.warnings) {
+            if (warned.insert(warning.message).second) print_warning(warning);
+        }
+        if (replay) {
+            TRY_ASSIGN(const bool same_part, replay->refresh());
+            if (!same_part) std::exchange(replay, nullptr)->finish();
+        }
+        if (!replay) {
+            TRY_ASSIGN(const auto parts, recording::list_parts(collected.folder));
+            if (parts.empty()) return {};
+            TRY_ASSIGN(replay, analysis::PartReplay::open(parts.front(), sinks));
+        }
+        // Output may wait on a pager for ever, and other commands must not wait with it.
+        collected.lock.close();
+        TRY(replay->read(complete_until_ns));
+    } while (!std::ranges::all_of(sinks, &analysis::CallSink::finished) && wait());
+    replay->finish();
+    return {};
+}
+
+}  // namespace upc::cli

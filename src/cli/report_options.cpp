@@ -1,0 +1,184 @@
+#include "uprobe-count/cli/report_options.hpp"
+
+#include <algorithm>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/cli/terminal.hpp"
+#include "uprobe-count/filter/condition.hpp"
+
+namespace upc::cli {
+namespace {
+
+constexpr std::uint64_t second_ns = 1'000'000'000;
+constexpr std::size_t max_slowest = 100'000;
+constexpr std::size_t max_split_keys = 8;
+
+Span flag_span(std::string_view flag, const std::string& text, std::string_view piece) {
+    const std::string whole = fmt::format("{} {}", flag, text);
+    const std::size_t begin = flag.size() + 1 + (piece.data() - text.data());
+    return {.text = whole, .begin = begin, .end = begin + piece.size()};
+}
+
+Result<std::optional<std::uint64_t>> time_from(std::string_view flag, const std::string& text) {
+    const std::optional<std::uint64_t> time_ns = parse_duration(text, second_ns);
+    if (time_ns || text.empty()) return time_ns;
+    return error("{} takes a time from the start", flag)
+        .at(flag_span(flag, text, text))
+        .hint("write it like 1.5s, 200ms or 2m")
+        .usage();
+}
+
+Result<std::size_t> count_from(std::string_view flag, const std::string& text, std::size_t absent,
+                               std::size_t limit) {
+    if (text.empty()) return absent;
+    const std::optional<std::uint64_t> count = parse_unsigned(trim(text));
+    if (count && *count >= 1 && *count <= limit) return *count;
+    return error("{} takes a number from 1 to {}", flag, format_count(limit))
+        .at(flag_span(flag, text, text))
+        .usage();
+}
+
+Result<std::vector<std::string>> columns_from(std::string_view flag, const std::string& text) {
+    const std::vector<std::string> known = output::column_names();
+    std::vector<std::string> chosen;
+    for (const std::string_view piece : split(text, ',')) {
+        std::string name(trim(piece));
+        for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+        if (name.ends_with("_ns")) name.resize(name.size() - 3);  // as JSON and CSV spell it
+        if (name.empty()) continue;
+        if (std::ranges::find(known, name) == known.end()) {
+            Diagnostic problem = error("there is no column '{}'", trim(piece))
+                                     .at(flag_span(flag, text, trim(piece)))
+                                     .note("the columns are " + join(known, ", "));
+            if (const auto near = did_you_mean(name, known)) problem.hints.push_back(*near);
+            return std::move(problem).usage();
+        }
+        chosen.push_back(std::move(name));
+    }
+    return chosen;
+}
+
+Result<std::vector<std::string>> keys_from(const std::vector<std::string>& words) {
+    std::vector<std::string> keys;
+    for (const std::string& word : words) {
+        for (const std::string_view piece : split(word, ',')) {
+            const std::string key(trim(piece));
+            if (!key.empty() && std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
+        }
+    }
+    if (keys.size() > max_split_keys) {
+        return error("--by takes at most {} keys", max_split_keys).usage();
+    }
+    return keys;
+}
+
+output::Format format_from(const std::string& name) {
+    if (name == "json") return output::Format::json;
+    return name == "csv" ? output::Format::csv : output::Format::text;
+}
+
+}  // namespace
+
+std::vector<Option> selection_options(ReportFlags& flags) {
+    return {
+        {"--where", "CONDITION", "only calls for which this holds: 'duration > 5ms && $retval < 0'",
+         &flags.where},
+        {"--since", "TIME", "only calls that began this long after the start, or later",
+         &flags.since},
+        {"--until", "TIME", "only calls that began before then", &flags.until},
+        {"--raw", "", "times as measured, with the probes' own cost in them", &flags.raw},
+    };
+}
+
+std::vector<Option> trace_options(ReportFlags& flags) {
+    std::vector<Option> options = selection_options(flags);
+    options.insert(options.begin(), {"--format",
+                                     "FORMAT",
+                                     "how to print it (default: text)",
+                                     &flags.format,
+                                     {"text", "json", "csv"}});
+    return options;
+}
+
+std::vector<Option> report_options(ReportFlags& flags) {
+    std::vector<Option> options = trace_options(flags);
+    const std::vector<Option> own = {
+        {"--sort", "COLUMN,...", "order the rows by these columns (default: total)", &flags.sort},
+        {"--top", "N", "only the first N rows", &flags.top},
+        {"--fields", "COLUMN,...", "the columns to show: " + join(output::column_names(), ", "),
+         &flags.fields},
+        {"--by", "KEY,...", "split rows by pid, tid, comm, cpu, rank, depth or a recorded value",
+         &flags.by},
+        {"--max-keys", "N",
+         fmt::format("the most lines that --by makes of one row (default: {})",
+                     analysis::default_max_keys),
+         &flags.max_keys},
+        {"--hist", "", "add a histogram of each function's durations", &flags.hist},
+        {"--tree", "", "show who called whom, among the probed functions", &flags.tree},
+        {"--slowest", "N", "add the N slowest calls, with their values", &flags.slowest},
+        {"--off-cpu", "", "split time into running, blocked and waiting for a CPU", &flags.off_cpu},
+        {"--no-values", "", "do not summarise the recorded values", &flags.no_values},
+        {"--all", "", "leave nothing out: probes with no calls, skipped functions, all notes",
+         &flags.all},
+    };
+    options.insert(options.end(), own.begin(), own.end());
+    return options;
+}
+
+Result<analysis::Selection> selection_from(const ReportFlags& flags) {
+    analysis::Selection selection{.where = std::string(trim(flags.where)), .raw = flags.raw};
+    if (!selection.where.empty()) {
+        const auto parsed = filter::parse({.text = selection.where, .end = selection.where.size()});
+        if (!parsed) return parsed.take_error().usage();
+    }
+    TRY_ASSIGN(selection.since_ns, time_from("--since", flags.since));
+    TRY_ASSIGN(selection.until_ns, time_from("--until", flags.until));
+    if (selection.until_ns && *selection.until_ns <= selection.since_ns.value_or(0)) {
+        return error("--until must be later than {}", selection.since_ns ? "--since" : "the start")
+            .note("both count from the start of the recording")
+            .usage();
+    }
+    return selection;
+}
+
+Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream) {
+    analysis::Query query{.tree = flags.tree, .off_cpu = flags.off_cpu, .values = !flags.no_values};
+    output::ReportStyle style{.format = format_from(flags.format),
+                              .histograms = flags.hist,
+                              .all_rows = flags.all,
+                              .colour = wants_colour(stream),
+                              .columns = terminal_columns(stream)};
+    TRY_ASSIGN(query.selection, selection_from(flags));
+    TRY_ASSIGN(query.by, keys_from(flags.by));
+    TRY_ASSIGN(query.max_keys,
+               count_from("--max-keys", flags.max_keys, query.max_keys, analysis::max_split_lines));
+    TRY_ASSIGN(query.slowest, count_from("--slowest", flags.slowest, 0, max_slowest));
+    TRY_ASSIGN(style.sort, columns_from("--sort", flags.sort));
+    TRY_ASSIGN(style.fields, columns_from("--fields", flags.fields));
+    if (!flags.top.empty()) {
+        TRY_ASSIGN(style.top, count_from("--top", flags.top, 0, 1'000'000'000));
+    }
+    if (style.format == output::Format::csv) {
+        if (flags.tree || flags.hist || query.slowest != 0) {
+            return error("CSV holds one table, with no room for --tree, --hist or --slowest")
+                .hint("use --format json")
+                .usage();
+        }
+        query.values = false;
+    }
+    if (flags.tree && !query.by.empty() && style.format == output::Format::text) {
+        return error("--tree cannot be split with --by")
+            .hint("choose one key's calls instead: --tree --where 'tid == 1234'")
+            .usage();
+    }
+    return ReportRequest{std::move(query), std::move(style)};
+}
+
+Result<output::TraceStyle> trace_style(const ReportFlags& flags, std::FILE* stream) {
+    output::TraceStyle style{.format = format_from(flags.format), .colour = wants_colour(stream)};
+    TRY_ASSIGN(style.selection, selection_from(flags));
+    return style;
+}
+
+}  // namespace upc::cli

@@ -1,0 +1,52 @@
+// The figures of a row by name: one list for sorting, the table, CSV and JSON.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "uprobe-count/output/report.hpp"
+
+namespace upc::output {
+
+struct Column {
+    enum class Unit : std::uint8_t {
+        text,
+        count,
+        rank,
+        call_time,    // of one call
+        summed_time,  // over all the row's timed calls
+        raw_time,     // which no correction applies to
+        spread,       // a time or a count, as RankSpread::of_calls says
+    };
+    using Figure = std::optional<std::uint64_t>;
+
+    std::string_view name;
+    Unit unit = Unit::count;
+    Figure (*figure)(const analysis::ReportRow& row, bool raw) = nullptr;
+    std::string analysis::ReportRow::*text = nullptr;
+    int dispensable = 0;  // on a narrow terminal, unless the user chose it
+
+    [[nodiscard]] bool is_time() const { return unit >= Unit::call_time && unit <= Unit::raw_time; }
+};
+
+std::span<const Column> all_columns();
+// Null for an unknown name.
+const Column* find_column(std::string_view name);
+// Those of the style, or else those that suit the report and the format.
+std::vector<const Column*> chosen_columns(const analysis::Report& report, const ReportStyle& style);
+
+std::string report_text(const analysis::Report& report, const ReportStyle& style);
+std::string report_csv(const analysis::Report& report, const ReportStyle& style);
+void print_report_json(std::FILE* stream, const analysis::Report& report, const ReportStyle& style);
+// What follows the tables: all that a reader must know to trust them.
+std::string report_notes(const analysis::Report& report, const ReportStyle& style,
+                         std::span<const analysis::ReportRow* const> shown);
+
+// "  1.234567": seconds since the start.
+void append_clock(std::string& out, std::uint64_t since_start_ns);
+
+}  // namespace upc::output

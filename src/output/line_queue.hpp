@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+namespace upc::output {
+
+// Gathers output and writes it in big pieces.
+class BufferedStream {
+public:
+    explicit BufferedStream(std::FILE* stream) : stream_(stream) {}
+
+    // To append whole lines to. Call wrote() afterwards.
+    std::string& text() { return text_; }
+    void wrote() {
+        if (text_.size() >= piece_bytes) flush();
+    }
+    void flush();
+    [[nodiscard]] bool failed() const { return failed_; }
+
+private:
+    static constexpr std::size_t piece_bytes = 64U << 10U;
+
+    std::FILE* stream_;
+    std::string text_;
+    bool failed_ = false;
+};
+
+// A call's line is complete only when it returns, after those of its callees, yet it must come
+// before them. So lines wait here, in order of entry, behind the oldest that is still open. When
+// too many wait, that one is printed as far as it goes, and its end gets a line of its own.
+class LineQueue {
+public:
+    struct Line {
+        std::uint64_t id = 0;
+        std::uint64_t time_ns = 0;
+        bool open = false;
+        std::string text;  // without its newline; an empty line is not printed
+    };
+
+    explicit LineQueue(BufferedStream& out) : out_(out), ring_(max_lines) {}
+
+    // Empty and open. An id of 0 is for a line that no find() will ask for.
+    Line& push(std::uint64_t id, std::uint64_t time_ns);
+    // Null if it has been printed already.
+    Line* find(std::uint64_t id);
+    void close(Line& line);
+    // Stops waiting for the calls that began before this time.
+    void hurry(std::uint64_t time_ns);
+
+private:
+    static constexpr std::size_t max_lines = 1U << 15U;
+
+    Line& at(std::size_t place) { return ring_[(first_ + place) % max_lines]; }
+    void print_first();
+    void print_closed();
+
+    BufferedStream& out_;
+    std::vector<Line> ring_;
+    std::size_t first_ = 0;
+    std::size_t size_ = 0;
+    std::size_t closed_bytes_ = 0;
+};
+
+}  // namespace upc::output

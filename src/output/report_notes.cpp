@@ -1,0 +1,208 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "columns.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/output/table.hpp"
+
+namespace upc::output {
+namespace {
+
+using analysis::Report;
+using analysis::ReportRow;
+using Rows = std::span<const ReportRow* const>;
+
+constexpr std::size_t max_notes = 8;
+constexpr std::size_t max_names = 3;
+constexpr std::size_t max_name_width = 48;
+
+std::uint64_t sum_of(const Report& report, std::uint64_t ReportRow::*member) {
+    std::uint64_t sum = 0;
+    for (const ReportRow& row : report.rows) sum += row.*member;
+    return sum;
+}
+
+// Says each thing once, with the names that it is true of.
+class Remarks {
+public:
+    // An `amount` is summed over the names, and put before the text.
+    void add(std::string_view name, const std::string& text, std::uint64_t amount = 0) {
+        const auto [place, added] = places_.try_emplace(text, remarks_.size());
+        if (added) remarks_.push_back({text});
+        Remark& remark = remarks_[place->second];
+        remark.amount += amount;
+        if (remark.names.insert(name).second) remark.order.push_back(name);
+    }
+
+    [[nodiscard]] std::string text(std::string_view prefix, bool all) const {
+        std::string out;
+        const std::size_t shown = all ? remarks_.size() : std::min(remarks_.size(), max_notes);
+        for (const Remark& remark : std::span(remarks_).first(shown)) {
+            const std::string amount =
+                remark.amount == 0 ? "" : plural(remark.amount, "call") + " ";
+            out += fmt::format("{}{}: {}{}\n", prefix, names_of(remark, all), amount,
+                               printable(remark.text));
+        }
+        if (shown == remarks_.size()) return out;
+        return out + fmt::format("... and {} more; --all shows them\n", remarks_.size() - shown);
+    }
+
+private:
+    struct Remark {
+        std::string text;
+        std::uint64_t amount = 0;
+        std::set<std::string_view> names;
+        std::vector<std::string_view> order;
+    };
+
+    static std::string names_of(const Remark& remark, bool all) {
+        std::vector<std::string> names;
+        for (const std::string_view name : remark.order) {
+            if (names.size() == max_names && !all) break;
+            names.push_back(shortened(printable(name), all ? SIZE_MAX : max_name_width));
+        }
+        const std::size_t more = remark.order.size() - names.size();
+        return join(names, ", ") + (more == 0 ? "" : " and " + format_count(more) + " more");
+    }
+
+    std::vector<Remark> remarks_;
+    std::map<std::string, std::size_t> places_;
+};
+
+std::string row_notes(const Report& report, Rows shown, bool all) {
+    Remarks remarks;
+    for (const ReportRow* row : shown) {
+        if (!row->stopped_after_ns) continue;
+        remarks.add(row->name,
+                    fmt::format("partial: stopped after {} ({})",
+                                format_duration(*row->stopped_after_ns), row->stopped_reason));
+    }
+    for (const ReportRow* row : shown) {
+        const auto untimed = [&](std::uint64_t calls, const char* why) {
+            if (calls != 0) remarks.add(row->name, why, calls);
+        };
+        untimed(row->abandoned, "never returned (an exception, longjmp, exit or exec)");
+        untimed(row->unfinished, "had not returned when the records end");
+        untimed(row->evicted, "not timed, since too many were open at once");
+        if (row->timed < row->calls && !row->untimed_reason.empty()) {
+            remarks.add(row->name, "not timed: " + row->untimed_reason);
+        }
+        if (row->below_resolution && !report.query.selection.raw) {
+            remarks.add(row->name, "below the resolution: too short to tell from the probes' cost");
+        }
+        if (row->other_keys) {
+            remarks.add(row->name, "too many keys; the later ones share <other> (see --max-keys)");
+        }
+        for (const std::string& note : row->notes) remarks.add(row->name, note);
+    }
+    return remarks.text("", all);
+}
+
+std::string skipped_notes(const Report& report, bool all) {
+    if (report.skipped.size() > max_names && !all) {
+        return fmt::format("{} could not be probed; --all says why.\n",
+                           plural(report.skipped.size(), "function"));
+    }
+    Remarks remarks;
+    for (const model::Skipped& skipped : report.skipped) remarks.add(skipped.name, skipped.reason);
+    return remarks.text("skipped ", all);
+}
+
+std::string why_empty(const Report& report) {
+    if (report.origins.empty()) return {};
+    if (report.unselected != 0) {
+        return fmt::format("None of the {} fits --where, --since and --until.\n",
+                           plural(report.unselected, "recorded call"));
+    }
+    std::string text = "No probe was hit. ";
+    const auto has_filter = [](const ReportRow& row) { return !row.filter.empty(); };
+    const model::Origin& origin = report.origins.front();
+    if (std::ranges::any_of(report.rows, has_filter)) {
+        return "No call passed the filter, or no probe was hit.\n";
+    }
+    if (!origin.set_name.empty()) {
+        text += "Run the program and report again; calls count from `add` or `reset` on.\n";
+    } else if (origin.command.empty()) {
+        text += "The process did not run that code while it was watched.\n";
+    } else {
+        text += "The command did not run that code.\n";
+    }
+    if (report.rows.empty()) return text;
+    return text + fmt::format("If it should have, check that it uses this very file: {}\n",
+                              printable(report.rows.front().binary));
+}
+
+std::string loss_warning(const Report& report) {
+    std::uint64_t timed = 0;
+    std::uint64_t timeable = 0;
+    for (const ReportRow& row : report.rows) {
+        if (row.timed + row.lost == 0 &&
+            (row.kind != model::Row::Kind::function || !row.untimed_reason.empty()))
+            continue;
+        timed += row.timed;
+        timeable += row.calls;
+    }
+    const bool exact = std::ranges::all_of(report.rows, &ReportRow::calls_exact);
+    std::string text = fmt::format(
+        "the kernel's buffer overflowed, and lost {}; {}", plural(report.lost_events, "event"),
+        exact ? "the calls are still exact" : "calls marked >= are lower bounds");
+    if (timed != 0) {
+        text += fmt::format(", and the times are those of {} of {} ({}%)", format_count(timed),
+                            plural(timeable, "call"), timed * 100 / std::max(timeable, timed));
+    }
+    return text;
+}
+
+std::string overhead_note(const Report& report) {
+    const bool timed = sum_of(report, &ReportRow::timed) != 0;
+    if (!report.calibrated || report.overhead_ns == 0) return {};
+    std::string text = "The probes cost about " + format_duration(report.overhead_ns);
+    if (report.origins.size() == 1 && report.origins[0].set_name.empty()) {
+        text += " in a run of " + format_duration(report.elapsed_ns);
+    }
+    if (!timed) return text + ".\n";
+    return text + (report.query.selection.raw ? "; these times include it.\n"
+                                              : "; times leave it out (--raw keeps it).\n");
+}
+
+}  // namespace
+
+std::vector<Diagnostic> report_warnings(const Report& report) {
+    std::vector<Diagnostic> warnings;
+    if (report.lost_events != 0) {
+        Diagnostic& loss = warnings.emplace_back(Diagnostic{.message = loss_warning(report)});
+        const std::uint64_t mebibytes = (4 * report.buffer_bytes + (1U << 20U) - 1) >> 20U;
+        const bool is_set = !report.origins.front().set_name.empty();
+        loss.hints.push_back(
+            fmt::format("{}probe less, or use {}", is_set ? "report more often, " : "",
+                        mebibytes == 0 ? "a bigger --buffer-size"
+                                       : fmt::format("--buffer-size {}M", mebibytes)));
+    }
+    for (const std::string& warning : report.warnings) warnings.push_back({.message = warning});
+    return warnings;
+}
+
+std::string report_notes(const Report& report, const ReportStyle& style, Rows shown) {
+    std::string out = row_notes(report, shown, style.all_rows);
+    const auto is_hit = [](const ReportRow& row) { return row.calls != 0; };
+    const std::size_t hit = std::ranges::count_if(report.rows, is_hit);
+    const std::size_t hit_shown =
+        std::ranges::count_if(shown, [&](const ReportRow* row) { return is_hit(*row); });
+    if (hit == 0) {
+        out += why_empty(report);
+    } else if (hit_shown < hit) {
+        out += fmt::format("--top leaves out {}.\n", plural(hit - hit_shown, "row"));
+    } else if (shown.size() < report.rows.size() && !style.top) {
+        out += fmt::format("{} had no calls; --all lists them.\n",
+                           plural(report.rows.size() - shown.size(), "more probe"));
+    }
+    out += skipped_notes(report, style.all_rows) + overhead_note(report);
+    for (const Diagnostic& warning : report_warnings(report)) {
+        out += render(warning, Severity::warning, style.colour);
+    }
+    return out;
+}
+
+}  // namespace upc::output

@@ -1,0 +1,239 @@
+#include <algorithm>
+#include <map>
+
+#include "columns.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/output/table.hpp"
+#include "uprobe-count/output/value.hpp"
+
+namespace upc::output {
+namespace {
+
+using analysis::Report;
+using analysis::ReportRow;
+using Rows = std::vector<const ReportRow*>;
+using Unit = Column::Unit;
+
+// A glob's many functions that never ran would bury the rest; a few named ones are an answer.
+constexpr std::size_t max_idle_rows = 5;
+constexpr std::size_t max_rows_with_values = 10;
+constexpr std::size_t max_indented_depth = 40;
+
+std::string time_cell(const Column& column, const ReportRow& row, std::uint64_t time_ns, bool raw) {
+    if (raw || !row.corrected || column.unit == Unit::raw_time) return aligned_duration(time_ns);
+    const std::uint64_t limit_ns = std::max<std::uint64_t>(row.resolution_ns, 1) *
+                                   (column.unit == Unit::summed_time ? row.timed : 1);
+    // The resolution is that of a mean call, which in a recursion holds many others.
+    const bool summed = column.unit == Unit::summed_time;
+    const bool below = time_ns < limit_ns && (!summed || row.below_resolution || time_ns == 0);
+    return below ? "<" + aligned_duration(limit_ns) : aligned_duration(time_ns);
+}
+
+std::string cell(const Column& column, const ReportRow& row, bool raw) {
+    if (column.text != nullptr) return printable(row.*column.text);
+    const Column::Figure figure = column.figure(row, raw);
+    if (!figure) return "-";
+    if (column.is_time()) return time_cell(column, row, *figure, raw);
+    if (column.unit == Unit::rank) return std::to_string(*figure);
+    if (column.unit == Unit::spread && !row.spread->of_calls) return aligned_duration(*figure);
+    return (column.name == "calls" && !row.calls_exact ? ">=" : "") + format_count(*figure);
+}
+
+std::string key_cell(const ReportRow& row, std::size_t index) {
+    if (row.other_keys) return "<other>";
+    const model::Value& key = row.keys[index];
+    return key.kind == model::Value::Kind::unavailable ? "-" : text_of(key);
+}
+
+std::string heading_of(std::string_view name) {
+    std::string heading(name);
+    for (char& c : heading) c = c == '_' ? ' ' : static_cast<char>(std::toupper(c));
+    return heading;
+}
+
+// With the binary's name where that alone tells rows apart.
+class Labels {
+public:
+    explicit Labels(const Report& report) {
+        for (const ReportRow& row : report.rows) {
+            const auto [known, added] = binaries_.try_emplace(row.name, row.binary);
+            if (known->second != row.binary) known->second = {};
+        }
+    }
+
+    [[nodiscard]] std::string name(const ReportRow& row) const {
+        if (binaries_.at(row.name) == row.binary) return printable(row.name);
+        return printable(row.name + " [" + row.binary.substr(row.binary.rfind('/') + 1) + "]");
+    }
+
+private:
+    std::map<std::string_view, std::string_view> binaries_;
+};
+
+std::string main_table(const Report& report, const ReportStyle& style, const Rows& rows) {
+    const std::vector<const Column*> chosen = chosen_columns(report, style);
+    const std::vector<std::string>& by = report.query.by;
+    // The keys go before a last column of text, which is the one that may be long.
+    const std::size_t keys_at = chosen.size() - (!chosen.empty() && chosen.back()->text ? 1 : 0);
+    const Labels labels(report);
+    Table table;
+    for (const Column* column : chosen) {
+        table.columns.push_back({heading_of(column->name), column->text != nullptr,
+                                 style.fields.empty() ? column->dispensable : 0});
+    }
+    for (std::size_t key = 0; key < by.size(); ++key) {
+        table.columns.insert(table.columns.begin() + keys_at + key, {printable(by[key]), true});
+    }
+    for (const ReportRow* row : rows) {
+        std::vector<std::string>& cells = table.rows.emplace_back();
+        for (const Column* column : chosen) {
+            cells.push_back(column->name == "name"
+                                ? labels.name(*row)
+                                : cell(*column, *row, report.query.selection.raw));
+        }
+        for (std::size_t key = 0; key < by.size(); ++key) {
+            cells.insert(cells.begin() + keys_at + key, key_cell(*row, key));
+        }
+    }
+    return table.render(style.columns, style.colour);
+}
+
+std::string tree_table(const Report& report, const ReportStyle& style) {
+    const bool raw = report.query.selection.raw;
+    Table table{{{"TOTAL"}, {"SELF"}, {"CALLS"}, {"NAME", true}}};
+    for (const analysis::TreeNode& node : report.tree) {
+        if (style.top && table.rows.size() == *style.top) break;
+        const auto time = [&](analysis::Elapsed elapsed) {
+            return node.timed == 0 ? "-" : aligned_duration(elapsed.shown_ns(raw));
+        };
+        std::string indent(2 * std::min<std::size_t>(node.depth, max_indented_depth), ' ');
+        if (node.depth > max_indented_depth) indent += fmt::format("[{}] ", node.depth);
+        table.rows.push_back({time(node.total), time(node.self), format_count(node.calls),
+                              indent + printable(node.name)});
+    }
+    return table.render(style.columns, style.colour);
+}
+
+std::string summary_text(const analysis::ValueSummary& summary) {
+    if (summary.count == 0) return text_of(summary.last);
+    const std::vector<analysis::ValueCount>& commonest = summary.commonest;
+    std::string text = "last " + text_of(summary.last);
+    if (!commonest.empty() && commonest[0].count == summary.count) {
+        text = (summary.count == 1 ? "" : "always ") + text_of(summary.last);
+    } else {
+        if (summary.min) {
+            text += fmt::format(", min {}, max {}", text_of(*summary.min), text_of(*summary.max));
+        }
+        std::vector<std::string> common;
+        for (const analysis::ValueCount& each : commonest) {
+            if (each.count < 2) break;
+            common.push_back(
+                fmt::format("{} ({}{}x)", text_of(each.value),
+                            summary.counts_exact ? "" : ">=", format_count(each.count)));
+        }
+        if (!common.empty()) text += ", commonest " + join(common, ", ");
+    }
+    if (summary.unavailable != 0) text += "; unavailable " + plural(summary.unavailable, "time");
+    return text;
+}
+
+std::string value_summaries(const Rows& rows, const ReportStyle& style) {
+    std::string out;
+    std::size_t count = 0;
+    for (const ReportRow* row : rows) {
+        if (row->values.empty() || (++count > max_rows_with_values && !style.all_rows)) continue;
+        out += "\n" + printable(row->name) + "\n";
+        std::size_t key_width = 0;
+        for (const analysis::ValueSummary& summary : row->values) {
+            key_width = std::max(key_width, width_of(printable(summary.key)));
+        }
+        for (const analysis::ValueSummary& summary : row->values) {
+            out += fmt::format("  {:<{}}  {}\n", printable(summary.key), key_width,
+                               summary_text(summary));
+        }
+    }
+    if (count > max_rows_with_values && !style.all_rows) {
+        out += fmt::format("\nThe values of {} are left out; --all shows them.\n",
+                           plural(count - max_rows_with_values, "more probe"));
+    }
+    return out;
+}
+
+std::string histogram_text(const ReportRow& row, const Report& report, const ReportStyle& style) {
+    const analysis::Times* const times = row.times(report.query.selection.raw);
+    if (times == nullptr) return {};
+    std::string out = "\n" + printable(row.name);
+    for (std::size_t key = 0; key < report.query.by.size(); ++key) {
+        out += fmt::format(", {}={}", printable(report.query.by[key]), key_cell(row, key));
+    }
+    out += fmt::format(": {}\n", plural(row.timed, "timed call"));
+    const std::vector<analysis::Histogram::Bucket> buckets = times->histogram.octaves();
+    const std::uint64_t most =
+        std::ranges::max(buckets, {}, &analysis::Histogram::Bucket::count).count;
+    const std::size_t count_width = format_count(most).size();
+    const std::size_t used = 24 + count_width;
+    const std::size_t bar_width =
+        std::clamp<std::size_t>(style.columns.value_or(80), used + 5, used + 40) - used;
+    for (const analysis::Histogram::Bucket& bucket : buckets) {
+        const std::size_t bar = (bucket.count * bar_width + most - 1) / most;
+        out += fmt::format("  {:>7} to {:>7}  {:>{}}{}{}\n", aligned_duration(bucket.low_ns),
+                           aligned_duration(bucket.high_ns), format_count(bucket.count),
+                           count_width, bar == 0 ? "" : "  ", std::string(bar, '#'));
+    }
+    return out;
+}
+
+std::string slowest_table(const Report& report, const ReportStyle& style) {
+    Table table{{{"DURATION"}, {"AT (s)"}, {"THREAD", true}, {"CALL", true}}};
+    for (const analysis::SlowCall& call : report.slowest) {
+        std::string clock;
+        append_clock(clock, call.since_start_ns);
+        std::string thread = std::to_string(call.thread.tid);
+        if (!call.thread.comm.empty()) thread += " " + printable(call.thread.comm);
+        if (call.thread.rank) thread += fmt::format(" (rank {})", *call.thread.rank);
+        table.rows.push_back({aligned_duration(call.duration.shown_ns(report.query.selection.raw)),
+                              std::string(trim(clock)), thread, call_text(call.name, call.values)});
+    }
+    // The arguments are what this table is for, so a long line wraps rather than lose them.
+    return "\nThe slowest calls:\n" + table.render(std::nullopt, style.colour);
+}
+
+}  // namespace
+
+void append_clock(std::string& out, std::uint64_t since_start_ns) {
+    constexpr std::size_t min_digits = 10;
+    constexpr std::size_t decimals = 6;
+    const fmt::format_int number(since_start_ns / 1000);
+    const std::string_view digits(number.data(), number.size());
+    if (digits.size() <= decimals) {
+        out.append("   0.000000", min_digits + 1 - digits.size()).append(digits);
+        return;
+    }
+    out.append(min_digits - std::min(min_digits, digits.size()), ' ');
+    out.append(digits.substr(0, digits.size() - decimals)).append(1, '.');
+    out.append(digits.substr(digits.size() - decimals));
+}
+
+std::string report_text(const Report& report, const ReportStyle& style) {
+    Rows rows = ordered_rows(report, style);
+    const auto is_idle = [](const ReportRow* row) { return row->calls == 0; };
+    if (!style.all_rows && std::cmp_greater(std::ranges::count_if(rows, is_idle), max_idle_rows)) {
+        std::erase_if(rows, is_idle);
+    }
+    std::string out;
+    if (report.query.tree && !report.tree.empty()) {
+        out = tree_table(report, style);
+    } else if (!rows.empty()) {
+        out = main_table(report, style, rows);
+    }
+    out += value_summaries(rows, style);
+    if (style.histograms) {
+        for (const ReportRow* row : rows) out += histogram_text(*row, report, style);
+    }
+    if (!report.slowest.empty()) out += slowest_table(report, style);
+    const std::string notes = report_notes(report, style, rows);
+    return out + (out.empty() || notes.empty() ? "" : "\n") + notes;
+}
+
+}  // namespace upc::output

@@ -1,0 +1,115 @@
+#include "uprobe-count/output/table.hpp"
+
+#include <algorithm>
+
+#include "uprobe-count/base/units.hpp"
+
+namespace upc::output {
+namespace {
+
+constexpr std::size_t gap = 2;
+// Columns are dropped to give a name this much room, and no name is cut to less than the second.
+constexpr std::size_t wanted_text_width = 28;
+constexpr std::size_t min_text_width = 12;
+
+bool starts_character(char c) {
+    return (static_cast<unsigned char>(c) & 0xc0U) != 0x80U;
+}
+
+std::size_t offset_of(std::string_view text, std::size_t characters) {
+    std::size_t at = 0;
+    for (; at < text.size(); ++at) {
+        if (starts_character(text[at]) && characters-- == 0) break;
+    }
+    return at;
+}
+
+// A width of 0 leaves the column out.
+void fit(const std::vector<Table::Column>& columns, std::vector<std::size_t>& widths,
+         std::size_t room) {
+    const auto needed = [&](std::size_t text_width) {
+        std::size_t sum = 0;
+        for (std::size_t index = 0; index < widths.size(); ++index) {
+            if (widths[index] == 0) continue;
+            sum +=
+                gap + (columns[index].left ? std::min(widths[index], text_width) : widths[index]);
+        }
+        return sum;
+    };
+    while (needed(wanted_text_width) > room + gap) {
+        std::size_t worst = 0;
+        const auto rank = [&](std::size_t at) {
+            return widths[at] == 0 ? 0 : columns[at].dispensable;
+        };
+        for (std::size_t index = 0; index < widths.size(); ++index) {
+            if (rank(index) > rank(worst)) worst = index;
+        }
+        if (rank(worst) == 0) break;
+        widths[worst] = 0;
+    }
+    std::size_t text_width = std::max(room, min_text_width);
+    while (text_width > min_text_width && needed(text_width) > room + gap) --text_width;
+    for (std::size_t index = 0; index < widths.size(); ++index) {
+        if (columns[index].left) widths[index] = std::min(widths[index], text_width);
+    }
+}
+
+}  // namespace
+
+std::size_t width_of(std::string_view text) {
+    return std::ranges::count_if(text, starts_character);
+}
+
+std::string shortened(std::string_view text, std::size_t width) {
+    constexpr std::string_view dots = "...";
+    const std::size_t length = width_of(text);
+    if (length <= width) return std::string(text);
+    const std::size_t kept = width - std::min(width, dots.size());
+    std::string cut(text.substr(0, offset_of(text, kept - kept / 2)));
+    return cut.append(dots.substr(0, width))
+        .append(text.substr(offset_of(text, length - kept / 2)));
+}
+
+std::string aligned_duration(std::uint64_t nanoseconds) {
+    const std::string text = format_duration(nanoseconds);
+    return text.ends_with(" s") ? text + " " : text;
+}
+
+std::string Table::render(std::optional<std::size_t> width, bool colour) const {
+    std::vector<std::string> headings;
+    std::vector<std::size_t> widths;
+    for (const Column& column : columns) {
+        headings.push_back(column.heading);
+        widths.push_back(width_of(column.heading));
+    }
+    for (const std::vector<std::string>& row : rows) {
+        for (std::size_t index = 0; index < row.size(); ++index) {
+            widths[index] = std::max(widths[index], width_of(row[index]));
+        }
+    }
+    if (width) fit(columns, widths, *width);
+
+    std::string out;
+    const auto append_row = [&](const std::vector<std::string>& row) {
+        const std::size_t begin = out.size();
+        for (std::size_t index = 0; index < row.size(); ++index) {
+            if (widths[index] == 0) continue;
+            const std::string cell = shortened(row[index], widths[index]);
+            const std::size_t padding = widths[index] - width_of(cell);
+            if (!columns[index].left) out.append(padding, ' ');
+            out += cell;
+            if (index + 1 < row.size()) out.append(gap + (columns[index].left ? padding : 0), ' ');
+        }
+        while (out.size() > begin && out.back() == ' ') out.pop_back();
+    };
+    if (colour) out += "\x1b[1m";
+    append_row(headings);
+    out += colour ? "\x1b[0m\n" : "\n";
+    for (const std::vector<std::string>& row : rows) {
+        append_row(row);
+        out += '\n';
+    }
+    return out;
+}
+
+}  // namespace upc::output

@@ -1,0 +1,280 @@
+#include "uprobe-count/output/trace.hpp"
+
+#include <algorithm>
+
+#include "columns.hpp"
+#include "line_queue.hpp"
+#include "uprobe-count/analysis/selector.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/output/value.hpp"
+
+namespace upc::output {
+namespace {
+
+using analysis::Call;
+using Outcome = Call::Outcome;
+
+constexpr std::size_t max_indented_depth = 40;
+// How long a live trace holds back the lines after a call, for its result.
+constexpr std::uint64_t live_patience_ns = 250'000'000;
+
+// Empty for the outcomes that need no explaining.
+std::string_view outcome_text(Outcome outcome) {
+    switch (outcome) {
+    case Outcome::abandoned: return "never returned";
+    case Outcome::unfinished: return "still open";
+    case Outcome::lost: return "events lost";
+    case Outcome::evicted: return "too many open calls";
+    default: return {};
+    }
+}
+
+// The three formats differ too little in their needs for a class each.
+class TracePrinter final : public analysis::CallSink {
+public:
+    TracePrinter(std::FILE* stream, TraceStyle style)
+        : style_(std::move(style)), selector_(style_.selection), out_(stream) {
+        if (style_.format == Format::text) queue_.emplace(out_);
+    }
+
+    [[nodiscard]] analysis::Needs needs() const override {
+        return {
+            .entries = queue_.has_value(), .values = true, .preview = selector_.has_condition()};
+    }
+    void preview(const model::Part& part) override { selector_.preview(part); }
+    Result<> begin_part(const analysis::PartState& state) override;
+    Result<> update_part() override;
+    void end_part() override;
+    void on_entry(const Call& call) override;
+    void on_call(const Call& call) override;
+    void on_withdrawn(std::uint64_t id) override;
+    void on_gap(const analysis::Gap& gap) override;
+    void on_progress(std::uint64_t time_ns) override;
+    [[nodiscard]] bool finished() const override { return out_.failed(); }
+
+private:
+    // A row's names, escaped once for the format.
+    struct Names {
+        std::string row;
+        std::vector<std::string> keys;  // each with what follows it; empty for $retval in text
+        bool is_function = false;
+        bool conditional = false;  // whether a call is shown is known only at its end
+    };
+
+    void append_margin(std::string& text, const Call& call, std::uint64_t time_ns) const;
+    void append_start(std::string& text, const Call& call) const;
+    void append_end(std::string& text, const Call& call) const;
+    void print_text(const Call& call);
+    void print_json(const Call& call);
+    void print_csv(const Call& call);
+
+    TraceStyle style_;
+    analysis::Selector selector_;
+    BufferedStream out_;
+    std::optional<LineQueue> queue_;
+    const model::Part* part_ = nullptr;
+    std::vector<Names> names_;
+};
+
+Result<> TracePrinter::begin_part(const analysis::PartState& state) {
+    if (part_ == nullptr && style_.format == Format::csv) {
+        out_.text() += "time_ns,rank,pid,tid,depth,probe,duration_ns,call\n";
+    }
+    part_ = state.part;
+    names_.clear();
+    return update_part();
+}
+
+Result<> TracePrinter::update_part() {
+    const bool json = style_.format == Format::json;
+    for (const model::Row& row : std::span(part_->plan.rows).subspan(names_.size())) {
+        Names& names = names_.emplace_back();
+        names.is_function = row.kind == model::Row::Kind::function;
+        names.conditional = selector_.has_condition() || !row.filter.empty();
+        json ? append_json(names.row, row.name) : void(names.row = printable(row.name));
+        for (const std::string& key : row.value_keys) {
+            std::string& name = names.keys.emplace_back();
+            if (json) {
+                append_json(name, key);
+                name += ": ";
+            } else if (key != "$retval") {
+                name = printable(key) + "=";
+            }
+        }
+    }
+    return selector_.use_part(*part_);
+}
+
+void TracePrinter::end_part() {
+    if (queue_) queue_->hurry(UINT64_MAX);
+    out_.flush();
+}
+
+void TracePrinter::append_margin(std::string& text, const Call& call, std::uint64_t time_ns) const {
+    if (style_.colour) text += "\x1b[2m";
+    append_clock(text, time_ns - std::min(time_ns, part_->origin.start_ns));
+    if (call.thread->rank)
+        fmt::format_to(std::back_inserter(text), "  rank {:<3}", *call.thread->rank);
+    const fmt::format_int tid(call.thread->tid);
+    text.append(9 - std::min<std::size_t>(tid.size(), 7), ' ').append(tid.data(), tid.size());
+    if (style_.colour) text += "\x1b[0m";
+    text.append(2 + 2 * std::min<std::size_t>(call.depth, max_indented_depth), ' ');
+    if (call.depth > max_indented_depth)
+        fmt::format_to(std::back_inserter(text), "[{}] ", call.depth);
+}
+
+void TracePrinter::append_start(std::string& text, const Call& call) const {
+    const Names& names = names_[call.row];
+    text += names.row;
+    bool any = false;
+    for (std::size_t key = 0; key < names.keys.size(); ++key) {
+        if (names.keys[key].empty() || call.read_at_exit(key)) continue;
+        const std::optional<model::Value> value = call.value(key);
+        if (!value) continue;
+        text += std::exchange(any, true) ? ", " : "(";
+        text += names.keys[key];
+        append_text(text, *value);
+    }
+    if (any) {
+        text += ')';
+    } else if (names.is_function && names.row.find('(') == std::string::npos) {
+        text += "()";
+    }
+}
+
+void TracePrinter::append_end(std::string& text, const Call& call) const {
+    if (const std::string_view why = outcome_text(call.outcome); !why.empty()) {
+        text.append("  <").append(why).append(">");
+        return;
+    }
+    const Names& names = names_[call.row];
+    for (const bool result : {true, false}) {
+        for (std::size_t key = 0; key < names.keys.size(); ++key) {
+            if (names.keys[key].empty() != result || (!result && !call.read_at_exit(key))) continue;
+            const std::optional<model::Value> value = call.value(key);
+            if (!value) continue;
+            text += result ? " = " : "  ";
+            text += names.keys[key];
+            append_text(text, *value);
+        }
+    }
+    if (!call.timed()) return;
+    const std::uint64_t duration_ns = call.duration.shown_ns(style_.selection.raw);
+    std::uint64_t resolution_ns = 0;
+    if (part_->calibration && !style_.selection.raw) {
+        resolution_ns =
+            part_->calibration->resolution_ns * std::max<std::uint64_t>(call.probe_hits, 1);
+    }
+    text += duration_ns < resolution_ns ? "  <" : "  ";
+    text += format_duration(std::max(duration_ns, resolution_ns));
+}
+
+void TracePrinter::on_entry(const Call& call) {
+    if (!selector_.in_range(call.time_ns)) return;
+    LineQueue::Line& line = queue_->push(call.id, call.time_ns);
+    if (names_[call.row].conditional) return;
+    append_margin(line.text, call, call.time_ns);
+    append_start(line.text, call);
+}
+
+void TracePrinter::on_withdrawn(std::uint64_t id) {
+    if (LineQueue::Line* const line = queue_->find(id)) queue_->close(*line);
+}
+
+void TracePrinter::on_call(const Call& call) {
+    if (!selector_.accepts(call)) {
+        if (queue_) on_withdrawn(call.id);
+    } else if (queue_) {
+        print_text(call);
+    } else {
+        style_.format == Format::json ? print_json(call) : print_csv(call);
+        out_.wrote();
+    }
+}
+
+void TracePrinter::print_text(const Call& call) {
+    LineQueue::Line* line = call.announced ? queue_->find(call.id) : nullptr;
+    if (line == nullptr) {
+        line = &queue_->push(0, call.time_ns);
+        if (call.announced && !names_[call.row].conditional) {
+            append_margin(line->text, call, call.time_ns + call.duration.raw_ns);
+            line->text.append("... ").append(names_[call.row].row);
+        }
+    }
+    if (line->text.empty()) {
+        append_margin(line->text, call, call.time_ns);
+        append_start(line->text, call);
+    }
+    append_end(line->text, call);
+    queue_->close(*line);
+}
+
+void TracePrinter::print_json(const Call& call) {
+    std::string& text = out_.text();
+    const Names& names = names_[call.row];
+    const auto member = [&text](std::string_view key, std::optional<std::int64_t> number) {
+        text += key;
+        number ? append_number(text, *number) : void(text += "null");
+    };
+    const auto duration = [&call](bool raw) {
+        return call.timed() ? std::optional<std::int64_t>(call.duration.shown_ns(raw))
+                            : std::nullopt;
+    };
+    text.append("{\"probe\": ").append(names.row);
+    member(", \"pid\": ", call.thread->pid);
+    member(", \"tid\": ", call.thread->tid);
+    if (call.thread->rank) member(", \"rank\": ", call.thread->rank);
+    member(", \"time_ns\": ", call.time_ns);
+    member(", \"duration_ns\": ", duration(style_.selection.raw));
+    if (part_->calibration) member(", \"raw_duration_ns\": ", duration(true));
+    member(", \"depth\": ", call.depth);
+    if (const std::string_view why = outcome_text(call.outcome); !why.empty()) {
+        text.append(", \"untimed\": \"").append(why).append("\"");
+    }
+    text += ", \"args\": {";
+    bool any = false;
+    for (std::size_t key = 0; key < names.keys.size(); ++key) {
+        const std::optional<model::Value> value = call.value(key);
+        if (!value) continue;
+        if (std::exchange(any, true)) text += ", ";
+        text += names.keys[key];
+        append_json(text, *value);
+    }
+    text += "}}\n";
+}
+
+void TracePrinter::print_csv(const Call& call) {
+    const auto cell = [](std::optional<std::int64_t> number) {
+        return number ? std::to_string(*number) : "";
+    };
+    const std::string& name = part_->plan.rows[call.row].name;
+    fmt::format_to(std::back_inserter(out_.text()), "{},{},{},{},{},{},{},{}\n", call.time_ns,
+                   cell(call.thread->rank), cell(call.thread->pid), call.thread->tid, call.depth,
+                   csv_cell(name),
+                   call.timed() ? cell(call.duration.shown_ns(style_.selection.raw)) : "",
+                   csv_cell(call_text(name, call.values())));
+}
+
+void TracePrinter::on_gap(const analysis::Gap& gap) {
+    if (!queue_ || !selector_.in_range(gap.end_ns)) return;
+    LineQueue::Line& line = queue_->push(0, gap.end_ns);
+    append_clock(line.text, gap.end_ns - std::min(gap.end_ns, part_->origin.start_ns));
+    line.text += fmt::format("  --- CPU {} lost {} before this ---", gap.cpu,
+                             gap.lost_events == 0 ? "events" : plural(gap.lost_events, "event"));
+    queue_->close(line);
+}
+
+void TracePrinter::on_progress(std::uint64_t time_ns) {
+    if (!style_.live) return;
+    if (queue_) queue_->hurry(time_ns - std::min(time_ns, live_patience_ns));
+    out_.flush();
+}
+
+}  // namespace
+
+std::unique_ptr<analysis::CallSink> trace_printer(std::FILE* stream, TraceStyle style) {
+    return std::make_unique<TracePrinter>(stream, std::move(style));
+}
+
+}  // namespace upc::output
