@@ -2,18 +2,23 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/model/fetch.hpp"
 #include "uprobe-count/model/recipe.hpp"
+#include "uprobe-count/model/type.hpp"
 #include "uprobe-count/resolve/target.hpp"
 #include "uprobe-count/spec/argument.hpp"
 
 namespace upc::values {
+
+class Program;
 
 struct Options {
     std::uint32_t string_limit_bytes = 64;
@@ -25,7 +30,9 @@ struct Reading {
     model::Recipe recipe;  // its inputs are Readings::fetches
     // Why the recipe gives nothing, as the error to show if that holds at every place.
     std::optional<Diagnostic> problem;
-    bool asked_by_name = false;  // as opposed to through $params or $vars
+    bool asked_by_name = false;         // as opposed to through $params or $vars
+    std::size_t argument = 0;           // which of the given arguments asked for it
+    const model::Type* type = nullptr;  // where it is known; lives as long as the Planner
 };
 
 // The fetches hold as the instruction is about to run. The site planner may move the probe, and
@@ -36,6 +43,15 @@ struct Readings {
     // Set by at() for a function whose values can be read only after its prologue. All fetches
     // then hold at this address instead.
     std::optional<model::LinkAddress> read_at;
+};
+
+struct VariableSummary {
+    enum class Kind : std::uint8_t { parameter, local, global, result };
+
+    Kind kind = Kind::local;
+    std::string name;  // as an argument spells it
+    std::string type;
+    std::string unavailable;  // why it cannot be read there, if so
 };
 
 // Plans the values of one binary and gathers their types.
@@ -59,12 +75,24 @@ public:
     // Whether that variable is a parameter or a local, which is gone once the function returns.
     bool is_local(const resolve::Place& place, const spec::Argument& argument);
 
+    // What is in scope at the place. The globals are those that its unit declares.
+    std::vector<VariableSummary> variables(const resolve::Place& place, bool with_globals);
+
+    // Refuses a filter that does not suit these readings: those of a row's entries and returns.
+    static Result<> check_filter(const filter::Condition& condition,
+                                 std::span<const Reading> readings);
+    // The kernel's text for a filter that passes every record for which the condition may hold;
+    // empty where that is all of them. `field_name` gives the unsigned field that holds a fetch,
+    // or nothing.
+    static std::string kernel_filter(const filter::Condition& condition, const Readings& readings,
+                                     const std::function<std::string(std::size_t)>& field_name);
+
     // Raw BTF with every type that a recipe so far refers to.
     std::string btf() const;
 
 private:
-    struct Contents;
-    std::unique_ptr<Contents> contents_;
+    explicit Planner(std::unique_ptr<Program> program);
+    std::unique_ptr<Program> program_;
 };
 
 }  // namespace upc::values

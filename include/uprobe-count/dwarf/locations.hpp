@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "uprobe-count/dwarf/debug_info.hpp"
+#include "uprobe-count/model/location.hpp"
+
+namespace upc::dwarf {
+
+// What a description means by %sp and %bp. Most are written for the body of the function, so in
+// its prologue and epilogue that is not what the registers hold. Absent where it cannot be told.
+struct FrameRegisters {
+    std::optional<model::Term> sp = model::Term::of(model::Register::sp);
+    std::optional<model::Term> bp = model::Term::of(model::Register::bp);
+};
+
+// The instruction from which variables are looked at.
+struct Viewpoint {
+    model::LinkAddress address;
+    DieRef function;        // the real one, which has the frame base
+    bool at_entry = false;  // of the real function, where entry values are simply the registers
+    // Optimised code may pass through several states at one address. This asks for the first.
+    bool wants_earliest = false;
+    std::optional<model::Term> frame_address;
+    FrameRegisters single;  // for a description that holds throughout the scope
+    FrameRegisters listed;  // for an entry of a location list
+};
+
+struct Description {
+    model::Location location;
+    // One place for the whole scope, which says nothing of when the variable gets there.
+    bool holds_throughout = false;
+};
+
+Description locate(DieRef variable, const Viewpoint& viewpoint);
+
+// The code for which a variable's location list has an entry.
+std::vector<model::AddressRange> listed_ranges(DieRef variable);
+
+}  // namespace upc::dwarf

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "uprobe-count/dwarf/debug_info.hpp"
+#include "uprobe-count/model/type.hpp"
+
+namespace upc::dwarf {
+
+// Reads types as they are asked for, and owns them.
+class TypeReader {
+public:
+    explicit TypeReader(const DebugInfo& debug);
+    TypeReader(const TypeReader&) = delete;
+    TypeReader& operator=(const TypeReader&) = delete;
+    ~TypeReader();
+
+    // Of a variable, or of a function's result. A struct that its unit only declares is sought in
+    // the others.
+    const model::Type& type_of(DieRef entity);
+
+private:
+    class Contents;
+    std::unique_ptr<Contents> contents_;
+};
+
+// As the source spells it, with typedefs and qualifiers.
+std::string type_name_of(DieRef entity);
+
+}  // namespace upc::dwarf

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/dwarf/debug_info.hpp"
+#include "uprobe-count/model/address.hpp"
+
+namespace upc::dwarf {
+
+struct Variable {
+    enum class Kind : std::uint8_t {
+        parameter,
+        result,  // Go lists its results among the parameters
+        local,
+        global,
+    };
+
+    Kind kind = Kind::local;
+    std::string name;  // a global's has its scopes; may be empty for a parameter
+    std::string_view linkage_name;
+    DieRef die;
+    std::uint32_t line = 0;  // of its declaration
+    bool is_artificial = false;
+    bool is_declaration = false;  // of a global that is defined elsewhere
+    bool in_scope = true;         // false in a block that does not hold the address
+};
+
+// Of a function or an inlined copy: the parameters in their order, then the locals from the
+// outermost block inwards. Those that the compiler dropped are there too.
+std::vector<Variable> variables_of(DieRef scope, model::LinkAddress address);
+
+// What the unit of this entry declares outside functions.
+std::vector<Variable> globals_beside(DieRef entry);
+
+// The unit in which a function or an inlined copy was written. After link-time optimisation that
+// is not the unit of its code.
+DieRef source_unit_of(DieRef scope);
+// "shop::Order::" for a member function of that class.
+std::string scope_prefix_of(DieRef function);
+
+// What decides how far a function's DWARF and its calling convention can be trusted.
+struct FunctionTraits {
+    enum class Language : std::uint8_t { c_family, rust, go, other };
+
+    Language language = Language::other;
+    bool is_llvm = false;
+    std::uint32_t clang_version = 0;
+    bool has_go_register_abi = false;
+    bool is_optimised = false;
+    bool has_own_convention = false;  // by an attribute, or changed by the optimiser
+    std::optional<model::LinkAddress> prologue_end;
+};
+
+FunctionTraits traits_of(DieRef function, model::LinkAddress entry);
+
+// Whether the code at the address comes before the statement that declares a local on `line`
+// has run. That statement itself counts as before.
+bool precedes_declaration(DieRef scope, model::LinkAddress address, std::uint32_t line);
+
+// The source lines of the scope at whose start one of the ranges holds, in order.
+std::vector<std::uint32_t> lines_within(DieRef scope,
+                                        const std::vector<model::AddressRange>& ranges);
+
+}  // namespace upc::dwarf

@@ -1,0 +1,165 @@
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include "die.hpp"
+#include "uprobe-count/dwarf/variables.hpp"
+
+namespace upc::dwarf {
+namespace {
+
+using Language = FunctionTraits::Language;
+using model::AddressRange;
+using model::LinkAddress;
+
+struct Row {
+    LinkAddress address;
+    std::uint32_t line = 0;
+    bool is_statement = false;
+    bool ends_prologue = false;
+};
+
+Row row_at(Dwarf_Lines* lines, std::size_t index) {
+    Dwarf_Line* line = dwarf_onesrcline(lines, index);
+    Row row;
+    int number = 0;
+    dwarf_lineaddr(line, &row.address.value);
+    dwarf_lineno(line, &number);
+    dwarf_linebeginstatement(line, &row.is_statement);
+    dwarf_lineprologueend(line, &row.ends_prologue);
+    bool ends_sequence = false;
+    dwarf_lineendsequence(line, &ends_sequence);
+    row.line = ends_sequence ? 0 : number;
+    return row;
+}
+
+// The rows of the line table that lie in the scope's code, by address within each of its ranges.
+std::vector<Row> rows_of(Dwarf_Die scope) {
+    Dwarf_Die unit = unit_of(scope);
+    Dwarf_Lines* lines = nullptr;
+    std::size_t count = 0;
+    std::vector<Row> rows;
+    if (dwarf_getsrclines(&unit, &lines, &count) != 0) return rows;
+    for (const AddressRange& range : ranges_of(scope)) {
+        std::size_t first = 0;
+        for (std::size_t end = count; first < end;) {
+            const std::size_t middle = first + (end - first) / 2;
+            if (row_at(lines, middle).address < range.begin) {
+                first = middle + 1;
+            } else {
+                end = middle;
+            }
+        }
+        for (; first < count && row_at(lines, first).address < range.end; ++first) {
+            rows.push_back(row_at(lines, first));
+        }
+    }
+    return rows;
+}
+
+// gcc marks no end of the prologue, but begins a new row there.
+std::optional<LinkAddress> prologue_end_of(Dwarf_Die function, LinkAddress entry) {
+    const std::vector<Row> rows = rows_of(function);
+    auto end = std::ranges::find_if(rows, &Row::ends_prologue);
+    if (end == rows.end()) {
+        end = std::ranges::find_if(rows, [&](const Row& row) { return row.address > entry; });
+    }
+    return end == rows.end() ? std::nullopt : std::optional(end->address);
+}
+
+Language language_of(Dwarf_Die unit) {
+    constexpr int cxx_17 = 0x2a;  // from here to C17, they are newer than libdw's header
+    constexpr int c_17 = 0x2c;
+    const int language = dwarf_srclang(&unit);
+    switch (language) {
+    case DW_LANG_C:
+    case DW_LANG_C89:
+    case DW_LANG_C99:
+    case DW_LANG_C11:
+    case DW_LANG_C_plus_plus:
+    case DW_LANG_C_plus_plus_03:
+    case DW_LANG_C_plus_plus_11:
+    case DW_LANG_C_plus_plus_14: return Language::c_family;
+    case DW_LANG_Rust: return Language::rust;
+    case DW_LANG_Go: return Language::go;
+    default: return language >= cxx_17 && language <= c_17 ? Language::c_family : Language::other;
+    }
+}
+
+bool has_listed_parameter(Dwarf_Die function) {
+    for (Dwarf_Die child : Children(function)) {
+        Dwarf_Attribute location;
+        Dwarf_Block expression;
+        if (tag_of(child) == DW_TAG_formal_parameter &&
+            dwarf_attr(&child, DW_AT_location, &location) != nullptr &&
+            dwarf_formblock(&location, &expression) != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// gcc records its options, and clang describes call sites only when it optimises. rustc tells
+// nothing.
+bool is_optimised(Dwarf_Die function, std::string_view producer, bool is_llvm) {
+    if (is_llvm) {
+        return flag_of(function, DW_AT_call_all_calls) ||
+               flag_of(function, DW_AT_GNU_all_call_sites);
+    }
+    const std::size_t level = producer.rfind(" -O");
+    if (level != std::string_view::npos) return !producer.substr(level).starts_with(" -O0");
+    return has_listed_parameter(function);
+}
+
+}  // namespace
+
+FunctionTraits traits_of(DieRef function, LinkAddress entry) {
+    const Dwarf_Die die = die_of(function);
+    const Dwarf_Die unit = unit_of(die);
+    const std::string_view producer = string_of(unit, DW_AT_producer);
+    FunctionTraits traits{.language = language_of(unit)};
+    traits.is_llvm = producer.find("clang") != std::string_view::npos;
+    constexpr std::string_view before_version = "clang version ";
+    if (const std::size_t at = producer.find(before_version); at != std::string_view::npos) {
+        std::from_chars(producer.data() + at + before_version.size(),
+                        producer.data() + producer.size(), traits.clang_version);
+    }
+    traits.has_go_register_abi = producer.find("regabi") != std::string_view::npos;
+    traits.is_optimised = is_optimised(die, producer, traits.is_llvm);
+    traits.has_own_convention =
+        unsigned_of(die, DW_AT_calling_convention).value_or(DW_CC_normal) != DW_CC_normal;
+    traits.prologue_end = prologue_end_of(die, entry);
+    return traits;
+}
+
+bool precedes_declaration(DieRef scope, LinkAddress address, std::uint32_t line) {
+    std::optional<Row> covering;  // the one with the highest line, where rows share an address
+    std::optional<LinkAddress> first_of_line;
+    for (const Row& row : rows_of(die_of(scope))) {
+        if (row.line == 0) continue;
+        if (row.line == line && !first_of_line) first_of_line = row.address;
+        if (row.address <= address &&
+            (!covering ||
+             std::pair(row.address, row.line) > std::pair(covering->address, covering->line))) {
+            covering = row;
+        }
+    }
+    return covering &&
+           (covering->line < line || (covering->line == line && address <= first_of_line));
+}
+
+std::vector<std::uint32_t> lines_within(DieRef scope, const std::vector<AddressRange>& ranges) {
+    const std::uint64_t first_line = unsigned_of(die_of(scope), DW_AT_decl_line).value_or(1);
+    std::set<std::uint32_t> seen;
+    std::set<std::uint32_t> lines;
+    for (const Row& row : rows_of(die_of(scope))) {
+        if (!row.is_statement || row.line < first_line || !seen.insert(row.line).second) continue;
+        if (std::ranges::any_of(ranges,
+                                [&](AddressRange range) { return range.contains(row.address); })) {
+            lines.insert(row.line);
+        }
+    }
+    return {lines.begin(), lines.end()};
+}
+
+}  // namespace upc::dwarf

@@ -1,0 +1,134 @@
+#include "uprobe-count/dwarf/locations.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "declarations.hpp"
+#include "expression.hpp"
+#include "uprobe-count/base/bytes.hpp"
+
+namespace upc::dwarf {
+namespace {
+
+using model::Gap;
+using model::Location;
+using model::Term;
+
+constexpr int max_description_depth = 4;
+constexpr std::size_t max_constant_bytes = 4096;
+
+struct ListEntry {
+    model::AddressRange range;
+    std::span<const Dwarf_Op> ops;
+};
+
+// False if libdw met an entry that it cannot read, and so none of the later ones.
+bool read_list(Dwarf_Attribute& attribute, std::vector<ListEntry>& entries) {
+    Dwarf_Addr base = 0;
+    model::AddressRange range;
+    Dwarf_Op* ops = nullptr;
+    std::size_t count = 0;
+    std::ptrdiff_t next = 0;
+    while ((next = dwarf_getlocations(&attribute, next, &base, &range.begin.value, &range.end.value,
+                                      &ops, &count)) > 0) {
+        entries.push_back({range, {ops, count}});
+    }
+    return next == 0;
+}
+
+// An entry for no instruction at all still tells a state that the code passes through there.
+const ListEntry* choose(const std::vector<ListEntry>& entries, const Viewpoint& viewpoint) {
+    const ListEntry* passing = nullptr;
+    for (const ListEntry& entry : entries) {
+        if (entry.range.contains(viewpoint.address)) return &entry;
+        if (entry.range.begin != viewpoint.address || entry.range.size() != 0) continue;
+        if (viewpoint.wants_earliest) return &entry;
+        passing = &entry;
+    }
+    return passing;
+}
+
+Location from_list(Dwarf_Attribute& attribute, const Viewpoint& viewpoint, int depth) {
+    std::vector<ListEntry> entries;
+    const bool is_whole = read_list(attribute, entries);
+    if (const ListEntry* entry = choose(entries, viewpoint)) {
+        return evaluate({attribute, entry->ops}, viewpoint, viewpoint.listed, depth);
+    }
+    if (is_whole) return model::missing(Gap::optimised_out);
+    // This looks only into the entries that cover the address.
+    Dwarf_Op* ops = nullptr;
+    std::size_t count = 0;
+    const int found = dwarf_getlocation_addr(&attribute, viewpoint.address.value, &ops, &count, 1);
+    if (found == 0) return model::missing(Gap::optimised_out);
+    if (found > 0) return evaluate({attribute, {ops, count}}, viewpoint, viewpoint.listed, depth);
+    return model::missing(
+        Gap::other, fmt::format("described by DWARF that cannot be read ({})", dwarf_errmsg(-1)));
+}
+
+Location constant_value(Dwarf_Die die) {
+    Dwarf_Attribute attribute;
+    Dwarf_Block block;
+    if (dwarf_attr_integrate(&die, DW_AT_const_value, &attribute) == nullptr) {
+        return model::missing(Gap::optimised_out);
+    }
+    if (dwarf_formblock(&attribute, &block) == 0) return constant_bytes(block);
+    if (const char* text = dwarf_formstring(&attribute)) {
+        // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): it is only read
+        auto* bytes = reinterpret_cast<unsigned char*>(const_cast<char*>(text));
+        return constant_bytes({std::strlen(text) + 1, bytes});
+    }
+    const std::optional<std::uint64_t> number = constant_of(die, DW_AT_const_value);
+    if (!number) return model::missing(Gap::optimised_out);
+    const bool is_negative =
+        attribute.form == DW_FORM_sdata && static_cast<std::int64_t>(*number) < 0;
+    Location location = model::as_value(Term::constant(*number));
+    model::append(location, model::as_value(Term::constant(is_negative ? ~0ULL : 0)), 64, 64);
+    return location;
+}
+
+}  // namespace
+
+Location constant_bytes(const Dwarf_Block& block) {
+    const Bytes bytes(block.data, std::min<std::size_t>(block.length, max_constant_bytes));
+    Location location;
+    for (std::size_t at = 0; at < bytes.size(); at += 8) {
+        const Bytes word = bytes.subspan(at, std::min<std::size_t>(8, bytes.size() - at));
+        model::append(location, model::as_value(Term::constant(load_unsigned(word))), at * 8,
+                      word.size() * 8);
+    }
+    return location;
+}
+
+Description describe(Dwarf_Die die, unsigned attribute, const Viewpoint& viewpoint, int depth) {
+    if (depth > max_description_depth) return {model::missing(Gap::other, "described in a circle")};
+    Dwarf_Attribute found;
+    Dwarf_Block block;
+    if (dwarf_attr_integrate(&die, attribute, &found) == nullptr) return {constant_value(die)};
+    if (dwarf_formblock(&found, &block) != 0) return {from_list(found, viewpoint, depth)};
+    Dwarf_Op* ops = nullptr;
+    std::size_t count = 0;
+    if (dwarf_getlocation(&found, &ops, &count) != 0) {
+        return {model::missing(
+            Gap::other,
+            fmt::format("described by DWARF that cannot be read ({})", dwarf_errmsg(-1)))};
+    }
+    return {evaluate({found, {ops, count}}, viewpoint, viewpoint.single, depth), true};
+}
+
+Description locate(DieRef variable, const Viewpoint& viewpoint) {
+    return describe(die_of(variable), DW_AT_location, viewpoint, 0);
+}
+
+std::vector<model::AddressRange> listed_ranges(DieRef variable) {
+    Dwarf_Die die = die_of(variable);
+    Dwarf_Attribute attribute;
+    std::vector<ListEntry> entries;
+    if (dwarf_attr(&die, DW_AT_location, &attribute) != nullptr) read_list(attribute, entries);
+    std::vector<model::AddressRange> ranges;
+    ranges.reserve(entries.size());
+    for (const ListEntry& entry : entries) ranges.push_back(entry.range);
+    return ranges;
+}
+
+}  // namespace upc::dwarf

@@ -1,0 +1,299 @@
+#include "uprobe-count/dwarf/type_reader.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <unordered_map>
+
+#include "declarations.hpp"
+
+namespace upc::dwarf {
+namespace {
+
+using model::Member;
+using model::Type;
+
+// Whether the member function is a copy or move constructor of the class.
+bool copies(Dwarf_Die function, Dwarf_Die record) {
+    const std::string_view class_name = name_of(record);
+    if (name_of(function) != class_name.substr(0, class_name.find('<'))) return false;
+    std::vector<Dwarf_Die> parameters;
+    for (const Dwarf_Die child : Children(function)) {
+        if (tag_of(child) == DW_TAG_formal_parameter && !flag_of(child, DW_AT_artificial)) {
+            parameters.push_back(child);
+        }
+    }
+    const auto reference = parameters.size() == 1 ? plain_type_of(parameters[0]) : std::nullopt;
+    if (!reference || tag_of(*reference) == DW_TAG_pointer_type) return false;
+    const auto source = plain_type_of(*reference);
+    return source && name_of(*source) == class_name;
+}
+
+// clang says how a class is passed. For gcc it follows from the special member functions, by the
+// Itanium C++ ABI's "non-trivial for the purposes of calls".
+bool has_non_trivial_functions(Dwarf_Die record) {
+    bool has_deleted_copy = false;
+    bool has_usable_copy = false;
+    for (const Dwarf_Die child : Children(record)) {
+        if (tag_of(child) != DW_TAG_subprogram) continue;
+        if (unsigned_of(child, DW_AT_virtuality).value_or(0) != 0) return true;
+        const bool is_copy = copies(child, record);
+        if (!is_copy && !name_of(child).starts_with('~')) continue;
+        const bool is_deleted = flag_of(child, DW_AT_deleted);
+        if (!is_deleted && unsigned_of(child, DW_AT_defaulted) != DW_DEFAULTED_in_class)
+            return true;
+        if (is_copy) (is_deleted ? has_deleted_copy : has_usable_copy) = true;
+    }
+    return has_deleted_copy && !has_usable_copy;
+}
+
+// Nothing for a virtual base, whose place is read from the object.
+std::optional<std::uint64_t> byte_offset_of(Dwarf_Die member) {
+    Dwarf_Attribute attribute;
+    if (dwarf_attr(&member, DW_AT_data_member_location, &attribute) == nullptr) return 0;
+    if (const auto offset = unsigned_of(member, DW_AT_data_member_location)) return offset;
+    Dwarf_Op* ops = nullptr;
+    std::size_t count = 0;
+    if (dwarf_getlocation(&attribute, &ops, &count) == 0 && count == 1 &&
+        ops->atom == DW_OP_plus_uconst) {
+        return ops->number;
+    }
+    return std::nullopt;
+}
+
+Type enumeration(Dwarf_Die die, const Type& underlying) {
+    std::vector<std::pair<std::string_view, std::uint64_t>> written;
+    bool is_signed = underlying.is_signed || unsigned_of(die, DW_AT_encoding) == DW_ATE_signed;
+    for (const Dwarf_Die child : Children(die)) {
+        const auto bits = constant_of(child, DW_AT_const_value);
+        if (tag_of(child) != DW_TAG_enumerator || !bits) continue;
+        written.emplace_back(name_of(child), *bits);
+        is_signed |= underlying.kind == Type::Kind::none && static_cast<std::int64_t>(*bits) < 0;
+    }
+    Type type = model::integer_type(
+        unsigned_of(die, DW_AT_byte_size).value_or(underlying.size_bytes), is_signed);
+    if (type.kind == Type::Kind::opaque || type.size_bytes > 8) return model::opaque_type("");
+    model::Enumerators enumerators;
+    const std::uint64_t unused_bits = 64 - type.size_bytes * 8;
+    for (const auto& [name, bits] : written) {
+        const std::uint64_t top = bits << unused_bits;
+        enumerators.push_back(
+            {std::string(name), is_signed
+                                    ? model::Integer{static_cast<std::int64_t>(top) >> unused_bits}
+                                    : model::Integer{top >> unused_bits}});
+    }
+    type.kind = Type::Kind::enumeration;
+    type.enumerators = std::make_shared<const model::Enumerators>(std::move(enumerators));
+    return type;
+}
+
+}  // namespace
+
+class TypeReader::Contents {
+public:
+    explicit Contents(const DebugInfo& debug) : debug_(debug) {}
+
+    const Type& type_of(Dwarf_Die entity) {
+        const std::optional<Dwarf_Die> die = plain_type_of(entity);
+        Dwarf_Attribute attribute;
+        if (die) return type_at(*die);
+        const bool is_dangling = dwarf_attr_integrate(&entity, DW_AT_type, &attribute) != nullptr &&
+                                 !reference_of(entity, DW_AT_type);
+        return is_dangling ? damaged_ : void_;
+    }
+
+private:
+    const Type& keep(Type type) { return owned_.emplace_back(std::move(type)); }
+
+    const Type& type_at(Dwarf_Die die) {
+        if (depth_ > nesting_limit) return damaged_;
+        // A type that contains itself finds `damaged_`.
+        const auto [entry, is_new] = known_.emplace(die.addr, &damaged_);
+        if (!is_new) return *entry->second;
+        ++depth_;
+        Type type = convert(die);
+        --depth_;
+        if (type.name.empty() || type.kind == Type::Kind::pointer) type.name = spell_type(die);
+        return *(known_[die.addr] = &keep(std::move(type)));
+    }
+
+    Type convert(Dwarf_Die die) {
+        switch (tag_of(die)) {
+        case DW_TAG_base_type: return number(die);
+        case DW_TAG_enumeration_type: return enumeration(die, type_of(die));
+        case DW_TAG_pointer_type:
+        case DW_TAG_reference_type:
+        case DW_TAG_rvalue_reference_type: return pointer(die);
+        case DW_TAG_array_type: return array(die);
+        case DW_TAG_structure_type:
+        case DW_TAG_class_type:
+        case DW_TAG_union_type: return is_declaration(die) ? declared_record(die) : record(die);
+        case DW_TAG_ptr_to_member_type: return member_pointer(die);
+        case DW_TAG_unspecified_type:
+            return name_of(die) == "decltype(nullptr)" ? model::pointer_to(void_)
+                                                       : model::opaque_type("");
+        case DW_TAG_subroutine_type:  // Go's func is a pointer, and has a size
+            return unsigned_of(die, DW_AT_byte_size) == 8 ? model::pointer_to(void_)
+                                                          : model::opaque_type("");
+        default: return model::opaque_type("");
+        }
+    }
+
+    Type number(Dwarf_Die die) {
+        const std::uint64_t size = unsigned_of(die, DW_AT_byte_size).value_or(0);
+        const std::uint64_t encoding = unsigned_of(die, DW_AT_encoding).value_or(0);
+        if (size == 0) return {.kind = Type::Kind::structure};  // Rust's ()
+        if (encoding == DW_ATE_complex_float) return complex(size / 2);
+        Type type =
+            model::integer_type(size, encoding == DW_ATE_signed || encoding == DW_ATE_signed_char);
+        type.name = name_of(die);
+        if (type.kind == Type::Kind::opaque) return type;
+        if (encoding == DW_ATE_decimal_float || encoding >= DW_ATE_lo_user)
+            return model::opaque_type("");
+        if (encoding == DW_ATE_float) type.kind = Type::Kind::floating;
+        if (encoding == DW_ATE_boolean) type.kind = Type::Kind::boolean;
+        type.is_character = size == 1 && (type.name == "char" || type.name == "char8_t");
+        return type;
+    }
+
+    Type complex(std::uint64_t part_bytes) {
+        Type part = model::integer_type(part_bytes, false);
+        if (part.kind == Type::Kind::opaque) return part;
+        part.kind = Type::Kind::floating;
+        part.name = part_bytes == 4 ? "float" : part_bytes == 8 ? "double" : "long double";
+        const Type& kept = keep(std::move(part));
+        return structure("complex " + kept.name, 2 * part_bytes,
+                         {{"real", &kept, 0}, {"imag", &kept, part_bytes * 8}});
+    }
+
+    static Type structure(std::string name, std::uint64_t size_bytes, std::vector<Member> members) {
+        Type type{.kind = Type::Kind::structure,
+                  .name = std::move(name),
+                  .size_bytes = size_bytes,
+                  .members = std::move(members)};
+        model::finish_members(type);
+        return type;
+    }
+
+    Type pointer(Dwarf_Die die) {
+        Type type = model::pointer_to(void_);
+        type.is_reference = tag_of(die) != DW_TAG_pointer_type;
+        type.pointee = [this, die]() -> const Type& { return type_of(die); };
+        return type;
+    }
+
+    Type member_pointer(Dwarf_Die die) {
+        const Type& offset = keep(model::integer_type(8, true));
+        const auto target = plain_type_of(die);
+        if (!target || tag_of(*target) != DW_TAG_subroutine_type) return offset;
+        return structure(
+            "", 16,
+            {{"function", &keep(model::pointer_to(void_)), 0}, {"adjustment", &offset, 64}});
+    }
+
+    Type array(Dwarf_Die die) {
+        const Type* element = &type_of(die);
+        const std::vector<std::uint64_t> counts = dimensions_of(die);
+        for (std::size_t i = counts.size() - 1; i > 0; --i) {
+            if (counts[i] == 0) return model::opaque_type("");  // the stride is not a constant
+            element = &keep(model::array_of(*element, counts[i]));
+        }
+        Type type = model::array_of(*element, counts.front());
+        type.is_vector = flag_of(die, DW_AT_GNU_vector);
+        if (type.is_vector)
+            type.alignment_bytes = std::clamp<std::uint64_t>(type.size_bytes, 1, 64);
+        return type;
+    }
+
+    Member member(Dwarf_Die die) {
+        const std::optional<std::uint64_t> offset_bytes = byte_offset_of(die);
+        const bool is_base = tag_of(die) == DW_TAG_inheritance;
+        Member member{
+            .name = std::string(name_of(die)),
+            .type = &type_of(die),
+            .offset_bits = offset_bytes.value_or(0) * 8,
+            .width_bits = static_cast<std::uint32_t>(unsigned_of(die, DW_AT_bit_size).value_or(0)),
+            .is_base = is_base,
+            .is_virtual_base = !offset_bytes,
+            .is_artificial = flag_of(die, DW_AT_artificial) && name_of(die).starts_with("_vptr")};
+        if (const auto bits = unsigned_of(die, DW_AT_data_bit_offset)) {
+            member.offset_bits = *bits;
+        } else if (const auto from_top = constant_of(die, DW_AT_bit_offset)) {
+            // Before DWARF 5, it counts from the top of a storage unit.
+            const std::uint64_t unit =
+                unsigned_of(die, DW_AT_byte_size).value_or(member.type->size_bytes);
+            member.offset_bits += unit * 8 - *from_top - member.width_bits;
+        }
+        return member;
+    }
+
+    Type record(Dwarf_Die die) {
+        Type type{
+            .kind = tag_of(die) == DW_TAG_union_type ? Type::Kind::overlay : Type::Kind::structure,
+            .size_bytes = unsigned_of(die, DW_AT_byte_size).value_or(0),
+            .alignment_bytes = static_cast<std::uint32_t>(
+                std::clamp<std::uint64_t>(unsigned_of(die, DW_AT_alignment).value_or(1), 1, 4096))};
+        for (const Dwarf_Die child : Children(die)) {
+            const int tag = tag_of(child);
+            if (tag == DW_TAG_variant_part) return model::opaque_type("");
+            if (tag == DW_TAG_inheritance || (tag == DW_TAG_member && !is_declaration(child))) {
+                type.members.push_back(member(child));
+            }
+        }
+        model::finish_members(type);
+        const auto passing = unsigned_of(die, DW_AT_calling_convention);
+        type.is_non_trivial = passing ? *passing == DW_CC_pass_by_reference
+                                      : type.is_non_trivial || has_non_trivial_functions(die);
+        return type;
+    }
+
+    // clang leaves a class to the unit that defines its constructor or instantiates its template.
+    Type declared_record(Dwarf_Die die) {
+        const std::string name = scope_prefix_of(die) + std::string(name_of(die));
+        if (name ==
+            "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >") {
+            return library_string(die);
+        }
+        if (!definitions_) index_definitions();
+        const auto found = definitions_->find(name);
+        return found == definitions_->end() ? model::opaque_type("")
+                                            : type_at(die_of(found->second));
+    }
+
+    // That unit is in libstdc++, whose ABI fixes the layout.
+    Type library_string(Dwarf_Die die) {
+        const Type& character = keep(model::character_type());
+        Type type = structure(std::string(name_of(die)), 32,
+                              {{"_M_p", &keep(model::pointer_to(character)), 0},
+                               {"_M_string_length", &keep(model::integer_type(8, false)), 64},
+                               {"_M_local_buf", &keep(model::array_of(character, 16)), 128}});
+        type.is_non_trivial = true;
+        return type;
+    }
+
+    void index_definitions() {
+        definitions_.emplace();
+        DeclarationWalk walk([&](Dwarf_Die die, const std::string& prefix) {
+            if (is_record_tag(tag_of(die)) && !is_declaration(die) && !name_of(die).empty()) {
+                definitions_->try_emplace(prefix + std::string(name_of(die)), ref_of(die));
+            }
+        });
+        for (const DieRef unit : debug_.units()) walk.unit(die_of(unit));
+    }
+
+    const DebugInfo& debug_;
+    std::deque<Type> owned_;
+    std::unordered_map<void*, const Type*> known_;
+    std::optional<std::unordered_map<std::string, DieRef>> definitions_;
+    const Type void_{.name = "void"};
+    const Type damaged_ = model::opaque_type("a type with damaged DWARF");
+    int depth_ = 0;
+};
+
+TypeReader::TypeReader(const DebugInfo& debug) : contents_(std::make_unique<Contents>(debug)) {}
+TypeReader::~TypeReader() = default;
+
+const Type& TypeReader::type_of(DieRef entity) {
+    return contents_->type_of(die_of(entity));
+}
+
+}  // namespace upc::dwarf

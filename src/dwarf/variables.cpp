@@ -1,0 +1,135 @@
+#include "uprobe-count/dwarf/variables.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "declarations.hpp"
+
+namespace upc::dwarf {
+namespace {
+
+using Kind = Variable::Kind;
+
+Variable describe(Dwarf_Die die, Kind kind) {
+    if (kind == Kind::parameter && flag_of(die, DW_AT_variable_parameter)) kind = Kind::result;
+    return {.kind = kind,
+            .name = std::string(name_of(die)),
+            .linkage_name = linkage_name_of(die),
+            .die = ref_of(die),
+            .line = static_cast<std::uint32_t>(unsigned_of(die, DW_AT_decl_line).value_or(0)),
+            .is_artificial = flag_of(die, DW_AT_artificial),
+            .is_declaration = is_declaration(origin_of(die))};
+}
+
+std::vector<Variable> listed_parameters(Dwarf_Die function) {
+    std::vector<Variable> parameters;
+    for (const Dwarf_Die child : Children(function)) {
+        if (tag_of(child) == DW_TAG_formal_parameter) {
+            parameters.push_back(describe(child, Kind::parameter));
+        }
+        if (tag_of(child) != DW_TAG_GNU_formal_parameter_pack) continue;
+        for (const Dwarf_Die packed : Children(child)) {
+            Variable& parameter = parameters.emplace_back(describe(packed, Kind::parameter));
+            if (parameter.name.empty()) parameter.name = name_of(child);
+        }
+    }
+    return parameters;
+}
+
+// A copy of a function lists its parameters in any order, and may leave some out.
+std::vector<Variable> parameters_of(Dwarf_Die scope) {
+    std::vector<Variable> concrete = listed_parameters(scope);
+    std::vector<Variable> ordered;
+    std::size_t matched = 0;
+    for (Variable& declared : listed_parameters(origin_of(scope))) {
+        const auto copy = std::ranges::find_if(concrete, [&](const Variable& candidate) {
+            return origin_of(die_of(candidate.die)).addr == declared.die.address;
+        });
+        if (copy != concrete.end()) {
+            declared.die = copy->die;
+            ++matched;
+        } else if (declared.is_artificial && declared.name != "this") {
+            continue;  // __in_chrg, which this variant of a constructor does not take
+        }
+        ordered.push_back(std::move(declared));
+    }
+    return matched == concrete.size() ? ordered : concrete;
+}
+
+// The members of a parameter pack share one name.
+void number_repeats(std::vector<Variable>& parameters) {
+    std::map<std::string, int> seen;
+    for (Variable& parameter : parameters) {
+        const int count = ++seen[parameter.name];
+        if (count > 1 && !parameter.name.empty()) parameter.name += fmt::format("#{}", count);
+    }
+}
+
+void add_locals(Dwarf_Die block, model::LinkAddress address, bool in_scope, int depth,
+                std::vector<Variable>& variables) {
+    if (depth > nesting_limit) return;
+    std::set<void*> origins;
+    const auto add_from = [&](Dwarf_Die parent) {
+        for (const Dwarf_Die child : Children(parent)) {
+            if (tag_of(child) != DW_TAG_variable || name_of(child).empty()) continue;
+            if (!origins.insert(origin_of(child).addr).second) continue;
+            variables.push_back(describe(child, Kind::local));
+            variables.back().in_scope = in_scope;
+        }
+    };
+    add_from(block);
+    add_from(origin_of(block));
+    for (Dwarf_Die child : Children(block)) {
+        if (tag_of(child) != DW_TAG_lexical_block) continue;
+        add_locals(child, address, in_scope && dwarf_haspc(&child, address.value) == 1, depth + 1,
+                   variables);
+    }
+}
+
+Dwarf_Die declaration_of(Dwarf_Die die) {
+    const Dwarf_Die origin = origin_of(die);
+    return reference_of(origin, DW_AT_specification).value_or(origin);
+}
+
+}  // namespace
+
+std::vector<Variable> variables_of(DieRef scope, model::LinkAddress address) {
+    std::vector<Variable> variables = parameters_of(die_of(scope));
+    number_repeats(variables);
+    add_locals(die_of(scope), address, true, 0, variables);
+    return variables;
+}
+
+std::vector<Variable> globals_beside(DieRef entry) {
+    std::vector<Variable> globals;
+    std::map<void*, std::size_t> declared;
+    DeclarationWalk walk([&](Dwarf_Die die, const std::string& prefix) {
+        if (is_record_tag(tag_of(die)) || name_of(die).empty()) return;
+        Variable global = describe(die, Kind::global);
+        const Dwarf_Die declaration = declaration_of(die);
+        if (const auto earlier = declared.find(declaration.addr); earlier != declared.end()) {
+            global.name = globals[earlier->second].name;
+            globals[earlier->second] = std::move(global);
+            return;
+        }
+        global.name.insert(0, declaration.addr == die.addr ? prefix : scope_prefix_of(declaration));
+        declared.emplace(die.addr, globals.size());
+        globals.push_back(std::move(global));
+    });
+    walk.unit(unit_of(die_of(entry)));
+    return globals;
+}
+
+DieRef source_unit_of(DieRef scope) {
+    const Dwarf_Die unit = unit_of(origin_of(die_of(scope)));
+    // dwz moves what several units share into a partial one, which they import.
+    return ref_of(tag_of(unit) == DW_TAG_partial_unit ? unit_of(die_of(scope)) : unit);
+}
+
+std::string scope_prefix_of(DieRef function) {
+    return scope_prefix_of(declaration_of(die_of(function)));
+}
+
+}  // namespace upc::dwarf

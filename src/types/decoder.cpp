@@ -1,0 +1,284 @@
+#include "uprobe-count/types/decoder.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+
+#include "record.hpp"
+#include "uprobe-count/types/btf.hpp"
+
+namespace upc::types {
+namespace {
+
+using model::Piece;
+using model::Type;
+using model::UnsignedInteger;
+using model::Value;
+
+// No record holds this many members and elements, but unions and damaged types could describe more.
+constexpr std::size_t max_nodes = 4096;
+constexpr const char* past_the_limit = "past the limit of one value";
+
+UnsignedInteger low_bits(UnsignedInteger bits, std::uint64_t count) {
+    return count >= 128 ? bits : bits & ((UnsignedInteger{1} << count) - 1);
+}
+
+// Up to 128 bits. The caller has checked the bounds.
+UnsignedInteger bits_at(Bytes bytes, std::uint64_t from_bit, std::uint64_t count) {
+    bytes = bytes.subspan(from_bit / 8, (from_bit % 8 + count + 7) / 8);
+    UnsignedInteger bits = 0;
+    std::memcpy(&bits, bytes.data(), std::min(bytes.size(), sizeof bits));
+    bits >>= from_bit % 8;
+    if (bytes.size() > sizeof bits) bits |= UnsignedInteger{bytes.back()} << (128 - from_bit % 8);
+    return low_bits(bits, count);
+}
+
+Value floating_value(const Type& type, UnsignedInteger bits) {
+    Value value{.kind = Value::Kind::floating};
+    if (type.size_bytes == 4) {
+        // By way of its shortest digits, so that 0.1f is shown as 0.1 and is equal to it.
+        const std::string digits =
+            fmt::to_string(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+        std::from_chars(digits.data(), digits.data() + digits.size(), value.floating);
+    } else if (type.size_bytes == 8) {
+        value.floating = std::bit_cast<double>(static_cast<std::uint64_t>(bits));
+    } else if (type.is_x87()) {
+        value.floating = static_cast<double>(std::bit_cast<long double>(bits));
+    } else if (type.size_bytes == 16) {
+        value.floating = static_cast<double>(std::bit_cast<__float128>(bits));
+    } else {
+        return unavailable(fmt::format("values of {} are not decoded", type.name));
+    }
+    return value;
+}
+
+// "READ|WRITE", if the enum is one of flags and the number is made of them alone.
+std::string flag_names(const model::Enumerators& enumerators, model::Integer number) {
+    const auto is_flag = [](model::Integer bits) { return bits > 0 && (bits & (bits - 1)) == 0; };
+    model::Integer all_flags = 0;
+    std::size_t flag_count = 0;
+    std::size_t mask_count = 0;
+    std::string names;
+    for (const auto& [name, bits] : enumerators) {
+        if (!is_flag(bits) || (all_flags & bits) != 0) continue;
+        all_flags |= bits;
+        ++flag_count;
+        if ((number & bits) != 0) names += (names.empty() ? "" : "|") + name;
+    }
+    for (const auto& [name, bits] : enumerators) {
+        if ((bits & ~all_flags) != 0) return {};
+        if (bits != 0 && !is_flag(bits)) ++mask_count;
+    }
+    // An enum that just counts has powers of two as well, but as many numbers between them.
+    const auto counts = [&](model::Integer n) {
+        return std::ranges::find(enumerators, n, &model::Enumerator::number) != enumerators.end();
+    };
+    const bool is_sequence = mask_count > 0 && flag_count < 4 && counts(3) && !counts(7);
+    return (number & ~all_flags) != 0 || is_sequence || mask_count >= flag_count ? "" : names;
+}
+
+Value integer_value(const Type& type, UnsignedInteger bits, std::uint64_t width_bits) {
+    const bool is_negative = type.is_signed && (bits >> (width_bits - 1)) != 0;
+    if (is_negative) bits |= ~low_bits(~UnsignedInteger{0}, width_bits);
+    Value value{
+        .kind = type.is_signed ? Value::Kind::signed_integer : Value::Kind::unsigned_integer,
+        .integer = static_cast<model::Integer>(bits)};
+    if (type.kind == Type::Kind::pointer) value.kind = Value::Kind::pointer;
+    if (type.kind == Type::Kind::boolean && bits <= 1) value.kind = Value::Kind::boolean;
+    if (type.kind != Type::Kind::enumeration) return value;
+    value.enumerators = type.enumerators;
+    const auto named =
+        std::ranges::find(*type.enumerators, value.integer, &model::Enumerator::number);
+    value.text = named != type.enumerators->end() ? named->name
+                                                  : flag_names(*type.enumerators, value.integer);
+    if (!value.text.empty()) value.kind = Value::Kind::enumerator;
+    return value;
+}
+
+// Walks a type, taking each scalar's bits from the pieces that cover them.
+class ValueMaker {
+public:
+    ValueMaker(const model::Recipe& recipe, Record record, std::span<const Type* const> types)
+        : recipe_(recipe), record_(record), types_(types) {}
+
+    Value make(const Type& type, std::uint64_t offset_bits, std::uint32_t width_bits) {
+        if (++nodes_ > max_nodes) return unavailable(past_the_limit);
+        if (const model::Text* text = text_for(type, offset_bits)) return record_.text(*text);
+        if (type.has_members()) {
+            Value value{.kind = Value::Kind::structure};
+            add_members(type, offset_bits, value.children);
+            return value;
+        }
+        if (type.kind == Type::Kind::array) {
+            return type.element->is_character ? characters(type, offset_bits)
+                                              : elements(type, offset_bits);
+        }
+        if (type.kind == Type::Kind::none || type.kind == Type::Kind::opaque) {
+            return unavailable(fmt::format("the layout of {} is unknown", type.name));
+        }
+        return scalar(type, offset_bits, width_bits);
+    }
+
+private:
+    [[nodiscard]] const model::Text* text_for(const Type& type, std::uint64_t offset_bits) const {
+        for (const model::Text& text : recipe_.texts) {
+            if (text.offset_bytes == offset_bits / 8 && text.type_id < types_.size() &&
+                types_[text.type_id] == &type &&
+                (text.when.empty() || record_.evaluate(text.when).value_or(0) != 0)) {
+                return &text;
+            }
+        }
+        return nullptr;
+    }
+
+    // Sets `why_` where it gives nothing.
+    std::optional<UnsignedInteger> read(std::uint64_t offset_bits, std::uint64_t count) {
+        UnsignedInteger bits = 0;
+        std::uint64_t next = offset_bits;
+        why_ = past_the_limit;
+        for (const Piece& piece : recipe_.pieces) {
+            const std::uint64_t end =
+                std::min(std::uint64_t{piece.offset_bits} + piece.size_bits, offset_bits + count);
+            if (piece.offset_bits > next || end <= next) continue;
+            const auto part = read_piece(piece, next - piece.offset_bits, end - next);
+            if (!part) return std::nullopt;
+            bits |= *part << (next - offset_bits);
+            next = end;
+        }
+        return next == offset_bits + count ? std::optional(bits) : std::nullopt;
+    }
+
+    std::optional<UnsignedInteger> read_piece(const Piece& piece, std::uint64_t skipped_bits,
+                                              std::uint64_t count) {
+        const std::uint64_t from_bit = piece.from_bit + skipped_bits;
+        if (piece.source == Piece::Source::input && piece.input < record_.inputs.size() &&
+            from_bit + count <= record_.inputs[piece.input].size() * 8) {
+            return bits_at(record_.inputs[piece.input], from_bit, count);
+        }
+        why_ = piece.source == Piece::Source::missing ? piece.reason.c_str() : Record::damaged;
+        if (piece.source != Piece::Source::formula || from_bit + count > 64) return std::nullopt;
+        const auto number = record_.evaluate(piece.formula);
+        if (number) return low_bits(*number >> from_bit, count);
+        why_ = "its formula gives no number";
+        return std::nullopt;
+    }
+
+    Value scalar(const Type& type, std::uint64_t offset_bits, std::uint64_t width_bits) {
+        if (width_bits == 0 || width_bits > 128)
+            width_bits = type.is_x87() ? 80 : type.size_bytes * 8;
+        const auto bits = read(offset_bits, width_bits);
+        if (!bits) return unavailable(why_);
+        if (recipe_.hexadecimal) {
+            return {.kind = Value::Kind::hexadecimal,
+                    .integer = static_cast<model::Integer>(*bits)};
+        }
+        return type.kind == Type::Kind::floating ? floating_value(type, *bits)
+                                                 : integer_value(type, *bits, width_bits);
+    }
+
+    void add_members(const Type& type, std::uint64_t offset_bits, std::vector<Value>& values) {
+        for (const model::Member& member : type.members) {
+            if (++nodes_ > max_nodes) return;
+            if (member.type->kind == Type::Kind::array && member.type->count == 0) continue;
+            if (member.name.empty() && member.type->has_members()) {
+                add_members(*member.type, offset_bits + member.offset_bits, values);
+                continue;
+            }
+            Value value = make(*member.type, offset_bits + member.offset_bits, member.width_bits);
+            value.name = member.name.empty() ? member.type->name : member.name;
+            for (Value& inherited : values) {
+                if (inherited.name == value.name) inherited.name.insert(0, "base::");
+            }
+            values.push_back(std::move(value));
+        }
+    }
+
+    Value elements(const Type& type, std::uint64_t offset_bits) {
+        Value value{.kind = Value::Kind::array};
+        std::uint64_t recorded_bits = 0;
+        for (const Piece& piece : recipe_.pieces) {
+            recorded_bits =
+                std::max(recorded_bits, std::uint64_t{piece.offset_bits} + piece.size_bits);
+        }
+        for (std::uint64_t i = 0; i < type.count; ++i) {
+            const std::uint64_t at = offset_bits + i * type.element->size_bytes * 8;
+            if ((at >= recorded_bits && type.element->size_bytes > 0) || nodes_ > max_nodes) {
+                value.children.push_back(
+                    unavailable(fmt::format("{} more, {}", type.count - i, past_the_limit)));
+                break;
+            }
+            value.children.push_back(make(*type.element, at, 0));
+        }
+        return value;
+    }
+
+    Value characters(const Type& type, std::uint64_t offset_bits) {
+        Value value{.kind = Value::Kind::text};
+        for (std::uint64_t i = 0; i < type.count; ++i) {
+            const auto character = i < max_nodes ? read(offset_bits + i * 8, 8) : std::nullopt;
+            if (character == 0) break;
+            if (!character && i == 0) return unavailable(why_);
+            if (!character) {
+                // The last one was read only to see whether the text ended there.
+                if (why_ == past_the_limit) value.text.pop_back();
+                value.kind = Value::Kind::truncated_text;
+                break;
+            }
+            value.text += static_cast<char>(*character);
+        }
+        return value;
+    }
+
+    const model::Recipe& recipe_;
+    Record record_;
+    std::span<const Type* const> types_;
+    std::size_t nodes_ = 0;
+    const char* why_ = past_the_limit;
+};
+
+}  // namespace
+
+struct Decoder::Contents {
+    std::unique_ptr<BtfReader> reader;
+    std::vector<const Type*>
+        types;  // by id; all read at the start, so that decoding changes nothing
+};
+
+Decoder::Decoder() : contents_(std::make_unique<Contents>()) {}
+Decoder::~Decoder() = default;
+
+Result<std::unique_ptr<Decoder>> Decoder::create(std::string_view btf) {
+    std::unique_ptr<Decoder> decoder(new Decoder);
+    Contents& contents = *decoder->contents_;
+    TRY_ASSIGN(contents.reader, BtfReader::from_bytes(btf));
+    for (std::uint32_t id = 0; id < contents.reader->type_count(); ++id) {
+        contents.types.push_back(&contents.reader->type(id));
+    }
+    return decoder;
+}
+
+Value Decoder::decode(const model::Recipe& recipe, std::span<const Bytes> inputs,
+                      std::uint64_t load_bias) const {
+    if (!recipe.unavailable.empty()) return unavailable(recipe.unavailable);
+    if (recipe.type_id >= contents_->types.size()) return unavailable(Record::damaged);
+    const Record record{inputs, load_bias};
+    if (auto why = record.broken(recipe.guards)) return unavailable(std::move(*why));
+    return ValueMaker(recipe, record, contents_->types)
+        .make(*contents_->types[recipe.type_id], 0, recipe.bit_field_width);
+}
+
+model::Shape Decoder::shape_of(const model::Recipe& recipe) const {
+    using Kind = model::Shape::Kind;
+    if (!recipe.unavailable.empty() || recipe.type_id >= contents_->types.size()) return {};
+    const Type& type = *contents_->types[recipe.type_id];
+    const bool is_array = type.kind == Type::Kind::array;
+    if ((!recipe.texts.empty() && recipe.texts.front().type_id == recipe.type_id) ||
+        (is_array && type.element->is_character)) {
+        return {Kind::text};
+    }
+    return {is_array || type.has_members() ? Kind::aggregate : Kind::number, type.enumerators};
+}
+
+}  // namespace upc::types

@@ -1,0 +1,112 @@
+#include "record.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "uprobe-count/model/location.hpp"
+
+namespace upc::types {
+namespace {
+
+using model::Operation;
+using model::Value;
+
+constexpr std::uint64_t page_bytes = 4096;
+// Linux maps nothing in the first page, nor above this unless a program asks for it by address.
+constexpr std::uint64_t user_space_end = std::uint64_t{1} << 47U;
+
+bool may_be_mapped(std::uint64_t address) {
+    return address >= page_bytes && address < user_space_end;
+}
+
+// Whether a byte in the page of the first character is not zero, which proves that page readable.
+bool page_has_data(std::string_view window, std::size_t lead_bytes, std::uint64_t address) {
+    const std::uint64_t into_page = address % page_bytes;
+    const std::size_t first = lead_bytes - std::min<std::uint64_t>(lead_bytes, into_page);
+    const std::size_t end = lead_bytes + (page_bytes - into_page);
+    return window.substr(first, end - first).find_first_not_of('\0') != std::string_view::npos;
+}
+
+Value text_value(std::string_view characters, std::size_t limit_bytes, bool goes_on) {
+    return {.kind = goes_on ? Value::Kind::truncated_text : Value::Kind::text,
+            .text = std::string(characters.substr(0, limit_bytes))};
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> Record::evaluate(const model::Formula& formula) const {
+    std::array<std::uint64_t, 64> stack;  // NOLINT(cppcoreguidelines-pro-type-member-init): hot
+    std::size_t size = 0;
+    for (const auto& [operation, operand] : formula) {
+        std::optional<std::uint64_t> result;
+        if (operation == Operation::constant) {
+            result = operand;
+        } else if (operation == Operation::load_bias) {
+            result = load_bias;
+        } else if (operation == Operation::input) {
+            if (operand < inputs.size()) result = load_unsigned(inputs[operand]);
+        } else if (operation == Operation::select && size >= 3) {
+            size -= 3;
+            result = stack[size] != 0 ? stack[size + 1] : stack[size + 2];
+        } else if (size >= 2) {
+            size -= 2;
+            result = model::compute(operation, stack[size], stack[size + 1]);
+        }
+        if (!result || size == stack.size()) return std::nullopt;
+        stack[size++] = *result;
+    }
+    return size == 1 ? std::optional(stack[0]) : std::nullopt;
+}
+
+std::optional<std::string> Record::broken(std::span<const model::Guard> guards) const {
+    for (const model::Guard& guard : guards) {
+        const std::optional<std::uint64_t> pointer = evaluate(guard.pointer);
+        if (!pointer) return damaged;
+        if (may_be_mapped(*pointer)) continue;
+        if (*pointer != 0) return fmt::format("{} is a bad pointer ({:#x})", guard.name, *pointer);
+        // What is read through a wild pointer is 0 too.
+        return fmt::format("{} is NULL{}", guard.name,
+                           &guard == guards.data() ? "" : " or unreadable");
+    }
+    return std::nullopt;
+}
+
+Value Record::text(const model::Text& text) const {
+    if (auto why = broken(text.guards)) return unavailable(std::move(*why));
+    std::string window;
+    for (const std::uint32_t input : text.inputs) {
+        if (input >= inputs.size()) return unavailable(damaged);
+        window += text_of(inputs[input]);
+    }
+    if (text.address.empty()) {
+        if (window.empty()) return unavailable("unreadable");
+        return text_value(window, window.find('\0'), false);
+    }
+
+    const auto address = evaluate(text.address);
+    const auto length = text.length.empty() ? std::nullopt : evaluate(text.length);
+    if (!address || length.has_value() == text.length.empty() ||
+        window.size() < std::uint64_t{text.lead_bytes} + text.limit_bytes) {
+        return unavailable(damaged);
+    }
+    if (length == 0) return {.kind = Value::Kind::text};
+    if (*address == 0) return {.kind = Value::Kind::null_text};
+    if (!may_be_mapped(*address)) return unavailable(fmt::format("unreadable at {:#x}", *address));
+
+    const bool is_readable = page_has_data(window, text.lead_bytes, *address) ||
+                             std::ranges::any_of(text.mapped, [&](const model::MappedRange& range) {
+                                 const auto begin = evaluate(range.begin);
+                                 return begin && *address - *begin < range.size_bytes;
+                             });
+    if (!is_readable) {
+        return unavailable(fmt::format("unreadable, or only zeros, at {:#x}", *address));
+    }
+    const std::string_view characters = std::string_view(window).substr(text.lead_bytes);
+    const std::uint64_t size = length.value_or(characters.find('\0'));
+    return text_value(characters, std::min<std::uint64_t>(size, text.limit_bytes),
+                      size > text.limit_bytes);
+}
+
+}  // namespace upc::types

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/model/recipe.hpp"
+#include "uprobe-count/model/value.hpp"
+
+namespace upc::types {
+
+inline model::Value unavailable(std::string reason) {
+    return {.text = std::move(reason)};
+}
+
+// What one hit recorded for a recipe: the parts of decoding that need no type.
+struct Record {
+    static constexpr const char* damaged = "the record does not fit its description";
+
+    std::span<const Bytes> inputs;
+    std::uint64_t load_bias = 0;
+
+    // Nothing for a malformed formula or a division by zero.
+    [[nodiscard]] std::optional<std::uint64_t> evaluate(const model::Formula& formula) const;
+    // Why nothing behind these pointers was read, if so.
+    [[nodiscard]] std::optional<std::string> broken(std::span<const model::Guard> guards) const;
+    [[nodiscard]] model::Value text(const model::Text& text) const;
+};
+
+}  // namespace upc::types

@@ -1,0 +1,243 @@
+// Where a parameter is at a function's first instruction. A debugger never asks, because it stops
+// after the prologue, and so DWARF often answers with a slot in a frame that does not exist yet.
+// We want the entry: the probe is cheapest there, and the value is still the one that was passed.
+//
+// There are two sources, and each can be wrong. The calling convention knows nothing of what the
+// optimiser did to a function whose callers it could all see. DWARF may name a slot that is yet to
+// be filled, or a value that the function's first statement has already changed. So the convention
+// is used where nothing suggests a change and DWARF does not contradict it; elsewhere DWARF is,
+// with each slot traced back through the prologue to the register that will be stored there.
+#include <algorithm>
+
+#include "function.hpp"
+#include "uprobe-count/arch/prologue.hpp"
+
+namespace upc::values {
+namespace {
+
+using Language = dwarf::FunctionTraits::Language;
+using model::Fragment;
+using model::Gap;
+using model::Location;
+using model::Register;
+using model::Term;
+using model::Type;
+
+struct Described {
+    Location location;  // as DWARF has it, with the function's own frame traced back
+    bool in_own_frame = false;
+    bool is_passed = true;  // false where the callers may have stopped passing it
+};
+
+std::optional<std::int64_t> own_frame_offset(const Term& address) {
+    const auto offset = static_cast<std::int64_t>(address.addend);
+    const bool on_stack = address.base == Term::Base::reg && address.reg == Register::sp;
+    return on_stack && offset < 8 ? std::optional(offset) : std::nullopt;
+}
+
+bool is_callee_saved(Register reg) {
+    return reg == Register::bx || reg == Register::bp ||
+           (reg >= Register::r12 && reg <= Register::r15);
+}
+
+class FrameTracer {
+public:
+    FrameTracer(Bytes code, bool is_go) : code_(code), is_go_(is_go) {}
+
+    Described trace(const Location& location, std::uint64_t size_bits) {
+        touched_frame_ = false;
+        Location traced;
+        for (const Fragment& fragment : model::slice(location, 0, size_bits)) {
+            model::append(traced, trace(fragment), fragment.offset_bits, fragment.size_bits);
+        }
+        return {std::move(traced), touched_frame_};
+    }
+
+private:
+    Location slot(std::int64_t offset, std::uint64_t size_bytes) {
+        touched_frame_ = true;
+        if (!spills_) spills_.emplace(code_);
+        return spills_->at(offset, size_bytes);
+    }
+
+    std::optional<Term> trace(Term term) {
+        if (term.base == Term::Base::reg && !is_go_ && is_callee_saved(term.reg)) {
+            touched_frame_ = true;
+            return std::nullopt;
+        }
+        if (term.base == Term::Base::load) {
+            if (const auto offset = own_frame_offset(term.operands.front())) {
+                const auto stored =
+                    model::read_bits(slot(*offset, term.size_bytes), 0, term.size_bytes * 8ULL);
+                return stored ? std::optional(stored->plus(term.addend)) : std::nullopt;
+            }
+        }
+        for (Term& operand : term.operands) {
+            const std::optional<Term> traced = trace(operand);
+            if (!traced) return std::nullopt;
+            operand = *traced;
+        }
+        return term;
+    }
+
+    Location trace(Fragment fragment) {
+        fragment.offset_bits = 0;
+        touched_frame_ |= fragment.gap == Gap::not_set_yet;
+        if (const auto offset = own_frame_offset(fragment.term);
+            offset && fragment.kind == Fragment::Kind::memory) {
+            return model::slice(slot(*offset, (fragment.from_bit + fragment.size_bits + 7) / 8),
+                                fragment.from_bit, fragment.size_bits);
+        }
+        const std::optional<Term> term = trace(fragment.term);
+        if (!term) return model::missing(Gap::not_set_yet);
+        fragment.term = *term;
+        return {fragment};
+    }
+
+    Bytes code_;
+    bool is_go_;
+    std::optional<arch::Spills> spills_;
+    bool touched_frame_ = false;
+};
+
+// Whether the fragment tells of something that a caller handed over.
+bool comes_from_caller(const Fragment& fragment) {
+    if (fragment.kind == Fragment::Kind::missing) return fragment.gap != Gap::optimised_out;
+    return fragment.kind != Fragment::Kind::implicit_pointer && !fragment.term.is_constant() &&
+           fragment.term.base != Term::Base::load_bias;
+}
+
+// The one register that a value is computed from, if there is just one.
+std::optional<Register> source_register(const Term& term) {
+    if (term.base == Term::Base::reg) return term.reg;
+    std::optional<Register> found;
+    for (const Term& operand : term.operands) {
+        if (operand.is_constant()) continue;
+        if (found || term.base == Term::Base::load) return std::nullopt;
+        found = source_register(operand);
+        if (!found) return std::nullopt;
+    }
+    return found;
+}
+
+bool contradicts(const Fragment& described, const Location& conventional) {
+    const Fragment expected = model::slice(conventional, described.offset_bits, 1).front();
+    const bool is_padding =
+        expected.kind == Fragment::Kind::missing && expected.gap == Gap::optimised_out;
+    if (is_padding) return false;
+    if (described.kind == Fragment::Kind::missing) {
+        return described.gap == Gap::vector_register && expected.gap != Gap::vector_register;
+    }
+    if (described.kind == Fragment::Kind::memory && described.term.base == Term::Base::reg) {
+        return expected.kind != Fragment::Kind::memory ||
+               described.term.plus(described.from_bit / 8) !=
+                   expected.term.plus(expected.from_bit / 8);
+    }
+    const std::optional<Register> reg = source_register(described.term);
+    if (described.kind != Fragment::Kind::value || !reg) return false;
+    return expected.kind != Fragment::Kind::value || expected.term.reg != *reg;
+}
+
+bool trusts_convention(const Function& function, std::span<const Described> described,
+                       const arch::CallLayout& layout) {
+    const dwarf::FunctionTraits& traits = function.traits;
+    if (function.is_clone || traits.has_own_convention ||
+        (traits.language != Language::c_family && traits.language != Language::go)) {
+        return false;
+    }
+    // gcc renames what it changes. LLVM changes local functions in place, and marks only some.
+    const bool may_be_changed = traits.is_llvm && traits.is_optimised && function.is_local;
+    if (traits.is_llvm && !may_be_changed) return true;
+    for (std::size_t i = 0; i < described.size() && layout.parameters[i]; ++i) {
+        const Described& parameter = described[i];
+        if (may_be_changed &&
+            (!parameter.is_passed || (parameter.in_own_frame && traits.clang_version < 15))) {
+            return false;
+        }
+        // In optimised code, the first store to a slot may be an assignment.
+        if (parameter.in_own_frame && traits.is_optimised && !may_be_changed) continue;
+        if (std::ranges::any_of(parameter.location, [&](const Fragment& fragment) {
+                return contradicts(fragment, *layout.parameters[i]);
+            })) {
+            return false;
+        }
+    }
+    return true;
+}
+
+// LLVM lets callers pass anything for what the function does not use, short of a struct in memory.
+Location without_unused(const Location& conventional, const Location& described, const Type& type) {
+    if (type.has_members() && model::address_of(conventional) && !type.is_non_trivial)
+        return conventional;
+    Location kept;
+    for (const Fragment& fragment : conventional) {
+        if (std::ranges::any_of(model::slice(described, fragment.offset_bits, fragment.size_bits),
+                                comes_from_caller)) {
+            kept.push_back(fragment);
+        }
+    }
+    return kept;
+}
+
+bool has_gap(const Location& location, Gap gap) {
+    return std::ranges::any_of(location, [&](const Fragment& fragment) {
+        return fragment.kind == Fragment::Kind::missing && fragment.gap == gap;
+    });
+}
+
+// Unoptimised C stores all its parameters in its prologue. Of other code it has to be seen.
+bool is_stored_by_prologue(const Function& function, Bytes code, const Location& location,
+                           std::uint64_t size_bits) {
+    const dwarf::FunctionTraits& traits = function.traits;
+    if (traits.is_optimised || !traits.prologue_end || *traits.prologue_end <= function.entry)
+        return false;
+    if (traits.language == Language::c_family) return true;
+    const Bytes prologue = code.first(std::min(code.size(), *traits.prologue_end - function.entry));
+    return has_gap(FrameTracer(prologue, false).trace(location, size_bits).location,
+                   Gap::vector_register);
+}
+
+}  // namespace
+
+std::vector<Arrival> arrivals(Program& program, const Function& function,
+                              std::span<const dwarf::Variable> parameters,
+                              const arch::Signature& signature) {
+    const dwarf::FunctionTraits& traits = function.traits;
+    const Bytes code = program.binary().file().bytes_from(function.entry);
+    dwarf::Viewpoint viewpoint = function.viewpoint(program.binary().frames(), function.entry);
+    viewpoint.wants_earliest = true;
+    FrameTracer tracer(code, traits.language == Language::go);
+    std::vector<Location> written;
+    std::vector<Described> described;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+        const Type& type = *signature.parameters[i];
+        written.push_back(dwarf::locate(parameters[i].die, viewpoint).location);
+        Described& parameter = described.emplace_back(
+            tracer.trace(written.back(), std::max<std::uint64_t>(type.size_bytes, 1) * 8));
+        parameter.is_passed = type.has_members()
+                                  ? std::ranges::all_of(parameter.location, comes_from_caller)
+                                  : std::ranges::any_of(parameter.location, comes_from_caller);
+    }
+
+    const arch::CallLayout layout = arch::lay_out_call(function.convention, signature);
+    const bool is_trusted = trusts_convention(function, described, layout);
+    std::vector<Arrival> found;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+        const Type& type = *signature.parameters[i];
+        Location location = described[i].location;
+        if (is_trusted && layout.parameters[i]) {
+            location = traits.is_llvm && traits.is_optimised
+                           ? without_unused(*layout.parameters[i], location, type)
+                           : *layout.parameters[i];
+        }
+        const bool is_incomplete =
+            has_gap(location, Gap::not_set_yet) || has_gap(location, Gap::vector_register);
+        const bool is_stored =
+            is_incomplete && described[i].in_own_frame &&
+            is_stored_by_prologue(function, code, written[i], type.size_bytes * 8);
+        found.push_back({std::move(location), is_stored});
+    }
+    return found;
+}
+
+}  // namespace upc::values

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/fetch.hpp"
+#include "uprobe-count/model/location.hpp"
+
+namespace upc::values {
+
+// The fetches of one record. An error's message is a phrase that can follow "'x' is".
+class FetchList {
+public:
+    // Each gives the number of the input. What was fetched before is not fetched again.
+    Result<std::uint32_t> add(model::Fetch fetch);
+    Result<std::uint32_t> add_memory(const model::Term& address, std::uint32_t size_bytes);
+    // Any amount of memory, in the sizes that the kernel has types for.
+    Result<std::vector<std::uint32_t>> add_block(const model::Term& address,
+                                                 std::uint64_t size_bytes);
+
+    [[nodiscard]] const std::vector<model::Fetch>& all() const { return fetches_; }
+    void truncate(std::size_t count) { fetches_.resize(count); }
+
+private:
+    std::vector<model::Fetch> fetches_;
+};
+
+}  // namespace upc::values

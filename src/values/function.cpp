@@ -1,0 +1,100 @@
+#include "function.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace upc::values {
+namespace {
+
+using Language = dwarf::FunctionTraits::Language;
+using dwarf::FrameRule;
+using model::LinkAddress;
+using model::Register;
+using model::Term;
+
+constexpr FrameRule rule_at_entry{Register::sp, 8};
+
+bool has_clone_suffix(std::string_view symbol) {
+    constexpr std::array suffixes = {".isra",        ".constprop", ".part",
+                                     ".specialized", ".cold",      ".llvm"};
+    return std::ranges::any_of(suffixes, [&](const char* suffix) {
+        return symbol.find(suffix) != std::string_view::npos;
+    });
+}
+
+arch::Convention convention_of(const dwarf::FunctionTraits& traits, std::string_view symbol) {
+    if (traits.language == Language::go) {
+        const bool has_registers = traits.has_go_register_abi && !symbol.ends_with(".abi0");
+        return has_registers ? arch::Convention::go_registers : arch::Convention::go_stack;
+    }
+    if (traits.language == Language::rust) return arch::Convention::rust;
+    return traits.is_llvm && traits.clang_version < 18 ? arch::Convention::system_v_old_clang
+                                                       : arch::Convention::system_v;
+}
+
+// The rule for the function's body. Where the prologue was put off until after an early return, its
+// marked end does not show that rule, and the one that covers the most code is taken.
+FrameRule body_rule(const Function& function, const dwarf::Frames& frames) {
+    constexpr std::uint64_t samples = 256;
+    const auto marked = frames.rule_at(function.traits.prologue_end.value_or(function.entry));
+    const auto extent = frames.extent_at(function.entry);
+    if (!extent || (marked && *marked != rule_at_entry)) return marked.value_or(rule_at_entry);
+    std::map<std::int64_t, int> votes = {{rule_at_entry.offset, 0}};
+    for (std::uint64_t at = 0; at < extent->size(); at += extent->size() / samples + 1) {
+        const FrameRule rule = frames.rule_at(extent->begin + at).value_or(rule_at_entry);
+        if (rule.reg != Register::sp) return rule;
+        if (rule != rule_at_entry) ++votes[rule.offset];
+    }
+    return {Register::sp,
+            std::ranges::max_element(votes, {}, [](auto& vote) { return vote.second; })->first};
+}
+
+// LLVM gives places in the frame from %sp or %bp as they are in the body, whatever the address.
+void use_body_frame(dwarf::Viewpoint& viewpoint, FrameRule here, FrameRule body) {
+    const Term in_body = viewpoint.frame_address->plus(-body.offset);
+    if (body.reg == Register::bp) {
+        viewpoint.single.bp = in_body;
+        if (here != body) viewpoint.single.sp = std::nullopt;
+        viewpoint.listed = viewpoint.single;
+    } else if (body.reg == Register::sp) {
+        viewpoint.single = {.sp = in_body};
+        const bool is_pushing_arguments = here.offset > body.offset;
+        if (!is_pushing_arguments) viewpoint.listed.sp = in_body;
+    }
+}
+
+}  // namespace
+
+Function::Function(const resolve::Binary& binary, const resolve::Place& place)
+    : entry(place.function), is_clone(place.is_part || has_clone_suffix(place.symbol)) {
+    if (binary.debug() != nullptr && place.scope) die = binary.debug()->function_at(place.address);
+    if (die) {
+        traits = dwarf::traits_of(die, entry);
+    } else if (binary.file().is_go()) {
+        traits = {.language = Language::go, .has_go_register_abi = true};
+    }
+    if (traits.language == Language::go) is_clone = false;
+    convention = convention_of(traits, place.symbol);
+
+    const auto symbols =
+        std::ranges::equal_range(binary.symbols(), entry, {}, &elf::Symbol::address);
+    is_local = std::ranges::all_of(symbols, &elf::Symbol::is_local);
+}
+
+bool Function::is_in_prologue(LinkAddress address) const {
+    return address == entry || (address > entry && address < traits.prologue_end);
+}
+
+dwarf::Viewpoint Function::viewpoint(const dwarf::Frames& frames, LinkAddress address) const {
+    dwarf::Viewpoint viewpoint{.address = address, .function = die, .at_entry = address == entry};
+    if (is_in_prologue(address)) viewpoint.single = {std::nullopt, std::nullopt};
+    const std::optional<FrameRule> here =
+        viewpoint.at_entry ? rule_at_entry : frames.rule_at(address);
+    if (!here) return viewpoint;
+    const Term sum = Term::of(here->reg).plus(here->offset);
+    viewpoint.frame_address = here->indirect ? Term::load(sum) : sum;
+    if (traits.is_llvm) use_body_frame(viewpoint, *here, body_rule(*this, frames));
+    return viewpoint;
+}
+
+}  // namespace upc::values

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+
+#include "program.hpp"
+#include "uprobe-count/arch/calling_convention.hpp"
+#include "uprobe-count/dwarf/locations.hpp"
+
+namespace upc::values {
+
+// The real function whose code holds a place.
+struct Function {
+    Function(const resolve::Binary& binary, const resolve::Place& place);
+
+    model::LinkAddress entry;
+    dwarf::DieRef die;  // null without DWARF
+    dwarf::FunctionTraits traits;
+    bool is_clone = false;  // made by the optimiser, which chose its parameters anew
+    bool is_local = false;
+    arch::Convention convention = arch::Convention::system_v;
+
+    [[nodiscard]] bool is_in_prologue(model::LinkAddress address) const;
+    [[nodiscard]] dwarf::Viewpoint viewpoint(const dwarf::Frames& frames,
+                                             model::LinkAddress address) const;
+};
+
+struct Arrival {
+    model::Location location;
+    bool is_whole_after_prologue = false;  // though it is not here
+};
+
+// Where each parameter is as the function is entered.
+std::vector<Arrival> arrivals(Program& program, const Function& function,
+                              std::span<const dwarf::Variable> parameters,
+                              const arch::Signature& signature);
+
+}  // namespace upc::values

@@ -1,0 +1,217 @@
+#include "globals.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/locations.hpp"
+#include "uprobe-count/dwarf/names.hpp"
+
+namespace upc::values {
+namespace {
+
+using dwarf::Variable;
+using elf::Symbol;
+using model::Gap;
+using model::Location;
+using model::Term;
+
+bool is_data(const Symbol& symbol) {
+    return symbol.kind == Symbol::Kind::object || symbol.kind == Symbol::Kind::thread_local_object;
+}
+
+bool is_mangled(std::string_view symbol) {
+    return symbol.starts_with("_Z") || symbol.starts_with("_R");
+}
+
+// Whether `name` is `full`, perhaps without some leading scopes.
+bool ends_with_name(std::string_view full, std::string_view name) {
+    if (!full.ends_with(name)) return false;
+    full.remove_suffix(name.size());
+    return full.empty() || full.ends_with("::") || full.ends_with('.') || full.ends_with('/');
+}
+
+std::string_view last_component(std::string_view name) {
+    return name.substr(name.find_last_of(":.") + 1);
+}
+
+// gcc calls a function's static `count` "count.0".
+bool symbol_means(const Symbol& symbol, std::string_view name) {
+    if (!is_data(symbol) || symbol.name.find(last_component(name)) == std::string_view::npos)
+        return false;
+    if (symbol.name == name || dwarf::without_clone_suffix(symbol.name) == name) return true;
+    return ends_with_name(is_mangled(symbol.name) ? dwarf::demangle(symbol.name) : symbol.name,
+                          name);
+}
+
+const elf::Relocation* got_slot(const elf::File& file,
+                                const std::function<bool(const elf::Relocation&)>& is_wanted) {
+    const elf::Section* got = file.section(".got");
+    for (const elf::Relocation& relocation : file.relocations()) {
+        if (got != nullptr && got->range.contains(relocation.slot) &&
+            relocation.kind == elf::Relocation::Kind::symbol && is_wanted(relocation)) {
+            return &relocation;
+        }
+    }
+    return nullptr;
+}
+
+Location location_of(const resolve::Binary& binary, const Symbol& symbol) {
+    if (symbol.kind == Symbol::Kind::thread_local_object)
+        return model::missing(Gap::thread_local_storage);
+    return through_got(binary, model::in_memory(Term::of(symbol.address)));
+}
+
+Location location_of_declared(const resolve::Binary& binary, std::string_view linkage_name) {
+    for (const Symbol& symbol : binary.symbols()) {
+        if (is_data(symbol) && !symbol.is_local && symbol.name == linkage_name)
+            return location_of(binary, symbol);
+    }
+    const auto* slot = got_slot(binary.file(), [&](const elf::Relocation& relocation) {
+        return relocation.symbol == linkage_name;
+    });
+    if (slot != nullptr) return model::in_memory(Term::load(Term::of(slot->slot)));
+    for (const Symbol& symbol : binary.symbols()) {  // hidden, which the linker made local
+        if (is_data(symbol) && symbol.name == linkage_name) return location_of(binary, symbol);
+    }
+    return model::missing(Gap::other,
+                          "defined in another file, and this one has no address for it");
+}
+
+// The compiler's look-up: the scopes around the function, from the innermost outwards.
+const Variable* find_visible(const std::vector<Variable>& globals, std::string prefix,
+                             std::string_view name) {
+    if (name.starts_with("::")) {
+        name.remove_prefix(2);
+        prefix.clear();
+    }
+    for (;;) {
+        const auto found = std::ranges::find(globals, prefix + std::string(name), &Variable::name);
+        if (found != globals.end()) return &*found;
+        if (prefix.empty()) return nullptr;
+        const std::size_t outer = prefix.rfind("::", prefix.size() - 3);
+        prefix.resize(outer == std::string::npos || prefix.size() < 3 ? 0 : outer + 2);
+    }
+}
+
+Result<std::optional<Object>> only_one(std::vector<Object> found, std::string_view name) {
+    if (found.empty()) return std::optional<Object>();
+    const bool has_exact = std::ranges::find(found, name, &Object::name) != found.end();
+    std::erase_if(found, [&](const Object& object) { return has_exact && object.name != name; });
+    // Each unit that uses an inline variable describes it.
+    const auto is_same = [&](const Object& object) {
+        return object.name == found.front().name &&
+               model::address_of(object.location) == model::address_of(found.front().location);
+    };
+    if (std::ranges::all_of(found, is_same)) return std::optional(std::move(found.front()));
+    Diagnostic problem = error("{} variables are called '{}'", found.size(), name);
+    if (has_exact)
+        return std::move(problem).hint(
+            "probe a function of the file that defines the one you mean");
+    return std::move(problem).hint(
+        fmt::format("give its scope, as in '{}' or '{}'", found.front().name, found.back().name));
+}
+
+void gather(Program& program, const std::vector<Variable>& globals, std::string_view name,
+            bool with_declarations, std::vector<Object>& found) {
+    for (const Variable& global : globals) {
+        if (ends_with_name(global.name, name) && (with_declarations || !global.is_declaration)) {
+            found.push_back(global_object(program, global));
+        }
+    }
+}
+
+// With no type to go by, the size of the symbol has to do.
+Object symbol_object(Program& program, const Symbol& symbol) {
+    Object object{.name = dwarf::demangle(symbol.name),
+                  .location = location_of(program.binary(), symbol)};
+    if (program.btf() != nullptr) object.type = program.btf()->variable(symbol.name);
+    if (object.type != nullptr) return object;
+    const bool is_word = std::has_single_bit(symbol.size_bytes) && symbol.size_bytes <= 8;
+    TypeStore& types = program.types();
+    object.type = is_word ? &types.integer(symbol.size_bytes, false)
+                          : &types.array(types.integer(1, false), symbol.size_bytes);
+    object.hexadecimal = true;
+    return object;
+}
+
+}  // namespace
+
+Location through_got(const resolve::Binary& binary, Location location) {
+    const std::optional<Term> address = model::address_of(location);
+    if (!address || address->base != Term::Base::load_bias || binary.file().is_program())
+        return location;
+    const auto* slot = got_slot(binary.file(), [&](const elf::Relocation& relocation) {
+        return relocation.target == model::LinkAddress{address->addend};
+    });
+    return slot == nullptr ? location : model::in_memory(Term::load(Term::of(slot->slot)));
+}
+
+Object global_object(Program& program, const Variable& variable) {
+    Object object{
+        .name = variable.name,
+        .type = &program.type_of(variable.die),
+        .location = through_got(program.binary(), dwarf::locate(variable.die, {}).location)};
+    if (variable.is_declaration && object.gap()) {
+        object.location = location_of_declared(program.binary(), variable.linkage_name.empty()
+                                                                     ? variable.name
+                                                                     : variable.linkage_name);
+    }
+    return object;
+}
+
+Result<std::optional<Object>> find_global(Program& program, dwarf::DieRef scope,
+                                          const std::string& name) {
+    std::vector<Object> found;
+    if (scope) {
+        const auto& globals = program.globals_of(dwarf::source_unit_of(scope));
+        if (const Variable* visible = find_visible(globals, dwarf::scope_prefix_of(scope), name)) {
+            found.push_back(global_object(program, *visible));
+        } else {
+            gather(program, globals, name, true, found);
+        }
+    }
+    // The definition may know more: an array's length, or after link-time optimisation the address.
+    const auto is_complete = [](const Object& object) {
+        return !object.gap() && object.size_bits() != 0;
+    };
+    if (std::ranges::any_of(found, is_complete)) return only_one(std::move(found), name);
+
+    // Reading every unit is slow, so the symbol table says first whether it can help.
+    std::vector<Object> symbols;
+    for (const Symbol& symbol : program.binary().symbols()) {
+        if (symbol_means(symbol, name)) symbols.push_back(symbol_object(program, symbol));
+    }
+    std::vector<Object> defined;
+    if (const dwarf::DebugInfo* debug = program.binary().debug();
+        debug != nullptr && !symbols.empty()) {
+        for (const dwarf::DieRef unit : debug->units()) {
+            gather(program, dwarf::globals_beside(unit), name, false, defined);
+        }
+        std::erase_if(defined, [](const Object& object) { return object.gap().has_value(); });
+    }
+    if (found.size() == 1) {  // another unit's static of the same name must not stand in for it
+        const auto own = model::address_of(found.front().location);
+        std::erase_if(defined, [&](const Object& other) {
+            return own ? model::address_of(other.location) != own
+                       : other.type != found.front().type;
+        });
+    }
+    if (!defined.empty()) return only_one(std::move(defined), name);
+    return only_one(std::move(found.empty() ? symbols : found), name);
+}
+
+std::vector<std::string> global_names(Program& program, dwarf::DieRef scope) {
+    std::vector<std::string> names;
+    if (scope) {
+        for (const Variable& global : program.globals_of(dwarf::source_unit_of(scope))) {
+            names.emplace_back(last_component(global.name));
+        }
+    }
+    for (const Symbol& symbol : program.binary().symbols()) {
+        if (is_data(symbol) && !is_mangled(symbol.name)) names.emplace_back(symbol.name);
+    }
+    return names;
+}
+
+}  // namespace upc::values

@@ -1,0 +1,17 @@
+// Arguments in the kernel's own syntax.
+#pragma once
+
+#include "scope.hpp"
+
+namespace upc::values {
+
+// False for what only the kernel can read, or refuse.
+bool is_understood(const spec::RawFetch& fetch);
+
+// Of an understood fetch, before its cast is applied.
+Result<Object> raw_object(const Scope& scope, const spec::Argument& argument);
+
+// Of any other.
+model::Fetch verbatim_fetch(const Scope& scope, const spec::Argument& argument);
+
+}  // namespace upc::values

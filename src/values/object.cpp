@@ -1,0 +1,311 @@
+#include "object.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "text_layout.hpp"
+#include "uprobe-count/base/text.hpp"
+
+namespace upc::values {
+namespace {
+
+using model::Fragment;
+using model::Gap;
+using model::Location;
+using model::Member;
+using model::Term;
+using model::Type;
+
+constexpr std::size_t members_listed = 12;
+
+bool is_readable(const Fragment& fragment) {
+    return fragment.kind == Fragment::Kind::memory || fragment.kind == Fragment::Kind::value;
+}
+
+// Memory stays unbounded, for the sake of flexible arrays and casts.
+Location part_of(const Location& location, std::uint64_t offset_bits, std::uint64_t size_bits) {
+    const std::optional<Term> address = model::address_of(location);
+    if (!address) return model::slice(location, offset_bits, std::max<std::uint64_t>(size_bits, 1));
+    Location part = model::in_memory(address->plus(offset_bits / 8));
+    part.front().from_bit = offset_bits % 8;
+    return part;
+}
+
+void dereference(Object& object) {
+    const Location pointer = model::slice(object.location, 0, 64);
+    if (const std::optional<Term> address = model::read_bits(pointer, 0, 64)) {
+        object.followed.push_back({*address, object.name});
+        object.location = model::in_memory(*address);
+    } else if (pointer.front().kind == Fragment::Kind::implicit_pointer) {
+        object.location = *pointer.front().pointee;
+    } else {
+        const Fragment gap = object.gap().value_or(Fragment{});
+        object.location = model::missing(gap.gap, gap.detail);
+    }
+    object.type = &object.type->pointee();
+}
+
+// Go's embedded structs are ordinary members whose own members may be named directly.
+bool lends_members(const Member& member) {
+    return member.name.empty() || member.type->name.ends_with("." + member.name);
+}
+
+// Gives the member with its offset in `type`. A class's own members hide those that it inherits.
+std::optional<Member> find_member(const Type& type, std::string_view name,
+                                  std::set<const Type*>& searched) {
+    if (!searched.insert(&type).second) return std::nullopt;
+    for (const Member& member : type.members) {
+        if (member.name == name || (member.is_base && member.type->name == name)) return member;
+    }
+    for (const Member& outer : type.members) {
+        auto inner = lends_members(outer) ? find_member(*outer.type, name, searched) : std::nullopt;
+        if (!inner) continue;
+        inner->offset_bits += outer.offset_bits;
+        inner->is_virtual_base |= outer.is_virtual_base;
+        return inner;
+    }
+    return std::nullopt;
+}
+
+std::optional<Member> find_member(const Type& type, const std::string& name) {
+    // Rust calls a tuple's first member __0, and gcc a lambda's captured x __x.
+    for (const std::string& spelling : {name, "__" + name}) {
+        std::set<const Type*> searched;
+        if (auto member = find_member(type, spelling, searched)) return member;
+    }
+    return std::nullopt;
+}
+
+void list_members(const Type& type, std::set<const Type*>& listed,
+                  std::vector<std::string>& names) {
+    if (!listed.insert(&type).second) return;
+    for (const Member& member : type.members) {
+        if (member.name.empty()) list_members(*member.type, listed, names);
+        if (!member.name.empty() && !member.is_artificial) names.push_back(member.name);
+    }
+}
+
+Diagnostic unknown_layout(const Object& object, const Span& where) {
+    if (object.type->kind == Type::Kind::none) {
+        return error("'{}' points to void", object.name)
+            .at(where)
+            .hint(fmt::format("say what to read there, as in {}:u8[16]", object.name));
+    }
+    return error("the layout of {} is unknown", object.type->name)
+        .at(where)
+        .note("the debug information only declares it, or describes it in a way not understood")
+        .hint("if clang built the program, -fstandalone-debug makes it describe every class");
+}
+
+Diagnostic no_such_member(const Object& object, const spec::Access& access) {
+    std::set<const Type*> listed;
+    std::vector<std::string> names;
+    list_members(*object.type, listed, names);
+    Diagnostic problem =
+        error("{} has no member '{}'", object.type->name, access.member).at(access.span);
+    if (auto near = did_you_mean(access.member, names)) return std::move(problem).hint(*near);
+    if (names.empty()) return problem;
+    if (names.size() > members_listed) {
+        names.resize(members_listed);
+        names.emplace_back("...");
+    }
+    return std::move(problem).hint("its members are " + join(names, ", "));
+}
+
+Result<> enter_member(Object& object, const spec::Access& access) {
+    const bool is_pointer = object.type->kind == Type::Kind::pointer;
+    if (is_pointer) dereference(object);
+    if (object.type->kind == Type::Kind::array) object.type = object.type->element;
+    if (object.type->kind == Type::Kind::opaque || object.type->kind == Type::Kind::none) {
+        return unknown_layout(object, access.span);
+    }
+    if (object.type->kind == Type::Kind::pointer) {
+        return error("'{}' leads to another pointer", object.name)
+            .at(access.span)
+            .hint(fmt::format("write {}[0]->{}", object.name, access.member));
+    }
+    const std::optional<Member> member = find_member(*object.type, access.member);
+    if (!member) return no_such_member(object, access);
+    object.name += (is_pointer ? "->" : ".") + access.member;
+    object.type = member->type;
+    object.bit_field_width = member->width_bits;
+    object.location =
+        member->is_virtual_base
+            ? model::missing(Gap::other,
+                             "in a virtual base class, whose offset the kernel cannot add")
+            : part_of(object.location, member->offset_bits, object.size_bits());
+    return {};
+}
+
+// Go's and Rust's slices are indexed through their pointer.
+void enter_slice(Object& object) {
+    const std::string& name = object.type->name;
+    if (!name.starts_with("[]") && !name.starts_with("&[") && !name.starts_with("&mut [")) return;
+    if (object.type->members.empty()) return;
+    const Member& data = object.type->members.front();
+    object.location = part_of(object.location, data.offset_bits, 64);
+    object.type = data.type;
+}
+
+Result<> enter_element(Object& object, const spec::Access& access) {
+    enter_slice(object);
+    if (object.type->kind == Type::Kind::pointer) {
+        dereference(object);
+    } else if (object.type->kind != Type::Kind::array) {
+        return error("'{}' is neither an array nor a pointer", object.name)
+            .at(access.span)
+            .note("its type is " + object.type->name);
+    } else if (const std::uint64_t count = object.type->count;
+               count > 1 && static_cast<std::uint64_t>(access.index) >= count) {
+        // A length of 1 is the old way to end a struct with an array of any length.
+        return error("'{}' has only the elements 0 to {}", object.name, count - 1).at(access.span);
+    } else {
+        object.type = object.type->element;
+    }
+    if (object.type->kind == Type::Kind::opaque || object.type->kind == Type::Kind::none) {
+        return unknown_layout(object, access.span);
+    }
+    object.name += fmt::format("[{}]", access.index);
+    const std::uint64_t offset_bytes = access.index * object.type->size_bytes;
+    if (const std::optional<Term> address = model::address_of(object.location)) {
+        object.location = model::in_memory(address->plus(offset_bytes));
+    } else {
+        object.location =
+            part_of(object.location, std::min(offset_bytes, Fragment::unbounded_bits / 8) * 8,
+                    object.size_bits());
+    }
+    return {};
+}
+
+void look_through_reference(Object& object) {
+    const Type& type = *object.type;
+    if (type.kind != Type::Kind::pointer) return;
+    // Rust's &String is a pointer to DWARF, and a text to whoever wrote it.
+    const bool is_borrowed_text = type.name.starts_with('&') && text_layout_of(type.pointee());
+    if (type.is_reference || is_borrowed_text) dereference(object);
+}
+
+Result<> cast_to_text(Object& object, const spec::Cast& cast, TypeStore& types) {
+    const Type& type = *object.type;
+    if (text_layout_of(type)) return {};
+    if (type.kind == Type::Kind::pointer || (type.is_integral() && object.size_bits() == 64)) {
+        object.type = &types.text();
+    } else if (type.kind == Type::Kind::array || type.has_members()) {
+        object.type = &types.array(types.character(), type.size_bytes);
+    } else {
+        return error("'{}' cannot be read as a string", object.name)
+            .at(cast.span)
+            .note(
+                fmt::format("its type is {}, which is neither a pointer nor an array", type.name));
+    }
+    return {};
+}
+
+Result<> cast_to_array(Object& object, const spec::Cast& cast, TypeStore& types) {
+    if (object.type->kind == Type::Kind::pointer) dereference(object);
+    const Type& own = object.type->kind == Type::Kind::array ? *object.type->element : *object.type;
+    const std::uint64_t size_bytes =
+        cast.size_bytes != 0 ? cast.size_bytes : (own.is_integral() ? own.size_bytes : 8);
+    const Type& element =
+        cast.kind == spec::Cast::Kind::text
+            ? types.text()
+            : types.integer(size_bytes, cast.kind == spec::Cast::Kind::signed_integer);
+    const Type& array = types.array(element, *cast.count);
+    if (!model::address_of(object.location) && !object.gap() &&
+        array.size_bytes * 8 > object.size_bits()) {
+        return error("'{}' is not in memory, so it is no array", object.name)
+            .at(cast.span)
+            .hint("to read what a register points to, write +0(%di):u8[16]");
+    }
+    object.type = &array;
+    object.bit_field_width = 0;
+    return {};
+}
+
+Result<> cast_to_integer(Object& object, const spec::Cast& cast, TypeStore& types) {
+    const Type& own = *object.type;
+    const std::uint64_t size_bytes = cast.size_bytes != 0 ? cast.size_bytes : own.size_bytes;
+    if (!std::has_single_bit(size_bytes) || size_bytes > 16) {
+        return error("'{}' does not have the size of an integer", object.name)
+            .at(cast.span)
+            .hint("give one, as in u32");
+    }
+    // What lies beside a narrower number is not part of it.
+    if (const std::uint64_t bits = object.size_bits();
+        (own.is_integral() || own.kind == Type::Kind::floating) && bits < size_bytes * 8 &&
+        bits <= 64) {
+        const std::optional<Term> number = model::read_bits(object.location, 0, bits);
+        if (number) object.location = model::as_value(number->extended_from(bits, own.is_signed));
+    }
+    object.type = &types.integer(size_bytes, cast.kind == spec::Cast::Kind::signed_integer);
+    object.bit_field_width = cast.width_bits;
+    if (cast.offset_bits != 0)
+        object.location = part_of(object.location, cast.offset_bits, cast.width_bits);
+    return {};
+}
+
+// A string constant may be all that is left of a pointer to it.
+void look_through_implicit_text(Object& object, TypeStore& types) {
+    const Location pointer = model::slice(object.location, 0, 64);
+    if (object.type->kind != Type::Kind::pointer || !text_layout_of(*object.type) ||
+        pointer.front().kind != Fragment::Kind::implicit_pointer) {
+        return;
+    }
+    constexpr std::uint64_t any_length = 1U << 20U;
+    object.location = *pointer.front().pointee;
+    object.type = &types.array(types.character(), any_length);
+}
+
+}  // namespace
+
+const Type& TypeStore::integer(std::uint64_t size_bytes, bool is_signed) {
+    Type wanted = model::integer_type(size_bytes, is_signed);
+    const auto known = std::ranges::find(kept_, wanted.name, &Type::name);
+    return known != kept_.end() ? *known : keep(std::move(wanted));
+}
+
+const Type& TypeStore::array(const Type& element, std::uint64_t count) {
+    const auto known = std::ranges::find_if(
+        kept_, [&](const Type& type) { return type.element == &element && type.count == count; });
+    return known != kept_.end() ? *known : keep(model::array_of(element, count));
+}
+
+std::uint64_t Object::size_bits() const {
+    if (bit_field_width != 0) return bit_field_width;
+    return type->is_x87() ? 80 : type->size_bytes * 8;
+}
+
+std::optional<Fragment> Object::gap() const {
+    if (type->has_members() && type->members.empty()) return std::nullopt;
+    const Location bits = model::slice(location, 0, std::max<std::uint64_t>(size_bits(), 1));
+    const bool is_aggregate = type->has_members() || type->kind == Type::Kind::array;
+    if (is_aggregate && std::ranges::any_of(bits, is_readable)) return std::nullopt;
+    const auto first = std::ranges::find_if_not(bits, is_readable);
+    return first == bits.end() ? std::nullopt : std::optional(*first);
+}
+
+bool has_member(const Type& type, std::string_view name) {
+    return find_member(type, std::string(name)).has_value();
+}
+
+Result<Object> refine(Object object, std::span<const spec::Access> path,
+                      const std::optional<spec::Cast>& cast, TypeStore& types) {
+    for (const spec::Access& access : path) {
+        if (object.type->is_reference) dereference(object);
+        object.hexadecimal = false;
+        TRY(access.member.empty() ? enter_element(object, access) : enter_member(object, access));
+    }
+    look_through_reference(object);
+    if (cast) {
+        const bool to_text = cast->kind == spec::Cast::Kind::text;
+        const auto convert =
+            cast->count ? cast_to_array : (to_text ? cast_to_text : cast_to_integer);
+        TRY(convert(object, *cast, types));
+        object.hexadecimal = cast->kind == spec::Cast::Kind::hexadecimal;
+    }
+    look_through_implicit_text(object, types);
+    return object;
+}
+
+}  // namespace upc::values

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/model/location.hpp"
+#include "uprobe-count/model/type.hpp"
+#include "uprobe-count/spec/argument.hpp"
+
+namespace upc::values {
+
+// Owns the types that casts and the kernel's own fetches call for.
+class TypeStore {
+public:
+    const model::Type& integer(std::uint64_t size_bytes, bool is_signed);
+    const model::Type& array(const model::Type& element, std::uint64_t count);
+    [[nodiscard]] const model::Type& character() const { return character_; }
+    [[nodiscard]] const model::Type& text() const { return text_; }  // char *
+    const model::Type& keep(model::Type type) { return kept_.emplace_back(std::move(type)); }
+
+private:
+    const model::Type character_ = model::character_type();
+    const model::Type text_ = model::pointer_to(character_);
+    std::deque<model::Type> kept_;
+};
+
+struct FollowedPointer {
+    model::Term term;
+    std::string name;
+};
+
+// Something in the traced program: a variable, or where some steps from one have led.
+struct Object {
+    std::string name;  // for messages: "req->owner"
+    const model::Type* type = nullptr;
+    model::Location location;
+    std::vector<FollowedPointer> followed;
+    std::uint32_t bit_field_width = 0;
+    bool hexadecimal = false;
+
+    [[nodiscard]] std::uint64_t size_bits() const;
+    // Why it has no value. A struct or an array has one as long as any of it can be read.
+    [[nodiscard]] std::optional<model::Fragment> gap() const;
+};
+
+bool has_member(const model::Type& type, std::string_view name);
+
+// Takes the steps, looks through references, and applies the cast. An error is a mistake in what
+// was asked for; what cannot be read at this place gives an object with a gap.
+Result<Object> refine(Object object, std::span<const spec::Access> path,
+                      const std::optional<spec::Cast>& cast, TypeStore& types);
+
+}  // namespace upc::values

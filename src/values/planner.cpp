@@ -1,0 +1,289 @@
+#include "uprobe-count/values/planner.hpp"
+
+#include <algorithm>
+
+#include "globals.hpp"
+#include "kernel_fetches.hpp"
+#include "problems.hpp"
+#include "recipe_builder.hpp"
+
+namespace upc::values {
+namespace {
+
+using model::LinkAddress;
+using resolve::Place;
+using spec::Argument;
+using VariableKind = dwarf::Variable::Kind;
+
+// Whether $params or $vars stands for it, and `vars` lists it.
+bool is_listed(const Scope& scope, const Local& local) {
+    const dwarf::Variable& variable = local.variable;
+    const bool is_compilers =
+        (variable.is_artificial && variable.name != "this") || variable.name.empty() ||
+        std::string_view(".~").find(variable.name.front()) != std::string_view::npos;
+    return !is_compilers && variable.kind != VariableKind::result &&
+           scope.local_named(variable.name) == &local;
+}
+
+Argument variable_argument(std::string name, const Span& span) {
+    if (name.starts_with('&')) name.erase(0, 1);
+    return {.key = name, .span = span, .expression = span, .variable = name, .variable_span = span};
+}
+
+// Plans the arguments of one probe at one instruction.
+class Reader {
+public:
+    Reader(Program& program, const Place& place, LinkAddress address, bool at_return)
+        : scope_(program, place, address), at_return_(at_return) {}
+
+    Readings read(std::span<const Argument> arguments) {
+        for (const Argument& argument : arguments) {
+            const std::size_t first = readings_.values.size();
+            if (argument.kind == Argument::Kind::params || argument.kind == Argument::Kind::vars) {
+                if (!at_return_) read_all(argument, arguments);
+            } else if (argument.kind != Argument::Kind::retval || at_return_) {
+                read_one(argument).asked_by_name = true;
+            }
+            for (std::size_t i = first; i < readings_.values.size(); ++i) {
+                readings_.values[i].argument = &argument - arguments.data();
+            }
+        }
+        readings_.fetches = fetches_.all();
+        return std::move(readings_);
+    }
+
+    // Where more of the values could be read, if anywhere.
+    [[nodiscard]] std::optional<LinkAddress> better_address() const {
+        if (!wants_prologue_ || needs_entry_ || scope_.place().kind != Place::Kind::function)
+            return std::nullopt;
+        return scope_.function().traits.prologue_end;
+    }
+
+private:
+    void read_all(const Argument& group, std::span<const Argument> arguments) {
+        if (!scope_.is_described()) {
+            Reading& reading =
+                readings_.values.emplace_back(Reading{.key = group.key, .asked_by_name = true});
+            reading.recipe.unavailable = "no debug information";
+            reading.problem = explain_missing_description(scope_).at(group.span);
+            return;
+        }
+        for (const Local& local : scope_.locals()) {
+            const Argument argument = variable_argument(local.variable.name, group.span);
+            const bool is_repeat =
+                std::ranges::count(arguments, argument.key, &Argument::key) > 0 ||
+                std::ranges::count(readings_.values, argument.key, &Reading::key) > 0;
+            if (is_listed(scope_, local) && !is_repeat &&
+                (group.kind == Argument::Kind::vars ||
+                 local.variable.kind == VariableKind::parameter)) {
+                read_one(argument);
+            }
+        }
+    }
+
+    Reading& read_one(const Argument& argument) {
+        Reading& reading = readings_.values.emplace_back(Reading{.key = argument.key});
+        const bool is_verbatim =
+            argument.kind == Argument::Kind::kernel_fetch && !is_understood(argument.fetch);
+        const Result<> planned =
+            is_verbatim ? plan_verbatim(argument, reading) : plan(argument, reading);
+        if (planned) return reading;
+        reading.problem = planned.error();
+        if (!reading.problem->span) reading.problem->span = argument.expression;
+        if (reading.recipe.unavailable.empty())
+            reading.recipe.unavailable = planned.error().message;
+        return reading;
+    }
+
+    Result<Root> root_of(const Argument& argument) {
+        if (argument.kind == Argument::Kind::variable) {
+            Result<Root> root = scope_.find(argument);
+            if (!root && !scope_.is_described()) return explain_missing_description(scope_);
+            if (root && root->local != nullptr && at_return_ && !is_static(root->object)) {
+                return error("'{}' is gone once the function returns", argument.variable)
+                    .hint(
+                        "leave %return out: a plain FUNC shows its arguments and $retval together");
+            }
+            return root;
+        }
+        Root root{.path = argument.path};
+        if (argument.variable.empty()) {
+            const auto base = argument.fetch.base;
+            needs_entry_ |=
+                base == spec::RawFetch::Base::reg || base == spec::RawFetch::Base::nth_argument;
+            if (at_return_ && base == spec::RawFetch::Base::nth_argument) {
+                return error("the arguments are gone once the function returns")
+                    .hint("leave %return out");
+            }
+            TRY_ASSIGN(root.object, raw_object(scope_, argument));
+        } else {
+            TRY_ASSIGN(root.object, scope_.result());
+        }
+        return root;
+    }
+
+    static bool is_static(const Object& object) {
+        const auto address = model::address_of(object.location);
+        return address && address->base == model::Term::Base::load_bias;
+    }
+
+    Result<> plan(const Argument& argument, Reading& reading) {
+        TRY_ASSIGN(const Root root, root_of(argument));
+        Program& program = scope_.program();
+        TRY_ASSIGN(const Object object,
+                   refine(root.object, root.path, argument.cast, program.types()));
+        reading.type = object.type;
+        if (root.local != nullptr && root.local->arrival &&
+            root.local->arrival->is_whole_after_prologue) {
+            const model::Location bits = model::slice(object.location, 0, object.size_bits());
+            wants_prologue_ |= std::ranges::count(bits, model::Fragment::Kind::missing,
+                                                  &model::Fragment::kind) > 0;
+        }
+        if (const std::optional<model::Fragment> gap = object.gap()) {
+            reading.recipe.unavailable = gap->reason();
+            return explain_gap(scope_, object.name, *gap, root.local);
+        }
+        if (object.type->kind == model::Type::Kind::opaque ||
+            object.type->kind == model::Type::Kind::none) {
+            return error("the layout of {} is unknown", object.type->name)
+                .hint(fmt::format("read its bytes with a type, as in {}:x64[2]", object.name));
+        }
+        return keep(build_recipe(object, program, fetches_), object.name, reading);
+    }
+
+    static Result<> keep(Result<model::Recipe> recipe, const std::string& name, Reading& reading) {
+        if (recipe) {
+            reading.recipe = *std::move(recipe);
+            return {};
+        }
+        Diagnostic problem = recipe.take_error();
+        reading.recipe.unavailable = problem.message;
+        problem.message = fmt::format("'{}' is {}", name, problem.message);
+        return problem;
+    }
+
+    Result<> plan_verbatim(const Argument& argument, Reading& reading) {
+        const model::Fetch fetch = verbatim_fetch(scope_, argument);
+        const Result<std::uint32_t> input = fetches_.add(fetch);
+        if (!input) return keep(input.take_error(), fetch.text, reading);
+        Program& program = scope_.program();
+        const bool is_text = !fetch.type.empty();
+        const auto kind = argument.cast ? argument.cast->kind : spec::Cast::Kind::hexadecimal;
+        reading.type = is_text ? &program.types().text()
+                               : &program.types().integer(fetch.size_bytes,
+                                                          kind == spec::Cast::Kind::signed_integer);
+        model::Recipe& recipe = reading.recipe;
+        recipe.type_id = program.type_id(*reading.type);
+        if (is_text) {
+            recipe.texts.push_back({.type_id = recipe.type_id, .inputs = {*input}});
+        } else {
+            recipe.pieces.push_back({.size_bits = fetch.size_bytes * 8, .input = *input});
+            recipe.hexadecimal = kind == spec::Cast::Kind::hexadecimal;
+        }
+        return {};
+    }
+
+    Scope scope_;
+    bool at_return_;
+    bool wants_prologue_ = false;
+    bool needs_entry_ = false;
+    FetchList fetches_;
+    Readings readings_;
+};
+
+std::string type_name(const dwarf::Variable& variable, const model::Type* type) {
+    return variable.die ? dwarf::type_name_of(variable.die) : type->name;
+}
+
+}  // namespace
+
+Planner::Planner(std::unique_ptr<Program> program) : program_(std::move(program)) {}
+Planner::~Planner() = default;
+
+Result<std::unique_ptr<Planner>> Planner::create(resolve::Binary& binary, const Options& options) {
+    std::unique_ptr<types::BtfReader> btf;
+    if (!options.btf_file.empty()) {
+        TRY_ASSIGN(btf, types::BtfReader::from_file(options.btf_file));
+    }
+    return std::unique_ptr<Planner>(
+        new Planner(std::make_unique<Program>(binary, options, std::move(btf))));
+}
+
+Readings Planner::at(const Place& place, LinkAddress address, std::span<const Argument> arguments) {
+    if (arguments.empty() && place.kind == Place::Kind::usdt) {
+        const Argument all{.kind = Argument::Kind::params};
+        return at(place, address, {&all, 1});
+    }
+    if (arguments.empty()) return {};
+    Reader reader(*program_, place, address, false);
+    Readings readings = reader.read(arguments);
+    if (const std::optional<LinkAddress> later = reader.better_address()) {
+        readings = Reader(*program_, place, *later, false).read(arguments);
+        readings.read_at = later;
+    }
+    return readings;
+}
+
+Readings Planner::at_return(const Place& place, std::span<const Argument> arguments) {
+    if (arguments.empty()) return {};
+    return Reader(*program_, place, place.address, true).read(arguments);
+}
+
+bool Planner::in_scope(const Place& place, const Argument& argument) {
+    return argument.kind != Argument::Kind::variable ||
+           Scope(*program_, place, place.address).find(argument);
+}
+
+bool Planner::is_local(const Place& place, const Argument& argument) {
+    if (argument.kind == Argument::Kind::params || argument.kind == Argument::Kind::vars)
+        return true;
+    if (argument.kind != Argument::Kind::variable)
+        return argument.fetch.base == spec::RawFetch::Base::nth_argument;
+    const Scope scope(*program_, place, place.address);
+    const Result<Root> root = scope.find(argument);
+    if (!root || root->local == nullptr) return false;
+    const auto address = model::address_of(root->object.location);
+    return !address || address->base != model::Term::Base::load_bias;
+}
+
+std::vector<VariableSummary> Planner::variables(const Place& place, bool with_globals) {
+    using Kind = VariableSummary::Kind;
+    const Scope scope(*program_, place, place.address);
+    std::vector<VariableSummary> summaries;
+    const auto add = [&](Kind kind, const std::string& name, std::string type) {
+        const Argument argument = variable_argument(name, {});
+        const Readings readings = at(place, place.address, {&argument, 1});
+        summaries.push_back(
+            {kind, argument.key, std::move(type), readings.values.front().recipe.unavailable});
+    };
+    for (const Local& local : scope.locals()) {
+        if (!is_listed(scope, local)) continue;
+        add(local.variable.kind == VariableKind::parameter ? Kind::parameter : Kind::local,
+            local.variable.name, type_name(local.variable, local.type));
+    }
+    if (const Result<Object> result = scope.result();
+        result && place.kind == Place::Kind::function && scope.is_described()) {
+        const bool has_written_type =
+            place.scope && scope.function().convention != arch::Convention::go_registers;
+        summaries.push_back(
+            {Kind::result, "$retval",
+             has_written_type ? dwarf::type_name_of(place.scope) : result->type->name,
+             result->gap() ? result->gap()->reason() : ""});
+    }
+    if (!with_globals || !place.scope) return summaries;
+    for (const dwarf::Variable& global : program_->globals_of(dwarf::source_unit_of(place.scope))) {
+        const Span name{global.name, 0, global.name.size()};
+        const auto parsed = spec::parse_arguments(name);
+        if (!parsed || parsed->size() != 1 || scope.local_named(global.name) != nullptr) continue;
+        const std::optional<model::Fragment> gap = global_object(*program_, global).gap();
+        summaries.push_back(
+            {Kind::global, global.name, type_name(global, nullptr), gap ? gap->reason() : ""});
+    }
+    return summaries;
+}
+
+std::string Planner::btf() const {
+    return program_->recorded_types();
+}
+
+}  // namespace upc::values

@@ -1,0 +1,95 @@
+#include "problems.hpp"
+
+#include "uprobe-count/base/text.hpp"
+
+namespace upc::values {
+namespace {
+
+using model::Gap;
+
+// "12-15, 20"
+std::string as_runs(const std::vector<std::uint32_t>& lines) {
+    std::vector<std::string> runs;
+    for (std::size_t first = 0, last = 0; first < lines.size(); first = ++last) {
+        while (last + 1 < lines.size() && lines[last + 1] == lines[last] + 1) ++last;
+        runs.push_back(first == last ? std::to_string(lines[first])
+                                     : fmt::format("{}-{}", lines[first], lines[last]));
+    }
+    return join(runs, ", ");
+}
+
+// The lines at which the variable itself is within the kernel's reach.
+std::vector<std::uint32_t> readable_lines(const Scope& scope, const Local& local) {
+    if (!local.variable.die) return {};
+    const dwarf::Frames& frames = scope.program().binary().frames();
+    Object object = scope.object_of(local);
+    std::vector<model::AddressRange> ranges = dwarf::listed_ranges(local.variable.die);
+    std::erase_if(ranges, [&](model::AddressRange range) {
+        const dwarf::Viewpoint viewpoint = scope.function().viewpoint(frames, range.begin);
+        object.location = dwarf::locate(local.variable.die, viewpoint).location;
+        return object.gap().has_value();
+    });
+    return dwarf::lines_within(scope.place().scope, ranges);
+}
+
+void suggest_other_places(const Scope& scope, const Local& local, Diagnostic& problem) {
+    const std::vector<std::uint32_t> lines = readable_lines(scope, local);
+    if (lines.empty()) return;
+    const std::string_view file =
+        scope.program().binary().debug()->declaration_of(scope.place().scope).file;
+    problem.hints.push_back(fmt::format("'{}' can be read at {} {}: probe {}:{}",
+                                        local.variable.name, lines.size() == 1 ? "line" : "lines",
+                                        as_runs(lines), file.substr(file.rfind('/') + 1),
+                                        lines.front()));
+}
+
+}  // namespace
+
+Diagnostic explain_gap(const Scope& scope, const std::string& name, const model::Fragment& gap,
+                       const Local* local) {
+    const bool depends_on_place =
+        local != nullptr && (gap.gap == Gap::optimised_out || gap.gap == Gap::not_set_yet);
+    Diagnostic problem = error("'{}' is {}{}", name, gap.reason(), depends_on_place ? " here" : "");
+    if (gap.kind == model::Fragment::Kind::implicit_pointer) {
+        return std::move(problem).hint(fmt::format("ask for a member, or for *{}", name));
+    }
+    if (local != nullptr) suggest_other_places(scope, *local, problem);
+    const bool has_way_round = !problem.hints.empty();
+    switch (gap.gap) {
+    case Gap::only_at_entry:
+        return std::move(problem).hint("probe the function itself to see what was passed");
+    case Gap::optimised_out:
+        if (has_way_round) return problem;
+        return std::move(problem).hint(
+            "`uprobe-count vars` shows what is left; -Og or -O0 keeps more");
+    case Gap::not_set_yet:
+        if (has_way_round || local == nullptr) return problem;
+        return std::move(problem).hint(
+            fmt::format("probe a line after its declaration at line {}", local->variable.line));
+    case Gap::vector_register:
+    case Gap::x87_register:
+        problem.notes.emplace_back("floating-point values can be read only from memory");
+        if (has_way_round) return problem;
+        return std::move(problem).hint(
+            "read it where it is stored: as a member, a global, or a variable built with -O0");
+    case Gap::thread_local_storage:
+        return std::move(problem)
+            .note("a probe cannot read %fs, where a thread's variables are found")
+            .hint("read it through a pointer to it, or where it is copied to a variable");
+    case Gap::other: break;
+    }
+    return problem;
+}
+
+Diagnostic explain_missing_description(const Scope& scope) {
+    const resolve::Binary& binary = scope.program().binary();
+    Diagnostic problem = binary.debug() == nullptr
+                             ? binary.missing_debug_info()
+                             : error("there is no debug information for {}",
+                                     binary.function_name(scope.function().entry))
+                                   .hint("build the file that defines it with -g");
+    return std::move(problem).hint(
+        "without it, name the registers: NAME=$arg1:s32 or NAME=%di:s32");
+}
+
+}  // namespace upc::values

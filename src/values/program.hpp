@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "object.hpp"
+#include "uprobe-count/dwarf/type_reader.hpp"
+#include "uprobe-count/dwarf/variables.hpp"
+#include "uprobe-count/types/btf.hpp"
+#include "uprobe-count/values/planner.hpp"
+
+namespace upc::values {
+
+// What is shared by all the places of one binary: its types, wherever they come from.
+class Program {
+public:
+    Program(resolve::Binary& binary, Options options, std::unique_ptr<types::BtfReader> given_btf);
+
+    [[nodiscard]] resolve::Binary& binary() const { return binary_; }
+    [[nodiscard]] std::uint32_t string_limit_bytes() const { return options_.string_limit_bytes; }
+    // From the first section that is loaded to the end of the last.
+    [[nodiscard]] model::AddressRange image_range() const;
+
+    TypeStore& types() { return store_; }
+    // Only for a binary that has DWARF.
+    const model::Type& type_of(dwarf::DieRef entity);
+    // That of --btf, else of the .BTF section, else null.
+    types::BtfReader* btf();
+    const std::vector<dwarf::Variable>& globals_of(dwarf::DieRef unit);
+
+    // Its number in recorded_types().
+    std::uint32_t type_id(const model::Type& type) { return writer_.add(type); }
+    [[nodiscard]] std::string recorded_types() const { return writer_.bytes(); }
+
+private:
+    resolve::Binary& binary_;
+    Options options_;
+    TypeStore store_;
+    std::unique_ptr<dwarf::TypeReader> dwarf_types_;
+    std::unique_ptr<types::BtfReader> btf_;
+    bool sought_btf_ = false;
+    std::map<dwarf::DieRef, std::vector<dwarf::Variable>> globals_;
+    types::BtfWriter writer_;
+};
+
+}  // namespace upc::values

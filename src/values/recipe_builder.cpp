@@ -1,0 +1,277 @@
+// Splits the reading of an object into what the kernel does, the fetches, and what is left for the
+// reader of the record, the recipe.
+#include "recipe_builder.hpp"
+
+#include <algorithm>
+
+#include "text_layout.hpp"
+
+namespace upc::values {
+namespace {
+
+using model::Formula;
+using model::Fragment;
+using model::Guard;
+using model::Location;
+using model::Operation;
+using model::Piece;
+using model::Term;
+using model::Type;
+
+// With more, a probe on a few large objects fills its record, and each hit takes microseconds more.
+constexpr std::uint64_t max_value_bytes = 512;
+constexpr std::size_t max_texts_in_value = 8;
+constexpr std::uint32_t text_lead_bytes = 8;
+// Above the stack pointer lie the callers' frames. Much further up may be a hole between mappings.
+constexpr std::uint64_t stack_reach_bytes = 64U << 10U;
+constexpr std::uint64_t red_zone_bytes = 128;
+
+bool cannot_be_null(const Term& pointer) {
+    return pointer.base == Term::Base::load_bias ||
+           (pointer.base == Term::Base::reg && pointer.reg == model::Register::sp);
+}
+
+class RecipeBuilder {
+public:
+    RecipeBuilder(Program& program, FetchList& fetches) : program_(program), fetches_(fetches) {}
+
+    Result<model::Recipe> build(const Object& object) {
+        const Type& type = *object.type;
+        recipe_ = {.type_id = program_.type_id(type),
+                   .bit_field_width = object.bit_field_width,
+                   .hexadecimal = object.hexadecimal};
+        for (const FollowedPointer& pointer : object.followed)
+            TRY(guard(pointer.term, pointer.name));
+        if (const auto layout = text_layout_of(type)) {
+            TRY(add_text(object.location, 0, type, *layout));
+        } else if (type.kind == Type::Kind::array && type.count == 0) {
+            TRY(add_unbounded_array(object));
+        } else {
+            const bool is_text = type.kind == Type::Kind::array && type.element->is_character;
+            const std::uint64_t limit_bytes =
+                is_text ? program_.string_limit_bytes() + 1 : max_value_bytes;
+            TRY(add_pieces(
+                model::slice(object.location, 0, std::min(object.size_bits(), limit_bytes * 8))));
+            add_inner_texts(object.location, 0, type);
+        }
+        return recipe_;
+    }
+
+private:
+    Result<> emit(const Term& term, Formula& formula) {
+        if (term.base == Term::Base::load_bias) {
+            formula.push_back({Operation::load_bias});
+        } else if (term.base == Term::Base::operation) {
+            for (const Term& operand : term.operands) TRY(emit(operand, formula));
+            formula.push_back({term.operation});
+        } else if (term.base == Term::Base::reg) {
+            TRY_ASSIGN(const std::uint32_t input, fetches_.add(model::Fetch::of(term.reg)));
+            formula.push_back({Operation::input, input});
+        } else if (term.base == Term::Base::load) {
+            TRY(guard_loads(term.operands.front()));
+            TRY_ASSIGN(const std::uint32_t input,
+                       fetches_.add_memory(term.operands.front(), term.size_bytes));
+            formula.push_back({Operation::input, input});
+        }
+        if (term.is_constant() || term.addend != 0)
+            formula.push_back({Operation::constant, term.addend});
+        if (!term.is_constant() && term.addend != 0) formula.push_back({Operation::add});
+        return {};
+    }
+
+    Result<Formula> formula_of(const Term& term) {
+        Formula formula;
+        TRY(emit(term, formula));
+        return formula;
+    }
+
+    Result<> guard(const Term& pointer, const std::string& name) {
+        if (cannot_be_null(pointer)) return {};
+        TRY_ASSIGN(Formula formula, formula_of(pointer));
+        guarded_.push_back(pointer.plus(-pointer.addend));
+        if (std::ranges::find(recipe_.guards, formula, &Guard::pointer) == recipe_.guards.end()) {
+            recipe_.guards.push_back({std::move(formula), name});
+        }
+        return {};
+    }
+
+    // A location may hold pointers that the user never named, such as a slot of the GOT.
+    Result<> guard_loads(const Term& address) {
+        const Term pointer = address.plus(-address.addend);
+        if (pointer.base != Term::Base::load ||
+            std::ranges::find(guarded_, pointer) != guarded_.end()) {
+            return {};
+        }
+        return guard(pointer_to_check(pointer, static_cast<std::int64_t>(address.addend)),
+                     "its address");
+    }
+
+    Result<> add_memory_pieces(const Fragment& fragment, Piece piece) {
+        const Term address = fragment.term.plus(fragment.from_bit / 8);
+        piece.from_bit = fragment.from_bit % 8;
+        TRY(guard_loads(address));
+        TRY_ASSIGN(const auto inputs,
+                   fetches_.add_block(address, (piece.from_bit + piece.size_bits + 7) / 8));
+        std::uint32_t bits_left = piece.size_bits;
+        for (const std::uint32_t input : inputs) {
+            piece.input = input;
+            piece.size_bits =
+                std::min(bits_left, fetches_.all()[input].size_bytes * 8 - piece.from_bit);
+            recipe_.pieces.push_back(piece);
+            bits_left -= piece.size_bits;
+            piece.offset_bits += piece.size_bits;
+            piece.from_bit = 0;
+        }
+        return {};
+    }
+
+    Result<> add_pieces(const Location& location) {
+        for (const Fragment& fragment : location) {
+            Piece piece{.offset_bits = static_cast<std::uint32_t>(fragment.offset_bits),
+                        .size_bits = static_cast<std::uint32_t>(fragment.size_bits)};
+            if (fragment.kind == Fragment::Kind::memory) {
+                TRY(add_memory_pieces(fragment, piece));
+                continue;
+            }
+            if (fragment.kind == Fragment::Kind::value) {
+                piece.from_bit = fragment.from_bit;
+                TRY_ASSIGN(Formula formula, formula_of(fragment.term));
+                if (fragment.term.base == Term::Base::reg && fragment.term.addend == 0) {
+                    piece.input = formula.front().operand;
+                } else {
+                    piece.source = Piece::Source::formula;
+                    piece.formula = std::move(formula);
+                }
+            } else {
+                piece.source = Piece::Source::missing;
+                piece.reason = fragment.reason();
+            }
+            recipe_.pieces.push_back(std::move(piece));
+        }
+        return {};
+    }
+
+    static Result<Term> number_at(const Location& location, std::uint64_t offset_bits,
+                                  std::uint64_t size_bits) {
+        if (auto number = model::read_bits(location, offset_bits, size_bits))
+            return std::move(*number);
+        const Location bits = model::slice(location, offset_bits, size_bits);
+        const auto gap = std::ranges::find(bits, Fragment::Kind::missing, &Fragment::kind);
+        return error("{}", (gap == bits.end() ? bits.front() : *gap).reason());
+    }
+
+    // The kernel's own `string` type has no limit, and a long one costs the whole record.
+    Result<> add_characters(model::Text text, const Term& address, std::uint32_t limit_bytes) {
+        TRY_ASSIGN(text.address, formula_of(address));
+        text.lead_bytes = text_lead_bytes;
+        text.limit_bytes = limit_bytes;
+        const std::uint64_t with_nul_bytes = (std::uint64_t{limit_bytes} + 8) / 8 * 8;
+        TRY_ASSIGN(text.inputs, fetches_.add_block(address.plus(-std::uint64_t{text_lead_bytes}),
+                                                   text_lead_bytes + with_nul_bytes));
+        const model::AddressRange image = program_.image_range();
+        TRY_ASSIGN(Formula image_start, formula_of(Term::of(image.begin)));
+        TRY_ASSIGN(Formula stack_start,
+                   formula_of(Term::of(model::Register::sp).plus(-red_zone_bytes)));
+        text.mapped = {{std::move(image_start), image.size()},
+                       {std::move(stack_start), stack_reach_bytes}};
+        recipe_.texts.push_back(std::move(text));
+        return {};
+    }
+
+    // Its first byte holds the flag for a long string and, above that, a short one's length.
+    Result<> add_short_libcxx_text(model::Text text, const Location& location,
+                                   std::uint64_t offset_bits) {
+        constexpr std::uint32_t capacity_bytes = 22;
+        const auto address = model::address_of(model::slice(location, offset_bits, 8));
+        if (!address) return error("optimised out");
+        const Term first = Term::load(*address, 1);
+        TRY_ASSIGN(text.when,
+                   formula_of(Term::apply(Operation::equal,
+                                          {first.extended_from(1, false), Term::constant(0)})));
+        TRY_ASSIGN(text.length,
+                   formula_of(Term::apply(Operation::shift_right, {first, Term::constant(1)})));
+        return add_characters(std::move(text), address->plus(1),
+                              std::min(capacity_bytes, program_.string_limit_bytes()));
+    }
+
+    Result<> add_text(const Location& location, std::uint64_t offset_bits, const Type& type,
+                      const TextLayout& layout) {
+        model::Text text{.offset_bytes = static_cast<std::uint32_t>(offset_bits / 8),
+                         .type_id = program_.type_id(type)};
+        if (layout.kind == TextLayout::Kind::libcxx)
+            TRY(add_short_libcxx_text(text, location, offset_bits));
+        TRY_ASSIGN(const Term pointer,
+                   number_at(location, offset_bits + layout.pointer_offset_bits, 64));
+        if (layout.kind != TextLayout::Kind::terminated) {
+            TRY_ASSIGN(const Term length,
+                       number_at(location, offset_bits + layout.length_offset_bits, 64));
+            TRY_ASSIGN(text.length, formula_of(length));
+        }
+        if (layout.is_never_null) {
+            TRY_ASSIGN(Formula formula, formula_of(pointer));
+            text.guards.push_back({std::move(formula), "the string's own pointer"});
+        }
+        return add_characters(std::move(text), pointer, program_.string_limit_bytes());
+    }
+
+    Result<> add_unbounded_array(const Object& object) {
+        const std::optional<Term> address = model::address_of(object.location);
+        if (!address || !object.type->element->is_character) {
+            return error("an array of unknown length")
+                .hint(
+                    fmt::format("ask for {0}[0], or give a length as in {0}:u32[4]", object.name));
+        }
+        TRY(guard_loads(*address));
+        return add_characters({.type_id = recipe_.type_id}, *address,
+                              program_.string_limit_bytes());
+    }
+
+    // A text that does not fit the record is shown as the pointer or the struct that it is. Those
+    // in a union may not be texts at all.
+    void add_inner_texts(const Location& location, std::uint64_t offset_bits, const Type& type) {
+        if (offset_bits >= max_value_bytes * 8 || type.size_bytes < 8 || --members_left_ < 0 ||
+            recipe_.texts.size() >= max_texts_in_value) {
+            return;
+        }
+        if (const auto layout = text_layout_of(type)) {
+            const model::Recipe before = recipe_;
+            const std::size_t fetch_count = fetches_.all().size();
+            if (add_text(location, offset_bits, type, *layout)) return;
+            recipe_ = before;
+            fetches_.truncate(fetch_count);
+        } else if (type.kind == Type::Kind::structure) {
+            for (const model::Member& member : type.members) {
+                if (member.is_virtual_base) continue;
+                add_inner_texts(location, offset_bits + member.offset_bits, *member.type);
+            }
+        } else if (type.kind == Type::Kind::array) {
+            for (std::uint64_t i = 0; i < std::min(type.count, max_value_bytes / 8); ++i) {
+                add_inner_texts(location, offset_bits + i * type.element->size_bytes * 8,
+                                *type.element);
+            }
+        }
+    }
+
+    Program& program_;
+    FetchList& fetches_;
+    model::Recipe recipe_;
+    std::vector<Term> guarded_;
+    int members_left_ = 1024;
+};
+
+}  // namespace
+
+Term pointer_to_check(const Term& pointer, std::int64_t offset) {
+    // Beside a large offset the "pointer" may be an index, for which 0 is fine.
+    constexpr std::int64_t lowest_program_address = 0x400000;
+    return offset < lowest_program_address ? pointer : pointer.plus(offset);
+}
+
+Result<model::Recipe> build_recipe(const Object& object, Program& program, FetchList& fetches) {
+    const std::size_t fetch_count = fetches.all().size();
+    Result<model::Recipe> recipe = RecipeBuilder(program, fetches).build(object);
+    if (!recipe) fetches.truncate(fetch_count);
+    return recipe;
+}
+
+}  // namespace upc::values

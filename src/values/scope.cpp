@@ -1,0 +1,255 @@
+#include "scope.hpp"
+
+#include <algorithm>
+
+#include "globals.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/names.hpp"
+#include "usdt_arguments.hpp"
+
+namespace upc::values {
+namespace {
+
+using Kind = dwarf::Variable::Kind;
+using Language = dwarf::FunctionTraits::Language;
+using model::Fragment;
+using model::Gap;
+using model::Location;
+using model::Term;
+using model::Type;
+using resolve::Place;
+
+bool depends_on_registers(const Term& term) {
+    return term.base == Term::Base::reg || std::ranges::any_of(term.operands, depends_on_registers);
+}
+
+// As opposed to a static or a constant, which has its value from the start.
+bool is_automatic(const Location& location) {
+    return std::ranges::any_of(
+        location, [](const Fragment& fragment) { return depends_on_registers(fragment.term); });
+}
+
+bool is_in_callers_frame(const Location& location, const std::optional<Term>& frame_address) {
+    const std::optional<Term> address = model::address_of(location);
+    if (!address || !frame_address) return false;
+    const std::uint64_t offset = address->addend - frame_address->addend;
+    return frame_address->plus(offset) == *address && static_cast<std::int64_t>(offset) >= 0;
+}
+
+// Go's results become the members of one value.
+Object joined_results(const std::vector<Local>& locals, const arch::CallLayout& layout,
+                      TypeStore& types) {
+    Type tuple{.kind = Type::Kind::structure, .name = "the results"};
+    Location location;
+    for (const Local& local : locals) {
+        if (local.variable.kind != Kind::result) continue;
+        model::append(location, layout.results[tuple.members.size()].value_or(Location{}),
+                      tuple.size_bytes * 8, local.type->size_bytes * 8);
+        const std::string& name = local.variable.name;
+        tuple.members.push_back(
+            {name.substr(name.starts_with('~') ? 1 : 0), local.type, tuple.size_bytes * 8});
+        tuple.size_bytes += (local.type->size_bytes + 7) / 8 * 8;
+    }
+    model::finish_members(tuple);
+    return {"$retval", &types.keep(std::move(tuple)), std::move(location)};
+}
+
+}  // namespace
+
+Scope::Scope(Program& program, const Place& place, model::LinkAddress address)
+    : program_(program), place_(place), address_(address), function_(program.binary(), place) {
+    if (function_.die) {
+        read_dwarf();
+    } else if (place.kind != Place::Kind::usdt) {
+        read_btf();
+    }
+    if (place.kind != Place::Kind::usdt) return;
+    // The probe's own arguments are its parameters, and the function's mere variables.
+    for (Local& local : locals_) local.variable.kind = Kind::local;
+    for (Object& argument : usdt_arguments(program, place.usdt_arguments)) {
+        locals_.push_back({{.kind = Kind::parameter, .name = argument.name},
+                           argument.type,
+                           Arrival{argument.location}});
+    }
+    is_described_ = true;
+}
+
+void Scope::read_dwarf() {
+    is_described_ = true;
+    viewpoint_ = function_.viewpoint(program_.binary().frames(), address_);
+    std::vector<dwarf::Variable> parameters;
+    for (dwarf::Variable& variable : dwarf::variables_of(place_.scope, address_)) {
+        if (variable.kind == Kind::local && variable.is_declaration) continue;
+        const Type* type = variable.kind == Kind::local ? nullptr : &program_.type_of(variable.die);
+        if (variable.kind == Kind::parameter) parameters.push_back(variable);
+        if (type != nullptr)
+            (variable.kind == Kind::result ? signature_.results : signature_.parameters)
+                .push_back(type);
+        locals_.push_back({std::move(variable), type});
+    }
+    const Type& returned = program_.type_of(place_.scope);
+    if (returned.kind != Type::Kind::none) signature_.results.push_back(&returned);
+    if (!viewpoint_.at_entry || place_.scope != function_.die) return;
+
+    std::vector<Arrival> arrived = arrivals(program_, function_, parameters, signature_);
+    auto next = arrived.begin();
+    for (Local& local : locals_) {
+        if (local.variable.kind == Kind::parameter) local.arrival = std::move(*next++);
+    }
+}
+
+void Scope::read_btf() {
+    types::BtfReader* btf = program_.btf();
+    const auto prototype =
+        btf != nullptr ? btf->function(dwarf::without_clone_suffix(place_.symbol)) : std::nullopt;
+    if (!prototype) return;
+    is_described_ = true;
+    for (const auto& [name, type] : prototype->parameters) signature_.parameters.push_back(type);
+    if (prototype->result->kind != Type::Kind::none)
+        signature_.results.push_back(prototype->result);
+    const arch::CallLayout layout = arch::lay_out_call(function_.convention, signature_);
+    for (const auto& [name, type] : prototype->parameters) {
+        Location location = layout.parameters[locals_.size()].value_or(
+            model::missing(Gap::other, "passed after a value whose layout is unknown"));
+        if (address_ != function_.entry)
+            location = model::missing(Gap::other, "known to BTF only at the function's entry");
+        if (function_.is_clone) {
+            location = model::missing(
+                Gap::other,
+                fmt::format("perhaps moved or dropped in the clone {}, which BTF does not describe",
+                            place_.symbol));
+        }
+        const std::string key = name.empty() ? fmt::format("arg{}", locals_.size() + 1) : name;
+        locals_.push_back(
+            {{.kind = Kind::parameter, .name = key}, type, Arrival{std::move(location)}});
+    }
+}
+
+const Local* Scope::local_named(std::string_view name) const {
+    const Local* found = nullptr;
+    for (const Local& local : locals_) {
+        if (!local.variable.in_scope || local.variable.name != name) continue;
+        // An inner variable hides an outer one only from its declaration on.
+        if (found != nullptr && local.variable.die &&
+            dwarf::precedes_declaration(place_.scope, address_, local.variable.line)) {
+            continue;
+        }
+        found = &local;
+    }
+    return found;
+}
+
+// For a variable that DWARF gives one place throughout its scope.
+bool Scope::is_set(const Local& local, const Location& location) const {
+    if (!is_automatic(location)) return true;
+    const bool in_prologue = function_.is_in_prologue(address_);
+    if (local.variable.kind == Kind::parameter) {
+        const bool stays_in_register =
+            function_.traits.is_optimised && !model::address_of(location);
+        return !in_prologue || stays_in_register ||
+               is_in_callers_frame(location, viewpoint_.frame_address);
+    }
+    const bool at_start = place_.kind == Place::Kind::inlined && address_ == place_.address;
+    return !in_prologue && !at_start &&
+           (place_.kind == Place::Kind::usdt ||
+            !dwarf::precedes_declaration(place_.scope, address_, local.variable.line));
+}
+
+Location Scope::locate(const Local& local) const {
+    if (local.arrival && (place_.kind != Place::Kind::line || !local.variable.die))
+        return local.arrival->location;
+    dwarf::Viewpoint viewpoint = viewpoint_;
+    viewpoint.wants_earliest =
+        place_.kind == Place::Kind::inlined && local.variable.kind == Kind::parameter;
+    const auto [location, holds_throughout] = dwarf::locate(local.variable.die, viewpoint);
+    // At a line that shares the entry's address, earlier lines may have changed a parameter.
+    if (local.arrival && (holds_throughout || model::address_of(location)))
+        return local.arrival->location;
+    if (holds_throughout && !is_set(local, location)) return model::missing(Gap::not_set_yet);
+    return through_got(program_.binary(), location);
+}
+
+Object Scope::object_of(const Local& local) const {
+    return {.name = local.variable.name,
+            .type = local.type != nullptr ? local.type : &program_.type_of(local.variable.die),
+            .location = locate(local)};
+}
+
+Result<Root> Scope::find(const spec::Argument& argument) const {
+    if (const Local* local = local_named(argument.variable))
+        return Root{object_of(*local), local, argument.path};
+    std::vector<spec::Access> path = argument.path;
+    // Go calls a variable that lives on the heap &name, and gives its address.
+    if (const Local* escaped = local_named("&" + argument.variable)) {
+        path.insert(path.begin(), {.span = argument.variable_span});
+        return Root{object_of(*escaped), escaped, std::move(path)};
+    }
+    for (const char* name : {"this", "__closure"}) {
+        const Local* self = local_named(name);
+        if (self == nullptr) continue;
+        Object object = object_of(*self);
+        if (object.type->kind != Type::Kind::pointer ||
+            !has_member(object.type->pointee(), argument.variable))
+            continue;
+        path.insert(path.begin(), {.member = argument.variable, .span = argument.variable_span});
+        return Root{std::move(object), self, std::move(path)};
+    }
+    auto global = find_global(program_, place_.scope, argument.variable);
+    if (function_.traits.language == Language::go && !path.empty() && (!global || !*global)) {
+        global = find_global(program_, place_.scope, argument.variable + "." + path.front().member);
+        path.erase(path.begin());
+    }
+    if (!global) return global.take_error().at(argument.variable_span);
+    if (!*global) return not_found(argument);
+    return Root{std::move(**global), nullptr, std::move(path)};
+}
+
+Diagnostic Scope::not_found(const spec::Argument& argument) const {
+    const std::string& name = argument.variable;
+    const std::string where = program_.binary().function_name(function_.entry);
+    Diagnostic problem =
+        error("no variable '{}' is in scope in {}", name, where).at(argument.variable_span);
+    std::vector<std::string> names = global_names(program_, place_.scope);
+    std::vector<std::string> in_scope;
+    for (const Local& local : locals_) {
+        if (local.variable.name == name) {
+            return std::move(problem)
+                .note(fmt::format("it belongs to a block that declares it at line {}",
+                                  local.variable.line))
+                .hint("probe a later line of that block; `uprobe-count lines` shows them");
+        }
+        if (local.variable.in_scope && !local.variable.name.empty())
+            in_scope.push_back(local.variable.name);
+    }
+    if (auto near = did_you_mean(name, in_scope)) return std::move(problem).hint(*near);
+    if (auto near = did_you_mean(name, names)) problem.hints.push_back(*near);
+    if (name == "errno")
+        problem.notes.emplace_back("errno is thread-local, which the kernel cannot fetch");
+    if (!in_scope.empty())
+        problem.notes.push_back("the variables there are " + join(in_scope, ", "));
+    return std::move(problem).hint("`uprobe-count vars --globals` lists what can be read");
+}
+
+Result<Object> Scope::result() const {
+    if (place_.kind == Place::Kind::inlined)
+        return error("an inlined copy does not return, so it has no $retval");
+    if (!is_described_) {
+        return Object{.name = "$retval",
+                      .type = &program_.types().integer(8, false),
+                      .location = model::as_value(Term::of(model::Register::ax)),
+                      .hexadecimal = true};
+    }
+    if (signature_.results.empty()) {
+        return error("{} returns nothing", program_.binary().function_name(function_.entry))
+            .hint("leave $retval out; FUNC%return counts the returns by itself");
+    }
+    const arch::CallLayout layout = arch::lay_out_call(function_.convention, signature_);
+    if (signature_.results.size() > 1) return joined_results(locals_, layout, program_.types());
+    const Type& type = *signature_.results.front();
+    const Location unknown = model::missing(
+        Gap::other,
+        fmt::format("of the type {}, and how that is returned is not known", type.name));
+    return Object{"$retval", &type, layout.results.front().value_or(unknown)};
+}
+
+}  // namespace upc::values

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "function.hpp"
+#include "object.hpp"
+
+namespace upc::values {
+
+// A parameter or a local.
+struct Local {
+    dwarf::Variable variable;  // without DWARF, only its name and kind
+    const model::Type* type = nullptr;
+    std::optional<Arrival> arrival;  // where that is not for DWARF alone to say
+};
+
+// Where an argument starts from.
+struct Root {
+    Object object;
+    const Local* local = nullptr;  // also for a member of `this`
+    std::vector<spec::Access> path;
+};
+
+// The variables that can be named at one instruction.
+class Scope {
+public:
+    Scope(Program& program, const resolve::Place& place, model::LinkAddress address);
+
+    [[nodiscard]] Program& program() const { return program_; }
+    [[nodiscard]] const resolve::Place& place() const { return place_; }
+    [[nodiscard]] model::LinkAddress address() const { return address_; }
+    [[nodiscard]] const Function& function() const { return function_; }
+    // Whether anything says what the function's parameters are.
+    [[nodiscard]] bool is_described() const { return is_described_; }
+    [[nodiscard]] const std::vector<Local>& locals() const { return locals_; }
+
+    // Null if it is not in scope. The innermost of that name.
+    [[nodiscard]] const Local* local_named(std::string_view name) const;
+    [[nodiscard]] Object object_of(const Local& local) const;
+    [[nodiscard]] Result<Root> find(const spec::Argument& argument) const;
+    // As the function returns.
+    [[nodiscard]] Result<Object> result() const;
+
+private:
+    void read_dwarf();
+    void read_btf();
+    [[nodiscard]] model::Location locate(const Local& local) const;
+    [[nodiscard]] bool is_set(const Local& local, const model::Location& location) const;
+    [[nodiscard]] Diagnostic not_found(const spec::Argument& argument) const;
+
+    Program& program_;
+    const resolve::Place& place_;
+    model::LinkAddress address_;
+    Function function_;
+    dwarf::Viewpoint viewpoint_;
+    bool is_described_ = false;
+    std::vector<Local> locals_;
+    arch::Signature signature_;
+};
+
+}  // namespace upc::values

@@ -1,0 +1,88 @@
+// String classes are known by their names, and taken apart by their members, whose offsets differ
+// between versions of their libraries.
+#include "text_layout.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace upc::values {
+namespace {
+
+using Kind = TextLayout::Kind;
+using model::Member;
+using model::Type;
+
+// The offset of the first member, at any depth, that passes the test.
+std::optional<std::uint64_t> find_nested(const Type& type, bool (*test)(const Member&),
+                                         int& budget) {
+    for (const Member& member : type.members) {
+        if (--budget < 0) break;
+        if (test(member)) return member.offset_bits;
+        if (const auto inner = find_nested(*member.type, test, budget))
+            return member.offset_bits + *inner;
+    }
+    return std::nullopt;
+}
+
+std::optional<std::uint64_t> find_nested(const Type& type, bool (*test)(const Member&)) {
+    int budget = 64;
+    return find_nested(type, test, budget);
+}
+
+bool is_pointer(const Member& member) {
+    return member.type->kind == Type::Kind::pointer;
+}
+
+bool is_length(const Member& member) {
+    constexpr std::array<std::string_view, 6> names = {"_M_string_length", "_M_len", "__size_",
+                                                       "__size",           "length", "len"};
+    return member.type->is_integral() && member.type->size_bytes == 8 && member.width_bits == 0 &&
+           std::ranges::find(names, member.name) != names.end();
+}
+
+bool is_instance(std::string_view name, std::string_view of_template) {
+    return name.starts_with(of_template) &&
+           (name.substr(of_template.size()).starts_with("<char,") ||
+            name.substr(of_template.size()).starts_with("<char8_t,"));
+}
+
+bool has_only_member(const Type& type, std::string_view name) {
+    return type.members.size() == 1 && type.members.front().name == name;
+}
+
+bool is_counted_elsewhere(const Type& type) {
+    const std::string_view name = type.name;
+    return name == "&str" || name == "&mut str" || name.starts_with("alloc::boxed::Box<str") ||
+           (name == "String" && has_only_member(type, "vec")) ||
+           (type.members.size() == 2 && type.members[0].name == "str" &&
+            type.members[1].name == "len" &&
+            (name == "string" || name.find('.') != std::string_view::npos));  // Go, perhaps renamed
+}
+
+}  // namespace
+
+std::optional<TextLayout> text_layout_of(const Type& type) {
+    if (type.kind == Type::Kind::pointer) {
+        if (type.is_reference || !type.pointee().is_character) return std::nullopt;
+        return TextLayout{};
+    }
+    const bool is_string = is_instance(type.name, "basic_string");
+    if (!is_string && !is_instance(type.name, "basic_string_view") && !is_counted_elsewhere(type)) {
+        return std::nullopt;
+    }
+    const auto pointer = find_nested(type, is_pointer);
+    const auto length = find_nested(type, is_length);
+    if (!pointer) return std::nullopt;
+    // libstdc++'s old ABI keeps the length before the characters, which end at a NUL too.
+    if (is_string && type.size_bytes == 8) return TextLayout{Kind::terminated, 0, 0, true};
+    if (!length) return std::nullopt;
+    if (is_string && type.size_bytes == 24) {
+        // Its other layout, which begins with the pointer, is not used on x86-64 Linux.
+        if (*pointer == 0) return std::nullopt;
+        return TextLayout{Kind::libcxx, *pointer, *length};
+    }
+    return TextLayout{Kind::counted, *pointer, *length, is_string};
+}
+
+}  // namespace upc::values

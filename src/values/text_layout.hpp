@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "uprobe-count/model/type.hpp"
+
+namespace upc::values {
+
+// How a type that holds a text leads to its characters.
+struct TextLayout {
+    enum class Kind : std::uint8_t {
+        terminated,  // a pointer to characters that end at a NUL
+        counted,     // a pointer and a length
+        libcxx,      // libc++'s std::string: counted if its lowest bit is set, else within itself
+    };
+
+    Kind kind = Kind::terminated;
+    std::uint64_t pointer_offset_bits = 0;
+    std::uint64_t length_offset_bits = 0;
+    bool is_never_null = false;  // so NULL shows that the object itself was not read
+};
+
+// Arrays of char are not among these: their characters are the value's own bytes.
+std::optional<TextLayout> text_layout_of(const model::Type& type);
+
+}  // namespace upc::values
