@@ -99,7 +99,7 @@ void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, boo
             use_counter ? *counted[index] - std::min(*counted[index], row.calls) : 0;
         if (whole_rows) entry.unrecorded_calls += missing;
         const bool complete = use_counter ? whole_rows || missing == 0 : !lossy;
-        entry.calls_exact &= complete && !state.incomplete();
+        entry.calls_exact &= complete && !state.incomplete() && !part.plan.rows[index].is_partial;
     }
     for (model::SiteIndex site = 0; site < state.site_records.size(); ++site) {
         const std::vector<model::Action>& actions = part.plan.sites[site].actions;

@@ -94,6 +94,7 @@ void Pairer::on_hit(const ProbeHit& hit) {
     Meters& meters = place.strand.meters;
     meters.cost_ns += site.cost.before_ns;
     ++meters.hits;
+    last_id_before_hit_ = last_id_;
     for (const Step& step : site.openings) {
         if (applies(step, hit)) open(step, hit, place);
     }
@@ -213,13 +214,17 @@ inline void Pairer::leave(const ProbeHit& hit, const Place& place) {
 inline void Pairer::returned(OpenCall& open, const Step& step, const ProbeHit& hit) {
     Strand& strand = *open.strand;
     strand.top = open.below.get();
-    describe(open, hit.thread.identity, open.hidden ? Outcome::hit : Outcome::returned);
+    // Where entry and exit are one instruction, the function's work lies before both.
+    const bool untimed = open.hidden || (open.id > last_id_before_hit_ && !step.condition);
+    describe(open, hit.thread.identity, untimed ? Outcome::hit : Outcome::returned);
     call_.exit = hit.record(step);
     if (open.hidden) {
         call_.id = ++last_id_;
         call_.time_ns = hit.time_ns;
         call_.cpu = hit.cpu;
         if (needs_.paths) call_.path = path_to(strand.top, step.row);
+    }
+    if (untimed) {
         deliver();
         return remove(open);
     }

@@ -85,6 +85,7 @@ private:
     std::size_t goroutine_sweep_size_ = 4096;
     std::unordered_map<std::uint64_t, PathIndex> paths_;
     std::uint64_t last_id_ = 0;
+    std::uint64_t last_id_before_hit_ = 0;
     std::uint32_t open_gaps_ = 0;
     Call call_;  // the one being delivered
 };

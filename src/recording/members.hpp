@@ -38,6 +38,7 @@ void members(auto& archive, Row& row) {
     archive("value_keys", row.value_keys);
     archive("filter", row.filter);
     archive("untimed_reason", row.untimed_reason);
+    archive("is_partial", row.is_partial);
     archive("notes", row.notes);
 }
 
@@ -73,6 +74,7 @@ void members(auto& archive, Action& action) {
     archive("continues_in", action.continues_in);
     archive("values", action.values);
     archive("inputs", action.inputs);
+    archive("context", action.context);
     archive("reason", action.reason);
 }
 

@@ -20,7 +20,8 @@ bool fields_exist(const model::Action& action, std::size_t field_count) {
         }
     }
     return action.inputs.size() <= 8 * model::max_fields &&
-           std::ranges::all_of(action.inputs, exists);
+           std::ranges::all_of(action.inputs, exists) &&
+           std::ranges::all_of(action.context, exists);
 }
 
 Result<> validate_action(const model::Plan& plan, const model::Site& site,

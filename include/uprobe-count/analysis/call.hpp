@@ -123,7 +123,7 @@ struct Call {
     std::uint64_t probe_hits = 0;   // whose cost the correction took out of `duration`
     std::optional<OffCpu> off_cpu;  // where the scheduler's events were recorded
 
-    // A hit has `entry` alone, always. For other calls `entry` needs Needs::values or ::records.
+    // Where the entry was an earlier record, `entry` needs Needs::values or Needs::records.
     SiteRecord entry;
     SiteRecord exit;
 

@@ -55,7 +55,8 @@ struct Row {
     std::vector<std::string> value_keys;  // in the order asked for
     std::string filter;                   // a call or hit counts only if this holds; may be empty
     std::string untimed_reason;           // why some or all of a function's calls are not timed
-    std::vector<std::string> notes;       // what else a reader of its figures must know
+    bool is_partial = false;  // some of its code could not be probed, so it may count too few
+    std::vector<std::string> notes;  // what else a reader of its figures must know
 };
 
 // One argument of a kernel event. Field N is called fN there.
@@ -106,6 +107,7 @@ struct Action {
         enter,
         // Every call of the row that is open at this frame address ends. Without one, nothing
         // happens: the code also runs for other callers, in forked children and for filtered calls.
+        // With no condition, in the record that began the call, it ends it untimed.
         leave,
         // Counted, with nothing to pair: a line, an inlined copy, a function with no exit to probe.
         hit,
@@ -126,8 +128,9 @@ struct Action {
     LinkAddress function;                   // enter: the function's first instruction
     std::vector<LinkAddress> continues_in;  // enter: itself and where its tail jumps lead, sorted
     std::vector<ActionValue> values;
-    std::vector<FieldIndex> inputs;  // input N of each recipe is field inputs[N] of the site
-    std::string reason;              // why here and why this way, for --dry-run
+    std::vector<FieldIndex> inputs;   // input N of each recipe is field inputs[N] of the site
+    std::vector<FieldIndex> context;  // enter and hit: the fields of Request::context, in order
+    std::string reason;               // why here and why this way, for --dry-run
 };
 
 struct Site {
