@@ -135,6 +135,7 @@ void members(auto& archive, Calibration& calibration) {
     for (std::size_t kind = 0; kind < calibration.costs.size(); ++kind) {
         archive(site_kinds.at(kind).data(), calibration.costs.at(kind));
     }
+    archive("load_ns", calibration.load_ns);
     archive("resolution_ns", calibration.resolution_ns);
 }
 

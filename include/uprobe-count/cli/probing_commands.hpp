@@ -13,6 +13,7 @@ Command del_command();
 Command reset_command();
 
 Command doctor_command();
+Command bench_command();
 Command clean_command();
 Command delegate_command();
 

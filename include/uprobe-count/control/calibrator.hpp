@@ -1,0 +1,51 @@
+// Measures what a hit costs on this machine, now, by probing routines of our own and calling them.
+//
+// Events of its own would each cost a grace period to take out again. So its sites join the events
+// that a run has defined anyway, and leave with them. That also gives them the run's record size.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "uprobe-count/control/cost_estimate.hpp"
+#include "uprobe-count/control/lease.hpp"
+#include "uprobe-count/control/routines.hpp"
+#include "uprobe-count/model/part.hpp"
+#include "uprobe-count/tracefs/buffer_reader.hpp"
+
+namespace upc::control {
+
+// A failure here is no reason not to trace. It leaves the part without a calibration, and with a
+// warning that its times are not corrected. The lease and the part must outlive the calibrator.
+class Calibrator {
+public:
+    // Adds sites to the events of the part's last generation, which is defined and not yet enabled.
+    Calibrator(const Lease& lease, model::Part& part);
+
+    // Sets the part's calibration, in a few milliseconds. The events must be enabled, with no pid
+    // filter yet. It leaves the instance not recording, and its records in the buffer or read.
+    void measure(tracefs::BufferReader& reader);
+
+    // Call it once only the wanted processes can make records, and before recording begins: it
+    // throws away what others recorded meanwhile.
+    Result<> discard_records(tracefs::BufferReader& reader) const;
+
+private:
+    Result<> join_events();
+    [[nodiscard]] std::vector<TimedCall> call_routines() const;
+    Result<std::vector<std::uint64_t>> read_stamps(tracefs::BufferReader& reader) const;
+    Result<model::Calibration> try_to_measure(tracefs::BufferReader& reader) const;
+
+    const Lease* lease_;
+    model::Part* part_;
+    std::optional<Routines> routines_;
+    std::vector<Trial> trials_ = {Trial::bare};
+    TrialLoads loads_;
+    Result<> joined_;
+};
+
+// For a probe set, whose later probes may be of any kind and whose events outlast this process:
+// measures every kind, with events of its own. The instance must be empty, and is again afterwards.
+Result<> calibrate_alone(const Lease& lease, model::Part& part);
+
+}  // namespace upc::control

@@ -1,0 +1,185 @@
+#include "uprobe-count/control/calibrator.hpp"
+
+#include <algorithm>
+
+#include "uprobe-count/control/host.hpp"
+#include "uprobe-count/control/installation.hpp"
+#include "uprobe-count/tracefs/records.hpp"
+
+namespace upc::control {
+namespace {
+
+using Kind = model::Site::Kind;
+using Place = Routines::Place;
+
+// No plan has this many sites.
+constexpr std::uint32_t trial_tag = 0xffff'ffff;
+
+// The trials take turns, so that a change in the machine's pace meets them all alike. The first
+// calls of a turn find the caches and the branch predictors set for the trial before.
+constexpr int calls_per_turn = 6;
+constexpr int warming_calls_per_turn = 2;
+// The first hits fault in the kernel's page for single steps.
+constexpr int warming_rounds = 1;
+// Every run starts this much later; with less, one interrupt can tilt the result.
+constexpr std::uint64_t time_allowed_ns = 4'000'000;
+constexpr int least_rounds = 6;
+
+// Enough loads to stand out from the noise, and within every kernel's limit for one fetch.
+constexpr std::string_view long_chain = "+0(+0(+0(+0(+0(+0(+0(%di)))))))";
+
+// The sites of an event must agree in their fields' types, but may fetch what they like.
+std::vector<model::Field> fields_like(const model::Site& host, bool loading) {
+    std::vector<model::Field> fields;
+    for (const model::Field& field : host.fields) {
+        const bool needs_memory = field.type.ends_with(']') || field.type.ends_with("string");
+        const std::string_view plain = needs_memory ? "+0(%di)" : "%di";
+        fields.push_back({std::string(loading ? long_chain : plain), field.type});
+    }
+    return fields;
+}
+
+// The event that most sites of this sort belong to.
+const PackedEvent* commonest(const model::Plan& plan, const std::vector<PackedEvent>& events,
+                             bool returning) {
+    const PackedEvent* found = nullptr;
+    for (const PackedEvent& event : events) {
+        if ((plan.sites[event.sites.front().site].kind == Kind::returning) != returning) continue;
+        if (found == nullptr || event.sites.size() > found->sites.size()) found = &event;
+    }
+    return found;
+}
+
+void warn_of_raw_times(model::Part& part, const Diagnostic& cause) {
+    warn_readers(
+        part, "times include the probes' own cost, which could not be measured: " + cause.message);
+}
+
+}  // namespace
+
+Calibrator::Calibrator(const Lease& lease, model::Part& part) : lease_(&lease), part_(&part) {
+    joined_ = join_events();
+}
+
+Result<> Calibrator::join_events() {
+    TRY_ASSIGN(routines_, Routines::create(trial_count));
+    const model::Plan& plan = part_->plan;
+    const std::vector<PackedEvent> events = pack(plan, part_->generations.back(), lease_->group());
+    const PackedEvent* plain = commonest(plan, events, false);
+    if (plain == nullptr) return error("there is no entry probe to measure");
+    const auto add = [&](const PackedEvent& event, Trial trial, Place place,
+                         std::uint32_t& loads) -> Result<> {
+        model::Site site = Routines::site(static_cast<std::size_t>(trial), place);
+        site.fields = fields_like(plan.sites[event.sites.front().site], trial == Trial::loading);
+        loads = model::count_loads(site.fields);
+        if (trials_.back() != trial) trials_.push_back(trial);
+        const std::string& path = routines_->binary().path;
+        return lease_->tracefs().define(
+            define_site(lease_->group(), event.name, path, site, trial_tag).text);
+    };
+
+    TRY(add(*plain, Trial::emulated, Place::emulated_entry, loads_.plain));
+    if (std::ranges::count(plan.sites, Kind::stepped, &model::Site::kind) > 0) {
+        TRY(add(*plain, Trial::stepped, Place::stepped_entry, loads_.plain));
+    }
+    TRY(add(*plain, Trial::loading, Place::emulated_entry, loads_.loading));
+    if (const PackedEvent* on_return = commonest(plan, events, true)) {
+        TRY(add(*plain, Trial::returning, Place::emulated_entry, loads_.plain));
+        TRY(add(*on_return, Trial::returning, Place::return_probe, loads_.on_return));
+    }
+    return {};
+}
+
+std::vector<TimedCall> Calibrator::call_routines() const {
+    std::vector<TimedCall> calls;
+    const std::uint64_t deadline_ns = kernel_now_ns() + time_allowed_ns;
+    for (int round = 0; round < least_rounds || kernel_now_ns() < deadline_ns; ++round) {
+        for (const Trial trial : trials_) {
+            for (int call = 0; call < calls_per_turn; ++call) {
+                const std::uint64_t start_ns = kernel_now_ns();
+                routines_->call(static_cast<std::size_t>(trial));
+                const std::uint64_t end_ns = kernel_now_ns();
+                if (round < warming_rounds || call < warming_calls_per_turn) continue;
+                calls.push_back({trial, start_ns, end_ns});
+            }
+        }
+    }
+    return calls;
+}
+
+Result<std::vector<std::uint64_t>> Calibrator::read_stamps(tracefs::BufferReader& reader) const {
+    // The tag is the first field of every event, at one offset for `p:` and another for `r:`.
+    std::vector<tracefs::FieldPlace> tags;
+    for (const model::EventFormat& format : part_->formats) {
+        if (const auto tag = tracefs::find_field(format.text, model::tag_field_name)) {
+            tags.push_back(*tag);
+        }
+    }
+    std::vector<std::uint64_t> stamps_ns;
+    tracefs::RecordSplitter splitter(part_->page_bytes);
+    TRY(reader.sweep(kernel_now_ns(), [&](const tracefs::Batch& batch) -> Result<> {
+        for (const tracefs::Record& record : splitter.split(batch.pages)) {
+            const auto tag =
+                std::ranges::find(tags, record.event_id, &tracefs::FieldPlace::event_id);
+            if (tag != tags.end() && record.word_at(tag->offset) == trial_tag) {
+                stamps_ns.push_back(record.time_ns);
+            }
+        }
+        return {};
+    }));
+    std::ranges::sort(stamps_ns);
+    return stamps_ns;
+}
+
+Result<model::Calibration> Calibrator::try_to_measure(tracefs::BufferReader& reader) const {
+    TRY(joined_);
+    TRY(lease_->instance().set_recording(true));
+    const std::vector<TimedCall> calls = call_routines();
+    TRY(lease_->instance().set_recording(false));
+    TRY_ASSIGN(const std::vector<std::uint64_t> stamps_ns, read_stamps(reader));
+    const std::optional<model::Calibration> found = estimate_costs(calls, stamps_ns, loads_);
+    if (!found) return error("too few of the trial probes' records came back");
+    return *found;
+}
+
+void Calibrator::measure(tracefs::BufferReader& reader) {
+    const Result<model::Calibration> found = try_to_measure(reader);
+    if (found) {
+        part_->calibration = *found;
+    } else {
+        warn_of_raw_times(*part_, found.error());
+    }
+}
+
+Result<> Calibrator::discard_records(tracefs::BufferReader& reader) const {
+    // Clearing waits for a grace period, but nothing else resets the count of lost records.
+    if (lease_->instance().lost_events() > 0) return lease_->instance().clear();
+    return reader.sweep(kernel_now_ns(), [](const tracefs::Batch&) { return Result<>(); });
+}
+
+Result<> calibrate_alone(const Lease& lease, model::Part& part) {
+    const Result<Routines> hosts = Routines::create(1);
+    if (!hosts) {
+        warn_of_raw_times(part, hosts.error());
+        return {};
+    }
+    model::Part trial_part = {.page_bytes = part.page_bytes};
+    trial_part.plan.binaries = {hosts->binary()};
+    for (const Place place : {Place::stepped_entry, Place::return_probe}) {
+        trial_part.plan.sites.push_back(Routines::site(0, place));
+        trial_part.plan.sites.back().fields = {{"%sp", "x64"}};
+    }
+    TRY_ASSIGN(Installation events, Installation::define(lease, trial_part, {0, 1}));
+    Calibrator calibrator(lease, trial_part);
+    TRY(events.enable());
+    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease.instance()));
+    calibrator.measure(reader);
+    TRY(calibrator.discard_records(reader));
+    TRY(disable_generation(lease, trial_part, 0));
+    events.withdraw();
+    part.calibration = trial_part.calibration;
+    for (const std::string& warning : trial_part.warnings) warn_readers(part, warning);
+    return lease.instance().set_recording(true);
+}
+
+}  // namespace upc::control

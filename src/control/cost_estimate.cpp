@@ -1,0 +1,109 @@
+// A call's records cut the time between its two clock readings into stretches:
+//
+//     start --lead-- first record --middle-- last record --trail-- end
+//
+// With one record, lead and trail are the two sides of that site's cost. `r:` adds a second. The
+// middle is then what follows the entry's stamp, which is known, and what precedes the return's.
+#include "uprobe-count/control/cost_estimate.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace upc::control {
+namespace {
+
+using Kind = model::Site::Kind;
+
+constexpr std::size_t least_calls = 5;
+// A call that took this many times the median was interrupted. Those below are averaged, because
+// totals are sums, and a hit that opens a new page of the buffer is dearer than the median.
+constexpr double interrupted_factor = 1.5;
+
+struct Stretches {
+    double lead = 0;
+    double middle = 0;
+    double trail = 0;
+
+    [[nodiscard]] double total() const { return lead + middle + trail; }
+};
+
+std::optional<Stretches> cut(const TimedCall& call, std::span<const std::uint64_t> stamps_ns) {
+    const auto between = [](std::uint64_t from, std::uint64_t to) {
+        return static_cast<double>(to - from);
+    };
+    if (call.trial == Trial::bare) {
+        const double half = between(call.start_ns, call.end_ns) / 2;
+        return Stretches{half, 0, half};
+    }
+    const std::span<const std::uint64_t> own(std::ranges::lower_bound(stamps_ns, call.start_ns),
+                                             std::ranges::upper_bound(stamps_ns, call.end_ns));
+    if (own.size() != (call.trial == Trial::returning ? 2 : 1)) return std::nullopt;
+    return Stretches{between(call.start_ns, own.front()), between(own.front(), own.back()),
+                     between(own.back(), call.end_ns)};
+}
+
+Stretches typical(std::vector<Stretches> samples) {
+    std::ranges::sort(samples, {}, &Stretches::total);
+    const double limit = samples[samples.size() / 2].total() * interrupted_factor;
+    std::erase_if(samples, [&](const Stretches& sample) { return sample.total() > limit; });
+    const auto count = static_cast<double>(samples.size());
+    Stretches mean;
+    for (const Stretches& sample : samples) {
+        mean.lead += sample.lead / count;
+        mean.middle += sample.middle / count;
+        mean.trail += sample.trail / count;
+    }
+    return mean;
+}
+
+std::uint32_t whole_ns(double nanoseconds) {
+    return static_cast<std::uint32_t>(std::lround(std::clamp(nanoseconds, 0.0, 1e9)));
+}
+
+using Means = std::array<std::optional<Stretches>, trial_count>;
+
+std::optional<model::Calibration> solve(const Means& means, const TrialLoads& loads) {
+    const auto& [bare, emulated, stepped, loading, returning] = means;
+    if (!bare || !emulated) return std::nullopt;
+    double load = 0;
+    if (loading && loads.loading > loads.plain) {
+        load = std::max(loading->lead - emulated->lead, 0.0) / (loads.loading - loads.plain);
+    }
+    model::Calibration found = {.load_ns = whole_ns(load)};
+    const auto set = [&](Kind kind, double before, std::uint32_t own_loads, double trail) {
+        found.costs.at(static_cast<std::size_t>(kind)) = {whole_ns(before - own_loads * load),
+                                                          whole_ns(trail - bare->trail)};
+    };
+    set(Kind::emulated, emulated->lead - bare->lead, loads.plain, emulated->trail);
+    if (stepped) set(Kind::stepped, stepped->lead - bare->lead, loads.plain, stepped->trail);
+    if (returning) {
+        const double after_entry = emulated->trail - bare->trail;
+        set(Kind::returning, returning->middle - after_entry, loads.on_return, returning->trail);
+    }
+    found.resolution_ns = whole_ns((emulated->total() - bare->total()) / model::doubt_divisor);
+    return found;
+}
+
+}  // namespace
+
+std::optional<model::Calibration> estimate_costs(std::span<const TimedCall> calls,
+                                                 std::span<const std::uint64_t> stamps_ns,
+                                                 const TrialLoads& loads) {
+    std::array<std::vector<Stretches>, trial_count> samples;
+    for (const TimedCall& call : calls) {
+        if (const std::optional<Stretches> stretches = cut(call, stamps_ns)) {
+            samples.at(static_cast<std::size_t>(call.trial)).push_back(*stretches);
+        }
+    }
+    Means means;
+    for (std::size_t trial = 0; trial < trial_count; ++trial) {
+        if (samples.at(trial).size() >= least_calls) {
+            means.at(trial) = typical(std::move(samples.at(trial)));
+        } else if (std::ranges::count(calls, static_cast<Trial>(trial), &TimedCall::trial) > 0) {
+            return std::nullopt;
+        }
+    }
+    return solve(means, loads);
+}
+
+}  // namespace upc::control
