@@ -1,9 +1,23 @@
-#include "uprobe-count/cli/command.hpp"
+#include <filesystem>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/cli/discovery.hpp"
+#include "uprobe-count/cli/terminal.hpp"
 
 namespace upc::cli {
 
+Result<std::unique_ptr<resolve::Binary>> open_and_announce(const std::string& name,
+                                                           const BinaryOptions& options) {
+    TRY_ASSIGN(auto binary, resolve::Binary::open(name, options.open_options()));
+    std::error_code failure;
+    if (!std::filesystem::equivalent(name, binary->path(), failure)) {
+        print(stderr, printable(fmt::format("{} is {}", name, binary->path())) + "\n");
+    }
+    return binary;
+}
+
 std::vector<Command> discovery_commands() {
-    return {};
+    return {funcs_command(), lines_command()};
 }
 
 }  // namespace upc::cli

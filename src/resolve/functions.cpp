@@ -152,6 +152,7 @@ Function wanted_part_of(const Group& group) {
 // What a probe picks: one name for each address, and inlined copies.
 struct Selection {
     std::map<LinkAddress, const NamedSymbol*> symbols;
+    std::set<const NamedSymbol*> wanted;  // those, or all their aliases too
     std::vector<InlinedFunction> inlined;
 
     void add(const NamedSymbol* named) {
@@ -167,8 +168,7 @@ std::vector<Member> family_of(Binary& binary, const std::string& qualified,
     for (const NamedSymbol* named : binary.functions().family(qualified)) {
         Member& member = by_address[{named->symbol->address, named->name.signature}];
         if (member.named == nullptr || is_better_known(*named, *member.named)) member.named = named;
-        const auto chosen = selection.symbols.find(named->symbol->address);
-        member.is_wanted |= chosen != selection.symbols.end() && chosen->second == named;
+        member.is_wanted |= selection.wanted.contains(named);
     }
     std::vector<Member> family;
     for (const auto& [key, member] : by_address) family.push_back(member);
@@ -181,7 +181,7 @@ std::vector<Function> assemble(Binary& binary, const Selection& selection) {
         const Member member{.inlined = &inlined, .is_wanted = inlined.match != Match::none};
         inlined_by_name[member.name().qualified].push_back(member);
     }
-    for (const auto& [address, named] : selection.symbols) inlined_by_name[named->name.qualified];
+    for (const NamedSymbol* named : selection.wanted) inlined_by_name[named->name.qualified];
 
     std::vector<Function> functions;
     for (const auto& [qualified, inlined] : inlined_by_name) {
@@ -232,10 +232,8 @@ std::vector<Function> named_pieces(std::span<const FunctionTable::Matched> match
     return {function};
 }
 
-}  // namespace
-
-std::vector<Function> find_functions(Binary& binary, const spec::Point& point,
-                                     bool with_inlined_copies) {
+std::vector<Function> find(Binary& binary, const spec::Point& point, bool with_inlined_copies,
+                           bool with_aliases) {
     const NamePattern pattern(point);
     std::vector<FunctionTable::Matched> matched = binary.functions().matching(pattern);
     std::erase_if(matched, [&](const auto& one) {
@@ -267,7 +265,25 @@ std::vector<Function> find_functions(Binary& binary, const spec::Point& point,
         inlined.match = Match::full;
     }
 
+    for (const auto& [address, named] : selection.symbols) selection.wanted.insert(named);
+    for (const NamedSymbol* named : kept) {
+        // A library's private names for its own functions would only clutter a list.
+        if (with_aliases && (!named->symbol->is_local || !named->symbol->name.starts_with("__")))
+            selection.wanted.insert(named);
+    }
     return assemble(binary, selection);
+}
+
+}  // namespace
+
+std::vector<Function> find_functions(Binary& binary, const spec::Point& point,
+                                     bool with_inlined_copies) {
+    return find(binary, point, with_inlined_copies, false);
+}
+
+std::vector<Function> find_aliases(Binary& binary, const spec::Point& point,
+                                   bool with_inlined_copies) {
+    return find(binary, point, with_inlined_copies, true);
 }
 
 dwarf::DieRef describing_entry(const Binary& binary, const Function& function) {

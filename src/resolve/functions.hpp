@@ -27,6 +27,10 @@ struct Function {
 std::vector<Function> find_functions(Binary& binary, const spec::Point& point,
                                      bool with_inlined_copies);
 
+// The same with a function for each of the names that one piece of code goes by.
+std::vector<Function> find_aliases(Binary& binary, const spec::Point& point,
+                                   bool with_inlined_copies);
+
 // The function's DWARF, for a body or else a copy.
 dwarf::DieRef describing_entry(const Binary& binary, const Function& function);
 

@@ -105,6 +105,14 @@ void suggest_absolute_line(Binary& binary, const LineSpace& space, std::uint32_t
 
 }  // namespace
 
+std::string_view short_path_of(Binary& binary, std::string_view path) {
+    std::vector<std::string_view> namesakes;
+    for (const SourceFile& file : find_source_files(binary, file_name_of(path))) {
+        if (!same_file(file.path, path)) namesakes.push_back(file.path);
+    }
+    return distinguishing_tail(path, namesakes);
+}
+
 std::string location_text(std::string_view path, std::uint32_t line) {
     return path.empty() || line == 0 ? "" : fmt::format("{}:{}", file_name_of(path), line);
 }
@@ -145,13 +153,10 @@ Result<std::vector<Target>> function_line_targets(Binary& binary, const Function
 
 Result<std::vector<Target>> file_line_targets(Binary& binary, std::span<const SourceFile> files,
                                               const spec::Point& point, bool with_inlined_copies) {
-    std::vector<std::string_view> paths;
-    for (const SourceFile& file : find_source_files(binary, file_name_of(point.source_file)))
-        paths.push_back(file.path);
     std::vector<Target> targets;
     std::optional<Diagnostic> problem;
     for (const SourceFile& file : files) {
-        const std::string_view name = distinguishing_tail(file.path, paths);
+        const std::string_view name = short_path_of(binary, file.path);
         const LineSpace space{file.path, std::string(name), spec::spell_source_file(name), 0,
                               [&](const LineFilter& filter) {
                                   return lines_of_file(binary, file, filter, with_inlined_copies);

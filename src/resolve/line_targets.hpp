@@ -16,6 +16,9 @@ Result<std::vector<Target>> function_line_targets(Binary& binary, const Function
 Result<std::vector<Target>> file_line_targets(Binary& binary, std::span<const SourceFile> files,
                                               const spec::Point& point, bool with_inlined_copies);
 
+// As much of the path as tells it from the binary's other source files.
+std::string_view short_path_of(Binary& binary, std::string_view path);
+
 // "file.c:12"
 std::string location_text(std::string_view path, std::uint32_t line);
 

@@ -16,16 +16,6 @@ namespace {
 constexpr std::size_t probe_limit_bytes = 256U << 10U;
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
-// `main.go:12` is a file's line and `main.work:2` a function's. Where this guess finds nothing,
-// the resolver tries the other.
-bool looks_like_source_file(std::string_view name) {
-    constexpr auto extensions = std::to_array<std::string_view>(
-        {".c",   ".h",   ".cc",  ".cpp", ".cxx", ".c++", ".C",  ".hh",
-         ".hpp", ".hxx", ".tcc", ".inc", ".rs",  ".go",  ".s",  ".S",
-         ".zig", ".f90", ".f",   ".F90", ".y",   ".l",   ".cu", ".ipp"});
-    return std::ranges::any_of(extensions, [&](auto one) { return name.ends_with(one); });
-}
-
 class PointParser {
 public:
     explicit PointParser(const Word& word) : word_(word), text_(word.text) {}
@@ -269,6 +259,14 @@ std::string escape(std::string_view text, std::string_view special) {
 }
 
 }  // namespace
+
+bool looks_like_source_file(std::string_view name) {
+    constexpr auto extensions = std::to_array<std::string_view>(
+        {".c",   ".h",   ".cc",  ".cpp", ".cxx", ".c++", ".C",  ".hh",
+         ".hpp", ".hxx", ".tcc", ".inc", ".rs",  ".go",  ".s",  ".S",
+         ".zig", ".f90", ".f",   ".F90", ".y",   ".l",   ".cu", ".ipp"});
+    return std::ranges::any_of(extensions, [&](auto one) { return name.ends_with(one); });
+}
 
 Result<Probe> parse_probe(const Word& word) {
     Probe probe;

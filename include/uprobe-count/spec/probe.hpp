@@ -47,6 +47,10 @@ Result<Probe> parse_probe(const Word& word);
 // A word that is a point and nothing more.
 Result<Point> parse_point(const Word& word);
 
+// `main.go:12` is a file's line and `main.work:2` a function's. Where this guess finds nothing,
+// the resolver tries the other.
+bool looks_like_source_file(std::string_view name);
+
 // The text that parses as exactly this function's name: the name itself, or else with escapes.
 std::string spell_function(std::string_view name);
 std::string spell_source_file(std::string_view path);

@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <set>
+
+#include "entries.hpp"
+#include "not_found.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/resolve/discovery.hpp"
+#include "usdt_targets.hpp"
+
+namespace upc::resolve {
+namespace {
+
+using Kind = ListedFunction::Kind;
+using Piece = dwarf::FunctionName::Piece;
+
+// From the symbols alone where there are some, so that a listing reads no DWARF for them.
+std::optional<ListedFunction> describe(Binary& binary, const Function& function) {
+    if (!reason_to_skip(binary, function).empty()) return std::nullopt;
+    ListedFunction listed{function.spelling,
+                          function.bodies.empty() ? Kind::inlined : Kind::function};
+    for (const NamedSymbol* body : function.bodies) {
+        const elf::Symbol& symbol = *body->symbol;
+        const bool is_start = symbol.address == binary.file().entry_point();
+        if (body->name.piece == Piece::cold || is_start || !binary.file().is_code(symbol.address))
+            continue;
+        listed.symbols.emplace_back(symbol.name);
+        if (symbol.kind == elf::Symbol::Kind::ifunc) {
+            listed.kind = Kind::ifunc;
+        } else {
+            listed.addresses.push_back(symbol.address);
+        }
+    }
+    if (listed.kind != Kind::function) {
+        listed.addresses.clear();
+        for (const Place& place : entries_of(binary, function, true).places)
+            listed.addresses.push_back(place.address);
+    }
+    return listed.addresses.empty() ? std::nullopt : std::optional(listed);
+}
+
+void add_usdt_probes(const Binary& binary, const spec::Point& point,
+                     std::vector<ListedFunction>& listed) {
+    const bool is_usdt = point.kind == spec::Point::Kind::usdt;
+    if (!is_usdt && (!point.is_glob || !point.source_file.empty())) return;
+    for (const Target& target : usdt_targets(binary, is_usdt ? point : spec::Point{.glob = "*"})) {
+        if (!is_usdt && !glob_matches(point.glob, target.name)) continue;
+        listed.push_back({target.name, Kind::usdt});
+        for (const Place& place : target.places) listed.back().addresses.push_back(place.address);
+    }
+}
+
+}  // namespace
+
+Result<std::vector<ListedFunction>> list_functions(Binary& binary, const std::string& pattern,
+                                                   bool with_inlined) {
+    TRY_ASSIGN(const spec::Point point, spec::parse_point({pattern, ""}));
+    const bool is_usdt = point.kind == spec::Point::Kind::usdt;
+    if (!is_usdt && (point.line || point.offset || point.source_pattern || point.at_return)) {
+        return error("functions are listed by name or glob, without a place in them")
+            .at(point.span)
+            .hint(
+                "write a name, 'parse_*' or '*@file.c'; `uprobe-count lines` shows a function's "
+                "lines");
+    }
+    with_inlined |= !point.is_glob;
+    std::vector<ListedFunction> listed;
+    for (const Function& function :
+         is_usdt ? std::vector<Function>() : find_aliases(binary, point, with_inlined)) {
+        if (auto one = describe(binary, function)) listed.push_back(*std::move(one));
+    }
+    std::ranges::stable_sort(listed, {}, &ListedFunction::probe);
+    listed.erase(std::ranges::unique(listed, {}, &ListedFunction::probe).begin(), listed.end());
+    add_usdt_probes(binary, point, listed);
+    if (!listed.empty()) return listed;
+    if (is_usdt || point.function.starts_with("sdt_"))
+        return usdt_not_found(binary, point).at(point.name_span);
+    return function_not_found(binary, point, with_inlined).at(point.name_span);
+}
+
+}  // namespace upc::resolve

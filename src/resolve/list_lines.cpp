@@ -1,0 +1,165 @@
+#include <algorithm>
+#include <limits>
+
+#include "line_targets.hpp"
+#include "name_parts.hpp"
+#include "not_found.hpp"
+#include "source_text.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/resolve/discovery.hpp"
+
+namespace upc::resolve {
+namespace {
+
+// How far past a function's last line with code its closing brace is sought.
+constexpr std::uint32_t closing_brace_reach = 12;
+
+struct Range {
+    spec::Point point;
+    std::uint64_t first = 0;
+    std::uint64_t last = std::numeric_limits<std::uint32_t>::max();
+};
+
+Result<Range> parse_range(const std::string& text) {
+    Range range;
+    std::string place = text;
+    std::optional<std::uint64_t> end;
+    const std::size_t sign = text.find_last_of("-+");
+    const std::size_t colon = text.rfind(':');
+    if (sign != std::string::npos && colon < sign &&
+        parse_unsigned(text.substr(colon + 1, sign - colon - 1)) &&
+        (end = parse_unsigned(trim(text.substr(sign + 1))))) {
+        place.resize(sign);
+    }
+    TRY_ASSIGN(range.point, spec::parse_point({place, ""}));
+    const spec::Point& point = range.point;
+    range.first = point.line.value_or(0);
+    if (end)
+        range.last = text[sign] == '-'
+                         ? *end
+                         : range.first + std::min(*end, range.last) - (*end > 0 ? 1 : 0);
+    if (range.last < range.first) {
+        return error("the range ends before it starts")
+            .at({text, colon + 1, text.size()})
+            .hint("write FIRST-LAST or FIRST+COUNT");
+    }
+    if (point.kind == spec::Point::Kind::usdt || point.offset || point.source_pattern ||
+        point.at_return) {
+        return error("lines are listed for a function or a source file")
+            .at(point.span)
+            .hint("write FUNC or FILE, and :FIRST-LAST for a part of it");
+    }
+    return range;
+}
+
+// The line that closes the function: the first with a brace that is indented no deeper than its
+// name.
+std::uint32_t closing_line(std::span<const std::string> source, std::uint32_t start,
+                           std::uint32_t last_code) {
+    if (last_code > source.size() || last_code == start) return last_code;
+    const std::size_t indent = source[start - 1].find_first_not_of(" \t");
+    for (std::uint32_t line = last_code;
+         line <= source.size() && line < last_code + closing_brace_reach; ++line) {
+        const std::string& text = source[line - 1];
+        const std::size_t begin = text.find_first_not_of(" \t");
+        if (begin == std::string::npos || begin > indent) continue;
+        if (text[begin] == '}') return line;
+        if (text[begin] != '#' && !trim(text).ends_with(':')) break;
+    }
+    return last_code;
+}
+
+// `origin` is the line that is numbered 0: a function's name, or nothing for a whole file.
+SourceListing make_listing(Binary& binary, const std::string& name, const SourceLine& origin,
+                           const LinePlaces& code, const Range& range) {
+    SourceListing listing{name, std::string(origin.file)};
+    Result<SourceText> source = read_source(binary, origin.file);
+    if (!source) binary.warn(source.take_error());
+    if (source) listing.file = source->path;
+    const std::span<const std::string> text =
+        source ? source->lines : std::span<const std::string>();
+    const auto add = [&](std::uint32_t line) {
+        const std::uint32_t number = line - origin.line;
+        if (number < range.first || number > range.last) return;
+        const bool has_code = number == 0 || code.contains({origin.file, line});
+        listing.lines.push_back({line, number, line <= text.size() ? text[line - 1] : "",
+                                 has_code ? fmt::format("{}:{}", name, number) : ""});
+    };
+    const std::uint32_t last_code = code.empty() ? origin.line : code.rbegin()->first.line;
+    const auto size = static_cast<std::uint32_t>(text.size());
+    const std::uint32_t last =
+        origin.line == 0 ? size : std::min(closing_line(text, origin.line, last_code), size);
+    for (std::uint32_t line = std::max(origin.line, 1U); line <= last; ++line) add(line);
+    // Beyond the text that was found, only lines with code are known to exist.
+    if (origin.line > last && !code.contains(origin)) add(origin.line);
+    for (const auto& [where, places] : code) {
+        if (where.line > last) add(where.line);
+    }
+    return listing;
+}
+
+std::vector<SourceListing> list_files(Binary& binary, const std::string& typed,
+                                      const Range& range) {
+    std::vector<SourceListing> listings;
+    for (const SourceFile& file : find_source_files(binary, typed)) {
+        const LinePlaces code = lines_of_file(
+            binary, file, [](std::uint32_t) { return true; }, true);
+        listings.push_back(make_listing(binary,
+                                        spec::spell_source_file(short_path_of(binary, file.path)),
+                                        {file.path, 0}, code, range));
+    }
+    return listings;
+}
+
+Result<std::vector<SourceListing>> list_each(Binary& binary, std::span<const Function> functions,
+                                             const Range& range) {
+    std::vector<SourceListing> listings;
+    std::optional<Diagnostic> problem;
+    for (const Function& function : functions) {
+        const Result<dwarf::SourcePosition> start = declaration_of(binary, function);
+        if (!start) {
+            problem = start.take_error().at(range.point.name_span);
+            continue;
+        }
+        const LinePlaces code = lines_of_function(
+            binary, function, *start, [&](std::uint32_t line) { return line >= start->line; });
+        listings.push_back(
+            make_listing(binary, function.spelling, {start->file, start->line}, code, range));
+    }
+    if (listings.empty() && problem) return *problem;
+    return listings;
+}
+
+Result<std::vector<SourceListing>> list_range(Binary& binary, const Range& range) {
+    spec::Point point = range.point;
+    const bool is_source = point.kind == spec::Point::Kind::source;
+    if (is_source && binary.debug() == nullptr) return binary.missing_debug_info().at(point.span);
+    const std::vector<Function> functions =
+        is_source ? std::vector<Function>() : find_functions(binary, point, !point.is_glob);
+    if (!functions.empty()) return list_each(binary, functions, range);
+    if (binary.debug() != nullptr && (is_source || point.source_file.empty())) {
+        auto listings = list_files(binary, is_source ? point.source_file : point.function, range);
+        if (!listings.empty()) return listings;
+    }
+    if (!is_source && point.source_file.empty() && spec::looks_like_source_file(point.function)) {
+        point.source_file = point.function;
+        return source_file_not_found(binary, point).at(point.name_span);
+    }
+    return (is_source ? source_file_not_found(binary, point)
+                      : function_not_found(binary, point, !point.is_glob))
+        .at(point.name_span);
+}
+
+}  // namespace
+
+Result<std::vector<SourceListing>> list_lines(Binary& binary, const std::string& range_text) {
+    TRY_ASSIGN(const Range range, parse_range(range_text));
+    TRY_ASSIGN(std::vector<SourceListing> listings, list_range(binary, range));
+    std::erase_if(listings, [](const SourceListing& one) { return one.lines.empty(); });
+    if (!listings.empty()) return listings;
+    return error("there are no lines in that range")
+        .at(range.point.span)
+        .hint("leave the range out; a function's lines count from 0 at its name");
+}
+
+}  // namespace upc::resolve
