@@ -1,0 +1,65 @@
+#include "uprobe-count/tracefs/listings.hpp"
+
+#include <gtest/gtest.h>
+
+#include "uprobe-count/tracefs/records.hpp"
+
+namespace upc::tracefs {
+namespace {
+
+TEST(ErrorLog, FindsTheEntryOfOurOwnCommand) {
+    constexpr std::string_view log =
+        "[    4.418068] trace_uprobe: error: Symbol is not available with uprobe\n"
+        "  Command: p:ours/e /a:0x10 f0=@ctx:s32\n"
+        "                               ^\n"
+        "[    5.000000] trace_uprobe: error: Invalid register name\n"
+        "  Command: p:theirs/e /a:0x10 f0=%zz\n"
+        "                                 ^\n";
+    const std::string_view command = "p:ours/e /a:0x10 f0=@ctx:s32";
+    const std::optional<LoggedError> entry = find_logged_error(log, command);
+    ASSERT_TRUE(entry);
+    EXPECT_EQ(entry->message, "Symbol is not available with uprobe");
+    EXPECT_EQ(command.substr(entry->column), "@ctx:s32");
+    EXPECT_FALSE(find_logged_error(log, "p:ours/e /a:0x10"));
+}
+
+TEST(Profile, KeepsTheSitesOfAnEventInOrder) {
+    const HitCounts counts = parse_hit_counts(
+        "  /a set_1_0       7\n  /b other    9\n  /a set_1_0       0\n  /a set_1_2  3\n", "set_1_");
+    EXPECT_EQ(counts, (HitCounts{{"set_1_0", {7, 0}}, {"set_1_2", {3}}}));
+}
+
+TEST(Stats, AddsUpEveryKindOfLoss) {
+    EXPECT_EQ(parse_lost_events("entries: 9\noverrun: 100\ncommit overrun: 20\nbytes: 5\n"
+                                "now ts: 1.5\ndropped events: 3\nread events: 7\n"),
+              123U);
+}
+
+TEST(SavedTasks, KeepsSpacesInNames) {
+    EXPECT_EQ(parse_saved_tasks("12 Web Content\nrubbish\n").at(12), "Web Content");
+}
+
+TEST(Marker, GivesTheWriterWithAndWithoutTheProcessColumn) {
+    EXPECT_EQ(find_marker_writer("# TASK-PID\n my-tool-77  [001] ..... 7.5: write: here\n", "here"),
+              77);
+    EXPECT_EQ(find_marker_writer(" my-tool-78  (-------) [001] ..... 7.5: write: here\n", "here"),
+              78);
+    EXPECT_FALSE(find_marker_writer("# nothing\n", "here"));
+}
+
+TEST(Format, GivesAFieldsPlace) {
+    const std::string format =
+        "name: e\nID: 2401\nformat:\n"
+        "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+        "\tfield:unsigned long __probe_ip;\toffset:8;\tsize:8;\tsigned:0;\n"
+        "\tfield:u32 tag;\toffset:16;\tsize:4;\tsigned:0;\n\n"
+        "print fmt: \"(%lx) tag=%u\", REC->__probe_ip, REC->tag\n";
+    const std::optional<FieldPlace> tag = find_field(format, "tag");
+    ASSERT_TRUE(tag);
+    EXPECT_EQ(tag->event_id, 2401);
+    EXPECT_EQ(tag->offset, 16U);
+    EXPECT_FALSE(find_field(format, "f0"));
+}
+
+}  // namespace
+}  // namespace upc::tracefs
