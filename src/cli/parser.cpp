@@ -158,6 +158,7 @@ std::vector<std::string> names_of(const Option& option) {
 }
 
 Result<ParsedWords> parse_words(const Command& command, std::vector<std::string> words) {
+    if (command.respell) command.respell(words);
     ParsedWords parsed;
     std::optional<std::vector<std::string>> after_dashes;
     if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end()) {

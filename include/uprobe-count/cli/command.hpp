@@ -57,6 +57,8 @@ struct Command {
     bool takes_command = false;  // what follows "--" is a command, not further operands
     int failure_status = status_failure;
     std::function<Result<int>(const Invocation&)> run;  // gives the exit status
+    // If set, rewrites the words that follow the command's name before they are parsed.
+    std::function<void(std::vector<std::string>&)> respell;
 };
 
 // The commands, in the order of --help.
