@@ -63,6 +63,9 @@ $(BUILD)/precompiled.hpp.gch: src/precompiled.hpp | $(BUILD)/libraries-for-build
 $(BUILD)/%.cpp.o: %.cpp $(BUILD)/precompiled.hpp.gch
 	$(call compile,,$(BUILD)/precompiled.hpp)
 
+# The HTML report embeds these files, which the compiler does not list as dependencies.
+$(BUILD)/src/output/page_assets.cpp.o: $(wildcard src/output/page/*)
+
 $(BUILD)/%.c.o: %.c | $(BUILD)/libraries-for-build
 	@mkdir -p $(@D)
 	@echo "  CC   $<"
