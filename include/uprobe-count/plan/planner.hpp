@@ -35,6 +35,12 @@ struct Request {
     Hosts hosts;
     bool count_only = false;
     std::string filter;
+    // For events that other tools read, with no pairer behind them: each site is a hit by itself.
+    bool standalone = false;
+    // Gives entries and hits a Frame with the return address, wherever that can be found.
+    bool callers = false;
+    // Recorded at every entry and hit, as they read at the site itself.
+    std::vector<model::Fetch> context;
 };
 
 struct Outcome {

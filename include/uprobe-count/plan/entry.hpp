@@ -1,0 +1,45 @@
+// Where to count the calls of a function, or the runs of any other instruction.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "uprobe-count/plan/motion.hpp"
+
+namespace upc::plan {
+
+struct EntryWish {
+    std::vector<model::Fetch> fetches;
+    std::optional<LinkAddress> read_at;  // where they hold, if not at the first instruction
+    bool is_timed = false;
+    bool is_go = false;
+    bool keep_stack = false;     // so that an r: can share the instruction
+    bool unconditional = false;  // not on a jump that only sometimes means a call
+};
+
+struct Entry {
+    Spot spot;
+    std::vector<Spot> loop_backs;  // jumps that make the spot fire again within one call
+    bool is_after_effect = false;  // fetched memory may have been changed by then
+};
+
+// Fails with the reason.
+Result<Entry> choose_entry(const Code& code, const Body& body, const EntryWish& wish);
+
+// A probe that fires when the jump is taken. Nothing if it cannot be probed.
+std::optional<Spot> spot_on_jump(const Instruction& jump, Needs needs);
+
+struct Hit {
+    std::vector<Spot> spots;
+    bool is_after_effect = false;
+    bool is_earlier = false;  // the spots come before the instruction
+};
+
+// Spots of which one fires each time that `node` runs: preferably before it has any effect.
+Result<Hit> choose_hit(const Body& body, NodeIndex node, const Needs& needs, const Stride& stride);
+
+// The load of the return address at an instruction, by the call frame information.
+std::optional<model::Fetch> return_slot_at(const Code& code, LinkAddress address);
+
+}  // namespace upc::plan

@@ -1,0 +1,50 @@
+// Where the calls of a function end, for when `r:` is not used.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/plan/motion.hpp"
+
+namespace upc::plan {
+
+// A function and all that its tail jumps lead to. A call ends at a `ret` of any of them.
+struct Route {
+    struct Stage {
+        LinkAddress function;
+        std::shared_ptr<const Body> body;
+    };
+
+    std::vector<Stage> stages;  // the function itself first
+    std::string lost_trail;     // why some calls end where no probe can be, if they may
+
+    [[nodiscard]] std::vector<LinkAddress> functions() const;  // sorted
+    // Whether an exit may also fire for a call that did not begin at the function.
+    [[nodiscard]] bool shares_exits() const;
+};
+
+Result<Route> follow_tail_jumps(Bodies& bodies, LinkAddress function);
+
+struct Exit {
+    Spot spot;
+    std::size_t stage = 0;
+    LinkAddress ret;
+};
+
+struct Exits {
+    std::vector<Exit> found;
+    std::string missing;  // why some calls end unseen, if they may
+
+    [[nodiscard]] bool are_cheap() const;
+};
+
+// `fetches` hold at a `ret`. No exit comes before `entry`.
+Exits choose_exits(const Route& route, const std::vector<model::Fetch>& fetches,
+                   std::optional<LinkAddress> entry);
+
+// The function's own `ret` instructions and no others.
+Exits plain_exits(const Route& route, const std::vector<model::Fetch>& fetches);
+
+}  // namespace upc::plan

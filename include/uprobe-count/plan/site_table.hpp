@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "uprobe-count/model/plan.hpp"
+#include "uprobe-count/plan/motion.hpp"
+#include "uprobe-count/resolve/binary.hpp"
+
+namespace upc::plan {
+
+using FieldNamer = std::function<std::string(std::size_t fetch)>;
+
+// An action whose fields have no numbers yet.
+struct Placement {
+    Spot spot;  // its fetches are the action's inputs; its return slot gives the frame
+    model::Action action;
+    bool on_return = false;  // an r:
+    bool has_frame = false;
+    bool has_return_address = false;
+    bool is_go = false;
+    std::size_t stage = 0;  // a leave in a tail target comes after that target's own
+    std::vector<model::Fetch> context;
+    std::optional<model::FileOffset> semaphore;
+    // Makes the kernel's filter. It is used only if the site has no other action.
+    std::function<std::string(const FieldNamer&)> kernel_filter;
+};
+
+// Gathers the placements of one binary into sites, one for each instruction and kind of probe.
+class SiteTable {
+public:
+    SiteTable(const resolve::Binary& binary, const Code& code) : binary_(binary), code_(code) {}
+
+    void add(Placement placement);
+    [[nodiscard]] std::size_t size() const { return placements_.size(); }
+    // Fails where a site would pass the kernel's limits.
+    Result<std::vector<model::Site>> finish();
+
+private:
+    Result<model::Site> make_site(std::vector<Placement>& placements) const;
+
+    const resolve::Binary& binary_;
+    const Code& code_;
+    std::map<std::pair<LinkAddress, bool>, std::vector<Placement>> placements_;
+};
+
+// "parse+4"
+std::string label_of(const resolve::Binary& binary, const Code& code, LinkAddress address);
+
+// Removing an event waits for a grace period, and the sites of one event need the same fields. So
+// this appends constants to records that are nearly alike, until they are.
+void pad_to_common_shapes(std::vector<model::Site>& sites);
+
+}  // namespace upc::plan

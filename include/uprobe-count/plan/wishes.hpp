@@ -1,0 +1,33 @@
+// From the words that the user typed to the rows that they ask for.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/resolve/target.hpp"
+#include "uprobe-count/spec/probe.hpp"
+#include "uprobe-count/values/planner.hpp"
+
+namespace upc::plan {
+
+// A row to be. Probes that find the same code make one.
+struct Wish {
+    resolve::Target target;
+    std::vector<spec::Argument> arguments;
+    std::string definition;
+    Span span;
+    bool is_exact = false;  // named, so failing to probe it is an error
+};
+
+struct Wishes {
+    std::vector<Wish> rows;
+    std::vector<model::Skipped> skipped;
+    std::vector<Span> strict_arguments;  // those of exact probes, which must be readable somewhere
+};
+
+Result<Wishes> gather_wishes(resolve::Binary& binary, values::Planner& values,
+                             std::span<const spec::Word> words,
+                             const resolve::FindOptions& options);
+
+}  // namespace upc::plan

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+
+#include "uprobe-count/filter/condition.hpp"
+#include "uprobe-count/plan/planner.hpp"
+
+namespace upc::plan {
+
+struct BinaryOutcome {
+    model::Plan plan;  // of this binary alone, with its records not yet padded
+    std::vector<Diagnostic> warnings;
+    // What is wrong with the filter if no other binary has a use for it.
+    std::optional<Diagnostic> unused_filter;
+};
+
+Result<BinaryOutcome> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,
+                                  const Request& request, const filter::Condition* filter);
+
+}  // namespace upc::plan

@@ -1,0 +1,129 @@
+#include "uprobe-count/plan/exits.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace upc::plan {
+namespace {
+
+// Every caller of a tail target pays for the probes on its exits, so a trail is not followed
+// through a whole library.
+constexpr std::size_t max_stages = 32;
+
+std::string follow(Bodies& bodies, const Destination& to, Route& route) {
+    if (!to.is_known()) return "a call that leaves by a jump through a pointer is not timed";
+    const std::string_view name = to.name.empty() ? "an unnamed function" : to.name;
+    if (!to.address) {
+        return fmt::format(
+            "a call that leaves by a jump to {}, whose code is elsewhere, is not timed", name);
+    }
+    if (std::ranges::count(route.stages, *to.address, &Route::Stage::function) != 0) return {};
+    if (route.stages.size() == max_stages) {
+        return fmt::format(
+            "its tail jumps lead to over {} functions; calls that end in the rest are not timed",
+            max_stages);
+    }
+    const Result<std::shared_ptr<const Body>> body = bodies.at(*to.address);
+    if (!body) {
+        return fmt::format(
+            "a call that leaves by a jump to {}, which cannot be decoded, is not timed", name);
+    }
+    route.stages.push_back({*to.address, *body});
+    return {};
+}
+
+void add_exits(const Route& route, std::size_t stage, const Needs& needs,
+               std::optional<LinkAddress> entry, std::set<LinkAddress>& seen, Exits& exits) {
+    const Body& body = *route.stages[stage].body;
+    if (body.has_hidden_cases)
+        exits.missing = "a call that takes a jump that cannot be followed may not be timed";
+    for (NodeIndex index = 0; index < body.nodes.size(); ++index) {
+        const Instruction& ret = body.at(index);
+        if (ret.flow != Instruction::Flow::ret) continue;
+        // Code that two stages share has other ways in, which each of them sees only in part.
+        std::vector<Spot> spots;
+        if (!body.shares_code) {
+            spots = cover_backward(body, index, needs, entry);
+        } else if (!seen.insert(ret.address).second) {
+            continue;
+        } else if (ret.may_be_probed()) {
+            spots = {{ret, needs}};
+        }
+        if (spots.empty())
+            exits.missing = fmt::format("its exit at {:#x} cannot be probed", ret.address.value);
+        for (Spot& spot : spots) exits.found.push_back({std::move(spot), stage, ret.address});
+    }
+}
+
+}  // namespace
+
+std::vector<LinkAddress> Route::functions() const {
+    std::vector<LinkAddress> addresses;
+    addresses.reserve(stages.size());
+    for (const Stage& stage : stages) addresses.push_back(stage.function);
+    std::ranges::sort(addresses);
+    return addresses;
+}
+
+bool Route::shares_exits() const {
+    return stages.size() > 1 || stages.front().body->shares_code;
+}
+
+Result<Route> follow_tail_jumps(Bodies& bodies, LinkAddress function) {
+    TRY_ASSIGN(std::shared_ptr<const Body> own, bodies.at(function));
+    Route route{{{function, std::move(own)}}};
+    for (std::size_t stage = 0; stage < route.stages.size(); ++stage) {
+        const std::shared_ptr<const Body> body = route.stages[stage].body;
+        for (const TailJump& jump : body->tail_jumps) {
+            std::string problem = follow(bodies, jump.to, route);
+            if (route.lost_trail.empty()) route.lost_trail = std::move(problem);
+        }
+    }
+    return route;
+}
+
+bool Exits::are_cheap() const {
+    return std::ranges::all_of(found, [](const Exit& exit) { return exit.spot.is_cheap(); });
+}
+
+Exits choose_exits(const Route& route, const std::vector<model::Fetch>& fetches,
+                   std::optional<LinkAddress> entry) {
+    const Needs needs{fetches, model::Fetch::of(Register::sp, {0})};
+    Exits exits{.missing = route.lost_trail};
+    std::set<LinkAddress> seen;
+    for (std::size_t stage = 0; stage < route.stages.size(); ++stage) {
+        add_exits(route, stage, needs, entry, seen, exits);
+    }
+    // If the entry's own jump stood in for every exit, there would be nothing between to time.
+    const auto stands_in = [&](const Exit& exit) {
+        return exit.spot.instruction.address == entry && exit.ret != entry;
+    };
+    if (std::ranges::all_of(exits.found, stands_in)) {
+        for (Exit& exit : exits.found) {
+            const Body& body = *route.stages[exit.stage].body;
+            const Instruction& ret = body.at(body.find(exit.ret).value_or(0));
+            if (ret.may_be_probed()) exit.spot = {ret, needs};
+        }
+        const auto repeats = std::ranges::unique(exits.found, [](const Exit& a, const Exit& b) {
+            return a.spot.instruction.address == a.ret && a.ret == b.ret;
+        });
+        exits.found.erase(repeats.begin(), repeats.end());
+    }
+    return exits;
+}
+
+Exits plain_exits(const Route& route, const std::vector<model::Fetch>& fetches) {
+    const Body& body = *route.stages.front().body;
+    Exits exits;
+    if (!body.tail_jumps.empty())
+        exits.missing = "a call that leaves by a tail jump has no return of its own";
+    for (const Node& node : body.nodes) {
+        const Instruction& ret = node.instruction;
+        if (ret.flow != Instruction::Flow::ret || !ret.may_be_probed()) continue;
+        exits.found.push_back(
+            {{ret, {fetches, model::Fetch::of(Register::sp, {0})}}, 0, ret.address});
+    }
+    return exits;
+}
+
+}  // namespace upc::plan

@@ -1,0 +1,263 @@
+// The sites for one real function: its entry, and by `r:` or by its exit instructions, its end.
+#include <algorithm>
+#include <iterator>
+
+#include "uprobe-count/plan/entry.hpp"
+#include "uprobe-count/plan/exits.hpp"
+#include "workbench.hpp"
+
+namespace upc::plan {
+namespace {
+
+using model::Fetch;
+using Kind = model::Action::Kind;
+
+bool is_parameter_or_local(values::Planner& values, const resolve::Place& place,
+                           const spec::Argument& argument) {
+    using ArgumentKind = spec::Argument::Kind;
+    return argument.kind == ArgumentKind::params || argument.kind == ArgumentKind::vars ||
+           (argument.kind == ArgumentKind::variable && values.is_local(place, argument));
+}
+
+// An r: fires after the return address has been popped.
+Needs after_return(std::vector<Fetch> fetches) {
+    for (Fetch& fetch : fetches) {
+        const bool is_on_stack = fetch.base == Fetch::Base::reg && fetch.reg == Register::sp;
+        if (is_on_stack && !fetch.offsets.empty()) fetch.offsets.front() -= 8;
+    }
+    return {std::move(fetches), Fetch::of(Register::sp, {-8})};
+}
+
+class FunctionPlanner {
+public:
+    FunctionPlanner(Workbench& bench, RowDraft& draft, const resolve::Place& place, Route route)
+        : bench_(bench),
+          draft_(draft),
+          place_(place),
+          route_(std::move(route)),
+          counts_returns_(draft.row.kind == model::Row::Kind::returns),
+          is_go_(bench.is_go_function(place.address)) {}
+
+    Result<> run() {
+        read_values();
+        const bool is_timed = !bench_.request.count_only || counts_returns_;
+        EntryWish wish{at_entry_.fetches, at_entry_.read_at, is_timed, is_go_};
+        wish.unconditional = bench_.request.standalone;
+        Result<Entry> entry = choose_entry(bench_.code(), body(), wish);
+        if (!entry && wish.read_at) {
+            give_up_entry_values(entry.take_error());
+            wish.fetches.clear();
+            wish.read_at.reset();
+            entry = choose_entry(bench_.code(), body(), wish);
+        }
+        if (!entry) return entry.take_error();
+        if (!is_timed) {
+            place_entry(Kind::hit, *entry, true);
+            return {};
+        }
+
+        const Exits exits =
+            bench_.request.standalone
+                ? plain_exits(route_, at_return_.fetches)
+                : choose_exits(route_, at_return_.fetches, entry->spot.instruction.address);
+        wish.keep_stack = true;
+        const Result<Entry> early = choose_entry(bench_.code(), body(), wish);
+        const std::string objection = objection_to_return_probe(early, *entry, exits);
+        if (!objection.empty()) return use_exit_sites(*entry, exits, objection);
+        use_return_probe(*early);
+        return {};
+    }
+
+private:
+    [[nodiscard]] const Body& body() const { return *route_.stages.front().body; }
+
+    void read_values() {
+        std::vector<spec::Argument> early;
+        std::vector<spec::Argument> late;
+        for (const spec::Argument& argument : draft_.wish.arguments) {
+            const bool is_early = counts_returns_
+                                      ? is_parameter_or_local(bench_.values, place_, argument)
+                                      : argument.kind != spec::Argument::Kind::retval;
+            (is_early ? early : late).push_back(argument);
+        }
+        if (!early.empty()) at_entry_ = bench_.values.at(place_, place_.address, early);
+        if (!late.empty()) at_return_ = bench_.values.at_return(place_, late);
+        if (counts_returns_ && !early.empty())
+            draft_.note("parameters are shown as they were at the entry");
+    }
+
+    void give_up_entry_values(const Diagnostic& why) {
+        at_entry_.fetches.clear();
+        for (values::Reading& reading : at_entry_.values) {
+            reading.recipe = {.type_id = reading.recipe.type_id, .unavailable = why.message};
+            reading.problem =
+                error("cannot read '{}' in {}: {}", reading.key, draft_.row.name, why.message)
+                    .at(draft_.wish.span)
+                    .hint("read it at a line of the function instead: FUNC:LINE");
+        }
+    }
+
+    std::string objection_to_return_probe(const Result<Entry>& early, const Entry& entry,
+                                          const Exits& exits) {
+        const ExitPolicy policy = bench_.request.exits;
+        if (policy == ExitPolicy::exit_sites) return "--exits=sites was given";
+        if (!early || !early->loop_backs.empty()) {
+            return "no instruction runs once a call with the return address on top of the stack";
+        }
+        if (early->spot.instruction.flow == Instruction::Flow::ret)
+            return "its only site is its exit";
+        std::string objection = bench_.return_probes.objection(place_.address);
+        if (policy == ExitPolicy::return_probes) {
+            if (!objection.empty()) warn_of_demand(objection);
+            return {};
+        }
+        const bool sites_are_cheaper = !early->spot.is_cheap() && entry.spot.is_cheap() &&
+                                       exits.are_cheap() && exits.missing.empty() &&
+                                       !route_.shares_exits();
+        return objection.empty() && sites_are_cheaper ? "it would need a single-stepped entry"
+                                                      : objection;
+    }
+
+    void warn_of_demand(const std::string& objection) {
+        constexpr std::string_view warning =
+            "--exits=return may harm any process that runs this file";
+        if (std::ranges::count(bench_.warnings, warning, &Diagnostic::message) != 0) return;
+        bench_.warnings.push_back(
+            error("{}", warning)
+                .note(fmt::format("for {}: {}", draft_.row.name, objection))
+                .hint("without the option, r: is used only where it is safe"));
+    }
+
+    void place_entry(Kind kind, const Entry& entry, bool may_filter) {
+        const std::string why =
+            fmt::format("{} {}", kind == Kind::enter ? "entry" : "count",
+                        describe(entry.spot, at_entry_.read_at ? "the prologue's end"
+                                                               : "the first instruction"));
+        Placement& start = draft_.place(kind, entry.spot, why);
+        start.action.values = draft_.keep(at_entry_);
+        start.action.function = place_.address;
+        if (kind == Kind::enter) start.action.continues_in = route_.functions();
+        start.has_frame = kind == Kind::enter || (is_go_ && !entry.loop_backs.empty());
+        start.has_return_address = is_guarded_;
+        start.is_go = is_go_;
+        complete_start(bench_, start, at_entry_, may_filter && entry.loop_backs.empty());
+        if (entry.is_after_effect) draft_.note(std::string(after_effect_note));
+        for (const Spot& jump : entry.loop_backs) {
+            Placement& back =
+                draft_.place(Kind::loop_back, jump,
+                             "jumps back to the first instruction, which is then no call");
+            back.has_frame = back.is_go = is_go_;
+        }
+    }
+
+    void place_exit(Placement& exit, const std::vector<model::ActionValue>& values) {
+        exit.action.values = values;
+        exit.has_frame = exit.action.kind == Kind::leave;
+        exit.has_return_address = is_guarded_;
+        exit.is_go = is_go_;
+        if (exit.action.kind == Kind::hit) complete_start(bench_, exit, at_return_, false);
+    }
+
+    void use_return_probe(const Entry& entry) {
+        const bool needs_entry = !counts_returns_ || !at_entry_.values.empty();
+        if (needs_entry) place_entry(Kind::enter, entry, true);
+        const Spot spot{entry.spot.instruction, after_return(at_return_.fetches)};
+        const bool was_demanded = bench_.request.exits == ExitPolicy::return_probes;
+        Placement& exit =
+            draft_.place(needs_entry ? Kind::leave : Kind::hit, spot,
+                         was_demanded ? "exit by r:, as --exits=return demands"
+                                      : "exit by r:, which is safe: neither it, its callees nor "
+                                        "its program unwind, recurse or switch stacks");
+        exit.on_return = true;
+        place_exit(exit, draft_.keep(at_return_));
+    }
+
+    Result<> use_exit_sites(const Entry& entry, const Exits& exits, const std::string& objection) {
+        const std::string missing =
+            exits.found.empty() && exits.missing.empty() ? "it never returns" : exits.missing;
+        if (counts_returns_ && exits.found.empty())
+            return error("no return can be seen: {}", missing);
+        is_guarded_ = route_.shares_exits() && !bench_.request.standalone;
+        const bool needs_entry = !counts_returns_ || !at_entry_.values.empty() || is_guarded_;
+        if (needs_entry)
+            place_entry(exits.found.empty() ? Kind::hit : Kind::enter, entry, exits.found.empty());
+        const std::vector<model::ActionValue> values = draft_.keep(at_return_);
+        for (const Exit& exit : exits.found) {
+            const std::string whose =
+                exit.stage == 0
+                    ? "a ret"
+                    : fmt::format("a ret of its tail target {}",
+                                  bench_.binary.function_name(route_.stages[exit.stage].function));
+            Placement& end = draft_.place(needs_entry ? Kind::leave : Kind::hit, exit.spot,
+                                          fmt::format("exit {}; no r: because {}",
+                                                      describe(exit.spot, whose, true), objection));
+            end.stage = exit.stage;
+            place_exit(end, values);
+            if (!counts_returns_ && !exit.spot.condition &&
+                exit.spot.instruction.address == entry.spot.instruction.address) {
+                draft_.row.untimed_reason = "its entry and its exit fall on one instruction";
+            }
+        }
+        if (needs_entry) mark_tail_jumps_to_row();
+        if (counts_returns_ && !missing.empty()) {
+            draft_.row.is_partial = true;
+            draft_.note("some returns cannot be seen, as " + missing);
+        } else if (!missing.empty()) {
+            draft_.row.untimed_reason = missing;
+        }
+        return {};
+    }
+
+    // Without this, a second entry at the same frame would mean that the first call never returned.
+    void mark_tail_jumps_to_row() {
+        const auto is_of_row = [&](LinkAddress function) {
+            return std::ranges::count(draft_.wish.target.places, function,
+                                      &resolve::Place::address) != 0;
+        };
+        for (const Route::Stage& stage : route_.stages) {
+            for (const TailJump& jump : stage.body->tail_jumps) {
+                const Instruction& instruction = stage.body->at(jump.from);
+                if (!jump.to.address || !is_of_row(*jump.to.address)) continue;
+                const bool is_marked =
+                    std::ranges::any_of(draft_.placements, [&](const Placement& other) {
+                        return other.action.kind == Kind::tail_jump &&
+                               other.spot.instruction.address == instruction.address;
+                    });
+                const std::optional<Spot> spot = spot_on_jump(instruction, {});
+                if (spot && !is_marked)
+                    draft_.place(Kind::tail_jump, *spot,
+                                 "a tail call back into the function, whose open calls go on");
+            }
+        }
+    }
+
+    Workbench& bench_;
+    RowDraft& draft_;
+    const resolve::Place& place_;
+    Route route_;
+    values::Readings at_entry_;
+    values::Readings at_return_;
+    bool counts_returns_;
+    bool is_go_;
+    bool is_guarded_ = false;  // entry and exits record the return address
+};
+
+}  // namespace
+
+Result<> plan_function(Workbench& bench, RowDraft& draft, const resolve::Place& place) {
+    const LinkAddress entry = place.address;
+    if (entry == bench.binary.file().entry_point() || bench.binary.frames().is_outermost(entry)) {
+        return error("a process or thread begins there, so it has no caller and no return");
+    }
+    if (place.symbol == "__restore_rt") {
+        return error("it ends signal handlers, and unwinders recognise it by its bytes");
+    }
+    const std::optional<dwarf::FrameRule> rule = bench.code().rule_at(entry);
+    if (rule && *rule != dwarf::FrameRule{Register::sp, 8}) {
+        return error("it is reached by a jump with a frame already built, not by a call");
+    }
+    TRY_ASSIGN(Route route, follow_tail_jumps(bench.bodies, entry));
+    return FunctionPlanner(bench, draft, place, std::move(route)).run();
+}
+
+}  // namespace upc::plan

@@ -1,0 +1,130 @@
+// Which of a line's rows mean "the line begins to run".
+//
+// A line has many rows: one for each statement on it, one more each time that the compiler comes
+// back to it, and a set for each copy that unrolling or duplication made. Probing all would count
+// one run several times; probing the first, as debuggers do, would miss the copies. So we take the
+// line's first statement, its true copies, and any row that can be reached without passing those.
+// A `for` header thus counts once for the loop, and a `while` header once for each test.
+#include "uprobe-count/plan/line_starts.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace upc::plan {
+namespace {
+
+struct Candidate {
+    NodeIndex node = 0;
+    resolve::LineRow row;
+};
+
+// For each node, a rank by which it comes after whatever must run before it: reverse postorder.
+// What only an exception reaches comes last.
+std::vector<std::size_t> rank_by_flow(const Body& body) {
+    std::vector<std::size_t> ranks(body.nodes.size(), body.nodes.size());
+    std::vector<bool> seen(body.nodes.size());
+    std::vector<std::pair<NodeIndex, std::vector<NodeIndex>>> path;
+    const auto visit = [&](NodeIndex index) {
+        if (!seen[index]) path.emplace_back(index, body.successors(index));
+        seen[index] = true;
+    };
+    visit(body.entry);
+    for (std::size_t rank = body.nodes.size(); !path.empty();) {
+        auto& [index, rest] = path.back();
+        if (rest.empty()) {
+            ranks[index] = --rank;
+            path.pop_back();
+        } else {
+            const NodeIndex next = rest.back();
+            rest.pop_back();
+            visit(next);
+        }
+    }
+    return ranks;
+}
+
+std::vector<Candidate> candidates_of(const Body& body, const resolve::Place& line,
+                                     const std::vector<std::size_t>& ranks) {
+    const bool has_statements = std::ranges::any_of(line.rows, &resolve::LineRow::is_statement);
+    std::vector<Candidate> found;
+    for (const resolve::LineRow& row : line.rows) {
+        const std::optional<NodeIndex> node = body.find(row.address);
+        if (node && row.is_statement == has_statements) found.push_back({*node, row});
+    }
+    std::ranges::stable_sort(found, {}, [&](const Candidate& one) { return ranks[one.node]; });
+    // Unoptimised code enters a `while` by a jump to its test, and gives that jump the line too.
+    if (found.size() > 1 && !line.is_optimised) {
+        const Node& first = body.nodes[found[0].node];
+        if (!first.next && first.taken == found[1].node) found.erase(found.begin());
+    }
+    return found;
+}
+
+bool is_copy(const Body& body, const resolve::Place& line, const Candidate& lead,
+             const Candidate& other) {
+    if (!line.is_optimised || other.row.column != lead.row.column) return false;
+    if (!other.row.after_other_statement) return false;
+    // Without the compiler's word for it, a row is also where the line merely resumes.
+    return line.has_statement_frontiers ||
+           body.at(other.node).mnemonic == body.at(lead.node).mnemonic;
+}
+
+bool can_leave_avoiding(const Body& body, NodeIndex from, NodeIndex avoided) {
+    const std::vector<bool> runs = body.reachable(std::array{from}, std::array{avoided});
+    for (NodeIndex index = 0; index < runs.size(); ++index) {
+        if (runs[index] && body.at(index).flow == Instruction::Flow::ret) return true;
+    }
+    return std::ranges::any_of(body.tail_jumps,
+                               [&](const TailJump& jump) { return runs[jump.from]; });
+}
+
+bool is_in_vectorised_loop(const Body& body, NodeIndex start) {
+    for (std::optional<NodeIndex> index = start; index; index = body.nodes[*index].next) {
+        const Instruction& instruction = body.at(*index);
+        if (instruction.role == Instruction::Role::packed) return body.is_in_loop(start);
+        if (instruction.flow != Instruction::Flow::next) break;
+    }
+    return false;
+}
+
+}  // namespace
+
+LineStarts find_line_starts(const Body& body, const resolve::Place& line) {
+    const std::vector<std::size_t> ranks = rank_by_flow(body);
+    const std::vector<Candidate> candidates = candidates_of(body, line, ranks);
+    LineStarts starts;
+    if (candidates.empty()) return starts;
+    std::vector<NodeIndex>& chosen = starts.nodes;
+    const Candidate& lead = candidates.front();
+    chosen.push_back(lead.node);
+    for (const Candidate& other : candidates) {
+        const bool is_cleanup =
+            ranks[other.node] == ranks.size() && ranks[lead.node] < ranks.size();
+        if (is_cleanup || std::ranges::count(chosen, other.node) != 0) continue;
+        if (is_copy(body, line, lead, other)) chosen.push_back(other.node);
+    }
+    if (chosen.size() > 1 && !line.has_statement_frontiers) {
+        starts.doubt =
+            "the compiler copied this line without marking where each run begins, so the count may "
+            "be off";
+    }
+    for (const Candidate& other : candidates) {
+        if (!body.reachable(std::array{body.entry}, chosen)[other.node]) continue;
+        if (line.has_statement_frontiers && other.row.column != lead.row.column) continue;
+        // A new way into the line. An earlier start that always leads here would count twice.
+        std::erase_if(chosen, [&](NodeIndex earlier) {
+            return !line.has_statement_frontiers && ranks[earlier] < ranks[other.node] &&
+                   body.reachable(std::array{earlier})[other.node] &&
+                   !can_leave_avoiding(body, earlier, other.node);
+        });
+        chosen.push_back(other.node);
+    }
+    if (line.is_optimised && std::ranges::any_of(chosen, [&](NodeIndex node) {
+            return is_in_vectorised_loop(body, node);
+        })) {
+        starts.doubt = "this line is in a vectorised loop, where one hit stands for several rounds";
+    }
+    return starts;
+}
+
+}  // namespace upc::plan

@@ -1,0 +1,67 @@
+#include "uprobe-count/plan/planner.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "binary_planner.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/plan/site_table.hpp"
+
+namespace upc::plan {
+namespace {
+
+struct Opened {
+    std::unique_ptr<resolve::Binary> binary;
+    std::vector<spec::Word> words;
+};
+
+// A file that was named twice, by whatever paths, is planned once.
+Result<std::vector<Opened>> open_binaries(const Request& request) {
+    std::vector<Opened> opened;
+    for (const BinaryProbes& probes : request.binaries) {
+        TRY_ASSIGN(std::unique_ptr<resolve::Binary> binary,
+                   resolve::Binary::open(probes.binary, request.open));
+        auto same = std::ranges::find(opened, binary->file().identity(), [](const Opened& one) {
+            return one.binary->file().identity();
+        });
+        if (same == opened.end()) same = opened.insert(same, {std::move(binary)});
+        same->words.insert(same->words.end(), probes.words.begin(), probes.words.end());
+    }
+    return opened;
+}
+
+Diagnostic nothing_to_probe(const model::Plan& plan) {
+    constexpr std::size_t max_listed = 5;
+    Diagnostic problem = error("nothing that the probes match can be probed");
+    for (const model::Skipped& skipped :
+         std::span(plan.skipped).first(std::min(plan.skipped.size(), max_listed))) {
+        problem.notes.push_back(fmt::format("{}: {}", skipped.name, skipped.reason));
+    }
+    return std::move(problem).hint("`uprobe-count funcs BINARY` lists the functions");
+}
+
+}  // namespace
+
+Result<Outcome> make_plan(const Request& request) {
+    std::optional<filter::Condition> condition;
+    if (!trim(request.filter).empty()) {
+        TRY_ASSIGN(condition, filter::parse({request.filter, 0, request.filter.size()}));
+    }
+    TRY_ASSIGN(std::vector<Opened> binaries, open_binaries(request));
+    Outcome outcome;
+    std::vector<Diagnostic> unused_filters;
+    for (Opened& opened : binaries) {
+        TRY_ASSIGN(BinaryOutcome one, plan_binary(*opened.binary, opened.words, request,
+                                                  condition ? &*condition : nullptr));
+        opened.binary.reset();
+        if (one.unused_filter) unused_filters.push_back(*one.unused_filter);
+        std::ranges::move(one.warnings, std::back_inserter(outcome.warnings));
+        model::append(outcome.plan, std::move(one.plan));
+    }
+    if (outcome.plan.rows.empty()) return nothing_to_probe(outcome.plan);
+    if (unused_filters.size() == binaries.size()) return unused_filters.front();
+    pad_to_common_shapes(outcome.plan.sites);
+    return outcome;
+}
+
+}  // namespace upc::plan

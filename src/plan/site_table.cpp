@@ -1,0 +1,209 @@
+#include "uprobe-count/plan/site_table.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "uprobe-count/base/text.hpp"
+
+namespace upc::plan {
+namespace {
+
+using model::Action;
+using model::Fetch;
+using model::FieldIndex;
+using model::Site;
+
+constexpr std::string_view word_type = "x64";
+// What a definition needs besides its fields: the event's name, the path and the tag.
+constexpr std::size_t definition_overhead = 200;
+// Each word of padding costs a hit about 2 ns and 8 bytes of buffer; each further event costs the
+// run some 50 ms as it ends.
+constexpr std::size_t words_in_smallest_shape = 4;
+
+// Numbers a site's fields. Plain words come last, so that padding can follow them, and the rest
+// are sorted by type, so that sites that fetch the same things in another order are alike.
+class Fields {
+public:
+    Fields(LinkAddress address, model::FileOffset offset) : address_(address), offset_(offset) {}
+
+    void want(const Fetch& fetch) { wanted_.try_emplace(key_of(fetch), Wanted{fetch}); }
+
+    std::vector<model::Field> number() {
+        std::vector<model::Field> fields;
+        for (auto& [key, wanted] : wanted_) {
+            wanted.index = static_cast<FieldIndex>(fields.size());
+            const Fetch& fetch = wanted.fetch;
+            fields.push_back({std::get<2>(key), std::get<1>(key), fetch.source,
+                              fetch.base == Fetch::Base::verbatim, fetch.notes_if_refused,
+                              fetch.hints_if_refused});
+            size_bytes_ += fetch.size_bytes;
+        }
+        return fields;
+    }
+
+    [[nodiscard]] FieldIndex index_of(const Fetch& fetch) const {
+        return wanted_.at(key_of(fetch)).index;
+    }
+    [[nodiscard]] std::size_t size_bytes() const { return size_bytes_; }
+
+private:
+    using Key = std::tuple<bool, std::string, std::string>;
+    struct Wanted {
+        Fetch fetch;
+        FieldIndex index = 0;
+    };
+
+    [[nodiscard]] Key key_of(const Fetch& fetch) const {
+        const std::string type = model::kernel_type(fetch);
+        return {type == word_type, type, model::kernel_fetch(fetch, address_, offset_)};
+    }
+
+    LinkAddress address_;
+    model::FileOffset offset_;
+    std::map<Key, Wanted> wanted_;
+    std::size_t size_bytes_ = 0;
+};
+
+// Fills in the action's field numbers, asking `index_of` for each fetch that it needs.
+void wire(Placement& placement, const std::function<FieldIndex(const Fetch&)>& index_of) {
+    Action& action = placement.action;
+    const Spot& spot = placement.spot;
+    action.inputs.resize(spot.needs.fetches.size());
+    std::ranges::transform(spot.needs.fetches, action.inputs.begin(), index_of);
+    action.context.resize(placement.context.size());
+    std::ranges::transform(placement.context, action.context.begin(), index_of);
+    if (spot.condition) action.condition = {index_of(Fetch::of(Register::flags)), *spot.condition};
+    if (!placement.has_frame || !spot.needs.return_slot) return;
+
+    const Fetch& slot = *spot.needs.return_slot;
+    model::Frame frame{index_of(Fetch::of(slot.reg)), slot.offsets.front() + 8};
+    if (placement.has_return_address) {
+        // By the time that an r: fires, the address has been popped into %ip.
+        frame.return_address_field = index_of(placement.on_return ? Fetch::of(Register::ip) : slot);
+    }
+    if (placement.is_go) {
+        constexpr std::int32_t stack_top_in_goroutine = 8;  // runtime.g.stack.hi
+        frame.goroutine_field = index_of(Fetch::of(Register::r14));
+        frame.stack_top_field = index_of(Fetch::of(Register::r14, {stack_top_in_goroutine}));
+    }
+    action.frame = frame;
+}
+
+// A call begins before anything in it, and ends after.
+std::pair<int, std::size_t> turn_of(const Placement& placement) {
+    switch (placement.action.kind) {
+    case Action::Kind::enter: return {0, 0};
+    case Action::Kind::hit: return {1, 0};
+    case Action::Kind::loop_back:
+    case Action::Kind::tail_jump: return {2, 0};
+    case Action::Kind::leave: break;
+    }
+    return {3, placement.stage};
+}
+
+std::size_t definition_length(const Site& site) {
+    std::size_t length = definition_overhead;
+    for (const model::Field& field : site.fields) {
+        length += field.fetch.size() + field.type.size() + std::string_view(" f127=:").size();
+    }
+    return length;
+}
+
+}  // namespace
+
+std::string label_of(const resolve::Binary& binary, const Code& code, LinkAddress address) {
+    const std::optional<AddressRange> extent = code.extent_at(address);
+    if (!extent) return fmt::format("{:#x}", address.value);
+    const std::string name = binary.function_name(extent->begin);
+    return address == extent->begin ? name : fmt::format("{}+{}", name, address - extent->begin);
+}
+
+void SiteTable::add(Placement placement) {
+    const std::pair key{placement.spot.instruction.address, placement.on_return};
+    placements_[key].push_back(std::move(placement));
+}
+
+Result<Site> SiteTable::make_site(std::vector<Placement>& placements) const {
+    const Spot& first = placements.front().spot;
+    const LinkAddress address = first.instruction.address;
+    Site site{.kind = first.is_cheap() ? Site::Kind::emulated : Site::Kind::stepped,
+              .address = address,
+              .label = label_of(binary_, code_, address),
+              .instruction = arch::disassemble(code_.bytes_from(address), address)};
+    if (placements.front().on_return) site.kind = Site::Kind::returning;
+    const std::optional<model::FileOffset> offset = binary_.file().file_offset(address);
+    if (!offset) return error("the code of {} is not in the file", site.label);
+    site.offset = *offset;
+
+    std::ranges::stable_sort(placements, {}, turn_of);
+    Fields fields(address, *offset);
+    for (Placement& placement : placements) {
+        wire(placement, [&](const Fetch& fetch) {
+            fields.want(fetch);
+            return FieldIndex();
+        });
+    }
+    site.fields = fields.number();
+    if (site.fields.size() >= model::max_fields ||
+        fields.size_bytes() + 4 > model::max_record_bytes ||
+        definition_length(site) > model::max_definition_text) {
+        return error("the probes at {} record more than the kernel allows at one instruction",
+                     site.label)
+            .note(fmt::format(
+                "they need {} and {}; the limits are {} and {}, in a line of {} characters",
+                plural(site.fields.size(), "field"), plural(fields.size_bytes(), "byte"),
+                model::max_fields - 1, model::max_record_bytes - 4, model::max_definition_text))
+            .hint("ask for fewer values there, or for shorter strings or stacks");
+    }
+    for (Placement& placement : placements) {
+        wire(placement, [&](const Fetch& fetch) { return fields.index_of(fetch); });
+        if (placement.semaphore) site.semaphore = placement.semaphore;
+        if (placements.size() == 1 && placement.kernel_filter) {
+            site.kernel_filter = placement.kernel_filter([&](std::size_t fetch) {
+                return fmt::format("f{}", placement.action.inputs.at(fetch));
+            });
+        }
+        site.actions.push_back(std::move(placement.action));
+    }
+    return site;
+}
+
+Result<std::vector<Site>> SiteTable::finish() {
+    std::vector<Site> sites;
+    sites.reserve(placements_.size());
+    while (!placements_.empty()) {
+        TRY_ASSIGN(Site site, make_site(placements_.begin()->second));
+        sites.push_back(std::move(site));
+        placements_.erase(placements_.begin());
+    }
+    return sites;
+}
+
+void pad_to_common_shapes(std::vector<Site>& sites) {
+    // Sites are alike if they differ only in the number of plain words, by up to a factor of two.
+    using Family = std::tuple<bool, std::string, std::size_t>;
+    std::map<Family, std::vector<Site*>> families;
+    for (Site& site : sites) {
+        std::string other_types;
+        std::size_t words = 0;
+        for (const model::Field& field : site.fields) {
+            if (field.type == word_type) {
+                ++words;
+            } else {
+                other_types += field.type + ' ';
+            }
+        }
+        const std::size_t room = std::bit_ceil(std::max(words, words_in_smallest_shape));
+        // Near the limits there may be no room for padding.
+        const bool is_small = site.fields.size() < model::max_fields / 4;
+        families[{site.kind == Site::Kind::returning, other_types, is_small ? room : words}]
+            .push_back(&site);
+    }
+    for (const auto& [family, members] : families) {
+        std::size_t most = 0;
+        for (const Site* site : members) most = std::max(most, site->fields.size());
+        for (Site* site : members) site->fields.resize(most, {"\\0", std::string(word_type)});
+    }
+}
+
+}  // namespace upc::plan

@@ -1,0 +1,166 @@
+#include "uprobe-count/plan/wishes.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <unordered_map>
+
+#include "uprobe-count/base/text.hpp"
+
+namespace upc::plan {
+namespace {
+
+using Kind = spec::Argument::Kind;
+
+// Looking into more of a glob's functions for a stray word would read most of the DWARF.
+constexpr std::size_t max_places_searched = 64;
+
+struct Found {
+    spec::Probe probe;
+    resolve::Resolution resolution;
+    std::string text;
+};
+
+bool is_in_scope(values::Planner& values, const Found& found, const spec::Argument& argument) {
+    if (argument.kind != Kind::variable) return true;
+    std::size_t searched = 0;
+    for (const resolve::Target& target : found.resolution.targets) {
+        for (const resolve::Place& place : target.places) {
+            if (values.in_scope(place, argument)) return true;
+            if (++searched == max_places_searched) return false;
+        }
+    }
+    return false;
+}
+
+Diagnostic ambiguity(const Found& before, const spec::Word& word) {
+    const std::string text(trim(word.text));
+    return error("'{}' is both a function and a value at '{}'", text, before.text)
+        .at({word.text, 0, word.text.size(), word.origin})
+        .hint(fmt::format("for the value, put it in the probe's word: {}",
+                          shell_quote(before.text + " " + text)))
+        .hint(fmt::format("for the function, write {}", shell_quote(text + "@*")));
+}
+
+class Reader {
+public:
+    Reader(resolve::Binary& binary, values::Planner& values, const resolve::FindOptions& options)
+        : binary_(binary), values_(values), options_(options) {}
+
+    Result<> read(const spec::Word& word) {
+        Result<spec::Probe> probe = spec::parse_probe(word);
+        // Each line of a file is a definition by itself.
+        const bool may_be_values = !found_.empty() && word.origin.empty();
+        auto arguments = spec::parse_arguments({word.text, 0, word.text.size(), word.origin});
+        if (!may_be_values || !arguments || arguments->empty()) {
+            const bool meant_values = may_be_values && !arguments && !probe &&
+                                      trim(word.text).find_first_of("$%@+\\") == 0;
+            return meant_values ? arguments.take_error() : add_probe(probe, word);
+        }
+        const bool is_code = probe && resolve::names_code(binary_, probe->point);
+        const spec::Argument& first = arguments->front();
+        if (is_code && first.kind != Kind::variable) return add_probe(probe, word);
+        if (is_in_scope(values_, found_.back(), first)) {
+            if (is_code) return ambiguity(found_.back(), word);
+            return add_arguments(*arguments, word);
+        }
+        Result<> added = add_probe(probe, word);
+        if (added || is_code) return added;
+        // It is neither. A path of members was surely meant as a value; a bare name may be either.
+        if (!first.path.empty() && !binary_.file().is_go()) return add_arguments(*arguments, word);
+        return added.take_error().note(
+            fmt::format("nor is '{}' a variable at '{}'", first.variable, found_.back().text));
+    }
+
+    std::vector<Found> take() { return std::move(found_); }
+
+private:
+    Result<> add_probe(const Result<spec::Probe>& probe, const spec::Word& word) {
+        if (!probe) return probe.take_error();
+        TRY_ASSIGN(resolve::Resolution resolution,
+                   resolve::find_targets(binary_, probe->point, options_));
+        found_.push_back({*probe, std::move(resolution), std::string(trim(word.text))});
+        return {};
+    }
+
+    Result<> add_arguments(std::vector<spec::Argument>& arguments, const spec::Word& word) {
+        std::ranges::move(arguments, std::back_inserter(found_.back().probe.arguments));
+        found_.back().text += fmt::format(" {}", trim(word.text));
+        return {};
+    }
+
+    resolve::Binary& binary_;
+    values::Planner& values_;
+    const resolve::FindOptions& options_;
+    std::vector<Found> found_;
+};
+
+Result<> merge_arguments(Wish& wish, const std::vector<spec::Argument>& more) {
+    for (const spec::Argument& argument : more) {
+        const auto same = std::ranges::find(wish.arguments, argument.key, &spec::Argument::key);
+        if (same == wish.arguments.end()) {
+            wish.arguments.push_back(argument);
+        } else if (same->span.covered() != argument.span.covered()) {
+            return error("two values of '{}' would both be called '{}'", wish.target.name,
+                         argument.key)
+                .at(argument.span)
+                .hint(fmt::format("give this one a name of its own: other={}",
+                                  argument.expression.covered()));
+        }
+    }
+    return {};
+}
+
+void merge_places(resolve::Target& target, const resolve::Target& more) {
+    for (const resolve::Place& place : more.places) {
+        const bool is_known = std::ranges::any_of(target.places, [&](const resolve::Place& known) {
+            return known.kind == place.kind && known.address == place.address &&
+                   (known.scope == place.scope || known.kind != resolve::Place::Kind::inlined);
+        });
+        if (!is_known) target.places.push_back(place);
+    }
+    for (const std::string& note : more.notes) {
+        if (std::ranges::count(target.notes, note) == 0) target.notes.push_back(note);
+    }
+}
+
+}  // namespace
+
+Result<Wishes> gather_wishes(resolve::Binary& binary, values::Planner& values,
+                             std::span<const spec::Word> words,
+                             const resolve::FindOptions& options) {
+    Reader reader(binary, values, options);
+    for (const spec::Word& word : words) TRY(reader.read(word));
+
+    Wishes wishes;
+    std::unordered_map<std::string, std::size_t> by_name;
+    for (Found& found : reader.take()) {
+        const spec::Point& point = found.probe.point;
+        for (resolve::Target& target : found.resolution.targets) {
+            const auto [known, is_new] = by_name.try_emplace(target.name, wishes.rows.size());
+            if (is_new) {
+                wishes.rows.push_back({std::move(target), {}, found.text, point.span});
+            } else if (wishes.rows[known->second].target.kind != target.kind) {
+                return error("two different probes would both be called '{}'", target.name)
+                    .at(point.span)
+                    .hint("give this one another event name");
+            } else {
+                merge_places(wishes.rows[known->second].target, target);
+            }
+            Wish& wish = wishes.rows[known->second];
+            TRY(merge_arguments(wish, found.probe.arguments));
+            if (!point.is_glob && !std::exchange(wish.is_exact, true)) {
+                wish.span = point.span;
+                wish.definition = found.text;
+            }
+        }
+        if (!point.is_glob) {
+            for (const spec::Argument& argument : found.probe.arguments) {
+                wishes.strict_arguments.push_back(argument.span);
+            }
+        }
+        std::ranges::move(found.resolution.skipped, std::back_inserter(wishes.skipped));
+    }
+    return wishes;
+}
+
+}  // namespace upc::plan

@@ -1,0 +1,79 @@
+#include "workbench.hpp"
+
+#include <algorithm>
+
+#include "uprobe-count/base/text.hpp"
+
+namespace upc::plan {
+
+ReturnProbePolicy::ReturnProbePolicy(const resolve::Binary& binary, Bodies& bodies,
+                                     const Request& request)
+    : binary_(binary), request_(request), functions_(bodies, [this](std::string_view name) {
+          return hosts().replaceable.contains(std::string(name));
+      }) {}
+
+const HostEvidence& ReturnProbePolicy::hosts() {
+    if (!hosts_) hosts_ = examine_hosts(binary_, request_.hosts, request_.open.search);
+    return *hosts_;
+}
+
+std::string ReturnProbePolicy::objection(LinkAddress function) {
+    if (hosts_ && !hosts_->objection.empty()) return hosts_->objection;
+    if (const std::string own = functions_.objection(function); !own.empty()) return "it " + own;
+    if (!hosts().objection.empty()) return hosts().objection;
+    return tail_targets_.contains(function) ? "its exits are probed for a tail caller anyway" : "";
+}
+
+bool Workbench::is_go_function(LinkAddress function) const {
+    // C code linked into a Go program has .eh_frame entries, and Go's own has none. Assembly code
+    // need not keep the goroutine in %r14.
+    return binary.file().is_go() && !binary.frames().extent_at(function) &&
+           !binary.function_name(function).ends_with(".abi0");
+}
+
+std::vector<model::ActionValue> RowDraft::keep(const values::Readings& found) {
+    std::vector<model::ActionValue> values;
+    for (const values::Reading& reading : found.values) {
+        const auto key = static_cast<std::uint16_t>(std::ranges::find(row.value_keys, reading.key) -
+                                                    row.value_keys.begin());
+        if (key == row.value_keys.size()) row.value_keys.push_back(reading.key);
+        readings.push_back(reading);
+        if (std::ranges::count(values, key, &model::ActionValue::key) == 0) {
+            values.push_back({key, reading.recipe});
+        }
+    }
+    return values;
+}
+
+Placement& RowDraft::place(model::Action::Kind kind, Spot spot, std::string reason) {
+    placements.push_back(
+        {std::move(spot), {.kind = kind, .row = index, .reason = std::move(reason)}});
+    return placements.back();
+}
+
+void RowDraft::note(std::string text) {
+    if (!text.empty() && std::ranges::count(row.notes, text) == 0)
+        row.notes.push_back(std::move(text));
+}
+
+void complete_start(Workbench& bench, Placement& start, const values::Readings& readings,
+                    bool may_filter) {
+    start.context = bench.request.context;
+    if (bench.request.callers) start.has_frame = start.has_return_address = true;
+    if (bench.filter == nullptr || !may_filter) return;
+    start.kernel_filter = [&values = bench.values, &filter = *bench.filter,
+                           readings = readings](const FieldNamer& name) mutable {
+        return values.kernel_filter(filter, readings, name);
+    };
+}
+
+std::string describe(const Spot& spot, std::string_view wanted, bool is_earlier) {
+    const std::string where = spot.distance == 0
+                                  ? fmt::format("at {}", wanted)
+                                  : fmt::format("{} {} {}", plural(spot.distance, "instruction"),
+                                                is_earlier ? "before" : "after", wanted);
+    if (!spot.is_cheap()) return where + ", single-stepped: no emulated instruction is equivalent";
+    return where + (spot.condition ? ", emulated; %flags tells which way it jumps" : ", emulated");
+}
+
+}  // namespace upc::plan

@@ -1,0 +1,72 @@
+"""A line counts once each time that it runs, whatever the compiler made of it."""
+import pytest
+
+from support import line_of
+
+SOURCE = r"""
+#include <stdio.h>
+#define TWICE(x) do { note(x); note((x) + 1); } while (0)
+volatile int sink, limit = 7;
+
+__attribute__((noinline)) int note(int v) { sink += v; return v & 3; }
+
+static inline int halve(int v) {
+    return note(v) / 2;  // inlined
+}
+
+__attribute__((noinline)) int work(int n) {
+    int total = 0;
+    for (int i = 0; i < n; i++) {  // header
+        total += note(i) + note(i + 1) * note(i + 2);  // calls
+        if (note(i) && note(i + 1))  // condition
+            total += halve(i);  // sometimes
+        TWICE(i);  // macro
+        total += note(note(i) +  // split
+                      note(i + 5));
+        switch (i) {
+        case 0: sink = 3; break;
+        case 1: note(9); break;
+        case 2: total ^= 5; break;
+        case 3: case 5:
+            note(total);  // case
+            break;
+        case 4: sink = 8; break;
+        }
+    }
+    int left = n;
+    while (note(0) + left > 0)  // test
+        left--;
+    return total + halve(n);
+}
+
+int main(void) {
+    printf("%d\n", work(limit) + work(limit));
+}
+"""
+RUNS = {"header": 2, "calls": 14, "condition": 14, "sometimes": 8, "macro": 14, "split": 14,
+        "case": 4, "test": 16, "inlined": 10}
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O1", "-O2", "-Os", "-O3"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+def test_each_run_is_one_hit(build, tool, compiler, level):
+    prog = build.c(SOURCE, f"-g {level}", compiler=compiler)
+    names = {marker: f"prog.c:{line_of(SOURCE, '// ' + marker)}" for marker in RUNS}
+    calls = tool.profile(prog, *names.values()).calls
+    assert {marker: calls[name] for marker, name in names.items()} == RUNS
+
+
+UNROLLED = r"""
+volatile int sink;
+__attribute__((noinline)) void fill(void) {
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++)
+        sink = i * 3;  // body
+}
+int main(void) { fill(); }
+"""
+
+
+def test_each_copy_of_an_unrolled_line_counts(build, tool):
+    run = tool.profile(build.c(UNROLLED, "-g -O2"), f"prog.c:{line_of(UNROLLED, '// body')} i")
+    assert run.values("i") == [0, 1, 2, 3]

@@ -1,0 +1,60 @@
+#include <gtest/gtest.h>
+
+#include "bare_code.hpp"
+#include "uprobe-count/plan/entry.hpp"
+#include "uprobe-count/plan/evidence.hpp"
+
+namespace upc::plan {
+namespace {
+
+std::string objection_to(std::vector<std::uint8_t> bytes) {
+    const BareCode code(std::move(bytes));
+    Bodies bodies(code);
+    return FunctionEvidence(bodies, [](std::string_view) { return false; })
+        .objection(BareCode::start);
+}
+
+TEST(Body, DataAfterTheCodeIsNotCode) {
+    const Result<Body> body = decode_body(BareCode({0xc3, 0xc3, 0xc3, 0x06}), BareCode::start);
+    ASSERT_TRUE(body);
+    EXPECT_EQ(body->nodes.size(), 1U);
+}
+
+TEST(Body, AJumpIntoAnInstructionIsRefused) {
+    // je +1; lock; incl (%rdi); ret
+    const Result<Body> body =
+        decode_body(BareCode({0x74, 0x01, 0xf0, 0xff, 0x07, 0xc3}), BareCode::start);
+    ASSERT_FALSE(body);
+    EXPECT_NE(body.error().message.find("overlaps"), std::string::npos);
+}
+
+TEST(Entry, DoesNotPassWhereAnotherFunctionJumpsIn) {
+    BareCode code({0x48, 0x89, 0xf8, 0x53, 0x5b, 0xc3});  // mov %rdi,%rax; push; pop; ret
+    const auto entry_offset = [&] {
+        return choose_entry(code, *decode_body(code, BareCode::start), {})
+                   ->spot.instruction.address -
+               BareCode::start;
+    };
+    EXPECT_EQ(entry_offset(), 3U);
+    code.add_arrival(BareCode::start + 3);
+    EXPECT_EQ(entry_offset(), 0U);
+}
+
+TEST(Entry, IsRefusedWhereOnlyALoopFollowsAnUnprobeableStart) {
+    const BareCode code(
+        {0xc5, 0xf8, 0x77, 0xff, 0xcf, 0x75, 0xfc, 0xc3});  // vzeroupper; 1: dec; jne 1b
+    EXPECT_FALSE(choose_entry(code, *decode_body(code, BareCode::start), {}));
+}
+
+TEST(Evidence, AllowsALeafAndNothingDoubtful) {
+    EXPECT_EQ(objection_to({0x8d, 0x47, 0x01, 0xc3}), "");
+    EXPECT_EQ(objection_to({0xff, 0xd7, 0xc3}), "calls through a pointer");
+    EXPECT_EQ(objection_to({0xe8, 0, 1, 0, 0, 0xc3}), "calls elsewhere, which might unwind");
+    EXPECT_EQ(objection_to({0xe8, 0xfb, 0xff, 0xff, 0xff, 0xc3}), "can recurse");
+    EXPECT_EQ(objection_to({0x48, 0x8b, 0x04, 0x24, 0xc3}), "may read a return address");
+    EXPECT_EQ(objection_to({0x48, 0x89, 0xfc, 0xc3}), "sets the stack pointer");
+    EXPECT_EQ(objection_to({0x0f, 0x05, 0xc3}), "makes a system call of its own");
+}
+
+}  // namespace
+}  // namespace upc::plan
