@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "uprobe-count/analysis/call.hpp"
+#include "uprobe-count/model/backtrace.hpp"
+
+namespace upc::analysis {
+
+// The calls of one row that had one caller, or one stack.
+struct StackFigures {
+    model::Backtrace backtrace;
+    bool is_rest = false;  // instead: all that came after the limit was reached
+    std::uint64_t calls = 0;
+    std::uint64_t timed = 0;
+    Elapsed total;  // a recursive call adds to it once
+    Elapsed sum;    // of all timed calls, for the mean
+    Elapsed self;
+    Elapsed max;
+};
+
+}  // namespace upc::analysis
