@@ -1,0 +1,115 @@
+"""Private copies of real programs, with some hundreds of their functions timed."""
+import collections
+import dataclasses
+import fnmatch
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmark import peers
+from benchmark.results import OURS, Sheet, ratio, take_turns
+from benchmark.workshop import SOURCES, Unavailable, Word, Workshop, parse_report
+
+ROUNDS = 3
+UNTRACED = "no probe"
+STEPPED = "single-stepped"
+# By the kinds of site of --dry-run, the dearest first.
+EXITS = {STEPPED: "stepped exits", "emulated": "emulated exits", "return probe": "r: exits"}
+
+
+@dataclasses.dataclass
+class Subject:
+    program: Path
+    patterns: Sequence[str]
+    arguments: Sequence[Word]
+
+
+def exported_functions(workshop: Workshop, subject: Subject) -> list[str]:
+    """The symbols whose readable names match, one for each address."""
+    def listing(*options: str) -> list[list[str]]:
+        done = workshop.execute("nm", "-D", "--defined-only", "--no-sort", *options,
+                                subject.program)
+        return [line.split(maxsplit=2) for line in done.stdout.splitlines()]
+
+    chosen = {address: symbol
+              for (address, kind, symbol), (_, _, readable) in zip(listing(), listing("-C"))
+              if kind == "T" and any(fnmatch.fnmatchcase(readable, p) for p in subject.patterns)}
+    return sorted(chosen.values())
+
+
+def describe_sites(sheet: Sheet, plan: Any, report: Any) -> None:
+    """A function with several sites is counted under its dearest."""
+    kinds: dict[tuple[str, str], set[str]] = collections.defaultdict(set)
+    for site in plan["sites"]:
+        for action in site["actions"]:
+            side = "exit" if action["is"].startswith("exit") else "entry"
+            kinds[action["probe"], side].add(site["kind"])
+    functions: collections.Counter[str] = collections.Counter()
+    calls: collections.Counter[str] = collections.Counter()
+    for row in report["probes"]:
+        entries, exits = kinds[row["name"], "entry"], kinds[row["name"], "exit"]
+        exit_class = next((name for kind, name in EXITS.items() if kind in exits), "not timed")
+        for name in ("stepped entries" if STEPPED in entries else "cheap entries", exit_class):
+            functions[name] += 1
+            calls[name] += row["calls"]
+    all_calls = sum(row["calls"] for row in report["probes"])
+    sheet.note(f"{len(report['probes']):,} functions, {all_calls:,} calls")
+    for name in ("cheap entries", "stepped entries", *reversed(EXITS.values()), "not timed"):
+        sheet.note(f"  {name:16} {functions[name] / len(report['probes']):4.0%} of the functions, "
+                   f"{calls[name] / all_calls:4.0%} of the calls")
+
+
+def compare(workshop: Workshop, sheet: Sheet, subject: Subject) -> None:
+    copies = {name: workshop.copy(subject.program) for name in (UNTRACED, OURS, "bpftrace")}
+    functions = exported_functions(workshop, subject)
+    listing = workshop.new_path("functions")
+    listing.write_text("".join(f"{name}\n" for name in functions))
+    probes = ("--format", "json", "--no-inlines", copies[OURS], "-f", listing, "--")
+    expected = workshop.execute(copies[UNTRACED], *subject.arguments).stdout
+    reports: list[Any] = []
+
+    def runner(name: str, *tracer: Word) -> Callable[[], float]:
+        def run() -> float:
+            if name == "bpftrace":
+                bpftrace.attach()
+            outcome = workshop.measure(copies[name], *subject.arguments, inside=tracer)
+            if outcome.stdout != expected:
+                raise Unavailable(f"under {name} the program's output changed")
+            if tracer:
+                reports.append(parse_report(outcome.stderr))
+            return outcome.seconds
+
+        return run
+
+    script = peers.time_many_script(copies["bpftrace"], functions)
+    with peers.Bpftrace(workshop, script) as bpftrace:
+        samples = take_turns({UNTRACED: runner(UNTRACED),
+                              OURS: runner(OURS, workshop.tool, "run", *probes),
+                              "bpftrace": runner("bpftrace")}, ROUNDS)
+        peer_calls, _ = peers.parse_stats(bpftrace.stop(), "times")
+    plan = workshop.execute(workshop.tool, "run", "-n", *probes, workshop.build("stopwatch"))
+    describe_sites(sheet, json.loads(plan.stdout), reports[-1])
+    if peer_calls:
+        sheet.note(f"bpftrace timed {peer_calls // ROUNDS:,} calls")
+    sheet.figures(samples, UNTRACED)
+    sheet.target("times bpftrace", ratio(samples[OURS], samples["bpftrace"]), most=1)
+    sheet.target("events lost", sum(report["lost_events"] for report in reports), most=0)
+
+
+def cpython(workshop: Workshop, sheet: Sheet) -> None:
+    patterns = [f"Py{name}_*" for name in "Unicode Dict List Long Tuple Bytes Float Number".split()]
+    sheet.title(f"CPython, with {' '.join(patterns)} timed")
+    compare(workshop, sheet,
+            Subject(Path("/usr/bin/python3"), patterns, ("-S", "-B", SOURCES / "workload.py")))
+
+
+def cc1plus(workshop: Workshop, sheet: Sheet) -> None:
+    """GCC's C++ compiler is itself C++, and keeps its symbols for the sake of plug-ins."""
+    patterns = ("finish_*", "lookup_*", "gimplify_*")
+    sheet.title(f"GCC's cc1plus, with {' '.join(patterns)} timed")
+    program = Path(workshop.execute("g++", "-print-prog-name=cc1plus").stdout.strip())
+    source = workshop.folder / "workload.ii"
+    workshop.execute("g++", "-E", SOURCES / "workload.cpp", "-o", source)
+    compare(workshop, sheet,
+            Subject(program, patterns, ("-quiet", "-fpreprocessed", "-O1", source, "-o", "-")))
