@@ -1,9 +1,10 @@
-#include "uprobe-count/cli/command.hpp"
+#include "uprobe-count/cli/probing_commands.hpp"
 
 namespace upc::cli {
 
 std::vector<Command> probing_commands() {
-    return {};
+    return {run_command(),    add_command(),   list_command(),  del_command(),     reset_command(),
+            doctor_command(), bench_command(), clean_command(), delegate_command()};
 }
 
 }  // namespace upc::cli

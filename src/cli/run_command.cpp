@@ -1,0 +1,168 @@
+#include <algorithm>
+
+#include "uprobe-count/analysis/aggregator.hpp"
+#include "uprobe-count/analysis/replay.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/cli/plan_output.hpp"
+#include "uprobe-count/cli/probing_commands.hpp"
+#include "uprobe-count/cli/report_options.hpp"
+#include "uprobe-count/cli/run_options.hpp"
+#include "uprobe-count/cli/terminal.hpp"
+#include "uprobe-count/recording/reader.hpp"
+
+namespace upc::cli {
+namespace {
+
+struct RunFlags {
+    RunOptions run;
+    ReportFlags report;
+    bool dry_run = false;
+    bool trace = false;
+    bool quiet = false;
+};
+
+// Whose figures this tool prints. With one tool for each rank, a terminal should get one table.
+enum class Voice : std::uint8_t {
+    own,
+    one_rank,  // its own, as the only rank on this machine to speak
+    job,       // the whole job's from their shared recording, if it is the last to finish
+    none,
+};
+
+Voice choose_voice(const RunFlags& flags, const control::RunRequest& request, control::Run& run) {
+    if (flags.quiet) return Voice::none;
+    const std::optional<control::Placement>& placement = request.placement;
+    if (!placement || placement->ranks == 1U) return Voice::own;
+    if (!request.folder.empty() && placement->ranks) return Voice::job;
+    if (!flags.report.format.empty() && flags.report.format != "text") return Voice::own;
+    return run.claim("voice of " + placement->job) ? Voice::one_rank : Voice::none;
+}
+
+bool have_all_ended(const std::string& folder, std::uint64_t ranks) {
+    const Result<std::vector<std::string>> parts = recording::list_parts(folder);
+    if (!parts || parts->size() < ranks) return false;
+    return std::ranges::all_of(*parts, [](const std::string& part_folder) {
+        const Result<model::Part> part = recording::read_part(part_folder);
+        return part && part->end_ns;
+    });
+}
+
+Result<> print_job(const control::RunRequest& request, const ReportRequest& report,
+                   control::Run& run) {
+    const control::Placement& placement = *request.placement;
+    if (!have_all_ended(request.folder, *placement.ranks) ||
+        !run.claim("table of " + placement.job)) {
+        return {};
+    }
+    analysis::Aggregator figures(report.query);
+    TRY(analysis::replay(std::vector{request.folder}, {&figures}));
+    output::print_report(stderr, figures.report(), report.style);
+    return {};
+}
+
+void print_epilogue(Voice voice, const control::RunRequest& request, const control::Run& run) {
+    const std::string report_command = "uprobe-count report " + shell_quote(request.folder);
+    if (voice == Voice::one_rank) {
+        print(stderr,
+              printable(fmt::format("These figures are rank {}'s alone. For all ranks: {}",
+                                    request.placement->rank,
+                                    request.folder.empty() ? "add -o DIR" : report_command)) +
+                  "\n");
+    }
+    const bool speaks_for_job = voice == Voice::job && request.placement->rank == 0;
+    if (voice == Voice::own || voice == Voice::one_rank || speaks_for_job) {
+        print_warnings(run.advice());
+    }
+}
+
+Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
+                         const control::RunRequest& request, control::Run& run) {
+    const Voice voice = choose_voice(flags, request, run);
+    const bool prints_own = voice == Voice::own || voice == Voice::one_rank;
+    analysis::Aggregator figures(report.query);
+    std::unique_ptr<analysis::CallSink> tracer;
+    std::vector<analysis::CallSink*> sinks;
+    if (flags.trace) {
+        TRY_ASSIGN(output::TraceStyle style, trace_style(flags.report, stderr));
+        style.live = true;
+        tracer = output::trace_printer(stderr, std::move(style));
+        sinks.push_back(tracer.get());
+    }
+    // Also where it prints nothing, so that a bad --by or --where is refused before the command
+    // runs.
+    sinks.push_back(&figures);
+    TRY_ASSIGN(const auto pipeline, analysis::Pipeline::create(run.part(), sinks));
+
+    const bool is_text = report.style.format == output::Format::text;
+    if (!request.pids.empty() && is_text && !flags.quiet) {
+        print(stderr, fmt::format("Tracing {}. Ctrl-C ends it.\n",
+                                  plural(run.part().plan.rows.size(), "probe")));
+    }
+    const bool needs_pipeline = prints_own || flags.trace;
+    TRY(run.trace({.pipeline = needs_pipeline ? pipeline.get() : nullptr, .warn = print_warning}));
+
+    if (prints_own) output::print_report(stderr, figures.report(), report.style);
+    if (voice == Voice::job) {
+        if (const Result<> printed = print_job(request, report, run); !printed) {
+            print_warning(printed.error());
+        }
+    }
+    if (is_text) print_epilogue(voice, request, run);
+    return {};
+}
+
+Result<int> run_with(const RunFlags& flags, const Invocation& invocation) {
+    TRY_ASSIGN(const ReportRequest report, report_request(flags.report, stderr));
+    TRY_ASSIGN(PlannedRun planned, flags.run.plan(invocation, flags.dry_run));
+    if (flags.dry_run) {
+        TRY(print_dry_run(planned.plan, report.style.format == output::Format::json));
+        return 0;
+    }
+    planned.request.scheduler_events = report.query.off_cpu;
+    TRY_ASSIGN(const std::unique_ptr<control::Run> run,
+               control::Run::prepare(std::move(planned.plan), planned.request));
+    TRY(trace_and_print(flags, report, planned.request, *run));
+    if (const Result<> removed = run->remove_probes(); !removed) print_warning(removed.error());
+    const int status = run->await_status();
+    return status == 0 && run->has_failed() ? status_run_failure : status;
+}
+
+}  // namespace
+
+Command run_command() {
+    const auto flags = std::make_shared<RunFlags>();
+    Command command = {
+        .name = "run",
+        .summary = "count and time the calls of one command, or of running processes",
+        .synopsis = "[OPTIONS] BINARY PROBE... [-- COMMAND...]",
+        .description =
+            "Puts the probes in, runs COMMAND (by default BINARY itself), prints a table on stderr "
+            "and takes the probes out again. It sees that command's threads and children, and "
+            "nobody else's calls. With -p it attaches to running processes instead, until they "
+            "exit, Ctrl-C or -d.\n\n"
+            "The exit status is the command's, or 128+N if signal N ended it. It is 125 if "
+            "uprobe-count itself failed. Under sudo the command runs as the calling user.\n\n"
+            "Under an MPI or Slurm launcher, the tools of all ranks share the folder of -o, and "
+            "the "
+            "last to finish prints one table for the job.",
+        .examples =
+            {{"uprobe-count run ./server 'parse_*' 'handle req->id $retval' -- ./server --once",
+              "time some functions, and read one's argument and result"},
+             {"uprobe-count run -p 4242 -d 10 libc.so.6 malloc",
+              "watch a running process for ten seconds"},
+             {"mpirun -n 32 uprobe-count run -o rec ./app 'op_*' -- ./app",
+              "record every rank of a job"}},
+        .min_operands = 1,
+        .takes_command = true,
+        .failure_status = status_run_failure,
+        .run = [flags](const Invocation& invocation) { return run_with(*flags, invocation); }};
+    command.options = {
+        {"-n,--dry-run", "", "only print what the kernel would be told, and why", &flags->dry_run},
+        {"--trace", "", "also print each call as the command runs", &flags->trace},
+        {"-q,--quiet", "", "print no table", &flags->quiet}};
+    flags->run.declare(command.options);
+    std::ranges::move(report_options(flags->report), std::back_inserter(command.options));
+    return command;
+}
+
+}  // namespace upc::cli
