@@ -1,0 +1,10 @@
+#pragma once
+
+#include "uprobe-count/cli/command.hpp"
+
+namespace upc::cli {
+
+// perf probe's command line, for programs and libraries.
+Command probe_command();
+
+}  // namespace upc::cli
