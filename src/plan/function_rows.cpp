@@ -159,7 +159,9 @@ private:
     }
 
     void use_return_probe(const Entry& entry) {
-        const bool needs_entry = !counts_returns_ || !at_entry_.values.empty();
+        // Stacks that are taken inside the call need the return address that the r: replaces.
+        const bool needs_entry =
+            !counts_returns_ || !at_entry_.values.empty() || bench_.request.callers;
         if (needs_entry) place_entry(Kind::enter, entry, true);
         const Spot spot{entry.spot.instruction, after_return(at_return_.fetches)};
         const bool was_demanded = bench_.request.exits == ExitPolicy::return_probes;

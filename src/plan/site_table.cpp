@@ -70,8 +70,6 @@ void wire(Placement& placement, const std::function<FieldIndex(const Fetch&)>& i
     const Spot& spot = placement.spot;
     action.inputs.resize(spot.needs.fetches.size());
     std::ranges::transform(spot.needs.fetches, action.inputs.begin(), index_of);
-    action.context.resize(placement.context.size());
-    std::ranges::transform(placement.context, action.context.begin(), index_of);
     if (spot.condition) action.condition = {index_of(Fetch::of(Register::flags)), *spot.condition};
     if (!placement.has_frame || !spot.needs.return_slot) return;
 

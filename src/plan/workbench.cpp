@@ -58,7 +58,6 @@ void RowDraft::note(std::string text) {
 
 void complete_start(Workbench& bench, Placement& start, const values::Readings& readings,
                     bool may_filter) {
-    start.context = bench.request.context;
     if (bench.request.callers) start.has_frame = start.has_return_address = true;
     if (bench.filter == nullptr || !may_filter) return;
     start.kernel_filter = [&values = bench.values, &filter = *bench.filter,

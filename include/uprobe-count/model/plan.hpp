@@ -12,6 +12,7 @@
 
 #include "uprobe-count/base/diagnostic.hpp"
 #include "uprobe-count/model/address.hpp"
+#include "uprobe-count/model/capture.hpp"
 #include "uprobe-count/model/recipe.hpp"
 
 namespace upc::model {
@@ -36,6 +37,7 @@ struct Binary {
     std::string build_id;   // hexadecimal, or empty
     FileIdentity identity;
     std::string btf;  // the types of its recipes, as raw BTF; empty where no value is read
+    Capture capture;
 };
 
 struct Row {

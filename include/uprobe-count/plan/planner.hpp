@@ -39,8 +39,6 @@ struct Request {
     bool standalone = false;
     // Gives entries and hits a Frame with the return address, wherever that can be found.
     bool callers = false;
-    // Recorded at every entry and hit, as they read at the site itself.
-    std::vector<model::Fetch> context;
 };
 
 struct Outcome {

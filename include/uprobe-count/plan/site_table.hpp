@@ -24,7 +24,6 @@ struct Placement {
     bool has_return_address = false;
     bool is_go = false;
     std::size_t stage = 0;  // a leave in a tail target comes after that target's own
-    std::vector<model::Fetch> context;
     std::optional<model::FileOffset> semaphore;
     // Makes the kernel's filter. It is used only if the site has no other action.
     std::function<std::string(const FieldNamer&)> kernel_filter;
