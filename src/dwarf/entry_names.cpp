@@ -31,10 +31,17 @@ Dwarf_Die declaration_entry(Dwarf_Die die) {
     return reference_of(die, DW_AT_specification).value_or(die);
 }
 
+// DWARF does not have the number that a lambda's symbol would, so its line tells it from others.
+std::string name_for_unnamed(Dwarf_Die die) {
+    if (tag_of(die) == DW_TAG_namespace) return "(anonymous namespace)";
+    const std::optional<std::uint64_t> line = unsigned_of(die, DW_AT_decl_line);
+    return line ? fmt::format("{{lambda at {}}}", *line) : "{lambda}";
+}
+
 std::string scoped_name(Dwarf_Die die, int depth) {
     die = declaration_entry(die);
     std::string name(name_of(die));
-    if (name.empty()) name = tag_of(die) == DW_TAG_namespace ? "(anonymous namespace)" : "{lambda}";
+    if (name.empty()) name = name_for_unnamed(die);
     std::vector<Dwarf_Die> parents = parents_of(die);
     while (parents.size() > 1 && tag_of(parents.back()) == DW_TAG_lexical_block) parents.pop_back();
     if (parents.size() <= 1 || depth > name_depth_limit) return name;

@@ -110,7 +110,14 @@ SourcePosition DebugInfo::declaration_of(DieRef function) const {
                                   number_of(die, DW_AT_decl_line),
                                   number_of(die, DW_AT_decl_column)};
     if (declared.line != 0 || tag_of(die) != DW_TAG_subprogram) return declared;
-    // Go before 1.20, assemblers and gcc's lambdas give no line. The first instruction has it.
+    // gcc gives a lambda's position to its class alone.
+    if (name_of(die).starts_with("operator()")) {
+        const std::vector<Dwarf_Die> parents = parents_of(origin_of(die));
+        if (parents.size() > 1 && tag_of(parents.back()) == DW_TAG_structure_type) {
+            return declaration_of(ref_of(parents.back()));
+        }
+    }
+    // Go before 1.20 and assemblers give no line. The first instruction has it.
     const std::vector<model::AddressRange> ranges = ranges_of(die);
     if (ranges.empty()) return declared;
     const std::span<const LineEntry> lines = lines_of(ref_of(unit_of(die)));

@@ -126,9 +126,9 @@ private:
 
 }  // namespace
 
-std::vector<LinkAddress> branch_targets(const Binary& binary, const elf::Symbol& symbol) {
+std::vector<LinkAddress> branch_targets(const Binary& binary, AddressRange extent) {
     const elf::File& file = binary.file();
-    const AddressRange extent = binary.extent_of(symbol);
+
     std::vector<LinkAddress> targets;
     for (const Instruction& instruction : decode_all(file, extent)) {
         if (instruction.target && !extent.contains(*instruction.target)) {

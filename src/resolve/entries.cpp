@@ -1,10 +1,12 @@
 #include "entries.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "code_references.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "variants.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -31,31 +33,15 @@ Place function_place(const Binary& binary, LinkAddress address, std::string_view
     return place;
 }
 
-// Two kinds of one constructor or destructor differ in a digit: C1 for a complete object, C2 for a
-// base, C4 for code that both share. The lower may call the higher.
-bool is_outer_variant(std::string_view outer, std::string_view inner) {
-    const auto [left, right] = std::ranges::mismatch(outer, inner);
-    return outer.starts_with("_Z") && left != outer.end() && right != inner.end() &&
-           left != outer.begin() && (left[-1] == 'C' || left[-1] == 'D') && *left < *right;
-}
-
-// Whether each call of this body goes on to another place of the same function.
-bool passes_call_on(const Binary& binary, const NamedSymbol& body, const Function& function,
-                    std::span<const Place> inlined) {
-    const bool forwards = body.name.piece == Piece::forwarder;
-    std::vector<LinkAddress> inner;
-    for (const NamedSymbol* other : function.bodies) {
-        if (other != &body && other->name.piece != Piece::cold &&
-            other->name.piece != Piece::part &&
-            (forwards || is_outer_variant(body.symbol->name, other->symbol->name))) {
-            inner.push_back(other->symbol->address);
-        }
-    }
-    if (forwards && std::ranges::count(inlined, body.symbol->address, &Place::function) > 0)
+// Whether each call of this body is counted at another place of the same function.
+bool gives_way(const Binary& binary, const NamedSymbol& body, const Function& function,
+               std::span<const Place> inlined) {
+    const elf::Symbol& symbol = *body.symbol;
+    if (body.name.piece == Piece::forwarder &&
+        std::ranges::count(inlined, symbol.address, &Place::function) > 0)
         return true;
-    if (inner.empty()) return false;
-    const std::vector<LinkAddress> targets = branch_targets(binary, *body.symbol);
-    return std::ranges::find_first_of(targets, inner) != targets.end();
+    return function.bodies.size() > 1 &&
+           passes_call_on(binary, function, symbol.name, std::array{binary.extent_of(symbol)});
 }
 
 void add_implementations(Binary& binary, const elf::Symbol& ifunc, Entries& entries) {
@@ -96,7 +82,7 @@ void note_aliases(Binary& binary, const Function& function, Entries& entries) {
             const dwarf::FunctionName& name = alias->name;
             // Names that start with an underscore are a library's private ones for the same thing.
             if (is_ifunc(alias) != is_ifunc(body) || name.qualified.starts_with('_') ||
-                alias->symbol->size_bytes == 0) {
+                alias->symbol->size_bytes == 0 || alias->symbol->is_old_version) {
                 continue;
             }
             if (name.qualified != function.name.qualified) {
@@ -149,7 +135,7 @@ Entries entries_of(Binary& binary, const Function& function, bool sought_copies)
         } else if (is_ifunc(body)) {
             add_implementations(binary, symbol, entries);
         } else if (body->name.piece != Piece::part &&
-                   !passes_call_on(binary, *body, function, inlined.places)) {
+                   !gives_way(binary, *body, function, inlined.places)) {
             entries.places.push_back(function_place(binary, symbol.address, symbol.name));
         }
     }

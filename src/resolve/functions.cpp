@@ -151,12 +151,17 @@ Function wanted_part_of(const Group& group) {
 
 // What a probe picks: one name for each address, and inlined copies.
 struct Selection {
-    std::map<LinkAddress, const NamedSymbol*> symbols;
+    // An IFUNC and its resolver share an address, and are not the same thing.
+    std::map<std::pair<LinkAddress, elf::Symbol::Kind>, const NamedSymbol*> symbols;
     std::set<const NamedSymbol*> wanted;  // those, or all their aliases too
     std::vector<InlinedFunction> inlined;
 
+    const NamedSymbol*& chosen_for(const NamedSymbol* named) {
+        return symbols[{named->symbol->address, named->symbol->kind}];
+    }
+
     void add(const NamedSymbol* named) {
-        const NamedSymbol*& chosen = symbols[named->symbol->address];
+        const NamedSymbol*& chosen = chosen_for(named);
         if (chosen == nullptr || is_better_known(*named, *chosen)) chosen = named;
     }
 };
@@ -261,7 +266,7 @@ std::vector<Function> find(Binary& binary, const spec::Point& point, bool with_i
     }
     for (InlinedFunction& inlined : selection.inlined) {
         if (!kept.contains(inlined.body)) continue;
-        inlined.body = selection.symbols[inlined.body->symbol->address];
+        inlined.body = selection.chosen_for(inlined.body);
         inlined.match = Match::full;
     }
 

@@ -9,9 +9,11 @@
 // the function's name, so the rest are found there.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "entries.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "variants.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -28,8 +30,8 @@ bool continues_its_parent(const DebugInfo& debug, const UnitCode& code, const Sc
         const std::string_view outer = dwarf::linkage_name(parent.origin);
         const std::string_view inner = dwarf::linkage_name(copy.origin);
         if (outer != inner) {
-            // A deleting destructor gives way to the copy in it instead.
-            return !outer.ends_with("D0Ev") && outer.starts_with("_ZN") &&
+            // A real deleting destructor gives way to the copy in it instead.
+            return (parent.is_inlined || !outer.ends_with("D0Ev")) && outer.starts_with("_ZN") &&
                    dwarf::demangle(outer) == dwarf::demangle(inner) &&
                    dwarf::name_from_symbol(outer, false).language ==
                        dwarf::FunctionName::Language::cxx;
@@ -110,14 +112,21 @@ void find_duplicates(const DebugInfo& debug, const UnitCode& code, const Scope& 
 }  // namespace
 
 void add_inlined_entries(Binary& binary, const Function& function, Entries& entries) {
+    const bool is_rust = function.name.language == dwarf::FunctionName::Language::rust;
     Duplicates duplicates;
     std::set<std::pair<const Scope*, dwarf::DieRef>> searched;
     std::size_t lost = 0;
+    bool has_unmarked_copies = false;
     for (const auto& [code, copy] : function.copies) {
         const Scope& host = code->scopes[copy->function];
         if (searched.emplace(&host, copy->origin).second)
             find_duplicates(*binary.debug(), *code, *copy, duplicates);
         if (continues_its_parent(*binary.debug(), *code, *copy)) continue;
+        const std::string_view variant = dwarf::linkage_name(copy->origin);
+        if (variant.ends_with("D0Ev") && passes_call_on(binary, function, variant, copy->ranges))
+            continue;
+        has_unmarked_copies |=
+            !code->has_statement_frontiers && (is_rust || dwarf::lists_its_calls(host.die));
         if (!copy->entry) {
             ++lost;
             continue;
@@ -134,6 +143,11 @@ void add_inlined_entries(Binary& binary, const Function& function, Entries& entr
             place.address = one->second;
             entries.places.push_back(place);
         }
+    }
+    if (has_unmarked_copies) {
+        entries.notes.emplace_back(
+            "its compiler does not mark each inlined call, so calls in an unrolled loop may count "
+            "as one");
     }
     if (lost == 0) return;
     entries.obstacle = "it was inlined, and the compiler left no code of it";

@@ -114,7 +114,7 @@ std::vector<std::string_view> components_of(std::string_view qualified) {
 
 std::string_view base_of(std::string_view component) {
     if (component.empty()) return component;
-    if (component.starts_with("{lambda")) return "{lambda}";
+    if (component.starts_with("{lambda") || component.starts_with("$_")) return "{lambda}";
     if (component.starts_with("{closure") || component == "{{closure}}") return "{closure}";
     if (const std::size_t length = spec::operator_length(component, 0)) {
         return trim(component.substr(0, length));

@@ -153,7 +153,8 @@ Diagnostic function_not_found(Binary& binary, const spec::Point& point, bool sou
         problem.message += fmt::format(" from {}", point.source_file);
     if (!sought_copies && !find_functions(binary, point, true).empty()) {
         return std::move(problem)
-            .note("the compiler inlined every call of it")
+            .note(point.is_glob ? "those that match were inlined everywhere"
+                                : "the compiler inlined every call of it")
             .hint(point.is_glob ? "count the inlined copies with --inlines"
                                 : "leave out --no-inlines to count the copies");
     }

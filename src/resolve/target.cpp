@@ -185,7 +185,7 @@ private:
         if (found_.targets.empty() && first_problem && (!point.is_glob || point.source_pattern)) {
             return std::move(*first_problem).at(point.span);
         }
-        if (point.is_glob) drop_implementations(functions);
+        drop_implementations(functions);
         return {};
     }
 
