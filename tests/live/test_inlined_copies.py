@@ -1,0 +1,77 @@
+"""An exact name counts each call once, whatever the compiler made of the function."""
+import pytest
+
+UNROLLED = """
+    volatile int sink;
+    static inline int square(int x)
+    {
+        sink = x;
+        return x * x;
+    }
+    __attribute__((noipa)) int thrice(int base)
+    {
+        int sum = 0;
+        for (int i = 0; i < 3; i++)
+            sum += square(base + i);
+        return sum;
+    }
+    int main(void) { return thrice(1) + thrice(4) != 91; }
+"""
+
+SPLIT = """
+    volatile int sink;
+    __attribute__((noipa)) void note(int v) { sink += v; }
+    int drain(int n) {
+        if (__builtin_expect(n < 3, 1)) return 0;
+        note(n); note(n + 1); note(n + 2); note(n + 3); note(n + 4);
+        note(n + 5); note(n + 6); note(n + 7); note(n + 8); note(n + 9);
+        return n;
+    }
+    __attribute__((noipa)) int nearby(int n) { return drain(n) + 1; }
+    int (*volatile by_pointer)(int) = drain;
+    int main(void) {
+        for (int n = 1; n <= 4; n++) sink += nearby(n) + by_pointer(n);
+    }
+"""
+
+HEADER = """
+    extern volatile int sink;
+    static inline void bump(int by)
+    {
+        sink += by;
+    }
+"""
+USER = '#include "bump.h"\nvoid {0}(int n) {{ bump(n); }}\n'
+MAIN = """
+    #include "bump.h"
+    volatile int sink;
+    void one(int), two(int);
+    void (*volatile real)(int) = bump;
+    int main(void) { one(1); two(2); two(3); real(4); }
+"""
+FILES = {"bump.h": HEADER, "one.c": USER.format("one"), "two.c": USER.format("two"), "main.c": MAIN}
+
+
+def test_copies_in_an_unrolled_loop(tool, build):
+    prog = build.c(UNROLLED, "-g -O3")
+    assert tool.profile(prog, "square").counts("square") == (6, 0)
+
+
+def test_a_split_function_counts_at_its_heads(tool, build):
+    prog = build.c(SPLIT)
+    assert b"drain.part" in prog.read_bytes()
+    assert tool.profile(prog, "drain", "drain:2").calls == {"drain": 8, "drain:2": 4}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "gcc -gdwarf-4", "gcc -flto", "gcc -gsplit-dwarf",
+                                      "clang-16", "clang-16 -flto=thin -fuse-ld=lld"])
+def test_a_header_function_is_one_row_over_all_units(tool, build, compiler):
+    prog = build.script(f"{compiler} -g -O2 -c *.c; {compiler} -g -O2 *.o -o prog", FILES) / "prog"
+    assert tool.profile(prog, "bump", "bump.h:4").calls == {"bump": 4, "bump.h:4": 4}
+
+
+def test_options_choose_whether_copies_count(tool, build):
+    prog = build.script("gcc -g -O2 *.c -o prog", FILES) / "prog"
+    assert tool.profile(prog, "bump", options=["--no-inlines"]).calls == {"bump": 1}
+    assert tool.profile(prog, "bum?").calls == {"bump": 1}
+    assert tool.profile(prog, "bum?", options=["--inlines"]).calls == {"bump": 4}

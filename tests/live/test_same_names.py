@@ -1,0 +1,71 @@
+"""Statics, versions, aliases and IFUNCs: one name for several functions, or the reverse."""
+import pytest
+
+STATIC = """
+    static __attribute__((noipa)) int helper(int n) {{ return n + {1}; }}
+    int {0}(int n) {{ return helper(n); }}
+"""
+MAIN = r"""
+    int net(int), disk(int), bare(void);
+    __attribute__((noipa)) int real(int n) { return n + 1; }
+    int other(int) __attribute__((alias("real")));
+    asm(".text\n.globl bare\n.type bare,@function\nbare: push %rbx\npop %rbx\nret");
+    int main(void) { net(1); disk(1); disk(2); real(1); other(2); bare(); }
+"""
+FILES = {"net/io.c": STATIC.format("net", 1), "disk/io.c": STATIC.format("disk", 2), "main.c": MAIN}
+
+LIBRARY = """
+    __attribute__((symver("open_shop@V1"))) int old(int n) { return n + 1; }
+    __attribute__((symver("open_shop@@V2"))) int new(int n) { return n + 2; }
+
+    static volatile int choice = 1;
+    static int narrow(int n) { return n + 1; }
+    static int wide(int n) { return n + 2; }
+    static int (*const table[])(int) = {narrow, wide};
+    static int (*pick(void))(int) { return table[choice]; }
+    int blend(int) __attribute__((ifunc("pick")));
+"""
+CLIENT = """
+    int open_shop(int), open_old(int), blend(int);
+    asm(".symver open_old,open_shop@V1");
+    int main(void) { open_shop(1); open_shop(2); open_old(3); blend(1); blend(2); blend(3); }
+"""
+BUILD_LIBRARY = """
+    mkdir lib
+    echo 'V1 { global: open_shop; blend; local: *; }; V2 { global: open_shop; } V1;' > versions
+    gcc -g -O2 -shared -fPIC shop.c -Wl,--version-script=versions,-soname,libshop.so.1 \\
+        -o lib/libshop.so.1
+    gcc client.c lib/libshop.so.1 -Wl,-rpath,'$ORIGIN/lib' -o client
+"""
+
+
+@pytest.fixture
+def prog(build):
+    return build.script("gcc -g -O2 main.c net/io.c disk/io.c -o prog", FILES) / "prog"
+
+
+def test_statics_are_told_apart_by_file(tool, prog):
+    assert tool.profile(prog, "helper").calls == {"helper@net/io.c": 1, "helper@disk/io.c": 2}
+    assert tool.profile(prog, "helper@disk/io.c").calls == {"helper@disk/io.c": 2}
+
+
+def test_aliases_are_one_row(tool, prog):
+    assert tool.profile(prog, "other", "rea?").calls == {"other": 2}
+
+
+def test_a_symbol_without_a_size(tool, prog):
+    assert tool.profile(prog, "bare").calls == {"bare": 1}
+
+
+def test_event_names_and_exclusions(tool, prog):
+    calls = tool.profile(prog, "io=net", "help*", options=["--exclude", "helper@net/io.c"]).calls
+    assert calls == {"io": 1, "helper@disk/io.c": 2}
+
+
+@pytest.mark.parametrize("strip", ["", "strip lib/libshop.so.1"])
+def test_versions_and_ifuncs_in_a_library_by_its_short_name(tool, build, strip):
+    folder = build.script(BUILD_LIBRARY + "    " + strip, {"shop.c": LIBRARY, "client.c": CLIENT})
+    command = [folder / "client"]
+    calls = tool.profile("libshop", "open_shop", "blend", command=command).calls
+    assert calls == {"open_shop": 2, "open_shop@V1": 1, "blend": 3}
+    assert tool.profile("libshop.so.1", r"open_shop\@V1", command=command).calls == {"open_shop@V1": 1}

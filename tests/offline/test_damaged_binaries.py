@@ -1,0 +1,63 @@
+"""Damage to a binary costs what it touches. It never crashes or hangs the tool."""
+import random
+import struct
+
+import pytest
+
+SOURCE = """
+    #include <sys/sdt.h>
+    volatile int sink;
+    namespace shop {
+    struct Parcel { long id; const char* name; };
+    static inline int weigh(const Parcel& p) { sink = p.id; return sink + 1; }
+    __attribute__((noinline)) int ship(Parcel* p, int lane) {
+        STAP_PROBE1(shop, ship, lane);
+        int weight = weigh(*p);
+        return weight + lane;
+    }
+    }
+    int main() { shop::Parcel p{sink, "x"}; return shop::ship(&p, sink) + shop::weigh(p); }
+"""
+COMMANDS = [["add", "-n", "./damaged", "ship $params", "weigh", "ship:2 $vars", "prog.cpp:9"],
+            ["add", "-n", "./damaged", "*", "sdt_shop:ship"],
+            ["lines", "./damaged", "ship"]]
+ROUNDS = 12
+
+
+def stretches(image):
+    """(offset, size) of each section by name, and of the ELF headers."""
+    table, = struct.unpack_from("<Q", image, 0x28)
+    count, names_index = struct.unpack_from("<HH", image, 0x3c)
+    headers = [struct.unpack_from("<I20xQQ", image, table + 64 * i) for i in range(count)]
+    names = image[headers[names_index][1]:]
+    found = {names[name:names.index(0, name)].decode(): (offset, size)
+             for name, offset, size in headers if size}
+    return found | {"section headers": (table, 64 * count), "segment headers": (16, 700)}
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-16"])
+@pytest.mark.parametrize("where", [".debug_info", ".debug_abbrev", ".debug_line", ".debug_",
+                                   (".symtab", ".dyn", ".note", ".rela", ".gnu"),
+                                   ("section", "segment")], ids=str)
+def test_random_bytes(tool, build, tmp_path, compiler, where):
+    image = build.cxx(SOURCE, compiler=compiler).read_bytes()
+    targets = [stretch for name, stretch in stretches(image).items() if name.startswith(where)]
+    chance = random.Random(f"{compiler} {where}")
+    for _ in range(ROUNDS):
+        damaged = bytearray(image)
+        for _ in range(chance.choice([1, 4, 30])):
+            offset, size = chance.choice(targets)
+            damaged[offset + chance.randrange(size)] = chance.choice([0, 255, chance.randrange(256)])
+        (tmp_path / "damaged").write_bytes(damaged)
+        for command in COMMANDS:
+            done = tool(*command, status=None)
+            assert done.returncode == 0 or (done.returncode == 1 and "error:" in done.stderr)
+
+
+def test_unknown_dwarf_is_said_and_symbols_still_work(tool, build, tmp_path):
+    image = bytearray(build.cxx(SOURCE).read_bytes())
+    image[stretches(image)[".debug_info"][0] + 4] = 9  # the unit's version
+    (tmp_path / "damaged").write_bytes(image)
+    done = tool("add", "-n", "./damaged", "ship")
+    assert "shop::ship" in done.stdout
+    assert "damaged or of an unknown kind" in done.stderr
