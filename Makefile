@@ -85,7 +85,7 @@ $(BUILD)/shop: tools/demo/shop.c
 	gcc -g -O2 $< -o $@
 
 bench: $(PROGRAM)
-	tools/bench $(BENCH)
+	tools/bench --tool $(PROGRAM) $(BENCH)
 
 # Paths are quoted for the shell, since people do install below folders with spaces.
 DESTINATION = '$(subst ','\'',$(DESTDIR)$(PREFIX))'
@@ -100,12 +100,14 @@ install: $(PROGRAM)
 	    $(DESTINATION)/share/bash-completion/completions/uprobe-count
 	install -D -m 644 tools/completion/uprobe-count.zsh \
 	    $(DESTINATION)/share/zsh/site-functions/_uprobe-count
+	install -D -m 644 -t $(DESTINATION)/lib/systemd/system tools/uprobe-count-delegate@.service
 	install -D -m 644 -t $(DESTINATION)/share/doc/uprobe-count Documentation/*.*
 
 uninstall:
 	rm -f $(DESTINATION)/bin/uprobe-count $(DESTINATION)/share/man/man[17]/uprobe-count* \
 	    $(DESTINATION)/share/bash-completion/completions/uprobe-count \
-	    $(DESTINATION)/share/zsh/site-functions/_uprobe-count
+	    $(DESTINATION)/share/zsh/site-functions/_uprobe-count \
+	    $(DESTINATION)/lib/systemd/system/uprobe-count-delegate@.service
 	rm -rf $(DESTINATION)/share/doc/uprobe-count
 
 deb: $(PROGRAM)
