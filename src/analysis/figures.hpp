@@ -94,8 +94,7 @@ struct Figures {
                                 : call.claim(id);
         if (calibration != nullptr) {
             if (!corrected) corrected = std::make_unique<Durations>(raw);
-            resolution_sum_ns +=
-                std::max<std::uint64_t>(call.probe_hits, 1) * calibration->resolution_ns;
+            resolution_sum_ns += calibration->resolution_after(call.duration.correction_ns());
         }
         raw.add(call.duration.raw_ns, claim.time.raw_ns, call.self.raw_ns);
         if (corrected) {

@@ -103,9 +103,9 @@ void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, boo
     }
     for (model::SiteIndex site = 0; site < state.site_records.size(); ++site) {
         const std::vector<model::Action>& actions = part.plan.sites[site].actions;
+        const std::uint64_t overhead_ns = state.overhead_ns(site);
         for (const model::Action& action : actions) {
-            entries_[rows[action.row].function].overhead_ns +=
-                state.overhead_ns(site) / actions.size();
+            entries_[rows[action.row].function].overhead_ns += overhead_ns / actions.size();
         }
     }
     for (const model::StoppedRow& stopped : part.stopped) {

@@ -15,11 +15,10 @@ struct OpenCall;
 struct Meters {
     Elapsed covered;  // the self time of the calls that returned
     std::uint64_t cost_ns = 0;
-    std::uint64_t hits = 0;
     OffCpu off_cpu;
 
     friend Meters operator-(const Meters& left, const Meters& right) {
-        return {left.covered - right.covered, left.cost_ns - right.cost_ns, left.hits - right.hits,
+        return {left.covered - right.covered, left.cost_ns - right.cost_ns,
                 left.off_cpu - right.off_cpu};
     }
 };

@@ -93,7 +93,6 @@ void Pairer::on_hit(const ProbeHit& hit) {
         goroutine};
     Meters& meters = place.strand.meters;
     meters.cost_ns += site.cost.before_ns;
-    ++meters.hits;
     last_id_before_hit_ = last_id_;
     for (const Step& step : site.openings) {
         if (applies(step, hit)) open(step, hit, place);
@@ -218,6 +217,7 @@ inline void Pairer::returned(OpenCall& open, const Step& step, const ProbeHit& h
     const bool untimed = open.hidden || (open.id > last_id_before_hit_ && !step.condition);
     describe(open, hit.thread.identity, untimed ? Outcome::hit : Outcome::returned);
     call_.exit = hit.record(step);
+    call_.exit_cpu = hit.cpu;
     if (open.hidden) {
         call_.id = ++last_id_;
         call_.time_ns = hit.time_ns;
@@ -235,7 +235,6 @@ inline void Pairer::returned(OpenCall& open, const Step& step, const ProbeHit& h
         Elapsed{raw_ns, raw_ns} - Elapsed{0, static_cast<std::int64_t>(inside.cost_ns)};
     call_.self = call_.duration - inside.covered - open.handed;
     if (call_.self.raw_ns < 0) call_.self = {};
-    call_.probe_hits = inside.hits;
     if (state_.has_scheduler_events && open.frame.goroutine == 0) call_.off_cpu = inside.off_cpu;
     if (open.outer.call != nullptr || !open.claims.empty()) call_.claims = &open.claims;
     // A call that its filter rejects is as if it were not probed: its time stays its caller's own.
@@ -258,7 +257,6 @@ void Pairer::count_alone(const Step& step, const ProbeHit& hit, const Place& pla
     call_.time_ns = hit.time_ns;
     call_.frame_address = 0;
     call_.duration = call_.self = {};
-    call_.probe_hits = 0;
     call_.off_cpu.reset();
     call_.entry = hit.record(step);
     call_.exit = {};
@@ -279,7 +277,6 @@ inline void Pairer::describe(const OpenCall& open, const Thread& thread, Outcome
     call_.time_ns = open.time_ns;
     call_.frame_address = open.frame.address;
     call_.duration = call_.self = {};
-    call_.probe_hits = 0;
     call_.off_cpu.reset();
     call_.entry = open.entry;
     call_.exit = {};

@@ -163,8 +163,7 @@ void TracePrinter::append_end(std::string& text, const Call& call) const {
     const std::uint64_t duration_ns = call.duration.shown_ns(style_.selection.raw);
     std::uint64_t resolution_ns = 0;
     if (part_->calibration && !style_.selection.raw) {
-        resolution_ns =
-            part_->calibration->resolution_ns * std::max<std::uint64_t>(call.probe_hits, 1);
+        resolution_ns = part_->calibration->resolution_after(call.duration.correction_ns());
     }
     text += duration_ns < resolution_ns ? "  <" : "  ";
     text += format_duration(std::max(duration_ns, resolution_ns));

@@ -47,6 +47,9 @@ struct Elapsed {
     friend Elapsed operator+(Elapsed left, Elapsed right) { return left += right; }
     friend Elapsed operator-(Elapsed left, Elapsed right) { return left -= right; }
 
+    [[nodiscard]] std::uint64_t correction_ns() const {
+        return static_cast<std::uint64_t>(raw_ns) - static_cast<std::uint64_t>(corrected_ns);
+    }
     [[nodiscard]] std::uint64_t shown_ns(bool raw) const {
         const std::int64_t chosen = raw ? raw_ns : corrected_ns;
         return chosen < 0 ? 0 : chosen;
@@ -113,6 +116,7 @@ struct Call {
     const Thread* thread = nullptr;  // on which it ended
     std::uint64_t goroutine = 0;     // its address; 0 outside Go
     std::uint32_t cpu = 0;           // of the entry
+    std::uint32_t exit_cpu = 0;      // where there is an `exit`
     std::uint32_t depth = 0;         // how many probed calls it is inside
     PathIndex path = 0;              // itself included; 0 without Needs::paths, or past max_paths
     std::uint64_t time_ns = 0;       // of the entry
@@ -120,7 +124,6 @@ struct Call {
 
     Elapsed duration;
     Elapsed self;
-    std::uint64_t probe_hits = 0;   // whose cost the correction took out of `duration`
     std::optional<OffCpu> off_cpu;  // where the scheduler's events were recorded
 
     // Where the entry was an earlier record, `entry` needs Needs::values or Needs::records.
