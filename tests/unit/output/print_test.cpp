@@ -1,0 +1,187 @@
+#include <gmock/gmock.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "../analysis/script.hpp"
+#include "uprobe-count/output/report.hpp"
+#include "uprobe-count/output/trace.hpp"
+#include "uprobe-count/output/value.hpp"
+
+namespace upc::testing {
+namespace {
+
+using model::Value;
+using output::Format;
+using ::testing::HasSubstr;
+
+// Starts with a newline, as the expected texts do.
+std::string printed(const std::function<void(std::FILE*)>& print) {
+    char* data = nullptr;
+    std::size_t size = 0;
+    std::FILE* const stream = open_memstream(&data, &size);
+    print(stream);
+    std::fclose(stream);
+    const std::unique_ptr<char, void (*)(void*)> owner(data, std::free);
+    return "\n" + std::string(data, size);
+}
+
+class Printing : public ::testing::Test, public Script {
+public:
+    Printing() {
+        hit(1000, serve.entry, 9000);
+        call(parse, 2000, 3500);
+        call(parse, 4000, 9000);
+        hit(10'000, parse.entry, 0x1000);
+        call(parse, 20'000, 21'000);
+        hit(2'001'000, serve.exit, 9000);
+    }
+
+    std::string table(const output::ReportStyle& style = {}, analysis::Query query = {}) {
+        return printed([&](std::FILE* out) { output::print_report(out, report(query), style); });
+    }
+    std::string trace(const output::TraceStyle& style = {}) {
+        return printed(
+            [&](std::FILE* out) { EXPECT_TRUE(play({output::trace_printer(out, style).get()})); });
+    }
+
+    Function parse = function("parse");
+    Function serve = function("serve");
+};
+
+TEST_F(Printing, TheDefaultTable) {
+    EXPECT_EQ(table(), R"(
+  TOTAL     SELF  CALLS  TIMED     MEAN      P99      MAX  NAME
+2.00 ms  1.99 ms      1      1  2.00 ms  2.00 ms  2.00 ms  serve
+7.50 us  7.50 us      4      3  2.50 us  5.00 us  5.00 us  parse
+
+parse: 1 call never returned (an exception, longjmp, exit or exec)
+)");
+}
+
+TEST_F(Printing, ChosenColumnsInAChosenOrder) {
+    EXPECT_THAT(table({.sort = {"calls"}, .fields = {"name", "min"}, .top = 1}),
+                ::testing::StartsWith("\nNAME       MIN\nparse  1.00 us\n\n"));
+}
+
+TEST_F(Printing, ANarrowTerminalLosesColumnsAndTheMiddleOfNames) {
+    part.plan.rows[serve.row].name = "server::connections::Acceptor<Socket>::serve(int)";
+    EXPECT_THAT(table({.columns = 40}), HasSubstr(R"(
+  TOTAL  CALLS  NAME
+2.00 ms      1  server::con...serve(int)
+)"));
+}
+
+TEST_F(Printing, TheTreeAndAHistogram) {
+    EXPECT_THAT(table({.histograms = true, .columns = 35}, {.tree = true}), HasSubstr(R"(
+  TOTAL     SELF  CALLS  NAME
+2.00 ms  1.99 ms      1  serve
+7.50 us  7.50 us      4    parse
+
+serve: 1 timed call
+  1.05 ms to 2.10 ms  1  ##########
+
+parse: 3 timed calls
+   512 ns to 1.02 us  1  ##########
+  1.02 us to 2.05 us  1  ##########
+  2.05 us to 4.10 us  0
+  4.10 us to 8.19 us  1  ##########
+)"));
+}
+
+TEST_F(Printing, CsvCellsAreNeverFormulas) {
+    part.plan.rows[serve.row].name = "=cmd(\"x\", 1)";
+    EXPECT_EQ(table({.format = Format::csv, .fields = {"name", "total"}}), R"csv(
+name,total_ns
+"'=cmd(""x"", 1)",2000000
+parse,7500
+)csv");
+}
+
+TEST_F(Printing, NoControlCharacterIsPrintedRaw) {
+    part.plan.rows[parse.row].name = "a\x1b[2J\xc2\x9b";
+    part.plan.rows[parse.row].notes = {"\x1b]0;title"};
+    part.plan.skipped = {{"\x1b", "\x1b"}};
+    part.warnings = {"\x1b"};
+    for (const Format format : {Format::text, Format::json, Format::csv}) {
+        const std::string all =
+            table({.format = format, .histograms = true}, {.slowest = 9}) + trace({format});
+        EXPECT_EQ(all.find_first_of("\x1b\x9b"), std::string::npos) << all;
+    }
+}
+
+TEST_F(Printing, ALossSaysHowMuchOfTheTimingSurvived) {
+    part.buffer_bytes = 2U << 20U;
+    lose(0, 7);
+    call(parse, 3'000'000, 3'000'001);
+    EXPECT_THAT(table(), HasSubstr(">=5"));
+    EXPECT_THAT(table(), HasSubstr("lost 7 events"));
+    EXPECT_THAT(table(), HasSubstr("5 of 6 calls (83%)"));
+    EXPECT_THAT(table(), HasSubstr("--buffer-size 8M"));
+    EXPECT_THAT(trace(), HasSubstr("CPU 0 lost 7 events"));
+}
+
+TEST_F(Printing, AnEmptyReportSaysTheLikelyReason) {
+    EXPECT_THAT(table({}, {.selection = {.where = "duration > 1s"}}),
+                HasSubstr("None of the 5 recorded calls"));
+    pages.clear();
+    EXPECT_THAT(table(), HasSubstr("uses this very file: /opt/app"));
+}
+
+TEST_F(Printing, ATimeBelowTheResolutionIsABound) {
+    part.calibration = {.costs = {{{.before_ns = 2000, .after_ns = 2980}}}, .resolution_ns = 100};
+    EXPECT_THAT(table({.fields = {"total", "mean", "name"}}),
+                HasSubstr("<1.49 us  <498 ns  parse"));
+    EXPECT_THAT(table({}, {.selection = {.raw = true}}), HasSubstr("7.50 us"));
+    EXPECT_THAT(trace(), HasSubstr("parse()  <498 ns"));
+}
+
+TEST_F(Printing, ATraceIsInOrderOfEntryAndIndented) {
+    EXPECT_EQ(trace(), R"(
+   0.000001        1  serve()  2.00 ms
+   0.000002        1    parse()  1.50 us
+   0.000004        1    parse()  5.00 us
+   0.000010        1    parse()  <never returned>
+   0.000020        1    parse()  1.00 us
+)");
+    EXPECT_EQ(trace({.selection = {.where = "duration > 2us && probe == \"parse\""}}), R"(
+   0.000004        1    parse()  5.00 us
+)");
+}
+
+TEST_F(Printing, ACallAroundVeryManyOthersGetsTwoLines) {
+    constexpr std::uint64_t inner = 40'000;
+    hit(3'000'000, serve.entry, 9000);
+    for (std::uint64_t index = 1; index <= inner; ++index) {
+        call(parse, 3'000'000 + 2 * index, 3'000'001 + 2 * index);
+    }
+    hit(4'000'000, serve.exit, 9000);
+    const std::string text = trace();
+    EXPECT_THAT(text.substr(0, 400), HasSubstr("0.003000        1  serve() ...\n"));
+    EXPECT_TRUE(text.ends_with("0.004000        1  ... serve  1.00 ms\n"));
+    EXPECT_EQ(std::ranges::count(text, '\n'), 1 + 5 + inner + 2);
+}
+
+TEST(Values, InTextAndJson) {
+    using Kind = Value::Kind;
+    const Value value{
+        .kind = Kind::structure,
+        .children = {{.kind = Kind::signed_integer, .integer = -5, .name = "a"},
+                     {.kind = Kind::unsigned_integer, .integer = -1, .name = "b"},
+                     {.kind = Kind::truncated_text, .text = "\"\xff\xc3\xa9", .name = "c"},
+                     {.kind = Kind::floating, .floating = HUGE_VAL, .name = "d"},
+                     {.kind = Kind::array,
+                      .name = "e",
+                      .children = {{.kind = Kind::pointer, .integer = 16}, {.text = "why"}}}}};
+    EXPECT_EQ(output::text_of(value),
+              R"({a=-5, b=340282366920938463463374607431768211455, c="\"\xffé"..., d=inf, )"
+              R"(e=[0x10, <unavailable: why>]})");
+    std::string json;
+    output::append_json(json, value);
+    EXPECT_EQ(json, R"({"a": -5, "b": 340282366920938463463374607431768211455, )"
+                    R"("c": {"truncated": "\"\ufffdé"}, "d": "inf", )"
+                    R"("e": ["0x10", {"unavailable": "why"}]})");
+}
+
+}  // namespace
+}  // namespace upc::testing

@@ -1,0 +1,182 @@
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+
+#include "../analysis/script.hpp"
+#include "uprobe-count/analysis/replay.hpp"
+#include "uprobe-count/recording/reader.hpp"
+#include "uprobe-count/recording/writer.hpp"
+
+namespace upc::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using recording::Writer;
+using ::testing::HasSubstr;
+
+class Recording : public ::testing::Test, public Script {
+public:
+    Recording() {
+        EXPECT_NE(mkdtemp(scratch.data()), nullptr);
+        folder = scratch + "/rec";
+        for (std::uint64_t index = 0; index < 100; ++index) call(f, 10 * index, 10 * index + 3);
+        part.end_ns = start_ns + 1000;
+    }
+    ~Recording() override { fs::remove_all(scratch); }
+
+    // Gives the error's message, or nothing.
+    std::string write(bool force = false) {
+        Result<std::unique_ptr<Writer>> made = Writer::create(folder, part, force);
+        if (!made) return made.error().message;
+        writer = *std::move(made);
+        for (const auto& [cpu, bytes] : pages) EXPECT_TRUE(writer->append_pages(cpu, bytes));
+        return {};
+    }
+    [[nodiscard]] analysis::Report read() const {
+        analysis::Aggregator aggregator({});
+        const Result<> done = analysis::replay({&folder, 1}, {&aggregator});
+        return done ? aggregator.report() : analysis::Report{.warnings = {done.error().message}};
+    }
+    void append(const std::string& name, std::string_view text) const {
+        std::ofstream(folder + "/" + name, std::ios::app) << text;
+    }
+
+    std::string scratch = fs::temp_directory_path() / "recording-XXXXXX";
+    std::string folder;
+    Function f = function("f");
+    std::unique_ptr<Writer> writer;
+};
+
+TEST_F(Recording, KeepsAPartAndIsPrivate) {
+    part.plan.binaries[0] = {.path = "/caf\xe9", .btf = std::string("\0BTF", 4)};
+    part.calibration = {.costs = {{{1, 2}, {3, 4}, {5, 6}}}};
+    part.plan.sites[0].actions[0].frame->offset = -8;
+    ASSERT_EQ(write(), "");
+    model::Part again;
+    ASSERT_TRUE(Writer::reopen(folder, again));
+    EXPECT_EQ(again.plan.binaries[0].path, "/caf\xe9");
+    EXPECT_EQ(again.plan.binaries[0].btf, part.plan.binaries[0].btf);
+    EXPECT_EQ(again.calibration.value().costs[2].after_ns, 6);
+    EXPECT_EQ(again.plan.sites[0].actions[0].frame.value().offset, -8);
+    for (const fs::path& path : fs::recursive_directory_iterator(scratch)) {
+        EXPECT_EQ(fs::status(path).permissions() & ~fs::perms::owner_all, fs::perms::none) << path;
+    }
+}
+
+TEST_F(Recording, OpensAndGoesOnAfterATornWrite) {
+    part.end_ns.reset();
+    ASSERT_EQ(write(), "");
+    append("part-0/cpu-0.pages", "half a page");
+    append("part-0/facts.jsonl", R"({"task": {"ti)");
+    append("part-0/.draft-part.json", "{");
+    EXPECT_EQ(read().rows.at(0).timed, 100);
+    EXPECT_TRUE(read().incomplete);
+
+    const auto reopened = Writer::reopen(folder, part);
+    const model::TaskFact fact{.tid = 1, .pid = 1};
+    ASSERT_TRUE((*reopened)->append_facts({&fact, 1}, {}));
+    ASSERT_TRUE((*reopened)->append_pages(0, pages[0]));
+    ASSERT_TRUE((*reopened)->save(part));
+    EXPECT_EQ(read().rows.at(0).calls, 200);
+    EXPECT_EQ(recording::read_facts(folder + "/part-0")->tasks.size(), 1);
+}
+
+TEST_F(Recording, AFailedWriteLosesNothingThatWasStored) {
+    ASSERT_EQ(write(), "");
+    rlimit before{};
+    getrlimit(RLIMIT_FSIZE, &before);
+    const rlimit tight{pages[0].size() + page_bytes + 100, before.rlim_max};
+    const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &tight);
+    const Result<> appended = writer->append_pages(0, pages[0]);
+    setrlimit(RLIMIT_FSIZE, &before);
+    std::signal(SIGXFSZ, handler);
+    EXPECT_FALSE(appended);
+    EXPECT_EQ(read().rows.at(0).calls, 100);
+}
+
+TEST_F(Recording, IsSharedByTheRanksOfOneJobOnly) {
+    for (const std::int64_t rank : {0, 1}) {
+        part.origin.rank = rank;
+        ASSERT_EQ(write(), "");
+    }
+    EXPECT_EQ(read().rows.at(0).calls, 200);
+    EXPECT_THAT(write(), HasSubstr("this rank"));
+    part.origin.job = "another";
+    EXPECT_THAT(write(), HasSubstr("another job"));
+    for (const std::int64_t rank : {5, 6, 7}) {
+        part.origin.rank = rank;
+        ASSERT_EQ(write(true), "");
+    }
+    EXPECT_EQ(read().ranks, 3);
+}
+
+TEST_F(Recording, ForceReplacesARecordingAndNothingElse) {
+    ASSERT_EQ(write(), "");
+    append("notes.txt", "mine");
+    EXPECT_THAT(write(), HasSubstr("already holds a recording"));
+    EXPECT_EQ(write(true), "");
+    EXPECT_EQ(read().rows.at(0).calls, 100);
+    writer->discard();
+    EXPECT_THAT(write(true), HasSubstr("not a recording"));
+    EXPECT_TRUE(fs::exists(folder + "/notes.txt"));
+}
+
+TEST_F(Recording, DiscardLeavesNothing) {
+    ASSERT_EQ(write(), "");
+    writer->discard();
+    EXPECT_FALSE(fs::exists(folder));
+}
+
+TEST_F(Recording, WritesThroughNoLink) {
+    ASSERT_EQ(write(), "");
+    fs::create_symlink(scratch + "/elsewhere", folder + "/part-0/cpu-1.pages");
+    EXPECT_FALSE(writer->append_pages(1, pages[0]));
+    EXPECT_FALSE(fs::exists(scratch + "/elsewhere"));
+}
+
+TEST_F(Recording, IgnoresKeysAndFilesThatItDoesNotKnow) {
+    ASSERT_EQ(write(), "");
+    append("part-0/plan.jsonl", R"({"skipped": {"name": "x", "later": [1]}, "later": 1})"
+                                "\r\n");
+    append("part-0/later.bin", "?");
+    EXPECT_EQ(read().skipped.size(), 1);
+}
+
+TEST_F(Recording, SaysWhatIsWrongWithADamagedOne) {
+    const std::vector<std::pair<std::string, std::string>> cases = {
+        {R"({"row": {"kind": "function", "binary": -1}})", "\"binary\" is of the wrong kind"},
+        {R"({"row": {"kind": "function", "binary": 9}})", "a binary that does not exist"},
+        {R"({"site": {"kind": "stepped", "actions": [{"kind": "enter"}]}})", "no frame"},
+        {std::string(100'000, '['), "nested too deeply"},
+        {"rubbish", "plan.jsonl:5 is damaged"},
+    };
+    for (const auto& [line, message] : cases) {
+        ASSERT_EQ(write(true), "");
+        append("part-0/plan.jsonl", line + "\n");
+        EXPECT_THAT(read().warnings.at(0), HasSubstr(message));
+    }
+    ASSERT_EQ(write(true), "");
+    mkfifo((folder + "/part-0/cpu-1.pages").c_str(), 0600);
+    EXPECT_THAT(read().warnings.at(0), HasSubstr("not a regular file"));
+    std::ofstream(folder + "/recording.json")
+        << R"({"format":"uprobe-count recording","version":2})";
+    EXPECT_THAT(read().warnings.at(0), HasSubstr("version 2"));
+}
+
+TEST_F(Recording, BigFilesOfSeveralCpusAreReadInStep) {
+    constexpr std::uint64_t count = 30'000;
+    for (std::uint64_t index = 0; index < count; ++index) {
+        hit(2000 + 10 * index, f.entry, 900, {.cpu = 1});
+        hit(2003 + 10 * index, f.exit, 900, {.cpu = index < count / 2 ? 2U : 3U});
+    }
+    ASSERT_EQ(write(), "");
+    EXPECT_EQ(read().rows.at(0).raw.value().total_ns, 3 * (count + 100));
+}
+
+}  // namespace
+}  // namespace upc::testing
