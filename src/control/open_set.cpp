@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/control/calibrator.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/installation.hpp"
 
@@ -82,6 +83,7 @@ Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> b
     TRY_ASSIGN(Lease acquired, Lease::acquire(*tracefs_, ledger_->owner));
     const tracefs::Instance& instance = lease_.emplace(std::move(acquired)).instance();
     TRY_ASSIGN(part_, begin_part(instance, buffer_bytes, std::nullopt));
+    TRY(calibrate_alone(*lease_, part_));
     // With no pid filter, task events would fill the buffer with the whole machine's forks. Instead
     // the kernel notes the process of each thread that makes a record.
     (void)instance.set_option("record-tgid");

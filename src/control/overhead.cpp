@@ -14,6 +14,9 @@ constexpr std::uint64_t window_ns = 50'000'000;
 // The costs are estimates, and may add up to more than the time that has passed.
 constexpr double max_cost_share = 0.95;
 
+// Where they could not be measured.
+constexpr model::Calibration usual_costs = {.costs = {{{500, 500}, {500, 9500}, {500, 500}}}};
+
 // A complaint needs a slowdown that a user would notice, and would mind.
 constexpr double bad_overhead = 0.5;
 constexpr double noticeable_ns = 250e6;
@@ -28,6 +31,10 @@ OverheadMeter::OverheadMeter(const model::Part& part, std::optional<double> budg
       window_start_ns_(now_ns),
       window_hits_(part.plan.sites.size()),
       total_hits_(part.plan.sites.size()) {
+    const model::Calibration calibration = part.calibration.value_or(usual_costs);
+    for (const model::Site& site : part.plan.sites) {
+        site_cost_ns_.push_back(calibration.cost_of(site).total_ns());
+    }
     if (budget_percent) budget_ = *budget_percent / 100;
     update();
 }
@@ -58,7 +65,7 @@ void OverheadMeter::count(std::uint32_t cpu, std::span<const tracefs::Record> re
 
 void OverheadMeter::count_hits(std::uint32_t cpu, model::SiteIndex site, std::uint64_t hits) {
     if (cpu >= window_cpu_ns_.size()) window_cpu_ns_.resize(cpu + 1);
-    window_cpu_ns_[cpu] += hits * part_->site_costs.of(part_->plan.sites[site].kind);
+    window_cpu_ns_[cpu] += hits * site_cost_ns_[site];
     window_hits_[site] += hits;
     total_hits_[site] += hits;
 }
@@ -94,7 +101,7 @@ std::vector<OverheadMeter::RowCost> OverheadMeter::row_costs(
     std::vector<RowCost> costs(live.size());
     for (std::size_t index = 0; index < site_hits.size(); ++index) {
         const model::Site& site = part_->plan.sites[index];
-        const auto cost = static_cast<double>(site_hits[index] * part_->site_costs.of(site.kind));
+        const auto cost = static_cast<double>(site_hits[index] * site_cost_ns_[index]);
         const auto sharers = static_cast<double>(std::ranges::count_if(site.actions, is_live));
         for (const model::Action& action : site.actions) {
             if (is_live(action))

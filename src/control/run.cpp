@@ -9,6 +9,7 @@
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/control/calibrator.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/installation.hpp"
 #include "uprobe-count/control/overhead.hpp"
@@ -57,6 +58,7 @@ struct Run::Contents {
         : tracefs(std::move(opened)), request(std::move(asked)) {}
 
     Result<> arm(model::Plan plan);
+    Result<> follow_subject();
     Result<> enable_kernel_events(std::span<const KernelEvent> events);
     Result<> start();
     void read_until_the_end();
@@ -97,21 +99,33 @@ Result<> Run::Contents::arm(model::Plan plan) {
     part.plan = std::move(plan);
     if (request.launch) part.origin.command = request.launch->arguments;
 
-    TRY_ASSIGN(Subject chosen, request.launch
-                                   ? Subject::spawn(*request.launch, instance, held_signals)
-                                   : Subject::attach(request.pids, instance));
-    subject.emplace(std::move(chosen));
+    if (request.launch) {
+        TRY_ASSIGN(Subject command, Subject::spawn(*request.launch, instance, held_signals));
+        subject.emplace(std::move(command));
+    }
     // So that a running process is never seen with its entries probed and its exits not yet.
     TRY(instance.set_recording(false));
     TRY_ASSIGN(Installation probes, Installation::define(*lease, part, sites_from(part.plan, 0)));
+    Calibrator calibrator(*lease, part);
     TRY(probes.enable());
+    prepare_to_read();
+    TRY_ASSIGN(reader, tracefs::BufferReader::open(instance));
+    calibrator.measure(*reader);
+
+    TRY(follow_subject());
     TRY(enable_kernel_events(task_events));
     if (request.scheduler_events) TRY(enable_kernel_events(scheduler_events));
     semaphores = find_shadowed_semaphores(part.plan, part.generations.back().sites);
-
-    prepare_to_read();
-    TRY_ASSIGN(reader, tracefs::BufferReader::open(instance));
+    TRY(calibrator.discard_records(*reader));
     stamp_start(part.origin);
+    return {};
+}
+
+// Not before the calibration, whose records a pid filter would reject.
+Result<> Run::Contents::follow_subject() {
+    if (subject) return lease->instance().follow({&subject->roots().front().id, 1});
+    TRY_ASSIGN(Subject processes, Subject::attach(request.pids, lease->instance()));
+    subject.emplace(std::move(processes));
     return {};
 }
 

@@ -49,7 +49,6 @@ Result<Subject> Subject::spawn(Launch launch, const tracefs::Instance& instance,
     if (marker) {
         TRY_ASSIGN(root.id, id_of_marker_writer(instance));
     }
-    TRY(instance.follow({&root.id, 1}));
     Subject subject;
     subject.child_.emplace(std::move(child));
     subject.roots_ = {root};

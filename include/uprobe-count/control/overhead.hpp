@@ -49,6 +49,7 @@ private:
     std::vector<tracefs::FieldPlace> tags_;  // of each probe event
     std::size_t formats_seen_ = 0;
     std::vector<model::SiteIndex> site_of_tag_;
+    std::vector<std::uint64_t> site_cost_ns_;
 
     std::uint64_t window_start_ns_;
     std::vector<std::uint64_t> window_cpu_ns_;

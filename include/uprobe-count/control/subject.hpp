@@ -20,9 +20,10 @@ public:
         std::int32_t pid = 0;  // in this process's namespace
     };
 
-    // Both limit the instance to the subject and to what that starts.
+    // The instance is not yet limited to the command.
     static Result<Subject> spawn(Launch launch, const tracefs::Instance& instance,
                                  const HeldSignals& signals);
+    // Limits the instance to the processes and to what they start.
     static Result<Subject> attach(std::span<const std::int32_t> pids,
                                   const tracefs::Instance& instance);
 

@@ -11,7 +11,7 @@ constexpr std::uint64_t ms = 1'000'000;
 
 // Each hit costs a microsecond.
 model::Part three_rows() {
-    model::Part part = {.site_costs = {.stepped_ns = 1000}};
+    model::Part part = {.calibration = {{.costs = {{{}, {500, 500}, {}}}}}};
     for (const char* name : {"cold", "hot", "warm"}) {
         part.plan.sites.push_back({.actions = {{.row = model::RowIndex(part.plan.rows.size())}}});
         part.plan.rows.push_back({.name = name});
