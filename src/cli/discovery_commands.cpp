@@ -3,6 +3,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/cli/discovery.hpp"
 #include "uprobe-count/cli/terminal.hpp"
+#include "uprobe-count/cli/variable_listing.hpp"
 
 namespace upc::cli {
 
@@ -17,7 +18,7 @@ Result<std::unique_ptr<resolve::Binary>> open_and_announce(const std::string& na
 }
 
 std::vector<Command> discovery_commands() {
-    return {funcs_command(), lines_command()};
+    return {funcs_command(), lines_command(), vars_command()};
 }
 
 }  // namespace upc::cli

@@ -25,7 +25,8 @@ bool same(const Fetch& a, const Fetch& b) {
            a.size_bytes == b.size_bytes && a.text == b.text && a.type == b.type;
 }
 
-// The kernel can add a constant to a register, to a fixed address or to a pointer that it loaded.
+}  // namespace
+
 Result<Fetch> load_from(const Term& address) {
     if (address.base == Term::Base::zero || address.base == Term::Base::load_bias) {
         return Fetch{.base = address.is_constant() ? Fetch::Base::constant : Fetch::Base::global,
@@ -46,8 +47,6 @@ Result<Fetch> load_from(const Term& address) {
     fetch.offsets.push_back(static_cast<std::int32_t>(offset));
     return fetch;
 }
-
-}  // namespace
 
 Result<std::uint32_t> FetchList::add(Fetch fetch) {
     std::size_t bytes = fetch.size_bytes;

@@ -9,6 +9,9 @@
 
 namespace upc::values {
 
+// The kernel can add a constant to a register, to a fixed address or to a pointer that it loaded.
+Result<model::Fetch> load_from(const model::Term& address);
+
 // The fetches of one record. An error's message is a phrase that can follow "'x' is".
 class FetchList {
 public:

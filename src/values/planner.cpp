@@ -6,6 +6,7 @@
 #include "kernel_fetches.hpp"
 #include "problems.hpp"
 #include "recipe_builder.hpp"
+#include "typed_fetch.hpp"
 
 namespace upc::values {
 namespace {
@@ -148,6 +149,10 @@ private:
             return error("the layout of {} is unknown", object.type->name)
                 .hint(fmt::format("read its bytes with a type, as in {}:x64[2]", object.name));
         }
+        if (program.wants_typed_fields()) {
+            const bool as_string = argument.cast && argument.cast->kind == spec::Cast::Kind::text;
+            return keep_fetch(typed_fetch(object, as_string), object.name, reading);
+        }
         return keep(build_recipe(object, program, fetches_), object.name, reading);
     }
 
@@ -162,10 +167,18 @@ private:
         return problem;
     }
 
+    Result<> keep_fetch(const Result<model::Fetch>& fetch, const std::string& name,
+                        Reading& reading) {
+        const Result<std::uint32_t> input = fetch ? fetches_.add(*fetch) : fetch.take_error();
+        if (!input) return keep(input.take_error(), name, reading);
+        reading.fetch = *input;
+        return {};
+    }
+
     Result<> plan_verbatim(const Argument& argument, Reading& reading) {
         const model::Fetch fetch = verbatim_fetch(scope_, argument);
-        const Result<std::uint32_t> input = fetches_.add(fetch);
-        if (!input) return keep(input.take_error(), fetch.text, reading);
+        TRY(keep_fetch(fetch, fetch.text, reading));
+        const auto input = static_cast<std::uint32_t>(*reading.fetch);
         Program& program = scope_.program();
         const bool is_text = !fetch.type.empty();
         const auto kind = argument.cast ? argument.cast->kind : spec::Cast::Kind::hexadecimal;
@@ -175,9 +188,9 @@ private:
         model::Recipe& recipe = reading.recipe;
         recipe.type_id = program.type_id(*reading.type);
         if (is_text) {
-            recipe.texts.push_back({.type_id = recipe.type_id, .inputs = {*input}});
+            recipe.texts.push_back({.type_id = recipe.type_id, .inputs = {input}});
         } else {
-            recipe.pieces.push_back({.size_bits = fetch.size_bytes * 8, .input = *input});
+            recipe.pieces.push_back({.size_bits = fetch.size_bytes * 8, .input = input});
             recipe.hexadecimal = kind == spec::Cast::Kind::hexadecimal;
         }
         return {};
@@ -246,9 +259,10 @@ bool Planner::is_local(const Place& place, const Argument& argument) {
     return !address || address->base != model::Term::Base::load_bias;
 }
 
-std::vector<VariableSummary> Planner::variables(const Place& place, bool with_globals) {
+Result<std::vector<VariableSummary>> Planner::variables(const Place& place, bool with_globals) {
     using Kind = VariableSummary::Kind;
     const Scope scope(*program_, place, place.address);
+    if (!scope.is_described()) return explain_missing_description(scope);
     std::vector<VariableSummary> summaries;
     const auto add = [&](Kind kind, const std::string& name, std::string type) {
         const Argument argument = variable_argument(name, {});
@@ -262,7 +276,7 @@ std::vector<VariableSummary> Planner::variables(const Place& place, bool with_gl
             local.variable.name, type_name(local.variable, local.type));
     }
     if (const Result<Object> result = scope.result();
-        result && place.kind == Place::Kind::function && scope.is_described()) {
+        result && place.kind == Place::Kind::function) {
         const bool has_written_type =
             place.scope && scope.function().convention != arch::Convention::go_registers;
         summaries.push_back(

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "object.hpp"
+#include "uprobe-count/arch/result_use.hpp"
 #include "uprobe-count/dwarf/type_reader.hpp"
 #include "uprobe-count/dwarf/variables.hpp"
 #include "uprobe-count/types/btf.hpp"
@@ -18,6 +19,7 @@ public:
 
     [[nodiscard]] resolve::Binary& binary() const { return binary_; }
     [[nodiscard]] std::uint32_t string_limit_bytes() const { return options_.string_limit_bytes; }
+    [[nodiscard]] bool wants_typed_fields() const { return options_.typed_fields; }
     // From the first section that is loaded to the end of the last.
     [[nodiscard]] model::AddressRange image_range() const;
 
@@ -27,6 +29,8 @@ public:
     // That of --btf, else of the .BTF section, else null.
     types::BtfReader* btf();
     const std::vector<dwarf::Variable>& globals_of(dwarf::DieRef unit);
+    // Within .text, by target.
+    const std::vector<arch::DirectBranch>& branches_to_local_functions();
 
     // Its number in recorded_types().
     std::uint32_t type_id(const model::Type& type) { return writer_.add(type); }
@@ -40,6 +44,7 @@ private:
     std::unique_ptr<types::BtfReader> btf_;
     bool sought_btf_ = false;
     std::map<dwarf::DieRef, std::vector<dwarf::Variable>> globals_;
+    std::optional<std::vector<arch::DirectBranch>> branches_;
     types::BtfWriter writer_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dropped_results.hpp"
 #include "globals.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/names.hpp"
@@ -249,7 +250,12 @@ Result<Object> Scope::result() const {
     const Location unknown = model::missing(
         Gap::other,
         fmt::format("of the type {}, and how that is returned is not known", type.name));
-    return Object{"$retval", &type, layout.results.front().value_or(unknown)};
+    Object result{"$retval", &type, layout.results.front().value_or(unknown)};
+    if (!result.gap() && may_have_dropped_result(program_, function_, place_.symbol)) {
+        result.location =
+            model::missing(Gap::other, "used by no caller, so the optimiser may have removed it");
+    }
+    return result;
 }
 
 }  // namespace upc::values

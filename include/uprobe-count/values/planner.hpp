@@ -23,6 +23,9 @@ class Program;
 struct Options {
     std::uint32_t string_limit_bytes = 64;
     std::string btf_file;  // --btf
+    // For events that other tools read: a value is one fetch of the kernel's own type, with no
+    // recipe and nothing to tell a bad pointer by.
+    bool typed_fields = false;
 };
 
 struct Reading {
@@ -33,6 +36,7 @@ struct Reading {
     bool asked_by_name = false;         // as opposed to through $params or $vars
     std::size_t argument = 0;           // which of the given arguments asked for it
     const model::Type* type = nullptr;  // where it is known; lives as long as the Planner
+    std::optional<std::size_t> fetch;   // under Options::typed_fields, unless there is a problem
 };
 
 // The fetches hold as the instruction is about to run. The site planner may move the probe, and
@@ -76,7 +80,7 @@ public:
     bool is_local(const resolve::Place& place, const spec::Argument& argument);
 
     // What is in scope at the place. The globals are those that its unit declares.
-    std::vector<VariableSummary> variables(const resolve::Place& place, bool with_globals);
+    Result<std::vector<VariableSummary>> variables(const resolve::Place& place, bool with_globals);
 
     // Refuses a filter that does not suit these readings: those of a row's entries and returns.
     static Result<> check_filter(const filter::Condition& condition,

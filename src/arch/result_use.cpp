@@ -1,0 +1,89 @@
+#include "uprobe-count/arch/result_use.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "zydis.hpp"
+
+namespace upc::arch {
+namespace {
+
+constexpr std::uint8_t call_opcode = 0xe8;
+constexpr std::uint8_t jump_opcode = 0xe9;
+constexpr std::uint8_t short_jump_opcode = 0xeb;
+// A result that is used is moved or tested at once, since the next call would overwrite it.
+constexpr std::size_t max_instructions = 128;
+
+bool is_result_register(ZydisRegister reg) {
+    return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg) == ZYDIS_REGISTER_RAX;
+}
+
+bool touches_result(const Decoded& decoded, ZydisOperandActions actions) {
+    return std::ranges::any_of(decoded.operands(), [&](const ZydisDecodedOperand& operand) {
+        if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
+            return actions == ZYDIS_OPERAND_ACTION_MASK_READ &&
+                   (is_result_register(operand.mem.base) || is_result_register(operand.mem.index));
+        }
+        return operand.type == ZYDIS_OPERAND_TYPE_REGISTER && (operand.actions & actions) != 0 &&
+               is_result_register(operand.reg.value);
+    });
+}
+
+// These name %rax without caring what it holds.
+bool only_seems_to_read(const Decoded& decoded) {
+    const ZydisMnemonic mnemonic = decoded.info.mnemonic;
+    const ZydisDecodedOperand& second = decoded.storage[1];
+    if (mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_PUSH) return true;
+    if (mnemonic == ZYDIS_MNEMONIC_OR) {
+        return second.type == ZYDIS_OPERAND_TYPE_IMMEDIATE && second.imm.value.s == -1;
+    }
+    return (mnemonic == ZYDIS_MNEMONIC_XOR || mnemonic == ZYDIS_MNEMONIC_SBB) &&
+           decoded.storage[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           second.type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           decoded.storage[0].reg.value == second.reg.value;
+}
+
+}  // namespace
+
+ResultUse result_use(Bytes code, std::size_t offset) {
+    if (code[offset] != call_opcode) return ResultUse::passed_on;
+    ResultUse use = ResultUse::ignored;
+    std::set<std::size_t> seen;
+    std::vector<std::size_t> pending = {offset + 5};
+    while (!pending.empty() && seen.size() < max_instructions) {
+        const std::size_t at = pending.back();
+        pending.pop_back();
+        Decoded decoded{};
+        if (at >= code.size() || !seen.insert(at).second || !decoded.read(code.subspan(at)))
+            continue;
+        if (touches_result(decoded, ZYDIS_OPERAND_ACTION_MASK_READ) &&
+            !only_seems_to_read(decoded)) {
+            return ResultUse::read;
+        }
+        const ZydisInstructionCategory category = decoded.info.meta.category;
+        if (category == ZYDIS_CATEGORY_RET) use = ResultUse::passed_on;
+        if (category == ZYDIS_CATEGORY_RET || category == ZYDIS_CATEGORY_CALL ||
+            touches_result(decoded, ZYDIS_OPERAND_ACTION_MASK_WRITE)) {
+            continue;
+        }
+        const std::size_t next = at + decoded.info.length;
+        if (decoded.info.raw.imm[0].is_relative != 0)
+            pending.push_back(next + decoded.info.raw.imm[0].value.s);
+        if (category != ZYDIS_CATEGORY_UNCOND_BR) pending.push_back(next);
+    }
+    return use;
+}
+
+std::vector<DirectBranch> branches_to(Bytes code, const std::vector<std::uint32_t>& targets) {
+    std::vector<DirectBranch> branches;
+    for (std::uint32_t at = 0; at + 5 <= code.size(); ++at) {
+        const bool is_short = code[at] == short_jump_opcode;
+        if (!is_short && code[at] != call_opcode && code[at] != jump_opcode) continue;
+        const std::uint32_t target = is_short ? at + 2 + load<std::int8_t>(&code[at + 1])
+                                              : at + 5 + load<std::int32_t>(&code[at + 1]);
+        if (std::ranges::binary_search(targets, target)) branches.push_back({target, at});
+    }
+    return branches;
+}
+
+}  // namespace upc::arch

@@ -1,0 +1,44 @@
+#include "dropped_results.hpp"
+
+#include <algorithm>
+
+namespace upc::values {
+namespace {
+
+bool can_be_changed(const Function& function, std::string_view symbol) {
+    const dwarf::FunctionTraits& traits = function.traits;
+    if (!traits.is_llvm)
+        return function.is_clone && (symbol.find(".isra") != std::string_view::npos ||
+                                     symbol.find(".part") != std::string_view::npos);
+    // Since version 15, clang marks the functions that it changes. rustc does not even say whether
+    // it optimised, but unoptimised code that ignores a result mostly stores it all the same.
+    if (traits.clang_version >= 15) return traits.has_own_convention;
+    return function.is_local &&
+           (traits.is_optimised || traits.language == dwarf::FunctionTraits::Language::rust);
+}
+
+bool returns_something(Program& program, model::LinkAddress address) {
+    const dwarf::DebugInfo* debug = program.binary().debug();
+    const dwarf::DieRef function = debug != nullptr ? debug->function_at(address) : dwarf::DieRef{};
+    return function && program.type_of(function).kind != model::Type::Kind::none;
+}
+
+}  // namespace
+
+bool may_have_dropped_result(Program& program, const Function& function, std::string_view symbol) {
+    const elf::Section* text = program.binary().file().section(".text");
+    if (!can_be_changed(function, symbol) || text == nullptr ||
+        !text->range.contains(function.entry))
+        return false;
+    const auto callers = std::ranges::equal_range(program.branches_to_local_functions(),
+                                                  function.entry - text->range.begin, {},
+                                                  &arch::DirectBranch::target);
+    return !callers.empty() && std::ranges::none_of(callers, [&](const arch::DirectBranch& branch) {
+        const arch::ResultUse use = arch::result_use(text->bytes, branch.source);
+        return use == arch::ResultUse::read ||
+               (use == arch::ResultUse::passed_on &&
+                returns_something(program, text->range.begin + branch.source));
+    });
+}
+
+}  // namespace upc::values
