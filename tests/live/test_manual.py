@@ -8,7 +8,8 @@ from support import ROOT, TOOL
 
 PAGES = ["README.md"] + [f"Documentation/{name}.md"
                          for name in ("tutorial", "recipes", "migrating", "troubleshooting")]
-UNITS = {"ns", "us", "ms", "s"}
+# Paths, and what depends on how long things took: units, and which calls were the slowest.
+VARYING = r"\S*/\S*|\b([num]?s|FREIGHT)\b|.*below the resolution.*"
 
 pytestmark = pytest.mark.host_only
 
@@ -24,8 +25,7 @@ def shell(build, tool):
 
 
 def words_of(output):
-    """What stays the same from run to run: no figures, units or paths."""
-    return set(re.findall(r"\b[A-Za-z_]+\b", re.sub(r"\S*/\S*", "", output))) - UNITS
+    return set(re.findall(r"\b[A-Za-z_]+\b", re.sub(VARYING, "", output)))
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -26,7 +26,7 @@ LIBRARY_USERS = {
     ("libelf.h", "gelf.h", "lzma.h"): {"elf", "dwarf"},
     ("elfutils/", "dwarf.h"): {"elf", "dwarf"},
     ("tracefs.h", "tracefs/"): {"tracefs"},
-    ("traceevent/", "event-parse.h", "kbuffer.h"): {"recording"},
+    ("traceevent/", "event-parse.h", "kbuffer.h"): {"recording", "tracefs"},
 }
 
 
