@@ -70,6 +70,9 @@ void print_epilogue(Voice voice, const control::RunRequest& request, const contr
                   "\n");
     }
     const bool speaks_for_job = voice == Voice::job && request.placement->rank == 0;
+    // In case no table ever comes, as when only some ranks are traced.
+    if (speaks_for_job)
+        print(stderr, printable("For each rank: " + report_command + " --by rank") + "\n");
     if (voice == Voice::own || voice == Voice::one_rank || speaks_for_job) {
         print_warnings(run.advice());
     }
@@ -94,12 +97,15 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
     TRY_ASSIGN(const auto pipeline, analysis::Pipeline::create(run.part(), sinks));
 
     const bool is_text = report.style.format == output::Format::text;
-    if (!request.pids.empty() && is_text && !flags.quiet) {
+    const auto announce = [&] {
+        if (request.pids.empty() || !is_text || flags.quiet) return;
         print(stderr, fmt::format("Tracing {}. Ctrl-C ends it.\n",
                                   plural(run.part().plan.rows.size(), "probe")));
-    }
+    };
     const bool needs_pipeline = prints_own || flags.trace;
-    TRY(run.trace({.pipeline = needs_pipeline ? pipeline.get() : nullptr, .warn = print_warning}));
+    TRY(run.trace({.pipeline = needs_pipeline ? pipeline.get() : nullptr,
+                   .warn = print_warning,
+                   .started = announce}));
 
     if (prints_own) output::print_report(stderr, figures.report(), report.style);
     if (voice == Voice::job) {

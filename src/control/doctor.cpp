@@ -1,6 +1,5 @@
 #include "uprobe-count/control/doctor.hpp"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,7 +9,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/installation.hpp"
-#include "uprobe-count/control/set_store.hpp"
+#include "uprobe-count/control/routines.hpp"
 #include "uprobe-count/control/signals.hpp"
 #include "uprobe-count/tracefs/buffer_reader.hpp"
 #include "uprobe-count/tracefs/records.hpp"
@@ -20,8 +19,6 @@ namespace {
 
 using Status = Check::Status;
 
-// push %rbp; pop %rbp; ret
-constexpr std::string_view routine = "\x55\x5d\xc3";
 constexpr std::size_t trial_calls = 3;
 constexpr std::uint64_t trial_buffer_bytes = 64U << 10U;
 
@@ -57,18 +54,6 @@ Check check_uprobe_events(const std::string& root) {
             {"use a kernel built with CONFIG_UPROBE_EVENTS=y"}};
 }
 
-Result<> call_routine(const Descriptor& file) {
-    void* code = ::mmap(nullptr, routine.size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, file.get(), 0);
-    if (code == MAP_FAILED) return system_error(errno, "cannot map a file of our own as code");
-    // From assembly, because a sanitizer looks for a signature before whatever C++ calls. The call
-    // must clear the red zone.
-    for (std::size_t i = 0; i < trial_calls; ++i) {
-        asm volatile("sub $128, %%rsp; call *%0; add $128, %%rsp" : : "r"(code) : "memory", "cc");
-    }
-    ::munmap(code, routine.size());
-    return {};
-}
-
 Result<std::size_t> count_records(const tracefs::Instance& instance, std::uint32_t page_bytes) {
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(instance));
     tracefs::RecordSplitter splitter(page_bytes);
@@ -81,18 +66,12 @@ Result<std::size_t> count_records(const tracefs::Instance& instance, std::uint32
 }
 
 Result<> fire_probe(const Lease& lease, model::Part part) {
-    const Descriptor file(::memfd_create("uprobe-count", MFD_CLOEXEC));
-    if (!file) return system_error(errno, "cannot make a file to probe");
-    const std::string path = fmt::format("/proc/self/fd/{}", file.get());
-    TRY(write_all(file.get(), routine, path));
-    const std::optional<model::FileIdentity> identity = identity_at(path);
-    if (!identity) return error("/proc is not mounted").hint("mount -t proc proc /proc");
-
-    part.plan.binaries = {{.path = path, .open_path = path, .identity = *identity}};
-    part.plan.sites = {{.label = "a routine of our own", .instruction = "push %rbp"}};
+    TRY_ASSIGN(const Routines routines, Routines::create(1));
+    part.plan.binaries = {routines.binary()};
+    part.plan.sites = {Routines::site(0, Routines::Place::emulated_entry)};
     TRY_ASSIGN(Installation probe, Installation::define(lease, part, {0}));
     TRY(probe.enable());
-    TRY(call_routine(file));
+    for (std::size_t i = 0; i < trial_calls; ++i) routines.call(0);
     TRY_ASSIGN(const std::size_t records, count_records(lease.instance(), part.page_bytes));
     if (records == trial_calls) return {};
     return error("{} gave {}", plural(trial_calls, "call"), plural(records, "record"))

@@ -307,6 +307,7 @@ Result<> Run::trace(const RunListener& listener) {
         if (run.writer) run.writer->discard();
         return started;
     }
+    if (listener.started) listener.started();
     run.read_until_the_end();
     run.conclude();
     return {};

@@ -68,6 +68,24 @@ std::optional<std::uint64_t> address_in(std::span<const FileMapping> mappings,
     return std::nullopt;
 }
 
+// The kernel takes one off for each breakpoint that it removes, and a site has one in each mapping
+// of its page.
+std::uint16_t count_breakpoints(const Descriptor& memory, std::span<const FileMapping> mappings,
+                                const ShadowedSemaphore& semaphore) {
+    constexpr std::uint8_t int3 = 0xcc;
+    std::uint16_t count = 0;
+    for (const FileMapping& mapping : mappings) {
+        for (const model::FileOffset site : semaphore.sites) {
+            const std::uint64_t within = site.value - mapping.offset;
+            if (mapping.inode != semaphore.inode || within >= mapping.end - mapping.begin) continue;
+            std::uint8_t byte = 0;
+            const auto place = static_cast<off_t>(mapping.begin + within);
+            if (::pread(memory.get(), &byte, 1, place) == 1 && byte == int3) ++count;
+        }
+    }
+    return count;
+}
+
 }  // namespace
 
 std::vector<ShadowedSemaphore> find_shadowed_semaphores(const model::Plan& plan,
@@ -85,9 +103,13 @@ std::vector<ShadowedSemaphore> find_shadowed_semaphores(const model::Plan& plan,
             return other.binary == site.binary && other.offset == *site.semaphore;
         });
         if (known != found.end()) {
-            ++known->sites;
+            known->sites.push_back(site.offset);
         } else {
-            found.push_back({site.binary, binary.identity.inode, *site.semaphore, *distance, 1,
+            found.push_back({site.binary,
+                             binary.identity.inode,
+                             *site.semaphore,
+                             *distance,
+                             {site.offset},
                              plan.rows[site.actions.front().row].name});
         }
     }
@@ -107,9 +129,10 @@ std::size_t raise_semaphores(std::int32_t pid, std::span<const ShadowedSemaphore
         const auto place = static_cast<off_t>(*address);
         std::uint16_t count = 0;
         if (::pread(memory->get(), &count, sizeof count, place) != sizeof count) continue;
-        if (count != 0 || ::pwrite(memory->get(), &semaphore.sites, sizeof count, place) > 0) {
-            ++mapped;
-        }
+        ++mapped;
+        if (count != 0) continue;
+        count = count_breakpoints(*memory, mappings, semaphore);
+        if (count != 0 && ::pwrite(memory->get(), &count, sizeof count, place) < 0) --mapped;
     }
     return mapped;
 }

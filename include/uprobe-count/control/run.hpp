@@ -31,6 +31,7 @@ struct RunRequest {
 struct RunListener {
     analysis::Pipeline* pipeline = nullptr;  // of Run::part(); may be null
     std::function<void(const Diagnostic&)> warn;
+    std::function<void()> started;  // from now on no call is missed; may be empty
     // Called after each sweep, ten times a second or more. False ends the tracing. May be empty.
     std::function<bool()> keep_going;
     int wake_descriptor = -1;  // sweep at once when it is readable, as for a key press

@@ -22,7 +22,7 @@ struct ShadowedSemaphore {
     std::uint64_t inode = 0;
     model::FileOffset offset;
     std::uint64_t distance = 0;  // from the start of the file's first mapping
-    std::uint16_t sites = 0;     // the kernel counts one for each
+    std::vector<model::FileOffset> sites;
     std::string row;
 };
 
