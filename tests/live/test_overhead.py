@@ -1,0 +1,39 @@
+"""--max-overhead, and the warning without it."""
+import pytest
+
+# It runs by the clock, so that the share of the probes is the same on any machine.
+SOURCE = r"""
+#include <stdio.h>
+#include <time.h>
+volatile long sink;
+__attribute__((noipa)) void touch(void) { sink++; }
+__attribute__((noipa)) void hot(void) { touch(); sink++; }
+__attribute__((noipa)) void rare(void) { touch(); sink++; }
+static long now_ms(void) {
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return t.tv_sec * 1000 + t.tv_nsec / 1000000;
+}
+int main(void) {
+    long start = now_ms();
+    for (int round = 1; round <= 300; round++) {
+        while (now_ms() < start + round * 5) hot();
+        rare();
+    }
+    return 0;
+}
+"""
+pytestmark = pytest.mark.host_only
+
+
+def test_the_hottest_probe_is_dropped_and_the_rest_stay_exact(build, tool):
+    run = tool.profile(build.c(SOURCE), "hot", "rare", options=["--max-overhead", "2%"])
+    assert run.counts("rare") == (300, 300) and run.row("rare")["calls_exact"]
+    assert "overhead budget" in run.stderr
+    assert "overhead budget" in str(run.row("hot"))
+
+
+def test_a_generous_budget_drops_nothing(build, tool):
+    run = tool.profile(build.c(SOURCE), "rare", options=["--max-overhead", "5"])
+    assert run.counts("rare") == (300, 300)
+    assert "overhead budget" not in run.stderr
