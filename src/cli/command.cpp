@@ -33,6 +33,8 @@ void reserve_standard_descriptors() {
 
 // A reader that has gone away, as `head` does, is no failure.
 Result<> finish_output() {
+    // The stream has forgotten why an earlier write failed, and one more shows it again.
+    if (std::ferror(stdout) != 0) std::fputc('\n', stdout);
     const int error_number = std::fflush(stdout) == 0 ? 0 : errno;
     if (std::ferror(stdout) == 0) return {};
     pollfd output{.fd = STDOUT_FILENO};
