@@ -51,8 +51,8 @@ private:
     std::set<std::string> warnings_;
 };
 
-// Ctrl-C is taken between two collections, never while pages are on their way to the recording.
-// A second one, while output is stuck, has its usual effect.
+// Ctrl-C during the pause ends the trace in good order, with the calls that are still open. While
+// output is being written it has its usual effect, since a stuck pipe must not trap the user.
 bool pause_unless_interrupted() {
     sigset_t endings;
     sigset_t before;
@@ -98,7 +98,7 @@ Command report_command() {
     options.push_back(flags->source.set_option());
     return {
         .name = "report",
-        .summary = "Show how often each probe was hit, and how long its calls took",
+        .summary = "show how often each probe was hit, and how long its calls took",
         .synopsis = "[OPTIONS] [RECORDING...]",
         .description =
             "Without a recording, reports the probe set since `add` or `reset`; asking twice loses "
@@ -108,15 +108,15 @@ Command report_command() {
             "functions. Percentiles are within 1%. Calls marked >= are lower bounds, and a time "
             "marked < is too short to tell from the cost of its probes.",
         .options = std::move(options),
-        .examples = {{"uprobe-count report", "The figures of the current probe set."},
+        .examples = {{"uprobe-count report", "the figures of the current probe set"},
                      {"uprobe-count report rec --sort self --top 10",
-                      "The ten functions that take the most time themselves."},
+                      "the ten functions that take the most time themselves"},
                      {"uprobe-count report rec --slowest 5 --where '$retval < 0'",
-                      "The slowest calls that failed, with their arguments."},
+                      "the slowest calls that failed, with their arguments"},
                      {"uprobe-count report rec --by 'req->kind' --hist",
-                      "A row and a histogram for each kind of request."},
+                      "a row and a histogram for each kind of request"},
                      {"uprobe-count report node1 node2 --by rank",
-                      "The ranks of a job that was recorded on two machines."}},
+                      "the ranks of a job that was recorded on two machines"}},
         .run = [flags](const Invocation& invocation) { return report(*flags, invocation); },
     };
 }
@@ -129,7 +129,7 @@ Command trace_command() {
     options.push_back(flags->source.set_option());
     return {
         .name = "trace",
-        .summary = "Show each call with its values, its result and its duration",
+        .summary = "show each call with its values, its result and its duration",
         .synopsis = "[OPTIONS] [RECORDING...]",
         .description =
             "Prints a line for each call or hit, in order of entry and indented by depth, after "
@@ -140,10 +140,10 @@ Command trace_command() {
             "and "
             "CSV always have one line for a call, in order of return.",
         .options = std::move(options),
-        .examples = {{"uprobe-count trace", "Every call of the current probe set so far."},
-                     {"uprobe-count trace --follow", "The same, and then each new one."},
-                     {"uprobe-count trace rec --where 'duration > 5ms'", "Only the slow calls."},
-                     {"uprobe-count trace rec --format json", "One JSON object for each call."}},
+        .examples = {{"uprobe-count trace", "every call of the current probe set so far"},
+                     {"uprobe-count trace --follow", "the same, and then each new one"},
+                     {"uprobe-count trace rec --where 'duration > 5ms'", "only the slow calls"},
+                     {"uprobe-count trace rec --format json", "one JSON object for each call"}},
         .run = [flags](const Invocation& invocation) { return trace(*flags, invocation); },
     };
 }

@@ -127,7 +127,8 @@ std::string summary_text(const analysis::ValueSummary& summary) {
         }
         std::vector<std::string> common;
         for (const analysis::ValueCount& each : commonest) {
-            if (each.count < 2) break;
+            // Where nothing repeats, a number's range says more than any few of its values.
+            if (each.count < 2 && (summary.min || !summary.counts_exact)) break;
             common.push_back(
                 fmt::format("{} ({}{}x)", text_of(each.value),
                             summary.counts_exact ? "" : ">=", format_count(each.count)));
