@@ -1,0 +1,35 @@
+// Calls in the formats of other tools. A failed write shows in ferror(stream).
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+
+#include "uprobe-count/analysis/query.hpp"
+#include "uprobe-count/analysis/report.hpp"
+#include "uprobe-count/analysis/sink.hpp"
+#include "uprobe-count/base/file.hpp"
+
+namespace upc::output {
+
+// A sink whose memory depends on probes and threads, not on the number of calls.
+class Exporter : public analysis::CallSink {
+public:
+    // Writes what remains, once the last part has ended.
+    virtual Result<> complete() = 0;
+};
+
+// The JSON that Perfetto's UI and chrome://tracing read.
+std::unique_ptr<Exporter> chrome_exporter(std::FILE* stream, analysis::Selection selection);
+
+// For trace-cmd and KernelShark. The stream must be able to seek. `scratch` is an empty file, which
+// grows about as large as the output.
+std::unique_ptr<Exporter> trace_dat_exporter(std::FILE* stream, analysis::Selection selection,
+                                             Descriptor scratch);
+
+enum class Weight : std::uint8_t { self_time, calls };
+
+// "main;parse;read 1200" for each node of the report's tree, as flame graph tools read it.
+void print_folded(std::FILE* stream, const analysis::Report& report, Weight weight);
+
+}  // namespace upc::output
