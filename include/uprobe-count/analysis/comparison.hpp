@@ -1,0 +1,95 @@
+// Two sets of runs, function by function, with each change told from noise.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "uprobe-count/analysis/estimate.hpp"
+#include "uprobe-count/analysis/report.hpp"
+#include "uprobe-count/analysis/selector.hpp"
+#include "uprobe-count/analysis/sink.hpp"
+
+namespace upc::analysis {
+
+// A row's binary, its name, and how many rows before it have both.
+using RowIdentity = std::tuple<std::string, std::string, std::size_t>;
+
+// One recording, or a probe set.
+struct Measurement {
+    Report report;
+    std::map<RowIdentity, BatchMeans> durations;
+};
+
+// The sink that finds Measurement::durations.
+class DurationBatcher final : public CallSink {
+public:
+    DurationBatcher(Selection selection, std::map<RowIdentity, BatchMeans>& durations)
+        : selector_(std::move(selection)), durations_(durations) {}
+
+    [[nodiscard]] Needs needs() const override {
+        return {.values = selector_.has_condition(), .preview = selector_.has_condition()};
+    }
+    void preview(const model::Part& part) override { selector_.preview(part); }
+    Result<> begin_part(const PartState& state) override;
+    Result<> update_part() override;
+    void on_call(const Call& call) override;
+
+private:
+    Selector selector_;
+    std::map<RowIdentity, BatchMeans>& durations_;
+    const model::Part* part_ = nullptr;
+    std::vector<BatchMeans*> rows_;
+};
+
+// Of one figure. With several runs on a side, it is their mean.
+struct Change {
+    enum class Verdict : std::uint8_t {
+        none,        // a side does not have the figure
+        noise,       // no larger than `margin`
+        changed,     // larger
+        too_few,     // there are too few calls to tell how much they vary
+        incomplete,  // records were lost, or the probe was stopped early
+    };
+
+    std::optional<double> before;
+    std::optional<double> after;
+    std::optional<double> margin;
+    Verdict verdict = Verdict::none;
+
+    // Infinite for a rise from zero. Nothing if the verdict is `none`.
+    [[nodiscard]] std::optional<double> percent() const;
+    // Whether it rose by more than this, and neither noise nor missing records can explain that.
+    [[nodiscard]] bool rose_above(double limit_percent) const;
+};
+
+struct RowChange {
+    std::string name;
+    std::string binary;  // its file's name, only where `name` alone is ambiguous
+    Change calls;
+    Change mean_ns;
+    Change total_ns;
+};
+
+constexpr double comparison_confidence = 0.95;
+constexpr double default_noise_floor_percent = 5;
+
+struct Comparison {
+    std::vector<RowChange> rows;  // the largest change in total first
+    std::size_t runs_before = 0;
+    std::size_t runs_after = 0;
+    std::size_t tests = 0;  // among which the risk of a false change is shared
+    double noise_floor_percent = 0;
+    bool corrected = false;  // false if any run has no calibration, or raw times were asked for
+};
+
+// Rows match by name, since the two builds of a program seldom have one path. A change in time of
+// less than the floor is noise, whatever the test says.
+Comparison compare(std::span<const Measurement> before, std::span<const Measurement> after,
+                   double noise_floor_percent);
+
+}  // namespace upc::analysis

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "uprobe-count/analysis/comparison.hpp"
+#include "uprobe-count/output/report.hpp"
+
+namespace upc::output {
+
+// A figure that rose by more than the user allows.
+struct Excess {
+    const analysis::RowChange* row = nullptr;
+    std::string_view figure;  // "calls", "mean" or "total"
+    const analysis::Change* change = nullptr;
+};
+
+// "parse: mean rose from 1.00 ms to 2.00 ms (+100%)"
+std::string describe(const Excess& excess);
+
+// Of the style, these use `top`, and the text also `all_rows`, `colour` and `columns`.
+std::string comparison_text(const analysis::Comparison& comparison, const ReportStyle& style);
+std::string comparison_json(const analysis::Comparison& comparison, const ReportStyle& style,
+                            std::span<const Excess> excesses, std::span<const Diagnostic> warnings);
+
+}  // namespace upc::output

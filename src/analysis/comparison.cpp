@@ -1,0 +1,234 @@
+#include "uprobe-count/analysis/comparison.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <filesystem>
+#include <set>
+
+namespace upc::analysis {
+namespace {
+
+using Verdict = Change::Verdict;
+
+class RowNamer {
+public:
+    RowIdentity next(const std::string& binary, const std::string& name) {
+        return {binary, name, seen_[{binary, name}]++};
+    }
+
+private:
+    std::map<std::pair<std::string, std::string>, std::size_t> seen_;
+};
+
+// One function in one run.
+struct Sample {
+    const ReportRow* row = nullptr;
+    const BatchMeans* durations = nullptr;
+    bool incomplete = false;
+};
+using Samples = std::vector<Sample>;
+using Pairs = std::map<RowIdentity, std::array<Samples, 2>>;
+
+// One function on one side.
+struct Summary {
+    std::optional<Estimate> calls;
+    std::optional<Estimate> mean_ns;
+    std::optional<Estimate> total_ns;
+    double resolution_ns = 0;
+    bool calls_complete = true;
+    bool total_complete = true;
+};
+
+void find_ambiguous(const Report& report, std::set<std::string>& ambiguous) {
+    std::map<std::string_view, std::string_view> binaries;
+    for (const ReportRow& row : report.rows) {
+        if (binaries.try_emplace(row.name, row.binary).first->second != row.binary) {
+            ambiguous.insert(row.name);
+        }
+    }
+}
+
+Pairs pair_rows(const std::array<std::span<const Measurement>, 2>& sides) {
+    std::set<std::string> ambiguous;
+    for (const auto& side : sides) {
+        for (const Measurement& run : side) find_ambiguous(run.report, ambiguous);
+    }
+    Pairs pairs;
+    for (std::size_t side = 0; side < sides.size(); ++side) {
+        for (const Measurement& run : sides.at(side)) {
+            RowNamer in_run;
+            RowNamer across_runs;
+            for (const ReportRow& row : run.report.rows) {
+                const auto durations = run.durations.find(in_run.next(row.binary, row.name));
+                const std::string file = ambiguous.contains(row.name)
+                                             ? std::filesystem::path(row.binary).filename()
+                                             : "";
+                pairs[across_runs.next(file, row.name)].at(side).push_back(
+                    {&row, durations == run.durations.end() ? nullptr : &durations->second,
+                     run.report.incomplete || row.stopped_after_ns});
+            }
+        }
+    }
+    return pairs;
+}
+
+Summary summarise_run(const Sample& sample, bool raw) {
+    const ReportRow& row = *sample.row;
+    const bool whole = row.calls_exact && !sample.incomplete;
+    // A probe set counts calls whose records were lost, but cannot time them.
+    const std::uint64_t recorded = row.timed + row.abandoned + row.unfinished + row.evicted;
+    Summary summary{.calls = Estimate{static_cast<double>(row.calls), 0.0},
+                    .calls_complete = whole,
+                    .total_complete = whole && row.lost == 0 &&
+                                      (recorded >= row.calls || !row.untimed_reason.empty())};
+    if (row.calls == 0) summary.total_ns = Estimate{0, 0.0};
+    const Times* const times = row.times(raw);
+    if (times == nullptr || sample.durations == nullptr) return summary;
+
+    Estimate mean = sample.durations->estimate(raw);
+    summary.mean_ns = mean;
+    summary.resolution_ns = raw ? 0 : static_cast<double>(row.resolution_ns);
+    // The count is exact, so the total is as sure as the mean, in proportion.
+    const auto total = static_cast<double>(times->total_ns);
+    const double scale = mean.value > 0 ? total / mean.value : static_cast<double>(row.timed);
+    if (mean.variance) *mean.variance *= scale * scale;
+    summary.total_ns = Estimate{total, mean.variance, mean.freedom};
+    return summary;
+}
+
+// Runs differ in ways that none shows by itself, so where there are several they are the samples.
+Summary summarise(const Samples& samples, bool raw) {
+    std::vector<Summary> runs;
+    Summary all;
+    for (const Sample& sample : samples) {
+        const Summary& run = runs.emplace_back(summarise_run(sample, raw));
+        all.resolution_ns = std::max(all.resolution_ns, run.resolution_ns);
+        all.calls_complete &= run.calls_complete;
+        all.total_complete &= run.total_complete;
+    }
+    for (const auto figure : {&Summary::calls, &Summary::mean_ns, &Summary::total_ns}) {
+        std::vector<double> values;
+        for (const Summary& run : runs) {
+            if (!(run.*figure)) continue;
+            all.*figure = run.*figure;
+            values.push_back((run.*figure)->value);
+        }
+        if (values.size() > 1) all.*figure = mean_of(values);
+    }
+    return all;
+}
+
+Change judge(const std::optional<Estimate>& before, const std::optional<Estimate>& after,
+             WelchTest& test, double least_margin, bool complete) {
+    Change change;
+    if (before) change.before = before->value;
+    if (after) change.after = after->value;
+    if (!before || !after) return change;
+    if (!complete) {
+        change.verdict = Verdict::incomplete;
+        return change;
+    }
+    const std::optional<double> margin = test.margin(*before, *after);
+    if (margin) change.margin = std::max(*margin, least_margin);
+    if (std::abs(after->value - before->value) <= change.margin.value_or(least_margin)) {
+        change.verdict = Verdict::noise;
+    } else {
+        change.verdict = margin ? Verdict::changed : Verdict::too_few;
+    }
+    return change;
+}
+
+double value_of(const std::optional<Estimate>& estimate) {
+    return estimate ? estimate->value : 0;
+}
+
+void judge_row(RowChange& row, Summary before, Summary after, WelchTest& test, double floor) {
+    // No calls take no time, but that is worth saying only of a function that can be timed.
+    if (!before.mean_ns && !after.mean_ns) before.total_ns = after.total_ns = std::nullopt;
+    const double resolution_ns = std::max(before.resolution_ns, after.resolution_ns);
+    const auto calls_in_total = [](const Summary& side) {
+        return value_of(side.mean_ns) > 0 ? value_of(side.total_ns) / value_of(side.mean_ns)
+                                          : value_of(side.calls);
+    };
+    const double total_resolution_ns =
+        resolution_ns * std::max(calls_in_total(before), calls_in_total(after));
+    row.calls =
+        judge(before.calls, after.calls, test, 0, before.calls_complete && after.calls_complete);
+    row.mean_ns = judge(before.mean_ns, after.mean_ns, test,
+                        std::max(floor * value_of(before.mean_ns), resolution_ns), true);
+    row.total_ns = judge(before.total_ns, after.total_ns, test,
+                         std::max(floor * value_of(before.total_ns), total_resolution_ns),
+                         before.total_complete && after.total_complete);
+}
+
+double size_of(const Change& change) {
+    return std::abs(change.after.value_or(0) - change.before.value_or(0));
+}
+
+bool is_timed(const Samples& samples) {
+    return std::ranges::any_of(samples, [](const Sample& one) { return one.row->timed != 0; });
+}
+
+}  // namespace
+
+Result<> DurationBatcher::begin_part(const PartState& state) {
+    part_ = state.part;
+    return update_part();
+}
+
+Result<> DurationBatcher::update_part() {
+    rows_.clear();
+    RowNamer namer;
+    for (const model::Row& row : part_->plan.rows) {
+        rows_.push_back(&durations_[namer.next(part_->plan.binaries[row.binary].path, row.name)]);
+    }
+    return selector_.use_part(*part_);
+}
+
+void DurationBatcher::on_call(const Call& call) {
+    if (call.timed() && selector_.accepts(call)) rows_[call.row]->add(call.duration);
+}
+
+std::optional<double> Change::percent() const {
+    if (!before || !after) return std::nullopt;
+    if (*before == *after) return 0;
+    return *before == 0 ? HUGE_VAL : (*after - *before) * 100 / *before;
+}
+
+bool Change::rose_above(double limit_percent) const {
+    const bool stands = verdict == Verdict::changed || verdict == Verdict::too_few;
+    return stands && percent().value_or(0) > limit_percent;
+}
+
+Comparison compare(std::span<const Measurement> before, std::span<const Measurement> after,
+                   double noise_floor_percent) {
+    const auto is_corrected = [](const Measurement& run) {
+        const auto timed = [](const ReportRow& row) { return row.timed != 0; };
+        return !run.report.query.selection.raw &&
+               (run.report.calibrated || std::ranges::none_of(run.report.rows, timed));
+    };
+    Comparison found{.runs_before = before.size(),
+                     .runs_after = after.size(),
+                     .noise_floor_percent = noise_floor_percent,
+                     .corrected = std::ranges::all_of(before, is_corrected) &&
+                                  std::ranges::all_of(after, is_corrected)};
+    const Pairs pairs = pair_rows({before, after});
+    found.tests = std::ranges::count_if(pairs, [](const auto& pair) {
+        return is_timed(pair.second[0]) && is_timed(pair.second[1]);
+    });
+    // Bonferroni's correction: otherwise one function in twenty would change by chance.
+    WelchTest test((1 - comparison_confidence) / std::max(static_cast<double>(found.tests), 1.0));
+    for (const auto& [identity, sides] : pairs) {
+        RowChange& row = found.rows.emplace_back(
+            RowChange{.name = std::get<1>(identity), .binary = std::get<0>(identity)});
+        judge_row(row, summarise(sides[0], !found.corrected), summarise(sides[1], !found.corrected),
+                  test, noise_floor_percent / 100);
+    }
+    std::ranges::stable_sort(found.rows, std::greater(), [](const RowChange& row) {
+        return std::pair(size_of(row.total_ns), size_of(row.calls));
+    });
+    return found;
+}
+
+}  // namespace upc::analysis
