@@ -1,0 +1,232 @@
+// The page is fixed markup, style and script, and one block of JSON that the script draws from.
+// Names and traced strings occur in that block alone, and reach the document only as text nodes.
+#include "uprobe-count/output/html.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+#include <unordered_map>
+
+#include "columns.hpp"
+#include "page_assets.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/output/json.hpp"
+
+namespace upc::output {
+namespace {
+
+using analysis::Histogram;
+using analysis::Report;
+using analysis::ReportRow;
+
+constexpr unsigned bin_bits = 2;  // four bins for each power of two, as common.js has it
+
+// Bins below 8 hold one value each; from there the bin is the exponent and two bits of mantissa.
+std::uint64_t bin_of(std::uint64_t nanoseconds) {
+    const unsigned shift = std::bit_width(nanoseconds >> (bin_bits + 1));
+    return (std::uint64_t{shift} << bin_bits) + (nanoseconds >> shift);
+}
+
+// [bin, count, bin, count, ...]
+void write_histogram(JsonOut& json, const Histogram& histogram) {
+    const std::vector<Histogram::Bucket> buckets = histogram.buckets();
+    json.key("bins").open('[');
+    for (auto next = buckets.begin(); next != buckets.end();) {
+        const std::uint64_t bin = bin_of(next->low_ns);
+        std::uint64_t count = 0;
+        for (; next != buckets.end() && bin_of(next->low_ns) == bin; ++next) count += next->count;
+        json.value(bin).value(count);
+    }
+    json.close(']');
+}
+
+std::string label_of(const ReportRow& row, const Report& report) {
+    std::string label = printable(row.name);
+    if (row.other_keys) return label + "  <other>";
+    for (std::size_t key = 0; key < row.keys.size(); ++key) {
+        label += fmt::format("  {}={}", printable(report.query.by[key]), text_of(row.keys[key]));
+    }
+    return label;
+}
+
+// As text, since JavaScript would round large integers.
+void write_values(JsonOut& json, const ReportRow& row) {
+    if (row.values.empty()) return;
+    json.key("values").open('[');
+    for (const analysis::ValueSummary& summary : row.values) {
+        json.open('{').member("key", printable(summary.key)).member("last", text_of(summary.last));
+        if (summary.min && summary.max) {
+            json.member("min", text_of(*summary.min)).member("max", text_of(*summary.max));
+        }
+        json.member("unavailable", summary.unavailable).member("exact", summary.counts_exact);
+        json.key("commonest").open('[');
+        for (const analysis::ValueCount& each : summary.commonest) {
+            json.open('[').value(text_of(each.value)).value(each.count).close(']');
+        }
+        json.close(']').close('}');
+    }
+    json.close(']');
+}
+
+void write_notes(JsonOut& json, const ReportRow& row) {
+    std::vector<std::string> notes = row.notes;
+    const auto untimed = [&notes](std::uint64_t calls, std::string_view why) {
+        if (calls != 0) notes.push_back(fmt::format("{} {}", plural(calls, "call"), why));
+    };
+    untimed(row.abandoned, "never returned");
+    untimed(row.unfinished, "had not returned when the records end");
+    untimed(row.lost, "not timed, since events were lost");
+    untimed(row.evicted, "not timed, since too many were open at once");
+    if (row.timed < row.calls && !row.untimed_reason.empty()) {
+        notes.push_back("not timed: " + row.untimed_reason);
+    }
+    if (row.stopped_after_ns)
+        notes.push_back("partial: stopped early (" + row.stopped_reason + ")");
+    if (notes.empty()) return;
+    json.key("notes").open('[');
+    for (const std::string& note : notes) json.value(printable(note));
+    json.close(']');
+}
+
+void write_row(JsonOut& json, const ReportRow& row, const Report& report) {
+    const bool raw = report.query.selection.raw;
+    json.line().open('{').member("name", label_of(row, report));
+    const std::string file = row.binary.substr(row.binary.rfind('/') + 1);
+    json.member("place", printable(row.location.empty() ? file : row.location + " in " + file));
+    json.member("calls", row.calls);
+    if (!row.calls_exact) json.member("lowerBound", true);
+    if (row.stopped_after_ns) json.member("partial", true);
+    if (const analysis::Times* const times = row.times(raw)) {
+        for (const char* name : {"timed", "total", "self", "mean", "min", "max", "p50", "p90",
+                                 "p99", "running", "blocked", "waiting"}) {
+            if (const auto figure = find_column(name)->figure(row, raw)) json.member(name, figure);
+        }
+        if (!raw) json.member("resolution", row.resolution_ns);
+        write_histogram(json, times->histogram);
+    }
+    if (const auto& spread = row.spread) {
+        json.key("spread").open('{').member("ofCalls", spread->of_calls).member("min", spread->min);
+        json.member("mean", spread->mean).member("max", spread->max);
+        json.member("minRank", spread->min_rank).member("maxRank", spread->max_rank).close('}');
+    }
+    write_values(json, row);
+    write_notes(json, row);
+    json.close('}');
+}
+
+// Five numbers for each node, depth first: name, depth, calls, total (-1 if not timed) and self.
+void write_tree(JsonOut& json, const Report& report) {
+    const bool raw = report.query.selection.raw;
+    std::unordered_map<std::string_view, std::size_t> numbers;
+    std::vector<std::string_view> names;
+    json.line().key("tree").open('[');
+    for (const analysis::TreeNode& node : report.tree) {
+        const auto [number, added] = numbers.try_emplace(node.name, names.size());
+        if (added) names.push_back(node.name);
+        json.value(number->second).value(node.depth).value(node.calls);
+        node.timed == 0 ? json.value(-1) : json.value(node.total.shown_ns(raw));
+        json.value(node.self.shown_ns(raw));
+    }
+    json.close(']').line().key("treeNames").open('[');
+    for (const std::string_view name : names) json.value(printable(name));
+    json.close(']');
+}
+
+void write_slowest(JsonOut& json, const Report& report) {
+    json.key("slowest").open('[');
+    for (const analysis::SlowCall& call : report.slowest) {
+        json.line().open('{').member("name", printable(call.name));
+        json.member("call", call_text(call.name, call.values));
+        json.member("duration", call.duration.shown_ns(report.query.selection.raw));
+        json.member("at", call.since_start_ns).member("tid", call.thread.tid);
+        json.member("comm", printable(call.thread.comm))
+            .member("rank", call.thread.rank)
+            .close('}');
+    }
+    json.close(']');
+}
+
+std::string title_of(const Report& report) {
+    if (report.origins.empty()) return "an empty recording";
+    const model::Origin& origin = report.origins.front();
+    if (!origin.set_name.empty()) return "probe set " + origin.set_name;
+    if (origin.command.empty()) return report.rows.empty() ? "" : report.rows.front().binary;
+    std::vector<std::string> words;
+    for (const std::string& word : origin.command) words.push_back(shell_quote(word));
+    return join(words, " ");
+}
+
+void write_outline(JsonOut& json, const Report& report) {
+    const analysis::Selection& selection = report.query.selection;
+    json.member("title", printable(title_of(report))).member("version", UPROBE_COUNT_VERSION);
+    std::set<std::string> hosts;
+    for (const model::Origin& origin : report.origins) hosts.insert(origin.host);
+    if (!report.origins.empty()) {
+        json.member("host",
+                    hosts.size() == 1 ? printable(*hosts.begin()) : plural(hosts.size(), "host"));
+        json.member("startedMs", report.origins.front().start_wall_ns / 1'000'000);
+    }
+    json.member("elapsed", report.elapsed_ns).member("ranks", report.ranks);
+    json.member("corrected", report.calibrated && !selection.raw);
+    json.member("overhead", report.overhead_ns).member("where", printable(selection.where));
+    json.member("since", selection.since_ns).member("until", selection.until_ns);
+    json.member("probes", report.rows.size()).key("warnings").open('[');
+    for (const Diagnostic& warning : report_warnings(report))
+        json.value(printable(warning.message));
+    json.close(']').key("skipped").open('[');
+    for (const model::Skipped& each : report.skipped) {
+        json.open('[').value(printable(each.name)).value(printable(each.reason)).close(']');
+    }
+    json.close(']');
+}
+
+std::string page_data(const Report& report, const ReportStyle& style) {
+    std::string out;
+    JsonOut json(out);
+    write_outline(json.open('{'), report);
+    std::uint64_t calls = 0;
+    for (const ReportRow& row : report.rows) calls += row.calls;
+    json.member("calls", calls).member("sort", style.sort.empty() ? "" : style.sort.front());
+    if (calls == 0) json.member("whyEmpty", report_notes(report, {}, {}));
+    json.key("rows").open('[');
+    for (const ReportRow* row : ordered_rows(report, style)) write_row(json, *row, report);
+    json.close(']');
+    write_tree(json, report);
+    write_slowest(json, report);
+    json.close('}');
+    return out;
+}
+
+void write(std::FILE* stream, std::string_view text) {
+    std::fwrite(text.data(), 1, text.size(), stream);
+}
+
+// Inside a script element only `<` means anything to HTML, and JSON has it only in strings.
+void write_escaped(std::FILE* stream, std::string_view json) {
+    for (std::size_t at = json.find('<'); at != json.npos; at = json.find('<')) {
+        write(stream, json.substr(0, at));
+        write(stream, "\\u003c");
+        json.remove_prefix(at + 1);
+    }
+    write(stream, json);
+}
+
+}  // namespace
+
+void print_html(std::FILE* stream, const Report& report, const ReportStyle& style) {
+    std::string_view markup = page_markup();
+    const auto write_up_to = [&](std::string_view place) {
+        const std::size_t at = markup.find(place);
+        write(stream, markup.substr(0, at));
+        markup.remove_prefix(at + place.size());
+    };
+    write_up_to("{{style}}");
+    write(stream, page_style());
+    write_up_to("{{data}}");
+    write_escaped(stream, page_data(report, style));
+    write_up_to("{{script}}");
+    write(stream, page_script());
+    write(stream, markup);
+}
+
+}  // namespace upc::output

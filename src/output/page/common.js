@@ -1,0 +1,74 @@
+"use strict";
+// What all parts of the page share. Text from the recording goes through `element` or
+// `textContent`, and never through markup.
+
+const report = JSON.parse(document.getElementById("data").textContent);
+const byId = (id) => document.getElementById(id);
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+function element(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+function shape(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+const countFormat = new Intl.NumberFormat("en-US");
+const count = (number) => countFormat.format(number);
+const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+function duration(nanoseconds) {
+  if (nanoseconds < 999.5) return `${Math.round(nanoseconds)} ns`;
+  for (const [unit, size] of [["µs", 1e3], ["ms", 1e6], ["s", 1e9]]) {
+    if (nanoseconds / size < 999.5) return `${(nanoseconds / size).toPrecision(3)} ${unit}`;
+  }
+  return `${count(Math.round(nanoseconds / 1e9))} s`;
+}
+
+// A time that cannot be told from the probes' own cost shows as that limit.
+function timeOf(row, key) {
+  if (row[key] === undefined) return "–";
+  let limit = row.resolution ?? 0;
+  if (key === "total" || key === "self") limit = row.mean < limit ? limit * row.timed : 0;
+  return row[key] < limit ? `<${duration(limit)}` : duration(row[key]);
+}
+
+const callsOf = (row) => (row.lowerBound ? "≥" : "") + count(row.calls);
+
+// A histogram has four bins for each power of two, and one for each value below 8.
+function binStart(bin) {
+  return bin < 8 ? bin : (4 + (bin % 4)) * 2 ** (Math.floor(bin / 4) - 1);
+}
+
+// The bin of a duration, with a fraction for its place inside that bin.
+function binOf(nanoseconds) {
+  if (nanoseconds < 8) return nanoseconds;
+  const shift = Math.floor(Math.log2(nanoseconds)) - 2;
+  return shift * 4 + nanoseconds / 2 ** shift;
+}
+
+// Calls too short to measure share one bin, so that their noise does not stretch the axis.
+function binsOf(row) {
+  const floor = Math.ceil(binOf(row.resolution ?? 0)) - 1;
+  const bins = new Map();
+  for (let at = 0; at < row.bins.length; at += 2) {
+    const bin = Math.max(row.bins[at], floor);
+    bins.set(bin, (bins.get(bin) ?? 0) + row.bins[at + 1]);
+  }
+  return [...bins].map(([bin, calls]) => ({ bin, calls, tooShort: bin === floor }));
+}
+
+const largest = (items, figure) => items.reduce((most, item) => Math.max(most, figure(item)), 0);
+
+// Every word must occur in the name, in either case.
+function matcher(query) {
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  return (name) => words.every((word) => name.toLowerCase().includes(word));
+}
+
