@@ -8,6 +8,7 @@
 #include "uprobe-count/cli/command.hpp"
 #include "uprobe-count/cli/report_options.hpp"
 #include "uprobe-count/cli/terminal.hpp"
+#include "uprobe-count/cli/view_commands.hpp"
 
 namespace upc::cli {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 struct ReadingFlags {
     CallSource source;
     ReportFlags report;
+    std::string html;
     bool follow = false;
 };
 
@@ -69,6 +71,7 @@ bool pause_unless_interrupted() {
 Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
     TRY(flags.source.take_operands(invocation));
     TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
+    if (!flags.html.empty()) return report_as_html(flags.source, request, flags.html);
     analysis::Aggregator aggregator(request.query);
     TRY(flags.source.read({&aggregator}));
     const analysis::Report figures = aggregator.report();
@@ -95,6 +98,7 @@ Result<int> trace(ReadingFlags& flags, const Invocation& invocation) {
 Command report_command() {
     const auto flags = std::make_shared<ReadingFlags>();
     std::vector<Option> options = report_options(flags->report);
+    options.push_back({"--html", "FILE", "write one web page instead, with charts", &flags->html});
     options.push_back(flags->source.set_option());
     return {
         .name = "report",
@@ -151,7 +155,7 @@ Command trace_command() {
 }  // namespace
 
 std::vector<Command> reading_commands() {
-    return {report_command(), trace_command()};
+    return {report_command(), trace_command(), top_command(), diff_command(), export_command()};
 }
 
 }  // namespace upc::cli

@@ -1,0 +1,20 @@
+// The commands that show calls in other ways than a table or a trace.
+#pragma once
+
+#include <string>
+
+#include "uprobe-count/cli/call_source.hpp"
+#include "uprobe-count/cli/command.hpp"
+#include "uprobe-count/cli/report_options.hpp"
+
+namespace upc::cli {
+
+Command export_command();
+Command diff_command();
+Command top_command();
+
+// `report --html FILE`
+Result<int> report_as_html(const CallSource& source, ReportRequest request,
+                           const std::string& path);
+
+}  // namespace upc::cli

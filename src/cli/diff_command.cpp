@@ -1,0 +1,222 @@
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <filesystem>
+#include <set>
+
+#include "uprobe-count/analysis/aggregator.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/cli/probe_options.hpp"
+#include "uprobe-count/cli/terminal.hpp"
+#include "uprobe-count/cli/view_commands.hpp"
+#include "uprobe-count/output/comparison.hpp"
+
+namespace upc::cli {
+namespace {
+
+using analysis::Change;
+using analysis::Comparison;
+using analysis::Measurement;
+using analysis::RowChange;
+
+constexpr std::size_t max_listed_excesses = 20;
+constexpr double max_percent = 1'000'000;
+
+struct DiffFlags {
+    ReportFlags report;
+    std::string fail_above;
+    std::vector<std::string> fail_on;
+    std::string noise_floor;
+};
+
+Result<std::optional<double>> percent_from(std::string_view option, const std::string& typed) {
+    if (typed.empty()) return std::optional<double>();
+    std::string_view text = trim(typed);
+    if (text.ends_with('%')) text = trim(text.substr(0, text.size() - 1));
+    if (text.starts_with('+')) text.remove_prefix(1);
+    double percent = 0;
+    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), percent);
+    if (failure == std::errc() && end == text.data() + text.size() && percent >= 0 &&
+        percent <= max_percent) {
+        return std::optional(percent);
+    }
+    return bad_option_value(option, typed, "a percentage of 0 or more, such as 10");
+}
+
+using Sides = std::array<std::vector<CallSource>, 2>;
+
+Result<Sides> sides_of(const Invocation& invocation) {
+    Sides sides;
+    for (const Operand& operand : invocation.operands) {
+        sides[0].push_back(operand.option.empty() ? CallSource{.recordings = {operand.text}}
+                                                  : CallSource{.set = operand.text});
+    }
+    if (invocation.after_dashes) {
+        for (const std::string& word : *invocation.after_dashes) {
+            sides[1].push_back({.recordings = {word}});
+        }
+    } else if (sides[0].size() == 1) {
+        sides[1].emplace_back();
+    } else if (sides[0].size() == 2) {
+        sides[1] = {sides[0].back()};
+        sides[0].pop_back();
+    }
+    if (!sides[0].empty() && !sides[1].empty()) return sides;
+    return error("diff needs to know what came before and what after")
+        .hint("name two recordings, or part several runs with --: diff A1 A2 A3 -- B1 B2 B3")
+        .usage();
+}
+
+// A run that is named twice would make its side look free of noise.
+Result<> check_distinct(std::span<const CallSource> side) {
+    std::set<std::string> seen;
+    for (const CallSource& source : side) {
+        if (source.recordings.empty()) continue;
+        std::error_code failure;
+        const std::string path = std::filesystem::canonical(source.recordings.front(), failure);
+        if (failure || seen.insert(path).second) continue;
+        return error("the recording {} is named twice on one side", source.recordings.front())
+            .usage();
+    }
+    return {};
+}
+
+Result<std::vector<Measurement>> measure(std::span<const CallSource> side,
+                                         const analysis::Selection& selection,
+                                         std::vector<Diagnostic>& warnings) {
+    TRY(check_distinct(side));
+    std::vector<Measurement> runs;
+    for (const CallSource& source : side) {
+        Measurement& run = runs.emplace_back();
+        analysis::Aggregator aggregator({.selection = selection, .values = false});
+        analysis::DurationBatcher batcher(selection, run.durations);
+        TRY(source.read({&aggregator, &batcher}));
+        run.report = aggregator.report();
+        const std::string name = source.recordings.empty() ? "the probe set" : source.recordings[0];
+        for (const Diagnostic& warning : output::report_warnings(run.report)) {
+            warnings.push_back(error("{}: {}", name, warning.message));
+        }
+    }
+    return runs;
+}
+
+// The figures of a row that --fail-above looks at.
+std::vector<output::Excess> gated_figures(const RowChange& row,
+                                          std::span<const std::string> asked) {
+    const bool timed = row.total_ns.verdict != Change::Verdict::none;
+    std::vector<output::Excess> figures = {
+        {&row, "total", &row.total_ns}, {&row, "mean", &row.mean_ns}, {&row, "calls", &row.calls}};
+    std::erase_if(figures, [&](const output::Excess& each) {
+        if (each.change->verdict == Change::Verdict::none) return true;
+        if (asked.empty()) return timed && each.figure == "calls";
+        return std::ranges::find(asked, each.figure) == asked.end();
+    });
+    return figures;
+}
+
+// A gate that had nothing to look at must not pass.
+Result<std::vector<output::Excess>> find_excesses(const Comparison& comparison,
+                                                  double limit_percent,
+                                                  std::span<const std::string> asked) {
+    std::vector<output::Excess> excesses;
+    bool judged_any = false;
+    for (const RowChange& row : comparison.rows) {
+        for (const output::Excess& each : gated_figures(row, asked)) {
+            judged_any |= each.change->verdict != Change::Verdict::incomplete &&
+                          row.calls.after.value_or(0) > 0;
+            if (each.change->rose_above(limit_percent)) excesses.push_back(each);
+        }
+    }
+    if (judged_any) return excesses;
+    return error("--fail-above has nothing to judge")
+        .note("no function has whole figures on both sides, and calls on the second")
+        .hint("record both with the same probes; `uprobe-count report` shows what each has");
+}
+
+Diagnostic gate_failure(std::span<const output::Excess> excesses, double limit_percent) {
+    Diagnostic problem =
+        error("{} rose by more than {:g}%", plural(excesses.size(), "figure"), limit_percent);
+    for (const output::Excess& excess :
+         excesses.first(std::min(excesses.size(), max_listed_excesses))) {
+        problem.notes.push_back(output::describe(excess));
+    }
+    return problem;
+}
+
+Result<int> diff(const DiffFlags& flags, const Invocation& invocation) {
+    TRY_ASSIGN(const Sides sides, sides_of(invocation));
+    TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
+    TRY_ASSIGN(const auto limit, percent_from("--fail-above", flags.fail_above));
+    TRY_ASSIGN(const auto floor, percent_from("--noise-floor", flags.noise_floor));
+    if (!limit && !flags.fail_on.empty()) return error("--fail-on needs --fail-above").usage();
+
+    std::vector<Diagnostic> warnings;
+    const analysis::Selection& selection = request.query.selection;
+    TRY_ASSIGN(const auto before, measure(sides[0], selection, warnings));
+    TRY_ASSIGN(const auto after, measure(sides[1], selection, warnings));
+    // A limit below the usual floor is meant, and must not be overruled by it.
+    const double usual_floor = std::min(analysis::default_noise_floor_percent, limit.value_or(100));
+    const Comparison comparison = analysis::compare(before, after, floor.value_or(usual_floor));
+
+    Result<std::vector<output::Excess>> excesses = std::vector<output::Excess>();
+    if (limit) excesses = find_excesses(comparison, *limit, flags.fail_on);
+    if (request.style.format == output::Format::json) {
+        const auto listed = excesses ? std::span(*excesses) : std::span<output::Excess>();
+        print(stdout, output::comparison_json(comparison, request.style, listed, warnings));
+    } else {
+        print(stdout, output::comparison_text(comparison, request.style));
+    }
+    std::fflush(stdout);
+    for (const Diagnostic& warning : warnings) print_warning(warning);
+    if (!excesses) return excesses.error();
+    if (!excesses->empty()) return gate_failure(*excesses, limit.value_or(0));
+    return 0;
+}
+
+}  // namespace
+
+Command diff_command() {
+    const auto flags = std::make_shared<DiffFlags>();
+    std::vector<Option> options = {
+        {"--format",
+         "FORMAT",
+         "how to print it (default: text)",
+         &flags->report.format,
+         {"text", "json"}},
+        {"--fail-above", "PERCENT", "exit with 1 if a figure rose by more than this, beyond noise",
+         &flags->fail_above},
+        {"--fail-on",
+         "FIGURE",
+         "what --fail-above looks at (default: total and mean, or calls where nothing is timed)",
+         &flags->fail_on,
+         {"total", "mean", "calls"}},
+        {"--noise-floor", "PERCENT",
+         fmt::format("a change in time of less than this is always noise (default: {:g})",
+                     analysis::default_noise_floor_percent),
+         &flags->noise_floor},
+        {"--top", "N", "only the N largest changes", &flags->report.top},
+        {"--all", "", "also list probes that were never hit", &flags->report.all},
+        {"--set", "NAME", "a probe set, in the place of a recording", InOrder{}},
+    };
+    std::ranges::copy(selection_options(flags->report), std::back_inserter(options));
+    return {
+        .name = "diff",
+        .summary = "Compare two recordings, and tell changes from noise",
+        .synopsis = "[OPTIONS] A [B | A2... -- B...]",
+        .description =
+            "Shows how each function's calls, mean and total changed from A to B, the largest "
+            "change first. Without B, compares with the current probe set.\n\n"
+            "A change marked ~ is within noise, by Welch's t-test at 95% over all functions "
+            "together. With one recording on a side, the samples are batches of successive calls. "
+            "With several they are the runs, which is the sounder way: one run cannot show how "
+            "much runs differ.",
+        .options = std::move(options),
+        .examples = {{"uprobe-count diff before after", "Did the change help?"},
+                     {"uprobe-count diff --fail-above 10 old1 old2 old3 -- new1 new2 new3",
+                      "A gate for CI, on three runs of each build."}},
+        .takes_command = true,
+        .run = [flags](const Invocation& invocation) { return diff(*flags, invocation); },
+    };
+}
+
+}  // namespace upc::cli

@@ -1,0 +1,166 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "uprobe-count/analysis/aggregator.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/cli/output_file.hpp"
+#include "uprobe-count/cli/terminal.hpp"
+#include "uprobe-count/cli/view_commands.hpp"
+#include "uprobe-count/output/export.hpp"
+#include "uprobe-count/output/html.hpp"
+
+namespace upc::cli {
+namespace {
+
+constexpr std::size_t slowest_on_a_page = 100;
+
+struct ExportFlags {
+    CallSource source;
+    ReportFlags selection;
+    std::string format;
+    std::string path = "-";
+    std::string weight;
+};
+
+Result<std::string> choose_format(const ExportFlags& flags) {
+    std::string format = flags.format;
+    if (format.empty() && flags.path.ends_with(".json")) format = "chrome";
+    if (format.empty() && flags.path.ends_with(".folded")) format = "folded";
+    if (format.empty() && flags.path.ends_with(".dat")) format = "trace.dat";
+    if (format.empty()) {
+        return error("export needs a format")
+            .hint("add --format chrome, --format folded or --format trace.dat")
+            .usage();
+    }
+    if (!flags.weight.empty() && format != "folded") {
+        return error("--weight applies to --format folded alone").usage();
+    }
+    return format;
+}
+
+Result<std::unique_ptr<output::Exporter>> trace_dat_exporter(const OutputFile& file,
+                                                             const std::string& path,
+                                                             const analysis::Selection& selection) {
+    if (file.is_standard_output() || ::lseek(::fileno(file.stream()), 0, SEEK_CUR) != 0) {
+        return error("a trace.dat must be written to a file").hint("add -o trace.dat").usage();
+    }
+    TRY_ASSIGN(Descriptor scratch, open_scratch_file(path));
+    return output::trace_dat_exporter(file.stream(), selection, std::move(scratch));
+}
+
+output::Weight choose_weight(const std::string& asked, const analysis::Report& report) {
+    if (asked == "calls") return output::Weight::calls;
+    const auto is_timed = [](const analysis::TreeNode& node) { return node.timed != 0; };
+    if (report.tree.empty() || std::ranges::any_of(report.tree, is_timed)) {
+        return output::Weight::self_time;
+    }
+    if (asked.empty()) {
+        print_warning(error("no call was timed, so the weights are calls"));
+        return output::Weight::calls;
+    }
+    print_warning(error("no call was timed, so the export is empty").hint("use --weight calls"));
+    return output::Weight::self_time;
+}
+
+Result<int> finish(OutputFile& file, const analysis::Report& report, const std::string& path,
+                   std::string_view next_step) {
+    TRY(file.commit());
+    if (std::ferror(file.stream()) != 0) return 0;
+    for (const Diagnostic& warning : output::report_warnings(report)) print_warning(warning);
+    if (std::ranges::all_of(report.rows, [](const auto& row) { return row.calls == 0; })) {
+        print_warning(
+            error("there are no calls in it").hint("`uprobe-count report` says the likely reason"));
+    } else if (!file.is_standard_output()) {
+        print(stderr, fmt::format("Wrote {}. {}\n", printable(path), printable(next_step)));
+    }
+    return 0;
+}
+
+std::string next_step(std::string_view format, const std::string& path) {
+    if (format == "chrome") return "Open it in Perfetto's UI or chrome://tracing.";
+    if (format == "folded") return "Give it to flamegraph.pl, inferno or speedscope.";
+    return "Read it with KernelShark, or: trace-cmd report -i " + shell_quote(path);
+}
+
+Result<int> export_calls(ExportFlags& flags, const Invocation& invocation) {
+    TRY(flags.source.take_operands(invocation));
+    TRY_ASSIGN(const std::string format, choose_format(flags));
+    TRY_ASSIGN(const analysis::Selection selection, selection_from(flags.selection));
+    TRY_ASSIGN(OutputFile file, OutputFile::open(flags.path));
+
+    std::unique_ptr<output::Exporter> exporter;
+    if (format == "chrome") exporter = output::chrome_exporter(file.stream(), selection);
+    if (format == "trace.dat") {
+        TRY_ASSIGN(exporter, trace_dat_exporter(file, flags.path, selection));
+    }
+    analysis::Aggregator aggregator({.selection = selection, .tree = !exporter, .values = false});
+    std::vector<analysis::CallSink*> sinks = {&aggregator};
+    if (exporter) sinks.push_back(exporter.get());
+    TRY(flags.source.read(sinks));
+
+    const analysis::Report report = aggregator.report();
+    if (exporter) {
+        TRY(exporter->complete());
+    } else {
+        output::print_folded(file.stream(), report, choose_weight(flags.weight, report));
+    }
+    return finish(file, report, flags.path, next_step(format, flags.path));
+}
+
+}  // namespace
+
+Result<int> report_as_html(const CallSource& source, ReportRequest request,
+                           const std::string& path) {
+    if (request.style.format != output::Format::text) {
+        return error("give either --html or --format, not both").usage();
+    }
+    TRY_ASSIGN(OutputFile file, OutputFile::open(path));
+    request.query.tree = true;
+    if (request.query.slowest == 0) request.query.slowest = slowest_on_a_page;
+    analysis::Aggregator aggregator(request.query);
+    TRY(source.read({&aggregator}));
+    const analysis::Report report = aggregator.report();
+    output::print_html(file.stream(), report, request.style);
+    return finish(file, report, path, "Open it in a browser.");
+}
+
+Command export_command() {
+    const auto flags = std::make_shared<ExportFlags>();
+    std::vector<Option> options = {
+        {"--format",
+         "FORMAT",
+         "what to write (default: by the ending of FILE: .json, .folded or .dat)",
+         &flags->format,
+         {"chrome", "folded", "trace.dat"}},
+        {"-o,--output", "FILE", "where to write it (default: stdout)", &flags->path},
+        {"--weight",
+         "WHAT",
+         "what a folded stack's number is: self time in nanoseconds (the default), or calls",
+         &flags->weight,
+         {"time", "calls"}},
+    };
+    std::ranges::copy(selection_options(flags->selection), std::back_inserter(options));
+    options.push_back(flags->source.set_option());
+    return {
+        .name = "export",
+        .summary = "Write the calls for Perfetto, flame graph tools or trace-cmd",
+        .synopsis = "[OPTIONS] [RECORDING...]",
+        .description =
+            "`chrome` is a timeline for Perfetto's UI: a track for each thread, a slice for each "
+            "call with its values, and an instant for each hit. `folded` is a line for each chain "
+            "of probed calls, for flame graph tools. `trace.dat` is for trace-cmd and KernelShark, "
+            "with an event for each probe and each return.\n\n"
+            "Without a recording, exports the probe set. Memory does not grow with the calls.",
+        .options = std::move(options),
+        .examples = {{"uprobe-count export rec --format chrome -o rec.json",
+                      "A timeline to open in Perfetto's UI."},
+                     {"uprobe-count export rec --format folded | flamegraph.pl > rec.svg",
+                      "A flame graph of the probed functions."},
+                     {"uprobe-count export rec -o trace.dat --since 2s --until 3s",
+                      "One second of the calls, for trace-cmd report."}},
+        .run = [flags](const Invocation& invocation) { return export_calls(*flags, invocation); },
+    };
+}
+
+}  // namespace upc::cli
