@@ -107,6 +107,13 @@ std::string_view linkage_name(DieRef function) {
     return linkage_name_of(die_of(function));
 }
 
+bool is_shared_body(DieRef function) {
+    for (const Dwarf_Die child : Children(die_of(function))) {
+        if (tag_of(child) == DW_TAG_formal_parameter && name_of(child) == "__in_chrg") return true;
+    }
+    return false;
+}
+
 FunctionName name_from_dwarf(DieRef function) {
     const Dwarf_Die die = die_of(function);
     const std::string_view mangled = linkage_name_of(die);

@@ -27,6 +27,7 @@ bool continues_its_parent(const DebugInfo& debug, const UnitCode& code, const Sc
     const Scope& parent = code.scopes[copy.parent];
     if (parent.origin != copy.origin) {
         if (dwarf::declared_name(parent.origin) != dwarf::declared_name(copy.origin)) return false;
+        if (dwarf::is_shared_body(copy.origin)) return true;
         const std::string_view outer = dwarf::linkage_name(parent.origin);
         const std::string_view inner = dwarf::linkage_name(copy.origin);
         if (outer != inner) {
@@ -123,8 +124,7 @@ void add_inlined_entries(Binary& binary, const Function& function, Entries& entr
             find_duplicates(*binary.debug(), *code, *copy, duplicates);
         if (continues_its_parent(*binary.debug(), *code, *copy)) continue;
         const std::string_view variant = dwarf::linkage_name(copy->origin);
-        if (variant.ends_with("D0Ev") && passes_call_on(binary, function, variant, copy->ranges))
-            continue;
+        if (passes_call_on(binary, function, variant, copy->ranges)) continue;
         has_unmarked_copies |=
             !code->has_statement_frontiers && (is_rust || dwarf::lists_its_calls(host.die));
         if (!copy->entry) {

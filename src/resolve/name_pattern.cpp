@@ -108,7 +108,8 @@ Match NamePattern::match(const dwarf::FunctionName& name) const {
 }
 
 Match NamePattern::match_exactly(std::string_view qualified, std::string_view signature) const {
-    if (text_.starts_with(qualified) && text_.substr(qualified.size()) == signature)
+    if (text_ == qualified ||
+        (text_.starts_with(qualified) && text_.substr(qualified.size()) == signature))
         return Match::full;
     std::vector<std::string_view> actual = components_of(qualified);
     for (std::size_t i = components_.size(); i-- > 0; actual.pop_back()) {

@@ -180,10 +180,7 @@ Diagnostic function_not_found(Binary& binary, const spec::Point& point, bool sou
         problem.notes.emplace_back(
             "a function that is never called, or that was optimised away entirely, leaves no code");
     }
-    for (const Diagnostic& warning : binary.take_warnings()) {
-        if (std::ranges::count(problem.notes, warning.message) == 0)
-            problem.notes.push_back(warning.message);
-    }
+
     return std::move(problem).hint(funcs_hint(binary));
 }
 

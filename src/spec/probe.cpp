@@ -297,6 +297,9 @@ std::string spell_function(std::string_view name) {
         return std::string(name);
     }
     std::string escaped = escape(name, "@:+%;=*?\\\"'()<>[]{}");
+    for (std::size_t at = 0; (at = escaped.find("\\:\\:", at)) != std::string::npos; at += 2) {
+        escaped.replace(at, 4, "::");
+    }
     // Keeps an escape from being read as part of an operator's name.
     for (std::size_t at = 0; (at = escaped.find("operator", at)) != std::string::npos; at += 2) {
         escaped.insert(at, 1, '\\');

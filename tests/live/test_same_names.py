@@ -7,7 +7,8 @@ STATIC = """
 """
 MAIN = r"""
     int net(int), disk(int), bare(void);
-    __attribute__((noipa)) int real(int n) { return n + 1; }
+    volatile int sink;
+    __attribute__((noipa)) int real(int n) { return sink = n; }
     int other(int) __attribute__((alias("real")));
     asm(".text\n.globl bare\n.type bare,@function\nbare: push %rbx\npop %rbx\nret");
     int main(void) { net(1); disk(1); disk(2); real(1); other(2); bare(); }

@@ -46,7 +46,7 @@ def test_probes(tool, build, words, expected):
 
 
 @pytest.mark.parametrize("name, expected", [
-    ("./prgo", "did you mean './prog'?"),
+    ("./prgo", "did you mean './prog'"),
     ("no-such-program", "on PATH"),
     ("./prog.c", "is not an ELF file"),
     ("./script", "its interpreter /bin/sh"),

@@ -38,6 +38,9 @@ std::string_view without_clone_suffix(std::string_view symbol);
 std::string_view declared_name(DieRef function);
 std::string_view linkage_name(DieRef function);
 
+// Whether it is the body that gcc lets all kinds of one constructor or destructor share.
+bool is_shared_body(DieRef function);
+
 // Any C++ or Rust symbol in full, without Rust's hash. Any other comes back as it is.
 std::string demangle(std::string_view symbol);
 
