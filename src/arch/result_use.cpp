@@ -11,25 +11,27 @@ namespace {
 constexpr std::uint8_t call_opcode = 0xe8;
 constexpr std::uint8_t jump_opcode = 0xe9;
 constexpr std::uint8_t short_jump_opcode = 0xeb;
-// A result that is used is moved or tested at once, since the next call would overwrite it.
+// A value that is used is moved or tested at once, since the next call would overwrite it.
 constexpr std::size_t max_instructions = 128;
 
-bool is_result_register(ZydisRegister reg) {
-    return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg) == ZYDIS_REGISTER_RAX;
+bool is_part_of(ZydisRegister part, Register reg) {
+    const char* whole =
+        ZydisRegisterGetString(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part));
+    return whole != nullptr && model::register_named(whole) == reg;
 }
 
-bool touches_result(const Decoded& decoded, ZydisOperandActions actions) {
+bool touches(const Decoded& decoded, Register reg, ZydisOperandActions actions) {
     return std::ranges::any_of(decoded.operands(), [&](const ZydisDecodedOperand& operand) {
         if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
             return actions == ZYDIS_OPERAND_ACTION_MASK_READ &&
-                   (is_result_register(operand.mem.base) || is_result_register(operand.mem.index));
+                   (is_part_of(operand.mem.base, reg) || is_part_of(operand.mem.index, reg));
         }
         return operand.type == ZYDIS_OPERAND_TYPE_REGISTER && (operand.actions & actions) != 0 &&
-               is_result_register(operand.reg.value);
+               is_part_of(operand.reg.value, reg);
     });
 }
 
-// These name %rax without caring what it holds.
+// These name a register without caring what it holds.
 bool only_seems_to_read(const Decoded& decoded) {
     const ZydisMnemonic mnemonic = decoded.info.mnemonic;
     const ZydisDecodedOperand& second = decoded.storage[1];
@@ -43,27 +45,23 @@ bool only_seems_to_read(const Decoded& decoded) {
            decoded.storage[0].reg.value == second.reg.value;
 }
 
-}  // namespace
-
-ResultUse result_use(Bytes code, std::size_t offset) {
-    if (code[offset] != call_opcode) return ResultUse::passed_on;
+ResultUse use_of(Register reg, Bytes code, std::size_t offset) {
     ResultUse use = ResultUse::ignored;
     std::set<std::size_t> seen;
-    std::vector<std::size_t> pending = {offset + 5};
+    std::vector<std::size_t> pending = {offset};
     while (!pending.empty() && seen.size() < max_instructions) {
         const std::size_t at = pending.back();
         pending.pop_back();
         Decoded decoded{};
         if (at >= code.size() || !seen.insert(at).second || !decoded.read(code.subspan(at)))
             continue;
-        if (touches_result(decoded, ZYDIS_OPERAND_ACTION_MASK_READ) &&
-            !only_seems_to_read(decoded)) {
+        if (touches(decoded, reg, ZYDIS_OPERAND_ACTION_MASK_READ) && !only_seems_to_read(decoded)) {
             return ResultUse::read;
         }
         const ZydisInstructionCategory category = decoded.info.meta.category;
         if (category == ZYDIS_CATEGORY_RET) use = ResultUse::passed_on;
         if (category == ZYDIS_CATEGORY_RET || category == ZYDIS_CATEGORY_CALL ||
-            touches_result(decoded, ZYDIS_OPERAND_ACTION_MASK_WRITE)) {
+            touches(decoded, reg, ZYDIS_OPERAND_ACTION_MASK_WRITE)) {
             continue;
         }
         const std::size_t next = at + decoded.info.length;
@@ -72,6 +70,17 @@ ResultUse result_use(Bytes code, std::size_t offset) {
         if (category != ZYDIS_CATEGORY_UNCOND_BR) pending.push_back(next);
     }
     return use;
+}
+
+}  // namespace
+
+ResultUse result_use(Bytes code, std::size_t offset) {
+    return code[offset] == call_opcode ? use_of(Register::ax, code, offset + 5)
+                                       : ResultUse::passed_on;
+}
+
+bool reads_incoming(Bytes code, Register reg) {
+    return use_of(reg, code, 0) == ResultUse::read;
 }
 
 std::vector<DirectBranch> branches_to(Bytes code, const std::vector<std::uint32_t>& targets) {

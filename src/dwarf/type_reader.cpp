@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "declarations.hpp"
+#include "uprobe-count/model/tagged_union.hpp"
 
 namespace upc::dwarf {
 namespace {
@@ -226,6 +227,35 @@ private:
         return member;
     }
 
+    bool add_variants(Dwarf_Die part, Type& type) {
+        model::Enumerators names;
+        std::vector<Member> variants;
+        for (Dwarf_Die variant : Children(part)) {
+            Dwarf_Die data;
+            if (tag_of(variant) != DW_TAG_variant || dwarf_child(&variant, &data) != 0) continue;
+            variants.push_back(member(data));
+            if (const auto number = constant_of(variant, DW_AT_discr_value)) {
+                names.push_back({variants.back().name, *number});
+            }
+        }
+        if (const auto discriminant = reference_of(part, DW_AT_discr)) {
+            Member tag = member(*discriminant);
+            const std::uint64_t size_bytes = tag.type->size_bytes;
+            if (!tag.type->is_integral() || size_bytes > 8) return false;
+            for (model::Enumerator& name : names)
+                name.number &= (model::Integer{1} << size_bytes * 8) - 1;
+            Type tags = model::integer_type(size_bytes, false);
+            tags.kind = Type::Kind::enumeration;
+            tags.enumerators = std::make_shared<const model::Enumerators>(std::move(names));
+            type.members.push_back(
+                {std::string(model::tag_member_name), &keep(std::move(tags)), tag.offset_bits});
+        } else if (variants.size() > 1) {
+            return false;
+        }
+        type.members.insert(type.members.end(), variants.begin(), variants.end());
+        return true;
+    }
+
     Type record(Dwarf_Die die) {
         Type type{
             .kind = tag_of(die) == DW_TAG_union_type ? Type::Kind::overlay : Type::Kind::structure,
@@ -234,7 +264,8 @@ private:
                 std::clamp<std::uint64_t>(unsigned_of(die, DW_AT_alignment).value_or(1), 1, 4096))};
         for (const Dwarf_Die child : Children(die)) {
             const int tag = tag_of(child);
-            if (tag == DW_TAG_variant_part) return model::opaque_type("");
+            if (tag == DW_TAG_variant_part && !add_variants(child, type))
+                return model::opaque_type("");
             if (tag == DW_TAG_inheritance || (tag == DW_TAG_member && !is_declaration(child))) {
                 type.members.push_back(member(child));
             }

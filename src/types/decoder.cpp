@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "record.hpp"
+#include "uprobe-count/model/tagged_union.hpp"
 #include "uprobe-count/types/btf.hpp"
 
 namespace upc::types {
@@ -106,6 +107,7 @@ public:
     Value make(const Type& type, std::uint64_t offset_bits, std::uint32_t width_bits) {
         if (++nodes_ > max_nodes) return unavailable(past_the_limit);
         if (const model::Text* text = text_for(type, offset_bits)) return record_.text(*text);
+        if (model::is_tagged_union(type)) return variant(type, offset_bits);
         if (type.has_members()) {
             Value value{.kind = Value::Kind::structure};
             add_members(type, offset_bits, value.children);
@@ -193,6 +195,29 @@ private:
             }
             values.push_back(std::move(value));
         }
+    }
+
+    // None, or {Some: 4}.
+    Value variant(const Type& type, std::uint64_t offset_bits) {
+        const model::Member& tag = type.members.front();
+        const model::Enumerators& names = *tag.type->enumerators;
+        const auto number = read(offset_bits + tag.offset_bits, tag.type->size_bytes * 8);
+        if (!number) return unavailable(why_);
+        const auto named = std::ranges::find(names, static_cast<model::Integer>(*number),
+                                             &model::Enumerator::number);
+        const auto chosen = std::find_if(
+            type.members.begin() + 1, type.members.end(), [&](const model::Member& member) {
+                return std::ranges::find(names, member.name, &model::Enumerator::name) == named;
+            });
+        if (chosen == type.members.end()) return unavailable("its tag names no variant");
+        Value data = make(*chosen->type, offset_bits + chosen->offset_bits, 0);
+        if (chosen->type->members.empty())
+            return {.kind = Value::Kind::enumerator, .text = chosen->name};
+        Value whole{.kind = Value::Kind::structure};
+        const bool is_wrapper = data.children.size() == 1 && data.children.front().name == "__0";
+        whole.children.push_back(std::move(is_wrapper ? data.children.front() : data));
+        whole.children.front().name = chosen->name;
+        return whole;
     }
 
     Value elements(const Type& type, std::uint64_t offset_bits) {

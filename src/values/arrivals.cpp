@@ -11,6 +11,7 @@
 
 #include "function.hpp"
 #include "uprobe-count/arch/prologue.hpp"
+#include "uprobe-count/arch/result_use.hpp"
 
 namespace upc::values {
 namespace {
@@ -26,6 +27,9 @@ using model::Type;
 struct Described {
     Location location;  // as DWARF has it, with the function's own frame traced back
     bool in_own_frame = false;
+    bool is_stored_by_prologue = false;
+    // What tells how it was passed: `location`, or else where it is once the prologue has run.
+    Location evidence;
     bool is_passed = true;  // false where the callers may have stopped passing it
 };
 
@@ -156,7 +160,7 @@ bool trusts_convention(const Function& function, std::span<const Described> desc
         }
         // In optimised code, the first store to a slot may be an assignment.
         if (parameter.in_own_frame && traits.is_optimised && !may_be_changed) continue;
-        if (std::ranges::any_of(parameter.location, [&](const Fragment& fragment) {
+        if (std::ranges::any_of(parameter.evidence, [&](const Fragment& fragment) {
                 return contradicts(fragment, *layout.parameters[i]);
             })) {
             return false;
@@ -166,13 +170,18 @@ bool trusts_convention(const Function& function, std::span<const Described> desc
 }
 
 // LLVM lets callers pass anything for what the function does not use, short of a struct in memory.
-Location without_unused(const Location& conventional, const Location& described, const Type& type) {
+Location without_unused(const Location& conventional, const Location& evidence, const Type& type,
+                        Bytes code) {
     if (type.has_members() && model::address_of(conventional) && !type.is_non_trivial)
         return conventional;
     Location kept;
     for (const Fragment& fragment : conventional) {
-        if (std::ranges::any_of(model::slice(described, fragment.offset_bits, fragment.size_bits),
-                                comes_from_caller)) {
+        const bool in_register =
+            fragment.term.base == Term::Base::reg && fragment.term.reg != Register::sp;
+        if (fragment.kind == Fragment::Kind::missing ||
+            std::ranges::any_of(model::slice(evidence, fragment.offset_bits, fragment.size_bits),
+                                comes_from_caller) ||
+            (in_register && arch::reads_incoming(code, fragment.term.reg))) {
             kept.push_back(fragment);
         }
     }
@@ -185,16 +194,59 @@ bool has_gap(const Location& location, Gap gap) {
     });
 }
 
+Bytes prologue_of(const Function& function, Bytes code) {
+    const model::LinkAddress end =
+        std::max(function.traits.prologue_end.value_or(function.entry), function.entry);
+    return code.first(std::min(code.size(), end - function.entry));
+}
+
 // Unoptimised C stores all its parameters in its prologue. Of other code it has to be seen.
-bool is_stored_by_prologue(const Function& function, Bytes code, const Location& location,
+bool is_stored_by_prologue(const Function& function, Bytes code, const Location& written,
                            std::uint64_t size_bits) {
-    const dwarf::FunctionTraits& traits = function.traits;
-    if (traits.is_optimised || !traits.prologue_end || *traits.prologue_end <= function.entry)
-        return false;
-    if (traits.language == Language::c_family) return true;
-    const Bytes prologue = code.first(std::min(code.size(), *traits.prologue_end - function.entry));
-    return has_gap(FrameTracer(prologue, false).trace(location, size_bits).location,
+    const Bytes prologue = prologue_of(function, code);
+    if (function.traits.is_optimised || prologue.empty()) return false;
+    return function.traits.language == Language::c_family ||
+           has_gap(FrameTracer(prologue, false).trace(written, size_bits).location,
                    Gap::vector_register);
+}
+
+// Under Microsoft's convention, the prologue stores the registers in the caller's frame.
+void trace_home_slot(const Function& function, Bytes code, std::uint64_t size_bytes,
+                     Described& parameter) {
+    const std::optional<Term> address = model::address_of(parameter.location);
+    if (function.traits.is_optimised || !address ||
+        *address != Term::of(Register::sp).plus(address->addend))
+        return;
+    Location stored = arch::Spills(prologue_of(function, code))
+                          .at(static_cast<std::int64_t>(address->addend), size_bytes);
+    if (stored.empty() || has_gap(stored, Gap::not_set_yet)) return;
+    parameter.location = std::move(stored);
+    parameter.in_own_frame = true;
+}
+
+Described describe(const Function& function, Bytes code, FrameTracer& tracer,
+                   dwarf::Viewpoint viewpoint, dwarf::DieRef die, const Type& type) {
+    const std::uint64_t size_bits = std::max<std::uint64_t>(type.size_bytes, 1) * 8;
+    const Location written = dwarf::locate(die, viewpoint).location;
+    Described parameter = tracer.trace(written, size_bits);
+    trace_home_slot(function, code, type.size_bytes, parameter);
+    parameter.is_stored_by_prologue =
+        parameter.in_own_frame && is_stored_by_prologue(function, code, written, size_bits);
+    parameter.evidence = parameter.location;
+    // LLVM often begins a list only after the prologue.
+    if (function.traits.is_llvm && function.traits.prologue_end &&
+        std::ranges::none_of(parameter.location, comes_from_caller)) {
+        viewpoint.address = *function.traits.prologue_end;
+        const Described later = tracer.trace(dwarf::locate(die, viewpoint).location, size_bits);
+        if (!later.in_own_frame) parameter.evidence = later.location;
+        const std::optional<Term> slot = model::address_of(parameter.evidence);
+        if (slot && *slot == Term::of(Register::sp).plus(slot->addend))
+            parameter.location = parameter.evidence;
+    }
+    parameter.is_passed = type.has_members()
+                              ? std::ranges::all_of(parameter.evidence, comes_from_caller)
+                              : std::ranges::any_of(parameter.evidence, comes_from_caller);
+    return parameter;
 }
 
 }  // namespace
@@ -207,35 +259,25 @@ std::vector<Arrival> arrivals(Program& program, const Function& function,
     dwarf::Viewpoint viewpoint = function.viewpoint(program.binary().frames(), function.entry);
     viewpoint.wants_earliest = true;
     FrameTracer tracer(code, traits.language == Language::go);
-    std::vector<Location> written;
     std::vector<Described> described;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
-        const Type& type = *signature.parameters[i];
-        written.push_back(dwarf::locate(parameters[i].die, viewpoint).location);
-        Described& parameter = described.emplace_back(
-            tracer.trace(written.back(), std::max<std::uint64_t>(type.size_bytes, 1) * 8));
-        parameter.is_passed = type.has_members()
-                                  ? std::ranges::all_of(parameter.location, comes_from_caller)
-                                  : std::ranges::any_of(parameter.location, comes_from_caller);
+        described.push_back(describe(function, code, tracer, viewpoint, parameters[i].die,
+                                     *signature.parameters[i]));
     }
 
     const arch::CallLayout layout = arch::lay_out_call(function.convention, signature);
     const bool is_trusted = trusts_convention(function, described, layout);
     std::vector<Arrival> found;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
-        const Type& type = *signature.parameters[i];
-        Location location = described[i].location;
-        if (is_trusted && layout.parameters[i]) {
-            location = traits.is_llvm && traits.is_optimised
-                           ? without_unused(*layout.parameters[i], location, type)
-                           : *layout.parameters[i];
+        Location location = is_trusted ? layout.parameters[i].value_or(described[i].location)
+                                       : described[i].location;
+        if (is_trusted && layout.parameters[i] && traits.is_llvm && traits.is_optimised) {
+            location =
+                without_unused(location, described[i].evidence, *signature.parameters[i], code);
         }
         const bool is_incomplete =
             has_gap(location, Gap::not_set_yet) || has_gap(location, Gap::vector_register);
-        const bool is_stored =
-            is_incomplete && described[i].in_own_frame &&
-            is_stored_by_prologue(function, code, written[i], type.size_bytes * 8);
-        found.push_back({std::move(location), is_stored});
+        found.push_back({std::move(location), is_incomplete && described[i].is_stored_by_prologue});
     }
     return found;
 }

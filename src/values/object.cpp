@@ -6,6 +6,7 @@
 
 #include "text_layout.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/model/tagged_union.hpp"
 
 namespace upc::values {
 namespace {
@@ -124,6 +125,11 @@ Result<> enter_member(Object& object, const spec::Access& access) {
         return error("'{}' leads to another pointer", object.name)
             .at(access.span)
             .hint(fmt::format("write {}[0]->{}", object.name, access.member));
+    }
+    if (model::is_tagged_union(*object.type)) {
+        return error("which variant '{}' holds is known only as the program runs", object.name)
+            .at(access.span)
+            .hint(fmt::format("ask for all of {}", object.name));
     }
     const std::optional<Member> member = find_member(*object.type, access.member);
     if (!member) return no_such_member(object, access);

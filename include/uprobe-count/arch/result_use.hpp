@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/model/fetch.hpp"
 
 namespace upc::arch {
 
@@ -12,6 +13,9 @@ enum class ResultUse : std::uint8_t { ignored, passed_on, read };
 
 // What the call or tail jump at `offset` of the code does with %rax.
 ResultUse result_use(Bytes code, std::size_t offset);
+
+// Whether the code plainly reads what the register holds at its start.
+bool reads_incoming(Bytes code, model::Register reg);
 
 struct DirectBranch {
     std::uint32_t target = 0;  // offsets in the code

@@ -1,0 +1,108 @@
+"""Parameters and results, wherever the calling convention puts them."""
+import pytest
+
+BUILDS = [(compiler, flags) for compiler in ("gcc", "clang-16")
+          for flags in ("-g -O0", "-g -O2", "-gdwarf-4 -Os", "-g -gsplit-dwarf -O1")]
+
+SOURCE = r"""
+    #define KEEP __attribute__((noinline))
+    volatile long sink;
+    enum mode { SLOW = -1, FAST = 2 };
+    enum access { READ = 1, WRITE = 2, RUN = 4 };
+    struct pair { int id; short x, y; long weight; };
+    struct mixed { double ratio; int count; };
+    struct large { long a, b, c; };
+
+    KEEP int narrow(signed char c, unsigned short u, _Bool ok, enum mode mode, enum access how) {
+        sink = mode + how;
+        return c - u + ok;
+    }
+    KEEP struct pair in_registers(struct pair p, struct mixed m, __int128 wide) {
+        sink = m.count + (long)m.ratio + (long)(wide >> 64) + (long)wide;
+        return p;
+    }
+    KEEP struct large on_stack(long a, long b, long c, long d, struct pair p, long e, struct large l,
+                               char last) {
+        sink = a + b + c + d + e + p.id + p.x + p.y + p.weight + last;
+        return l;
+    }
+    KEEP void changed(int n) { n += 5; sink = n; }
+    static KEEP void escaping(int first, long second) {
+        __asm__ volatile("" :: "r"(&first), "r"(&second) : "memory");
+    }
+    int main(void) {
+        struct pair p = {7, -2, 3, -9};
+        sink = narrow(-5, 65000, 1, SLOW, READ | RUN);
+        sink = narrow(5, 0, 0, 9, 8);
+        sink = in_registers(p, (struct mixed){0.5, 4}, -((__int128)1 << 100)).id;
+        sink = on_stack(1, 2, 3, 4, p, 5, (struct large){6, 7, 8}, -1).c;
+        changed(10);
+        sink = 1;
+        escaping(sink, sink + 1);
+    }
+"""
+PAIR = {"id": 7, "x": -2, "y": 3, "weight": -9}
+LARGE = {"a": 6, "b": 7, "c": 8}
+
+
+@pytest.mark.parametrize("compiler, flags", BUILDS)
+def test_values_are_those_passed(build, tool, compiler, flags):
+    run = tool.profile(build.c(SOURCE, flags, compiler), "narrow $params $retval",
+                       "in_registers p m.count wide $retval", "on_stack p e l last $retval",
+                       "changed n", "escaping $params")
+    assert [record["args"] for record in run.trace] == [
+        {"c": -5, "u": 65000, "ok": True, "mode": "SLOW", "how": "READ|RUN", "$retval": -65004},
+        {"c": 5, "u": 0, "ok": False, "mode": 9, "how": 8, "$retval": 5},
+        {"p": PAIR, "m.count": 4, "wide": -2**100, "$retval": PAIR},
+        {"p": PAIR, "e": 5, "l": LARGE, "last": -1, "$retval": LARGE},
+        {"n": 10},
+        {"first": 1, "second": 2}]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+def test_unoptimised_floats_are_read_after_the_prologue(build, tool, compiler):
+    program = build.c("""
+        volatile int sink;
+        void spin(float rate, int n) { sink = rate * n; }
+        int main(void) { spin(0.1f, 3); spin(2, 1); }
+    """, "-g -O0", compiler)
+    run = tool.profile(program, "spin rate n")
+    assert run.counts("spin") == (2, 2)
+    assert [record["args"] for record in run.trace] == [{"rate": 0.1, "n": 3}, {"rate": 2, "n": 1}]
+
+
+def test_another_convention_is_noticed(build, tool):
+    program = build.c("""
+        __attribute__((ms_abi, noipa)) long subtract(long a, long b) { return a - b; }
+        int main(void) { return subtract(3, 2) - 1; }
+    """, "-g -O0")
+    assert tool.profile(program, "subtract a b").trace[0]["args"] == {"a": 3, "b": 2}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+def test_a_removed_result_is_not_guessed(build, tool, compiler):
+    program = build.c("""
+        volatile int sink;
+        static __attribute__((noinline)) int step_ignored(int n) { sink = n; return n * 3; }
+        static __attribute__((noinline)) int step_used(int *n) { sink = 0; return *n * 3; }
+        int main(void) {
+            for (int i = sink + 1; i < 3; i++) { step_ignored(i); int n = i; sink = step_used(&n); }
+        }
+    """, "-g -O2", compiler)
+    run = tool.profile(program, "step_* $retval")
+    assert run.values("$retval", "step_used") == [3, 6]
+    assert all("no caller" in value["unavailable"] for value in run.values("$retval", "step_ignored"))
+
+
+def test_the_kernels_own_syntax_needs_no_debug_information(build, tool):
+    program = build.c("""
+        short total = 258;
+        __attribute__((noipa)) int put(int n, const char *text, long *numbers) { return n; }
+        int main(void) { put(-3, "abc", (long[]){1, 2}); }
+    """, "-O2")
+    run = tool.profile(program, r"put n=%rdi:s32 low=%dil:u text=+0(%si):string same=$arg2:string "
+                                r"+8(%dx):u64 both=+0(%dx):s64[2] \7:u8 $comm bits=%di:b2@1/32 "
+                                r"total $retval:s32")
+    assert run.trace[0]["args"] == {
+        "n": -3, "low": 253, "text": "abc", "same": "abc", "+8(%dx)": 2, "both": [1, 2], "\\7": 7,
+        "$comm": "prog", "bits": 2, "total": 258, "$retval": -3}

@@ -1,0 +1,177 @@
+"""Compares the values that uprobe-count shows with the true ones, and with those that gdb shows.
+
+Program N is generated from seed N and built in the Nth of twelve ways, in rotation. It fails if a
+value is wrong, or if less than 95% of the scalars that gdb shows rightly are shown. Floating-point
+values in registers, which the kernel cannot fetch, are left out of that share.
+"""
+import argparse
+import itertools
+import json
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from programs import Point, generate
+
+HERE = Path(__file__).resolve().parent
+BUILDS = list(itertools.product(["c", "c++"], ["gcc", "clang-16"], ["-O0", "-O2", "-Os"]))
+REQUIRED_SHARE = 0.95
+Visits = list[dict[str, Any]]
+
+
+class Failed(Exception):
+    pass
+
+
+@dataclass
+class Outcome:
+    build: str
+    counts: Counter[str] = field(default_factory=Counter)
+    failures: list[str] = field(default_factory=list)
+    misses: list[str] = field(default_factory=list)
+
+
+def call(folder: Path, *argv: str | Path) -> str:
+    done = subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True,
+                          text=True, errors="replace", timeout=600)
+    if done.returncode != 0:
+        raise Failed(f"{argv[0]} exited {done.returncode}: {done.stderr.strip()[-600:]}")
+    return done.stdout
+
+
+def ask_gdb(folder: Path, source: str, points: list[Point]) -> list[Visits]:
+    wanted = [{"where": f"{source}:{point.line}" if point.line else point.function,
+               "keys": [key for key in point.visits[0] if key != "$retval"]} for point in points]
+    (folder / "points.json").write_text(json.dumps(wanted))
+    call(folder, "gdb", "-nx", "-batch", "-iex", "set debug-file-directory /nonexistent",
+         "-iex", "set auto-solib-add off", "-iex", "set startup-with-shell off",
+         "-iex", "set auto-load off", "-x", HERE / "gdb_reader.py", "prog")
+    seen: list[Visits] = json.loads((folder / "gdb.json").read_text())
+    return seen
+
+
+def ask_tool(tool: Path, folder: Path, points: list[Point]) -> list[Visits]:
+    probes = []
+    for index, point in enumerate(points):
+        # Under a glob, a value that cannot be read is shown as unavailable and is no error.
+        glob = f"{point.function[:-1]}[{point.function[-1]}]"
+        where = f"{glob}:{point.line - point.first_line}" if point.line else glob
+        probes.append(f"point{index}={where} {' '.join(point.visits[0])}")
+    call(folder, tool, "run", "--force", "-o", "recording", "./prog", *probes)
+    lines = call(folder, tool, "trace", "--format", "json", "recording").splitlines()
+    records = sorted(map(json.loads, lines), key=lambda record: record["time_ns"])
+    return [[record["args"] for record in records if record["probe"] == f"point{index}"]
+            for index in range(len(points))]
+
+
+def is_unavailable(value: Any) -> bool:
+    return isinstance(value, dict) and "unavailable" in value
+
+
+def part(value: Any, key: str | int) -> Any:
+    if is_unavailable(value):
+        return value
+    try:
+        return value[key]
+    except (KeyError, IndexError, TypeError):
+        return f"<no {key} in {value}>"
+
+
+def scalars(path: str, true: Any, ours: Any, gdbs: Any) -> Iterator[tuple[str, Any, Any, Any]]:
+    if not isinstance(true, (dict, list)):
+        yield path, true, ours, gdbs
+        return
+    for key, inner in true.items() if isinstance(true, dict) else enumerate(true):
+        yield from scalars(f"{path}.{key}", inner, part(ours, key), part(gdbs, key))
+
+
+def compare(label: str, point: Point, ours: Visits, gdbs: Visits, outcome: Outcome) -> None:
+    if len(ours) != len(point.visits):
+        outcome.failures.append(f"{label}: {len(ours)} hits, not {len(point.visits)}")
+        return
+    if len(gdbs) != len(point.visits):
+        gdbs = [{"unavailable": "gdb miscounted"}] * len(point.visits)
+    for visit in zip(point.visits, ours, gdbs):
+        for path, true, shown, gdb_shown in scalars(label, *visit):
+            is_right = shown == true and isinstance(shown, bool) == isinstance(true, bool)
+            outcome.counts["values"] += 1
+            outcome.counts["right"] += is_right
+            outcome.counts["gdb right"] += gdb_shown == true
+            outcome.counts["both right"] += is_right and gdb_shown == true
+            if not is_right and not is_unavailable(shown):
+                outcome.counts["wrong"] += 1
+                outcome.counts["wrong as in gdb"] += shown == gdb_shown
+                outcome.failures.append(f"{path}: {shown!r}, not {true!r} (gdb: {gdb_shown!r})")
+            elif not is_right and gdb_shown == true:
+                outcome.misses.append(f"{path}: {shown['unavailable']}")
+
+
+def check_program(tool: Path, seed: int, parent: Path) -> Outcome:
+    language, compiler, level = BUILDS[seed % len(BUILDS)]
+    outcome = Outcome(f"{language} {compiler} {level}")
+    folder = parent / str(seed)
+    folder.mkdir(parents=True, exist_ok=True)
+    source = "prog.c" if language == "c" else "prog.cpp"
+    text, points = generate(seed, language == "c++")
+    (folder / source).write_text(text)
+    version = f"-gdwarf-{4 if seed // len(BUILDS) % 3 == 2 else 5}"
+    try:
+        call(folder, compiler, version, level, "-w", "-fno-exceptions", source, "-o", "prog")
+        ours = ask_tool(tool, folder, points)
+        gdbs = ask_gdb(folder, source, points)
+    except (Failed, subprocess.TimeoutExpired) as problem:
+        outcome.failures.append(f"seed {seed} ({outcome.build}): {problem}")
+        return outcome
+    for point, our_visits, gdb_visits in zip(points, ours, gdbs):
+        where = f"line {point.line}" if point.line else "entry"
+        label = f"seed {seed} ({outcome.build}) {point.function} {where} "
+        compare(label, point, our_visits, gdb_visits, outcome)
+    return outcome
+
+
+def share_of(counts: Counter[str]) -> float:
+    return counts["both right"] / max(counts["gdb right"], 1)
+
+
+def print_table(by_build: dict[str, Counter[str]]) -> None:
+    columns = ["values", "right", "wrong", "wrong as in gdb", "gdb right", "both right"]
+    print(f"{'build':18}", *(f"{column:>9}" for column in columns), "share", sep="  ")
+    for build, counts in by_build.items():
+        cells = (f"{counts[column]:>{max(9, len(column))}}" for column in columns)
+        print(f"{build:18}", *cells, f"{share_of(counts):.1%}", sep="  ")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tools/differential", description=__doc__)
+    parser.add_argument("--tool", type=Path, default=HERE.parent.parent / "build/uprobe-count")
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=500, help="how many programs")
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--keep", type=Path, help="leave the programs in this folder")
+    parser.add_argument("--misses", action="store_true", help="list what only gdb shows")
+    args = parser.parse_args()
+    by_build: dict[str, Counter[str]] = {}
+    failures = 0
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as pool:
+        parent = (args.keep or Path(scratch)).resolve()
+        for outcome in pool.map(lambda seed: check_program(args.tool.resolve(), seed, parent),
+                                range(args.first, args.first + args.count)):
+            by_build.setdefault(outcome.build, Counter()).update(outcome.counts)
+            failures += len(outcome.failures)
+            for line in outcome.failures:
+                print("FAIL", line, flush=True)
+            for line in outcome.misses if args.misses else []:
+                print("miss", line, flush=True)
+    total = sum(by_build.values(), Counter[str]())
+    print_table(by_build | {f"{args.count} programs": total})
+    return 0 if failures == 0 and share_of(total) >= REQUIRED_SHARE else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,63 @@
+"""Runs inside gdb: stops at the points of points.json, and writes what it sees to gdb.json."""
+import importlib
+import json
+from pathlib import Path
+from typing import Any
+
+gdb: Any = importlib.import_module("gdb")
+UNAVAILABLE = {"unavailable": "in gdb"}
+
+
+def scalar(value: Any, kind: Any, in_memory: bool) -> Any:
+    if kind.code == gdb.TYPE_CODE_FLT:
+        # The kernel cannot fetch the registers that hold the others.
+        return float(value) if in_memory else UNAVAILABLE
+    if kind.code == gdb.TYPE_CODE_PTR:
+        if kind.target().unqualified().name != "char":
+            return hex(int(value))
+        return value.string(errors="replace") if int(value) else None
+    if kind.code == gdb.TYPE_CODE_BOOL:
+        return bool(value)
+    if kind.code == gdb.TYPE_CODE_ENUM:
+        return str(value)
+    return int(str(value).split()[0], 0)  # int(value) cannot take 128 bits
+
+
+def as_json(value: Any, in_memory: bool) -> Any:
+    try:
+        kind = value.type.strip_typedefs()
+        if kind.code == gdb.TYPE_CODE_REF:
+            return as_json(value.referenced_value(), False)
+        in_memory = in_memory or value.address is not None
+        if kind.code == gdb.TYPE_CODE_STRUCT:
+            return {member.name: as_json(value[member], in_memory) for member in kind.fields()}
+        if kind.code == gdb.TYPE_CODE_ARRAY:
+            return [as_json(value[i], in_memory) for i in range(kind.range()[1] + 1)]
+        return UNAVAILABLE if value.is_optimized_out else scalar(value, kind, in_memory)
+    except (gdb.error, ValueError):
+        return UNAVAILABLE
+
+
+def read(key: str) -> Any:
+    try:
+        return as_json(gdb.parse_and_eval(key), False)
+    except gdb.error:
+        return UNAVAILABLE
+
+
+def main() -> None:
+    points = json.loads(Path("points.json").read_text())
+    seen: list[list[dict[str, Any]]] = [[] for _ in points]
+
+    class Stop(gdb.Breakpoint):  # type: ignore[misc]
+        def stop(self) -> bool:
+            seen[self.index].append({key: read(key) for key in points[self.index]["keys"]})
+            return False
+
+    for index, point in enumerate(points):
+        Stop(point["where"], internal=True).index = index
+    gdb.execute("run")
+    Path("gdb.json").write_text(json.dumps(seen))
+
+
+main()
