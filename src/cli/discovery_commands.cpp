@@ -2,6 +2,7 @@
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/cli/discovery.hpp"
+#include "uprobe-count/cli/probe_command.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/cli/variable_listing.hpp"
 
@@ -18,7 +19,7 @@ Result<std::unique_ptr<resolve::Binary>> open_and_announce(const std::string& na
 }
 
 std::vector<Command> discovery_commands() {
-    return {funcs_command(), lines_command(), vars_command()};
+    return {funcs_command(), lines_command(), vars_command(), probe_command()};
 }
 
 }  // namespace upc::cli

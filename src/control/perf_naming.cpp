@@ -62,7 +62,7 @@ std::string field_name_of(std::string_view key, std::size_t position) {
     if (member != std::string_view::npos) key.remove_prefix(member + 1);
     if (key.empty() || !(is_word_character(key[0]) || key[0] == '*'))
         return fmt::format("arg{}", position + 1);
-    return as_identifier(key.substr(0, key.find('[')), max_field_name);
+    return as_identifier(key.substr(0, key.find_first_of("[@")), max_field_name);
 }
 
 template <class IsTaken>

@@ -129,10 +129,8 @@ private:
     }
 
     void place_entry(Kind kind, const Entry& entry, bool may_filter) {
-        const std::string why =
-            fmt::format("{} {}", kind == Kind::enter ? "entry" : "count",
-                        describe(entry.spot, at_entry_.read_at ? "the prologue's end"
-                                                               : "the first instruction"));
+        const std::string why = describe(
+            entry.spot, at_entry_.read_at ? "the prologue's end" : "the first instruction");
         Placement& start = draft_.place(kind, entry.spot, why);
         start.action.values = draft_.keep(at_entry_);
         start.action.function = place_.address;
@@ -167,8 +165,8 @@ private:
         const bool was_demanded = bench_.request.exits == ExitPolicy::return_probes;
         Placement& exit =
             draft_.place(needs_entry ? Kind::leave : Kind::hit, spot,
-                         was_demanded ? "exit by r:, as --exits=return demands"
-                                      : "exit by r:, which is safe: neither it, its callees nor "
+                         was_demanded ? "by r:, as --exits=return demands"
+                                      : "by r:, which is safe: neither it, its callees nor "
                                         "its program unwind, recurse or switch stacks");
         exit.on_return = true;
         place_exit(exit, draft_.keep(at_return_));
@@ -190,9 +188,9 @@ private:
                     ? "a ret"
                     : fmt::format("a ret of its tail target {}",
                                   bench_.binary.function_name(route_.stages[exit.stage].function));
-            Placement& end = draft_.place(needs_entry ? Kind::leave : Kind::hit, exit.spot,
-                                          fmt::format("exit {}; no r: because {}",
-                                                      describe(exit.spot, whose, true), objection));
+            Placement& end = draft_.place(
+                needs_entry ? Kind::leave : Kind::hit, exit.spot,
+                fmt::format("{}; no r: because {}", describe(exit.spot, whose, true), objection));
             end.stage = exit.stage;
             place_exit(end, values);
             if (!counts_returns_ && !exit.spot.condition &&

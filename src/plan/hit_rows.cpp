@@ -112,7 +112,7 @@ private:
         const std::vector<model::ActionValue> values = draft_.keep(readings);
         const std::string_view obstacle = arch::obstacle(body_->at(node).probing);
         for (const Spot& spot : hit->spots) {
-            std::string why = "hit " + describe(spot, wanted, hit->is_earlier);
+            std::string why = describe(spot, wanted, hit->is_earlier);
             if (!obstacle.empty())
                 why += fmt::format("; the instruction at {:#x} {}", address.value, obstacle);
             place_hit(spot, std::move(why), values, readings, may_filter && !hit->is_earlier);
@@ -188,9 +188,9 @@ private:
         if (!nop || nop->role != Instruction::Role::filler)
             return error("its note does not point at a nop");
         const values::Readings readings = read_at(place_.address);
-        Placement& hit = place_hit({*nop, needs_at(place_.address, readings)},
-                                   "hit at the nop that the USDT note names", draft_.keep(readings),
-                                   readings, true);
+        Placement& hit =
+            place_hit({*nop, needs_at(place_.address, readings)},
+                      "at the nop that the USDT note names", draft_.keep(readings), readings, true);
         if (!place_.semaphore) return {};
         hit.semaphore = bench_.binary.file().file_offset(*place_.semaphore);
         if (!hit.semaphore)

@@ -78,6 +78,15 @@ bool can_leave_avoiding(const Body& body, NodeIndex from, NodeIndex avoided) {
                                [&](const TailJump& jump) { return runs[jump.from]; });
 }
 
+// Whether some of the line runs again and again while none of its starts does.
+bool has_uncounted_rounds(const Body& body, const resolve::Place& line,
+                          std::span<const NodeIndex> starts) {
+    return std::ranges::any_of(line.rows, [&](const resolve::LineRow& row) {
+        const std::optional<NodeIndex> node = body.find(row.address);
+        return node && body.reachable(body.successors(*node), starts)[*node];
+    });
+}
+
 bool is_in_vectorised_loop(const Body& body, NodeIndex start) {
     for (std::optional<NodeIndex> index = start; index; index = body.nodes[*index].next) {
         const Instruction& instruction = body.at(*index);
@@ -118,6 +127,9 @@ LineStarts find_line_starts(const Body& body, const resolve::Place& line) {
                    !can_leave_avoiding(body, earlier, other.node);
         });
         chosen.push_back(other.node);
+    }
+    if (starts.doubt.empty() && has_uncounted_rounds(body, line, chosen)) {
+        starts.doubt = "this line holds a loop, which counts once however many rounds it makes";
     }
     if (line.is_optimised && std::ranges::any_of(chosen, [&](NodeIndex node) {
             return is_in_vectorised_loop(body, node);

@@ -40,6 +40,11 @@ std::vector<model::ActionValue> RowDraft::keep(const values::Readings& found) {
         readings.push_back(reading);
         if (std::ranges::count(values, key, &model::ActionValue::key) == 0) {
             values.push_back({key, reading.recipe});
+            // A typed field is its value whole.
+            if (reading.fetch && reading.recipe.pieces.empty()) {
+                values.back().recipe.pieces.push_back(
+                    {.input = static_cast<std::uint32_t>(*reading.fetch)});
+            }
         }
     }
     return values;

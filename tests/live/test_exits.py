@@ -52,7 +52,8 @@ def prog(build):
 @pytest.mark.parametrize("exits", ["auto", "sites", "return"])
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-Os -fcf-protection", "-O2 -no-pie -fno-pie"])
 def test_every_way_out_is_seen(build, tool, flags, exits):
-    run = tool.profile(build.c(SOURCE, f"-g {flags}"), "classify $retval", "classify%return r=$retval",
+    prog = build.c(SOURCE, f"-g {flags}")
+    run = tool.profile(prog, "classify $retval", "classify%return r=$retval",
                        options=[f"--exits={exits}"])
     assert run.counts("classify") == (9, 9)
     assert run.values("$retval") == run.values("r") == RESULTS

@@ -52,8 +52,13 @@ RUNS = {"header": 2, "calls": 14, "condition": 14, "sometimes": 8, "macro": 14, 
 def test_each_run_is_one_hit(build, tool, compiler, level):
     prog = build.c(SOURCE, f"-g {level}", compiler=compiler)
     names = {marker: f"prog.c:{line_of(SOURCE, '// ' + marker)}" for marker in RUNS}
-    calls = tool.profile(prog, *names.values()).calls
-    assert {marker: calls[name] for marker, name in names.items()} == RUNS
+    run = tool.profile(prog, *names.values())
+    runs = RUNS
+    if compiler != "gcc" and level != "-O0":
+        # clang marks this `while` only before its loop, like a `for`, and the row must say so.
+        runs = RUNS | {"test": 2}
+        assert "counts once" in str(run.row(names["test"]))
+    assert {marker: run.calls[name] for marker, name in names.items()} == runs
 
 
 UNROLLED = r"""

@@ -86,4 +86,4 @@ def test_a_word_that_is_both_shows_both_spellings(prog, tool):
 
 
 def test_a_line_has_no_return_value(prog, tool):
-    assert "%return" in tool("add", "-n", prog, "caller:0 $retval", status=1).stderr
+    assert "%return" in tool("add", "-n", prog, "main:4 $retval", status=1).stderr
