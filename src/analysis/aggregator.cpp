@@ -10,6 +10,7 @@
 #include "figures.hpp"
 #include "ledger.hpp"
 #include "splitter.hpp"
+#include "stack_tally.hpp"
 #include "uprobe-count/analysis/selector.hpp"
 #include "uprobe-count/base/text.hpp"
 
@@ -82,6 +83,7 @@ struct Aggregator::Contents {
     std::deque<Figures> figures;
     std::set<std::int64_t> ranks;
     CallTree tree;
+    StackTally stacks;
     std::vector<SlowCall> slowest;  // a heap, the fastest first
     std::uint64_t unselected = 0;
     Ledger ledger;
@@ -164,6 +166,7 @@ void Aggregator::Contents::keep_if_slow(const Call& call) {
     const std::uint64_t start_ns = std::min(call.time_ns, state->part->origin.start_ns);
     slowest.push_back({state->part->plan.rows[call.row].name, *call.thread, call.time_ns,
                        call.time_ns - start_ns, call.duration, call.values()});
+    if (call.stack != nullptr) slowest.back().stack = *call.stack;
     std::ranges::push_heap(slowest, std::greater(), duration_of);
 }
 
@@ -191,6 +194,7 @@ void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
             .stopped_reason = entry.stopped_reason,
         });
         line->fill(row);
+        stacks.fill(row, line->id, query.selection.raw);
         if (!function.row.filter.empty()) row.notes.push_back("only where " + function.row.filter);
         if (!query.by.empty()) continue;
         row.calls += entry.unrecorded_calls;
@@ -251,6 +255,7 @@ void Aggregator::on_call(const Call& call) {
                            ? *route.figures
                            : own.figures_by_keys(call, own.functions[row.function]);
     const Elapsed added = figures.add(call, own.calibration);
+    if (call.stack != nullptr) own.stacks.add(call, figures.id);
     if (route.summarised_keys != 0) figures.add_values(call, route.summarised_keys);
     if (call.thread->rank) own.add_to_rank(own.functions[row.function], *call.thread->rank, added);
     if (own.query.slowest != 0 && call.timed()) own.keep_if_slow(call);

@@ -80,6 +80,7 @@ struct OpenCall {
     Elapsed handed;     // the self time of crossed calls inside it
     Elapsed handed_on;  // how much of that its caller has been given
 
+    const model::Backtrace* stack = nullptr;
     SiteRecord entry;
     std::vector<std::uint8_t> entry_bytes;
     std::vector<Claim> claims;

@@ -91,6 +91,10 @@ void Pairer::on_hit(const ProbeHit& hit) {
     const Place place{
         goroutine != 0 ? goroutine_strand(hit.thread.process, goroutine) : hit.thread.strand,
         goroutine};
+    if (walker_ != nullptr) {
+        walker_->on_probe({site.index, 0, &hit.layout, hit.bytes}, hit.thread.identity,
+                          hit.thread.process, hit.time_ns);
+    }
     Meters& meters = place.strand.meters;
     meters.cost_ns += site.cost.before_ns;
     last_id_before_hit_ = last_id_;
@@ -172,6 +176,7 @@ inline void Pairer::enter(const Step& step, const ProbeHit& hit, const Place& pl
     if (needs_.paths && !open.hidden) open.path = path_to(caller, step.row);
     open.at_entry = strand.meters;
     open.handed = open.handed_on = {};
+    open.stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action);
     open.entry = {hit.site.index, step.action, nullptr, {}};
     if (needs_.records || (step.has_values && (needs_.values || row.filter))) {
         open_.keep_record(open, hit.record(step));
@@ -259,6 +264,7 @@ void Pairer::count_alone(const Step& step, const ProbeHit& hit, const Place& pla
     call_.duration = call_.self = {};
     call_.off_cpu.reset();
     call_.entry = hit.record(step);
+    call_.stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action);
     call_.exit = {};
     call_.claims = nullptr;
     deliver();
@@ -279,6 +285,7 @@ inline void Pairer::describe(const OpenCall& open, const Thread& thread, Outcome
     call_.duration = call_.self = {};
     call_.off_cpu.reset();
     call_.entry = open.entry;
+    call_.stack = open.stack;
     call_.exit = {};
     call_.claims = nullptr;
 }
@@ -326,6 +333,7 @@ void Pairer::evict() {
 
 void Pairer::begin_gap(std::uint32_t cpu) {
     ++open_gaps_;
+    if (walker_ != nullptr) walker_->on_gap_begin();
     end_all(Outcome::lost);
     // The entry that such a jump led to may be lost, and it must not cancel a later one.
     const auto forget_jumps = [cpu](Strand& strand) {

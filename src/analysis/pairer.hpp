@@ -9,6 +9,7 @@
 #include "site_table.hpp"
 #include "threads.hpp"
 #include "uprobe-count/analysis/sink.hpp"
+#include "uprobe-count/analysis/stack_walker.hpp"
 #include "uprobe-count/recording/events.hpp"
 #include "value_reader.hpp"
 
@@ -38,6 +39,8 @@ public:
     Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const ValueReader& reader,
            std::vector<CallSink*> sinks);
 
+    // Null where the part records no callers.
+    void use_walker(StackWalker* walker) { walker_ = walker; }
     void on_hit(const ProbeHit& hit);
 
     // Gaps of different CPUs may overlap. No call is paired that is open during any.
@@ -79,6 +82,7 @@ private:
     std::vector<CallSink*> sinks_;
     std::vector<CallSink*> entry_sinks_;
     Needs needs_;
+    StackWalker* walker_ = nullptr;
 
     OpenCalls open_;
     std::map<std::pair<std::int32_t, std::uint64_t>, Strand> goroutines_;

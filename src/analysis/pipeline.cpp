@@ -80,6 +80,7 @@ struct Pipeline::Contents {
     ThreadTable threads;
     Merger merger;
     Pairer pairer;
+    StackWalker* walker = nullptr;  // only if the part records callers
     std::vector<Gap> open_gaps;
     bool finished = false;
 };
@@ -95,6 +96,8 @@ Result<> Pipeline::Contents::load_part() {
     }
     state.site_records.resize(part.plan.sites.size());
     reader.update();
+    walker = model::records_callers(part.plan) ? StackWalker::among(sinks) : nullptr;
+    pairer.use_walker(walker);
     return table.update(part);
 }
 
@@ -114,7 +117,7 @@ inline void Pipeline::Contents::on_run(const Merger::Run& run) {
             on_probe(*layout, bytes, place.time_ns, cpu, std::exchange(follows_gap, false));
         } else if (layout->kind >= EventLayout::Kind::sched_switch) {
             on_scheduler({*layout, bytes}, place.time_ns);
-        } else if (layout->kind != EventLayout::Kind::other) {
+        } else {
             on_task({*layout, bytes}, place.time_ns);
         }
     }
@@ -138,6 +141,11 @@ inline void Pipeline::Contents::on_probe(const EventLayout& layout, Bytes bytes,
 }
 
 void Pipeline::Contents::on_task(const KernelRecord& record, std::uint64_t time_ns) {
+    if (walker != nullptr) {
+        const ThreadState& thread = threads.get(recording::thread_id_of(record.bytes), time_ns);
+        walker->on_kernel_event(record.bytes, thread.process, time_ns);
+    }
+    if (record.layout.kind == EventLayout::Kind::other) return;
     const std::int32_t tid = record.id(0);
     switch (record.layout.kind) {
     case EventLayout::Kind::new_task: {
@@ -259,6 +267,10 @@ std::unique_ptr<recording::PageBatch> Pipeline::add_batch(
 
 void Pipeline::add_tasks(std::span<const model::TaskFact> tasks) {
     contents_->threads.add_facts(tasks, contents_->state.last_ns);
+}
+
+void Pipeline::add_mappings(std::span<const model::Mapping> mappings) {
+    if (contents_->walker != nullptr) contents_->walker->add_mappings(mappings);
 }
 
 void Pipeline::release(std::uint64_t until_ns) {

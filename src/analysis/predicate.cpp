@@ -13,7 +13,7 @@ namespace {
 using model::Value;
 
 constexpr auto attribute_names = std::to_array<std::string_view>(
-    {"pid", "tid", "comm", "cpu", "rank", "probe", "duration", "self", "depth"});
+    {"pid", "tid", "comm", "cpu", "rank", "caller", "probe", "duration", "self", "depth"});
 
 Value number(std::optional<std::int64_t> integer) {
     if (!integer) return {.text = "not known"};
@@ -79,6 +79,8 @@ Value attribute_of(const Call& call, Attribute attribute, const model::Plan& pla
     case Attribute::comm: return text(call.thread->comm);
     case Attribute::cpu: return number(call.cpu);
     case Attribute::rank: return number(call.thread->rank);
+    case Attribute::caller:
+        return text(call.stack && call.stack->caller ? call.stack->caller->text() : "");
     case Attribute::probe: return text(plan.rows[call.row].name);
     case Attribute::duration: return time(call, call.duration, raw);
     case Attribute::self: return time(call, call.self, raw);
@@ -98,7 +100,8 @@ Predicate::Predicate(filter::Condition condition, const model::Plan& plan, bool 
 Result<> Predicate::check(const filter::Condition& condition, const model::Part& part) {
     std::vector<filter::Key> keys = recorded_keys(condition, part);
     for (const std::string_view name : attribute_names) {
-        const bool is_text = name == "comm" || name == "probe";
+        if (name == "caller" && !model::records_callers(part.plan)) continue;
+        const bool is_text = name == "comm" || name == "probe" || name == "caller";
         keys.push_back(
             {std::string(name), {is_text ? model::Shape::Kind::text : model::Shape::Kind::number}});
     }

@@ -12,7 +12,18 @@
 namespace upc::analysis {
 
 // What every call has, beside its recorded values.
-enum class Attribute : std::uint8_t { pid, tid, comm, cpu, rank, probe, duration, self, depth };
+enum class Attribute : std::uint8_t {
+    pid,
+    tid,
+    comm,
+    cpu,
+    rank,
+    caller,
+    probe,
+    duration,
+    self,
+    depth
+};
 
 std::optional<Attribute> attribute_named(std::string_view name);
 model::Value attribute_of(const Call& call, Attribute attribute, const model::Plan& plan, bool raw);

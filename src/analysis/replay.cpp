@@ -6,6 +6,7 @@
 
 #include "page_source.hpp"
 #include "uprobe-count/analysis/pipeline.hpp"
+#include "uprobe-count/analysis/stack_walker.hpp"
 #include "uprobe-count/recording/reader.hpp"
 
 namespace upc::analysis {
@@ -37,6 +38,7 @@ struct PartReplay::Contents {
         TRY_ASSIGN(const recording::Facts facts, recording::read_facts(folder, facts_offset));
         facts_offset = facts.end_offset;
         pipeline->add_tasks(facts.tasks);
+        pipeline->add_mappings(facts.mappings);
         TRY_ASSIGN(files, recording::open_pages(folder, part.page_bytes));
         return {};
     }
@@ -61,6 +63,7 @@ Result<std::unique_ptr<PartReplay>> PartReplay::open(const std::string& part_fol
     own.folder = part_folder;
     own.sinks = sinks;
     TRY_ASSIGN(own.part, recording::read_part(part_folder));
+    if (StackWalker* const walker = StackWalker::among(sinks)) walker->use_folder(part_folder);
     TRY_ASSIGN(own.pipeline, Pipeline::create(own.part, sinks, true));
     TRY(own.open_files());
     return replay;
@@ -83,6 +86,12 @@ Result<> PartReplay::read(std::uint64_t until_ns) {
         own.pipeline->release(std::min(until_ns, delivery.complete_until_ns));
     }
     return {};
+}
+
+void PartReplay::skip() {
+    for (const recording::PageFile& file : contents_->files) {
+        contents_->offsets[file.cpu] = file.size_bytes;
+    }
 }
 
 Result<bool> PartReplay::refresh() {

@@ -8,6 +8,11 @@ namespace upc::analysis {
 namespace {
 
 Diagnostic unknown_key(const std::string& name, const std::set<std::string>& recorded) {
+    if (name == "caller") {
+        return error("cannot split by caller: callers were not recorded")
+            .hint("give --callers to `add` or `run`")
+            .usage();
+    }
     constexpr std::size_t max_listed = 20;
     std::vector<std::string> known = {"pid", "tid", "comm", "cpu", "rank", "depth"};
     known.insert(known.end(), recorded.begin(), recorded.end());
@@ -44,6 +49,11 @@ Result<> Splitter::use_part(const model::Part& part) {
         const auto is_key = [&](const std::string& name) {
             return filter::same_key(name, key.name);
         };
+        if (key.name == "caller") {
+            // Where callers were not recorded, it may be a parameter's name.
+            key.attribute.reset();
+            if (model::records_callers(part.plan)) key.attribute = Attribute::caller;
+        }
         if (key.attribute) continue;
         if (std::ranges::none_of(recorded_, is_key)) return unknown_key(key.name, recorded_);
         key.value_by_row.clear();
@@ -56,7 +66,8 @@ Result<> Splitter::use_part(const model::Part& part) {
 }
 
 bool Splitter::needs_values() const {
-    return std::ranges::any_of(keys_, [](const Key& key) { return !key.attribute; });
+    return std::ranges::any_of(
+        keys_, [](const Key& key) { return !key.attribute || key.attribute == Attribute::caller; });
 }
 
 bool Splitter::is_bounded() const {

@@ -8,12 +8,19 @@
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/control/set.hpp"
 #include "uprobe-count/recording/reader.hpp"
+#include "uprobe-count/stacks/tracker.hpp"
 
 namespace upc::cli {
 namespace {
 
 // A record is stamped a moment before it can be read, and that moment may hold an interrupt.
 constexpr std::uint64_t stamp_margin_ns = 20'000'000;
+
+std::vector<analysis::CallSink*> with(analysis::CallSink& tracker,
+                                      std::vector<analysis::CallSink*> sinks) {
+    sinks.push_back(&tracker);
+    return sinks;
+}
 
 }  // namespace
 
@@ -29,7 +36,8 @@ Result<> CallSource::take_operands(const Invocation& invocation) {
 }
 
 Result<> CallSource::read(const std::vector<analysis::CallSink*>& sinks) const {
-    if (!recordings.empty()) return analysis::replay(recordings, sinks);
+    if (!recordings.empty())
+        return analysis::replay(recordings, with(*stacks::make_tracker(), sinks));
     return follow(sinks, [] { return false; });
 }
 
@@ -41,6 +49,7 @@ Result<> CallSource::follow(const std::vector<analysis::CallSink*>& sinks,
             .usage();
     }
     TRY_ASSIGN(const std::string name, control::choose_set_name(set));
+    const std::unique_ptr<analysis::CallSink> tracker = stacks::make_tracker();
     std::unique_ptr<analysis::PartReplay> replay;
     std::set<std::string> warned;
     do {
@@ -56,7 +65,7 @@ Result<> CallSource::follow(const std::vector<analysis::CallSink*>& sinks,
         if (!replay) {
             TRY_ASSIGN(const auto parts, recording::list_parts(collected.folder));
             if (parts.empty()) return {};
-            TRY_ASSIGN(replay, analysis::PartReplay::open(parts.front(), sinks));
+            TRY_ASSIGN(replay, analysis::PartReplay::open(parts.front(), with(*tracker, sinks)));
         }
         // Output may wait on a pager for ever, and other commands must not wait with it.
         collected.lock.close();

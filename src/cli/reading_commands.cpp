@@ -18,6 +18,7 @@ struct ReadingFlags {
     ReportFlags report;
     std::string html;
     bool follow = false;
+    bool by_caller = false;
 };
 
 // Says on stderr what a trace lacks, since its lines cannot.
@@ -70,6 +71,7 @@ bool pause_unless_interrupted() {
 
 Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
     TRY(flags.source.take_operands(invocation));
+    if (flags.by_caller) flags.report.by.emplace_back("caller");
     TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
     if (!flags.html.empty()) return report_as_html(flags.source, request, flags.html);
     analysis::Aggregator aggregator(request.query);
@@ -99,6 +101,7 @@ Command report_command() {
     const auto flags = std::make_shared<ReadingFlags>();
     std::vector<Option> options = report_options(flags->report);
     options.push_back({"--html", "FILE", "write one web page instead, with charts", &flags->html});
+    options.push_back({"--callers", "", "the same as --by caller", &flags->by_caller});
     options.push_back(flags->source.set_option());
     return {
         .name = "report",

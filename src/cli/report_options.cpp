@@ -108,7 +108,7 @@ std::vector<Option> report_options(ReportFlags& flags) {
         {"--top", "N", "only the first N rows", &flags.top},
         {"--fields", "COLUMN,...", "the columns to show: " + join(output::column_names(), ", "),
          &flags.fields},
-        {"--by", "KEY,...", "split rows by pid, tid, comm, cpu, rank, depth or a recorded value",
+        {"--by", "KEY,...", "split rows by pid, tid, comm, cpu, rank, depth, caller or a value",
          &flags.by},
         {"--max-keys", "N",
          fmt::format("the most lines that --by makes of one row (default: {})",

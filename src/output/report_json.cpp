@@ -2,6 +2,7 @@
 #include <array>
 
 #include "columns.hpp"
+#include "stacks.hpp"
 #include "uprobe-count/output/json.hpp"
 
 namespace upc::output {
@@ -33,9 +34,10 @@ void write_strings(JsonOut& json, std::string_view key, const std::vector<std::s
 // A key is a member of the row, unless the row has its own use for that name; `by` has them all.
 void write_keys(JsonOut& json, const ReportRow& row, const std::vector<std::string>& names) {
     static constexpr auto taken = std::to_array<std::string_view>(
-        {"name", "binary", "kind", "location", "calls", "calls_exact", "timed", "untimed",
-         "untimed_reason", "notes", "stopped", "raw", "corrected", "below_resolution", "ranks",
-         "values", "histogram", "by", "other_keys"});
+        {"name",       "binary",           "kind",           "location", "calls",     "calls_exact",
+         "timed",      "untimed",          "untimed_reason", "notes",    "stopped",   "raw",
+         "corrected",  "below_resolution", "ranks",          "values",   "histogram", "by",
+         "other_keys", "callers",          "stacks"});
     static constexpr auto attributes =
         std::to_array<std::string_view>({"pid", "tid", "comm", "cpu", "rank"});
     const auto write = [&](std::size_t index) {
@@ -109,6 +111,7 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool h
     }
     if (row.spread) write_spread(json, *row.spread);
     if (!row.values.empty()) write_values(json, row.values);
+    write_stack_figures(json, row, raw);
     write_caveats(json, row);
     if (histogram) {
         json.key("histogram").open('[');
@@ -146,6 +149,7 @@ void write_slowest(JsonOut& json, const Report& report) {
         json.member("time_ns", call.time_ns).member("since_start_ns", call.since_start_ns);
         json.member("duration_ns", call.duration.shown_ns(report.query.selection.raw));
         json.member("raw_duration_ns", call.duration.shown_ns(true));
+        if (call.stack) write_stack(json, *call.stack);
         json.member("args", std::span(call.values)).close('}');
     }
     json.close(']');

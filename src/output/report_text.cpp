@@ -2,6 +2,7 @@
 #include <map>
 
 #include "columns.hpp"
+#include "stacks.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/table.hpp"
@@ -197,7 +198,8 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
                               std::string(trim(clock)), thread, call_text(call.name, call.values)});
     }
     // The arguments are what this table is for, so a long line wraps rather than lose them.
-    return "\nThe slowest calls:\n" + table.render(std::nullopt, style.colour);
+    return "\nThe slowest calls:\n" +
+           with_stacks(table.render(std::nullopt, style.colour), report.slowest);
 }
 
 }  // namespace
@@ -229,6 +231,7 @@ std::string report_text(const Report& report, const ReportStyle& style) {
         out = main_table(report, style, rows);
     }
     out += value_summaries(rows, style);
+    out += stack_tables(report, style, rows);
     if (style.histograms) {
         for (const ReportRow* row : rows) out += histogram_text(*row, report, style);
     }

@@ -4,6 +4,7 @@
 
 #include "columns.hpp"
 #include "line_queue.hpp"
+#include "stacks.hpp"
 #include "uprobe-count/analysis/selector.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -16,6 +17,7 @@ using analysis::Call;
 using Outcome = Call::Outcome;
 
 constexpr std::size_t max_indented_depth = 40;
+constexpr std::size_t stack_indent = 26;  // a little past the margin
 // How long a live trace holds back the lines after a call, for its result.
 constexpr std::uint64_t live_patience_ns = 250'000'000;
 
@@ -206,6 +208,10 @@ void TracePrinter::print_text(const Call& call) {
         append_start(line->text, call);
     }
     append_end(line->text, call);
+    if (call.stack != nullptr) {
+        const std::size_t depth = std::min<std::size_t>(call.depth, max_indented_depth);
+        append_stack(line->text, *call.stack, stack_indent + 2 * depth);
+    }
     queue_->close(*line);
 }
 
@@ -230,6 +236,10 @@ void TracePrinter::print_json(const Call& call) {
     member(", \"depth\": ", call.depth);
     if (const std::string_view why = outcome_text(call.outcome); !why.empty()) {
         text.append(", \"untimed\": \"").append(why).append("\"");
+    }
+    if (call.stack != nullptr) {
+        JsonOut json(text += ", ");
+        write_stack(json, *call.stack);
     }
     text += ", \"args\": {";
     bool any = false;

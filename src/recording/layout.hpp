@@ -19,6 +19,7 @@ constexpr const char* marker_name = "recording.json";
 constexpr const char* manifest_name = "part.json";
 constexpr const char* plan_name = "plan.jsonl";
 constexpr const char* facts_name = "facts.jsonl";
+constexpr const char* code_name = "code.jsonl";
 constexpr std::string_view part_prefix = "part-";
 constexpr std::string_view pages_prefix = "cpu-";
 constexpr std::string_view pages_suffix = ".pages";

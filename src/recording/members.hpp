@@ -22,11 +22,29 @@ void members(auto& archive, FileIdentity& identity) {
     archive("modified_ns", identity.modified_ns);
 }
 
+void members(auto& archive, Landmark& landmark) {
+    archive("path", landmark.path);
+    archive("build_id", landmark.build_id);
+    archive("target", landmark.target);
+}
+
+void members(auto& archive, Capture& capture) {
+    archive("callers", capture.callers);
+    archive("depth", capture.depth);
+    archive("chain_links", capture.chain_links);
+    archive("landmarks", capture.landmarks);
+    archive("sees_program", capture.sees_program);
+    archive("folder", capture.folder);
+    archive("debug_dirs", capture.debug_dirs);
+    archive("debug_file", capture.debug_file);
+}
+
 void members(auto& archive, Binary& binary) {
     archive("path", binary.path);
     archive("open_path", binary.open_path);
     archive("build_id", binary.build_id);
     archive("identity", binary.identity);
+    archive("capture", binary.capture);
 }
 
 void members(auto& archive, Row& row) {

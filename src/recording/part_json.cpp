@@ -1,5 +1,6 @@
 #include "part_json.hpp"
 
+#include "code_members.hpp"
 #include "json_archive.hpp"
 #include "members.hpp"
 #include "uprobe-count/recording/limits.hpp"
@@ -108,6 +109,22 @@ std::string facts_text(std::span<const model::TaskFact> tasks,
     append_lines(text, "task", tasks);
     append_lines(text, "mapping", mappings);
     return text;
+}
+
+std::string code_text(std::span<const model::CodeFile> files) {
+    std::string text;
+    for (const model::CodeFile& file : files) {
+        append_lines(text, "file", std::span(&file, 1));
+        append_lines(text, "note", file.notes);
+    }
+    return text;
+}
+
+Result<> parse_code_line(std::string_view line, std::vector<model::CodeFile>& files) {
+    return read_object(line, [&](JsonReader& reader) {
+        read_item(reader, "file", files);
+        if (!files.empty()) read_item(reader, "note", files.back().notes);
+    });
 }
 
 Result<> parse_fact_line(std::string_view line, Facts& facts) {

@@ -35,4 +35,8 @@ std::string facts_text(std::span<const model::TaskFact> tasks,
                        std::span<const model::Mapping> mappings);
 Result<> parse_fact_line(std::string_view line, Facts& facts);
 
+// A line for each file, followed by one for each of its notes.
+std::string code_text(std::span<const model::CodeFile> files);
+Result<> parse_code_line(std::string_view line, std::vector<model::CodeFile>& files);
+
 }  // namespace upc::recording

@@ -173,6 +173,13 @@ Result<model::Part> read_part(const std::string& part_folder) {
     return part;
 }
 
+Result<std::vector<model::CodeFile>> read_code(const std::string& part_folder) {
+    std::vector<model::CodeFile> files;
+    TRY(for_each_line(part_folder + "/" + code_name, 0,
+                      [&](std::string_view line) { return parse_code_line(line, files); }));
+    return files;
+}
+
 Result<Facts> read_facts(const std::string& part_folder, std::uint64_t from_offset) {
     Facts facts{.end_offset = from_offset};
     const Result<std::uint64_t> end =

@@ -232,6 +232,14 @@ Result<> Writer::append_facts(std::span<const model::TaskFact> tasks,
     return own.facts->append(facts_text(tasks, mappings));
 }
 
+Result<> Writer::save_code(std::span<const model::CodeFile> files) {
+    return contents_->folder.replace(code_name, code_text(files));
+}
+
+const std::string& Writer::part_folder() const {
+    return contents_->folder.path();
+}
+
 Result<> Writer::clear_pages() {
     Contents& own = *contents_;
     own.pages.clear();

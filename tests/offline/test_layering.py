@@ -11,7 +11,7 @@ LAYERS = [
     {"spec", "elf", "arch"},
     {"dwarf", "types", "filter", "tracefs", "recording"},
     {"resolve", "analysis"},
-    {"values", "output"},
+    {"values", "output", "stacks"},
     {"plan"},
     {"control"},
     {"cli"},

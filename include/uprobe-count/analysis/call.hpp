@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/model/backtrace.hpp"
 #include "uprobe-count/model/plan.hpp"
 #include "uprobe-count/model/value.hpp"
 
@@ -129,6 +130,7 @@ struct Call {
     // Where the entry was an earlier record, `entry` needs Needs::values or Needs::records.
     SiteRecord entry;
     SiteRecord exit;
+    const model::Backtrace* stack = nullptr;  // at `entry`; needs a StackWalker among the sinks
 
     const ValueReader* reader = nullptr;
     std::vector<Claim>* claims = nullptr;  // of the recursive calls inside it

@@ -36,6 +36,7 @@ public:
     // The same, already split into records. Gives back a spent batch to fill again, or null.
     std::unique_ptr<recording::PageBatch> add_batch(std::unique_ptr<recording::PageBatch> batch);
     void add_tasks(std::span<const model::TaskFact> tasks);
+    void add_mappings(std::span<const model::Mapping> mappings);
 
     // Hands the sinks what happened up to a time, of which every CPU's pages must have been added.
     void release(std::uint64_t until_ns);

@@ -27,6 +27,8 @@ public:
 
     // Reads all pages, and hands the sinks what happened up to that time.
     Result<> read(std::uint64_t until_ns = UINT64_MAX);
+    // Passes over the pages that are there now.
+    void skip();
     // Takes in what has been added. False if the part has started afresh, and needs a new replay.
     Result<bool> refresh();
     void finish();

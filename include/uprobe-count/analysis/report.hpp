@@ -10,6 +10,7 @@
 #include "uprobe-count/analysis/call.hpp"
 #include "uprobe-count/analysis/histogram.hpp"
 #include "uprobe-count/analysis/query.hpp"
+#include "uprobe-count/analysis/stack_figures.hpp"
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/model/value.hpp"
 
@@ -80,6 +81,8 @@ struct ReportRow {
     std::optional<OffCpu> off_cpu;    // within raw->total_ns
     std::optional<RankSpread> spread;
     std::vector<ValueSummary> values;
+    std::vector<StackFigures> callers;  // the costliest first
+    std::vector<StackFigures> stacks;
 
     std::string filter;  // that its calls passed; `notes` says so too
     std::string untimed_reason;
@@ -112,6 +115,7 @@ struct SlowCall {
     std::uint64_t since_start_ns = 0;
     Elapsed duration;
     std::vector<model::Value> values;
+    std::optional<model::Backtrace> stack;
 };
 
 struct Report {

@@ -7,6 +7,7 @@
 
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/code_file.hpp"
 #include "uprobe-count/model/part.hpp"
 
 namespace upc::recording {
@@ -24,6 +25,9 @@ struct Facts {
 };
 
 Result<Facts> read_facts(const std::string& part_folder, std::uint64_t from_offset = 0);
+
+// What its stacks need from the binaries. Fails if that was not stored.
+Result<std::vector<model::CodeFile>> read_code(const std::string& part_folder);
 
 // The pages of one CPU, as they were when it was opened.
 struct PageFile {

@@ -10,6 +10,7 @@
 
 #include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/code_file.hpp"
 #include "uprobe-count/model/part.hpp"
 
 namespace upc::recording {
@@ -40,6 +41,8 @@ public:
     Result<> append_pages(std::uint32_t cpu, Bytes pages);
     Result<> append_facts(std::span<const model::TaskFact> tasks,
                           std::span<const model::Mapping> mappings);
+    Result<> save_code(std::span<const model::CodeFile> files);
+    [[nodiscard]] const std::string& part_folder() const;
     // Forgets the pages and keeps the rest.
     Result<> clear_pages();
     // Removes the part, and the recording with it if it was the only one.

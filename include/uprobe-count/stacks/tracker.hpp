@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "uprobe-count/analysis/replay.hpp"
+#include "uprobe-count/analysis/stack_walker.hpp"
+#include "uprobe-count/recording/writer.hpp"
+
+namespace upc::stacks {
+
+// Among the sinks of a pipeline or a replay, it gives calls their callers and stacks. It reads
+// binaries where the recording does not say enough, and costs nothing if none were recorded.
+std::unique_ptr<analysis::StackWalker> make_tracker();
+
+// The kernel's events that tell a run of libraries that came and went between two looks at /proc.
+struct LoaderEvent {
+    const char* group;
+    const char* name;
+    const char* filter;
+};
+std::span<const LoaderEvent> loader_events(const model::Part& part);
+
+// Stores in a part what its stacks need from the binaries, while those are still there.
+class Keeper {
+public:
+    // Does nothing for a part without callers. With `skip_present`, for the pages that are added
+    // from now on alone.
+    static Result<Keeper> open(recording::Writer& writer, const model::Part& part,
+                               bool skip_present);
+    Keeper(Keeper&& other) noexcept;
+    ~Keeper();
+
+    Result<> keep();
+
+private:
+    struct Contents;
+    explicit Keeper(std::unique_ptr<Contents> contents);
+    std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace upc::stacks

@@ -1,0 +1,202 @@
+#include "stacks.hpp"
+
+#include <algorithm>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/output/table.hpp"
+
+namespace upc::output {
+namespace {
+
+using analysis::ReportRow;
+using analysis::StackFigures;
+using model::Backtrace;
+using model::StackFrame;
+
+// Without --all.
+constexpr std::size_t max_rows = 20;
+constexpr std::size_t max_callers = 10;
+constexpr std::size_t max_stacks = 5;
+
+std::vector<std::string> lines_of(const Backtrace& stack) {
+    std::vector<std::string> lines;
+    for (std::size_t level = 0; level < stack.frames.size(); ++level) {
+        const StackFrame& frame = *stack.frames[level];
+        lines.push_back(fmt::format("#{:<2} {}{}{}", level, printable(frame.text()),
+                                    frame.is_inlined ? " [inlined]" : "",
+                                    frame.follows_gap ? " [frames may be missing above]" : ""));
+    }
+    if (!stack.stopped.empty()) lines.push_back("... " + printable(stack.stopped));
+    return lines;
+}
+
+void write_frame(JsonOut& json, const StackFrame& frame) {
+    const auto text = [](const std::string& known) {
+        return known.empty() ? std::nullopt : std::optional<std::string_view>(known);
+    };
+    json.member("function", text(frame.function)).member("file", text(frame.file));
+    json.member("line", frame.line == 0 ? std::nullopt : std::optional(frame.line));
+    json.member("binary", text(frame.binary));
+    if (frame.address) json.member("address", fmt::format("{:#x}", *frame.address));
+    if (frame.is_inlined) json.member("inlined", true);
+    if (frame.follows_gap) json.member("follows_gap", true);
+}
+
+void write_figures(JsonOut& json, const StackFigures& figures, bool raw) {
+    const auto time = [&](analysis::Elapsed elapsed, std::uint64_t divisor = 1) {
+        return figures.timed == 0 ? std::nullopt : std::optional(elapsed.shown_ns(raw) / divisor);
+    };
+    json.member("calls", figures.calls).member("timed", figures.timed);
+    json.member("total_ns", time(figures.total)).member("self_ns", time(figures.self));
+    json.member("mean_ns", time(figures.sum, figures.timed)).member("max_ns", time(figures.max));
+}
+
+// What is printed for the callers of one row, or for its stacks.
+struct Listing {
+    const ReportRow& row;
+    std::span<const StackFigures> entries;
+    bool of_stacks = false;
+    bool raw = false;
+
+    [[nodiscard]] std::vector<std::string> labels(const StackFigures& entry) const {
+        if (entry.is_rest) return {"<others, past the limit>"};
+        if (of_stacks) return lines_of(entry.backtrace);
+        const Backtrace& stack = entry.backtrace;
+        return {
+            printable(stack.caller ? stack.caller->text() : "<unknown: " + stack.stopped + ">")};
+    }
+
+    [[nodiscard]] std::vector<std::string> cells(const StackFigures& entry) const {
+        const std::string calls = (row.calls_exact ? "" : ">=") + format_count(entry.calls);
+        if (entry.timed == 0) return {"-", "-", calls};
+        const std::uint64_t mean_ns = entry.sum.shown_ns(raw) / entry.timed;
+        if (!raw && row.corrected && mean_ns < row.resolution_ns) {
+            return {"<" + aligned_duration(row.resolution_ns * entry.timed),
+                    "<" + aligned_duration(row.resolution_ns), calls};
+        }
+        return {aligned_duration(entry.total.shown_ns(raw)), aligned_duration(mean_ns), calls};
+    }
+
+    [[nodiscard]] std::string text(const ReportStyle& style) const {
+        const std::size_t limit = style.all_rows ? SIZE_MAX : of_stacks ? max_stacks : max_callers;
+        const std::size_t shown = std::min(limit, entries.size());
+        Table table{{{"TOTAL"}, {"MEAN"}, {"CALLS"}, {of_stacks ? "STACK" : "CALLER", true}}};
+        for (const StackFigures& entry : entries.first(shown)) {
+            std::vector<std::string> figures = cells(entry);
+            for (std::string& label : labels(entry)) {
+                table.rows.push_back(std::exchange(figures, {"", "", ""}));
+                table.rows.back().push_back(std::move(label));
+            }
+        }
+        std::string out =
+            table.render(of_stacks ? std::nullopt : style.columns, style.colour) + notes();
+        if (shown == entries.size()) return out;
+        return out + fmt::format(
+                         "and {}; --all shows them\n",
+                         plural(entries.size() - shown, of_stacks ? "more stack" : "more caller"));
+    }
+
+    // A probe set counts calls whose records were overwritten.
+    [[nodiscard]] std::string notes() const {
+        std::uint64_t recorded = 0;
+        for (const StackFigures& entry : entries) recorded += entry.calls;
+        if (recorded >= row.calls) return {};
+        return fmt::format("and {} with no record\n", plural(row.calls - recorded, "call"));
+    }
+};
+
+std::string title_of(const ReportRow& row, const analysis::Query& query) {
+    std::string title = printable(row.name);
+    for (std::size_t key = 0; key < query.by.size(); ++key) {
+        title += fmt::format(", {}={}", printable(query.by[key]),
+                             row.other_keys ? "<other>" : text_of(row.keys[key]));
+    }
+    return title;
+}
+
+}  // namespace
+
+void append_stack(std::string& line, const Backtrace& stack, std::size_t indent) {
+    if (stack.frames.empty()) {
+        line += "  from " + printable(stack.caller_text());
+        return;
+    }
+    for (const std::string& frame : lines_of(stack)) line.append("\n").append(indent, ' ') += frame;
+}
+
+void write_stack(JsonOut& json, const Backtrace& stack) {
+    json.member("caller", stack.caller ? std::optional(stack.caller->text()) : std::nullopt);
+    if (stack.frames.empty()) return;
+    json.key("stack").open('[');
+    for (const auto& frame : stack.frames) {
+        write_frame(json.open('{'), *frame);
+        json.close('}');
+    }
+    json.close(']').key("stack_stopped");
+    stack.stopped.empty() ? json.null() : json.value(stack.stopped);
+}
+
+void write_stack_figures(JsonOut& json, const ReportRow& row, bool raw) {
+    const auto write = [&](std::string_view key, const std::vector<StackFigures>& entries) {
+        if (entries.empty()) return;
+        json.key(key).open('[');
+        for (const StackFigures& entry : entries) {
+            const auto& caller = entry.backtrace.caller;
+            json.open('{');
+            if (&entries == &row.stacks) {
+                write_stack(json, entry.backtrace);
+            } else {
+                write_stack(json, {.caller = caller});
+                write_frame(json, caller ? *caller : StackFrame());
+            }
+            if (entry.is_rest) json.member("other_keys", true);
+            write_figures(json, entry, raw);
+            json.close('}');
+        }
+        json.close(']');
+    };
+    write("callers", row.callers);
+    write("stacks", row.stacks);
+}
+
+std::string stack_tables(const analysis::Report& report, const ReportStyle& style,
+                         std::span<const ReportRow* const> rows) {
+    const bool raw = report.query.selection.raw;
+    const bool is_split_already = std::ranges::count(report.query.by, "caller") != 0;
+    std::string out;
+    std::size_t count = 0;
+    for (const ReportRow* row : rows) {
+        const bool lists_callers = !row->callers.empty() && !is_split_already;
+        if (!lists_callers && row->stacks.empty()) continue;
+        if (++count > max_rows && !style.all_rows) continue;
+        const std::string title = title_of(*row, report.query);
+        if (lists_callers) {
+            out += fmt::format("\nCallers of {}:\n{}", title,
+                               Listing{*row, row->callers, false, raw}.text(style));
+        }
+        if (!row->stacks.empty()) {
+            out += fmt::format("\nStacks of {}:\n{}", title,
+                               Listing{*row, row->stacks, true, raw}.text(style));
+        }
+    }
+    if (count <= max_rows || style.all_rows) return out;
+    return out + fmt::format("\nThe callers of {} are left out; --all shows them.\n",
+                             plural(count - max_rows, "more probe"));
+}
+
+std::string with_stacks(const std::string& table, std::span<const analysis::SlowCall> calls) {
+    constexpr std::size_t indent = 10;
+    const std::vector<std::string_view> lines = split(table, '\n');
+    std::string out;
+    for (std::size_t index = 0; index < lines.size(); ++index) {
+        out += lines[index];
+        if (index >= 1 && index <= calls.size() && calls[index - 1].stack) {
+            append_stack(out, *calls[index - 1].stack, indent);
+        }
+        out += '\n';
+    }
+    return out;
+}
+
+}  // namespace upc::output

@@ -1,0 +1,26 @@
+// Callers and stacks in traces and reports.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "uprobe-count/analysis/report.hpp"
+#include "uprobe-count/output/json.hpp"
+#include "uprobe-count/output/report.hpp"
+
+namespace upc::output {
+
+// Continues a call's line with its caller, or with a further line for each frame.
+void append_stack(std::string& line, const model::Backtrace& stack, std::size_t indent);
+// The members "caller" and, where there are frames, "stack" and "stack_stopped".
+void write_stack(JsonOut& json, const model::Backtrace& stack);
+
+// The members "callers" and "stacks", where the row has them.
+void write_stack_figures(JsonOut& json, const analysis::ReportRow& row, bool raw);
+// For each row, a table of its callers and one of its stacks.
+std::string stack_tables(const analysis::Report& report, const ReportStyle& style,
+                         std::span<const analysis::ReportRow* const> rows);
+// Puts each call's stack into a table that has a heading and then a line for each call.
+std::string with_stacks(const std::string& table, std::span<const analysis::SlowCall> calls);
+
+}  // namespace upc::output

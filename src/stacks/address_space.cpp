@@ -1,0 +1,102 @@
+#include "address_space.hpp"
+
+#include "layout.hpp"
+
+namespace upc::stacks {
+namespace {
+
+// A daemon forks twice; a chain that goes on for ever must not grow for ever.
+constexpr std::size_t max_ancestors = 4;
+
+std::uint64_t page_start(std::uint64_t address) {
+    return address / page_bytes * page_bytes;
+}
+
+std::uint64_t page_end(std::uint64_t address) {
+    return page_start(address + page_bytes - 1);
+}
+
+}  // namespace
+
+AddressSpace AddressSpace::forked(std::int32_t child) const {
+    AddressSpace copy = *this;
+    if (copy.pids_.size() > max_ancestors) copy.pids_.erase(copy.pids_.begin() + 1);
+    copy.pids_.push_back(child);
+    return copy;
+}
+
+void AddressSpace::insert(Region region) {
+    const model::Mapping& mapping = region.mapping;
+    if (mapping.end <= mapping.begin) return;
+    auto next = regions_.upper_bound(mapping.begin);
+    while (next != regions_.end() && next->second.mapping.begin < mapping.end) {
+        next = regions_.erase(next);
+    }
+    const std::uint64_t end = mapping.end;
+    regions_.emplace(end, std::move(region));
+}
+
+void AddressSpace::place(const Placement& placement) {
+    for (const model::CodeSegment& segment : placement.file->facts().segments) {
+        const std::uint64_t begin = placement.bias + segment.address.value;
+        insert({{.begin = begin, .end = begin + segment.size_bytes}, placement});
+    }
+}
+
+void AddressSpace::map(const model::Mapping& mapping) {
+    insert({mapping});
+}
+
+// A file of that name is believed only if it has a segment that would be mapped just so.
+Placement AddressSpace::identify(const model::Mapping& mapping, std::uint64_t time_ns) const {
+    CodeFile* const file = mapping.path.empty() ? nullptr : files_->as_of(mapping.path, time_ns);
+    if (file == nullptr) return {};
+    const std::uint64_t mapped_bytes = page_end(mapping.end - mapping.begin);
+    for (const model::CodeSegment& segment : file->facts().segments) {
+        const std::uint64_t offset = page_start(segment.offset.value);
+        const std::uint64_t bytes = page_end(segment.offset.value + segment.size_bytes) - offset;
+        // The loader maps a file's first segment over the room for all of them.
+        if (offset == mapping.offset.value &&
+            (offset == 0 ? bytes <= mapped_bytes : bytes == mapped_bytes)) {
+            return {file, mapping.begin - page_start(segment.address.value)};
+        }
+    }
+    return {};
+}
+
+// /proc was read at other times than the records were made, so only what all looks agree on holds.
+const model::Mapping* AddressSpace::seen_at(std::uint64_t address, std::uint64_t since_ns) const {
+    const model::Mapping* found = nullptr;
+    for (const std::int32_t pid : pids_) {
+        const auto mappings = seen_->find(pid);
+        if (mappings == seen_->end()) continue;
+        for (const model::Mapping& each : mappings->second) {
+            if (each.time_ns < since_ns || address < each.begin || address >= each.end) continue;
+            if (found != nullptr && (found->path != each.path || found->begin != each.begin))
+                return nullptr;
+            found = &each;
+        }
+    }
+    return found;
+}
+
+Placement AddressSpace::find(std::uint64_t address, std::uint64_t now_ns) {
+    std::uint64_t since_ns = since_ns_;
+    const auto next = regions_.upper_bound(address);
+    if (next != regions_.end() && next->second.mapping.begin <= address) {
+        Region& region = next->second;
+        if (!region.mapping.path.empty()) {
+            region.placement = identify(region.mapping, region.mapping.time_ns);
+            region.mapping.path.clear();
+        }
+        if (region.placement.file != nullptr) return region.placement;
+        since_ns = region.mapping.time_ns;
+    }
+    const model::Mapping* const seen = seen_at(address, since_ns);
+    if (seen == nullptr) return {};
+    const Placement placement = identify(*seen, std::min(now_ns, seen->time_ns));
+    if (placement.file != nullptr) insert({{.begin = seen->begin, .end = seen->end}, placement});
+    return placement;
+}
+
+}  // namespace upc::stacks

@@ -1,0 +1,265 @@
+#include "code_files.hpp"
+
+#include <elf.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include <filesystem>
+
+#include "layout.hpp"
+#include "uprobe-count/arch/instruction.hpp"
+
+namespace upc::stacks {
+namespace {
+
+using model::LinkAddress;
+
+std::string id_of(const std::string& build_id, const model::FileIdentity& identity) {
+    if (!build_id.empty()) return build_id;
+    return fmt::format("{}@{}", identity.size_bytes, identity.modified_ns);
+}
+
+void read_program_headers(const elf::File& file, model::CodeFile& facts) {
+    const Bytes image = file.image();
+    const auto header = load<Elf64_Ehdr>(image.data());
+    const Bytes table = image.subspan(std::min(header.e_phoff, image.size()));
+    const std::size_t count =
+        std::min<std::size_t>(header.e_phnum, table.size() / sizeof(Elf64_Phdr));
+    for (std::size_t index = 0; index < count; ++index) {
+        const auto segment = load<Elf64_Phdr>(&table[index * sizeof(Elf64_Phdr)]);
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) {
+            facts.segments.push_back({{segment.p_vaddr}, {segment.p_offset}, segment.p_filesz});
+        }
+        if (segment.p_type != PT_DYNAMIC) continue;
+        facts.dynamic_section = {segment.p_vaddr};
+        const Bytes words = file.bytes_from(facts.dynamic_section);
+        const std::size_t bytes =
+            std::min({words.size(), segment.p_filesz, std::size_t{dynamic_word_count} * 8});
+        for (std::size_t at = 0; at + 8 <= bytes; at += 8) {
+            facts.dynamic_words.push_back(load<std::uint64_t>(&words[at]));
+        }
+    }
+}
+
+std::optional<model::CodeFile> read_facts(const std::string& path) {
+    struct stat status = {};
+    if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+    const auto file = elf::File::open(path);
+    if (!file) return std::nullopt;
+    model::CodeFile facts{
+        .id = id_of((*file)->build_id(), (*file)->identity()),
+        .changed_ns = static_cast<std::uint64_t>(status.st_ctim.tv_sec) * 1'000'000'000 +
+                      status.st_ctim.tv_nsec};
+    read_program_headers(**file, facts);
+    return facts;
+}
+
+bool ends_call(const elf::File& file, LinkAddress last_byte) {
+    constexpr std::uint64_t longest_call = 8;  // without prefixes that can be left off
+    for (std::uint64_t length = 2; length <= longest_call; ++length) {
+        const LinkAddress start{last_byte.value + 1 - length};
+        const auto instruction = arch::decode(file.bytes_from(start), start);
+        if (instruction && instruction->length == length &&
+            instruction->flow == arch::Instruction::Flow::call) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Whether the function has run `push %rbp; mov %rsp,%rbp` by then.
+bool has_frame_pointer(const resolve::Binary& binary, LinkAddress address) {
+    constexpr std::string_view landing_pad = "\xf3\x0f\x1e\xfa";
+    constexpr std::string_view prologue = "\x55\x48\x89\xe5";
+    const elf::Symbol* symbol = binary.symbol_holding(address);
+    if (symbol == nullptr) return false;
+    std::string_view before =
+        text_of(binary.file().bytes_from(symbol->address)).substr(0, address - symbol->address);
+    if (before.starts_with(landing_pad)) before.remove_prefix(landing_pad.size());
+    return before.starts_with(prologue) &&
+           !text_of(binary.file().bytes_from(address)).starts_with('\xc3');
+}
+
+bool is_this_host(const std::string& host) {
+    utsname system = {};
+    return ::uname(&system) == 0 && host == system.nodename;
+}
+
+// "/proc/PID/root" where the traced process is in another mount namespace.
+std::string root_of(const model::Plan& plan) {
+    for (const model::Binary& binary : plan.binaries) {
+        if (binary.open_path == binary.path || !binary.open_path.ends_with(binary.path)) continue;
+        return binary.open_path.substr(0, binary.open_path.size() - binary.path.size());
+    }
+    return {};
+}
+
+}  // namespace
+
+CodeFile::CodeFile(model::CodeFile facts, resolve::OpenOptions options)
+    : facts_(std::move(facts)), options_(std::move(options)) {
+    add_notes(std::exchange(facts_.notes, {}));
+}
+
+void CodeFile::add_notes(std::vector<model::CodeNote> notes) {
+    for (model::CodeNote& note : notes) {
+        if (note.frames.empty()) continue;
+        Entry& entry = entries_[note.address.value];
+        if (!entry.is_known) entry = {std::move(note), true};
+    }
+}
+
+model::CodeFile CodeFile::to_store() const {
+    model::CodeFile whole = facts_;
+    for (const auto& [address, entry] : entries_) {
+        if (entry.is_known) whole.notes.push_back(entry.note);
+    }
+    std::ranges::sort(whole.notes, {}, &model::CodeNote::address);
+    return whole;
+}
+
+bool CodeFile::load() {
+    if (std::exchange(has_tried_, true)) return binary_ != nullptr;
+    auto opened = resolve::Binary::open(facts_.path, options_);
+    if (!opened) return false;
+    const elf::File& file = (*opened)->file();
+    if (id_of(file.build_id(), file.identity()) != facts_.id) return false;
+    binary_ = *std::move(opened);
+    unwinding_ = std::make_unique<dwarf::Unwinding>(file, binary_->debug());
+    return true;
+}
+
+CodeFile::Entry& CodeFile::at(LinkAddress address) {
+    const auto [found, is_new] = entries_.try_emplace(address.value);
+    if (is_new) {
+        found->second = load() ? Entry{examine(address), true} : Entry{{address, {{}}}};
+    }
+    return found->second;
+}
+
+model::CodeNote CodeFile::examine(LinkAddress address) const {
+    model::CodeNote note{.address = address,
+                         .rule = unwinding_->rule_at(address),
+                         .ends_call = ends_call(binary_->file(), address)};
+    if (!note.rule && has_frame_pointer(*binary_, address)) {
+        note.rule = model::UnwindRule::by_frame_pointer();
+    }
+    for (resolve::SourceFrame& level : binary_->describe(address)) {
+        if (level.function.starts_with("0x")) level.function.clear();
+        note.frames.push_back({.function = std::move(level.function),
+                               .file = level.line != 0 ? std::move(level.file) : "",
+                               .line = level.line,
+                               .is_inlined = level.is_inlined});
+    }
+    if (note.rule && note.rule->is_signal_frame) note.frames = {{"<signal handler called>"}};
+    // Go's call frame information does not say that a goroutine begins here.
+    if (note.rule && note.frames.back().function.starts_with("runtime.goexit")) {
+        note.rule->is_outermost = true;
+    }
+    return note;
+}
+
+CodeFile* CodeFiles::add(model::CodeFile facts) {
+    std::vector<CodeFile*>& versions = by_name_[facts.name];
+    for (CodeFile* known : versions) {
+        if (known->facts().id != facts.id) continue;
+        known->add_notes(std::move(facts.notes));
+        return known;
+    }
+    resolve::OpenOptions options = options_for(facts.path);
+    return versions.emplace_back(&files_.emplace_back(std::move(facts), std::move(options)));
+}
+
+void CodeFiles::add_stored(std::vector<model::CodeFile> stored) {
+    has_stored_ = has_stored_ || !stored.empty();
+    for (model::CodeFile& facts : stored) add(std::move(facts));
+}
+
+std::vector<model::CodeFile> CodeFiles::to_store() const {
+    std::vector<model::CodeFile> all;
+    all.reserve(files_.size());
+    for (const CodeFile& file : files_) all.push_back(file.to_store());
+    return all;
+}
+
+resolve::OpenOptions CodeFiles::options_for(const std::string& path) const {
+    resolve::OpenOptions options{.search = {.root = root_of(part_.plan)}};
+    options.mapped_files = {{path, options.search.root + path}};
+    for (const model::Binary& binary : part_.plan.binaries) {
+        const model::Capture& capture = binary.capture;
+        for (const std::string& folder : capture.debug_dirs) {
+            options.debug_dirs.push_back(std::filesystem::path(capture.folder) / folder);
+        }
+        if (binary.path != path) continue;
+        std::error_code ignored;
+        if (std::filesystem::exists(binary.open_path, ignored))
+            options.mapped_files = {{path, binary.open_path}};
+        const std::string debug_file = std::filesystem::path(capture.folder) / capture.debug_file;
+        if (std::filesystem::is_regular_file(debug_file, ignored)) options.debug_file = debug_file;
+    }
+    return options;
+}
+
+// A name with no slash is a thread's, which is usually that of its program.
+std::vector<std::string> CodeFiles::places_for(const std::string& name) const {
+    if (name.starts_with('/')) return {name};
+    const bool is_bare = name.find('/') == std::string::npos;
+    std::error_code ignored;
+    std::vector<std::string> places = {std::filesystem::current_path(ignored) / name};
+    for (const model::Binary& binary : part_.plan.binaries) {
+        places.push_back(binary.capture.folder + "/" + name);
+        const std::string beside = std::filesystem::path(binary.path).parent_path();
+        for (const char* step : {"/", "/../", "/../bin/"}) places.push_back(beside + step + name);
+    }
+    if (const auto path = is_bare ? elf::find_on_path(name, root_of(part_.plan)) : std::nullopt) {
+        places.push_back(*path);
+    }
+    return places;
+}
+
+void CodeFiles::read_from_disk(const std::string& name) {
+    if (name.empty() || std::exchange(was_read_[name], true)) return;
+    for (const std::string& place : places_for(name)) {
+        std::optional<model::CodeFile> facts =
+            read_facts(options_for(place).mapped_files.front().second);
+        if (!facts) continue;
+        facts->name = name;
+        facts->path =
+            name == place ? name : elf::real_path(root_of(part_.plan), place).value_or(place);
+        add(*std::move(facts));
+        return;
+    }
+}
+
+CodeFile* CodeFiles::probed(std::uint32_t binary) {
+    const model::Binary& planned = part_.plan.binaries[binary];
+    const std::string id = id_of(planned.build_id, planned.identity);
+    CodeFile* const found = with_id(planned.path, id);
+    // Even if nothing more is known of it, a record says that it is this file.
+    return found != nullptr ? found : add({planned.path, planned.path, id, UINT64_MAX});
+}
+
+CodeFile* CodeFiles::with_id(const std::string& path, const std::string& id) {
+    for (const bool is_last_try : {false, true}) {
+        if (is_last_try) read_from_disk(path);
+        for (CodeFile* file : by_name_[path]) {
+            if (file->facts().id == id) return file;
+        }
+    }
+    return nullptr;
+}
+
+CodeFile* CodeFiles::as_of(const std::string& name, std::uint64_t time_ns) {
+    const model::Origin& origin = part_.origin;
+    if (is_writer_ || (!has_stored_ && is_this_host(origin.host))) read_from_disk(name);
+    const std::uint64_t wall_ns = origin.start_wall_ns + (time_ns - origin.start_ns);
+    CodeFile* newest = nullptr;
+    for (CodeFile* file : by_name_[name]) {
+        const std::uint64_t changed_ns = file->facts().changed_ns;
+        if (changed_ns > wall_ns) continue;
+        if (newest == nullptr || changed_ns > newest->facts().changed_ns) newest = file;
+    }
+    return newest;
+}
+
+}  // namespace upc::stacks

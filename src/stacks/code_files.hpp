@@ -1,0 +1,77 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "uprobe-count/dwarf/unwinding.hpp"
+#include "uprobe-count/model/code_file.hpp"
+#include "uprobe-count/model/part.hpp"
+#include "uprobe-count/resolve/binary.hpp"
+
+namespace upc::stacks {
+
+// One version of one file. It answers from what was stored, or else from the file if that is still
+// the same.
+class CodeFile {
+public:
+    struct Entry {
+        model::CodeNote note;
+        bool is_known = false;                 // false where the file was needed and is gone
+        std::vector<std::uint32_t> frame_ids;  // for Backtraces to fill
+    };
+
+    CodeFile(model::CodeFile facts, resolve::OpenOptions options);
+
+    // Without the notes.
+    [[nodiscard]] const model::CodeFile& facts() const { return facts_; }
+    [[nodiscard]] model::CodeFile to_store() const;
+    void add_notes(std::vector<model::CodeNote> notes);
+    Entry& at(model::LinkAddress address);
+    // Reads the debug information now, which may take a while.
+    bool load();
+
+private:
+    [[nodiscard]] model::CodeNote examine(model::LinkAddress address) const;
+
+    model::CodeFile facts_;
+    resolve::OpenOptions options_;
+    bool has_tried_ = false;
+    std::unique_ptr<resolve::Binary> binary_;
+    std::unique_ptr<dwarf::Unwinding> unwinding_;
+    std::unordered_map<std::uint64_t, Entry> entries_;
+};
+
+// The files that the stacks of one part pass through. What it hands out lives as long as it does.
+class CodeFiles {
+public:
+    // The part may change, and must outlive this. A `writer` of it sees the traced machine's files.
+    CodeFiles(const model::Part& part, bool is_writer) : part_(part), is_writer_(is_writer) {}
+
+    void add_stored(std::vector<model::CodeFile> stored);
+    [[nodiscard]] std::vector<model::CodeFile> to_store() const;
+
+    // These give null where there is no such file.
+    CodeFile* probed(std::uint32_t binary);
+    CodeFile* with_id(const std::string& path, const std::string& id);
+    // Without an id to check, a file counts only if it has not changed since the time.
+    CodeFile* as_of(const std::string& name, std::uint64_t time_ns);
+
+private:
+    CodeFile* add(model::CodeFile facts);
+    void read_from_disk(const std::string& name);
+    [[nodiscard]] std::vector<std::string> places_for(const std::string& name) const;
+    [[nodiscard]] resolve::OpenOptions options_for(const std::string& path) const;
+
+    const model::Part& part_;
+    bool is_writer_;
+    bool has_stored_ = false;
+    std::deque<CodeFile> files_;
+    std::map<std::string, std::vector<CodeFile*>> by_name_;
+    std::map<std::string, bool> was_read_;
+};
+
+}  // namespace upc::stacks

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "address_space.hpp"
+#include "uprobe-count/analysis/call.hpp"
+#include "uprobe-count/tracefs/records.hpp"
+
+namespace upc::stacks {
+
+struct Process {
+    // What its records have told of a probed binary and through it.
+    struct Learned {
+        std::optional<std::uint64_t> bias;
+        std::uint64_t landmarks = 0;  // a bit for each that has been placed
+        bool has_program = false;
+    };
+
+    AddressSpace space;
+    std::string program;  // as exec was given it; empty if that was not seen
+    std::unordered_map<std::uint32_t, Learned> binaries;
+    // By frame address, the return addresses that trampolines stand in for.
+    std::unordered_map<std::uint64_t, std::uint64_t> hidden_returns;
+};
+
+// Keeps each process's layout up to date, from the kernel's events and from probes' records.
+class Processes {
+public:
+    Processes(const model::Part& part, CodeFiles& files, const SeenMappings& seen)
+        : part_(part), files_(files), seen_(seen) {}
+
+    // After the part's formats have changed.
+    void update();
+    void on_kernel_event(Bytes bytes, std::int32_t process, std::uint64_t time_ns);
+    void forget_hidden_returns();
+
+    // It lasts until the next call of a member.
+    Process& get(std::int32_t process);
+    // From the record of an entry or a hit.
+    void learn(Process& process, const analysis::SiteRecord& record, const analysis::Thread& thread,
+               std::uint64_t time_ns);
+
+private:
+    using Field = std::optional<tracefs::FieldPlace>;
+    // A thread's way through open and mmap.
+    struct Loading {
+        std::string opened;
+        std::optional<model::Mapping> asked;  // `end` is the length, until mmap returns
+    };
+
+    void on_mmap(const tracefs::Record& record);
+    void on_mmap_result(const tracefs::Record& record, std::int32_t process);
+    bool place_program(Process& process, const std::string& name, Bytes link_map, Bytes dynamic,
+                       std::uint64_t time_ns);
+
+    const model::Part& part_;
+    CodeFiles& files_;
+    const SeenMappings& seen_;
+    std::unordered_map<std::int32_t, Process> processes_;
+    std::unordered_map<std::int32_t, Loading> loading_;  // by thread
+
+    Field new_task_, clone_flags_, exec_path_, exit_;
+    Field open_path_, mmap_length_, mmap_offset_, mmap_result_;
+};
+
+}  // namespace upc::stacks

@@ -1,0 +1,196 @@
+#include "uprobe-count/stacks/tracker.hpp"
+
+#include "backtraces.hpp"
+#include "layout.hpp"
+#include "uprobe-count/recording/reader.hpp"
+#include "uprobe-count/stacks/capture.hpp"
+
+namespace upc::stacks {
+namespace {
+
+// The kernel keeps 64 for each thread. Those that longjmp skips are never taken out.
+constexpr std::size_t max_hidden_returns = 100'000;
+
+class Tracker final : public analysis::StackWalker {
+public:
+    explicit Tracker(bool is_writer) : is_writer_(is_writer) {}
+
+    void use_folder(const std::string& part_folder) override { folder_ = part_folder; }
+    void add_mappings(std::span<const model::Mapping> mappings) override {
+        for (const model::Mapping& mapping : mappings) part_->seen[mapping.pid].push_back(mapping);
+    }
+
+    Result<> begin_part(const analysis::PartState& state) override;
+    Result<> update_part() override;
+    void on_gap_begin() override { part_->processes.forget_hidden_returns(); }
+    void on_gap(const analysis::Gap& /*gap*/) override { on_gap_begin(); }
+    void on_kernel_event(Bytes record, std::int32_t process, std::uint64_t time_ns) override {
+        part_->processes.on_kernel_event(record, process, time_ns);
+    }
+    void on_probe(const analysis::SiteRecord& record, const analysis::Thread& thread,
+                  std::int32_t process, std::uint64_t time_ns) override;
+    const model::Backtrace* stack_of(std::uint32_t action) override;
+
+    [[nodiscard]] std::vector<model::CodeFile> to_store() const { return part_->files.to_store(); }
+
+private:
+    // What is the same for each record of an action.
+    struct Start {
+        Level level;
+        Backtraces::FrameIds frames;
+    };
+
+    struct OpenPart {
+        OpenPart(const model::Part& part, bool is_writer)
+            : plan(part.plan), files(part, is_writer), processes(part, files, seen) {}
+
+        const model::Plan& plan;
+        CodeFiles files;
+        SeenMappings seen;
+        Processes processes;
+        std::vector<bool> under_return_probe;
+        std::unordered_map<std::uint64_t, Start> starts;  // by site and action
+    };
+
+    void load_files();
+    void note_return_address(const model::Site& site, const model::Action& action);
+    const Start& start_of(const model::Site& site);
+
+    bool is_writer_;
+    std::string folder_;
+    Backtraces backtraces_;
+    std::unique_ptr<OpenPart> part_;
+
+    // Of the record in hand.
+    analysis::SiteRecord record_;
+    const analysis::Thread* thread_ = nullptr;
+    Process* process_ = nullptr;
+    std::uint64_t time_ns_ = 0;
+    Snapshot snapshot_;
+    std::vector<Level> levels_;
+};
+
+Result<> Tracker::begin_part(const analysis::PartState& state) {
+    part_ = std::make_unique<OpenPart>(*state.part, is_writer_ || !state.recorded);
+    TRY(update_part());
+    if (!state.recorded) load_files();
+    return {};
+}
+
+Result<> Tracker::update_part() {
+    if (!model::records_callers(part_->plan)) return {};
+    part_->processes.update();
+    part_->under_return_probe = sites_under_return_probes(part_->plan);
+    if (folder_.empty()) return {};
+    // The binaries can stand in for notes that are damaged, and the figures need neither.
+    if (auto stored = recording::read_code(folder_)) part_->files.add_stored(*std::move(stored));
+    return {};
+}
+
+// Once the command runs, the kernel's buffer would fill up meanwhile.
+void Tracker::load_files() {
+    for (std::uint32_t index = 0; index < part_->plan.binaries.size(); ++index) {
+        const model::Capture& capture = part_->plan.binaries[index].capture;
+        if (capture.callers) part_->files.probed(index)->load();
+        if (capture.depth == 0 || capture.landmarks.empty()) continue;
+        const model::Landmark& c_library = capture.landmarks.front();
+        if (CodeFile* file = part_->files.with_id(c_library.path, c_library.build_id)) file->load();
+    }
+}
+
+void Tracker::on_probe(const analysis::SiteRecord& record, const analysis::Thread& thread,
+                       std::int32_t process, std::uint64_t time_ns) {
+    record_ = record;
+    thread_ = &thread;
+    time_ns_ = time_ns;
+    process_ = &part_->processes.get(process);
+    const model::Site& site = part_->plan.sites[record.site];
+    if (site.kind != model::Site::Kind::returning && !part_->under_return_probe[record.site])
+        return;
+    for (const model::Action& action : site.actions) {
+        if (action.frame) note_return_address(site, action);
+    }
+}
+
+void Tracker::note_return_address(const model::Site& site, const model::Action& action) {
+    const model::Frame& frame = *action.frame;
+    const std::uint64_t frame_address = load_unsigned(record_.field(frame.field)) + frame.offset;
+    auto& hidden = process_->hidden_returns;
+    if (site.kind == model::Site::Kind::returning) {
+        hidden.erase(frame_address);
+    } else if (frame.return_address_field) {
+        const std::uint64_t address = load_unsigned(record_.field(*frame.return_address_field));
+        if (hidden.size() >= max_hidden_returns) hidden.clear();
+        if (!is_trampoline(address, *process_, time_ns_)) hidden[frame_address] = address;
+    }
+}
+
+const Tracker::Start& Tracker::start_of(const model::Site& site) {
+    Start& start = part_->starts[std::uint64_t{record_.site} << 32U | record_.action];
+    if (start.frames.empty()) {
+        CodeFile& file = *part_->files.probed(site.binary);
+        start = {
+            {site.address.value, &file, &file.at(site.address)},
+            backtraces_.frames_of_probe(file, part_->plan, site, site.actions[record_.action])};
+    }
+    return start;
+}
+
+const model::Backtrace* Tracker::stack_of(std::uint32_t action) {
+    const model::Site& site = part_->plan.sites[record_.site];
+    const model::Capture& capture = part_->plan.binaries[site.binary].capture;
+    if (!capture.callers) return nullptr;
+    record_.action = action;
+    part_->processes.learn(*process_, record_, *thread_, time_ns_);
+    snapshot_.load(record_, part_->plan);
+    const Start& start = start_of(site);
+    levels_.assign(1, start.level);
+    const std::uint32_t depth = std::min(capture.depth, max_depth);
+    const Stop stop = walk(snapshot_, *process_, time_ns_, std::max(depth, 2U), levels_);
+    return backtraces_.intern(start.frames, levels_, stop, depth);
+}
+
+// A replay goes on only while some sink wants calls.
+class IdleSink final : public analysis::CallSink {
+public:
+    Result<> begin_part(const analysis::PartState& /*state*/) override { return {}; }
+    void on_call(const analysis::Call& /*call*/) override {}
+};
+
+}  // namespace
+
+std::unique_ptr<analysis::StackWalker> make_tracker() {
+    return std::make_unique<Tracker>(false);
+}
+
+struct Keeper::Contents {
+    explicit Contents(recording::Writer& part_writer) : writer(part_writer) {}
+
+    recording::Writer& writer;
+    Tracker tracker{true};
+    IdleSink sink;
+    std::unique_ptr<analysis::PartReplay> replay;
+};
+
+Keeper::Keeper(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
+Keeper::Keeper(Keeper&& other) noexcept = default;
+Keeper::~Keeper() = default;
+
+Result<Keeper> Keeper::open(recording::Writer& writer, const model::Part& part, bool skip_present) {
+    if (!model::records_callers(part.plan)) return Keeper(nullptr);
+    auto own = std::make_unique<Contents>(writer);
+    TRY_ASSIGN(own->replay,
+               analysis::PartReplay::open(writer.part_folder(), {&own->tracker, &own->sink}));
+    if (skip_present) own->replay->skip();
+    return Keeper(std::move(own));
+}
+
+Result<> Keeper::keep() {
+    if (!contents_) return {};
+    TRY(contents_->replay->refresh());
+    TRY(contents_->replay->read());
+    contents_->replay->finish();
+    return contents_->writer.save_code(contents_->tracker.to_store());
+}
+
+}  // namespace upc::stacks

@@ -1,0 +1,196 @@
+// A walk asks the call frame information where each frame ends and where it saved its caller's
+// registers, and reads those from whatever the record holds: the copy of the stack, or the links of
+// the frame-pointer chain. So code with and without frame pointers may alternate. Following %bp
+// blindly would be simpler, but drops the caller of every function that does not keep it.
+//
+// While a call is under an r: probe, the kernel's trampoline stands in its return address. The
+// record of that call's entry had the true one, and the frame address says which call it was. A
+// tail call reuses the frame, and finds the first call's address under the same key.
+#include "walk.hpp"
+
+#include "layout.hpp"
+
+namespace upc::stacks {
+namespace {
+
+using model::UnwindRule;
+using model::UnwindValue;
+using Base = UnwindValue::Base;
+using Word = std::optional<std::uint64_t>;
+
+class Walk {
+public:
+    Walk(const Snapshot& snapshot, Process& process, std::uint64_t time_ns,
+         std::vector<Level>& levels)
+        : snapshot_(snapshot),
+          process_(process),
+          time_ns_(time_ns),
+          levels_(levels),
+          registers_(snapshot.registers) {}
+
+    // Adds the next level, or says why not.
+    std::optional<Stop> step() {
+        const Level& level = levels_.back();
+        const bool has_rule = level.entry != nullptr && level.entry->note.rule;
+        if (levels_.size() == 1 && snapshot_.frame_address) return step_out_of_probe(has_rule);
+        if (has_rule) return step_by(*level.entry->note.rule);
+        if (step_by_guess()) return std::nullopt;
+        if (level.file == nullptr) return Stop::unknown_code;
+        return level.entry->is_known ? Stop::no_rule : Stop::file_gone;
+    }
+
+private:
+    [[nodiscard]] Word base_of(Base base) const {
+        switch (base) {
+        case Base::frame_address: return frame_address_;
+        case Base::sp: return registers_.sp;
+        case Base::bp: return registers_.bp;
+        case Base::bx: return registers_.bx;
+        case Base::unknown: break;
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] Word value_of(const UnwindValue& value) const {
+        const Word base = base_of(value.base);
+        if (!base) return std::nullopt;
+        const std::uint64_t sum = *base + value.offset;
+        return value.is_stored ? snapshot_.word_at(sum) : sum;
+    }
+
+    // In an epilogue the rule still names the slot from which a register has been popped.
+    [[nodiscard]] Word restored(const UnwindValue& value, Word present) const {
+        const Word base = base_of(value.base);
+        const bool is_popped =
+            value.is_stored && base && registers_.sp && *base + value.offset < *registers_.sp;
+        return is_popped ? present : value_of(value);
+    }
+
+    std::optional<Stop> step_out_of_probe(bool has_rule) {
+        frame_address_ = snapshot_.frame_address;
+        UnwindRule rule = has_rule ? *levels_.back().entry->note.rule : UnwindRule();
+        if (!has_rule && registers_.sp != *frame_address_ - 8) {
+            rule = UnwindRule::by_frame_pointer();
+            if (registers_.bp != *frame_address_ - link_bytes) rule.bp = {};
+        }
+        return enter_caller(rule, *snapshot_.return_address, false);
+    }
+
+    std::optional<Stop> step_by(const UnwindRule& rule) {
+        if (rule.is_outermost) return Stop::outermost;
+        if (rule.frame_address.base == Base::unknown || rule.return_address.base == Base::unknown) {
+            return Stop::hard_rule;
+        }
+        frame_address_.reset();
+        frame_address_ = value_of(rule.frame_address);
+        const Word return_address = value_of(rule.return_address);
+        if (!frame_address_ || !return_address) return Stop::past_copy;
+        // A signal handler may have a stack of its own.
+        if (!rule.is_signal_frame && *frame_address_ <= registers_.sp) return Stop::not_rising;
+        return enter_caller(rule, *return_address, false);
+    }
+
+    // Compilers that work at run time keep frame pointers. Otherwise %bp is an outer frame's, or
+    // no address at all.
+    bool step_by_guess() {
+        if (!registers_.bp || *registers_.bp < registers_.sp || *registers_.bp % 8 != 0)
+            return false;
+        const UnwindRule rule = UnwindRule::by_frame_pointer();
+        frame_address_ = value_of(rule.frame_address);
+        const Word return_address = value_of(rule.return_address);
+        return return_address && !enter_caller(rule, *return_address, true);
+    }
+
+    std::optional<Stop> enter_caller(const UnwindRule& rule, std::uint64_t address, bool is_guess) {
+        if (address == 0) return Stop::null_return;
+        if (!rule.is_signal_frame && is_trampoline(address, process_, time_ns_)) {
+            const auto hidden = process_.hidden_returns.find(*frame_address_);
+            if (hidden == process_.hidden_returns.end()) return Stop::trampoline;
+            address = hidden->second;
+        }
+        registers_ = {frame_address_, restored(rule.bp, registers_.bp),
+                      restored(rule.bx, registers_.bx)};
+        levels_.push_back(locate(address, rule.is_signal_frame, is_guess));
+        levels_.back().follows_gap = is_guess;
+        return std::nullopt;
+    }
+
+    // A return address may be the first of another line or function, so the call itself is looked
+    // up. Where there is no call, the file is not the one that ran, or the word no return address.
+    Level locate(std::uint64_t address, bool was_interrupted, bool is_guess) {
+        const std::uint64_t inside = was_interrupted ? address : address - 1;
+        const Placement placement = process_.space.find(inside, time_ns_);
+        if (placement.file == nullptr) return {address};
+        CodeFile::Entry& entry = placement.file->at({inside - placement.bias});
+        const bool is_believed = entry.note.ends_call || was_interrupted ||
+                                 (placement.is_proven && !is_guess) ||
+                                 (entry.note.rule && entry.note.rule->is_signal_frame);
+        return is_believed ? Level{address - placement.bias, placement.file, &entry}
+                           : Level{address};
+    }
+
+    const Snapshot& snapshot_;
+    Process& process_;
+    std::uint64_t time_ns_;
+    std::vector<Level>& levels_;
+    Snapshot::Registers registers_;
+    Word frame_address_;
+};
+
+}  // namespace
+
+void Snapshot::load(const analysis::SiteRecord& record, const model::Plan& plan) {
+    const model::Site& site = plan.sites[record.site];
+    const model::Action& action = site.actions[record.action];
+    const auto number = [&](model::FieldIndex index) { return load_unsigned(record.field(index)); };
+    registers = {};
+    frame_address = return_address = std::nullopt;
+    pieces_.clear();
+    if (action.frame && action.frame->return_address_field) {
+        frame_address = number(action.frame->field) + action.frame->offset;
+        return_address = number(*action.frame->return_address_field);
+    }
+    const ContextLayout layout(plan.binaries[site.binary].capture);
+    const std::span<const model::FieldIndex> context = action.context;
+    if (context.size() < layout.copy) return;
+    registers = {number(context[layout.registers]), number(context[layout.registers + 1]),
+                 number(context[layout.registers + 2])};
+
+    std::uint64_t address =
+        (action.frame ? number(action.frame->field) : *registers.sp) + copy_offset(site, action);
+    for (const model::FieldIndex index : context.subspan(layout.copy)) {
+        address += pieces_.emplace_back(address, record.field(index)).second.size();
+    }
+    // An unreadable link reads as 0. The fields after it are left from some earlier record.
+    address = *registers.bp;
+    for (std::size_t link = layout.chain; link < layout.copy && address != 0; ++link) {
+        address = load_unsigned(pieces_.emplace_back(address, record.field(context[link])).second);
+    }
+}
+
+std::optional<std::uint64_t> Snapshot::word_at(std::uint64_t address) const {
+    for (const auto& [begin, bytes] : pieces_) {
+        if (bytes.size() >= 8 && address - begin <= bytes.size() - 8) {
+            return upc::load<std::uint64_t>(&bytes[address - begin]);
+        }
+    }
+    return std::nullopt;
+}
+
+// The trampoline is at the start of a page of its own.
+bool is_trampoline(std::uint64_t word, Process& process, std::uint64_t time_ns) {
+    return word % page_bytes == 0 && process.space.find(word, time_ns).file == nullptr;
+}
+
+Stop walk(const Snapshot& snapshot, Process& process, std::uint64_t time_ns, std::size_t depth,
+          std::vector<Level>& levels) {
+    Walk walk(snapshot, process, time_ns, levels);
+    while (levels.size() < depth) {
+        if (const std::optional<Stop> stop = walk.step()) return *stop;
+    }
+    const CodeFile::Entry* const last = levels.back().entry;
+    return last != nullptr && last->note.rule && last->note.rule->is_outermost ? Stop::outermost
+                                                                               : Stop::depth;
+}
+
+}  // namespace upc::stacks

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "processes.hpp"
+
+namespace upc::stacks {
+
+// Why a walk went no further.
+enum class Stop : std::uint8_t {
+    outermost,
+    depth,
+    past_copy,
+    unknown_code,
+    file_gone,
+    no_rule,
+    hard_rule,
+    trampoline,
+    null_return,
+    not_rising,
+    too_many,
+};
+
+// One machine frame. It may stand for several of the source, where calls were inlined.
+struct Level {
+    std::uint64_t address = 0;  // in the file, or without one in the process
+    CodeFile* file = nullptr;
+    CodeFile::Entry* entry = nullptr;  // with a file
+    bool follows_gap = false;
+};
+
+// What one record shows of its thread.
+class Snapshot {
+public:
+    struct Registers {
+        std::optional<std::uint64_t> sp;
+        std::optional<std::uint64_t> bp;
+        std::optional<std::uint64_t> bx;
+    };
+
+    void load(const analysis::SiteRecord& record, const model::Plan& plan);
+    [[nodiscard]] std::optional<std::uint64_t> word_at(std::uint64_t address) const;
+
+    Registers registers;
+    // Where the planner found them.
+    std::optional<std::uint64_t> frame_address;
+    std::optional<std::uint64_t> return_address;
+
+private:
+    std::vector<std::pair<std::uint64_t, Bytes>> pieces_;
+};
+
+// Appends the callers of `levels`' only element, until there are `depth` levels.
+Stop walk(const Snapshot& snapshot, Process& process, std::uint64_t time_ns, std::size_t depth,
+          std::vector<Level>& levels);
+
+// Whether a word in the place of a return address is the kernel's trampoline.
+bool is_trampoline(std::uint64_t word, Process& process, std::uint64_t time_ns);
+
+}  // namespace upc::stacks
