@@ -47,16 +47,21 @@ std::string format_count(std::uint64_t count) {
     return digits;
 }
 
+// Without floating point, whose formatting took a third of the time of a trace.
 std::string format_duration(std::uint64_t nanoseconds) {
-    if (nanoseconds < 1000) return fmt::format("{} ns", nanoseconds);
-    auto value = static_cast<double>(nanoseconds);
-    for (const std::string_view unit : {"us", "ms", "s"}) {
-        value /= 1000;
-        if (value < 9.995) return fmt::format("{:.2f} {}", value, unit);
-        if (value < 99.95) return fmt::format("{:.1f} {}", value, unit);
-        if (value < 999.5) return fmt::format("{:.0f} {}", value, unit);
+    static constexpr std::array<std::string_view, 4> units = {" ns", " us", " ms", " s"};
+    constexpr unsigned max_dropped = 9;
+    std::uint64_t digits = nanoseconds;
+    unsigned dropped = 0;
+    for (std::uint64_t rest = nanoseconds; digits >= 1000 && dropped < max_dropped; ++dropped) {
+        digits = rest / 10 + (rest % 10 >= 5 ? 1 : 0);
+        rest /= 10;
     }
-    return fmt::format("{:.0f} s", value);
+    const fmt::format_int number(digits);
+    std::string text(number.data(), number.size());
+    if (dropped % 3 != 0) text.insert(dropped % 3, 1, '.');
+    text += units.at((dropped + 2) / 3);
+    return text;
 }
 
 std::string format_size(std::uint64_t bytes) {
