@@ -52,17 +52,19 @@ Times Durations::times() const {
     const auto count = static_cast<double>(count_);
     const double variance =
         count_ < 2 ? 0 : (squares_ - deviations_ * deviations_ / count) / (count - 1);
-    const std::uint64_t total_ns = at_least_zero(total_ns_);
-    return {.total_ns = total_ns,
-            .self_ns = std::min(at_least_zero(self_ns_), total_ns),
-            .mean_ns = std::clamp((at_least_zero(sum_ns_) + count_ / 2) / count_, min_ns_, max_ns_),
-            .min_ns = min_ns_,
-            .max_ns = max_ns_,
-            .p50_ns = percentile(50),
-            .p90_ns = percentile(90),
-            .p99_ns = percentile(99),
-            .stddev_ns = static_cast<std::uint64_t>(std::sqrt(std::clamp(variance, 0.0, 0x1p124))),
-            .histogram = histogram_};
+    // Corrected calls below zero can bring the sum under the longest call, which cannot be so.
+    const std::uint64_t total_ns = std::max(at_least_zero(total_ns_), max_ns_);
+    return {
+        .total_ns = total_ns,
+        .self_ns = self_ns_ == total_ns_ ? total_ns : std::min(at_least_zero(self_ns_), total_ns),
+        .mean_ns = std::clamp((at_least_zero(sum_ns_) + count_ / 2) / count_, min_ns_, max_ns_),
+        .min_ns = min_ns_,
+        .max_ns = max_ns_,
+        .p50_ns = percentile(50),
+        .p90_ns = percentile(90),
+        .p99_ns = percentile(99),
+        .stddev_ns = static_cast<std::uint64_t>(std::sqrt(std::clamp(variance, 0.0, 0x1p124))),
+        .histogram = histogram_};
 }
 
 void append_identity(std::string& text, const Value& value) {

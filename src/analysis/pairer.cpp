@@ -20,25 +20,30 @@ namespace {
 using ActionKind = model::Action::Kind;
 using Outcome = Call::Outcome;
 
+// The functions that run for each record are forced inline: passing their small structs through
+// memory took a third of the time of a report.
+
 // A cycle of more probed functions than this is not seen as recursion.
 constexpr std::size_t max_recursion_search = 4096;
 
-FrameKey frame_of(const Step& step, const ProbeHit& hit, std::uint64_t goroutine) {
+[[gnu::always_inline]] inline FrameKey frame_of(const Step& step, const ProbeHit& hit,
+                                                std::uint64_t goroutine) {
     std::uint64_t address = hit.field(step.frame.field) + step.frame.offset;
     // Less one, so that a frame at the very top does not wrap round and look the deepest.
     if (step.frame.stack_top_field) address -= hit.field(*step.frame.stack_top_field) + 1;
     return {address, goroutine, hit.thread.process};
 }
 
-std::uint64_t return_address_of(const Step& step, const ProbeHit& hit) {
+[[gnu::always_inline]] inline std::uint64_t return_address_of(const Step& step,
+                                                              const ProbeHit& hit) {
     if (!step.frame.return_address_field) return 0;
     const std::uint64_t address = hit.field(*step.frame.return_address_field);
     const bool is_trampoline = address % 4096 == 0;
     return is_trampoline ? 0 : address;
 }
 
-bool is_exit_of(const OpenCall& open, const Step& step, const ProbeHit& hit,
-                const FrameKey& frame) {
+[[gnu::always_inline]] inline bool is_exit_of(const OpenCall& open, const Step& step,
+                                              const ProbeHit& hit, const FrameKey& frame) {
     if (open.row != step.row || open.frame != frame) return false;
     if (open.return_address == 0) return true;
     const std::uint64_t return_address = return_address_of(step, hit);
@@ -61,9 +66,10 @@ std::uint32_t depth_inside(const OpenCall* caller) {
     return caller == nullptr ? 0 : caller->depth + (caller->hidden ? 0 : 1);
 }
 
-std::optional<ActionKind> take_jump(Strand& strand, model::RowIndex row) {
+// `enter` if no jump led here.
+ActionKind take_jump(Strand& strand, model::RowIndex row) {
     const auto jump = std::ranges::find(strand.jumps, row, &PendingJump::row);
-    if (jump == strand.jumps.end()) return std::nullopt;
+    if (jump == strand.jumps.end()) return ActionKind::enter;
     const ActionKind kind = jump->kind;
     strand.jumps.erase(jump);
     return kind;
@@ -105,14 +111,15 @@ void Pairer::on_hit(const ProbeHit& hit) {
     meters.cost_ns += site.cost.after_ns;
 }
 
-inline bool Pairer::applies(const Step& step, const ProbeHit& hit) const {
+[[gnu::always_inline]] inline bool Pairer::applies(const Step& step, const ProbeHit& hit) const {
     if (hit.time_ns >= table_.rows[step.row].stop_ns) return false;
     return !step.condition || step.condition->holds(hit.field(step.condition->flags_field));
 }
 
-inline void Pairer::open(const Step& step, const ProbeHit& hit, const Place& place) {
-    std::optional<ActionKind> jump;
-    if (!place.strand.jumps.empty()) jump = take_jump(place.strand, step.row);
+[[gnu::always_inline]] inline void Pairer::open(const Step& step, const ProbeHit& hit,
+                                                const Place& place) {
+    const ActionKind jump =
+        place.strand.jumps.empty() ? ActionKind::enter : take_jump(place.strand, step.row);
     if (step.kind == ActionKind::loop_back || step.kind == ActionKind::tail_jump) {
         place.strand.jumps.push_back({step.row, step.kind, hit.cpu});
         return;
@@ -125,7 +132,7 @@ inline void Pairer::open(const Step& step, const ProbeHit& hit, const Place& pla
     if (step.kind == ActionKind::hit) {
         count_alone(step, hit, place, Outcome::hit);
     } else if (open_gaps_ == 0) {
-        enter(step, hit, place, jump.has_value());
+        enter(step, hit, place, jump == ActionKind::tail_jump);
     } else if (!row.counts_returns) {
         count_alone(step, hit, place, Outcome::lost);
     }
@@ -146,8 +153,8 @@ void Pairer::settle_frame(const Step& step, const ProbeHit& hit, const FrameKey&
     }
 }
 
-inline void Pairer::enter(const Step& step, const ProbeHit& hit, const Place& place,
-                          bool after_tail_jump) {
+[[gnu::always_inline]] inline void Pairer::enter(const Step& step, const ProbeHit& hit,
+                                                 const Place& place, bool after_tail_jump) {
     Strand& strand = place.strand;
     const FrameKey frame = frame_of(step, hit, place.goroutine);
     if (strand.top != nullptr && strand.top->frame.address < frame.address) {
@@ -176,8 +183,11 @@ inline void Pairer::enter(const Step& step, const ProbeHit& hit, const Place& pl
     if (needs_.paths && !open.hidden) open.path = path_to(caller, step.row);
     open.at_entry = strand.meters;
     open.handed = open.handed_on = {};
+    open.entry.site = hit.site.index;
+    open.entry.action = step.action;
+    open.entry.layout = nullptr;
+    open.entry.bytes = {};
     open.stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action);
-    open.entry = {hit.site.index, step.action, nullptr, {}};
     if (needs_.records || (step.has_values && (needs_.values || row.filter))) {
         open_.keep_record(open, hit.record(step));
     }
@@ -190,8 +200,9 @@ inline void Pairer::enter(const Step& step, const ProbeHit& hit, const Place& pl
     for (CallSink* sink : entry_sinks_) sink->on_entry(call_);
 }
 
-inline void Pairer::leave(const ProbeHit& hit, const Place& place) {
+[[gnu::always_inline]] inline void Pairer::leave(const ProbeHit& hit, const Place& place) {
     // First from the top of the stack down, which is all that a well-nested program needs.
+    bool any = false;
     for (bool again = true; again && place.strand.top != nullptr;) {
         again = false;
         for (const Step& step : hit.site.leaves) {
@@ -201,8 +212,14 @@ inline void Pairer::leave(const ProbeHit& hit, const Place& place) {
             if (!is_exit_of(*top, step, hit, frame)) continue;
             returned(*top, step, hit);
             again = place.strand.top != nullptr && place.strand.top->frame == frame;
+            any = true;
         }
     }
+    // Calls at one frame are parked together, so with one found on the stack, none is elsewhere.
+    if (!any || hit.site.leaves.size() > 1) leave_out_of_order(hit, place);
+}
+
+void Pairer::leave_out_of_order(const ProbeHit& hit, const Place& place) {
     for (const Step& step : hit.site.leaves) {
         if (table_.rows[step.row].open_calls == 0 || !applies(step, hit)) continue;
         const FrameKey frame = frame_of(step, hit, place.goroutine);
@@ -215,7 +232,8 @@ inline void Pairer::leave(const ProbeHit& hit, const Place& place) {
     }
 }
 
-inline void Pairer::returned(OpenCall& open, const Step& step, const ProbeHit& hit) {
+[[gnu::always_inline]] inline void Pairer::returned(OpenCall& open, const Step& step,
+                                                    const ProbeHit& hit) {
     Strand& strand = *open.strand;
     strand.top = open.below.get();
     // Where entry and exit are one instruction, the function's work lies before both.
@@ -270,7 +288,8 @@ void Pairer::count_alone(const Step& step, const ProbeHit& hit, const Place& pla
     deliver();
 }
 
-inline void Pairer::describe(const OpenCall& open, const Thread& thread, Outcome outcome) {
+[[gnu::always_inline]] inline void Pairer::describe(const OpenCall& open, const Thread& thread,
+                                                    Outcome outcome) {
     call_.id = open.id;
     call_.row = open.row;
     call_.announced = !open.hidden;
@@ -290,7 +309,7 @@ inline void Pairer::describe(const OpenCall& open, const Thread& thread, Outcome
     call_.claims = nullptr;
 }
 
-inline bool Pairer::deliver() {
+[[gnu::always_inline]] inline bool Pairer::deliver() {
     const Predicate* const filter = table_.rows[call_.row].filter.get();
     if (filter != nullptr && !filter->holds(call_)) {
         for (CallSink* sink : entry_sinks_) sink->on_withdrawn(call_.id);
@@ -300,7 +319,7 @@ inline bool Pairer::deliver() {
     return true;
 }
 
-inline void Pairer::remove(OpenCall& open) {
+[[gnu::always_inline]] inline void Pairer::remove(OpenCall& open) {
     if (open.crossed || !open.claims.empty()) hand_on(open);
     --open.strand->open_calls;
     --table_.rows[open.row].open_calls;

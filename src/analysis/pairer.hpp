@@ -63,6 +63,7 @@ private:
     void enter(const Step& step, const ProbeHit& hit, const Place& place, bool after_tail_jump);
     void settle_frame(const Step& step, const ProbeHit& hit, const FrameKey& frame);
     void leave(const ProbeHit& hit, const Place& place);
+    void leave_out_of_order(const ProbeHit& hit, const Place& place);
     void returned(OpenCall& open, const Step& step, const ProbeHit& hit);
     void count_alone(const Step& step, const ProbeHit& hit, const Place& place,
                      Call::Outcome outcome);

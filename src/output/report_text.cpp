@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "columns.hpp"
@@ -205,17 +206,20 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
 }  // namespace
 
 void append_clock(std::string& out, std::uint64_t since_start_ns) {
-    constexpr std::size_t min_digits = 10;
-    constexpr std::size_t decimals = 6;
-    const fmt::format_int number(since_start_ns / 1000);
-    const std::string_view digits(number.data(), number.size());
-    if (digits.size() <= decimals) {
-        out.append("   0.000000", min_digits + 1 - digits.size()).append(digits);
-        return;
+    constexpr std::size_t min_width = 11;
+    std::array<char, 24> text;
+    text.fill(' ');
+    std::size_t begin = text.size();
+    std::uint64_t rest = since_start_ns / 1000;
+    for (int decimal = 0; decimal < 6; ++decimal, rest /= 10) {
+        text[--begin] = static_cast<char>('0' + rest % 10);
     }
-    out.append(min_digits - std::min(min_digits, digits.size()), ' ');
-    out.append(digits.substr(0, digits.size() - decimals)).append(1, '.');
-    out.append(digits.substr(digits.size() - decimals));
+    text[--begin] = '.';
+    do {
+        text[--begin] = static_cast<char>('0' + rest % 10);
+    } while ((rest /= 10) != 0);
+    begin = std::min(begin, text.size() - min_width);
+    out.append(&text[begin], text.size() - begin);
 }
 
 std::string report_text(const Report& report, const ReportStyle& style) {
