@@ -106,7 +106,7 @@ struct Listing {
     }
 };
 
-std::string title_of(const ReportRow& row, const analysis::Query& query) {
+std::string name_with_keys(const ReportRow& row, const analysis::Query& query) {
     std::string title = printable(row.name);
     for (std::size_t key = 0; key < query.by.size(); ++key) {
         title += fmt::format(", {}={}", printable(query.by[key]),
@@ -170,7 +170,7 @@ std::string stack_tables(const analysis::Report& report, const ReportStyle& styl
         const bool lists_callers = !row->callers.empty() && !is_split_already;
         if (!lists_callers && row->stacks.empty()) continue;
         if (++count > max_rows && !style.all_rows) continue;
-        const std::string title = title_of(*row, report.query);
+        const std::string title = name_with_keys(*row, report.query);
         if (lists_callers) {
             out += fmt::format("\nCallers of {}:\n{}", title,
                                Listing{*row, row->callers, false, raw}.text(style));

@@ -18,7 +18,7 @@ namespace {
 using model::Fetch;
 using model::Register;
 
-// Less often cuts a walk short; more costs each hit 10 to 20 ns a word, and fills the buffer.
+// Less often cuts a walk short; more costs each hit a read for each word, and fills the buffer.
 constexpr std::uint32_t copy_bytes_per_frame = 256;
 // For the event's name, the path and the tag.
 constexpr std::size_t definition_overhead = 300;

@@ -118,14 +118,20 @@ model::CodeFile CodeFile::to_store() const {
     return whole;
 }
 
-bool CodeFile::load() {
+bool CodeFile::open() {
     if (std::exchange(has_tried_, true)) return binary_ != nullptr;
     auto opened = resolve::Binary::open(facts_.path, options_);
     if (!opened) return false;
     const elf::File& file = (*opened)->file();
     if (id_of(file.build_id(), file.identity()) != facts_.id) return false;
     binary_ = *std::move(opened);
-    unwinding_ = std::make_unique<dwarf::Unwinding>(file, binary_->debug());
+    return true;
+}
+
+bool CodeFile::load() {
+    if (!open()) return false;
+    if (!unwinding_)
+        unwinding_ = std::make_unique<dwarf::Unwinding>(binary_->file(), binary_->debug());
     return true;
 }
 

@@ -31,6 +31,8 @@ public:
     [[nodiscard]] model::CodeFile to_store() const;
     void add_notes(std::vector<model::CodeNote> notes);
     Entry& at(model::LinkAddress address);
+    // Holds on to the file, whatever happens to its name.
+    bool open();
     // Reads the debug information now, which may take a while.
     bool load();
 

@@ -181,6 +181,8 @@ std::vector<Fetch> choose_landmarks(const elf::File& file, const elf::SearchCont
         const elf::File& library = *libraries[position];
         if (is_c_library(library)) continue;
         std::optional<Pointer> pointer = pointer_into_loader(library, state);
+        // The loader is deep in many a stack, but calls little that is worth its loads.
+        if (pointer && capture.depth == 0 && !is_c_library(file)) continue;
         if (!pointer) pointer = pointer_in_got(file, library);
         if (!pointer || pointer->is_lazy) {
             if (auto listed = pointer_in_list(file, position)) pointer = std::move(listed);

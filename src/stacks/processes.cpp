@@ -161,22 +161,24 @@ void Processes::learn(Process& process, const analysis::SiteRecord& record,
     }
     if (context.size() < layout.registers) return;
 
-    for (std::size_t index = 0; index < std::min<std::size_t>(capture.landmarks.size(), 64);
-         ++index) {
+    learned.landmark_biases.resize(capture.landmarks.size());
+    for (std::size_t index = 0; index < capture.landmarks.size(); ++index) {
         const model::Landmark& landmark = capture.landmarks[index];
-        const std::uint64_t bit = std::uint64_t{1} << index;
         const std::uint64_t bias =
             load_unsigned(record.field(context[2 * index])) - landmark.target.value;
-        if ((learned.landmarks & bit) != 0 || bias % page_bytes != 0 ||
+        if (learned.landmark_biases[index] == bias || bias % page_bytes != 0 ||
             !proves(record.field(context[2 * index + 1]), landmark.build_id)) {
             continue;
         }
-        learned.landmarks |= bit;
+        // It moves where a probe set has missed an exec.
+        learned.landmark_biases[index] = bias;
+        learned.has_program = false;
         if (CodeFile* const file = files_.with_id(landmark.path, landmark.build_id)) {
             process.space.place({file, bias, true});
         }
     }
-    if (!capture.sees_program || learned.has_program || (learned.landmarks & 1U) == 0) return;
+    const bool is_on_sure_ground = !capture.landmarks.empty() && learned.landmark_biases.front();
+    if (!capture.sees_program || !is_on_sure_ground || learned.has_program) return;
     const Bytes link_map = record.field(context[layout.program]);
     const Bytes dynamic = record.field(context[layout.program + 1]);
     learned.has_program = place_program(process, process.program, link_map, dynamic, time_ns) ||

@@ -15,7 +15,7 @@ struct Process {
     // What its records have told of a probed binary and through it.
     struct Learned {
         std::optional<std::uint64_t> bias;
-        std::uint64_t landmarks = 0;  // a bit for each that has been placed
+        std::vector<std::optional<std::uint64_t>> landmark_biases;
         bool has_program = false;
     };
 

@@ -2,6 +2,7 @@
 
 #include "backtraces.hpp"
 #include "layout.hpp"
+#include "uprobe-count/analysis/replay.hpp"
 #include "uprobe-count/recording/reader.hpp"
 #include "uprobe-count/stacks/capture.hpp"
 
@@ -31,6 +32,7 @@ public:
                   std::int32_t process, std::uint64_t time_ns) override;
     const model::Backtrace* stack_of(std::uint32_t action) override;
 
+    void open_files(bool with_debug_info);
     [[nodiscard]] std::vector<model::CodeFile> to_store() const { return part_->files.to_store(); }
 
 private:
@@ -52,7 +54,6 @@ private:
         std::unordered_map<std::uint64_t, Start> starts;  // by site and action
     };
 
-    void load_files();
     void note_return_address(const model::Site& site, const model::Action& action);
     const Start& start_of(const model::Site& site);
 
@@ -73,7 +74,8 @@ private:
 Result<> Tracker::begin_part(const analysis::PartState& state) {
     part_ = std::make_unique<OpenPart>(*state.part, is_writer_ || !state.recorded);
     TRY(update_part());
-    if (!state.recorded) load_files();
+    // Once the command runs, the kernel's buffer would fill up meanwhile.
+    if (!state.recorded) open_files(true);
     return {};
 }
 
@@ -87,14 +89,19 @@ Result<> Tracker::update_part() {
     return {};
 }
 
-// Once the command runs, the kernel's buffer would fill up meanwhile.
-void Tracker::load_files() {
+void Tracker::open_files(bool with_debug_info) {
     for (std::uint32_t index = 0; index < part_->plan.binaries.size(); ++index) {
         const model::Capture& capture = part_->plan.binaries[index].capture;
-        if (capture.callers) part_->files.probed(index)->load();
-        if (capture.depth == 0 || capture.landmarks.empty()) continue;
-        const model::Landmark& c_library = capture.landmarks.front();
-        if (CodeFile* file = part_->files.with_id(c_library.path, c_library.build_id)) file->load();
+        if (!capture.callers) continue;
+        CodeFile& probed = *part_->files.probed(index);
+        with_debug_info ? probed.load() : probed.open();
+        for (const model::Landmark& landmark : capture.landmarks) {
+            CodeFile* const file = part_->files.with_id(landmark.path, landmark.build_id);
+            if (file == nullptr) continue;
+            // The first is the C library, which is at the bottom of every stack.
+            const bool is_needed = capture.depth != 0 && &landmark == &capture.landmarks.front();
+            with_debug_info&& is_needed ? file->load() : file->open();
+        }
     }
 }
 
@@ -174,14 +181,16 @@ struct Keeper::Contents {
 
 Keeper::Keeper(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
 Keeper::Keeper(Keeper&& other) noexcept = default;
+Keeper& Keeper::operator=(Keeper&& other) noexcept = default;
 Keeper::~Keeper() = default;
 
-Result<Keeper> Keeper::open(recording::Writer& writer, const model::Part& part, bool skip_present) {
+Result<Keeper> Keeper::open(recording::Writer& writer, const model::Part& part) {
     if (!model::records_callers(part.plan)) return Keeper(nullptr);
     auto own = std::make_unique<Contents>(writer);
     TRY_ASSIGN(own->replay,
                analysis::PartReplay::open(writer.part_folder(), {&own->tracker, &own->sink}));
-    if (skip_present) own->replay->skip();
+    own->replay->skip();
+    own->tracker.open_files(false);
     return Keeper(std::move(own));
 }
 

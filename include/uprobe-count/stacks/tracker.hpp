@@ -1,12 +1,8 @@
 #pragma once
 
-#include <array>
-#include <functional>
 #include <memory>
 #include <span>
-#include <string>
 
-#include "uprobe-count/analysis/replay.hpp"
 #include "uprobe-count/analysis/stack_walker.hpp"
 #include "uprobe-count/recording/writer.hpp"
 
@@ -27,11 +23,10 @@ std::span<const LoaderEvent> loader_events(const model::Part& part);
 // Stores in a part what its stacks need from the binaries, while those are still there.
 class Keeper {
 public:
-    // Does nothing for a part without callers. With `skip_present`, for the pages that are added
-    // from now on alone.
-    static Result<Keeper> open(recording::Writer& writer, const model::Part& part,
-                               bool skip_present);
+    // For the pages that are added from now on. Does nothing for a part without callers.
+    static Result<Keeper> open(recording::Writer& writer, const model::Part& part);
     Keeper(Keeper&& other) noexcept;
+    Keeper& operator=(Keeper&& other) noexcept;
     ~Keeper();
 
     Result<> keep();
