@@ -11,22 +11,19 @@ namespace {
 constexpr std::size_t max_stages = 32;
 
 std::string follow(Bodies& bodies, const Destination& to, Route& route) {
-    if (!to.is_known()) return "a call that leaves by a jump through a pointer is not timed";
+    if (!to.is_known()) return "calls that leave by a jump through a pointer";
     const std::string_view name = to.name.empty() ? "an unnamed function" : to.name;
     if (!to.address) {
-        return fmt::format(
-            "a call that leaves by a jump to {}, whose code is elsewhere, is not timed", name);
+        return fmt::format("calls that leave by a jump to {}, whose code is elsewhere", name);
     }
     if (std::ranges::count(route.stages, *to.address, &Route::Stage::function) != 0) return {};
     if (route.stages.size() == max_stages) {
         return fmt::format(
-            "its tail jumps lead to over {} functions; calls that end in the rest are not timed",
-            max_stages);
+            "calls that end beyond the first {} functions that its tail jumps lead to", max_stages);
     }
     const Result<std::shared_ptr<const Body>> body = bodies.at(*to.address);
     if (!body) {
-        return fmt::format(
-            "a call that leaves by a jump to {}, which cannot be decoded, is not timed", name);
+        return fmt::format("calls that leave by a jump to {}, which cannot be decoded", name);
     }
     route.stages.push_back({*to.address, *body});
     return {};
@@ -36,7 +33,7 @@ void add_exits(const Route& route, std::size_t stage, const Needs& needs,
                std::optional<LinkAddress> entry, std::set<LinkAddress>& seen, Exits& exits) {
     const Body& body = *route.stages[stage].body;
     if (body.has_hidden_cases)
-        exits.missing = "a call that takes a jump that cannot be followed may not be timed";
+        exits.missing = "calls that end behind a jump that cannot be followed";
     for (NodeIndex index = 0; index < body.nodes.size(); ++index) {
         const Instruction& ret = body.at(index);
         if (ret.flow != Instruction::Flow::ret) continue;
@@ -50,7 +47,8 @@ void add_exits(const Route& route, std::size_t stage, const Needs& needs,
             spots = {{ret, needs}};
         }
         if (spots.empty())
-            exits.missing = fmt::format("its exit at {:#x} cannot be probed", ret.address.value);
+            exits.missing =
+                fmt::format("calls that end at {:#x}, which cannot be probed", ret.address.value);
         for (Spot& spot : spots) exits.found.push_back({std::move(spot), stage, ret.address});
     }
 }
@@ -115,8 +113,7 @@ Exits choose_exits(const Route& route, const std::vector<model::Fetch>& fetches,
 Exits plain_exits(const Route& route, const std::vector<model::Fetch>& fetches) {
     const Body& body = *route.stages.front().body;
     Exits exits;
-    if (!body.tail_jumps.empty())
-        exits.missing = "a call that leaves by a tail jump has no return of its own";
+    if (!body.tail_jumps.empty()) exits.missing = "calls that leave by a tail jump";
     for (const Node& node : body.nodes) {
         const Instruction& ret = node.instruction;
         if (ret.flow != Instruction::Flow::ret || !ret.may_be_probed()) continue;

@@ -176,7 +176,7 @@ private:
         const std::string missing =
             exits.found.empty() && exits.missing.empty() ? "it never returns" : exits.missing;
         if (counts_returns_ && exits.found.empty())
-            return error("no return can be seen: {}", missing);
+            return error("none of its returns can be seen ({})", missing);
         is_guarded_ = route_.shares_exits() && !bench_.request.standalone;
         const bool needs_entry = !counts_returns_ || !at_entry_.values.empty() || is_guarded_;
         if (needs_entry)
@@ -201,7 +201,7 @@ private:
         if (needs_entry) mark_tail_jumps_to_row();
         if (counts_returns_ && !missing.empty()) {
             draft_.row.is_partial = true;
-            draft_.note("some returns cannot be seen, as " + missing);
+            draft_.note("it misses the returns of " + missing);
         } else if (!missing.empty()) {
             draft_.row.untimed_reason = missing;
         }

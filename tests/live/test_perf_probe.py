@@ -5,7 +5,7 @@ import pytest
 
 SOURCE = r"""
 #include <stdio.h>
-struct job { long pad; short level; const char *tag; };
+struct job { long pad; int level; const char *tag; };
 int backlog = 40;
 __attribute__((noipa)) int handle(struct job *job, int bonus) {
     backlog++;
@@ -32,8 +32,8 @@ def test_perf_records_typed_fields(prog, tool):
     group = f"probe_{prog.name}"
     tool("probe", "-x", prog, "-a", "handle job->level job->tag:string backlog",
          "-a", "handle%return $retval")
-    tool.execute("perf", "record", "-q", "-N", "-e", f"{group}:handle", "-e",
-                 f"{group}:handle__return", prog)
+    tool.execute("perf", "record", "-qN", "-o", "perf.data", "-e", f"{group}:handle",
+                 "-e", f"{group}:handle__return", prog)
     lines = tool.execute("perf", "script", "-i", "perf.data").stdout.splitlines()
     assert [line.split(") ")[1] for line in lines] == [
         'level=-7 tag="mail" backlog=40', "arg1=-6", 'level=-7 tag="mail" backlog=41', "arg1=-5"]
