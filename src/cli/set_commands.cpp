@@ -44,6 +44,7 @@ struct AddFlags : SetFlags {
     ProbeOptions probes;
     std::string buffer_size;
     bool dry_run = false;
+    bool off_cpu = false;
 };
 
 struct DelFlags : SetFlags {
@@ -62,7 +63,7 @@ Result<int> add(const AddFlags& flags, const Invocation& invocation) {
     }
     const std::vector<model::Skipped> skipped = outcome.plan.skipped;
     TRY_ASSIGN(const control::SetView view,
-               control::add_to_set(name, std::move(outcome.plan), buffer_bytes));
+               control::add_to_set(name, std::move(outcome.plan), {buffer_bytes, flags.off_cpu}));
     return flags.show(
         name, view,
         fmt::format("Added {} to the set '{}'.\n{}{}\nRun the program, then:  {}\n"
@@ -132,6 +133,9 @@ Command add_command() {
     command.options.push_back(
         {"-n,--dry-run", "", "only print what the kernel would be told, and why", &flags->dry_run});
     command.options.push_back(buffer_size_option(flags->buffer_size));
+    command.options.push_back({"--off-cpu", "",
+                               "also record the whole machine's scheduling, for `report --off-cpu`",
+                               &flags->off_cpu});
     flags->probes.declare(command.options);
     return command;
 }

@@ -7,6 +7,7 @@
 #include "uprobe-count/control/calibrator.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/installation.hpp"
+#include "uprobe-count/control/kernel_events.hpp"
 
 namespace upc::control {
 namespace {
@@ -122,6 +123,12 @@ Result<> OpenSet::install_more(std::size_t first_site) {
     TRY(probes.try_in(rehearsal));
     TRY(writer_->save(part_));
     return probes.enable();
+}
+
+Result<> OpenSet::watch_scheduler() {
+    if (!lease_) return lost_its_probes();
+    TRY(enable_scheduler_events(lease_->instance(), part_));
+    return writer_->save(part_);
 }
 
 Result<> OpenSet::stop(std::span<const model::RowIndex> rows, const std::string& reason) {

@@ -35,6 +35,7 @@ public:
 
     Result<> begin(model::Plan plan, std::optional<std::uint64_t> buffer_bytes);
     Result<> join(model::Plan plan);
+    Result<> watch_scheduler();
     Result<> stop(std::span<const model::RowIndex> rows, const std::string& reason);
     Result<> reset();
     Result<> end();

@@ -1,5 +1,6 @@
 #include "uprobe-count/control/processes.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -107,8 +108,7 @@ std::optional<std::string> way_to(const FileMapping& mapping, std::int32_t tid,
     // Following a link in map_files takes a capability.
     const std::optional<model::FileIdentity> mapped = identity_at(direct);
     const std::optional<model::FileIdentity> named = identity_at(by_name);
-    // A file on overlayfs is mapped from the layer below, so the two need not agree.
-    if (named && !mapping.deleted && (!mapped || named->size_bytes == mapped->size_bytes)) {
+    if (named && !mapping.deleted && (!mapped || is_same_inode(*named, *mapped))) {
         return by_name;
     }
     if (mapped) return direct;
@@ -245,6 +245,33 @@ void look_through(std::span<const std::int32_t> pids, plan::Request& request) {
             .library_path = std::string(variable_in(environment, "LD_LIBRARY_PATH").value_or("")),
             .preload = std::string(variable_in(environment, "LD_PRELOAD").value_or(""))};
     }
+}
+
+// Inode numbers cannot tell, across overlayfs and btrfs. The breakpoint itself can.
+std::vector<std::string> unprobed_copies(std::int32_t pid, const model::Plan& plan) {
+    constexpr std::uint8_t int3 = 0xcc;
+    constexpr std::uint8_t call = 0xe8;  // what newer kernels make of a probed five-byte nop
+    const std::int32_t tid = living_thread(pid);
+    const Result<Descriptor> memory = open_file(proc_path(tid, "mem"), O_RDONLY);
+    std::set<std::string> paths;
+    for (const FileMapping& mapping : memory ? mappings_of(tid) : std::vector<FileMapping>()) {
+        if (!mapping.executable || mapping.writable) continue;
+        const std::string path = as_named_by(tid, mapping.path);
+        const auto site = std::ranges::find_if(plan.sites, [&](const model::Site& candidate) {
+            return plan.binaries[candidate.binary].path == path;
+        });
+        if (site == plan.sites.end()) continue;
+        const auto address =
+            static_cast<off_t>(mapping.begin + site->offset.value - mapping.offset);
+        std::uint8_t byte = 0;
+        const bool is_inside = site->offset.value - mapping.offset < mapping.end - mapping.begin;
+        const bool is_probed =
+            is_inside
+                ? ::pread(memory->get(), &byte, 1, address) != 1 || byte == int3 || byte == call
+                : mapping.inode == plan.binaries[site->binary].identity.inode;
+        if (!is_probed) paths.insert(path);
+    }
+    return {paths.begin(), paths.end()};
 }
 
 bool tool_loads_file_named_like(std::string_view path) {

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "uprobe-count/base/text.hpp"
@@ -12,8 +11,10 @@
 #include "uprobe-count/control/calibrator.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/installation.hpp"
+#include "uprobe-count/control/kernel_events.hpp"
 #include "uprobe-count/control/overhead.hpp"
 #include "uprobe-count/control/pacer.hpp"
+#include "uprobe-count/control/processes.hpp"
 #include "uprobe-count/control/subject.hpp"
 #include "uprobe-count/control/task_watcher.hpp"
 #include "uprobe-count/recording/writer.hpp"
@@ -21,18 +22,6 @@
 
 namespace upc::control {
 namespace {
-
-struct KernelEvent {
-    const char* group;
-    const char* name;
-};
-
-constexpr std::array<KernelEvent, 4> task_events = {{{"task", "task_newtask"},
-                                                     {"task", "task_rename"},
-                                                     {"sched", "sched_process_exec"},
-                                                     {"sched", "sched_process_exit"}}};
-constexpr std::array<KernelEvent, 2> scheduler_events = {
-    {{"sched", "sched_switch"}, {"sched", "sched_waking"}}};
 
 // A record is stamped a moment before it can be read. One thread's records keep their order
 // whatever this is, since a thread finishes one before it begins the next.
@@ -59,7 +48,6 @@ struct Run::Contents {
 
     Result<> arm(model::Plan plan);
     Result<> follow_subject();
-    Result<> enable_kernel_events(std::span<const KernelEvent> events);
     Result<> start();
     void read_until_the_end();
     Result<> sweep();
@@ -113,8 +101,8 @@ Result<> Run::Contents::arm(model::Plan plan) {
     calibrator.measure(*reader);
 
     TRY(follow_subject());
-    TRY(enable_kernel_events(task_events));
-    if (request.scheduler_events) TRY(enable_kernel_events(scheduler_events));
+    TRY(enable_task_events(instance, part));
+    if (request.scheduler_events) TRY(enable_scheduler_events(instance, part));
     semaphores = find_shadowed_semaphores(part.plan, part.generations.back().sites);
     TRY(calibrator.discard_records(*reader));
     stamp_start(part.origin);
@@ -126,14 +114,14 @@ Result<> Run::Contents::follow_subject() {
     if (subject) return lease->instance().follow({&subject->roots().front().id, 1});
     TRY_ASSIGN(Subject processes, Subject::attach(request.pids, lease->instance()));
     subject.emplace(std::move(processes));
-    return {};
-}
-
-Result<> Run::Contents::enable_kernel_events(std::span<const KernelEvent> events) {
-    for (const auto& [group, name] : events) {
-        TRY_ASSIGN(std::string format, lease->instance().format(group, name));
-        TRY(lease->instance().enable(group, name));
-        part.formats.push_back({group, name, std::move(format)});
+    for (const std::int32_t pid : request.pids) {
+        for (const std::string& path : unprobed_copies(pid, part.plan)) {
+            part.incomplete = true;
+            warn_readers(part,
+                         fmt::format("process {} runs another copy of {}, whose calls are not "
+                                     "counted; attach to that process alone",
+                                     pid, path));
+        }
     }
     return {};
 }

@@ -1,7 +1,7 @@
 #include "uprobe-count/control/semaphores.hpp"
 
+#include <elf.h>
 #include <fcntl.h>
-#include <gelf.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,21 +23,26 @@ constexpr std::uint64_t page_mask = 4095;
 // Far more than the loader makes for a thousand libraries.
 constexpr int max_escorted_stops = 200'000;
 
-std::vector<GElf_Phdr> loaded_segments(const model::Binary& binary) {
-    std::vector<GElf_Phdr> segments;
+std::vector<Elf64_Phdr> loaded_segments(const model::Binary& binary) {
+    std::vector<Elf64_Phdr> segments;
     const Result<std::unique_ptr<elf::File>> file = elf::File::open(binary.open_path);
-    GElf_Phdr segment;
-    for (int i = 0; file && gelf_getphdr((*file)->handle(), i, &segment) != nullptr; ++i) {
+    if (!file) return segments;
+    const Bytes image = (*file)->image();
+    const auto header = load<Elf64_Ehdr>(image.data());
+    Bytes table = image.subspan(std::min<std::size_t>(header.e_phoff, image.size()));
+    for (int i = 0; i < header.e_phnum && table.size() >= sizeof(Elf64_Phdr); ++i) {
+        const auto segment = load<Elf64_Phdr>(table.data());
         if (segment.p_type == PT_LOAD) segments.push_back(segment);
+        table = table.subspan(sizeof segment);
     }
     return segments;
 }
 
 // Nothing if the kernel finds the right place by itself.
-std::optional<std::uint64_t> distance_if_shadowed(std::span<const GElf_Phdr> segments,
+std::optional<std::uint64_t> distance_if_shadowed(std::span<const Elf64_Phdr> segments,
                                                   std::uint64_t offset) {
     bool shadowed = false;
-    for (const GElf_Phdr& segment : segments) {
+    for (const Elf64_Phdr& segment : segments) {
         if ((segment.p_flags & PF_W) == 0) continue;
         const std::uint64_t end = segment.p_offset + segment.p_filesz;
         if (segment.p_offset <= offset && offset < end) {
@@ -90,7 +95,7 @@ std::uint16_t count_breakpoints(const Descriptor& memory, std::span<const FileMa
 
 std::vector<ShadowedSemaphore> find_shadowed_semaphores(const model::Plan& plan,
                                                         std::span<const model::SiteIndex> sites) {
-    std::map<std::uint32_t, std::vector<GElf_Phdr>> segments;
+    std::map<std::uint32_t, std::vector<Elf64_Phdr>> segments;
     std::vector<ShadowedSemaphore> found;
     for (const model::SiteIndex index : sites) {
         const model::Site& site = plan.sites[index];

@@ -143,20 +143,25 @@ Result<Collected> collect_set(const std::string& name) {
     return outcome;
 }
 
-Result<SetView> add_to_set(const std::string& name, model::Plan plan,
-                           std::optional<std::uint64_t> buffer_bytes) {
+Result<SetView> add_to_set(const std::string& name, model::Plan plan, const SetSettings& settings) {
     TRY(check_size(plan));
     TRY(tracefs::Tracefs::open());  // so that a user without the right gets no folder
     TRY_ASSIGN(const std::unique_ptr<OpenSet> set, OpenSet::open(name, true));
-    if (!set->is_active()) {
-        TRY(set->begin(std::move(plan), buffer_bytes));
-        return set->view(rows_from(0, set->part().plan));
+    SetView view;
+    if (set->is_active()) {
+        TRY_ASSIGN(view, join_set(*set, std::move(plan)));
+        if (settings.buffer_bytes && settings.buffer_bytes != view.part.buffer_bytes) {
+            view.warnings.push_back(
+                error("the set keeps its buffer of {}", format_size(view.part.buffer_bytes))
+                    .hint("--buffer-size applies to the first `add` after `del --all`"));
+        }
+    } else {
+        TRY(set->begin(std::move(plan), settings.buffer_bytes));
+        view = set->view(rows_from(0, set->part().plan));
     }
-    TRY_ASSIGN(SetView view, join_set(*set, std::move(plan)));
-    if (buffer_bytes && *buffer_bytes != view.part.buffer_bytes) {
-        view.warnings.push_back(
-            error("the set keeps its buffer of {}", format_size(view.part.buffer_bytes))
-                .hint("--buffer-size applies to the first `add` after `del --all`"));
+    if (const Result<> watched = settings.scheduler_events ? set->watch_scheduler() : Result<>();
+        !watched) {
+        view.warnings.push_back(watched.take_error().note("so --off-cpu has no effect"));
     }
     return view;
 }

@@ -162,7 +162,7 @@ Result<> OpenSet::inspect() {
         if (tool_loads(binary)) TRY(give_up_exact_hits());
         const FileFate fate = fate_of(binary);
         if (fate == FileFate::intact) continue;
-        part_.incomplete = true;
+        if (fate != FileFate::deleted) part_.incomplete = true;
         warn_readers(part_, describe(fate, binary) + "; start afresh with `del --all` and `add`");
         if (fate == FileFate::overwritten)
             misplaced.insert(misplaced.end(), rows.begin(), rows.end());

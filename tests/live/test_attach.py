@@ -95,7 +95,8 @@ def test_finds_the_file_in_another_mount_namespace(build, tool, tmp_path):
 def test_finds_the_file_on_overlayfs(build, tool, tmp_path):
     prog = build_worker(build)
     worker = start_worker(tool, "unshare", "-m", "sh", "-ec", f"""
-        mkdir layers; mount -t tmpfs none layers; cd layers; mkdir low up work all; cp {prog} low/app
+        mkdir layers; mount -t tmpfs none layers; cd layers
+        mkdir low up work all; cp {prog} low/app
         mount -t overlay none -o lowerdir=low,upperdir=up,workdir=work all; exec all/app""")
     assert count_while_attached(tool, worker, tmp_path / "layers/all/app") == [0, 1, 2]
 
@@ -119,3 +120,13 @@ def test_attaching_inside_a_pid_namespace_is_refused_with_the_reason(build, tool
 def test_a_process_that_is_not_there_is_named(build, tool):
     done = tool("run", "-p", "99999999", build_worker(build), "alpha", status=125)
     assert "no such process is running: 99999999" in done.stderr
+
+
+def test_says_when_one_process_runs_an_older_copy(build, tool):
+    prog = build_worker(build)
+    old = start_worker(tool, prog)
+    os.replace(shutil.copy(prog, prog.with_name("new")), prog)
+    new = start_worker(tool, prog)
+    done = tool("run", "-d", "10ms", "-p", f"{old.pid},{new.pid}", prog, "alpha")
+    assert f"process {max(old.pid, new.pid)} runs another copy" in done.stderr
+    assert "another copy" not in tool("run", "-d", "10ms", "-p", old.pid, prog, "alpha").stderr

@@ -17,7 +17,8 @@ def environment(launcher, rank, job):
 
 
 def calls_by_rank(tool):
-    return {row["rank"]: row["calls"] for row in tool.json("report", "rec", "--by", "rank")["probes"]}
+    rows = tool.json("report", "rec", "--by", "rank")["probes"]
+    return {row["rank"]: row["calls"] for row in rows}
 
 
 def run_ranks(tool, launcher, *words):

@@ -133,7 +133,7 @@ def test_a_touched_binary_is_not_taken_for_a_new_one(build, tool):
 
 def test_probes_leave_a_binary_that_was_overwritten_in_place(build, tool):
     prog = build_worker(build)
-    other = build.c('int puts(const char *); int main(void) { return puts("new") < 0; }', name="new")
+    other = build.c('int puts(const char *); int main() { return puts("new") < 0; }', name="new")
     tool("add", prog, "alpha", "beta", "main")
     prog.write_bytes(other.read_bytes())
     assert "replaced in place" in tool("list").stderr
@@ -148,3 +148,14 @@ def test_a_state_folder_behind_a_link_is_refused(build, tool, tmp_path):
     (tool.state / "sets").symlink_to(tmp_path / "elsewhere")
     assert "symbolic link" in tool("add", prog, "alpha", status=1).stderr
     assert not any((tmp_path / "elsewhere").iterdir())
+
+
+def test_a_set_can_record_the_scheduler(build, tool):
+    prog = build.c("""
+        #include <unistd.h>
+        __attribute__((noipa)) int nap(void) { return usleep(20000) + 1; }
+        int main(void) { return nap() - 1; }
+        """)
+    tool("add", "--off-cpu", prog, "nap")
+    tool.execute(prog)
+    assert tool.json("report", "--off-cpu")["probes"][0]["blocked_ns"] > 0

@@ -26,7 +26,11 @@ static void *spin(void *unused) {
 /* With an argument, makes so many calls of alpha and beta. Without, obeys lines: "N" makes the
    calls, "thread N" makes them on a new thread, "spin" and "stop" keep a thread making them. */
 int main(int argc, char **argv) {
-    if (argc > 1) { calls((void *)atol(argv[1])); puts("done"); return argc > 2 ? atoi(argv[2]) : 0; }
+    if (argc > 1) {
+        calls((void *)atol(argv[1]));
+        puts("done");
+        return argc > 2 ? atoi(argv[2]) : 0;
+    }
     pthread_t thread, spinner;
     char line[64];
     setvbuf(stdout, NULL, _IOLBF, 0);

@@ -41,6 +41,9 @@ bool is_running(std::int32_t pid);
 Result<std::vector<std::int32_t>> parse_processes(std::span<const std::string> lists);
 // Makes the request find files as these processes see them, and makes them its hosts.
 void look_through(std::span<const std::int32_t> pids, plan::Request& request);
+// With the plan's probes enabled: its binaries that the process has loaded under the same name, but
+// from a file without them. That is an older version, or the one of another container.
+std::vector<std::string> unprobed_copies(std::int32_t pid, const model::Plan& plan);
 
 // About this process, whose calls of a probed library must not be reported.
 bool tool_loads_file_named_like(std::string_view path);

@@ -33,9 +33,13 @@ struct SetView {
     std::vector<Diagnostic> warnings;
 };
 
+struct SetSettings {
+    std::optional<std::uint64_t> buffer_bytes;
+    bool scheduler_events = false;  // of the whole machine, since a set has no pid filter
+};
+
 // If it fails, the set and the kernel are as they were.
-Result<SetView> add_to_set(const std::string& name, model::Plan plan,
-                           std::optional<std::uint64_t> buffer_bytes);
+Result<SetView> add_to_set(const std::string& name, model::Plan plan, const SetSettings& settings);
 // An empty, inactive view where there is no such set.
 Result<SetView> inspect_set(const std::string& name);
 Result<SetView> delete_from_set(const std::string& name, std::span<const std::string> patterns);
