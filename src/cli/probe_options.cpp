@@ -5,6 +5,7 @@
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/stacks/capture.hpp"
 
 namespace upc::cli {
 namespace {
@@ -68,6 +69,27 @@ plan::ExitPolicy exit_policy(std::string_view name) {
     return name == "sites" ? plan::ExitPolicy::exit_sites : plan::ExitPolicy::by_evidence;
 }
 
+Result<stacks::Wish> stack_wish(const ProbeOptions& options) {
+    stacks::Wish wish{.callers = options.callers || !options.stack_depth.empty()};
+    if (!options.stack_depth.empty()) {
+        const std::uint64_t depth = parse_unsigned(trim(options.stack_depth)).value_or(0);
+        if (depth == 0 || depth > stacks::max_depth) {
+            return bad_option_value("--stack", options.stack_depth,
+                                    fmt::format("1 to {} frames", stacks::max_depth));
+        }
+        wish.depth = depth;
+    }
+    if (options.stack_bytes.empty()) return wish;
+    if (wish.depth == 0) return error("--stack-bytes needs --stack").hint("add --stack 16").usage();
+    const std::uint64_t bytes = parse_size(options.stack_bytes, 1).value_or(0);
+    if (bytes == 0 || bytes > stacks::max_copy_bytes) {
+        return bad_option_value("--stack-bytes", options.stack_bytes,
+                                fmt::format("1 to {} bytes", stacks::max_copy_bytes));
+    }
+    wish.copy_bytes = bytes;
+    return wish;
+}
+
 }  // namespace
 
 Diagnostic bad_option_value(std::string_view option, std::string_view value,
@@ -93,6 +115,10 @@ void ProbeOptions::declare(std::vector<Option>& options) {
           &exits,
           {"auto", "return", "sites"}},
          {"--filter", "EXPRESSION", "keep only the calls whose values satisfy it", &filter},
+         {"--callers", "", "record who made each call", &callers},
+         {"--stack", "N", "record a backtrace of up to N frames for each call", &stack_depth},
+         {"--stack-bytes", "BYTES", "copy so much of the stack for it (default 256 a frame)",
+          &stack_bytes},
          {"--btf", "FILE", "take types from FILE where there is no DWARF", &btf_file},
          {"--string-limit", "BYTES", "read so much of each string (default 64)", &string_limit}});
     binary.declare(options);
@@ -118,7 +144,16 @@ Result<plan::Request> ProbeOptions::request(std::span<const Operand> operands) c
     request.exits = exit_policy(exits);
     request.count_only = count_only;
     request.filter = filter;
+    TRY_ASSIGN(const stacks::Wish wish, stack_wish(*this));
+    request.callers = wish.callers;
     return request;
+}
+
+Result<plan::Outcome> ProbeOptions::make_plan(const plan::Request& request) const {
+    TRY_ASSIGN(const stacks::Wish wish, stack_wish(*this));
+    TRY_ASSIGN(plan::Outcome outcome, plan::make_plan(request));
+    TRY(stacks::equip(outcome.plan, wish, request.open));
+    return outcome;
 }
 
 }  // namespace upc::cli

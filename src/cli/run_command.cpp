@@ -9,6 +9,7 @@
 #include "uprobe-count/cli/run_options.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/recording/reader.hpp"
+#include "uprobe-count/stacks/tracker.hpp"
 
 namespace upc::cli {
 namespace {
@@ -55,7 +56,7 @@ Result<> print_job(const control::RunRequest& request, const ReportRequest& repo
         return {};
     }
     analysis::Aggregator figures(report.query);
-    TRY(analysis::replay(std::vector{request.folder}, {&figures}));
+    TRY(analysis::replay(std::vector{request.folder}, {&figures, stacks::make_tracker().get()}));
     output::print_report(stderr, figures.report(), report.style);
     return {};
 }
@@ -84,7 +85,8 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
     const bool prints_own = voice == Voice::own || voice == Voice::one_rank;
     analysis::Aggregator figures(report.query);
     std::unique_ptr<analysis::CallSink> tracer;
-    std::vector<analysis::CallSink*> sinks;
+    const std::unique_ptr<analysis::CallSink> tracker = stacks::make_tracker();
+    std::vector<analysis::CallSink*> sinks = {tracker.get()};
     if (flags.trace) {
         TRY_ASSIGN(output::TraceStyle style, trace_style(flags.report, stderr));
         style.live = true;

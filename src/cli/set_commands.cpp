@@ -55,7 +55,7 @@ Result<int> add(const AddFlags& flags, const Invocation& invocation) {
     TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
     TRY_ASSIGN(const auto buffer_bytes, parse_buffer_size(flags.buffer_size));
     TRY_ASSIGN(const plan::Request request, flags.probes.request(invocation.operands));
-    TRY_ASSIGN(plan::Outcome outcome, plan::make_plan(request));
+    TRY_ASSIGN(plan::Outcome outcome, flags.probes.make_plan(request));
     print_warnings(outcome.warnings);
     if (flags.dry_run) {
         TRY(print_dry_run(outcome.plan, flags.format == "json"));

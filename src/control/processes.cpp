@@ -162,6 +162,7 @@ std::vector<model::Mapping> code_mappings_of(std::int32_t pid, std::uint64_t tim
     std::vector<model::Mapping> code;
     for (FileMapping& mapping : mappings_of(pid)) {
         if (!mapping.executable) continue;
+        if (mapping.deleted) mapping.path += " (deleted)";  // the name may be another file's now
         code.push_back(
             {time_ns, pid, mapping.begin, mapping.end, {mapping.offset}, std::move(mapping.path)});
     }

@@ -18,6 +18,7 @@
 #include "uprobe-count/control/subject.hpp"
 #include "uprobe-count/control/task_watcher.hpp"
 #include "uprobe-count/recording/writer.hpp"
+#include "uprobe-count/stacks/tracker.hpp"
 #include "uprobe-count/tracefs/buffer_reader.hpp"
 
 namespace upc::control {
@@ -48,6 +49,7 @@ struct Run::Contents {
 
     Result<> arm(model::Plan plan);
     Result<> follow_subject();
+    void watch_the_loader();
     Result<> start();
     void read_until_the_end();
     Result<> sweep();
@@ -72,6 +74,7 @@ struct Run::Contents {
     std::optional<OverheadMeter> meter;
     std::optional<Pacer> pacer;
     std::unique_ptr<recording::Writer> writer;
+    std::optional<stacks::Keeper> keeper;  // with a writer
     std::vector<ShadowedSemaphore> semaphores;
     bool was_escorted = false;
     std::optional<Diagnostic> write_failure;
@@ -103,6 +106,7 @@ Result<> Run::Contents::arm(model::Plan plan) {
     TRY(follow_subject());
     TRY(enable_task_events(instance, part));
     if (request.scheduler_events) TRY(enable_scheduler_events(instance, part));
+    watch_the_loader();
     semaphores = find_shadowed_semaphores(part.plan, part.generations.back().sites);
     TRY(calibrator.discard_records(*reader));
     stamp_start(part.origin);
@@ -126,7 +130,18 @@ Result<> Run::Contents::follow_subject() {
     return {};
 }
 
+// Stacks do without what this kernel lacks, or this user may not filter.
+void Run::Contents::watch_the_loader() {
+    for (const auto& [group, name, filter] : stacks::loader_events(part)) {
+        if (*filter != '\0' && !lease->instance().set_filter(group, name, filter)) return;
+        if (!enable_kernel_event(lease->instance(), part, group, name)) return;
+    }
+}
+
 Result<> Run::Contents::start() {
+    if (writer) {
+        TRY_ASSIGN(keeper, stacks::Keeper::open(*writer, part));
+    }
     std::vector<int> descriptors = reader->descriptors();
     descriptors.insert(descriptors.end(), {signals.get(), listener.wake_descriptor});
     pacer.emplace(descriptors);
@@ -190,7 +205,9 @@ Result<> Run::Contents::sweep() {
 void Run::Contents::deliver(const Facts& facts) {
     if (facts.tasks.empty() && facts.mappings.empty()) return;
     if (writer && !write_failure) check_written(writer->append_facts(facts.tasks, facts.mappings));
-    if (listener.pipeline != nullptr) listener.pipeline->add_tasks(facts.tasks);
+    if (listener.pipeline == nullptr) return;
+    listener.pipeline->add_tasks(facts.tasks);
+    listener.pipeline->add_mappings(facts.mappings);
 }
 
 void Run::Contents::keep_to_budget() {
@@ -258,6 +275,7 @@ void Run::Contents::conclude() {
     if (!writer) return;
     if (!write_failure) {
         check_written(writer->save(part));
+        if (!write_failure) check_written(keeper->keep());
         return;
     }
     model::Part stored = part;

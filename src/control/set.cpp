@@ -75,7 +75,10 @@ Repeats find_repeats(const model::Part& part, const model::Plan& more) {
                                more.binaries[row.binary].identity)) {
                 continue;
             }
-            if (old.value_keys == row.value_keys && old.filter == row.filter &&
+            const model::Capture& had = part.plan.binaries[old.binary].capture;
+            const model::Capture& has = more.binaries[row.binary].capture;
+            if (had.callers == has.callers && had.depth == has.depth &&
+                old.value_keys == row.value_keys && old.filter == row.filter &&
                 old.untimed_reason == row.untimed_reason) {
                 repeats.redundant.push_back(index);
                 break;

@@ -10,6 +10,7 @@
 #include "uprobe-count/control/processes.hpp"
 #include "uprobe-count/control/semaphores.hpp"
 #include "uprobe-count/control/task_watcher.hpp"
+#include "uprobe-count/stacks/tracker.hpp"
 #include "uprobe-count/tracefs/buffer_reader.hpp"
 #include "uprobe-count/tracefs/records.hpp"
 
@@ -33,9 +34,8 @@ Facts identify(const tracefs::Tracefs& tracefs, const FirstRecords& threads) {
     const bool may_ask = in_initial_pid_namespace();
     std::map<std::int32_t, std::optional<std::int64_t>> ranks;
     for (const auto& [tid, time_ns] : threads) {
-        const std::optional<std::int32_t> living = may_ask ? process_of(tid) : std::nullopt;
-        const auto pid =
-            static_cast<std::int32_t>(parse_unsigned(processes[tid]).value_or(living.value_or(0)));
+        const std::int32_t living = may_ask ? process_of(tid).value_or(0) : 0;
+        const auto pid = static_cast<std::int32_t>(parse_unsigned(processes[tid]).value_or(living));
         if (pid == 0) continue;
         const bool is_there = living == pid;
         if (is_there && !ranks.contains(pid)) {
@@ -74,6 +74,7 @@ Result<> OpenSet::drain() {
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease_->instance()));
     tracefs::RecordSplitter splitter(part_.page_bytes);
     FirstRecords threads;
+    TRY_ASSIGN(stacks::Keeper keeper, stacks::Keeper::open(*writer_, part_));
     const Result<> swept = reader.sweep(kernel_now_ns(), [&](const tracefs::Batch& batch) {
         std::int32_t previous = 0;
         for (const tracefs::Record& record : splitter.split(batch.pages)) {
@@ -88,7 +89,8 @@ Result<> OpenSet::drain() {
         return written;
     });
     const Facts facts = identify(*tracefs_, threads);
-    const Result<> noted = writer_->append_facts(facts.tasks, facts.mappings);
+    Result<> noted = writer_->append_facts(facts.tasks, facts.mappings);
+    if (noted && !threads.empty()) noted = keeper.keep();
     return swept ? noted : swept;
 }
 

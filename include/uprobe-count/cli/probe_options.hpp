@@ -21,11 +21,16 @@ struct ProbeOptions {
     std::string filter;
     std::string btf_file;
     std::string string_limit;
+    bool callers = false;
+    std::string stack_depth;
+    std::string stack_bytes;
 
     // The options point into this object, which must not move afterwards.
     void declare(std::vector<Option>& options);
     // Reads the files of -f. Leaves the hosts unknown.
     [[nodiscard]] Result<plan::Request> request(std::span<const Operand> operands) const;
+    // Plans the request, with what --callers and --stack record.
+    [[nodiscard]] Result<plan::Outcome> make_plan(const plan::Request& request) const;
 };
 
 // The usage error for an option's value, with the value underlined.
