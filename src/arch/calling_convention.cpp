@@ -256,6 +256,26 @@ CallLayout lay_out_call(Convention convention, const Signature& signature) {
     return layout;
 }
 
+Location realign_go_pieces(const Location& pieces, const Type& type) {
+    const auto scalars = scalars_of(type);
+    if (pieces.empty() || pieces.front().size_bits == model::Fragment::unbounded_bits || !scalars)
+        return pieces;
+    const auto is_blank = [](const model::Fragment& piece) {
+        return piece.kind == model::Fragment::Kind::missing && piece.gap == Gap::optimised_out;
+    };
+    Location aligned;
+    auto next = pieces.begin();
+    for (const Part& scalar : *scalars) {
+        while (next != pieces.end() && next->size_bits != scalar.size_bits && is_blank(*next))
+            ++next;
+        if (next == pieces.end()) break;
+        if (next->size_bits != scalar.size_bits) return {};
+        aligned.push_back(*next++);
+        aligned.back().offset_bits = scalar.offset_bits;
+    }
+    return std::all_of(next, pieces.end(), is_blank) ? aligned : Location{};
+}
+
 Location nth_integer_argument(Convention convention, std::uint32_t index) {
     std::span<const Register> integers = system_v_arguments;
     if (convention == Convention::go_registers) integers = go_arguments;

@@ -74,9 +74,8 @@ ResultUse use_of(Register reg, Bytes code, std::size_t offset) {
 
 }  // namespace
 
-ResultUse result_use(Bytes code, std::size_t offset) {
-    return code[offset] == call_opcode ? use_of(Register::ax, code, offset + 5)
-                                       : ResultUse::passed_on;
+ResultUse result_use(Bytes code, std::size_t offset, Register reg) {
+    return code[offset] == call_opcode ? use_of(reg, code, offset + 5) : ResultUse::passed_on;
 }
 
 bool reads_incoming(Bytes code, Register reg) {

@@ -106,6 +106,8 @@ Description describe(Dwarf_Die die, unsigned attribute, const Viewpoint& viewpoi
     Dwarf_Block block;
     if (dwarf_attr_integrate(&die, attribute, &found) == nullptr) return {constant_value(die)};
     if (dwarf_formblock(&found, &block) != 0) return {from_list(found, viewpoint, depth)};
+    // Go writes blocks, which libdw refuses since DWARF 4. A short one has an expression's bytes.
+    if (found.form == DW_FORM_block1 && block.length < 128) found.form = DW_FORM_exprloc;
     Dwarf_Op* ops = nullptr;
     std::size_t count = 0;
     if (dwarf_getlocation(&found, &ops, &count) != 0) {

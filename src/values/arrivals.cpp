@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "function.hpp"
+#include "stack_slots.hpp"
 #include "uprobe-count/arch/prologue.hpp"
 #include "uprobe-count/arch/result_use.hpp"
 
@@ -151,15 +152,18 @@ bool trusts_convention(const Function& function, std::span<const Described> desc
     }
     // gcc renames what it changes. LLVM changes local functions in place, and marks only some.
     const bool may_be_changed = traits.is_llvm && traits.is_optimised && function.is_local;
-    if (traits.is_llvm && !may_be_changed) return true;
+
     for (std::size_t i = 0; i < described.size() && layout.parameters[i]; ++i) {
         const Described& parameter = described[i];
         if (may_be_changed &&
             (!parameter.is_passed || (parameter.in_own_frame && traits.clang_version < 15))) {
             return false;
         }
-        // In optimised code, the first store to a slot may be an assignment.
-        if (parameter.in_own_frame && traits.is_optimised && !may_be_changed) continue;
+        // In optimised code, the first store to a slot may be an assignment, and so may the first
+        // register that LLVM names. A slot among the arguments still shows a misjudged alignment.
+        const bool may_be_assigned =
+            parameter.in_own_frame || (traits.is_llvm && !model::address_of(parameter.evidence));
+        if (may_be_assigned && traits.is_optimised && !may_be_changed) continue;
         if (std::ranges::any_of(parameter.evidence, [&](const Fragment& fragment) {
                 return contradicts(fragment, *layout.parameters[i]);
             })) {
@@ -169,19 +173,24 @@ bool trusts_convention(const Function& function, std::span<const Described> desc
     return true;
 }
 
-// LLVM lets callers pass anything for what the function does not use, short of a struct in memory.
-Location without_unused(const Location& conventional, const Location& evidence, const Type& type,
-                        Bytes code) {
-    if (type.has_members() && model::address_of(conventional) && !type.is_non_trivial)
-        return conventional;
+// LLVM lets callers pass anything for what the function does not use.
+Location without_unused(const resolve::Binary& binary, const Function& function,
+                        const Location& conventional, const Location& evidence, const Type& type) {
+    const auto is_read = [&](const Fragment& fragment) {
+        const bool is_indirect = fragment.term.base == Term::Base::load;
+        const Term& source = is_indirect ? fragment.term.operands.front() : fragment.term;
+        if (source.reg != Register::sp)
+            return arch::reads_incoming(binary.file().bytes_from(function.entry), source.reg);
+        return uses_stack_bytes(
+            binary, function, static_cast<std::int64_t>(source.addend) - 8,
+            is_indirect ? 8 : std::min(type.size_bytes, fragment.size_bits / 8));
+    };
     Location kept;
     for (const Fragment& fragment : conventional) {
-        const bool in_register =
-            fragment.term.base == Term::Base::reg && fragment.term.reg != Register::sp;
         if (fragment.kind == Fragment::Kind::missing ||
             std::ranges::any_of(model::slice(evidence, fragment.offset_bits, fragment.size_bits),
                                 comes_from_caller) ||
-            (in_register && arch::reads_incoming(code, fragment.term.reg))) {
+            is_read(fragment)) {
             kept.push_back(fragment);
         }
     }
@@ -224,10 +233,14 @@ void trace_home_slot(const Function& function, Bytes code, std::uint64_t size_by
     parameter.in_own_frame = true;
 }
 
-Described describe(const Function& function, Bytes code, FrameTracer& tracer,
+Described describe(const resolve::Binary& binary, const Function& function, FrameTracer& tracer,
                    dwarf::Viewpoint viewpoint, dwarf::DieRef die, const Type& type) {
     const std::uint64_t size_bits = std::max<std::uint64_t>(type.size_bytes, 1) * 8;
-    const Location written = dwarf::locate(die, viewpoint).location;
+    const Bytes code = binary.file().bytes_from(function.entry);
+    const auto locate = [&] {
+        return function.locate(binary, viewpoint, die, type, true).location;
+    };
+    const Location written = locate();
     Described parameter = tracer.trace(written, size_bits);
     trace_home_slot(function, code, type.size_bytes, parameter);
     parameter.is_stored_by_prologue =
@@ -237,7 +250,7 @@ Described describe(const Function& function, Bytes code, FrameTracer& tracer,
     if (function.traits.is_llvm && function.traits.prologue_end &&
         std::ranges::none_of(parameter.location, comes_from_caller)) {
         viewpoint.address = *function.traits.prologue_end;
-        const Described later = tracer.trace(dwarf::locate(die, viewpoint).location, size_bits);
+        const Described later = tracer.trace(locate(), size_bits);
         if (!later.in_own_frame) parameter.evidence = later.location;
         const std::optional<Term> slot = model::address_of(parameter.evidence);
         if (slot && *slot == Term::of(Register::sp).plus(slot->addend))
@@ -261,8 +274,8 @@ std::vector<Arrival> arrivals(Program& program, const Function& function,
     FrameTracer tracer(code, traits.language == Language::go);
     std::vector<Described> described;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
-        described.push_back(describe(function, code, tracer, viewpoint, parameters[i].die,
-                                     *signature.parameters[i]));
+        described.push_back(describe(program.binary(), function, tracer, viewpoint,
+                                     parameters[i].die, *signature.parameters[i]));
     }
 
     const arch::CallLayout layout = arch::lay_out_call(function.convention, signature);
@@ -272,8 +285,8 @@ std::vector<Arrival> arrivals(Program& program, const Function& function,
         Location location = is_trusted ? layout.parameters[i].value_or(described[i].location)
                                        : described[i].location;
         if (is_trusted && layout.parameters[i] && traits.is_llvm && traits.is_optimised) {
-            location =
-                without_unused(location, described[i].evidence, *signature.parameters[i], code);
+            location = without_unused(program.binary(), function, location, described[i].evidence,
+                                      *signature.parameters[i]);
         }
         const bool is_incomplete =
             has_gap(location, Gap::not_set_yet) || has_gap(location, Gap::vector_register);

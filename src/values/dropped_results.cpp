@@ -17,15 +17,17 @@ bool can_be_changed(const Function& function, std::string_view symbol) {
            (traits.is_optimised || traits.language == dwarf::FunctionTraits::Language::rust);
 }
 
-bool returns_something(Program& program, model::LinkAddress address) {
+bool returns_something(Program& program, model::LinkAddress address, model::Register reg) {
     const dwarf::DebugInfo* debug = program.binary().debug();
     const dwarf::DieRef function = debug != nullptr ? debug->function_at(address) : dwarf::DieRef{};
-    return function && program.type_of(function).kind != model::Type::Kind::none;
+    return function &&
+           program.type_of(function).size_bytes > (reg == model::Register::ax ? 0U : 8U);
 }
 
 }  // namespace
 
-bool may_have_dropped_result(Program& program, const Function& function, std::string_view symbol) {
+bool may_have_dropped_result(Program& program, const Function& function, std::string_view symbol,
+                             const model::Location& result) {
     const elf::Section* text = program.binary().file().section(".text");
     if (!can_be_changed(function, symbol) || text == nullptr ||
         !text->range.contains(function.entry))
@@ -33,11 +35,19 @@ bool may_have_dropped_result(Program& program, const Function& function, std::st
     const auto callers = std::ranges::equal_range(program.branches_to_local_functions(),
                                                   function.entry - text->range.begin, {},
                                                   &arch::DirectBranch::target);
-    return !callers.empty() && std::ranges::none_of(callers, [&](const arch::DirectBranch& branch) {
-        const arch::ResultUse use = arch::result_use(text->bytes, branch.source);
-        return use == arch::ResultUse::read ||
-               (use == arch::ResultUse::passed_on &&
-                returns_something(program, text->range.begin + branch.source));
+    const auto is_used = [&](model::Register reg) {
+        return std::ranges::any_of(callers, [&](const arch::DirectBranch& branch) {
+            const arch::ResultUse use = arch::result_use(text->bytes, branch.source, reg);
+            return use == arch::ResultUse::read ||
+                   (use == arch::ResultUse::passed_on &&
+                    returns_something(program, text->range.begin + branch.source, reg));
+        });
+    };
+    // LLVM may also remove one half of a result, and return the other in %rax.
+    return !callers.empty() && std::ranges::any_of(result, [&](const model::Fragment& fragment) {
+        return fragment.term.base == model::Term::Base::reg &&
+               (function.traits.is_llvm || fragment.term.reg == model::Register::ax) &&
+               !is_used(fragment.term.reg);
     });
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "stack_slots.hpp"
+
 namespace upc::values {
 namespace {
 
@@ -95,6 +97,19 @@ dwarf::Viewpoint Function::viewpoint(const dwarf::Frames& frames, LinkAddress ad
     viewpoint.frame_address = here->indirect ? Term::load(sum) : sum;
     if (traits.is_llvm) use_body_frame(viewpoint, *here, body_rule(*this, frames));
     return viewpoint;
+}
+
+dwarf::Description Function::locate(const resolve::Binary& binary,
+                                    const dwarf::Viewpoint& viewpoint, dwarf::DieRef variable,
+                                    const model::Type& type, bool is_own_parameter) const {
+    dwarf::Description description = dwarf::locate(variable, viewpoint);
+    model::Location& location = description.location;
+    if (traits.language == Language::go) {
+        if (type.has_members()) location = arch::realign_go_pieces(location, type);
+    } else if (description.holds_throughout || (viewpoint.at_entry && is_own_parameter)) {
+        location = checked_against_code(binary, *this, viewpoint, location, type, is_own_parameter);
+    }
+    return description;
 }
 
 }  // namespace upc::values

@@ -22,6 +22,11 @@ struct Function {
     [[nodiscard]] bool is_in_prologue(model::LinkAddress address) const;
     [[nodiscard]] dwarf::Viewpoint viewpoint(const dwarf::Frames& frames,
                                              model::LinkAddress address) const;
+    // What DWARF says, less its compiler's known mistakes.
+    [[nodiscard]] dwarf::Description locate(const resolve::Binary& binary,
+                                            const dwarf::Viewpoint& viewpoint,
+                                            dwarf::DieRef variable, const model::Type& type,
+                                            bool is_own_parameter) const;
 };
 
 struct Arrival {

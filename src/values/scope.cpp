@@ -4,6 +4,7 @@
 
 #include "dropped_results.hpp"
 #include "globals.hpp"
+#include "stack_slots.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/names.hpp"
 #include "usdt_arguments.hpp"
@@ -28,13 +29,6 @@ bool depends_on_registers(const Term& term) {
 bool is_automatic(const Location& location) {
     return std::ranges::any_of(
         location, [](const Fragment& fragment) { return depends_on_registers(fragment.term); });
-}
-
-bool is_in_callers_frame(const Location& location, const std::optional<Term>& frame_address) {
-    const std::optional<Term> address = model::address_of(location);
-    if (!address || !frame_address) return false;
-    const std::uint64_t offset = address->addend - frame_address->addend;
-    return frame_address->plus(offset) == *address && static_cast<std::int64_t>(offset) >= 0;
 }
 
 // Go's results become the members of one value.
@@ -147,8 +141,7 @@ bool Scope::is_set(const Local& local, const Location& location) const {
     if (local.variable.kind == Kind::parameter) {
         const bool stays_in_register =
             function_.traits.is_optimised && !model::address_of(location);
-        return !in_prologue || stays_in_register ||
-               is_in_callers_frame(location, viewpoint_.frame_address);
+        return !in_prologue || stays_in_register || frame_offset_of(location, viewpoint_) >= 0;
     }
     const bool at_start = place_.kind == Place::Kind::inlined && address_ == place_.address;
     return !in_prologue && !at_start &&
@@ -162,7 +155,11 @@ Location Scope::locate(const Local& local) const {
     dwarf::Viewpoint viewpoint = viewpoint_;
     viewpoint.wants_earliest =
         place_.kind == Place::Kind::inlined && local.variable.kind == Kind::parameter;
-    const auto [location, holds_throughout] = dwarf::locate(local.variable.die, viewpoint);
+    const bool is_own_parameter =
+        local.variable.kind == Kind::parameter && place_.scope == function_.die;
+    const auto [location, holds_throughout] =
+        function_.locate(program_.binary(), viewpoint, local.variable.die,
+                         program_.type_of(local.variable.die), is_own_parameter);
     // At a line that shares the entry's address, earlier lines may have changed a parameter.
     if (local.arrival && (holds_throughout || model::address_of(location)))
         return local.arrival->location;
@@ -251,9 +248,10 @@ Result<Object> Scope::result() const {
         Gap::other,
         fmt::format("of the type {}, and how that is returned is not known", type.name));
     Object result{"$retval", &type, layout.results.front().value_or(unknown)};
-    if (!result.gap() && may_have_dropped_result(program_, function_, place_.symbol)) {
-        result.location =
-            model::missing(Gap::other, "used by no caller, so the optimiser may have removed it");
+    if (!result.gap() &&
+        may_have_dropped_result(program_, function_, place_.symbol, result.location)) {
+        result.location = model::missing(
+            Gap::other, "used by no caller, or only in part, so the optimiser may have removed it");
     }
     return result;
 }

@@ -13,7 +13,8 @@ GO = """
     var served = 40
 
     //go:noinline
-    func serve(o order, ratio float64, name string, sizes []int16, pair [2]int, p *order) (int, string) {
+    func serve(o order, ratio float64, name string, sizes []int16,
+               pair [2]int, p *order) (int, string) {
         served++
         return int(o.id) + int(sizes[1]) + pair[1] + int(p.id) + int(ratio), name[1:]
     }

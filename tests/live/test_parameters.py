@@ -21,8 +21,8 @@ SOURCE = r"""
         sink = m.count + (long)m.ratio + (long)(wide >> 64) + (long)wide;
         return p;
     }
-    KEEP struct large on_stack(long a, long b, long c, long d, struct pair p, long e, struct large l,
-                               char last) {
+    KEEP struct large on_stack(long a, long b, long c, long d, struct pair p, long e,
+                               struct large l, char last) {
         sink = a + b + c + d + e + p.id + p.x + p.y + p.weight + last;
         return l;
     }
@@ -91,7 +91,8 @@ def test_a_removed_result_is_not_guessed(build, tool, compiler):
     """, "-g -O2", compiler)
     run = tool.profile(program, "step_* $retval")
     assert run.values("$retval", "step_used") == [3, 6]
-    assert all("no caller" in value["unavailable"] for value in run.values("$retval", "step_ignored"))
+    first, second = run.values("$retval", "step_ignored")
+    assert first == second and "no caller" in first["unavailable"]
 
 
 def test_the_kernels_own_syntax_needs_no_debug_information(build, tool):

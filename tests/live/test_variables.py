@@ -74,6 +74,23 @@ def test_a_local_is_not_shown_before_it_is_set(build, tool, compiler):
     assert run.values("n") == [3, 3, 6, 6]
 
 
+def test_a_slot_that_was_never_filled_is_not_shown(build, tool):
+    source = """
+        struct row { float cells[3]; char mark; };
+        volatile long sink;
+        __attribute__((noipa)) void pause_here(void) {}
+        __attribute__((noipa)) void show(struct row row) {
+            sink = row.cells[2];
+            pause_here(); // here
+            sink = 0;
+        }
+        int main(void) { show((struct row){{1, 2, 3}, 4}); }
+    """
+    run = tool.profile(build.c(source, "-g -Os"), f"prog.c:{line_of(source, '// here')} row")
+    gone = {"unavailable": "optimised out"}
+    assert run.values("row") == [{"cells": [gone, gone, 3], "mark": 4}]
+
+
 def test_what_is_left_of_an_inlined_functions_pointer(build, tool):
     program = build.c("""
         struct point { int x, y; };
@@ -82,7 +99,8 @@ def test_what_is_left_of_an_inlined_functions_pointer(build, tool):
         __attribute__((noipa)) void outer(int n) { struct point at = {n, n + 1}; add(&at); }
         int main(void) { outer(4); }
     """)
-    assert tool.profile(program, "add p->y *p").trace[0]["args"] == {"p->y": 5, "*p": {"x": 4, "y": 5}}
+    run = tool.profile(program, "add p->y *p")
+    assert run.trace[0]["args"] == {"p->y": 5, "*p": {"x": 4, "y": 5}}
 
 
 @pytest.mark.parametrize("flags", ["", "-flto"])

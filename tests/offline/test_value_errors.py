@@ -47,7 +47,7 @@ def test_error(build, tool, probe, underlined, said):
     ('steps == "x"', "compares a text with a number"),
     ("steps >", "expected a value")])
 def test_filter_error(build, tool, condition, said):
-    done = tool("add", "--dry-run", "--filter", condition, build.c(SOURCE), "walk steps", status=None)
+    done = tool("add", "-n", "--filter", condition, build.c(SOURCE), "walk steps", status=None)
     assert done.returncode != 0 and said in done.stderr
 
 

@@ -3,6 +3,9 @@
 Program N is generated from seed N and built in the Nth of twelve ways, in rotation. It fails if a
 value is wrong, or if less than 95% of the scalars that gdb shows rightly are shown. Floating-point
 values in registers, which the kernel cannot fetch, are left out of that share.
+
+A value is counted as stale, and not as wrong, where optimised code has reassigned a parameter and
+its DWARF still gives the value that was passed, which gdb then shows too.
 """
 import argparse
 import itertools
@@ -17,7 +20,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from programs import Point, generate
+from programs import CHANGE, Point, generate
 
 HERE = Path(__file__).resolve().parent
 BUILDS = list(itertools.product(["c", "c++"], ["gcc", "clang-16"], ["-O0", "-O2", "-Os"]))
@@ -97,16 +100,20 @@ def compare(label: str, point: Point, ours: Visits, gdbs: Visits, outcome: Outco
         return
     if len(gdbs) != len(point.visits):
         gdbs = [{"unavailable": "gdb miscounted"}] * len(point.visits)
+    gdbs = [visit | {"$retval": {"unavailable": "not asked of gdb"}} for visit in gdbs]
     for visit in zip(point.visits, ours, gdbs):
         for path, true, shown, gdb_shown in scalars(label, *visit):
             is_right = shown == true and isinstance(shown, bool) == isinstance(true, bool)
             outcome.counts["values"] += 1
             outcome.counts["right"] += is_right
             outcome.counts["gdb right"] += gdb_shown == true
+            outcome.counts["gdb wrong"] += gdb_shown != true and not is_unavailable(gdb_shown)
             outcome.counts["both right"] += is_right and gdb_shown == true
-            if not is_right and not is_unavailable(shown):
+            is_reassigned = path.removeprefix(f"{label}.") in point.reassigned
+            if is_reassigned and shown == gdb_shown == true ^ CHANGE and "-O0" not in outcome.build:
+                outcome.counts["stale"] += 1
+            elif not is_right and not is_unavailable(shown):
                 outcome.counts["wrong"] += 1
-                outcome.counts["wrong as in gdb"] += shown == gdb_shown
                 outcome.failures.append(f"{path}: {shown!r}, not {true!r} (gdb: {gdb_shown!r})")
             elif not is_right and gdb_shown == true:
                 outcome.misses.append(f"{path}: {shown['unavailable']}")
@@ -140,7 +147,7 @@ def share_of(counts: Counter[str]) -> float:
 
 
 def print_table(by_build: dict[str, Counter[str]]) -> None:
-    columns = ["values", "right", "wrong", "wrong as in gdb", "gdb right", "both right"]
+    columns = ["values", "right", "stale", "wrong", "gdb right", "gdb wrong", "both right"]
     print(f"{'build':18}", *(f"{column:>9}" for column in columns), "share", sep="  ")
     for build, counts in by_build.items():
         cells = (f"{counts[column]:>{max(9, len(column))}}" for column in columns)

@@ -156,7 +156,7 @@ class TypeMaker:
         body = " ".join(member.declare(name) + ";" for name, member in members.items())
         is_trivial = not self.is_cxx or depth > 0 or self.rng.random() < 0.85
         if not is_trivial:
-            body += f" ~{tag}() {{ sink = 0; }}"
+            body += f" ~{tag}() {{ ESCAPE(*this); }}"
         packing = " __attribute__((packed))" if self.rng.random() < 0.08 else ""
         self.definitions.append(f"struct{packing} {tag} {{ {body} }};")
         return Struct(f"struct {tag}", members, is_trivial)

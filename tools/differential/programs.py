@@ -7,8 +7,9 @@ from program_types import Integer, Sample, Struct, Type, TypeMaker
 
 FUNCTIONS = 6
 CALLS = 2
+CHANGE = 5  # what a reassigned parameter is XORed with
 PRELUDE = ["volatile long sink;",
-           'static __attribute__((noinline)) void mark(void) { __asm__ volatile("" ::: "memory"); }',
+           'static __attribute__((noinline)) void mark(void) { __asm__("" ::: "memory"); }',
            '#define ESCAPE(x) __asm__ volatile("" :: "r"(&x) : "memory")']
 
 
@@ -19,6 +20,7 @@ class Point:
     first_line: int
     line: int | None  # None for the entry
     visits: list[dict[str, Any]]
+    reassigned: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -74,6 +76,7 @@ class Program:
         known = {parameter.key: [sample.expected for sample in parameter.samples]
                  for parameter in parameters}
         later: list[str] = []
+        reassigned = []
         for parameter in parameters:
             name, kind, roll = parameter.name, parameter.type, self.rng.random()
             uses = kind.uses(f"({parameter.key})")
@@ -83,19 +86,21 @@ class Program:
             if roll < 0.2:
                 self.lines.append(f"ESCAPE({name});")
             elif roll < 0.3 and is_number and parameter.passing == "value":
-                self.lines.append(f"{name} ^= 5;")
-                known[name] = [number ^ 5 for number in known[name]]
+                self.lines.append(f"{name} ^= {CHANGE};")
+                known[name] = [number ^ CHANGE for number in known[name]]
+                reassigned.append(name)
             elif roll < 0.55 and is_number:
                 mask, factor = self.rng.choice([0x7f, 0x3c]), self.rng.randint(-9, 9)
                 self.lines.append(f"int l{name} = (int)({parameter.key} & {mask}) * {factor} + 1;")
-                known[f"l{name}"] = [(number & mask) * factor + 1 for number in known[parameter.key]]
+                known[f"l{name}"] = [(each & mask) * factor + 1 for each in known[parameter.key]]
                 uses += [f"sink = l{name};"] * self.rng.randint(0, 1)
             if self.rng.random() < 0.2:
                 uses = self.rng.sample(uses, 1)
             (later if self.rng.random() < 0.6 else self.lines).append(" ".join(uses))
         self.lines.append("mark();")
         visits = [{key: values[call] for key, values in known.items()} for call in range(CALLS)]
-        self.points.append(Point(function, self.points[-1].first_line, len(self.lines), visits))
+        first_line = self.points[-1].first_line
+        self.points.append(Point(function, first_line, len(self.lines), visits, reassigned))
         self.lines += later
 
     def add_function(self, name: str) -> None:

@@ -34,6 +34,10 @@ struct CallLayout {
 
 CallLayout lay_out_call(Convention convention, const Signature& signature);
 
+// Go's DWARF has a piece for each scalar of a struct, and leaves out or repeats the padding between
+// them. This puts each piece where its scalar is.
+model::Location realign_go_pieces(const model::Location& pieces, const model::Type& type);
+
 // Counts from 0, and takes every argument for an integer or a pointer.
 model::Location nth_integer_argument(Convention convention, std::uint32_t index);
 

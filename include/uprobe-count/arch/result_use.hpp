@@ -11,8 +11,8 @@ namespace upc::arch {
 // In rising order of evidence that the callee returns something.
 enum class ResultUse : std::uint8_t { ignored, passed_on, read };
 
-// What the call or tail jump at `offset` of the code does with %rax.
-ResultUse result_use(Bytes code, std::size_t offset);
+// What the call or tail jump at `offset` of the code does with a register of its result.
+ResultUse result_use(Bytes code, std::size_t offset, model::Register reg);
 
 // Whether the code plainly reads what the register holds at its start.
 bool reads_incoming(Bytes code, model::Register reg);

@@ -33,7 +33,7 @@ TEST(ResultUse, FollowsFromWhatComesAfterTheCall) {
     const auto after_call = [](const std::vector<std::uint8_t>& rest) {
         std::vector<std::uint8_t> code = {0xe8, 0, 0, 0, 0};
         for (const std::uint8_t byte : rest) code.push_back(byte);
-        return result_use(code, 0);
+        return result_use(code, 0, Register::ax);
     };
     EXPECT_EQ(after_call({0x74, 0x01, 0xc3, 0x89, 0xc7}),
               ResultUse::read);                                     // je; ret; mov %eax,%edi

@@ -1,0 +1,23 @@
+// DWARF may give a variable a slot on the stack for its whole life, though the optimiser removed
+// the stores that would fill it. A debugger then prints whatever lies there. The code shows which
+// slots are really used.
+#pragma once
+
+#include "function.hpp"
+
+namespace upc::values {
+
+// Corrects what DWARF says of a variable in the stack. Any other location comes back as it is.
+model::Location checked_against_code(const resolve::Binary& binary, const Function& function,
+                                     const dwarf::Viewpoint& viewpoint, model::Location location,
+                                     const model::Type& type, bool is_parameter);
+
+// Whether the function touches any of these bytes, or takes their address.
+bool uses_stack_bytes(const resolve::Binary& binary, const Function& function,
+                      std::int64_t from_frame_address, std::uint64_t size_bytes);
+
+// How far above the frame address a location lies, if it is in the stack at all.
+std::optional<std::int64_t> frame_offset_of(const model::Location& location,
+                                            const dwarf::Viewpoint& viewpoint);
+
+}  // namespace upc::values
