@@ -10,6 +10,7 @@
 #include <filesystem>
 
 #include "layout.hpp"
+#include "uprobe-count/base/units.hpp"
 
 namespace upc::recording {
 
@@ -20,30 +21,36 @@ Result<Folder> Folder::open(const std::string& path) {
     return folder;
 }
 
-Result<Folder> Folder::make(const std::string& path, std::optional<FileOwner> owner, bool& made) {
-    std::filesystem::path whole(path);
-    if (!whole.has_filename()) whole = whole.parent_path();
-    const std::string above = whole.has_parent_path() ? whole.parent_path().string() : ".";
-    Result<Folder> parent = open(above);
-    if (!parent && parent.error().error_number == ENOENT && above != ".") {
-        parent = make(above, owner, made);
-    }
+Result<Folder> Folder::make(const std::string& path, std::optional<FileOwner> owner,
+                            const std::optional<FirstFile>& first, bool& made) {
     made = false;
-    if (Result<Folder> existing = open(path); existing || existing.error().error_number != ENOENT) {
-        if (existing) existing->owner_ = owner;
-        return existing;
+    Result<Folder> folder = open(path);
+    if (!folder && folder.error().error_number == ENOENT && !path.empty() && path != ".") {
+        std::filesystem::path whole(path);
+        if (!whole.has_filename()) whole = whole.parent_path();
+        const std::string above = whole.has_parent_path() ? whole.parent_path().string() : ".";
+        TRY_ASSIGN(const Folder parent, make(above, owner, std::nullopt, made));
+        const Result<> placed = parent.place_folder(whole.filename(), first);
+        made = static_cast<bool>(placed);
+        // Another rank of the job may have been quicker, which serves as well.
+        folder = open(path);
+        if (!folder && !placed)
+            return system_error(placed.error().error_number, "cannot make " + path);
     }
-    if (!parent) return parent.take_error();
-    parent->owner_ = owner;
-    Result<Folder> folder = parent->make_folder(whole.filename());
-    made = static_cast<bool>(folder);
-    // Another rank of the job may have been quicker.
-    if (!folder && folder.error().error_number == EEXIST) folder = open(path);
-    if (folder) {
-        folder->path_ = path;
-        folder->owner_ = owner;
-    }
+    if (folder) folder->owner_ = owner;
     return folder;
+}
+
+Result<> Folder::place_folder(const std::string& name,
+                              const std::optional<FirstFile>& first) const {
+    if (!first) return make_folder(name);
+    // Ranks on several hosts may be here at once, with the same pid.
+    const std::string draft = fmt::format("{}{}-{}", draft_prefix, ::getpid(), monotonic_ns());
+    TRY_ASSIGN(const Folder folder, make_folder(draft));
+    Result<> placed = folder.replace(first->name, first->contents);
+    if (placed) placed = rename(draft, name);
+    if (!placed) (void)remove(draft);
+    return placed;
 }
 
 Diagnostic Folder::failure(std::string_view verb, const std::string& name) const {

@@ -16,8 +16,15 @@ namespace upc::recording {
 class Folder {
 public:
     Folder() = default;
-    // Makes it, and the folders above it, if need be. `made` says whether it was.
-    static Result<Folder> make(const std::string& path, std::optional<FileOwner> owner, bool& made);
+    struct FirstFile {
+        std::string name;
+        std::string contents;
+    };
+
+    // Makes it, and the folders above it, if need be; `made` says whether it was. Nobody sees it
+    // without its first file.
+    static Result<Folder> make(const std::string& path, std::optional<FileOwner> owner,
+                               const std::optional<FirstFile>& first, bool& made);
     static Result<Folder> open(const std::string& path);
 
     [[nodiscard]] const std::string& path() const { return path_; }
@@ -36,6 +43,8 @@ public:
     [[nodiscard]] Result<> remove(const std::string& name) const;
 
 private:
+    [[nodiscard]] Result<> place_folder(const std::string& name,
+                                        const std::optional<FirstFile>& first) const;
     [[nodiscard]] Result<Descriptor> open_at(const std::string& name, int flags) const;
     [[nodiscard]] Result<> hand_over(const Descriptor& file, const std::string& name) const;
     [[nodiscard]] Diagnostic failure(std::string_view verb, const std::string& name) const;

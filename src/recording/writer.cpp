@@ -152,12 +152,13 @@ Result<std::unique_ptr<Writer>> Writer::create(const std::string& folder, const 
                                                bool force, std::optional<FileOwner> owner) {
     std::unique_ptr<Writer> writer(new Writer(std::make_unique<Contents>()));
     Contents& own = *writer->contents_;
-    TRY_ASSIGN(own.recording, Folder::make(folder, owner, own.made_recording));
     const model::Origin& origin = part.origin;
     own.part_name =
         fmt::format("{}{}", part_prefix, static_cast<std::uint64_t>(origin.rank.value_or(0)));
     Marker marker{.version = format_version};
     if (origin.rank) marker.job = origin.job;
+    const Folder::FirstFile first{marker_name, marker_text(marker)};
+    TRY_ASSIGN(own.recording, Folder::make(folder, owner, first, own.made_recording));
     const std::string draft = fmt::format("{}{}", draft_prefix, own.part_name);
     {
         const Descriptor lock = own.recording.lock();

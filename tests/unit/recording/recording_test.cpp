@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
 #include "../analysis/script.hpp"
 #include "uprobe-count/analysis/replay.hpp"
@@ -124,6 +125,23 @@ TEST_F(Recording, ForceReplacesARecordingAndNothingElse) {
     writer->discard();
     EXPECT_THAT(write(true), HasSubstr("not a recording"));
     EXPECT_TRUE(fs::exists(folder + "/notes.txt"));
+}
+
+TEST_F(Recording, RanksThatStartAtOnceAllGetTheirParts) {
+    folder = scratch + "/new/too/rec/";
+    std::vector<std::thread> ranks;
+    ranks.reserve(16);
+    for (std::int64_t rank = 0; rank < 16; ++rank) {
+        ranks.emplace_back([this, rank] {
+            model::Part own = part;
+            own.origin.rank = rank;
+            const auto made = Writer::create(folder, own, rank % 2 == 0);
+            EXPECT_TRUE(made) << made.error().message;
+        });
+    }
+    for (std::thread& rank : ranks) rank.join();
+    EXPECT_EQ(read().ranks, 16);
+    EXPECT_EQ(std::distance(fs::directory_iterator(scratch + "/new/too"), {}), 1);
 }
 
 TEST_F(Recording, DiscardLeavesNothing) {
