@@ -102,11 +102,15 @@ Result<> Aggregator::Contents::load_part() {
     TRY(splitter.use_part(part));
     calibration = part.calibration ? &*part.calibration : nullptr;
     if (part.origin.rank) ranks.insert(*part.origin.rank);
+    std::set<std::size_t> stopped;
+    for (const model::StoppedRow& row : part.stopped) stopped.insert(row.row);
     for (std::size_t index = rows.size(); index < part.plan.rows.size(); ++index) {
         const model::Row& row = part.plan.rows[index];
         const std::string& binary = part.plan.binaries[row.binary].path;
-        // A set may probe one function twice at once, and those calls must not be added up.
-        const std::size_t occurrence = namesakes[{binary, row.name}]++;
+        // A row goes on from a stopped one of its name. Two that count at once must stay apart.
+        std::size_t& running = namesakes[{binary, row.name}];
+        const std::size_t occurrence = running;
+        if (!stopped.contains(index)) ++running;
         const auto [found, added] =
             function_numbers.try_emplace({binary, row.name, occurrence}, functions.size());
         if (added) functions.push_back({.binary = binary, .row = row});

@@ -57,7 +57,7 @@ std::uint64_t PartState::lost_events() const {
     // Either may miss some: a page may have no room for the number, and a killed writer did not
     // store the kernel's last.
     const std::uint64_t counted = std::max(part->lost_events, marked_lost_events);
-    return std::max(counted, gaps);
+    return std::max(counted, gaps - std::min(gaps, damaged));
 }
 
 bool PartState::incomplete() const {

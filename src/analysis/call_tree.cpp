@@ -23,6 +23,9 @@ void CallTree::add(const Call& call, const PartState& state,
     node.timed += call.timed();
     node.total += call.duration;
     node.self += call.self;
+    if (const auto& calibration = state.part->calibration; calibration && call.timed()) {
+        node.resolution_ns += calibration->resolution_after(call.duration.correction_ns());
+    }
 }
 
 std::vector<TreeNode> CallTree::nodes(
@@ -53,6 +56,7 @@ std::vector<TreeNode> CallTree::nodes(
         shown.timed = node.timed;
         shown.total = node.total;
         shown.self = node.self;
+        shown.resolution_ns = node.resolution_ns;
     }
     return listed;
 }

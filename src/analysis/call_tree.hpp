@@ -31,6 +31,7 @@ private:
         std::uint64_t timed = 0;
         Elapsed total;
         Elapsed self;
+        std::uint64_t resolution_ns = 0;
     };
 
     std::vector<Node> nodes_{1};  // the first is the root, and a parent comes before its children

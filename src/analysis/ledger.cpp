@@ -108,6 +108,13 @@ void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, boo
             entries_[rows[action.row].function].overhead_ns += overhead_ns / actions.size();
         }
     }
+    add_stops(part, rows);
+}
+
+void Ledger::add_stops(const model::Part& part, std::span<const PartRow> rows) {
+    std::vector<std::size_t> last_rows(entries_.size());
+    for (std::size_t index = 0; index < rows.size(); ++index)
+        last_rows[rows[index].function] = index;
     for (const model::StoppedRow& stopped : part.stopped) {
         if (stopped.row >= rows.size()) continue;
         Entry& entry = entries_[rows[stopped.row].function];
@@ -115,6 +122,11 @@ void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, boo
             stopped.time_ns - std::min(stopped.time_ns, part.origin.start_ns);
         entry.stopped_after_ns = std::min(entry.stopped_after_ns.value_or(after_ns), after_ns);
         entry.stopped_reason = stopped.reason;
+        if (last_rows[rows[stopped.row].function] != stopped.row) {
+            entry.stopped_reason += "; the figures go on from the later probe";
+        }
+        // In a set the user stopped it. A run was asked for all the calls, and has only some.
+        if (part.origin.set_name.empty()) entry.calls_exact = false;
     }
 }
 

@@ -41,6 +41,7 @@ public:
 
 private:
     void add_rows(const PartState& state, std::span<const PartRow> rows, bool whole_rows);
+    void add_stops(const model::Part& part, std::span<const PartRow> rows);
 
     Report outline_;
     std::vector<Entry> entries_;

@@ -13,6 +13,7 @@
 #include "pairer.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace upc::analysis {
 namespace {
@@ -388,7 +389,18 @@ void Pairer::end_process(std::int32_t process) {
 }
 
 void Pairer::end_all(Outcome outcome) {
-    for (OpenCall* call : open_.all()) give_up(*call, outcome);
+    const std::vector<OpenCall*> calls = open_.all();
+    // One whose caller has ended without it was skipped, and so were the calls inside that one.
+    std::unordered_set<const OpenCall*> skipped;
+    for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+        const CallLink caller = (*call)->caller;
+        if (outcome == Outcome::unfinished && (*call)->parked && caller.call != nullptr &&
+            (caller.get() == nullptr || skipped.contains(caller.call))) {
+            skipped.insert(*call);
+        }
+    }
+    for (OpenCall* call : calls)
+        give_up(*call, skipped.contains(call) ? Outcome::abandoned : outcome);
 }
 
 Strand& Pairer::goroutine_strand(std::int32_t process, std::uint64_t goroutine) {

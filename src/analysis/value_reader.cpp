@@ -5,7 +5,10 @@
 namespace upc::analysis {
 namespace {
 
-std::string_view why_no_exit(Call::Outcome outcome) {
+std::string_view why_no_exit(Call::Outcome outcome, const model::Row& row) {
+    const bool no_exit_seen =
+        outcome == Call::Outcome::abandoned || outcome == Call::Outcome::unfinished;
+    if (no_exit_seen && !row.untimed_reason.empty()) return row.untimed_reason;
     switch (outcome) {
     case Call::Outcome::open: return "the call has not returned yet";
     case Call::Outcome::hit: return "the return of this call is not probed";
@@ -68,7 +71,8 @@ std::optional<model::Value> ValueReader::read(const Call& call, std::size_t key)
     std::optional<model::Value> value = read(call.exit, key);
     if (!value) value = read(call.entry, key);
     if (!value && read_at_exit(call.row, key)) {
-        value = model::Value{.text = std::string(why_no_exit(call.outcome))};
+        value =
+            model::Value{.text = std::string(why_no_exit(call.outcome, part_.plan.rows[call.row]))};
     }
     if (value) value->name = part_.plan.rows[call.row].value_keys[key];
     return value;

@@ -78,7 +78,8 @@ void write_spread(JsonOut& json, const analysis::RankSpread& spread) {
 
 void write_caveats(JsonOut& json, const ReportRow& row) {
     if (row.abandoned + row.unfinished + row.lost + row.evicted != 0) {
-        json.key("untimed").open('{').member("never_returned", row.abandoned);
+        json.key("untimed").open('{');
+        json.member(row.untimed_reason.empty() ? "never_returned" : "exit_not_seen", row.abandoned);
         json.member("still_open", row.unfinished).member("lost", row.lost);
         json.member("evicted", row.evicted).close('}');
     }

@@ -80,15 +80,19 @@ std::string row_notes(const Report& report, Rows shown, bool all) {
                                 format_duration(*row->stopped_after_ns), row->stopped_reason));
     }
     for (const ReportRow* row : shown) {
-        const auto untimed = [&](std::uint64_t calls, const char* why) {
+        const auto untimed = [&](std::uint64_t calls, const std::string& why) {
             if (calls != 0) remarks.add(row->name, why, calls);
         };
-        untimed(row->abandoned, "never returned (an exception, longjmp, exit or exec)");
-        untimed(row->unfinished, "had not returned when the records end");
-        untimed(row->evicted, "not timed, since too many were open at once");
-        if (row->timed < row->calls && !row->untimed_reason.empty()) {
-            remarks.add(row->name, "not timed: " + row->untimed_reason);
+        if (row->untimed_reason.empty()) {
+            untimed(row->abandoned, "never returned (an exception, longjmp, exit or exec)");
+            untimed(row->unfinished, "had not returned when the records end");
+        } else {
+            // Some of its exits are not probed, so a call without one may well have returned.
+            untimed(row->calls - row->timed - row->lost - row->evicted,
+                    "not timed: " + row->untimed_reason);
         }
+        untimed(row->evicted, "not timed, since too many were open at once");
+
         if (row->below_resolution && !report.query.selection.raw) {
             remarks.add(row->name, "below the resolution: too short to tell from the probes' cost");
         }

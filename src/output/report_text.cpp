@@ -106,8 +106,13 @@ std::string tree_table(const Report& report, const ReportStyle& style) {
     Table table{{{"TOTAL"}, {"SELF"}, {"CALLS"}, {"NAME", true}}};
     for (const analysis::TreeNode& node : report.tree) {
         if (style.top && table.rows.size() == *style.top) break;
-        const auto time = [&](analysis::Elapsed elapsed) {
-            return node.timed == 0 ? "-" : aligned_duration(elapsed.shown_ns(raw));
+        const auto time = [&](analysis::Elapsed elapsed) -> std::string {
+            if (node.timed == 0) return "-";
+            const bool below =
+                !raw && node.resolution_ns != 0 &&
+                (node.total.shown_ns(raw) < node.resolution_ns || elapsed.shown_ns(raw) == 0);
+            return below ? "<" + aligned_duration(node.resolution_ns)
+                         : aligned_duration(elapsed.shown_ns(raw));
         };
         std::string indent(2 * std::min<std::size_t>(node.depth, max_indented_depth), ' ');
         if (node.depth > max_indented_depth) indent += fmt::format("[{}] ", node.depth);

@@ -106,6 +106,7 @@ struct TreeNode {
     std::uint64_t timed = 0;
     Elapsed total;
     Elapsed self;
+    std::uint64_t resolution_ns = 0;  // of the corrected total
 };
 
 struct SlowCall {

@@ -109,6 +109,18 @@ TEST_F(Figures, TheKernelsCountersKeepCallsExactWhereEachHitIsACall) {
     EXPECT_EQ(std::tuple(split.calls, split.calls_exact), std::tuple(1, false));
 }
 
+TEST_F(Figures, AFunctionThatIsProbedAgainKeepsItsRow) {
+    part.origin.set_name = "default";
+    const Function again = function("f");
+    part.stopped.push_back({f.row, start_ns + 5, "deleted"});
+    call(f, 1, 2);
+    call(again, 10, 12);
+    const Report figures = report();
+    ASSERT_EQ(figures.rows.size(), 2);
+    EXPECT_EQ(figures.rows[0].raw->total_ns, 3);
+    EXPECT_EQ(figures.rows[0].stopped_after_ns, 5);
+}
+
 TEST_F(Figures, KeysPastTheLimitShareALine) {
     for (std::int32_t tid = 1; tid <= 5; ++tid) call(f, 10 * tid, 10 * tid + 1, {.tid = tid});
     const Report figures = report({.by = {"tid"}, .max_keys = 2});
@@ -180,6 +192,7 @@ TEST_F(Figures, ADamagedPageCostsOnlyItsOwnRecords) {
     pages[0][page_bytes + 9] = 0xff;  // its length
     const Report figures = report();
     EXPECT_TRUE(figures.incomplete);
+    EXPECT_EQ(figures.lost_events, 0);
     EXPECT_FALSE(figures.rows[0].calls_exact);
     EXPECT_EQ(figures.rows[0].raw->max_ns, 1);
     EXPECT_GT(figures.rows[0].timed, 60);

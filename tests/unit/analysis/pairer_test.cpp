@@ -80,7 +80,7 @@ TEST_F(Pairing, TakesACatchersTimeOutOfItsCaller) {
     hit(20, h.entry, 700);  // throws, and g catches
     hit(40, g.exit, 800);
     hit(100, f.exit, 900);
-    EXPECT_THAT(calls(), ElementsAre("g@10 30/30", "f@0 100/70", "h@20 unfinished"));
+    EXPECT_THAT(calls(), ElementsAre("g@10 30/30", "f@0 100/70", "h@20 abandoned"));
 }
 
 TEST_F(Pairing, ResumesAfterAHandlerOnAHigherStack) {

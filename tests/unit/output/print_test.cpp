@@ -121,6 +121,13 @@ TEST_F(Printing, ALossSaysHowMuchOfTheTimingSurvived) {
     EXPECT_THAT(trace(), HasSubstr("CPU 0 lost 7 events"));
 }
 
+TEST_F(Printing, ACallThatLeftUnseenIsNotSaidToHaveThrown) {
+    part.plan.rows[parse.row].untimed_reason = "it jumps through a pointer";
+    part.plan.rows[serve.row].untimed_reason = "it may jump";
+    EXPECT_TRUE(table().ends_with("\n\nparse: 1 call not timed: it jumps through a pointer\n"));
+    EXPECT_THAT(trace(), HasSubstr("parse()  <exit not seen>"));
+}
+
 TEST_F(Printing, AnEmptyReportSaysTheLikelyReason) {
     EXPECT_THAT(table({}, {.selection = {.where = "duration > 1s"}}),
                 HasSubstr("None of the 5 recorded calls"));
