@@ -121,7 +121,8 @@ Bytes FieldLayout::bytes(Bytes record) const {
     return begin + length <= record.size() ? record.subspan(begin, length) : Bytes();
 }
 
-Result<EventLayout> parse_event_format(const model::EventFormat& format) {
+Result<EventLayout> parse_event_format(const model::EventFormat& format,
+                                       std::span<const char* const> wanted) {
     const std::optional<std::string> text =
         format.text.size() <= max_format_bytes ? plain_format(format.text) : std::nullopt;
     const std::unique_ptr<tep_handle, void (*)(tep_handle*)> parser(tep_alloc(), tep_free);
@@ -131,6 +132,8 @@ Result<EventLayout> parse_event_format(const model::EventFormat& format) {
         return error("cannot read the format of the event {}/{}", format.group, format.name);
     }
     EventLayout layout{.id = static_cast<std::uint16_t>(event->id)};
+    for (const char* name : wanted) layout.fields.push_back(find_field(event, name, layout));
+    if (!wanted.empty()) return layout;
     layout.tag = find_field(event, model::tag_field_name, layout);
     const auto* known = std::ranges::find(kernel_events, format.name, &KernelEvent::name);
     if (layout.tag.size_bytes != 0) {

@@ -55,6 +55,8 @@ struct EventLayout {
 };
 
 // Not thread-safe: libtraceevent's parser has global state.
-Result<EventLayout> parse_event_format(const model::EventFormat& format);
+// With `wanted`, the layout is of kind `other` and has those fields, in order.
+Result<EventLayout> parse_event_format(const model::EventFormat& format,
+                                       std::span<const char* const> wanted = {});
 
 }  // namespace upc::recording
