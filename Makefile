@@ -4,7 +4,8 @@
 # make bench           the cost of tracing, beside the kernel's floor and other tools
 # make test, make lint and the other checks are in tools/checks.mk.
 #
-# Local settings (CXX, OPTIMIZE, ...) may go into config.mk, which git ignores.
+# SEPARATE=1 compiles file by file, which is quicker after a small edit. Local settings (CXX,
+# OPTIMIZE, SEPARATE, ...) may go into config.mk, which git ignores.
 -include config.mk
 
 VERSION := 0.1.0
@@ -25,11 +26,10 @@ LIBRARIES := -Wl,--as-needed $(call pkg_config,--libs) -lZydis -liberty -lncurse
 ALL_CPPFLAGS = -Iinclude $(LIBRARY_INCLUDES) -DUPROBE_COUNT_VERSION='"$(VERSION)"' $(CPPFLAGS)
 ALL_CXXFLAGS = -std=c++20 $(OPTIMIZE) $(WARNINGS) $(CXXFLAGS)
 
-objects_of = $(patsubst %,$(BUILD)/%.o,$(1))
-SOURCES := $(wildcard src/*/*.cpp src/*/*.c)
 PROGRAM := $(BUILD)/uprobe-count
 ARCHIVE := $(BUILD)/libuprobe-count.a
-MAIN := $(call objects_of,src/cli/main.cpp)
+MAIN := $(BUILD)/src/cli/main.cpp.o
+MODULES := $(patsubst %/,%,$(wildcard src/*/))
 
 ifeq ($(filter -j%,$(MAKEFLAGS))$(filter clean,$(MAKECMDGOALS))$(filter-out 0,$(MAKELEVEL)),)
 MAKEFLAGS += -j$(shell nproc)
@@ -39,6 +39,8 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .PHONY: all bench install uninstall deb clean
 all: $(PROGRAM)
+
+include tools/units.mk
 
 $(BUILD)/libraries-for-%: tools/packages.txt
 	@tools/check-libraries $* $(CXX) $(CPPFLAGS)
@@ -63,15 +65,18 @@ $(BUILD)/precompiled.hpp.gch: src/precompiled.hpp | $(BUILD)/libraries-for-build
 $(BUILD)/%.cpp.o: %.cpp $(BUILD)/precompiled.hpp.gch
 	$(call compile,,$(BUILD)/precompiled.hpp)
 
+$(BUILD)/src/%.unit.o: $(BUILD)/src/%.unit.cpp $(BUILD)/precompiled.hpp.gch
+	$(call compile,$(UNIT_FLAGS),$(BUILD)/precompiled.hpp)
+
 # The HTML report embeds these files, which the compiler does not list as dependencies.
-$(BUILD)/src/output/page_assets.cpp.o: $(wildcard src/output/page/*)
+$(filter %.unit.o %/page_assets.cpp.o,$(call objects_of,src/output)): $(wildcard src/output/page/*)
 
 $(BUILD)/%.c.o: %.c | $(BUILD)/libraries-for-build
 	@mkdir -p $(@D)
 	@echo "  CC   $<"
 	@$(CC) $(ALL_CPPFLAGS) $(OPTIMIZE) $(WARNINGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
-$(ARCHIVE): $(filter-out $(MAIN),$(call objects_of,$(SOURCES)))
+$(ARCHIVE): $(call objects_of,$(MODULES)) $(patsubst %,$(BUILD)/%.o,$(wildcard src/*/*.c))
 	@rm -f $@
 	@$(AR) rcsT $@ $^
 

@@ -9,24 +9,27 @@
 # clang and clang-tidy must be of one version, to share a precompiled header.
 LLVM_SUFFIX := $(if $(shell command -v clang++-16),-16)
 with_clang = $(MAKE) BUILD=$(BUILD)/$(1) CC=clang$(LLVM_SUFFIX) CXX=clang++$(LLVM_SUFFIX) \
-    CXXFLAGS=-fpch-instantiate-templates
+    CXXFLAGS=-fpch-instantiate-templates SEPARATE=
 
 # Tests
 
 UNIT_MODULES := $(patsubst tests/unit/%/,%,$(wildcard tests/unit/*/))
 # Optimising the tests themselves would take far longer than running them.
-UNIT_FLAGS := -O0 -U_FORTIFY_SOURCE
+TEST_FLAGS := -O0 -U_FORTIFY_SOURCE
 
 $(BUILD)/tests/precompiled.hpp.gch: tests/unit/precompiled.hpp src/precompiled.hpp \
         | $(BUILD)/libraries-for-build $(BUILD)/libraries-for-test
-	$(call precompile,$(UNIT_FLAGS))
+	$(call precompile,$(TEST_FLAGS))
 
 $(BUILD)/tests/unit/%.cpp.o: tests/unit/%.cpp $(BUILD)/tests/precompiled.hpp.gch
-	$(call compile,$(UNIT_FLAGS),$(BUILD)/tests/precompiled.hpp)
+	$(call compile,$(TEST_FLAGS),$(BUILD)/tests/precompiled.hpp)
+
+$(BUILD)/tests/%.unit.o: $(BUILD)/tests/%.unit.cpp $(BUILD)/tests/precompiled.hpp.gch
+	$(call compile,$(TEST_FLAGS) $(UNIT_FLAGS),$(BUILD)/tests/precompiled.hpp)
 
 # One test program for each module: `make build/unit/base && build/unit/base`.
 define unit_program
-$(BUILD)/unit/$(1): $(call objects_of,$(wildcard tests/unit/$(1)/*.cpp)) $(ARCHIVE)
+$(BUILD)/unit/$(1): $(call objects_of,tests/unit/$(1)) $(ARCHIVE)
 	@mkdir -p $$(@D)
 	@echo "  LINK $$@"
 	@$$(CXX) $$(ALL_CXXFLAGS) $$(LDFLAGS) $$^ -lgtest_main -lgmock -lgtest $$(LIBRARIES) -o $$@
@@ -74,14 +77,25 @@ run-fuzzer-%: $(BUILD)/fuzzer-%
 
 lint:
 	tools/lint
-	+@$(call with_clang,lint) OPTIMIZE=-O0 tidy
+	+@$(call with_clang,lint) OPTIMIZE=-O0 --keep-going tidy
 
-TIDY ?= $(wildcard src/*/*.cpp tests/fuzz/*.cpp tests/unit/*/*.cpp)
-tidy_with = tools/tidy --llvm-suffix=$(LLVM_SUFFIX) \
-    --flags='$(subst ',,$(ALL_CPPFLAGS)) $(ALL_CXXFLAGS) -include-pch $(1)'
+# TIDY=src/cli picks folders.
+TIDY ?= $(MODULES) $(UNIT_MODULES:%=tests/unit/%) src/cli/main.cpp $(wildcard tests/fuzz/*.cpp)
+tidy: $(patsubst %.cpp,%.tidy,$(call units_of,$(filter-out %.cpp,$(TIDY)))) \
+    $(patsubst %,$(BUILD)/%.tidy,$(filter %.cpp,$(TIDY)))
+
+define run_tidy
+@echo "  TIDY $<"
+@clang-tidy$(LLVM_SUFFIX) --quiet --config-file=.clang-tidy $(1) $< -- \
+    $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) $(UNIT_FLAGS) -fno-caret-diagnostics -include-pch $(word 2,$^)
+endef
+
+$(BUILD)/%.cpp.tidy: %.cpp $(BUILD)/precompiled.hpp.gch
+	$(call run_tidy)
+
+$(BUILD)/src/%.unit.tidy: $(BUILD)/src/%.unit.cpp $(BUILD)/precompiled.hpp.gch
+	$(call run_tidy)
 
 # GoogleTest's macros register each test through a global.
-tidy: $(BUILD)/precompiled.hpp.gch $(BUILD)/tests/precompiled.hpp.gch
-	@$(call tidy_with,$<) $(filter-out tests/unit/%,$(TIDY)); status=$$?; \
-	$(call tidy_with,$(word 2,$^)) --checks=-*-avoid-non-const-global-variables \
-	    $(filter tests/unit/%,$(TIDY)) && exit $$status
+$(BUILD)/tests/%.unit.tidy: $(BUILD)/tests/%.unit.cpp $(BUILD)/tests/precompiled.hpp.gch
+	$(call run_tidy,'--checks=-*-avoid-non-const-global-variables')
