@@ -1,5 +1,7 @@
 #include "uprobe-count/control/calibrator.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 
 #include "uprobe-count/control/host.hpp"
@@ -21,9 +23,9 @@ constexpr int calls_per_turn = 6;
 constexpr int warming_calls_per_turn = 2;
 // The first hits fault in the kernel's page for single steps.
 constexpr int warming_rounds = 1;
-// Every run starts this much later; with less, one interrupt can tilt the result.
-constexpr std::uint64_t time_allowed_ns = 4'000'000;
-constexpr int least_rounds = 6;
+// Every run starts later by twice this; with less, one interrupt can tilt the result.
+constexpr std::uint64_t time_per_cpu_ns = 2'000'000;
+constexpr int least_rounds = 4;
 
 // Enough loads to stand out from the noise, and within every kernel's limit for one fetch.
 constexpr std::string_view long_chain = "+0(+0(+0(+0(+0(+0(+0(%di)))))))";
@@ -48,6 +50,17 @@ const PackedEvent* commonest(const model::Plan& plan, const std::vector<PackedEv
         if (found == nullptr || event.sites.size() > found->sites.size()) found = &event;
     }
     return found;
+}
+
+// A busy neighbour slows a core for longer than we can wait, but seldom two cores at once.
+void move_to_another_cpu() {
+    cpu_set_t allowed;
+    const int current = ::sched_getcpu();
+    if (current < 0 || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    cpu_set_t others = allowed;
+    CPU_CLR(current, &others);
+    if (::sched_setaffinity(0, sizeof others, &others) != 0) return;
+    ::sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 void warn_of_raw_times(model::Part& part, const Diagnostic& cause) {
@@ -90,9 +103,8 @@ Result<> Calibrator::join_events() {
     return {};
 }
 
-std::vector<TimedCall> Calibrator::call_routines() const {
-    std::vector<TimedCall> calls;
-    const std::uint64_t deadline_ns = kernel_now_ns() + time_allowed_ns;
+void Calibrator::call_routines(std::vector<TimedCall>& calls) const {
+    const std::uint64_t deadline_ns = kernel_now_ns() + time_per_cpu_ns;
     for (int round = 0; round < least_rounds || kernel_now_ns() < deadline_ns; ++round) {
         for (const Trial trial : trials_) {
             for (int call = 0; call < calls_per_turn; ++call) {
@@ -104,7 +116,6 @@ std::vector<TimedCall> Calibrator::call_routines() const {
             }
         }
     }
-    return calls;
 }
 
 Result<std::vector<std::uint64_t>> Calibrator::read_stamps(tracefs::BufferReader& reader) const {
@@ -134,7 +145,10 @@ Result<std::vector<std::uint64_t>> Calibrator::read_stamps(tracefs::BufferReader
 Result<model::Calibration> Calibrator::try_to_measure(tracefs::BufferReader& reader) const {
     TRY(joined_);
     TRY(lease_->instance().set_recording(true));
-    const std::vector<TimedCall> calls = call_routines();
+    std::vector<TimedCall> calls;
+    call_routines(calls);
+    move_to_another_cpu();
+    call_routines(calls);
     TRY(lease_->instance().set_recording(false));
     TRY_ASSIGN(const std::vector<std::uint64_t> stamps_ns, read_stamps(reader));
     const std::optional<model::Calibration> found = estimate_costs(calls, stamps_ns, loads_);

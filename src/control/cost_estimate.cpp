@@ -15,9 +15,10 @@ namespace {
 using Kind = model::Site::Kind;
 
 constexpr std::size_t least_calls = 5;
-// A call that took this many times the median was interrupted. Those below are averaged, because
-// totals are sums, and a hit that opens a new page of the buffer is dearer than the median.
-constexpr double interrupted_factor = 1.5;
+// A call that took this many times the lower quartile was interrupted, or met a spell in which the
+// core's other thread was busy: that adds a quarter or more. Taking too much out of a time does
+// more harm than too little. The rest are averaged, because totals are sums.
+constexpr double disturbed_factor = 1.2;
 
 struct Stretches {
     double lead = 0;
@@ -44,7 +45,7 @@ std::optional<Stretches> cut(const TimedCall& call, std::span<const std::uint64_
 
 Stretches typical(std::vector<Stretches> samples) {
     std::ranges::sort(samples, {}, &Stretches::total);
-    const double limit = samples[samples.size() / 2].total() * interrupted_factor;
+    const double limit = samples[samples.size() / 4].total() * disturbed_factor;
     std::erase_if(samples, [&](const Stretches& sample) { return sample.total() > limit; });
     const auto count = static_cast<double>(samples.size());
     Stretches mean;

@@ -32,7 +32,7 @@ public:
 
 private:
     Result<> join_events();
-    [[nodiscard]] std::vector<TimedCall> call_routines() const;
+    void call_routines(std::vector<TimedCall>& calls) const;
     Result<std::vector<std::uint64_t>> read_stamps(tracefs::BufferReader& reader) const;
     Result<model::Calibration> try_to_measure(tracefs::BufferReader& reader) const;
 

@@ -68,6 +68,13 @@ TEST(CostEstimate, LeavesOutInterruptedCalls) {
     expect_true_costs(machine.estimate());
 }
 
+TEST(CostEstimate, PrefersTheQuieterOfTwoCpus) {
+    Machine machine;
+    machine.rounds(10);
+    for (int i = 0; i < 15; ++i) machine.call(Trial::emulated, {820, 390});
+    expect_true_costs(machine.estimate());
+}
+
 TEST(CostEstimate, UsesWhatASmallBufferKept) {
     Machine machine;
     machine.rounds(20);
