@@ -37,8 +37,9 @@ def compare(workshop: Workshop, sheet: Sheet, timed: bool, allowed: float) -> No
         definition = workshop.execute("perf", "probe", "-x", copies["perf"], "-D", "leaf").stdout
         offset = int(definition.split()[1].rpartition(":")[2], 16)
         with floor.defined("perf", copies["perf"], [offset], kinds) as events:
-            return seconds_per_call("perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e",
-                                    ",".join(events), copies["perf"], SLOW_CALLS)
+            return seconds_per_call("perf", "record", "-q", "-N", "-B", "--no-bpf-event",
+                                    "-o", "perf.data", "-e", ",".join(events),
+                                    copies["perf"], SLOW_CALLS)
 
     def with_uftrace() -> float:
         workshop.need_peer("uftrace")
