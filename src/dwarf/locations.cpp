@@ -49,21 +49,25 @@ const ListEntry* choose(const std::vector<ListEntry>& entries, const Viewpoint& 
     return passing;
 }
 
-Location from_list(Dwarf_Attribute& attribute, const Viewpoint& viewpoint, int depth) {
+Location unreadable() {
+    return model::missing(
+        Gap::other, fmt::format("described by DWARF that cannot be read ({})", dwarf_errmsg(-1)));
+}
+
+Description from_list(Dwarf_Attribute& attribute, const Viewpoint& viewpoint, int depth) {
     std::vector<ListEntry> entries;
     const bool is_whole = read_list(attribute, entries);
     if (const ListEntry* entry = choose(entries, viewpoint)) {
-        return evaluate({attribute, entry->ops}, viewpoint, viewpoint.listed, depth);
+        return {.location = evaluate({attribute, entry->ops}, viewpoint, viewpoint.listed, depth),
+                .holds_from = entry->range.begin};
     }
-    if (is_whole) return model::missing(Gap::optimised_out);
+    if (is_whole) return {model::missing(Gap::optimised_out)};
     // This looks only into the entries that cover the address.
     Dwarf_Op* ops = nullptr;
     std::size_t count = 0;
     const int found = dwarf_getlocation_addr(&attribute, viewpoint.address.value, &ops, &count, 1);
-    if (found == 0) return model::missing(Gap::optimised_out);
-    if (found > 0) return evaluate({attribute, {ops, count}}, viewpoint, viewpoint.listed, depth);
-    return model::missing(
-        Gap::other, fmt::format("described by DWARF that cannot be read ({})", dwarf_errmsg(-1)));
+    if (found > 0) return {evaluate({attribute, {ops, count}}, viewpoint, viewpoint.listed, depth)};
+    return {found == 0 ? model::missing(Gap::optimised_out) : unreadable()};
 }
 
 Location constant_value(Dwarf_Die die) {
@@ -105,16 +109,12 @@ Description describe(Dwarf_Die die, unsigned attribute, const Viewpoint& viewpoi
     Dwarf_Attribute found;
     Dwarf_Block block;
     if (dwarf_attr_integrate(&die, attribute, &found) == nullptr) return {constant_value(die)};
-    if (dwarf_formblock(&found, &block) != 0) return {from_list(found, viewpoint, depth)};
+    if (dwarf_formblock(&found, &block) != 0) return from_list(found, viewpoint, depth);
     // Go writes blocks, which libdw refuses since DWARF 4. A short one has an expression's bytes.
     if (found.form == DW_FORM_block1 && block.length < 128) found.form = DW_FORM_exprloc;
     Dwarf_Op* ops = nullptr;
     std::size_t count = 0;
-    if (dwarf_getlocation(&found, &ops, &count) != 0) {
-        return {model::missing(
-            Gap::other,
-            fmt::format("described by DWARF that cannot be read ({})", dwarf_errmsg(-1)))};
-    }
+    if (dwarf_getlocation(&found, &ops, &count) != 0) return {unreadable()};
     return {evaluate({found, {ops, count}}, viewpoint, viewpoint.single, depth), true};
 }
 

@@ -107,7 +107,9 @@ private:
 
 // Whether the fragment tells of something that a caller handed over.
 bool comes_from_caller(const Fragment& fragment) {
-    if (fragment.kind == Fragment::Kind::missing) return fragment.gap != Gap::optimised_out;
+    if (fragment.kind == Fragment::Kind::missing) {
+        return fragment.gap == Gap::vector_register || fragment.gap == Gap::not_set_yet;
+    }
     return fragment.kind != Fragment::Kind::implicit_pointer && !fragment.term.is_constant() &&
            fragment.term.base != Term::Base::load_bias;
 }

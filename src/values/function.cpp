@@ -4,6 +4,7 @@
 #include <array>
 
 #include "stack_slots.hpp"
+#include "uprobe-count/arch/instruction.hpp"
 
 namespace upc::values {
 namespace {
@@ -65,6 +66,28 @@ void use_body_frame(dwarf::Viewpoint& viewpoint, FrameRule here, FrameRule body)
     }
 }
 
+// gcc tracks a 16-byte value in two adjacent registers by the first, and overlooks a write to the
+// second alone.
+void drop_overwritten_half(const elf::File& file, model::AddressRange code,
+                           model::Location& location) {
+    if (location.size() != 2) return;
+    const Register low = location.front().term.reg;
+    const auto high = static_cast<Register>(static_cast<int>(low) + 1);
+    if (location.front().term != Term::of(low) || location.back().term != Term::of(high) ||
+        location.back().offset_bits != 64) {
+        return;
+    }
+    bool is_high_written = false;
+    for (LinkAddress at = code.begin; at < code.end;) {
+        const auto instruction = arch::decode(file.bytes_from(at), at);
+        if (!instruction) break;
+        is_high_written |=
+            instruction->writes(high) && instruction->flow == arch::Instruction::Flow::next;
+        at = instruction->end();
+    }
+    if (is_high_written) location.pop_back();
+}
+
 }  // namespace
 
 Function::Function(const resolve::Binary& binary, const resolve::Place& place)
@@ -85,6 +108,22 @@ Function::Function(const resolve::Binary& binary, const resolve::Place& place)
 
 bool Function::is_in_prologue(LinkAddress address) const {
     return address == entry || (address > entry && address < traits.prologue_end);
+}
+
+bool Function::has_plain_prologue(const resolve::Binary& binary) const {
+    using Flow = arch::Instruction::Flow;
+    const std::optional<model::AddressRange> extent = binary.frames().extent_at(entry);
+    if (!extent || !traits.prologue_end) return false;
+    for (LinkAddress at = entry; at < extent->end;) {
+        const auto instruction = arch::decode(binary.file().bytes_from(at), at);
+        if (!instruction) return false;
+        const bool jumps =
+            instruction->flow == Flow::jump || instruction->flow == Flow::conditional_jump;
+        if (jumps && (at < *traits.prologue_end || instruction->target == traits.prologue_end))
+            return false;
+        at = instruction->end();
+    }
+    return true;
 }
 
 dwarf::Viewpoint Function::viewpoint(const dwarf::Frames& frames, LinkAddress address) const {
@@ -108,6 +147,11 @@ dwarf::Description Function::locate(const resolve::Binary& binary,
         if (type.has_members()) location = arch::realign_go_pieces(location, type);
     } else if (description.holds_throughout || (viewpoint.at_entry && is_own_parameter)) {
         location = checked_against_code(binary, *this, viewpoint, location, type, is_own_parameter);
+    }
+    if (traits.language == Language::c_family && !traits.is_llvm && traits.is_optimised &&
+        (description.holds_from || is_own_parameter)) {
+        drop_overwritten_half(
+            binary.file(), {description.holds_from.value_or(entry), viewpoint.address}, location);
     }
     return description;
 }

@@ -20,6 +20,8 @@ struct Function {
     arch::Convention convention = arch::Convention::system_v;
 
     [[nodiscard]] bool is_in_prologue(model::LinkAddress address) const;
+    // Whether each call passes the end of the prologue just once, with no branch before it.
+    [[nodiscard]] bool has_plain_prologue(const resolve::Binary& binary) const;
     [[nodiscard]] dwarf::Viewpoint viewpoint(const dwarf::Frames& frames,
                                              model::LinkAddress address) const;
     // What DWARF says, less its compiler's known mistakes.

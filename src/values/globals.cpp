@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/locations.hpp"
@@ -121,6 +122,21 @@ void gather(Program& program, const std::vector<Variable>& globals, std::string_
     }
 }
 
+// DWARF knows the C library's `environ` only as `__environ`.
+std::set<std::string_view> aliases_of(const resolve::Binary& binary, std::string_view name) {
+    std::set<std::string_view> aliases;
+    for (const Symbol& symbol : binary.symbols()) {
+        if (symbol.kind != Symbol::Kind::object || symbol.name != name || symbol.size_bytes == 0)
+            continue;
+        for (const Symbol& other :
+             std::ranges::equal_range(binary.symbols(), symbol.address, {}, &Symbol::address)) {
+            if (other.size_bytes == symbol.size_bytes && other.name != name)
+                aliases.insert(other.name);
+        }
+    }
+    return aliases;
+}
+
 // With no type to go by, the size of the symbol has to do.
 Object symbol_object(Program& program, const Symbol& symbol) {
     Object object{.name = dwarf::demangle(symbol.name),
@@ -185,10 +201,20 @@ Result<std::optional<Object>> find_global(Program& program, dwarf::DieRef scope,
     std::vector<Object> defined;
     if (const dwarf::DebugInfo* debug = program.binary().debug();
         debug != nullptr && !symbols.empty()) {
+        const std::set<std::string_view> aliases = aliases_of(program.binary(), name);
+        std::vector<Object> aliased;
         for (const dwarf::DieRef unit : debug->units()) {
-            gather(program, dwarf::globals_beside(unit), name, false, defined);
+            const std::vector<Variable> globals = dwarf::globals_beside(unit);
+            gather(program, globals, name, false, defined);
+            for (const std::string_view alias : aliases)
+                gather(program, globals, alias, false, aliased);
         }
         std::erase_if(defined, [](const Object& object) { return object.gap().has_value(); });
+        for (const Object& alias : aliased) {
+            if (defined.empty() &&
+                model::address_of(alias.location) == model::address_of(symbols.front().location))
+                defined.push_back(alias);
+        }
     }
     if (found.size() == 1) {  // another unit's static of the same name must not stand in for it
         const auto own = model::address_of(found.front().location);

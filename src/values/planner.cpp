@@ -55,8 +55,10 @@ public:
 
     // Where more of the values could be read, if anywhere.
     [[nodiscard]] std::optional<LinkAddress> better_address() const {
-        if (!wants_prologue_ || needs_entry_ || scope_.place().kind != Place::Kind::function)
+        if (!wants_prologue_ || needs_entry_ || scope_.place().kind != Place::Kind::function ||
+            !scope_.function().has_plain_prologue(scope_.program().binary())) {
             return std::nullopt;
+        }
         return scope_.function().traits.prologue_end;
     }
 

@@ -157,13 +157,20 @@ Location Scope::locate(const Local& local) const {
         place_.kind == Place::Kind::inlined && local.variable.kind == Kind::parameter;
     const bool is_own_parameter =
         local.variable.kind == Kind::parameter && place_.scope == function_.die;
-    const auto [location, holds_throughout] =
+    const auto [location, holds_throughout, holds_from] =
         function_.locate(program_.binary(), viewpoint, local.variable.die,
                          program_.type_of(local.variable.die), is_own_parameter);
     // At a line that shares the entry's address, earlier lines may have changed a parameter.
     if (local.arrival && (holds_throughout || model::address_of(location)))
         return local.arrival->location;
     if (holds_throughout && !is_set(local, location)) return model::missing(Gap::not_set_yet);
+    const bool is_blank = location.size() == 1 &&
+                          location.front().kind == Fragment::Kind::missing &&
+                          location.front().gap == Gap::optimised_out;
+    if (is_blank && viewpoint_.at_entry && local.variable.kind == Kind::local &&
+        place_.kind == Place::Kind::function) {
+        return model::missing(Gap::not_set_yet);
+    }
     return through_got(program_.binary(), location);
 }
 

@@ -71,6 +71,16 @@ def test_unoptimised_floats_are_read_after_the_prologue(build, tool, compiler):
     assert [record["args"] for record in run.trace] == [{"rate": 0.1, "n": 3}, {"rate": 2, "n": 1}]
 
 
+def test_a_loop_at_the_end_of_the_prologue_costs_only_the_floats(build, tool):
+    program = build.c("""
+        volatile int sink;
+        void spin(float rate, int n) { do sink = rate; while (--n); }
+        int main(void) { spin(0.5, 3); }
+    """, "-g -O0")
+    [call] = tool.profile(program, "spin $params").trace
+    assert call["args"]["n"] == 3 and "%xmm0" in call["args"]["rate"]["unavailable"]
+
+
 def test_another_convention_is_noticed(build, tool):
     program = build.c("""
         __attribute__((ms_abi, noipa)) long subtract(long a, long b) { return a - b; }

@@ -31,6 +31,7 @@ struct Description {
     model::Location location;
     // One place for the whole scope, which says nothing of when the variable gets there.
     bool holds_throughout = false;
+    std::optional<model::LinkAddress> holds_from;  // where its entry of a location list begins
 };
 
 Description locate(DieRef variable, const Viewpoint& viewpoint);
