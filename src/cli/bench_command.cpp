@@ -14,9 +14,9 @@
 namespace upc::cli {
 namespace {
 
-constexpr std::uint64_t second_ns = 1'000'000'000;
-constexpr std::uint64_t default_duration_ns = second_ns / 2;
-constexpr std::uint64_t max_duration_ns = 60 * second_ns;
+constexpr std::uint64_t duration_unit_ns = 1'000'000'000;
+constexpr std::uint64_t default_duration_ns = duration_unit_ns / 2;
+constexpr std::uint64_t max_duration_ns = 60 * duration_unit_ns;
 // By Site::Kind.
 constexpr std::array site_kinds = {"emulated", "stepped", "returning"};
 
@@ -31,7 +31,7 @@ std::uint64_t whole(double nanoseconds) {
 
 // To two digits, since the cost is known no better.
 std::uint64_t calls_in_one_percent(double cost_ns) {
-    const double calls = second_ns / 100.0 / cost_ns;
+    const double calls = duration_unit_ns / 100.0 / cost_ns;
     const double unit = std::pow(10, std::max(std::floor(std::log10(calls)) - 1, 0.0));
     return whole(std::round(calls / unit) * unit);
 }
@@ -105,7 +105,8 @@ std::string as_json(const control::Benchmark& benchmark) {
 
 Result<int> bench(const BenchFlags& flags) {
     const std::optional<std::uint64_t> duration_ns =
-        flags.duration.empty() ? default_duration_ns : parse_duration(flags.duration, second_ns);
+        flags.duration.empty() ? default_duration_ns
+                               : parse_duration(flags.duration, duration_unit_ns);
     if (duration_ns.value_or(0) == 0 || *duration_ns > max_duration_ns) {
         return bad_option_value("--duration", flags.duration, "a time of up to 60 s, such as 2s");
     }
