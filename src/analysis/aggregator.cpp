@@ -197,7 +197,7 @@ void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
             .stopped_after_ns = entry.stopped_after_ns,
             .stopped_reason = entry.stopped_reason,
         });
-        line->fill(row);
+        line->fill(row, query.histograms);
         stacks.fill(row, line->id, query.selection.raw);
         if (!function.row.filter.empty()) row.notes.push_back("only where " + function.row.filter);
         if (!query.by.empty()) continue;

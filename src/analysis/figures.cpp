@@ -43,7 +43,7 @@ auto sort_key(const Value& value) {
 
 }  // namespace
 
-Times Durations::times() const {
+Times Durations::times(bool with_histogram) const {
     const auto percentile = [this](std::uint64_t percent) {
         const std::uint64_t rank = (count_ * percent + 99) / 100;
         if (rank == count_) return max_ns_;
@@ -64,7 +64,7 @@ Times Durations::times() const {
         .p90_ns = percentile(90),
         .p99_ns = percentile(99),
         .stddev_ns = static_cast<std::uint64_t>(std::sqrt(std::clamp(variance, 0.0, 0x1p124))),
-        .histogram = histogram_};
+        .histogram = with_histogram ? histogram_ : Histogram()};
 }
 
 void append_identity(std::string& text, const Value& value) {
@@ -150,7 +150,7 @@ void Figures::add_values(const Call& call, std::size_t key_count) {
     }
 }
 
-void Figures::fill(ReportRow& row) const {
+void Figures::fill(ReportRow& row, bool histograms) const {
     row.keys = keys;
     row.other_keys = other_keys;
     row.calls = calls;
@@ -162,9 +162,9 @@ void Figures::fill(ReportRow& row) const {
     row.off_cpu = off_cpu;
     for (const ValueTally& tally : values) row.values.push_back(tally.summary());
     if (timed == 0) return;
-    row.raw = raw.times();
+    row.raw = raw.times(histograms);
     if (!corrected) return;
-    row.corrected = corrected->times();
+    row.corrected = corrected->times(histograms);
     row.resolution_ns = resolution_sum_ns / timed;
     row.below_resolution = row.corrected->mean_ns < std::max<std::uint64_t>(row.resolution_ns, 1);
 }

@@ -29,7 +29,7 @@ public:
     }
 
     // There must be a sample.
-    [[nodiscard]] Times times() const;
+    [[nodiscard]] Times times(bool with_histogram) const;
 
 private:
     std::uint64_t count_ = 0;
@@ -107,7 +107,7 @@ struct Figures {
 
     void add_untimed(Call::Outcome outcome);
     void add_values(const Call& call, std::size_t key_count);
-    void fill(ReportRow& row) const;
+    void fill(ReportRow& row, bool histograms) const;
 };
 
 }  // namespace upc::analysis

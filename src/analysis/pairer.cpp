@@ -173,7 +173,8 @@ void Pairer::settle_frame(const Step& step, const ProbeHit& hit, const FrameKey&
     open.hidden = row.counts_returns;
     open.return_address = return_address_of(step, hit);
     open.strand = &strand;
-    open.below = open.caller = CallLink::to(caller);
+    open.below = CallLink::to(caller);
+    open.caller = CallLink::to(caller);
     open.outer = CallLink::to(row.open_calls == 0 ? nullptr : nearest_of_row(caller, step.row));
     open.row_bits = (caller == nullptr ? 0 : caller->row_bits) | row_bit(step.row);
     open.time_ns = hit.time_ns;
@@ -183,7 +184,8 @@ void Pairer::settle_frame(const Step& step, const ProbeHit& hit, const FrameKey&
     open.path = 0;
     if (needs_.paths && !open.hidden) open.path = path_to(caller, step.row);
     open.at_entry = strand.meters;
-    open.handed = open.handed_on = {};
+    open.handed = {};
+    open.handed_on = {};
     open.entry.site = hit.site.index;
     open.entry.action = step.action;
     open.entry.layout = nullptr;
@@ -280,7 +282,8 @@ void Pairer::count_alone(const Step& step, const ProbeHit& hit, const Place& pla
     call_.path = needs_.paths ? path_to(caller, step.row) : 0;
     call_.time_ns = hit.time_ns;
     call_.frame_address = 0;
-    call_.duration = call_.self = {};
+    call_.duration = {};
+    call_.self = {};
     call_.off_cpu.reset();
     call_.entry = hit.record(step);
     call_.stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action);
@@ -302,7 +305,8 @@ void Pairer::count_alone(const Step& step, const ProbeHit& hit, const Place& pla
     call_.path = open.path;
     call_.time_ns = open.time_ns;
     call_.frame_address = open.frame.address;
-    call_.duration = call_.self = {};
+    call_.duration = {};
+    call_.self = {};
     call_.off_cpu.reset();
     call_.entry = open.entry;
     call_.stack = open.stack;

@@ -17,6 +17,7 @@ namespace {
 using recording::EventLayout;
 using Activity = ThreadState::Activity;
 
+constexpr std::size_t prefetch_bytes = 1024;
 // The bits of sched_switch's prev_state that name a kind of sleep. Above them is "preempted".
 constexpr std::uint64_t sleeping_states = 0xff;
 
@@ -107,6 +108,9 @@ inline void Pipeline::Contents::on_run(const Merger::Run& run) {
     bool follows_gap = !open_gaps.empty() && end_gap(cpu, run.records.front().time_ns);
     for (const recording::RecordPlace& place : run.records) {
         const Bytes bytes = run.batch->bytes_of(place);
+        // The pages were read on another core, and are in its cache.
+        __builtin_prefetch(bytes.data() +
+                           std::min(prefetch_bytes, run.batch->pages.size() - place.offset));
         const std::uint16_t id = recording::event_id_of(bytes);
         const EventLayout* const layout = id < layout_by_id.size() ? layout_by_id[id] : nullptr;
         if (layout == nullptr) continue;

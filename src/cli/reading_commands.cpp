@@ -72,6 +72,7 @@ bool pause_unless_interrupted() {
 Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
     TRY(flags.source.take_operands(invocation));
     if (flags.by_caller) flags.report.by.emplace_back("caller");
+    flags.report.hist |= !flags.html.empty();
     TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
     if (!flags.html.empty()) return report_as_html(flags.source, request, flags.html);
     analysis::Aggregator aggregator(request.query);

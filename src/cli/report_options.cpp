@@ -143,7 +143,10 @@ Result<analysis::Selection> selection_from(const ReportFlags& flags) {
 }
 
 Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream) {
-    analysis::Query query{.tree = flags.tree, .off_cpu = flags.off_cpu, .values = !flags.no_values};
+    analysis::Query query{.tree = flags.tree,
+                          .off_cpu = flags.off_cpu,
+                          .histograms = flags.hist,
+                          .values = !flags.no_values};
     output::ReportStyle style{.format = format_from(flags.format),
                               .histograms = flags.hist,
                               .all_rows = flags.all,

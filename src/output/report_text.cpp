@@ -177,6 +177,7 @@ std::string histogram_text(const ReportRow& row, const Report& report, const Rep
     }
     out += fmt::format(": {}\n", plural(row.timed, "timed call"));
     const std::vector<analysis::Histogram::Bucket> buckets = times->histogram.octaves();
+    if (buckets.empty()) return out;
     const std::uint64_t most =
         std::ranges::max(buckets, {}, &analysis::Histogram::Bucket::count).count;
     const std::size_t count_width = format_count(most).size();

@@ -32,7 +32,8 @@ struct Query {
     std::size_t slowest = 0;                  // how many of the slowest calls to keep
     bool tree = false;
     bool off_cpu = false;
-    bool values = true;  // summarise the recorded values
+    bool histograms = true;  // fill Times::histogram, which doubles the memory of a wide report
+    bool values = true;      // summarise the recorded values
 };
 
 }  // namespace upc::analysis
