@@ -12,7 +12,7 @@ namespace {
 
 using analysis::Report;
 using analysis::ReportRow;
-using Rows = std::span<const ReportRow* const>;
+using ShownRows = std::span<const ReportRow* const>;
 
 constexpr std::size_t max_notes = 8;
 constexpr std::size_t max_names = 3;
@@ -71,7 +71,7 @@ private:
     std::map<std::string, std::size_t> places_;
 };
 
-std::string row_notes(const Report& report, Rows shown, bool all) {
+std::string row_notes(const Report& report, ShownRows shown, bool all) {
     Remarks remarks;
     for (const ReportRow* row : shown) {
         if (!row->stopped_after_ns) continue;
@@ -188,7 +188,7 @@ std::vector<Diagnostic> report_warnings(const Report& report) {
     return warnings;
 }
 
-std::string report_notes(const Report& report, const ReportStyle& style, Rows shown) {
+std::string report_notes(const Report& report, const ReportStyle& style, ShownRows shown) {
     std::string out = row_notes(report, shown, style.all_rows);
     const auto is_hit = [](const ReportRow& row) { return row.calls != 0; };
     const std::size_t hit = std::ranges::count_if(report.rows, is_hit);

@@ -1,5 +1,7 @@
 #include "uprobe-count/output/trace.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "columns.hpp"
@@ -16,7 +18,7 @@ namespace {
 using analysis::Call;
 using Outcome = Call::Outcome;
 
-constexpr std::size_t max_indented_depth = 40;
+constexpr std::size_t max_trace_indent = 40;
 constexpr std::size_t stack_indent = 26;  // a little past the margin
 // How long a live trace holds back the lines after a call, for its result.
 constexpr std::uint64_t live_patience_ns = 250'000'000;
@@ -123,8 +125,8 @@ void TracePrinter::append_margin(std::string& text, const Call& call, std::uint6
     const fmt::format_int tid(call.thread->tid);
     text.append(9 - std::min<std::size_t>(tid.size(), 7), ' ').append(tid.data(), tid.size());
     if (style_.colour) text += "\x1b[0m";
-    text.append(2 + 2 * std::min<std::size_t>(call.depth, max_indented_depth), ' ');
-    if (call.depth > max_indented_depth)
+    text.append(2 + 2 * std::min<std::size_t>(call.depth, max_trace_indent), ' ');
+    if (call.depth > max_trace_indent)
         fmt::format_to(std::back_inserter(text), "[{}] ", call.depth);
 }
 
@@ -212,7 +214,7 @@ void TracePrinter::print_text(const Call& call) {
     }
     append_end(line->text, call);
     if (call.stack != nullptr) {
-        const std::size_t depth = std::min<std::size_t>(call.depth, max_indented_depth);
+        const std::size_t depth = std::min<std::size_t>(call.depth, max_trace_indent);
         append_stack(line->text, *call.stack, stack_indent + 2 * depth);
     }
     queue_->close(*line);
