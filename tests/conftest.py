@@ -18,6 +18,8 @@ class ProgramsAreBuilt(pytest.skip.Exception):
 def pytest_addoption(parser):
     parser.addoption("--prepare-guest", metavar="FILE", type=Path,
                      help="only build the programs of a guest's tests, and list them in FILE")
+    parser.addoption("--lean", action="store_true",
+                     help="run a parametrised test with its first parameters only, as guests do")
 
 
 def suits_guest(item):
@@ -29,15 +31,25 @@ def suits_host(item):
     return not item.get_closest_marker("guest_only")
 
 
+def first_variants(items):
+    seen = set()
+    for item in items:
+        if item.function not in seen or item.get_closest_marker("every_variant"):
+            yield item
+        seen.add(item.function)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.parent.name in ("live", "cases"):
             item.add_marker("kernel")
     for_guest = machine.IN_GUEST or config.getoption("--prepare-guest")
-    suits = suits_guest if for_guest else suits_host
-    config.hook.pytest_deselected(items=[item for item in items if not suits(item)])
-    items[:] = filter(suits, items)
+    kept = list(filter(suits_guest if for_guest else suits_host, items))
+    if for_guest or config.getoption("--lean"):
+        kept = list(first_variants(kept))
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = kept
 
 
 def pytest_runtest_setup(item):

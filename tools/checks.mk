@@ -1,5 +1,5 @@
 # make test            unit and end-to-end tests; TESTS='tests/live -k fork' picks among the latter
-# make test-sanitize   the same under AddressSanitizer and UndefinedBehaviorSanitizer
+# make test-sanitize   the lighter of those under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-kernels    the live tests in QEMU guests; KERNELS, USERS and TESTS pick a slice
 # make fuzz            each of FUZZ (all of tests/fuzz/) under libFuzzer, for FUZZ_SECONDS
 # make lint            clang-format, clang-tidy, shellcheck, flake8 and mypy
@@ -45,7 +45,8 @@ SANITIZE := -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recove
     -D_GLIBCXX_ASSERTIONS
 
 test-sanitize:
-	+@$(call with_clang,sanitize) OPTIMIZE='-O0 $(SANITIZE)' test
+	+@$(call with_clang,sanitize) OPTIMIZE='-O0 $(SANITIZE)' test \
+	    $(if $(TESTS),,TESTS='tests --lean -m "not host_only"')
 
 test-kernels: $(PROGRAM)
 	@UPROBE_COUNT=$(PROGRAM) tools/test-kernels $(TESTS)

@@ -48,6 +48,7 @@ def check_values(found, expected, any_order):
     assert [isinstance(v, bool) for v in found] == [isinstance(v, bool) for v in expected]
 
 
+@pytest.mark.every_variant
 @pytest.mark.parametrize("case, check, binary", list(all_runs()))
 def test_case(build, tool, case, check, binary):
     sources = {file.name: file.read_text() for file in case.iterdir() if file.suffix != ".toml"}

@@ -32,6 +32,7 @@ int main(int argc, char** argv) {
 """
 
 
+@pytest.mark.every_variant
 @pytest.mark.parametrize("mode", ["filter", "strict"])
 def test_a_sandboxed_program_survives(build, tool, mode):
     prog = build.c(SOURCE)
