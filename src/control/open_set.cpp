@@ -85,6 +85,8 @@ Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> b
     const tracefs::Instance& instance = lease_.emplace(std::move(acquired)).instance();
     TRY_ASSIGN(part_, begin_part(instance, buffer_bytes, std::nullopt));
     TRY(calibrate_alone(*lease_, part_));
+    ledger_->stored_events = instance.stats().read_events;
+    TRY(store_.save_ledger(*ledger_));
     // With no pid filter, task events would fill the buffer with the whole machine's forks. Instead
     // the kernel notes the process of each thread that makes a record.
     (void)instance.set_option("record-tgid");
@@ -157,6 +159,7 @@ Result<> OpenSet::reset() {
         // In this order, so that no record is kept whose hit is in the baseline.
         TRY_ASSIGN(ledger_->baseline, kernel_hits());
         TRY(lease_->instance().clear());
+        ledger_->stored_events = 0;
         ledger_->hits_are_exact = !counts_for_stopped_rows(part_);
     }
     TRY(writer_->clear_pages());

@@ -46,6 +46,7 @@ private:
     Result<> install_more(std::size_t first_site);
     Result<> remove_strays();
     Result<> drain();
+    Result<> move_pages();
     Result<std::vector<std::uint64_t>> kernel_hits(std::size_t first_generation = 0) const;
     Result<> update_counts();
     Result<> inspect();

@@ -63,6 +63,21 @@ Result<> OpenSet::collect() {
 
 Result<> OpenSet::drain() {
     if (!lease_ || !lease_->instance().exists()) return {};
+    if (lease_->instance().stats().read_events != ledger_->stored_events) {
+        part_.incomplete = true;
+        warn_readers(part_,
+                     "some records may be missing: a command was killed as it read them, or "
+                     "something else has read or cleared the set's buffer");
+        TRY(writer_->save(part_));
+    }
+    const Result<> moved = move_pages();
+    const std::uint64_t read_events = lease_->instance().stats().read_events;
+    if (std::exchange(ledger_->stored_events, read_events) == read_events) return moved;
+    const Result<> noted = store_.save_ledger(*ledger_);
+    return moved ? noted : moved;
+}
+
+Result<> OpenSet::move_pages() {
     // Reading a page takes it from the kernel, so none is read that the disk has no room for.
     const auto check_room = [this]() -> Result<> {
         if (store_.has_room(2 * tracefs::BufferReader::batch_bytes)) return {};

@@ -67,7 +67,8 @@ Result<std::optional<Ledger>> read_ledger(const std::string& path) {
 }  // namespace
 
 std::string format_ledger(const Ledger& ledger) {
-    return fmt::format("{}\n{}\n{}\n", ledger.owner, ledger.hits_are_exact ? "exact" : "inexact",
+    return fmt::format("{}\n{}\n{}\n{}\n", ledger.owner,
+                       ledger.hits_are_exact ? "exact" : "inexact", ledger.stored_events,
                        fmt::join(ledger.baseline, "\n"));
 }
 
@@ -78,7 +79,9 @@ std::optional<Ledger> parse_ledger(std::string_view text) {
         return std::nullopt;
     }
     Ledger ledger = {.owner = std::string(lines[0]), .hits_are_exact = lines[1] == "exact"};
-    for (const std::string_view line : std::span(lines).subspan(2)) {
+    if (lines.size() < 3) return ledger;
+    ledger.stored_events = parse_unsigned(lines[2]).value_or(0);
+    for (const std::string_view line : std::span(lines).subspan(3)) {
         const std::optional<std::uint64_t> hits = parse_unsigned(line);
         if (!hits) return std::nullopt;
         ledger.baseline.push_back(*hits);

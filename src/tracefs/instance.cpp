@@ -150,13 +150,15 @@ std::uint64_t Instance::bytes_per_cpu() const {
     return read_number("buffer_size_kb") * 1024;
 }
 
-std::uint64_t Instance::lost_events() const {
-    std::uint64_t lost = 0;
+BufferStats Instance::stats() const {
+    BufferStats sum;
     for (const std::uint32_t cpu : cpus()) {
-        const Result<std::string> stats = read_file(path(fmt::format("per_cpu/cpu{}/stats", cpu)));
-        if (stats) lost += parse_lost_events(*stats);
+        const Result<std::string> text = read_file(path(fmt::format("per_cpu/cpu{}/stats", cpu)));
+        const BufferStats one = parse_buffer_stats(text ? *text : "");
+        sum.read_events += one.read_events;
+        sum.lost_events += one.lost_events;
     }
-    return lost;
+    return sum;
 }
 
 Result<> Instance::truncate(std::string_view file) const {

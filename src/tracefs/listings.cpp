@@ -31,17 +31,19 @@ HitCounts parse_hit_counts(std::string_view profile, std::string_view event_pref
     return counts;
 }
 
-std::uint64_t parse_lost_events(std::string_view stats) {
-    std::uint64_t lost = 0;
+BufferStats parse_buffer_stats(std::string_view stats) {
+    BufferStats counts;
     for (const std::string_view line : split(stats, '\n')) {
         const std::vector<std::string_view> halves = split(line, ':');
         if (halves.size() != 2) continue;
         const std::string_view name = halves[0];
+        const std::uint64_t number = parse_unsigned(trim(halves[1])).value_or(0);
+        if (name == "read events") counts.read_events = number;
         if (name == "overrun" || name == "commit overrun" || name == "dropped events") {
-            lost += parse_unsigned(trim(halves[1])).value_or(0);
+            counts.lost_events += number;
         }
     }
-    return lost;
+    return counts;
 }
 
 std::unordered_map<std::int32_t, std::string> parse_saved_tasks(std::string_view listing) {

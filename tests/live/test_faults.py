@@ -15,12 +15,15 @@ def append(path, line):
     os.close(descriptor)
 
 
-def disable_behind_its_back(tool):
+def group_and_instance(tool):
     [group] = {leftovers.group_of(line) for line in leftovers.held_by(tool)[0]}
-    for instance in machine.instances():
-        path = machine.TRACEFS / "instances" / instance / "set_event"
-        if instance == group or group.endswith(instance.replace("upc_pool_", "_p")):
-            append(path, f"!{group}:*")
+    name = f"upc_pool_{group.split('_p')[1]}" if "_p" in group else group
+    return group, machine.TRACEFS / "instances" / name
+
+
+def disable_behind_its_back(tool):
+    group, instance = group_and_instance(tool)
+    append(instance / "set_event", f"!{group}:*")
     return group
 
 
@@ -98,6 +101,18 @@ def test_a_set_keeps_its_figures_when_its_events_are_removed(build, tool):
     row = tool.figures().row("alpha")
     assert (row["calls"], row["timed"], row["calls_exact"]) == (4, 4, False)
     assert "del --all" in tool("add", prog, "beta", status=1).stderr
+
+
+def test_a_set_notices_that_records_were_taken_from_it(build, tool):
+    prog = build_worker(build)
+    tool("add", prog, "alpha")
+    tool.execute(prog, 4)
+    assert tool.json("list")["warnings"] == []
+    tool.execute(prog, 4)
+    pipe = os.open(group_and_instance(tool)[1] / "trace_pipe", os.O_RDONLY | os.O_NONBLOCK)
+    assert os.read(pipe, 65536)
+    os.close(pipe)
+    assert "records may be missing" in tool("list").stderr
 
 
 def test_a_recording_that_cannot_grow_stops_neither_command_nor_table(build, tool):

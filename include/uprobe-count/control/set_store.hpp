@@ -19,6 +19,9 @@ struct Ledger {
     // Whether uprobe_profile, less the baseline, is the number of each site's hits.
     bool hits_are_exact = true;
     std::vector<std::uint64_t> baseline;  // by site; the kernel's counters cannot be zeroed
+    // The kernel's count of records read, when the last of them had been stored. If it has moved
+    // since, a reader was killed with pages in hand, or somebody else has taken some.
+    std::uint64_t stored_events = 0;
 };
 
 std::string format_ledger(const Ledger& ledger);

@@ -54,7 +54,9 @@ public:
     [[nodiscard]] std::vector<std::uint32_t> cpus() const;
     [[nodiscard]] std::uint32_t page_bytes() const;
     [[nodiscard]] std::uint64_t bytes_per_cpu() const;
-    [[nodiscard]] std::uint64_t lost_events() const;
+    // Of all CPUs together.
+    [[nodiscard]] BufferStats stats() const;
+    [[nodiscard]] std::uint64_t lost_events() const { return stats().lost_events; }
 
 private:
     Result<> truncate(std::string_view file) const;

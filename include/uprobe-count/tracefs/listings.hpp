@@ -24,8 +24,12 @@ std::optional<LoggedError> find_logged_error(std::string_view log, std::string_v
 using HitCounts = std::map<std::string, std::vector<std::uint64_t>, std::less<>>;
 HitCounts parse_hit_counts(std::string_view profile, std::string_view event_prefix);
 
-// From per_cpu/cpuN/stats: the records that never reached a reader.
-std::uint64_t parse_lost_events(std::string_view stats);
+// From per_cpu/cpuN/stats, since the buffer was last cleared.
+struct BufferStats {
+    std::uint64_t read_events = 0;
+    std::uint64_t lost_events = 0;  // that never reached a reader
+};
+BufferStats parse_buffer_stats(std::string_view stats);
 
 // From saved_tgids or saved_cmdlines: what follows each thread's id.
 std::unordered_map<std::int32_t, std::string> parse_saved_tasks(std::string_view listing);

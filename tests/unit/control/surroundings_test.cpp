@@ -62,9 +62,10 @@ TEST(Mappings, PathsMayHaveSpacesAndBeDeleted) {
 }
 
 TEST(Ledger, ReadsBackAndNamesOnlyASet) {
-    const Ledger ledger = {"upc_set_00ff", false, {3, 0, 9}};
+    const Ledger ledger = {"upc_set_00ff", false, {3, 0, 9}, 12};
     const std::optional<Ledger> read = parse_ledger(format_ledger(ledger));
     EXPECT_EQ(read->baseline, ledger.baseline);
+    EXPECT_EQ(read->stored_events, 12U);
     EXPECT_FALSE(read->hits_are_exact);
     EXPECT_FALSE(parse_ledger("probe_libc\nexact\n"));
     EXPECT_FALSE(parse_ledger("upc_set_/../x\nexact\n"));

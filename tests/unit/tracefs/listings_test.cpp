@@ -30,9 +30,11 @@ TEST(Profile, KeepsTheSitesOfAnEventInOrder) {
 }
 
 TEST(Stats, AddsUpEveryKindOfLoss) {
-    EXPECT_EQ(parse_lost_events("entries: 9\noverrun: 100\ncommit overrun: 20\nbytes: 5\n"
-                                "now ts: 1.5\ndropped events: 3\nread events: 7\n"),
-              123U);
+    const BufferStats stats = parse_buffer_stats(
+        "entries: 9\noverrun: 100\ncommit overrun: 20\nbytes: 5\n"
+        "now ts: 1.5\ndropped events: 3\nread events: 7\n");
+    EXPECT_EQ(stats.lost_events, 123U);
+    EXPECT_EQ(stats.read_events, 7U);
 }
 
 TEST(SavedTasks, KeepsSpacesInNames) {
