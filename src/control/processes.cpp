@@ -71,7 +71,7 @@ std::int32_t living_thread(std::int32_t pid) {
     return found == threads.end() ? 0 : *found;
 }
 
-std::string_view file_name(std::string_view path) {
+std::string_view last_component(std::string_view path) {
     return path.substr(path.rfind('/') + 1);
 }
 
@@ -278,7 +278,7 @@ std::vector<std::string> unprobed_copies(std::int32_t pid, const model::Plan& pl
 bool tool_loads_file_named_like(std::string_view path) {
     return std::ranges::any_of(
         parse_mappings(read_or_empty("/proc/self/maps")), [&](const FileMapping& mapping) {
-            return mapping.executable && file_name(mapping.path) == file_name(path);
+            return mapping.executable && last_component(mapping.path) == last_component(path);
         });
 }
 
