@@ -12,7 +12,7 @@ constexpr std::uint8_t call_opcode = 0xe8;
 constexpr std::uint8_t jump_opcode = 0xe9;
 constexpr std::uint8_t short_jump_opcode = 0xeb;
 // A value that is used is moved or tested at once, since the next call would overwrite it.
-constexpr std::size_t max_instructions = 128;
+constexpr std::size_t max_followed_instructions = 128;
 
 bool is_part_of(ZydisRegister part, Register reg) {
     const char* whole =
@@ -49,7 +49,7 @@ ResultUse use_of(Register reg, Bytes code, std::size_t offset) {
     ResultUse use = ResultUse::ignored;
     std::set<std::size_t> seen;
     std::vector<std::size_t> pending = {offset};
-    while (!pending.empty() && seen.size() < max_instructions) {
+    while (!pending.empty() && seen.size() < max_followed_instructions) {
         const std::size_t at = pending.back();
         pending.pop_back();
         Decoded decoded{};

@@ -19,7 +19,7 @@ using values::VariableSummary;
 // A longer type moves the rest of its own line only.
 constexpr std::size_t max_type_columns = 32;
 
-struct Settings {
+struct VarsSettings {
     BinaryOptions binary;
     values::Options values;
     std::string format;
@@ -71,7 +71,7 @@ std::string format_variables(std::span<const VariableSummary> variables) {
     return variables.empty() ? "    no variables\n" : text;
 }
 
-Result<int> run(const Settings& settings, const Invocation& invocation) {
+Result<int> show_variables(const VarsSettings& settings, const Invocation& invocation) {
     TRY_ASSIGN(const auto binary, open_and_announce(invocation.operands[0].text, settings.binary));
     const auto listings =
         list_variables(*binary, invocation.operands[1].text, settings.values, settings.globals);
@@ -132,7 +132,7 @@ std::string format_listings(std::span<const VariableListing> listings) {
 }
 
 Command vars_command() {
-    const auto settings = std::make_shared<Settings>();
+    const auto settings = std::make_shared<VarsSettings>();
     Command command{
         .name = "vars",
         .summary = "list the variables at a function or line, and which can be read",
@@ -151,7 +151,9 @@ Command vars_command() {
                       "all that can be named at a line"}},
         .min_operands = 2,
         .max_operands = 2,
-        .run = [settings](const Invocation& invocation) { return run(*settings, invocation); }};
+        .run = [settings](const Invocation& invocation) {
+            return show_variables(*settings, invocation);
+        }};
     settings->binary.declare(command.options);
     return command;
 }

@@ -66,26 +66,34 @@ void use_body_frame(dwarf::Viewpoint& viewpoint, FrameRule here, FrameRule body)
     }
 }
 
-// gcc tracks a 16-byte value in two adjacent registers by the first, and overlooks a write to the
-// second alone.
-void drop_overwritten_half(const elf::File& file, model::AddressRange code,
-                           model::Location& location) {
-    if (location.size() != 2) return;
-    const Register low = location.front().term.reg;
-    const auto high = static_cast<Register>(static_cast<int>(low) + 1);
-    if (location.front().term != Term::of(low) || location.back().term != Term::of(high) ||
-        location.back().offset_bits != 64) {
-        return;
-    }
-    bool is_high_written = false;
+bool is_written_in(const elf::File& file, model::AddressRange code, Register reg) {
     for (LinkAddress at = code.begin; at < code.end;) {
         const auto instruction = arch::decode(file.bytes_from(at), at);
         if (!instruction) break;
-        is_high_written |=
-            instruction->writes(high) && instruction->flow == arch::Instruction::Flow::next;
+        if (instruction->writes(reg) && instruction->flow == arch::Instruction::Flow::next)
+            return true;
         at = instruction->end();
     }
-    if (is_high_written) location.pop_back();
+    return false;
+}
+
+// gcc tracks a 16-byte value in two adjacent registers by the first, and overlooks a write to the
+// second. For one that the function never uses, it may name the two that it came in and track
+// neither.
+void drop_overwritten_halves(const elf::File& file, model::AddressRange code,
+                             dwarf::Description& description) {
+    model::Location& halves = description.location;
+    const auto is_register = [](const model::Fragment& half) {
+        return half.kind == model::Fragment::Kind::value && half.term == Term::of(half.term.reg);
+    };
+    if (halves.size() != 2 || halves.back().offset_bits != 64 ||
+        !std::ranges::all_of(halves, is_register))
+        return;
+    const auto next = static_cast<Register>(static_cast<int>(halves.front().term.reg) + 1);
+    std::erase_if(halves, [&](const model::Fragment& half) {
+        return (description.holds_throughout || half.term.reg == next) &&
+               is_written_in(file, code, half.term.reg);
+    });
 }
 
 }  // namespace
@@ -150,8 +158,9 @@ dwarf::Description Function::locate(const resolve::Binary& binary,
     }
     if (traits.language == Language::c_family && !traits.is_llvm && traits.is_optimised &&
         (description.holds_from || is_own_parameter)) {
-        drop_overwritten_half(
-            binary.file(), {description.holds_from.value_or(entry), viewpoint.address}, location);
+        drop_overwritten_halves(binary.file(),
+                                {description.holds_from.value_or(entry), viewpoint.address},
+                                description);
     }
     return description;
 }

@@ -12,7 +12,7 @@
 namespace upc::values {
 namespace {
 
-using Kind = dwarf::Variable::Kind;
+using VariableKind = dwarf::Variable::Kind;
 using Language = dwarf::FunctionTraits::Language;
 using model::Fragment;
 using model::Gap;
@@ -37,7 +37,7 @@ Object joined_results(const std::vector<Local>& locals, const arch::CallLayout& 
     Type tuple{.kind = Type::Kind::structure, .name = "the results"};
     Location location;
     for (const Local& local : locals) {
-        if (local.variable.kind != Kind::result) continue;
+        if (local.variable.kind != VariableKind::result) continue;
         model::append(location, layout.results[tuple.members.size()].value_or(Location{}),
                       tuple.size_bytes * 8, local.type->size_bytes * 8);
         const std::string& name = local.variable.name;
@@ -60,9 +60,9 @@ Scope::Scope(Program& program, const Place& place, model::LinkAddress address)
     }
     if (place.kind != Place::Kind::usdt) return;
     // The probe's own arguments are its parameters, and the function's mere variables.
-    for (Local& local : locals_) local.variable.kind = Kind::local;
+    for (Local& local : locals_) local.variable.kind = VariableKind::local;
     for (Object& argument : usdt_arguments(program, place.usdt_arguments)) {
-        locals_.push_back({{.kind = Kind::parameter, .name = argument.name},
+        locals_.push_back({{.kind = VariableKind::parameter, .name = argument.name},
                            argument.type,
                            Arrival{argument.location}});
     }
@@ -74,11 +74,12 @@ void Scope::read_dwarf() {
     viewpoint_ = function_.viewpoint(program_.binary().frames(), address_);
     std::vector<dwarf::Variable> parameters;
     for (dwarf::Variable& variable : dwarf::variables_of(place_.scope, address_)) {
-        if (variable.kind == Kind::local && variable.is_declaration) continue;
-        const Type* type = variable.kind == Kind::local ? nullptr : &program_.type_of(variable.die);
-        if (variable.kind == Kind::parameter) parameters.push_back(variable);
+        if (variable.kind == VariableKind::local && variable.is_declaration) continue;
+        const Type* type =
+            variable.kind == VariableKind::local ? nullptr : &program_.type_of(variable.die);
+        if (variable.kind == VariableKind::parameter) parameters.push_back(variable);
         if (type != nullptr)
-            (variable.kind == Kind::result ? signature_.results : signature_.parameters)
+            (variable.kind == VariableKind::result ? signature_.results : signature_.parameters)
                 .push_back(type);
         locals_.push_back({std::move(variable), type});
     }
@@ -89,7 +90,7 @@ void Scope::read_dwarf() {
     std::vector<Arrival> arrived = arrivals(program_, function_, parameters, signature_);
     auto next = arrived.begin();
     for (Local& local : locals_) {
-        if (local.variable.kind == Kind::parameter) local.arrival = std::move(*next++);
+        if (local.variable.kind == VariableKind::parameter) local.arrival = std::move(*next++);
     }
 }
 
@@ -116,7 +117,7 @@ void Scope::read_btf() {
         }
         const std::string key = name.empty() ? fmt::format("arg{}", locals_.size() + 1) : name;
         locals_.push_back(
-            {{.kind = Kind::parameter, .name = key}, type, Arrival{std::move(location)}});
+            {{.kind = VariableKind::parameter, .name = key}, type, Arrival{std::move(location)}});
     }
 }
 
@@ -138,7 +139,7 @@ const Local* Scope::local_named(std::string_view name) const {
 bool Scope::is_set(const Local& local, const Location& location) const {
     if (!is_automatic(location)) return true;
     const bool in_prologue = function_.is_in_prologue(address_);
-    if (local.variable.kind == Kind::parameter) {
+    if (local.variable.kind == VariableKind::parameter) {
         const bool stays_in_register =
             function_.traits.is_optimised && !model::address_of(location);
         return !in_prologue || stays_in_register || frame_offset_of(location, viewpoint_) >= 0;
@@ -154,9 +155,9 @@ Location Scope::locate(const Local& local) const {
         return local.arrival->location;
     dwarf::Viewpoint viewpoint = viewpoint_;
     viewpoint.wants_earliest =
-        place_.kind == Place::Kind::inlined && local.variable.kind == Kind::parameter;
+        place_.kind == Place::Kind::inlined && local.variable.kind == VariableKind::parameter;
     const bool is_own_parameter =
-        local.variable.kind == Kind::parameter && place_.scope == function_.die;
+        local.variable.kind == VariableKind::parameter && place_.scope == function_.die;
     const auto [location, holds_throughout, holds_from] =
         function_.locate(program_.binary(), viewpoint, local.variable.die,
                          program_.type_of(local.variable.die), is_own_parameter);
@@ -167,7 +168,7 @@ Location Scope::locate(const Local& local) const {
     const bool is_blank = location.size() == 1 &&
                           location.front().kind == Fragment::Kind::missing &&
                           location.front().gap == Gap::optimised_out;
-    if (is_blank && viewpoint_.at_entry && local.variable.kind == Kind::local &&
+    if (is_blank && viewpoint_.at_entry && local.variable.kind == VariableKind::local &&
         place_.kind == Place::Kind::function) {
         return model::missing(Gap::not_set_yet);
     }

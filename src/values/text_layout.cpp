@@ -9,7 +9,7 @@
 namespace upc::values {
 namespace {
 
-using Kind = TextLayout::Kind;
+using LayoutKind = TextLayout::Kind;
 using model::Member;
 using model::Type;
 
@@ -75,14 +75,14 @@ std::optional<TextLayout> text_layout_of(const Type& type) {
     const auto length = find_nested(type, is_length);
     if (!pointer) return std::nullopt;
     // libstdc++'s old ABI keeps the length before the characters, which end at a NUL too.
-    if (is_string && type.size_bytes == 8) return TextLayout{Kind::terminated, 0, 0, true};
+    if (is_string && type.size_bytes == 8) return TextLayout{LayoutKind::terminated, 0, 0, true};
     if (!length) return std::nullopt;
     if (is_string && type.size_bytes == 24) {
         // Its other layout, which begins with the pointer, is not used on x86-64 Linux.
         if (*pointer == 0) return std::nullopt;
-        return TextLayout{Kind::libcxx, *pointer, *length};
+        return TextLayout{LayoutKind::libcxx, *pointer, *length};
     }
-    return TextLayout{Kind::counted, *pointer, *length, is_string};
+    return TextLayout{LayoutKind::counted, *pointer, *length, is_string};
 }
 
 }  // namespace upc::values

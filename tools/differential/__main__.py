@@ -68,7 +68,7 @@ def ask_tool(tool: Path, folder: Path, points: list[Point]) -> list[Visits]:
         probes.append(f"point{index}={where} {' '.join(point.visits[0])}")
     call(folder, tool, "run", "--force", "-o", "recording", "./prog", *probes)
     lines = call(folder, tool, "trace", "--format", "json", "recording").splitlines()
-    records = sorted(map(json.loads, lines), key=lambda record: record["time_ns"])
+    records = sorted(map(json.loads, lines), key=lambda record: int(record["time_ns"]))
     return [[record["args"] for record in records if record["probe"] == f"point{index}"]
             for index in range(len(points))]
 
