@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <vector>
@@ -159,7 +160,7 @@ private:
 
     std::deque<OpenCall> storage_;
     OpenCall* free_ = nullptr;
-    std::vector<OpenCall*> buckets_ = std::vector<OpenCall*>(std::size_t{1} << bucket_bits);
+    std::array<OpenCall*, std::size_t{1} << bucket_bits> buckets_{};
     std::size_t size_ = 0;
     std::size_t record_bytes_ = 0;
 };

@@ -22,6 +22,7 @@ LineQueue::Line& LineQueue::push(std::uint64_t id, std::uint64_t time_ns) {
     }
     if (size_ == 0) first_ = 0;  // so that the same few slots stay in the cache
     if (id == 0 && size_ != 0) id = at(size_ - 1).id;
+    if (first_ + size_ == ring_.size() && ring_.size() < max_lines) ring_.emplace_back();
     Line& line = at(size_++);
     line.id = id;
     line.time_ns = time_ns;

@@ -40,7 +40,7 @@ public:
         std::string text;  // without its newline; an empty line is not printed
     };
 
-    explicit LineQueue(BufferedStream& out) : out_(out), ring_(max_lines) {}
+    explicit LineQueue(BufferedStream& out) : out_(out) { ring_.reserve(max_lines); }
 
     // Empty and open. An id of 0 is for a line that no find() will ask for.
     Line& push(std::uint64_t id, std::uint64_t time_ns);
