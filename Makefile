@@ -13,9 +13,9 @@ BUILD ?= build
 PREFIX ?= /usr/local
 OPTIMIZE ?= -O2
 WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
-# GCC 12 imagines huge copies inside std::string's own code in C++20 (its bug 105329).
+# GCC 12 imagines faults inside the inlined code of std::string and std::optional.
 ifeq ($(shell $(CXX) -dumpversion 2>/dev/null),12)
-WARNINGS += -Wno-restrict -Wno-stringop-overflow
+WARNINGS += -Wno-restrict -Wno-stringop-overflow -Wno-array-bounds -Wno-maybe-uninitialized
 endif
 
 PKG_CONFIG_MODULES := libtracefs libtraceevent libelf libdw fmt libbpf liblzma
@@ -70,6 +70,10 @@ $(BUILD)/src/%.unit.o: $(BUILD)/src/%.unit.cpp $(BUILD)/precompiled.hpp.gch
 
 # The HTML report embeds these files, which the compiler does not list as dependencies.
 $(filter %.unit.o %/page_assets.cpp.o,$(call objects_of,src/output)): $(wildcard src/output/page/*)
+
+# These modules do no work for each event or each DWARF entry, so they may build quickly instead.
+COLD_MODULES := cli control spec tracefs values
+$(call objects_of,$(COLD_MODULES:%=src/%)): private OPTIMIZE := $(OPTIMIZE:-O2=-O1)
 
 $(BUILD)/%.c.o: %.c | $(BUILD)/libraries-for-build
 	@mkdir -p $(@D)
