@@ -18,7 +18,7 @@ namespace {
 using control::DefinedEvent;
 using control::PerfEvent;
 
-struct Settings {
+struct PerfSettings {
     BinaryOptions binary;
     std::vector<std::string> deletions;
     std::string line_range;
@@ -50,15 +50,15 @@ struct Definition {
 };
 
 // The operands, sorted out. Each -x holds for the probes after it.
-struct Words {
+struct PerfWords {
     std::string binary;  // the last that was named
     std::vector<Definition> definitions;
     std::vector<std::string> loose;
     bool only_print = false;
 };
 
-Words sort_operands(const std::vector<Operand>& operands) {
-    Words words;
+PerfWords sort_operands(const std::vector<Operand>& operands) {
+    PerfWords words;
     for (const Operand& operand : operands) {
         const bool is_leading_path = operand.option.empty() && words.binary.empty() &&
                                      words.loose.empty() && operand.text.starts_with('/');
@@ -81,7 +81,8 @@ Diagnostic not_for_the_kernel() {
         .usage();
 }
 
-Result<std::vector<PerfEvent>> plan_events(const Settings& settings, const Definition& definition) {
+Result<std::vector<PerfEvent>> plan_events(const PerfSettings& settings,
+                                           const Definition& definition) {
     if (definition.binary.empty()) return not_for_the_kernel();
     TRY_ASSIGN(const spec::Probe probe, spec::parse_probe({definition.text}));
     plan::Request request{.binaries = {{definition.binary, {{definition.text}}}},
@@ -106,7 +107,7 @@ Result<std::vector<PerfEvent>> plan_events(const Settings& settings, const Defin
     return events;
 }
 
-void announce(const Settings& settings, const std::vector<PerfEvent>& events) {
+void announce(const PerfSettings& settings, const std::vector<PerfEvent>& events) {
     settings.say(fmt::format("{} new event{}:", settings.dry_run ? "Would add" : "Added",
                              events.size() == 1 ? "" : "s"));
     for (const PerfEvent& event : events) {
@@ -123,7 +124,7 @@ void announce(const Settings& settings, const std::vector<PerfEvent>& events) {
                               events.back().group, events.back().name));
 }
 
-Result<> add_events(const Settings& settings, const Words& words) {
+Result<> add_events(const PerfSettings& settings, const PerfWords& words) {
     std::vector<PerfEvent> events;
     for (Definition definition : words.definitions) {
         if (definition.binary.empty()) definition.binary = words.binary;
@@ -161,7 +162,7 @@ Result<std::vector<DefinedEvent>> events_matching(const std::string& filter) {
     return found;
 }
 
-Result<> delete_events(const Settings& settings, const std::string& filter, bool must_match) {
+Result<> delete_events(const PerfSettings& settings, const std::string& filter, bool must_match) {
     TRY_ASSIGN(const std::vector<DefinedEvent> events, events_matching(filter));
     if (events.empty() && must_match) {
         return error("no event matches '{}'", filter).hint("`uprobe-count probe -l` lists them");
@@ -192,7 +193,7 @@ Result<bool> is_wanted(const std::string& filter, const std::string& name) {
         filter, [&](const std::string& glob) { return glob_matches(glob, name); });
 }
 
-Result<> list_functions(const Settings& settings, resolve::Binary& binary,
+Result<> list_functions(const PerfSettings& settings, resolve::Binary& binary,
                         const std::string& filter) {
     TRY_ASSIGN(const auto functions, resolve::list_functions(binary, "*", false));
     for (const resolve::ListedFunction& function : functions) {
@@ -206,7 +207,7 @@ Result<> list_functions(const Settings& settings, resolve::Binary& binary,
     return {};
 }
 
-Result<> show(const Settings& settings, const Words& words, const std::string& filter) {
+Result<> show(const PerfSettings& settings, const PerfWords& words, const std::string& filter) {
     if (words.binary.empty()) return not_for_the_kernel();
     TRY_ASSIGN(const std::unique_ptr<resolve::Binary> binary,
                open_and_announce(words.binary, settings.binary));
@@ -231,13 +232,13 @@ Result<> show(const Settings& settings, const Words& words, const std::string& f
     return {};
 }
 
-Result<> run(const Settings& settings, const Invocation& invocation) {
+Result<> act_as_perf_probe(const PerfSettings& settings, const Invocation& invocation) {
     if (!settings.kernel_file.empty()) return not_for_the_kernel();
     for (const std::string& number : {settings.max_probes, settings.target_pid}) {
         if (!number.empty() && !parse_unsigned(number))
             return error("'{}' is not a number", number).usage();
     }
-    Words words = sort_operands(invocation.operands);
+    PerfWords words = sort_operands(invocation.operands);
     const std::string loose = join(words.loose, " ");
     if (settings.list) return list_events(loose.empty() ? "*" : loose);
     if (settings.funcs || !settings.line_range.empty() || !settings.vars_point.empty()) {
@@ -265,7 +266,7 @@ void respell(std::vector<std::string>& words) {
     }
 }
 
-std::vector<Option> options_of(Settings& settings) {
+std::vector<Option> options_of(PerfSettings& settings) {
     return {
         {"-x,--exec", "PATH", "the program or library to probe", InOrder()},
         {"-a,--add", "PROBE", "define an event", InOrder()},
@@ -296,7 +297,7 @@ std::vector<Option> options_of(Settings& settings) {
 }  // namespace
 
 Command probe_command() {
-    const auto settings = std::make_shared<Settings>();
+    const auto settings = std::make_shared<PerfSettings>();
     Command command{
         .name = "probe",
         .summary = "make events for perf record or trace-cmd, with perf probe's command line",
@@ -314,7 +315,7 @@ Command probe_command() {
                      {"uprobe-count probe -x ./server -L handle", "show its lines"},
                      {"uprobe-count probe -d 'probe_server:*'", "delete its events"}},
         .run = [settings](const Invocation& invocation) -> Result<int> {
-            TRY(run(*settings, invocation));
+            TRY(act_as_perf_probe(*settings, invocation));
             return 0;
         }};
     command.respell = respell;

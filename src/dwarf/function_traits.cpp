@@ -8,7 +8,7 @@
 namespace upc::dwarf {
 namespace {
 
-using Language = FunctionTraits::Language;
+using Family = FunctionTraits::Language;
 using model::AddressRange;
 using model::LinkAddress;
 
@@ -67,7 +67,7 @@ std::optional<LinkAddress> prologue_end_of(Dwarf_Die function, LinkAddress entry
     return end == rows.end() ? std::nullopt : std::optional(end->address);
 }
 
-Language language_of(Dwarf_Die unit) {
+Family family_of(Dwarf_Die unit) {
     constexpr int cxx_17 = 0x2a;  // from here to C17, they are newer than libdw's header
     constexpr int c_17 = 0x2c;
     const int language = dwarf_srclang(&unit);
@@ -79,10 +79,10 @@ Language language_of(Dwarf_Die unit) {
     case DW_LANG_C_plus_plus:
     case DW_LANG_C_plus_plus_03:
     case DW_LANG_C_plus_plus_11:
-    case DW_LANG_C_plus_plus_14: return Language::c_family;
-    case DW_LANG_Rust: return Language::rust;
-    case DW_LANG_Go: return Language::go;
-    default: return language >= cxx_17 && language <= c_17 ? Language::c_family : Language::other;
+    case DW_LANG_C_plus_plus_14: return Family::c_family;
+    case DW_LANG_Rust: return Family::rust;
+    case DW_LANG_Go: return Family::go;
+    default: return language >= cxx_17 && language <= c_17 ? Family::c_family : Family::other;
     }
 }
 
@@ -117,7 +117,7 @@ FunctionTraits traits_of(DieRef function, LinkAddress entry) {
     const Dwarf_Die die = die_of(function);
     const Dwarf_Die unit = unit_of(die);
     const std::string_view producer = string_of(unit, DW_AT_producer);
-    FunctionTraits traits{.language = language_of(unit)};
+    FunctionTraits traits{.language = family_of(unit)};
     traits.is_llvm = producer.find("clang") != std::string_view::npos;
     constexpr std::string_view before_version = "clang version ";
     if (const std::size_t at = producer.find(before_version); at != std::string_view::npos) {

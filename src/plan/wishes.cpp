@@ -9,7 +9,7 @@
 namespace upc::plan {
 namespace {
 
-using Kind = spec::Argument::Kind;
+using ArgumentKind = spec::Argument::Kind;
 
 // Looking into more of a glob's functions for a stray word would read most of the DWARF.
 constexpr std::size_t max_places_searched = 64;
@@ -21,7 +21,7 @@ struct Found {
 };
 
 bool is_in_scope(values::Planner& values, const Found& found, const spec::Argument& argument) {
-    if (argument.kind != Kind::variable) return true;
+    if (argument.kind != ArgumentKind::variable) return true;
     std::size_t searched = 0;
     for (const resolve::Target& target : found.resolution.targets) {
         for (const resolve::Place& place : target.places) {
@@ -58,7 +58,7 @@ public:
         }
         const bool is_code = probe && resolve::names_code(binary_, probe->point);
         const spec::Argument& first = arguments->front();
-        if (is_code && first.kind != Kind::variable) return add_probe(probe, word);
+        if (is_code && first.kind != ArgumentKind::variable) return add_probe(probe, word);
         if (is_in_scope(values_, found_.back(), first)) {
             if (is_code) return ambiguity(found_.back(), word);
             return add_arguments(*arguments, word);
