@@ -8,6 +8,8 @@
 
 #include <algorithm>
 
+#include "operators.hpp"
+
 namespace upc::dwarf {
 namespace {
 
@@ -21,67 +23,11 @@ using model::Term;
 constexpr int max_steps = 400;
 constexpr std::size_t max_term_nodes = 128;
 constexpr std::uint64_t max_piece_bits = std::uint64_t{1} << 40U;
-constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63U;
-
-// A stack entry. One of a base type is kept extended to 64 bits.
-struct Entry {
-    enum class Kind : std::uint8_t { generic, signed_integer, unsigned_integer, floating };
-
-    Term term;
-    Kind kind = Kind::generic;
-    std::uint32_t bits = 64;
-
-    [[nodiscard]] Entry holding(const Term& other) const {
-        return {other.extended_from(bits, kind == Kind::signed_integer), kind, bits};
-    }
-};
 
 Location unsupported(unsigned atom) {
     return model::missing(Gap::other, fmt::format("described by a DWARF operation that is not "
                                                   "supported here ({:#x})",
                                                   atom));
-}
-
-Location unreachable_register(std::uint64_t number) {
-    constexpr std::uint64_t xmm0 = 17;
-    constexpr std::uint64_t st0 = 33;
-    constexpr std::uint64_t xmm16 = 67;
-    if (number - xmm0 < 16)
-        return model::missing(Gap::vector_register, fmt::format("xmm{}", number - xmm0));
-    if (number - st0 < 8)
-        return model::missing(Gap::x87_register, fmt::format("st{}", number - st0));
-    if (number - xmm16 < 16) {
-        return model::missing(Gap::vector_register, fmt::format("xmm{}", number - xmm16 + 16));
-    }
-    return model::missing(Gap::other,
-                          fmt::format("in register {}, which the kernel cannot fetch", number));
-}
-
-std::optional<Operation> arithmetic_of(unsigned atom) {
-    switch (atom) {
-    case DW_OP_plus: return Operation::add;
-    case DW_OP_minus: return Operation::subtract;
-    case DW_OP_mul: return Operation::multiply;
-    case DW_OP_div: return Operation::divide;
-    case DW_OP_mod: return Operation::remainder;
-    case DW_OP_and: return Operation::bit_and;
-    case DW_OP_or: return Operation::bit_or;
-    case DW_OP_xor: return Operation::bit_xor;
-    case DW_OP_shl: return Operation::shift_left;
-    case DW_OP_shr: return Operation::shift_right;
-    case DW_OP_shra: return Operation::shift_right_signed;
-    default: return std::nullopt;
-    }
-}
-
-Term comparison(unsigned atom, const Entry& left, const Entry& right) {
-    const std::uint64_t bias = left.kind == Entry::Kind::unsigned_integer ? sign_bit : 0;
-    std::vector<Term> sides = {left.term.plus(bias), right.term.plus(bias)};
-    if (atom == DW_OP_gt || atom == DW_OP_le) std::swap(sides[0], sides[1]);
-    const bool is_equality = atom == DW_OP_eq || atom == DW_OP_ne;
-    Term result = Term::apply(is_equality ? Operation::equal : Operation::less, std::move(sides));
-    if (atom == DW_OP_eq || atom == DW_OP_lt || atom == DW_OP_gt) return result;
-    return Term::apply(Operation::bit_xor, {std::move(result), Term::constant(1)});
 }
 
 // Runs the operations of one piece.
@@ -124,21 +70,21 @@ private:
         stop(location);
     }
 
-    Entry peek(std::size_t from_top) {
+    StackEntry peek(std::size_t from_top) {
         if (from_top < stack_.size()) return stack_[stack_.size() - 1 - from_top];
         stop(model::missing(Gap::other, "described by damaged DWARF"));
         return {};
     }
 
-    Entry pop() {
-        Entry top = peek(0);
+    StackEntry pop() {
+        StackEntry top = peek(0);
         if (!stack_.empty()) stack_.pop_back();
         return top;
     }
 
-    Entry pop_integer() {
-        Entry top = pop();
-        if (top.kind == Entry::Kind::floating) {
+    StackEntry pop_integer() {
+        StackEntry top = pop();
+        if (top.kind == StackEntry::Kind::floating) {
             stop(model::missing(Gap::other, "computed in floating point from other values"));
         }
         return top;
@@ -154,7 +100,7 @@ private:
     }
 
     // An empty entry of the base type that the operation names.
-    Entry typed(const Dwarf_Op& op) {
+    StackEntry typed(const Dwarf_Op& op) {
         Dwarf_Die type;
         if (dwarf_getlocation_die(&expression_.attribute, &op, &type) != 0) {
             stop(unsupported(op.atom));
@@ -163,11 +109,12 @@ private:
         const std::uint64_t size = unsigned_of(type, DW_AT_byte_size).value_or(0);
         const auto encoding = unsigned_of(type, DW_AT_encoding);
         if (size == 0 || size > 8) stop(unsupported(op.atom));
-        Entry entry{.kind = Entry::Kind::unsigned_integer,
-                    .bits = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(size, 1, 8) * 8)};
-        if (encoding == DW_ATE_float) entry.kind = Entry::Kind::floating;
+        StackEntry entry{
+            .kind = StackEntry::Kind::unsigned_integer,
+            .bits = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(size, 1, 8) * 8)};
+        if (encoding == DW_ATE_float) entry.kind = StackEntry::Kind::floating;
         if (encoding == DW_ATE_signed || encoding == DW_ATE_signed_char)
-            entry.kind = Entry::Kind::signed_integer;
+            entry.kind = StackEntry::Kind::signed_integer;
         // LLVM names a type of one bit, and can only say that it takes a byte.
         if (name_of(type).ends_with("signed_1")) entry.bits = 1;
         return entry;
@@ -275,7 +222,8 @@ private:
     bool load_sized(const Dwarf_Op& op) {
         if (op.number == 0 || op.number > 8) return false;
         const auto loaded = model::read_bits(model::in_memory(pop().term), 0, op.number * 8);
-        stack_.push_back(op.atom == DW_OP_deref_size ? Entry{*loaded} : typed(op).holding(*loaded));
+        stack_.push_back(op.atom == DW_OP_deref_size ? StackEntry{*loaded}
+                                                     : typed(op).holding(*loaded));
         return true;
     }
 
@@ -300,16 +248,16 @@ private:
     bool calculate(const Dwarf_Op& op) {
         const std::optional<Operation> operation = arithmetic_of(op.atom);
         if (!operation && (op.atom < DW_OP_eq || op.atom > DW_OP_ne)) return calculate_unary(op);
-        const Entry right = pop_integer();
-        Entry left = pop_integer();
+        const StackEntry right = pop_integer();
+        StackEntry left = pop_integer();
         if (!operation) {
             push(comparison(op.atom, left, right));
             return true;
         }
         // Our division is signed and our remainder unsigned, as DWARF's are without a type.
-        if ((op.atom == DW_OP_div && left.kind == Entry::Kind::unsigned_integer &&
+        if ((op.atom == DW_OP_div && left.kind == StackEntry::Kind::unsigned_integer &&
              left.bits == 64) ||
-            (op.atom == DW_OP_mod && left.kind == Entry::Kind::signed_integer)) {
+            (op.atom == DW_OP_mod && left.kind == StackEntry::Kind::signed_integer)) {
             return false;
         }
         if (op.atom == DW_OP_shr || op.atom == DW_OP_shra) {
@@ -322,8 +270,8 @@ private:
     bool calculate_unary(const Dwarf_Op& op) {
         const bool converts = op.atom == DW_OP_convert || op.atom == DW_OP_GNU_convert;
         if (converts || op.atom == DW_OP_reinterpret || op.atom == DW_OP_GNU_reinterpret) {
-            const Entry from = converts ? pop_integer() : pop();
-            stack_.push_back((op.number == 0 ? Entry{} : typed(op)).holding(from.term));
+            const StackEntry from = converts ? pop_integer() : pop();
+            stack_.push_back((op.number == 0 ? StackEntry{} : typed(op)).holding(from.term));
             if (converts) stack_.push_back(pop_integer());
             return true;
         }
@@ -331,7 +279,7 @@ private:
             op.atom != DW_OP_abs) {
             return false;
         }
-        const Entry top = pop_integer();
+        const StackEntry top = pop_integer();
         Term result = Term::apply(Operation::subtract, {Term::constant(0), top.term});
         if (op.atom == DW_OP_plus_uconst) result = top.term.plus(op.number);
         if (op.atom == DW_OP_not) result = result.plus(~0ULL);
@@ -402,7 +350,7 @@ private:
     int depth_;
     int& steps_left_;
     std::size_t next_ = 0;
-    std::vector<Entry> stack_;
+    std::vector<StackEntry> stack_;
     std::optional<Location> outcome_;
 };
 

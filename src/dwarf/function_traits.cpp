@@ -17,7 +17,13 @@ struct Row {
     std::uint32_t line = 0;
     bool is_statement = false;
     bool ends_prologue = false;
+    std::string_view file_name;
 };
+
+std::string_view last_component_of(const char* path) {
+    const std::string_view text = path != nullptr ? path : "";
+    return text.substr(text.rfind('/') + 1);
+}
 
 Row row_at(Dwarf_Lines* lines, std::size_t index) {
     Dwarf_Line* line = dwarf_onesrcline(lines, index);
@@ -27,6 +33,7 @@ Row row_at(Dwarf_Lines* lines, std::size_t index) {
     dwarf_lineno(line, &number);
     dwarf_linebeginstatement(line, &row.is_statement);
     dwarf_lineprologueend(line, &row.ends_prologue);
+    row.file_name = last_component_of(dwarf_linesrc(line, nullptr, nullptr));
     bool ends_sequence = false;
     dwarf_lineendsequence(line, &ends_sequence);
     row.line = ends_sequence ? 0 : number;
@@ -53,6 +60,11 @@ std::vector<Row> rows_of(Dwarf_Die scope) {
         for (; first < count && row_at(lines, first).address < range.end; ++first) {
             rows.push_back(row_at(lines, first));
         }
+    }
+    // Code that was inlined from another file says nothing of this one's lines.
+    const std::string_view own_file = last_component_of(dwarf_decl_file(&scope));
+    for (auto& row : rows) {
+        if (!own_file.empty() && row.file_name != own_file) row.line = 0;
     }
     return rows;
 }

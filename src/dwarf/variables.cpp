@@ -33,6 +33,7 @@ std::vector<Variable> listed_parameters(Dwarf_Die function) {
         for (const Dwarf_Die packed : Children(child)) {
             Variable& parameter = parameters.emplace_back(describe(packed, Kind::parameter));
             if (parameter.name.empty()) parameter.name = name_of(child);
+            if (parameter.name.empty()) parameter.name = "args";  // gcc names no pack
         }
     }
     return parameters;

@@ -114,7 +114,36 @@ Diagnostic no_such_member(const Object& object, const spec::Access& access) {
     return std::move(problem).hint("its members are " + join(names, ", "));
 }
 
+// Slices, vectors and smart pointers begin with the pointer that their users see through.
+bool wraps_pointer(const Type& type) {
+    const std::string_view name = type.name;
+    return name.starts_with("[]") || name.starts_with("&[") || name.starts_with("&mut [") ||
+           (name.starts_with("vector<") && type.size_bytes == 24 &&
+            !name.starts_with("vector<bool")) ||
+           (name.starts_with("unique_ptr<") && type.size_bytes == 8) ||
+           name.starts_with("shared_ptr<");
+}
+
+const Type* leading_pointer(const Type& type, int& budget) {
+    if (type.kind == Type::Kind::pointer) return &type;
+    for (const Member& member : type.members) {
+        if (member.offset_bits != 0 || --budget < 0) continue;
+        if (const Type* pointer = leading_pointer(*member.type, budget)) return pointer;
+    }
+    return nullptr;
+}
+
+void unwrap_pointer(Object& object) {
+    int budget = 64;
+    const Type* pointer =
+        wraps_pointer(*object.type) ? leading_pointer(*object.type, budget) : nullptr;
+    if (pointer != nullptr) object.type = pointer;
+}
+
 Result<> enter_member(Object& object, const spec::Access& access) {
+    if (object.type->name.find("_ptr<") != std::string::npos &&
+        !find_member(*object.type, access.member))
+        unwrap_pointer(object);
     const bool is_pointer = object.type->kind == Type::Kind::pointer;
     if (is_pointer) dereference(object);
     if (object.type->kind == Type::Kind::array) object.type = object.type->element;
@@ -144,18 +173,8 @@ Result<> enter_member(Object& object, const spec::Access& access) {
     return {};
 }
 
-// Go's and Rust's slices are indexed through their pointer.
-void enter_slice(Object& object) {
-    const std::string& name = object.type->name;
-    if (!name.starts_with("[]") && !name.starts_with("&[") && !name.starts_with("&mut [")) return;
-    if (object.type->members.empty()) return;
-    const Member& data = object.type->members.front();
-    object.location = part_of(object.location, data.offset_bits, 64);
-    object.type = data.type;
-}
-
 Result<> enter_element(Object& object, const spec::Access& access) {
-    enter_slice(object);
+    unwrap_pointer(object);
     if (object.type->kind == Type::Kind::pointer) {
         dereference(object);
     } else if (object.type->kind != Type::Kind::array) {

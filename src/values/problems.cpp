@@ -53,7 +53,7 @@ Diagnostic explain_gap(const Scope& scope, const std::string& name, const model:
     if (gap.kind == model::Fragment::Kind::implicit_pointer) {
         return std::move(problem).hint(fmt::format("ask for a member, or for *{}", name));
     }
-    if (local != nullptr) suggest_other_places(scope, *local, problem);
+    if (local != nullptr && gap.gap != Gap::other) suggest_other_places(scope, *local, problem);
     const bool has_way_round = !problem.hints.empty();
     switch (gap.gap) {
     case Gap::only_at_entry:

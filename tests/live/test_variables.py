@@ -165,3 +165,18 @@ def test_types_from_a_btf_file(build, tool):
     """, {"prog.c": MEMBERS})
     run = tool.profile(folder / "prog", "visit n->drift n->name", options=["--btf", "types.btf"])
     assert run.trace[1]["args"] == {"n->drift": -3, "n->name": "last"}
+
+
+def test_steps_see_through_smart_pointers_and_vectors(build, tool):
+    program = build.cxx("""
+        #include <memory>
+        #include <vector>
+        struct Part { int id; };
+        template <class... Counts>
+        __attribute__((noipa)) void fit(const std::unique_ptr<Part>& own,
+                                        std::shared_ptr<Part> lent,
+                                        const std::vector<Part>& spare, Counts... counts) {}
+        int main() { fit(std::make_unique<Part>(Part{1}), nullptr, {{2}, {3}}, 4, 5L); }
+    """, "-g -O0")
+    run = tool.profile(program, "fit own->id lent->id spare[1].id args args#2")
+    assert list(run.trace[0]["args"].values()) == [1, {"unavailable": "lent is NULL"}, 3, 4, 5]
