@@ -18,7 +18,7 @@ ifeq ($(shell $(CXX) -dumpversion 2>/dev/null),12)
 WARNINGS += -Wno-restrict -Wno-stringop-overflow -Wno-array-bounds -Wno-maybe-uninitialized
 endif
 
-PKG_CONFIG_MODULES := libtracefs libtraceevent libelf libdw fmt libbpf liblzma
+PKG_CONFIG_MODULES := libtracefs libtraceevent libelf libdw fmt libbpf liblzma libzstd
 pkg_config = $(shell pkg-config --silence-errors $(1) $(PKG_CONFIG_MODULES) 2>/dev/null)
 LIBRARY_INCLUDES := $(patsubst -I%,-isystem %,$(call pkg_config,--cflags))
 LIBRARIES := -Wl,--as-needed $(call pkg_config,--libs) -lZydis -liberty -lncursesw -ltinfo -pthread

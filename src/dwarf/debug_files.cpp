@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "debuginfod.hpp"
 #include "uprobe-count/elf/loader.hpp"

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "debug_info_contents.hpp"
+#include "zstd_sections.hpp"
 
 namespace upc::dwarf {
 
@@ -19,9 +20,11 @@ Result<std::unique_ptr<DebugInfo>> DebugInfo::open(const elf::File& code, const 
     const auto unreadable = [](const elf::File& file) {
         return error("cannot read the DWARF in {}: {}", file.path(), dwarf_errmsg(-1));
     };
+    TRY(unpack_zstd_sections(holder, contents->unpacked_sections));
     contents->dwarf.reset(dwarf_begin_elf(holder.handle(), DWARF_C_READ, nullptr));
     if (!contents->dwarf) return unreadable(holder);
     if (shared != nullptr) {
+        TRY(unpack_zstd_sections(*shared, contents->unpacked_sections));
         contents->shared.reset(dwarf_begin_elf(shared->handle(), DWARF_C_READ, nullptr));
         if (!contents->shared) return unreadable(*shared);
         dwarf_setalt(contents->dwarf.get(), contents->shared.get());

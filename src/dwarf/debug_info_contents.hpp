@@ -30,6 +30,7 @@ struct DebugInfo::Contents {
 
     const elf::File& code;
     const elf::File& holder;
+    std::vector<std::vector<char>> unpacked_sections;
     std::unique_ptr<Dwarf, Closer> shared;
     std::unique_ptr<Dwarf, Closer> dwarf;
 

@@ -1,5 +1,7 @@
 // A function that was inlined everywhere has no symbol, and gcc gives it no mangled name either if
 // it is private to its unit. Its name is then put together from the tree, in the demangler's style.
+#include <array>
+
 #include "die.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/names.hpp"
@@ -7,21 +9,21 @@
 namespace upc::dwarf {
 namespace {
 
-using Language = FunctionName::Language;
+using Naming = FunctionName::Language;
 
 // Types and local classes nest less deeply than this, unless the DWARF is circular.
 constexpr int name_depth_limit = 12;
 
-Language language_of(Dwarf_Die die) {
+Naming naming_of(Dwarf_Die die) {
     Dwarf_Die unit = unit_of(die);
     switch (dwarf_srclang(&unit)) {
     case DW_LANG_C_plus_plus:
     case DW_LANG_C_plus_plus_03:
     case DW_LANG_C_plus_plus_11:
-    case DW_LANG_C_plus_plus_14: return Language::cxx;
-    case DW_LANG_Rust: return Language::rust;
-    case DW_LANG_Go: return Language::go;
-    default: return Language::c;
+    case DW_LANG_C_plus_plus_14: return Naming::cxx;
+    case DW_LANG_Rust: return Naming::rust;
+    case DW_LANG_Go: return Naming::go;
+    default: return Naming::c;
     }
 }
 
@@ -62,20 +64,20 @@ std::string base_type_name(std::string_view name) {
     return std::string(name);
 }
 
-std::string type_name_of(Dwarf_Die typed, int depth) {
+std::string parameter_type_of(Dwarf_Die typed, int depth) {
     const std::optional<Dwarf_Die> type = reference_of(typed, DW_AT_type);
     if (!type || depth > name_depth_limit) return "void";
     switch (tag_of(*type)) {
     case DW_TAG_base_type: return base_type_name(name_of(*type));
-    case DW_TAG_pointer_type: return type_name_of(*type, depth + 1) + "*";
-    case DW_TAG_reference_type: return type_name_of(*type, depth + 1) + "&";
-    case DW_TAG_rvalue_reference_type: return type_name_of(*type, depth + 1) + "&&";
-    case DW_TAG_const_type: return type_name_of(*type, depth + 1) + " const";
+    case DW_TAG_pointer_type: return parameter_type_of(*type, depth + 1) + "*";
+    case DW_TAG_reference_type: return parameter_type_of(*type, depth + 1) + "&";
+    case DW_TAG_rvalue_reference_type: return parameter_type_of(*type, depth + 1) + "&&";
+    case DW_TAG_const_type: return parameter_type_of(*type, depth + 1) + " const";
     case DW_TAG_structure_type:
     case DW_TAG_class_type:
     case DW_TAG_union_type:
     case DW_TAG_enumeration_type: return scoped_name(*type, depth);
-    default: return type_name_of(*type, depth + 1);
+    default: return parameter_type_of(*type, depth + 1);
     }
 }
 
@@ -85,7 +87,7 @@ std::string signature_of(Dwarf_Die function) {
     for (const Dwarf_Die child : Children(origin_of(function))) {
         if (tag_of(child) == DW_TAG_unspecified_parameters) parameters.emplace_back("...");
         if (tag_of(child) != DW_TAG_formal_parameter) continue;
-        std::string type = type_name_of(child, 0);
+        std::string type = parameter_type_of(child, 0);
         // A parameter's own const is no part of a signature.
         if (type.ends_with(" const")) type.resize(type.rfind(' '));
         if (!flag_of(child, DW_AT_artificial)) {
@@ -119,15 +121,15 @@ FunctionName name_from_dwarf(DieRef function) {
     const std::string_view mangled = linkage_name_of(die);
     if (mangled.starts_with("_Z") || mangled.starts_with("_R"))
         return name_from_symbol(mangled, false);
-    const Language language = language_of(origin_of(die));
+    const Naming language = naming_of(origin_of(die));
     // An external C++ function without a mangled name has C linkage, or is main.
-    const bool is_private = language == Language::cxx && !flag_of(die, DW_AT_external);
-    if (language == Language::c || language == Language::go || name_of(die).empty() ||
+    const bool is_private = language == Naming::cxx && !flag_of(die, DW_AT_external);
+    if (language == Naming::c || language == Naming::go || name_of(die).empty() ||
         (!is_private && parents_of(declaration_entry(die)).size() <= 1)) {
-        return {std::string(name_of(die)), "", language == Language::go ? language : Language::c};
+        return {std::string(name_of(die)), "", language == Naming::go ? language : Naming::c};
     }
     return {shorten_standard_names(scoped_name(die, 0)),
-            language == Language::cxx ? shorten_standard_names(signature_of(die)) : "", language};
+            language == Naming::cxx ? shorten_standard_names(signature_of(die)) : "", language};
 }
 
 }  // namespace upc::dwarf

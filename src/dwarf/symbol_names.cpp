@@ -9,6 +9,8 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
+#include <cctype>
+
 namespace upc::dwarf {
 namespace {
 

@@ -1,5 +1,6 @@
 // One walk over a unit finds its functions and the copies inlined into them.
 #include <algorithm>
+#include <set>
 
 #include "debug_info_contents.hpp"
 #include "uprobe-count/base/text.hpp"

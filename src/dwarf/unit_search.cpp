@@ -8,9 +8,11 @@
 // The exception is a unit that refers to entries or strings elsewhere (link-time optimisation, dwz,
 // split DWARF). Its abbreviations give that away, and it is always read.
 #include <algorithm>
+#include <array>
 #include <bitset>
 #include <cctype>
 #include <cstring>
+#include <set>
 
 #include "debug_info_contents.hpp"
 

@@ -3,6 +3,9 @@
 #include <gelf.h>
 #include <lzma.h>
 
+#include <algorithm>
+#include <array>
+
 #include "contents.hpp"
 
 namespace upc::elf {

@@ -5,7 +5,10 @@
 #include "line_code.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <tuple>
+#include <unordered_map>
 
 #include "entries.hpp"
 #include "name_parts.hpp"

@@ -10,14 +10,14 @@
 namespace upc::resolve {
 namespace {
 
-using Kind = ListedFunction::Kind;
+using Listed = ListedFunction::Kind;
 using Piece = dwarf::FunctionName::Piece;
 
 // From the symbols alone where there are some, so that a listing reads no DWARF for them.
-std::optional<ListedFunction> describe(Binary& binary, const Function& function) {
+std::optional<ListedFunction> listing_of(Binary& binary, const Function& function) {
     if (!reason_to_skip(binary, function).empty()) return std::nullopt;
     ListedFunction listed{function.spelling,
-                          function.bodies.empty() ? Kind::inlined : Kind::function};
+                          function.bodies.empty() ? Listed::inlined : Listed::function};
     for (const NamedSymbol* body : function.bodies) {
         const elf::Symbol& symbol = *body->symbol;
         const bool is_start = symbol.address == binary.file().entry_point();
@@ -25,12 +25,12 @@ std::optional<ListedFunction> describe(Binary& binary, const Function& function)
             continue;
         listed.symbols.emplace_back(symbol.name);
         if (symbol.kind == elf::Symbol::Kind::ifunc) {
-            listed.kind = Kind::ifunc;
+            listed.kind = Listed::ifunc;
         } else {
             listed.addresses.push_back(symbol.address);
         }
     }
-    if (listed.kind != Kind::function) {
+    if (listed.kind != Listed::function) {
         listed.addresses.clear();
         for (const Place& place : entries_of(binary, function, true).places)
             listed.addresses.push_back(place.address);
@@ -44,7 +44,7 @@ void add_usdt_probes(const Binary& binary, const spec::Point& point,
     if (!is_usdt && (!point.is_glob || !point.source_file.empty())) return;
     for (const Target& target : usdt_targets(binary, is_usdt ? point : spec::Point{.glob = "*"})) {
         if (!is_usdt && !glob_matches(point.glob, target.name)) continue;
-        listed.push_back({target.name, Kind::usdt});
+        listed.push_back({target.name, Listed::usdt});
         for (const Place& place : target.places) listed.back().addresses.push_back(place.address);
     }
 }
@@ -66,7 +66,7 @@ Result<std::vector<ListedFunction>> list_functions(Binary& binary, const std::st
     std::vector<ListedFunction> listed;
     for (const Function& function :
          is_usdt ? std::vector<Function>() : find_aliases(binary, point, with_inlined)) {
-        if (auto one = describe(binary, function)) listed.push_back(*std::move(one));
+        if (auto one = listing_of(binary, function)) listed.push_back(*std::move(one));
     }
     std::ranges::stable_sort(listed, {}, &ListedFunction::probe);
     listed.erase(std::ranges::unique(listed, {}, &ListedFunction::probe).begin(), listed.end());
@@ -74,7 +74,8 @@ Result<std::vector<ListedFunction>> list_functions(Binary& binary, const std::st
     if (!listed.empty()) return listed;
     if (is_usdt || point.function.starts_with("sdt_"))
         return usdt_not_found(binary, point).at(point.name_span);
-    return function_not_found(binary, point, with_inlined).at(point.name_span);
+    return with_warnings(binary, function_not_found(binary, point, with_inlined))
+        .at(point.name_span);
 }
 
 }  // namespace upc::resolve

@@ -154,7 +154,9 @@ Result<std::vector<SourceListing>> list_range(Binary& binary, const Range& range
 
 Result<std::vector<SourceListing>> list_lines(Binary& binary, const std::string& range_text) {
     TRY_ASSIGN(const Range range, parse_range(range_text));
-    TRY_ASSIGN(std::vector<SourceListing> listings, list_range(binary, range));
+    Result<std::vector<SourceListing>> found = list_range(binary, range);
+    if (!found) return with_warnings(binary, found.take_error());
+    std::vector<SourceListing> listings = *std::move(found);
     std::erase_if(listings, [](const SourceListing& one) { return one.lines.empty(); });
     if (!listings.empty()) return listings;
     return error("there are no lines in that range")

@@ -2,6 +2,8 @@
 // that nobody writes. What it does give must agree.
 #include "name_pattern.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "name_parts.hpp"
@@ -12,7 +14,6 @@ namespace upc::resolve {
 namespace {
 
 using Language = dwarf::FunctionName::Language;
-constexpr std::size_t none = std::string_view::npos;
 
 bool is_unwritten_scope(std::string_view component) {
     return component == "(anonymous namespace)" || component == "__cxx11" || component == "__1";
@@ -45,7 +46,8 @@ std::vector<std::string> spellings_of(const dwarf::FunctionName& name) {
         const std::string_view joint = is_impl ? " for " : " as ";
         const std::size_t at = inside.find(joint);
         spellings.push_back(std::string(inside.substr(0, at)) + rest);
-        if (at != none) spellings.push_back(std::string(inside.substr(at + joint.size())) + rest);
+        if (at != std::string::npos)
+            spellings.push_back(std::string(inside.substr(at + joint.size())) + rest);
     }
     return spellings;
 }
@@ -66,7 +68,7 @@ std::string without_type_arguments(std::string_view go_name) {
 NamePattern::NamePattern(const spec::Point& point)
     : text_(point.function), glob_(point.is_glob ? point.glob : "") {
     if (const std::size_t at = text_.find('@');
-        at != none && at > 0 && text_.find('/', at) == none) {
+        at != std::string::npos && at > 0 && text_.find('/', at) == std::string::npos) {
         version_ = text_.substr(text_.rfind('@') + 1);
         text_.resize(at);
         glob_.resize(std::min(glob_.find('@'), glob_.size()));
@@ -131,7 +133,7 @@ bool NamePattern::glob_matches_scopes(std::string_view qualified,
                                       std::string_view signature) const {
     // `*Shelf*` is not after every container of shelves, so arguments count only when asked about.
     std::vector<std::string> forms{plain_name(qualified)};
-    if (glob_.find_first_of("<({") != none) forms.emplace_back(qualified);
+    if (glob_.find_first_of("<({") != std::string::npos) forms.emplace_back(qualified);
     if (std::vector<std::string_view> written = components_of(forms[0]);
         std::erase_if(written, is_unwritten_scope) > 0) {
         forms.push_back(fmt::format("{}", fmt::join(written, "::")));
@@ -152,7 +154,7 @@ Match NamePattern::match_go(const std::string& name) const {
     const std::string plain = without_type_arguments(name);
     std::string without_receiver_marks = plain;
     std::erase_if(without_receiver_marks, [](char c) { return c == '(' || c == '*' || c == ')'; });
-    const bool names_package = text_.find('.') != none;
+    const bool names_package = text_.find('.') != std::string::npos;
     Match best = Match::none;
     for (const std::string& form : {plain, without_receiver_marks, name}) {
         const std::size_t end = std::min(form.find('['), form.size());
@@ -181,7 +183,7 @@ std::vector<std::string> literal_words(std::string_view name) {
     std::vector<std::string> words;
     for (const std::string_view word : split(outside, ' ')) {
         const bool is_ascii = std::ranges::all_of(word, [](char c) { return (c & 0x80) == 0; });
-        if (is_ascii && generated.find(word) == none) words.emplace_back(word);
+        if (is_ascii && generated.find(word) == std::string::npos) words.emplace_back(word);
     }
     std::ranges::reverse(words);  // the last is the rarest
     return words;

@@ -305,15 +305,7 @@ private:
 Result<Resolution> find_targets(Binary& binary, const spec::Point& point,
                                 const FindOptions& options) {
     Result<Resolution> found = Resolver(binary, options).resolve(point);
-    if (found) return found;
-    // A stale or missing file may well be the cause.
-    Diagnostic problem = found.take_error();
-    for (const Diagnostic& warning : binary.take_warnings()) {
-        if (std::ranges::count(problem.notes, warning.message) > 0) continue;
-        problem.notes.push_back(warning.message);
-        problem.hints.insert(problem.hints.begin(), warning.hints.begin(), warning.hints.end());
-    }
-    return problem;
+    return found ? std::move(found) : with_warnings(binary, found.take_error());
 }
 
 bool names_code(Binary& binary, const spec::Point& point) {

@@ -39,6 +39,7 @@ SOURCE = """
 @pytest.mark.parametrize("compiler", ["g++", "clang++-16"])
 def test_each_call_counts_once(tool, build, compiler, level):
     prog = build.cxx(SOURCE, f"-g {level}", compiler)
-    calls = tool.profile(prog, "weigh", "~Both", "Middle::Middle", "main::{lambda}::operator()").calls
+    probes = ["weigh", "~Both", "Middle::Middle", "main::{lambda}::operator()"]
+    calls = tool.profile(prog, *probes).calls
     [lambda_row] = [name for name in calls if name.startswith("main::")]
     assert calls == {"Both::weigh": 2, "Both::~Both": 3, "Middle::Middle": 2, lambda_row: 2}

@@ -35,7 +35,7 @@ def attach_and_release(tool, process, binary):
 @pytest.mark.needs("unshare")
 def test_another_mount_namespace(tool, build):
     folder = build.script(SCRIPT, {"prog.c": SOURCE})
-    process = tool.spawn("unshare", "--mount", "sh", "-c", "mount --bind inner seen; exec seen/prog")
+    process = tool.spawn("unshare", "-m", "sh", "-c", "mount --bind inner seen; exec seen/prog")
     assert process.stdout.readline() == "ready\n"
     assert attach_and_release(tool, process, folder / "seen/prog") == [1, 2, 3]
 

@@ -69,4 +69,5 @@ def test_versions_and_ifuncs_in_a_library_by_its_short_name(tool, build, strip):
     command = [folder / "client"]
     calls = tool.profile("libshop", "open_shop", "blend", command=command).calls
     assert calls == {"open_shop": 2, "open_shop@V1": 1, "blend": 3}
-    assert tool.profile("libshop.so.1", r"open_shop\@V1", command=command).calls == {"open_shop@V1": 1}
+    old = tool.profile("libshop.so.1", r"open_shop\@V1", command=command)
+    assert old.calls == {"open_shop@V1": 1}

@@ -47,7 +47,8 @@ def test_random_bytes(tool, build, tmp_path, compiler, where):
         damaged = bytearray(image)
         for _ in range(chance.choice([1, 4, 30])):
             offset, size = chance.choice(targets)
-            damaged[offset + chance.randrange(size)] = chance.choice([0, 255, chance.randrange(256)])
+            byte = chance.choice([0, 255, chance.randrange(256)])
+            damaged[offset + chance.randrange(size)] = byte
         (tmp_path / "damaged").write_bytes(damaged)
         for command in COMMANDS:
             done = tool(*command, status=None)

@@ -43,6 +43,7 @@ def rows(tool, *words, **settings):
     (DWZ + "; link prog.debug", []),
     ("make prog -gz=zlib", []),
     ("make prog; objcopy --compress-debug-sections=zlib-gnu prog", []),
+    ("make prog; objcopy --compress-debug-sections=zstd prog", []),
     ("make prog -gsplit-dwarf", []),
     ("make prog; objcopy --strip-all --keep-section='.debug_*' prog", []),
 ])
@@ -108,4 +109,5 @@ def test_debuginfod_gives_the_debug_file_and_its_dwz_file(tool, build):
         assert rows(tool, "./prog", "ship:2 p->grams", env=env) == ["ship:2"]
         shutil.rmtree(folder / "site/buildid")
         shutil.rmtree(folder / "cache")
-        assert f"debuginfod at {url}" in tool("add", "-n", "./prog", "ship", status=1, env=env).stderr
+        missed = tool("add", "-n", "./prog", "ship", status=1, env=env)
+        assert f"debuginfod at {url}" in missed.stderr

@@ -68,6 +68,6 @@ def test_a_file_that_may_not_be_read(tool, build):
     prog = build.c(SOURCE)
     prog.chmod(0o111)
     # Root reads anything, unless it gives up the two capabilities that let it.
-    limits = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    limits = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
     error = tool.execute(*limits, TOOL, "add", "-n", prog, "parse", status=1).stderr
     assert "Permission denied" in error and "permission to read it" in error
