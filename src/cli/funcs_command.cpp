@@ -12,7 +12,7 @@ namespace {
 
 using resolve::ListedFunction;
 
-struct Settings {
+struct FuncsSettings {
     BinaryOptions binary;
     std::string format;
     bool inlines = false;
@@ -55,7 +55,7 @@ std::string as_text(std::span<const ListedFunction> functions) {
     return text;
 }
 
-Result<int> run(const Settings& settings, const Invocation& invocation) {
+Result<int> show_functions(const FuncsSettings& settings, const Invocation& invocation) {
     const std::vector<Operand>& operands = invocation.operands;
     TRY_ASSIGN(const auto binary, open_and_announce(operands[0].text, settings.binary));
     const auto functions = resolve::list_functions(
@@ -69,7 +69,7 @@ Result<int> run(const Settings& settings, const Invocation& invocation) {
 }  // namespace
 
 Command funcs_command() {
-    const auto settings = std::make_shared<Settings>();
+    const auto settings = std::make_shared<FuncsSettings>();
     Command command{
         .name = "funcs",
         .summary = "list the functions and USDT probes of a program or library",
@@ -87,7 +87,9 @@ Command funcs_command() {
                      {"uprobe-count funcs libc 'sdt_*'", "the USDT probes of the C library"}},
         .min_operands = 1,
         .max_operands = 2,
-        .run = [settings](const Invocation& invocation) { return run(*settings, invocation); }};
+        .run = [settings](const Invocation& invocation) {
+            return show_functions(*settings, invocation);
+        }};
     settings->binary.declare(command.options);
     return command;
 }

@@ -16,7 +16,7 @@ using resolve::SourceListing;
 
 constexpr std::size_t tab_columns = 8;
 
-struct Settings {
+struct LinesSettings {
     BinaryOptions binary;
     std::string format;
 };
@@ -48,7 +48,7 @@ std::string as_json(const resolve::Binary& binary, std::span<const SourceListing
     return text + "\n";
 }
 
-Result<int> run(const Settings& settings, const Invocation& invocation) {
+Result<int> show_lines(const LinesSettings& settings, const Invocation& invocation) {
     TRY_ASSIGN(const auto binary, open_and_announce(invocation.operands[0].text, settings.binary));
     const auto listings = resolve::list_lines(*binary, invocation.operands[1].text);
     for (const Diagnostic& warning : binary->take_warnings()) print_warning(warning);
@@ -78,7 +78,7 @@ std::string format_listings(std::span<const SourceListing> listings) {
 }
 
 Command lines_command() {
-    const auto settings = std::make_shared<Settings>();
+    const auto settings = std::make_shared<LinesSettings>();
     Command command{
         .name = "lines",
         .summary = "show a function's source, and the lines that can be probed",
@@ -93,7 +93,9 @@ Command lines_command() {
                      {"uprobe-count lines ./server cache.c:40-80", "part of a file"}},
         .min_operands = 2,
         .max_operands = 2,
-        .run = [settings](const Invocation& invocation) { return run(*settings, invocation); }};
+        .run = [settings](const Invocation& invocation) {
+            return show_lines(*settings, invocation);
+        }};
     settings->binary.declare(command.options);
     return command;
 }

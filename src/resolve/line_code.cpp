@@ -77,8 +77,9 @@ private:
         }
         Copy& copy = copies_[{row.position.line, scope, symbol}];
         if (copy.last_row == nullptr) copy = {scope, nullptr, new_place(scope, row.address)};
+        const bool has_code = &row == &rows_.back() || (&row)[1].address > row.address;
         copy.place.rows.push_back({row.address, row.position.column, row.is_statement,
-                                   follows_other_statement(copy, row)});
+                                   follows_other_statement(copy, row), has_code});
         copy.last_row = &row;
     }
 

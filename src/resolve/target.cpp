@@ -12,7 +12,7 @@
 namespace upc::resolve {
 namespace {
 
-using Kind = model::Row::Kind;
+using RowKind = model::Row::Kind;
 using Targets = std::vector<Target>;
 
 bool picks_lines(const spec::Point& point) {
@@ -44,7 +44,7 @@ Result<> keep_returning_places(Target& target) {
                                            plural(inlined, "place")));
     }
     target.name += "%return";
-    target.kind = Kind::returns;
+    target.kind = RowKind::returns;
     return {};
 }
 
@@ -81,7 +81,7 @@ Result<> move_to_offset(Binary& binary, Target& target, std::uint64_t offset) {
                               shell_quote(target.places[0].symbol), shell_quote(binary.path())));
     }
     target = {fmt::format("{}+{:#x}", target.name, offset),
-              Kind::instruction,
+              RowKind::instruction,
               "",
               {place_at(binary, Place::Kind::instruction, start + offset)}};
     return {};
@@ -202,7 +202,7 @@ private:
             return error("cannot probe {}: {}", function.row_name, entries.obstacle)
                 .hint("probe the function that uses it, one of its lines, or an address");
         }
-        Target target{function.row_name, Kind::function, "", std::move(entries.places),
+        Target target{function.row_name, RowKind::function, "", std::move(entries.places),
                       std::move(entries.notes)};
         if (function.bodies.empty() && imports(binary_, function.name.qualified)) {
             target.notes.emplace_back(
@@ -259,7 +259,7 @@ private:
         const LinkAddress address{*point.offset};
         if (!binary_.file().is_code(address)) return not_code(address).at(point.name_span);
         Target target{fmt::format("{:#x}", address.value),
-                      Kind::instruction,
+                      RowKind::instruction,
                       "",
                       {place_at(binary_, Place::Kind::instruction, address)}};
         Place& place = target.places[0];

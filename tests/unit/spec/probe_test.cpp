@@ -10,7 +10,7 @@ namespace upc::spec {
 namespace {
 
 // Everything that was parsed, in one line.
-std::string parsed(const std::string& text) {
+std::string parsed_probe(const std::string& text) {
     const Result<Probe> probe = parse_probe({text, ""});
     if (!probe) return "error: " + probe.error().message;
     const Point& point = probe->point;
@@ -33,27 +33,28 @@ std::string parsed(const std::string& text) {
 }
 
 TEST(ProbePoint, TakesPerfsForms) {
-    EXPECT_EQ(parsed("parse"), "function [parse]");
-    EXPECT_EQ(parsed(" \tparse:4  n o->id\r\n"), "function [parse] line[4] value[n] value[o->id]");
-    EXPECT_EQ(parsed("parse+0x10"), "function [parse] offset[16]");
-    EXPECT_EQ(parsed("parse%return $retval"), "function [parse] return value[$retval]");
-    EXPECT_EQ(parsed("app:in=parse@src/a.c:2"),
+    EXPECT_EQ(parsed_probe("parse"), "function [parse]");
+    EXPECT_EQ(parsed_probe(" \tparse:4  n o->id\r\n"),
+              "function [parse] line[4] value[n] value[o->id]");
+    EXPECT_EQ(parsed_probe("parse+0x10"), "function [parse] offset[16]");
+    EXPECT_EQ(parsed_probe("parse%return $retval"), "function [parse] return value[$retval]");
+    EXPECT_EQ(parsed_probe("app:in=parse@src/a.c:2"),
               "function group[app] event[in] [parse] file[src/a.c] line[2]");
-    EXPECT_EQ(parsed("parse%return@a.c"), "function [parse] file[a.c] return");
-    EXPECT_EQ(parsed("parse@c++/a.cc+8"), "function [parse] file[c++/a.cc] offset[8]");
-    EXPECT_EQ(parsed("parse;total+=* n"), "function [parse] pattern[total+=*] value[n]");
-    EXPECT_EQ(parsed("parse;\"if (n > 1)*\""), "function [parse] pattern[if (n > 1)*]");
-    EXPECT_EQ(parsed("c++/a.cc:12"), "source file[c++/a.cc] line[12]");
-    EXPECT_EQ(parsed("@vector:12"), "source file[vector] line[12]");
-    EXPECT_EQ(parsed("a.c;x=*"), "source file[a.c] pattern[x=*]");
-    EXPECT_EQ(parsed("a.c@*:1"), "function [a.c] file[*] line[1]");
-    EXPECT_EQ(parsed("0x401000"), "address offset[4198400]");
-    EXPECT_EQ(parsed("memcpy\\@GLIBC_2.2.5"), "function [memcpy@GLIBC_2.2.5]");
-    EXPECT_EQ(parsed("a\\:\\:b"), "function [a::b]");
-    EXPECT_EQ(parsed("sdt_oven:bake"), "usdt provider[oven] [bake]");
-    EXPECT_EQ(parsed("e=%sdt_oven:bake"), "usdt event[e] provider[oven] [bake]");
-    EXPECT_EQ(parsed("%bake"), "usdt [bake]");
-    EXPECT_EQ(parsed("sdt_init:3"), "function [sdt_init] line[3]");
+    EXPECT_EQ(parsed_probe("parse%return@a.c"), "function [parse] file[a.c] return");
+    EXPECT_EQ(parsed_probe("parse@c++/a.cc+8"), "function [parse] file[c++/a.cc] offset[8]");
+    EXPECT_EQ(parsed_probe("parse;total+=* n"), "function [parse] pattern[total+=*] value[n]");
+    EXPECT_EQ(parsed_probe("parse;\"if (n > 1)*\""), "function [parse] pattern[if (n > 1)*]");
+    EXPECT_EQ(parsed_probe("c++/a.cc:12"), "source file[c++/a.cc] line[12]");
+    EXPECT_EQ(parsed_probe("@vector:12"), "source file[vector] line[12]");
+    EXPECT_EQ(parsed_probe("a.c;x=*"), "source file[a.c] pattern[x=*]");
+    EXPECT_EQ(parsed_probe("a.c@*:1"), "function [a.c] file[*] line[1]");
+    EXPECT_EQ(parsed_probe("0x401000"), "address offset[4198400]");
+    EXPECT_EQ(parsed_probe("memcpy\\@GLIBC_2.2.5"), "function [memcpy@GLIBC_2.2.5]");
+    EXPECT_EQ(parsed_probe("a\\:\\:b"), "function [a::b]");
+    EXPECT_EQ(parsed_probe("sdt_oven:bake"), "usdt provider[oven] [bake]");
+    EXPECT_EQ(parsed_probe("e=%sdt_oven:bake"), "usdt event[e] provider[oven] [bake]");
+    EXPECT_EQ(parsed_probe("%bake"), "usdt [bake]");
+    EXPECT_EQ(parsed_probe("sdt_init:3"), "function [sdt_init] line[3]");
 }
 
 TEST(ProbePoint, TakesNamesOfOtherLanguagesWithoutEscapes) {
@@ -65,18 +66,18 @@ TEST(ProbePoint, TakesNamesOfOtherLanguagesWithoutEscapes) {
           "Shelf::operator char const*", "(anonymous namespace)::f", "f(void (*)(int))",
           "main::{lambda(int)#1}::operator()", "main.(*Cart).Put", "gopkg.in/yaml%2ev2.Marshal",
           "main.Map[go.shape.int]", "<*const T as core::fmt::Debug>::fmt", "f<fn(u8) -> u8>"}) {
-        EXPECT_EQ(parsed(name), fmt::format("function [{}]", name));
-        EXPECT_EQ(parsed(name + ":2 n"), fmt::format("function [{}] line[2] value[n]", name));
-        EXPECT_EQ(parsed(name + "%return"), fmt::format("function [{}] return", name));
+        EXPECT_EQ(parsed_probe(name), fmt::format("function [{}]", name));
+        EXPECT_EQ(parsed_probe(name + ":2 n"), fmt::format("function [{}] line[2] value[n]", name));
+        EXPECT_EQ(parsed_probe(name + "%return"), fmt::format("function [{}] return", name));
     }
 }
 
 TEST(ProbePoint, KnowsWildcardsFromPointers) {
     for (const std::string glob :
          {"parse_*", "p?t", "op_[ab]", "vector<*>::size", "put(*)", "main.(*T).*"}) {
-        EXPECT_EQ(parsed(glob), fmt::format("glob [{}]", glob));
+        EXPECT_EQ(parsed_probe(glob), fmt::format("glob [{}]", glob));
     }
-    EXPECT_EQ(parsed("a\\*"), "function [a*]");
+    EXPECT_EQ(parsed_probe("a\\*"), "function [a*]");
 }
 
 // What should be underlined stands between ` marks.
@@ -97,7 +98,7 @@ TEST(ProbePoint, UnderlinesMistakes) {
 }
 
 TEST(ProbePoint, RefusesWhatIsPastTheLimit) {
-    EXPECT_EQ(parsed(std::string(300'000, '(')),
+    EXPECT_EQ(parsed_probe(std::string(300'000, '(')),
               "error: the probe is longer than the limit of 256.0 KiB");
 }
 
@@ -118,7 +119,7 @@ TEST(ProbePoint, AnyNameHasASpellingThatMeansIt) {
     for (int round = 0; round < 20'000; ++round) {
         const std::string name = random_text(random);
         const std::string spelling = spell_function(name);
-        ASSERT_EQ(parsed(spelling), fmt::format("function [{}]", name)) << spelling;
+        ASSERT_EQ(parsed_probe(spelling), fmt::format("function [{}]", name)) << spelling;
     }
 }
 
