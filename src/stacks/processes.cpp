@@ -22,18 +22,6 @@ constexpr auto all_loader_events = std::to_array<LoaderEvent>({
     {"syscalls", "sys_enter_openat", "flags == 0x80000 && __filename_val != \"\""},
 });
 
-std::uint64_t number_in(const tracefs::Record& record, const tracefs::FieldPlace& field) {
-    return record.word_at(field.offset) | std::uint64_t{record.word_at(field.offset + 4)} << 32U;
-}
-
-std::string text_in(const tracefs::Record& record, const tracefs::FieldPlace& field) {
-    const std::uint32_t place = record.word_at(field.offset);
-    const std::string_view all = text_of(record.bytes);
-    const std::string_view text =
-        all.substr(std::min<std::size_t>(place & 0xffffU, all.size()), place >> 16U);
-    return std::string(text.substr(0, text.find('\0')));
-}
-
 bool proves(Bytes read, const std::string& build_id) {
     std::string digits;
     for (const std::uint8_t byte : read) digits += fmt::format("{:02x}", byte);
@@ -59,19 +47,20 @@ std::span<const LoaderEvent> loader_events(const model::Part& part) {
 }
 
 void Processes::update() {
-    const auto field = [this](std::string_view event, const char* name) -> Field {
-        const auto format = std::ranges::find(part_.formats, event, &model::EventFormat::name);
-        return format == part_.formats.end() ? std::nullopt
-                                             : tracefs::find_field(format->text, name);
+    const auto watch = [this](Event::Kind kind, std::string_view name,
+                              std::vector<const char*> fields) {
+        const auto format = std::ranges::find(part_.formats, name, &model::EventFormat::name);
+        if (format == part_.formats.end()) return;
+        const Result<recording::EventLayout> layout =
+            recording::parse_event_format(*format, fields);
+        if (layout) events_[layout->id] = {kind, *layout};
     };
-    new_task_ = field("task_newtask", "pid");
-    clone_flags_ = field("task_newtask", "clone_flags");
-    exec_path_ = field("sched_process_exec", "filename");
-    exit_ = field("sched_process_exit", "pid");
-    open_path_ = field("sys_enter_openat", "__filename_val");
-    mmap_length_ = field("sys_enter_mmap", "len");
-    mmap_offset_ = field("sys_enter_mmap", "off");
-    mmap_result_ = field("sys_exit_mmap", "ret");
+    watch(Event::Kind::new_task, "task_newtask", {"pid", "clone_flags"});
+    watch(Event::Kind::exec, "sched_process_exec", {"filename"});
+    watch(Event::Kind::exit, "sched_process_exit", {"pid"});
+    watch(Event::Kind::open, "sys_enter_openat", {"__filename_val"});
+    watch(Event::Kind::mmap, "sys_enter_mmap", {"len", "off"});
+    watch(Event::Kind::mmap_result, "sys_exit_mmap", {"ret"});
 }
 
 Process& Processes::get(std::int32_t process) {
@@ -91,43 +80,48 @@ void Processes::forget_hidden_returns() {
 }
 
 void Processes::on_kernel_event(Bytes bytes, std::int32_t process, std::uint64_t time_ns) {
-    const tracefs::Record record{time_ns, load<std::uint16_t>(bytes.data()),
-                                 load<std::int32_t>(&bytes[4]), bytes};
-    const auto is = [&](const Field& field) { return field && field->event_id == record.event_id; };
-    if (is(open_path_)) {
-        loading_[record.tid] = {text_in(record, *open_path_)};
-    } else if (is(mmap_length_) && mmap_offset_) {
-        on_mmap(record);
-    } else if (is(mmap_result_)) {
-        on_mmap_result(record, process);
-    } else if (is(exec_path_)) {
-        processes_.insert_or_assign(record.tid, Process{{files_, seen_, record.tid, time_ns},
-                                                        text_in(record, *exec_path_)});
-    } else if (is(exit_)) {
-        loading_.erase(record.tid);
-        if (record.tid == process) processes_.erase(process);
-    } else if (is(new_task_) && clone_flags_ &&
-               (record.word_at(clone_flags_->offset) & CLONE_THREAD) == 0) {
-        const auto id = static_cast<std::int32_t>(record.word_at(new_task_->offset));
-        Process child = get(process);
-        child.space = child.space.forked(id);
-        processes_.insert_or_assign(id, std::move(child));
+    const auto event = events_.find(recording::event_id_of(bytes));
+    if (event == events_.end() || bytes.size() < event->second.layout.fixed_bytes) return;
+    const std::vector<recording::FieldLayout>& fields = event->second.layout.fields;
+    const auto number = [&](std::size_t index) { return fields[index].number(bytes); };
+    const auto path = [&] {
+        const std::string_view text = text_of(fields[0].bytes(bytes));
+        return std::string(text.substr(0, text.find('\0')));
+    };
+    const std::int32_t tid = recording::thread_id_of(bytes);
+    switch (event->second.kind) {
+    case Event::Kind::new_task:
+        if ((number(1) & CLONE_THREAD) == 0) on_fork(process, static_cast<std::int32_t>(number(0)));
+        break;
+    case Event::Kind::exec:
+        processes_.insert_or_assign(tid, Process{{files_, seen_, tid, time_ns}, path()});
+        break;
+    case Event::Kind::exit:
+        loading_.erase(tid);
+        if (tid == process) processes_.erase(process);
+        break;
+    case Event::Kind::open: loading_[tid] = {path()}; break;
+    case Event::Kind::mmap:
+        loading_[tid] = {.asked = {{.time_ns = time_ns,
+                                    .end = number(0),
+                                    .offset = {number(1)},
+                                    .path = loading_[tid].opened}}};
+        break;
+    case Event::Kind::mmap_result: on_mmap_result(tid, process, number(0)); break;
     }
 }
 
-void Processes::on_mmap(const tracefs::Record& record) {
-    Loading& loading = loading_[record.tid];
-    loading.asked = {.time_ns = record.time_ns,
-                     .end = number_in(record, *mmap_length_),
-                     .offset = {number_in(record, *mmap_offset_)},
-                     .path = std::exchange(loading.opened, {})};
+void Processes::on_fork(std::int32_t parent, std::int32_t child) {
+    Process copy = get(parent);
+    copy.space = copy.space.forked(child);
+    processes_.insert_or_assign(child, std::move(copy));
 }
 
-void Processes::on_mmap_result(const tracefs::Record& record, std::int32_t process) {
-    const auto loading = loading_.find(record.tid);
+void Processes::on_mmap_result(std::int32_t tid, std::int32_t process, std::uint64_t address) {
+    const auto loading = loading_.find(tid);
     if (loading == loading_.end() || !loading->second.asked) return;
     model::Mapping mapping = *std::exchange(loading->second.asked, std::nullopt);
-    mapping.begin = number_in(record, *mmap_result_);
+    mapping.begin = address;
     if (mapping.begin % page_bytes != 0) return;  // an error number
     mapping.end += mapping.begin;
     Process& owner = get(process);

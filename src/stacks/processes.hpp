@@ -7,7 +7,7 @@
 
 #include "address_space.hpp"
 #include "uprobe-count/analysis/call.hpp"
-#include "uprobe-count/tracefs/records.hpp"
+#include "uprobe-count/recording/events.hpp"
 
 namespace upc::stacks {
 
@@ -44,15 +44,19 @@ public:
                std::uint64_t time_ns);
 
 private:
-    using Field = std::optional<tracefs::FieldPlace>;
+    struct Event {
+        enum class Kind : std::uint8_t { new_task, exec, exit, open, mmap, mmap_result };
+        Kind kind = Kind::new_task;
+        recording::EventLayout layout;
+    };
     // A thread's way through open and mmap.
     struct Loading {
         std::string opened;
         std::optional<model::Mapping> asked;  // `end` is the length, until mmap returns
     };
 
-    void on_mmap(const tracefs::Record& record);
-    void on_mmap_result(const tracefs::Record& record, std::int32_t process);
+    void on_fork(std::int32_t parent, std::int32_t child);
+    void on_mmap_result(std::int32_t tid, std::int32_t process, std::uint64_t address);
     bool place_program(Process& process, const std::string& name, Bytes link_map, Bytes dynamic,
                        std::uint64_t time_ns);
 
@@ -61,9 +65,7 @@ private:
     const SeenMappings& seen_;
     std::unordered_map<std::int32_t, Process> processes_;
     std::unordered_map<std::int32_t, Loading> loading_;  // by thread
-
-    Field new_task_, clone_flags_, exec_path_, exit_;
-    Field open_path_, mmap_length_, mmap_offset_, mmap_result_;
+    std::unordered_map<std::uint16_t, Event> events_;    // by id
 };
 
 }  // namespace upc::stacks
