@@ -96,6 +96,41 @@ bool is_in_vectorised_loop(const Body& body, NodeIndex start) {
     return false;
 }
 
+// A statement that needs no instructions is marked at the address of whatever follows. If other
+// paths join there, the table does not say whether they pass the mark or arrive just after it.
+bool is_bare_mark_at_join(const Body& body, const resolve::Place& line, NodeIndex start) {
+    const Node& node = body.nodes[start];
+    if (!node.previous || node.jumps_in.empty()) return false;
+    const std::vector<bool> later = body.reachable(std::array{start});
+    return std::ranges::none_of(line.rows, [&](const resolve::LineRow& row) {
+        const std::optional<NodeIndex> code = row.has_code ? body.find(row.address) : std::nullopt;
+        return code && later[*code];
+    });
+}
+
+std::string_view doubt_about(const Body& body, const resolve::Place& line,
+                             std::span<const NodeIndex> starts) {
+    if (line.is_optimised && std::ranges::any_of(starts, [&](NodeIndex start) {
+            return is_in_vectorised_loop(body, start);
+        })) {
+        return "this line is in a vectorised loop, where one hit stands for several rounds";
+    }
+    if (has_uncounted_rounds(body, line, starts))
+        return "this line holds a loop, which counts once however many rounds it makes";
+    if (!line.is_optimised) return {};
+    if (!line.has_statement_frontiers ||
+        std::ranges::none_of(line.rows, &resolve::LineRow::is_statement)) {
+        return "the optimiser left no mark where this line begins, so this counts the runs of its "
+               "instructions, which may have been moved or merged";
+    }
+    if (std::ranges::any_of(
+            starts, [&](NodeIndex start) { return is_bare_mark_at_join(body, line, start); })) {
+        return "this line has no instructions of its own, and other paths join where it is marked, "
+               "so the count may be too high";
+    }
+    return {};
+}
+
 }  // namespace
 
 LineStarts find_line_starts(const Body& body, const resolve::Place& line) {
@@ -112,11 +147,6 @@ LineStarts find_line_starts(const Body& body, const resolve::Place& line) {
         if (is_cleanup || std::ranges::count(chosen, other.node) != 0) continue;
         if (is_copy(body, line, lead, other)) chosen.push_back(other.node);
     }
-    if (chosen.size() > 1 && !line.has_statement_frontiers) {
-        starts.doubt =
-            "the compiler copied this line without marking where each run begins, so the count may "
-            "be off";
-    }
     for (const Candidate& other : candidates) {
         if (!body.reachable(std::array{body.entry}, chosen)[other.node]) continue;
         if (line.has_statement_frontiers && other.row.column != lead.row.column) continue;
@@ -128,14 +158,14 @@ LineStarts find_line_starts(const Body& body, const resolve::Place& line) {
         });
         chosen.push_back(other.node);
     }
-    if (starts.doubt.empty() && has_uncounted_rounds(body, line, chosen)) {
-        starts.doubt = "this line holds a loop, which counts once however many rounds it makes";
-    }
-    if (line.is_optimised && std::ranges::any_of(chosen, [&](NodeIndex node) {
-            return is_in_vectorised_loop(body, node);
-        })) {
-        starts.doubt = "this line is in a vectorised loop, where one hit stands for several rounds";
-    }
+    // A copy with no code of its own that jumps to another copy's mark would count twice.
+    const std::vector<NodeIndex> all = chosen;
+    std::erase_if(chosen, [&](NodeIndex start) {
+        const Node& node = body.nodes[start];
+        return !node.next && node.taken && *node.taken != start &&
+               std::ranges::count(all, *node.taken) != 0;
+    });
+    starts.doubt = doubt_about(body, line, chosen);
     return starts;
 }
 

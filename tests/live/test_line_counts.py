@@ -75,3 +75,27 @@ int main(void) { fill(); }
 def test_each_copy_of_an_unrolled_line_counts(build, tool):
     run = tool.profile(build.c(UNROLLED, "-g -O2"), f"prog.c:{line_of(UNROLLED, '// body')} i")
     assert run.values("i") == [0, 1, 2, 3]
+
+
+BARE_RETURN = r"""
+volatile int sink;
+__attribute__((noipa)) void note(int v) { sink = v; }
+__attribute__((noipa)) int pick(int n) {
+    int sum = n * 3;
+    if (n < 2) { note(n); goto out; }
+    note(1);
+    note(2);
+    if (n == 7) note(3);
+    sum = sum;  // bare
+out:
+    note(sum);
+    return sum;
+}
+int main(void) { for (int i = 0; i < 5; i++) pick(i); }
+"""
+
+
+def test_a_line_without_code_is_right_or_doubted(build, tool):
+    name = f"prog.c:{line_of(BARE_RETURN, '// bare')}"
+    row = tool.profile(build.c(BARE_RETURN, "-g -O1"), name).row(name)
+    assert row["calls"] == 3 or "may be too high" in str(row["notes"])
