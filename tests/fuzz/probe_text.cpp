@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/spec/probe.hpp"
 
