@@ -20,7 +20,7 @@ Pace overall_pace(const ReportRow& row, std::uint64_t elapsed_ns, bool raw) {
 }  // namespace
 
 LiveMeter::LiveMeter(const Selection& selection)
-    : query_{.selection = selection, .values = false}, selector_(selection) {
+    : query_{.selection = selection, .histograms = false, .values = false}, selector_(selection) {
     whole_.emplace(query_);
 }
 

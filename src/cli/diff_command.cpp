@@ -88,7 +88,8 @@ Result<std::vector<Measurement>> measure(std::span<const CallSource> side,
     std::vector<Measurement> runs;
     for (const CallSource& source : side) {
         Measurement& run = runs.emplace_back();
-        analysis::Aggregator aggregator({.selection = selection, .values = false});
+        analysis::Aggregator aggregator(
+            {.selection = selection, .histograms = false, .values = false});
         analysis::DurationBatcher batcher(selection, run.durations);
         TRY(source.read({&aggregator, &batcher}));
         run.report = aggregator.report();
@@ -201,7 +202,7 @@ Command diff_command() {
     std::ranges::copy(selection_options(flags->report), std::back_inserter(options));
     return {
         .name = "diff",
-        .summary = "Compare two recordings, and tell changes from noise",
+        .summary = "compare two recordings, and tell changes from noise",
         .synopsis = "[OPTIONS] A [B | A2... -- B...]",
         .description =
             "Shows how each function's calls, mean and total changed from A to B, the largest "
@@ -211,9 +212,9 @@ Command diff_command() {
             "With several they are the runs, which is the sounder way: one run cannot show how "
             "much runs differ.",
         .options = std::move(options),
-        .examples = {{"uprobe-count diff before after", "Did the change help?"},
+        .examples = {{"uprobe-count diff before after", "whether a change helped"},
                      {"uprobe-count diff --fail-above 10 old1 old2 old3 -- new1 new2 new3",
-                      "A gate for CI, on three runs of each build."}},
+                      "a gate for CI, on three runs of each build"}},
         .takes_command = true,
         .run = [flags](const Invocation& invocation) { return diff(*flags, invocation); },
     };

@@ -94,7 +94,8 @@ Result<int> export_calls(ExportFlags& flags, const Invocation& invocation) {
     if (format == "trace.dat") {
         TRY_ASSIGN(exporter, trace_dat_exporter(file, flags.path, selection));
     }
-    analysis::Aggregator aggregator({.selection = selection, .tree = !exporter, .values = false});
+    analysis::Aggregator aggregator(
+        {.selection = selection, .tree = !exporter, .histograms = false, .values = false});
     std::vector<analysis::CallSink*> sinks = {&aggregator};
     if (exporter) sinks.push_back(exporter.get());
     TRY(flags.source.read(sinks));
@@ -119,9 +120,10 @@ Result<int> report_as_html(const CallSource& source, ReportRequest request,
     request.query.tree = true;
     if (request.query.slowest == 0) request.query.slowest = slowest_on_a_page;
     analysis::Aggregator aggregator(request.query);
-    TRY(source.read({&aggregator}));
+    analysis::SlowestOfEach slowest(request.query.selection);
+    TRY(source.read({&aggregator, &slowest}));
     const analysis::Report report = aggregator.report();
-    output::print_html(file.stream(), report, request.style);
+    output::print_html(file.stream(), report, slowest, request.style);
     return finish(file, report, path, "Open it in a browser.");
 }
 
@@ -144,7 +146,7 @@ Command export_command() {
     options.push_back(flags->source.set_option());
     return {
         .name = "export",
-        .summary = "Write the calls for Perfetto, flame graph tools or trace-cmd",
+        .summary = "write the calls for Perfetto, flame graph tools or trace-cmd",
         .synopsis = "[OPTIONS] [RECORDING...]",
         .description =
             "`chrome` is a timeline for Perfetto's UI: a track for each thread, a slice for each "
@@ -154,11 +156,11 @@ Command export_command() {
             "Without a recording, exports the probe set. Memory does not grow with the calls.",
         .options = std::move(options),
         .examples = {{"uprobe-count export rec --format chrome -o rec.json",
-                      "A timeline to open in Perfetto's UI."},
+                      "a timeline to open in Perfetto's UI"},
                      {"uprobe-count export rec --format folded | flamegraph.pl > rec.svg",
-                      "A flame graph of the probed functions."},
+                      "a flame graph of the probed functions"},
                      {"uprobe-count export rec -o trace.dat --since 2s --until 3s",
-                      "One second of the calls, for trace-cmd report."}},
+                      "one second of the calls, for trace-cmd report"}},
         .run = [flags](const Invocation& invocation) { return export_calls(*flags, invocation); },
     };
 }

@@ -19,9 +19,9 @@
 namespace upc::cli {
 namespace {
 
-constexpr std::uint64_t second_ns = 1'000'000'000;
-constexpr std::uint64_t least_interval_ns = second_ns / 10;
-constexpr std::uint64_t longest_interval_ns = 3600 * second_ns;
+constexpr std::uint64_t interval_unit_ns = 1'000'000'000;
+constexpr std::uint64_t least_interval_ns = interval_unit_ns / 10;
+constexpr std::uint64_t longest_interval_ns = 3600 * interval_unit_ns;
 // How often a set's buffer is emptied, whatever the interval, so that it does not overflow.
 constexpr int collection_pause_ms = 100;
 
@@ -36,7 +36,7 @@ struct TopFlags {
 
 struct TopRequest {
     ReportRequest report;
-    std::uint64_t interval_ns = second_ns;
+    std::uint64_t interval_ns = interval_unit_ns;
     std::string sort;
     bool colour = false;
 };
@@ -168,7 +168,7 @@ Result<int> top(const TopFlags& flags, const Invocation& invocation) {
     TopRequest request{.sort = flags.sort, .colour = wants_colour(stdout) || wants_colour(stderr)};
     TRY_ASSIGN(request.report, report_request(flags.report, stderr));
     if (!flags.interval.empty()) {
-        request.interval_ns = parse_duration(flags.interval, second_ns).value_or(0);
+        request.interval_ns = parse_duration(flags.interval, interval_unit_ns).value_or(0);
     }
     if (request.interval_ns < least_interval_ns || request.interval_ns > longest_interval_ns) {
         return bad_option_value("--interval", flags.interval, "from 0.1 to 3600 seconds");
@@ -192,7 +192,7 @@ Command top_command() {
     std::ranges::copy(flags->run_options, std::back_inserter(options));
     return {
         .name = "top",
-        .summary = "Watch calls a second and their times, live",
+        .summary = "watch calls a second and their times, live",
         .synopsis = "[OPTIONS] [BINARY PROBE... [-- COMMAND...]]",
         .description =
             "Without operands, shows the probe set. With them, it traces a command or a running "
@@ -206,9 +206,9 @@ Command top_command() {
             "`/` finds names, the arrows scroll and the space bar pauses. `q` quits, and sends "
             "SIGTERM to a command that top started.",
         .options = std::move(options),
-        .examples = {{"uprobe-count top", "The current probe set."},
+        .examples = {{"uprobe-count top", "the current probe set"},
                      {"uprobe-count top ./server 'handle_*' -p 4242 --sort p99",
-                      "Which handlers of a running server are slow just now."}},
+                      "which handlers of a running server are slow just now"}},
         .takes_command = true,
         .run = [flags](const Invocation& invocation) { return top(*flags, invocation); },
     };

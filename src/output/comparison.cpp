@@ -18,7 +18,7 @@ using analysis::Comparison;
 using analysis::RowChange;
 using Verdict = Change::Verdict;
 
-constexpr int schema = 1;
+constexpr int comparison_schema = 1;
 
 std::optional<std::uint64_t> whole(std::optional<double> figure) {
     if (!figure) return std::nullopt;
@@ -185,7 +185,7 @@ std::string comparison_json(const Comparison& comparison, const ReportStyle& sty
                             std::span<const Diagnostic> warnings) {
     std::string out;
     JsonOut json(out);
-    json.open('{').member("schema", schema);
+    json.open('{').member("schema", comparison_schema);
     json.member("times", comparison.corrected ? "corrected" : "raw");
     json.member("runs_before", comparison.runs_before).member("runs_after", comparison.runs_after);
     json.key("noise").open('{').member("test", "Welch").member("samples", method_of(comparison));

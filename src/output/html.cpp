@@ -18,6 +18,7 @@ namespace {
 using analysis::Histogram;
 using analysis::Report;
 using analysis::ReportRow;
+using analysis::SlowestOfEach;
 
 constexpr unsigned bin_bits = 2;  // four bins for each power of two, as common.js has it
 
@@ -68,6 +69,19 @@ void write_values(JsonOut& json, const ReportRow& row) {
     json.close(']');
 }
 
+// [where, calls, total or null], for a recording made with --callers or --stack.
+void write_callers(JsonOut& json, const ReportRow& row, bool raw) {
+    if (row.callers.empty()) return;
+    json.key("callers").open('[');
+    for (const analysis::StackFigures& each : row.callers) {
+        json.open('[')
+            .value(each.is_rest ? "<other>" : printable(each.backtrace.caller_text()))
+            .value(each.calls);
+        (each.timed == 0 ? json.null() : json.value(each.total.shown_ns(raw))).close(']');
+    }
+    json.close(']');
+}
+
 void write_notes(JsonOut& json, const ReportRow& row) {
     std::vector<std::string> notes = row.notes;
     const auto untimed = [&notes](std::uint64_t calls, std::string_view why) {
@@ -88,7 +102,21 @@ void write_notes(JsonOut& json, const ReportRow& row) {
     json.close(']');
 }
 
-void write_row(JsonOut& json, const ReportRow& row, const Report& report) {
+// Without values, they would say no more than the histogram does.
+void write_slowest_of(JsonOut& json, const ReportRow& row, const SlowestOfEach& slowest, bool raw) {
+    json.key("slowest").open('[');
+    for (const analysis::SlowCall& call : slowest.of(row)) {
+        if (call.values.empty()) continue;
+        json.open('[')
+            .value(call.duration.shown_ns(raw))
+            .value(call_text(row.name, call.values))
+            .close(']');
+    }
+    json.close(']');
+}
+
+void write_row(JsonOut& json, const ReportRow& row, const Report& report,
+               const SlowestOfEach& slowest) {
     const bool raw = report.query.selection.raw;
     json.line().open('{').member("name", label_of(row, report));
     const std::string file = row.binary.substr(row.binary.rfind('/') + 1);
@@ -109,13 +137,15 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report) {
         json.member("mean", spread->mean).member("max", spread->max);
         json.member("minRank", spread->min_rank).member("maxRank", spread->max_rank).close('}');
     }
+    if (report.query.by.empty()) write_slowest_of(json, row, slowest, raw);
+    write_callers(json, row, raw);
     write_values(json, row);
     write_notes(json, row);
     json.close('}');
 }
 
 // Five numbers for each node, depth first: name, depth, calls, total (-1 if not timed) and self.
-void write_tree(JsonOut& json, const Report& report) {
+void embed_tree(JsonOut& json, const Report& report) {
     const bool raw = report.query.selection.raw;
     std::unordered_map<std::string_view, std::size_t> numbers;
     std::vector<std::string_view> names;
@@ -132,7 +162,7 @@ void write_tree(JsonOut& json, const Report& report) {
     json.close(']');
 }
 
-void write_slowest(JsonOut& json, const Report& report) {
+void embed_slowest(JsonOut& json, const Report& report) {
     json.key("slowest").open('[');
     for (const analysis::SlowCall& call : report.slowest) {
         json.line().open('{').member("name", printable(call.name));
@@ -180,7 +210,8 @@ void write_outline(JsonOut& json, const Report& report) {
     json.close(']');
 }
 
-std::string page_data(const Report& report, const ReportStyle& style) {
+std::string page_data(const Report& report, const SlowestOfEach& slowest,
+                      const ReportStyle& style) {
     std::string out;
     JsonOut json(out);
     write_outline(json.open('{'), report);
@@ -189,10 +220,12 @@ std::string page_data(const Report& report, const ReportStyle& style) {
     json.member("calls", calls).member("sort", style.sort.empty() ? "" : style.sort.front());
     if (calls == 0) json.member("whyEmpty", report_notes(report, {}, {}));
     json.key("rows").open('[');
-    for (const ReportRow* row : ordered_rows(report, style)) write_row(json, *row, report);
+    for (const ReportRow* row : ordered_rows(report, style)) {
+        write_row(json, *row, report, slowest);
+    }
     json.close(']');
-    write_tree(json, report);
-    write_slowest(json, report);
+    embed_tree(json, report);
+    embed_slowest(json, report);
     json.close('}');
     return out;
 }
@@ -213,7 +246,8 @@ void write_escaped(std::FILE* stream, std::string_view json) {
 
 }  // namespace
 
-void print_html(std::FILE* stream, const Report& report, const ReportStyle& style) {
+void print_html(std::FILE* stream, const Report& report, const SlowestOfEach& slowest,
+                const ReportStyle& style) {
     std::string_view markup = page_markup();
     const auto write_up_to = [&](std::string_view place) {
         const std::size_t at = markup.find(place);
@@ -223,7 +257,7 @@ void print_html(std::FILE* stream, const Report& report, const ReportStyle& styl
     write_up_to("{{style}}");
     write(stream, page_style());
     write_up_to("{{data}}");
-    write_escaped(stream, page_data(report, style));
+    write_escaped(stream, page_data(report, slowest, style));
     write_up_to("{{script}}");
     write(stream, page_script());
     write(stream, markup);

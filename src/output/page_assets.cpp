@@ -1,6 +1,7 @@
 #include "page_assets.hpp"
 
 // C++20 cannot embed a file, but the assembler can. The paths are from where make runs.
+// The scripts become one, in this order.
 asm(R"(
     .pushsection .rodata
 upc_page_markup:

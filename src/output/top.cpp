@@ -16,7 +16,7 @@ namespace {
 using analysis::Pace;
 using analysis::ReportRow;
 using Look = ScreenLine::Look;
-using Figure = std::optional<double>;
+using TopFigure = std::optional<double>;
 
 constexpr std::size_t max_search_bytes = 200;
 // Less than this is all given to the table.
@@ -37,16 +37,16 @@ Line line_of(const analysis::LiveFigures& figures, std::size_t index, bool overa
 }
 
 template <auto Member>
-Figure paced(const Line& line) {
+TopFigure paced(const Line& line) {
     return line.pace.*Member;
 }
 
 template <std::uint64_t analysis::Times::*Member>
-Figure summed(const Line& line) {
-    return line.times == nullptr ? Figure() : Figure(line.times->*Member);
+TopFigure summed(const Line& line) {
+    return line.times == nullptr ? TopFigure() : TopFigure(line.times->*Member);
 }
 
-Figure calls(const Line& line) {
+TopFigure calls(const Line& line) {
     return line.row.calls;
 }
 
@@ -81,11 +81,11 @@ struct TopColumn {
     std::string_view heading;
     std::size_t width;  // the least, so that the table does not shake as its figures change
     int dispensable;
-    Figure (*figure)(const Line&);
+    TopFigure (*figure)(const Line&);
     std::string (*text)(const Line&, double);
 };
 
-constexpr auto columns = std::to_array<TopColumn>({
+constexpr auto top_columns = std::to_array<TopColumn>({
     {"rate", 'r', "CALLS/S", 9, 0, paced<&Pace::calls_per_second>, rate_text},
     {"mean", 'm', "MEAN", 8, 0, paced<&Pace::mean_ns>, call_time_text},
     {"p99", 'p', "P99", 8, 1, paced<&Pace::p99_ns>, call_time_text},
@@ -100,14 +100,14 @@ std::string cell(const TopColumn& column, const Line& line) {
     if (column.figure == nullptr) {
         return printable(line.row.name) + (line.row.stopped_after_ns ? " (stopped)" : "");
     }
-    const Figure figure = column.figure(line);
+    const TopFigure figure = column.figure(line);
     return figure ? column.text(line, *figure) : "-";
 }
 
 Table empty_table(std::size_t sort_column, bool reversed) {
     Table table;
-    for (const TopColumn& column : columns) {
-        const bool sorts = &column == &columns.at(sort_column);
+    for (const TopColumn& column : top_columns) {
+        const bool sorts = &column == &top_columns.at(sort_column);
         const bool is_name = column.figure == nullptr;
         const std::string_view arrow = !sorts ? "" : reversed != is_name ? "^" : "v";
         table.columns.push_back(
@@ -131,14 +131,14 @@ std::string clock_text(std::uint64_t nanoseconds) {
 
 std::vector<std::string> TopView::column_names() {
     std::vector<std::string> names;
-    for (const TopColumn& column : columns) names.emplace_back(column.name);
+    for (const TopColumn& column : top_columns) names.emplace_back(column.name);
     return names;
 }
 
 TopView::TopView(std::string subject, const std::string& sort, std::string quit_label)
     : subject_(std::move(subject)), quit_label_(std::move(quit_label)) {
-    const auto* chosen = std::ranges::find(columns, sort, &TopColumn::name);
-    if (chosen != columns.end()) sort_column_ = chosen - columns.begin();
+    const auto* chosen = std::ranges::find(top_columns, sort, &TopColumn::name);
+    if (chosen != top_columns.end()) sort_column_ = chosen - top_columns.begin();
 }
 
 void TopView::show(analysis::LiveFigures figures) {
@@ -164,7 +164,8 @@ void TopView::edit_search(Key key) {
 }
 
 bool TopView::press(Key key) {
-    const auto* column = std::ranges::find(columns, key, [](auto& each) { return Key{each.key}; });
+    const auto* column =
+        std::ranges::find(top_columns, key, [](auto& each) { return Key{each.key}; });
     if (key >= Key::up) {
         if (key == Key::up) first_row_ -= std::min<std::size_t>(first_row_, 1);
         if (key == Key::down) ++first_row_;
@@ -174,8 +175,8 @@ bool TopView::press(Key key) {
         if (key == Key::end) first_row_ = figures_.report.rows.size();
     } else if (searching_ || key == Key::escape) {
         edit_search(key);
-    } else if (column != columns.end()) {
-        sort_by(column - columns.begin());
+    } else if (column != top_columns.end()) {
+        sort_by(column - top_columns.begin());
     } else {
         overall_ ^= key == Key{'a'};
         paused_ ^= key == Key{' '};
@@ -187,9 +188,9 @@ bool TopView::press(Key key) {
 
 std::vector<std::size_t> TopView::ordered_rows() const {
     const std::vector<ReportRow>& all = figures_.report.rows;
-    const TopColumn& column = columns.at(sort_column_);
+    const TopColumn& column = top_columns.at(sort_column_);
     std::vector<std::size_t> rows;
-    std::vector<Figure> figures(all.size());
+    std::vector<TopFigure> figures(all.size());
     for (std::size_t index = 0; index < all.size(); ++index) {
         if (!contains(all[index].name, search_)) continue;
         rows.push_back(index);
@@ -249,7 +250,7 @@ std::vector<ScreenLine> TopView::lines(std::size_t width, std::size_t height,
     for (std::size_t at = first_row_; at < std::min(rows.size(), first_row_ + page_rows_); ++at) {
         const Line line = line_of(figures_, rows[at], overall_);
         std::vector<std::string>& cells = table.rows.emplace_back();
-        for (const TopColumn& column : columns) cells.push_back(cell(column, line));
+        for (const TopColumn& column : top_columns) cells.push_back(cell(column, line));
     }
     std::vector<ScreenLine> lines = {{title(rows.size()), Look::title}};
     const std::string text = table.render(width, false);

@@ -1,6 +1,6 @@
 // The chosen function: its histogram, all its figures, its values and its caveats.
 
-const CHART = { width: 330, top: 16, bottom: 126, height: 146, leastBins: 16 };
+const CHART = { width: 370, top: 16, bottom: 116, height: 136, leastBins: 16 };
 
 // Round durations between two bins, few enough for their labels to stay apart.
 function ticksBetween(firstBin, endBin) {
@@ -68,8 +68,10 @@ function figureList(row) {
 function valueSummary(value) {
   const code = (text) => element("code", {}, text);
   const faint = (text) => element("span", { class: "faint" }, text);
-  const line = element("p", {}, element("b", {}, code(value.key)), faint(" last "), code(value.last));
-  if (value.min !== value.max) line.append(faint(", from "), code(value.min), faint(" to "), code(value.max));
+  const line = element("p", {}, element("b", {}, value.key), faint(" last "), code(value.last));
+  if (value.min !== value.max) {
+    line.append(faint(", from "), code(value.min), faint(" to "), code(value.max));
+  }
   value.commonest.filter(([, times]) => times > 1).forEach(([text, times], place) => {
     line.append(faint(place === 0 ? ", commonest " : ", "), code(text),
                 faint(` (${value.exact ? "" : "≥"}${count(times)}×)`));
@@ -78,13 +80,30 @@ function valueSummary(value) {
   return line;
 }
 
+function slowestList(calls) {
+  if (calls.length === 0) return [];
+  const items = calls.map(([nanoseconds, call]) => element(
+    "li", {}, element("b", {}, duration(nanoseconds)), element("code", {}, call)));
+  return [element("p", { class: "faint" }, "Its slowest calls"), element("ol", {}, ...items)];
+}
+
+function callerList(callers) {
+  if (callers.length === 0) return [];
+  const items = callers.map(([place, calls, total]) => element(
+    "li", {}, element("b", {}, total === null ? "" : duration(total)),
+    element("code", {}, place, element("small", {}, ` ${plural(calls, "call")}`))));
+  return [element("p", { class: "faint" }, "Its callers"), element("ul", {}, ...items)];
+}
+
 function showDetail(row) {
   if (!row) return byId("detail").replaceChildren(element("p", { class: "faint" }, "No function."));
   const notes = [...row.notes ?? []];
   if (row.mean < row.resolution) notes.push("too short to tell from the cost of its probes");
   byId("detail").replaceChildren(
     element("h3", {}, row.name), element("small", {}, row.place),
-    row.bins ? histogram(row) : "", figureList(row), ...(row.values ?? []).map(valueSummary),
+    row.bins ? histogram(row) : "", figureList(row),
+    ...slowestList(row.slowest ?? []), ...callerList(row.callers ?? []),
+    ...(row.values ?? []).map(valueSummary),
     ...notes.map((note) => element("p", { class: "faint" }, note)));
 }
 

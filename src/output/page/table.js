@@ -63,7 +63,9 @@ class FunctionTable {
     byId("row-count").textContent =
       this.shown.length === report.probes ? all : `${count(this.shown.length)} of ${all}`;
     this.scroller.scrollTop = 0;
-    this.choose(this.shown.includes(this.chosen) ? this.chosen : this.shown[0]);
+    if (this.shown.includes(this.chosen)) return this.choose(this.chosen);
+    // The first rows are often called once, and have no histogram worth showing.
+    this.choose(this.shown.slice(0, 10).find((row) => row.timed >= 50) ?? this.shown[0]);
   }
 
   choose(row) {
