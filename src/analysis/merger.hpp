@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -14,35 +15,41 @@ namespace upc::analysis {
 // since from then on something may be missing.
 class Merger {
 public:
-    // Consecutive records of one CPU, or one gap. It lasts until the next call of next().
-    struct Run {
+    // A record or a gap.
+    struct Item {
         const recording::PageBatch* batch = nullptr;
-        std::span<const recording::RecordPlace> records;
+        const recording::RecordPlace* place = nullptr;
     };
 
     void add(std::unique_ptr<recording::PageBatch> batch);
-    // No records when nothing up to that time is left.
-    Run next(std::uint64_t until_ns);
+    // The next few, which last until the next call. None when nothing up to that time is left.
+    std::span<const Item> next(std::uint64_t until_ns);
     // A batch that has been read, or null.
     std::unique_ptr<recording::PageBatch> take_spent();
 
 private:
     struct Queue {
         std::deque<std::unique_ptr<recording::PageBatch>> batches;
-        std::size_t position = 0;  // in the first batch
         std::uint64_t last_ns = 0;
     };
+    // How far one CPU's first batch has been read.
     struct Head {
-        std::uint64_t time_ns = 0;
+        std::uint64_t time_ns = UINT64_MAX;  // of `item`; this value if the CPU has none
+        Item item;
+        const recording::RecordPlace* last = nullptr;
         std::uint32_t cpu = 0;
     };
 
-    void sink_first();
+    [[nodiscard]] Head head_of(std::uint32_t cpu) const;
+    [[nodiscard]] std::uint64_t time_at(std::size_t index) const;
+    std::size_t interleave(Head& one, Head& other, std::uint64_t until_ns, std::size_t count);
+    void sink(std::size_t index);
     void recycle(std::unique_ptr<recording::PageBatch> batch);
 
     std::deque<Queue> queues_;  // by CPU
-    std::vector<Head> heads_;   // a heap of the queues that hold something, the earliest first
-    std::unique_ptr<recording::PageBatch> in_use_;  // by the last run, and out of its queue
+    std::vector<Head> heads_;   // a heap, the earliest first, with one for each queue
+    std::array<Item, 256> items_;
+    std::unique_ptr<recording::PageBatch> in_use_;  // by the last items, and out of its queue
     std::vector<std::unique_ptr<recording::PageBatch>> spent_;
 };
 

@@ -89,6 +89,7 @@ Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const V
         needs_.records |= needs.records;
         needs_.paths |= needs.paths;
     }
+    std::erase(sinks_, StackWalker::among(sinks_));  // it takes records, not calls
     state_.paths.assign(1, {});
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 
 #include "merger.hpp"
 #include "pairer.hpp"
@@ -61,7 +62,8 @@ struct Pipeline::Contents {
     }
 
     Result<> load_part();
-    void on_run(const Merger::Run& run);
+    void take_until(std::uint64_t until_ns);
+    void on_record(const recording::PageBatch& batch, const recording::RecordPlace& place);
     void on_probe(const EventLayout& layout, Bytes bytes, std::uint64_t time_ns, std::uint32_t cpu,
                   bool follows_gap);
     void on_task(const KernelRecord& record, std::uint64_t time_ns);
@@ -83,6 +85,7 @@ struct Pipeline::Contents {
     Pairer pairer;
     StackWalker* walker = nullptr;  // only if the part records callers
     std::vector<Gap> open_gaps;
+    std::set<std::uint32_t> cpus_after_gap;  // that have had no probe record since
     bool finished = false;
 };
 
@@ -102,30 +105,35 @@ Result<> Pipeline::Contents::load_part() {
     return table.update(part);
 }
 
-inline void Pipeline::Contents::on_run(const Merger::Run& run) {
-    const std::uint32_t cpu = run.batch->cpu;
-    if (run.records.front().is_gap()) return begin_gap(cpu, run.records.front());
-    bool follows_gap = !open_gaps.empty() && end_gap(cpu, run.records.front().time_ns);
-    for (const recording::RecordPlace& place : run.records) {
-        const Bytes bytes = run.batch->bytes_of(place);
-        // The pages were read on another core, and are in its cache.
-        __builtin_prefetch(bytes.data() +
-                           std::min(prefetch_bytes, run.batch->pages.size() - place.offset));
-        const std::uint16_t id = recording::event_id_of(bytes);
-        const EventLayout* const layout = id < layout_by_id.size() ? layout_by_id[id] : nullptr;
-        if (layout == nullptr) continue;
-        threads.advance(place.time_ns);
-        if (bytes.size() < layout->fixed_bytes) {
-            ++state.damaged;
-        } else if (layout->kind == EventLayout::Kind::probe) {
-            on_probe(*layout, bytes, place.time_ns, cpu, std::exchange(follows_gap, false));
-        } else if (layout->kind >= EventLayout::Kind::sched_switch) {
-            on_scheduler({*layout, bytes}, place.time_ns);
-        } else {
-            on_task({*layout, bytes}, place.time_ns);
-        }
+[[gnu::always_inline]] inline void Pipeline::Contents::on_record(
+    const recording::PageBatch& batch, const recording::RecordPlace& place) {
+    if (place.is_gap()) return begin_gap(batch.cpu, place);
+    if (!open_gaps.empty() && end_gap(batch.cpu, place.time_ns)) cpus_after_gap.insert(batch.cpu);
+    state.last_ns = std::max(state.last_ns, place.time_ns);
+    const Bytes bytes = batch.bytes_of(place);
+    // The pages were read on another core, and are in its cache.
+    __builtin_prefetch(bytes.data() + std::min(prefetch_bytes, batch.pages.size() - place.offset));
+    const std::uint16_t id = recording::event_id_of(bytes);
+    const EventLayout* const layout = id < layout_by_id.size() ? layout_by_id[id] : nullptr;
+    if (layout == nullptr) return;
+    threads.advance(place.time_ns);
+    if (bytes.size() < layout->fixed_bytes) {
+        ++state.damaged;
+    } else if (layout->kind == EventLayout::Kind::probe) {
+        const bool follows_gap = !cpus_after_gap.empty() && cpus_after_gap.erase(batch.cpu) != 0;
+        on_probe(*layout, bytes, place.time_ns, batch.cpu, follows_gap);
+    } else if (layout->kind >= EventLayout::Kind::sched_switch) {
+        on_scheduler({*layout, bytes}, place.time_ns);
+    } else {
+        on_task({*layout, bytes}, place.time_ns);
     }
-    state.last_ns = std::max(state.last_ns, run.records.back().time_ns);
+}
+
+void Pipeline::Contents::take_until(std::uint64_t until_ns) {
+    table.update_stops(part);
+    for (std::span<const Merger::Item> items; !(items = merger.next(until_ns)).empty();) {
+        for (const auto& [batch, place] : items) on_record(*batch, *place);
+    }
 }
 
 inline void Pipeline::Contents::on_probe(const EventLayout& layout, Bytes bytes,
@@ -279,16 +287,14 @@ void Pipeline::add_mappings(std::span<const model::Mapping> mappings) {
 
 void Pipeline::release(std::uint64_t until_ns) {
     Contents& own = *contents_;
-    own.table.update_stops(own.part);
-    for (Merger::Run run; !(run = own.merger.next(until_ns)).records.empty();) own.on_run(run);
+    own.take_until(until_ns);
     for (CallSink* sink : own.sinks) sink->on_progress(until_ns);
 }
 
 void Pipeline::finish() {
     Contents& own = *contents_;
     if (std::exchange(own.finished, true)) return;
-    own.table.update_stops(own.part);
-    for (Merger::Run run; !(run = own.merger.next(UINT64_MAX)).records.empty();) own.on_run(run);
+    own.take_until(UINT64_MAX);
     while (!own.open_gaps.empty()) own.end_gap(own.open_gaps.front().cpu, own.state.last_ns);
     own.pairer.end_all(Call::Outcome::unfinished);
     for (CallSink* sink : own.sinks) sink->end_part();

@@ -32,6 +32,31 @@ bool needs_second_word(const std::uint8_t* entry) {
     return type == 0 || type >= KBUFFER_TYPE_PADDING;
 }
 
+// Nearly every entry is a record whose length, in words, fits the low bits of its header. A call
+// into the library for each of those took a fifth of a report's time. Gives the first other entry.
+std::uint8_t* take_short_records(std::uint8_t* entry, const std::uint8_t* end,
+                                 std::uint64_t& time_ns, PageBatch& batch) {
+    const std::uint8_t* const pages = batch.pages.data();
+    std::uint64_t now_ns = time_ns;
+    while (end - entry >= 4) {
+        const auto header = load<std::uint32_t>(entry);
+        const std::uint32_t words = header & 31U;
+        const std::uint32_t size_bytes = words * 4;
+        if (size_bytes < common_header_bytes || words >= KBUFFER_TYPE_PADDING ||
+            end - entry - 4 < size_bytes) {
+            break;
+        }
+        now_ns += header >> 5U;
+        RecordPlace& record = batch.records.emplace_back();
+        record.time_ns = now_ns;
+        record.offset = static_cast<std::uint32_t>(entry + 4 - pages);
+        record.size_bytes = size_bytes;
+        entry += 4 + size_bytes;
+    }
+    time_ns = now_ns;
+    return entry;
+}
+
 }  // namespace
 
 void PageDecoder::Deleter::operator()(kbuffer* buffer) const {
@@ -90,7 +115,10 @@ bool PageDecoder::split_page(PageBatch& batch, std::uint32_t page_offset) const 
     }
     kbuffer_raw_info entry{.next = page + data_offset};
     while (entry.next != end) {
-        const auto* const start = static_cast<const std::uint8_t*>(entry.next);
+        std::uint8_t* const start =
+            take_short_records(static_cast<std::uint8_t*>(entry.next), end, time_ns, batch);
+        entry.next = start;
+        if (start == end) break;
         if (end - start < 4) return false;
         if (load<std::uint32_t>(start) == KBUFFER_TYPE_PADDING) break;  // the rest is unused
         if (end - start < 8 && needs_second_word(start)) return false;
