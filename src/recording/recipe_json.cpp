@@ -75,13 +75,23 @@ const Json::array_t& list(const Json& object, const char* key) {
     return found == object.end() ? none : found->get_ref<const Json::array_t&>();
 }
 
+// get() would also take a float, and convert one that is out of range.
+std::uint64_t whole_number(const Json& json) {
+    return json.get_ref<const Json::number_unsigned_t&>();
+}
+
+std::uint32_t count_in(const Json& object, const char* key) {
+    const auto found = object.find(key);
+    return found == object.end() ? 0 : whole_number(*found);
+}
+
 class RecipeReader {
 public:
     Recipe recipe(const Json& json) {
-        Recipe recipe{.type_id = json.value("type", 0U),
+        Recipe recipe{.type_id = count_in(json, "type"),
                       .unavailable = json.value("unavailable", ""),
                       .guards = guards(json),
-                      .bit_field_width = json.value("bit_field_width", 0U),
+                      .bit_field_width = count_in(json, "bit_field_width"),
                       .hexadecimal = json.value("hexadecimal", false)};
         for (const Json& item : list(json, "pieces")) recipe.pieces.push_back(piece(item));
         for (const Json& item : list(json, "texts")) recipe.texts.push_back(text(item));
@@ -96,7 +106,7 @@ private:
             const auto* name = std::ranges::find(operation_names, item.at(0).get<std::string>());
             if (name == operation_names.end()) understood_ = false;
             steps.push_back({static_cast<Operation>(name - operation_names.begin()),
-                             item.size() > 1 ? item.at(1).get<std::uint64_t>() : 0});
+                             item.size() > 1 ? whole_number(item.at(1)) : 0});
         }
         return steps;
     }
@@ -116,10 +126,10 @@ private:
             piece.source =
                 item.contains("formula") ? Piece::Source::formula : Piece::Source::missing;
         }
-        piece.offset_bits = item.value("offset_bits", 0U);
-        piece.size_bits = item.value("size_bits", 0U);
-        piece.from_bit = item.value("from_bit", 0U);
-        piece.input = item.value("input", 0U);
+        piece.offset_bits = count_in(item, "offset_bits");
+        piece.size_bits = count_in(item, "size_bits");
+        piece.from_bit = count_in(item, "from_bit");
+        piece.input = count_in(item, "input");
         piece.formula = formula(item, "formula");
         piece.reason = item.value("missing", "");
         return piece;
@@ -127,17 +137,17 @@ private:
 
     Text text(const Json& item) {
         Text text;
-        text.offset_bytes = item.value("offset_bytes", 0U);
-        text.type_id = item.value("type", 0U);
+        text.offset_bytes = count_in(item, "offset_bytes");
+        text.type_id = count_in(item, "type");
         text.when = formula(item, "when");
         text.guards = guards(item);
         text.address = formula(item, "address");
         text.length = formula(item, "length");
-        item.at("inputs").get_to(text.inputs);
-        text.lead_bytes = item.value("lead_bytes", 0U);
-        text.limit_bytes = item.value("limit_bytes", 0U);
+        for (const Json& input : list(item, "inputs")) text.inputs.push_back(whole_number(input));
+        text.lead_bytes = count_in(item, "lead_bytes");
+        text.limit_bytes = count_in(item, "limit_bytes");
         for (const Json& range : list(item, "mapped")) {
-            const auto size_bytes = range.at("size_bytes").get<std::uint64_t>();
+            const auto size_bytes = whole_number(range.at("size_bytes"));
             text.mapped.push_back({formula(range, "begin"), size_bytes});
         }
         return text;

@@ -4,8 +4,8 @@ Program N is generated from seed N and built in the Nth of twelve ways, in rotat
 value is wrong, or if less than 95% of the scalars that gdb shows rightly are shown. Floating-point
 values in registers, which the kernel cannot fetch, are left out of that share.
 
-A value is counted as stale, and not as wrong, where optimised code has reassigned a parameter and
-its DWARF still gives the value that was passed, which gdb then shows too.
+Where optimised code reassigns a parameter, its DWARF may give the value from the other side of the
+assignment, and nothing in the binary tells. If gdb shows that too, it is counted apart as mistimed.
 """
 import argparse
 import itertools
@@ -111,7 +111,7 @@ def compare(label: str, point: Point, ours: Visits, gdbs: Visits, outcome: Outco
             outcome.counts["both right"] += is_right and gdb_shown == true
             is_reassigned = path.removeprefix(f"{label}.") in point.reassigned
             if is_reassigned and shown == gdb_shown == true ^ CHANGE and "-O0" not in outcome.build:
-                outcome.counts["stale"] += 1
+                outcome.counts["mistimed"] += 1
             elif not is_right and not is_unavailable(shown):
                 outcome.counts["wrong"] += 1
                 outcome.failures.append(f"{path}: {shown!r}, not {true!r} (gdb: {gdb_shown!r})")
@@ -147,7 +147,7 @@ def share_of(counts: Counter[str]) -> float:
 
 
 def print_table(by_build: dict[str, Counter[str]]) -> None:
-    columns = ["values", "right", "stale", "wrong", "gdb right", "gdb wrong", "both right"]
+    columns = ["values", "right", "mistimed", "wrong", "gdb right", "gdb wrong", "both right"]
     print(f"{'build':18}", *(f"{column:>9}" for column in columns), "share", sep="  ")
     for build, counts in by_build.items():
         cells = (f"{counts[column]:>{max(9, len(column))}}" for column in columns)

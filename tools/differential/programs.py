@@ -99,6 +99,7 @@ class Program:
             (later if self.rng.random() < 0.6 else self.lines).append(" ".join(uses))
         self.lines.append("mark();")
         visits = [{key: values[call] for key, values in known.items()} for call in range(CALLS)]
+        self.points[-1].reassigned = reassigned
         first_line = self.points[-1].first_line
         self.points.append(Point(function, first_line, len(self.lines), visits, reassigned))
         self.lines += later
