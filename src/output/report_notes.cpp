@@ -153,8 +153,10 @@ std::string loss_warning(const Report& report) {
         "the kernel's buffer overflowed, and lost {}; {}", plural(report.lost_events, "event"),
         exact ? "the calls are still exact" : "calls marked >= are lower bounds");
     if (timed != 0) {
-        text += fmt::format(", and the times are those of {} of {} ({}%)", format_count(timed),
-                            plural(timeable, "call"), timed * 100 / std::max(timeable, timed));
+        text +=
+            fmt::format(", and the times are those of {} of {}{} ({}{}%)", format_count(timed),
+                        exact ? "" : "at least ", plural(timeable, "call"), exact ? "" : "at most ",
+                        (timed * 100 + (exact ? 0 : timeable - 1)) / std::max(timeable, timed));
     }
     return text;
 }

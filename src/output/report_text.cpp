@@ -32,13 +32,22 @@ std::string time_cell(const Column& column, const ReportRow& row, std::uint64_t 
     return below ? "<" + aligned_duration(limit_ns) : aligned_duration(time_ns);
 }
 
-std::string cell(const Column& column, const ReportRow& row, bool raw) {
+std::string rank_time_cell(const ReportRow& row, std::uint64_t time_ns, const Report& report) {
+    const std::uint64_t limit_ns =
+        report.query.selection.raw ? 0 : row.resolution_ns * row.timed / report.ranks;
+    return time_ns < limit_ns ? "<" + aligned_duration(limit_ns) : aligned_duration(time_ns);
+}
+
+std::string cell(const Column& column, const ReportRow& row, const Report& report) {
+    const bool raw = report.query.selection.raw;
     if (column.text != nullptr) return printable(row.*column.text);
     const Column::Figure figure = column.figure(row, raw);
     if (!figure) return "-";
     if (column.is_time()) return time_cell(column, row, *figure, raw);
     if (column.unit == Unit::rank) return std::to_string(*figure);
-    if (column.unit == Unit::spread && !row.spread->of_calls) return aligned_duration(*figure);
+    if (column.unit == Unit::spread && !row.spread->of_calls) {
+        return rank_time_cell(row, *figure, report);
+    }
     return (column.name == "calls" && !row.calls_exact ? ">=" : "") + format_count(*figure);
 }
 
@@ -90,9 +99,8 @@ std::string main_table(const Report& report, const ReportStyle& style, const Row
     for (const ReportRow* row : rows) {
         std::vector<std::string>& cells = table.rows.emplace_back();
         for (const Column* column : chosen) {
-            cells.push_back(column->name == "name"
-                                ? labels.name(*row)
-                                : cell(*column, *row, report.query.selection.raw));
+            cells.push_back(column->name == "name" ? labels.name(*row)
+                                                   : cell(*column, *row, report));
         }
         for (std::size_t key = 0; key < by.size(); ++key) {
             cells.insert(cells.begin() + keys_at + key, key_cell(*row, key));

@@ -158,7 +158,11 @@ Result<std::unique_ptr<Writer>> Writer::create(const std::string& folder, const 
     Marker marker{.version = format_version};
     if (origin.rank) marker.job = origin.job;
     const Folder::FirstFile first{marker_name, marker_text(marker)};
-    TRY_ASSIGN(own.recording, Folder::make(folder, owner, first, own.made_recording));
+    Result<Folder> made = Folder::make(folder, owner, first, own.made_recording);
+    if (!made)
+        return made.take_error().hint(
+            "a recording needs a new or empty folder that you may write to");
+    own.recording = *std::move(made);
     const std::string draft = fmt::format("{}{}", draft_prefix, own.part_name);
     {
         const Descriptor lock = own.recording.lock();

@@ -116,7 +116,7 @@ TEST_F(Printing, ALossSaysHowMuchOfTheTimingSurvived) {
     call(parse, 3'000'000, 3'000'001);
     EXPECT_THAT(table(), HasSubstr(">=5"));
     EXPECT_THAT(table(), HasSubstr("lost 7 events"));
-    EXPECT_THAT(table(), HasSubstr("5 of 6 calls (83%)"));
+    EXPECT_THAT(table(), HasSubstr("5 of at least 6 calls (at most 84%)"));
     EXPECT_THAT(table(), HasSubstr("--buffer-size 8M"));
     EXPECT_THAT(trace(), HasSubstr("CPU 0 lost 7 events"));
 }
