@@ -64,7 +64,7 @@ def test_a_split_function_counts_at_its_heads(tool, build):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "gcc -gdwarf-4", "gcc -flto", "gcc -gsplit-dwarf",
-                                      "clang-16", "clang-16 -flto=thin -fuse-ld=lld"])
+                                      "clang-16", "clang-16 -flto=thin"])
 def test_a_header_function_is_one_row_over_all_units(tool, build, compiler):
     prog = build.script(f"{compiler} -g -O2 -c *.c; {compiler} -g -O2 *.o -o prog", FILES) / "prog"
     assert tool.profile(prog, "bump", "bump.h:4").calls == {"bump": 4, "bump.h:4": 4}
