@@ -4,6 +4,7 @@
 #include "uprobe-count/cli/screen.hpp"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
@@ -192,6 +193,13 @@ std::size_t Screen::height() const {
 }
 
 std::optional<Key> Screen::read_key() {
+    // Without use_env(), ncurses does not follow the size by itself.
+    winsize size = {};
+    if (::ioctl(::fileno(contents_->stream), TIOCGWINSZ, &size) == 0 &&
+        is_term_resized(size.ws_row, size.ws_col) && resizeterm(size.ws_row, size.ws_col) == OK) {
+        clearok(curscr, true);
+        return Key::resize;
+    }
     const int code = wgetch(stdscr);
     if (code == '\f') clearok(curscr, true);
     return code == ERR ? std::nullopt : std::optional(key_of(code));
