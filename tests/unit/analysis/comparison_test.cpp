@@ -1,0 +1,131 @@
+#include "uprobe-count/analysis/comparison.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+namespace upc::analysis {
+namespace {
+
+using Verdict = Change::Verdict;
+using Durations = std::vector<std::int64_t>;
+
+void add_function(Measurement& run, const std::string& name, const Durations& durations,
+                  const std::string& binary = "/bin/app") {
+    ReportRow& row = run.report.rows.emplace_back(ReportRow{.name = name, .binary = binary});
+    row.calls = row.timed = durations.size();
+    if (!durations.empty()) row.raw.emplace();
+    for (const std::int64_t duration : durations) {
+        run.durations[{binary, name, 0}].add({duration, duration});
+        row.raw->total_ns += duration;
+    }
+}
+
+Measurement run_of(const Durations& durations) {
+    Measurement run;
+    add_function(run, "f", durations);
+    return run;
+}
+
+RowChange change_of(const Measurement& before, const Measurement& after, double floor = 0) {
+    return compare({&before, 1}, {&after, 1}, floor).rows.at(0);
+}
+
+// Noise that lasts for some fifty calls, as a busy neighbour's does.
+Durations drifting(std::mt19937& random, double mean_ns) {
+    std::uniform_real_distribution<double> shock(-100, 100);
+    Durations durations;
+    for (double drift = 0; durations.size() < 5000; drift = 0.98 * drift + shock(random)) {
+        durations.push_back(static_cast<std::int64_t>(mean_ns + drift));
+    }
+    return durations;
+}
+
+TEST(Student, QuantilesAreThoseOfTheTables) {
+    EXPECT_NEAR(student_quantile(0.05, 1), 12.706, 0.001);
+    EXPECT_NEAR(student_quantile(0.05, 2), 4.303, 0.001);
+    EXPECT_NEAR(student_quantile(0.05, 5), 2.571, 0.001);
+    EXPECT_NEAR(student_quantile(0.01, 30), 2.750, 0.001);
+    EXPECT_NEAR(student_quantile(0.001, 15), 4.073, 0.001);
+    EXPECT_NEAR(student_quantile(0.05, 1000), 1.962, 0.001);
+}
+
+TEST(Comparison, MarginIsWelchs) {
+    // Each mean has a variance of 5,000, with 8 degrees of freedom together: t is 2.306.
+    const Measurement before = run_of({800, 900, 1000, 1100, 1200});
+    const RowChange near = change_of(before, run_of({1030, 1130, 1230, 1330, 1430}));
+    EXPECT_NEAR(near.mean_ns.margin.value_or(0), 230.6, 0.1);
+    EXPECT_NEAR(near.total_ns.margin.value_or(0), 5 * 230.6, 0.5);
+    EXPECT_EQ(near.mean_ns.verdict, Verdict::noise);
+    EXPECT_FALSE(near.mean_ns.rose_above(0));
+    const RowChange far = change_of(before, run_of({1031, 1131, 1231, 1331, 1431}));
+    EXPECT_EQ(far.mean_ns.verdict, Verdict::changed);
+    EXPECT_TRUE(far.mean_ns.rose_above(23));
+    EXPECT_FALSE(far.mean_ns.rose_above(23.2));
+}
+
+TEST(Comparison, CorrelatedNoiseIsSeldomAChangeAndATrueChangeAlwaysIs) {
+    std::mt19937 random(1);
+    int false_changes = 0;
+    for (int trial = 0; trial < 100; ++trial) {
+        const Measurement before = run_of(drifting(random, 10'000));
+        false_changes +=
+            change_of(before, run_of(drifting(random, 10'000))).mean_ns.verdict != Verdict::noise;
+        EXPECT_TRUE(change_of(before, run_of(drifting(random, 10'500))).mean_ns.rose_above(0));
+    }
+    // A test on single calls would say "changed" in four trials out of five.
+    EXPECT_LE(false_changes, 15);
+}
+
+TEST(Comparison, ManyFunctionsShareTheRisk) {
+    Measurement before;
+    Measurement after;
+    for (const char* name : {"a", "b", "c", "d", "e"}) {
+        add_function(before, name, {800, 900, 1000, 1100, 1200});
+        add_function(after, name, {800, 900, 1000, 1100, 1200});
+    }
+    EXPECT_NEAR(change_of(before, after).mean_ns.margin.value_or(0), 335.5, 0.1);  // t at 1%
+}
+
+TEST(Comparison, FloorAndResolutionAreNoise) {
+    Measurement before = run_of(Durations(100, 1000));
+    Measurement after = run_of(Durations(100, 1040));
+    EXPECT_EQ(change_of(before, after, 5).mean_ns.verdict, Verdict::noise);
+    EXPECT_EQ(change_of(before, after, 3).mean_ns.verdict, Verdict::changed);
+    before.report.calibrated = after.report.calibrated = true;
+    after.report.rows[0].resolution_ns = 50;
+    EXPECT_EQ(change_of(before, after).mean_ns.verdict, Verdict::noise);
+    EXPECT_EQ(change_of(before, after).total_ns.verdict, Verdict::noise);
+}
+
+TEST(Comparison, OneCallCannotBeExcusedAsNoise) {
+    const RowChange change = change_of(run_of({1000}), run_of({2000}));
+    EXPECT_EQ(change.mean_ns.verdict, Verdict::too_few);
+    EXPECT_TRUE(change.mean_ns.rose_above(99));
+}
+
+TEST(Comparison, LostRecordsSpoilCallsAndTotalsButNotMeans) {
+    Measurement before = run_of(Durations(10, 1000));
+    before.report.rows[0].calls_exact = false;
+    const RowChange change = change_of(before, run_of(Durations(100, 2000)));
+    EXPECT_EQ(change.calls.verdict, Verdict::incomplete);
+    EXPECT_FALSE(change.total_ns.rose_above(0));
+    EXPECT_TRUE(change.mean_ns.rose_above(99));
+}
+
+TEST(Comparison, BinariesMatterOnlyWhereANameIsInTwo) {
+    Measurement before;
+    Measurement after;
+    add_function(before, "main", {1}, "/old/app-1");
+    add_function(before, "init", {1, 1}, "/old/liba.so");
+    add_function(before, "init", {1, 1, 1}, "/old/libb.so");
+    add_function(after, "init", {1, 1, 1}, "/new/libb.so");
+    add_function(after, "init", {1, 1}, "/new/liba.so");
+    add_function(after, "main", {1}, "/new/app-2");
+    const Comparison comparison = compare({&before, 1}, {&after, 1}, 0);
+    ASSERT_EQ(comparison.rows.size(), 3U);
+    for (const RowChange& row : comparison.rows) EXPECT_EQ(row.calls.percent(), 0) << row.name;
+}
+
+}  // namespace
+}  // namespace upc::analysis
