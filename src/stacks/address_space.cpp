@@ -7,6 +7,8 @@ namespace {
 
 // A daemon forks twice; a chain that goes on for ever must not grow for ever.
 constexpr std::size_t max_ancestors = 4;
+// A look at /proc is stamped before it is made. More leaves more of the first calls unnamed.
+constexpr std::uint64_t look_margin_ns = 20'000'000;
 
 std::uint64_t page_start(std::uint64_t address) {
     return address / page_bytes * page_bytes;
@@ -65,13 +67,15 @@ Placement AddressSpace::identify(const model::Mapping& mapping, std::uint64_t ti
 }
 
 // /proc was read at other times than the records were made, so only what all looks agree on holds.
-const model::Mapping* AddressSpace::seen_at(std::uint64_t address, std::uint64_t since_ns) const {
+const model::Mapping* AddressSpace::seen_at(std::uint64_t address, std::uint64_t since_ns,
+                                            std::uint64_t until_ns) const {
     const model::Mapping* found = nullptr;
     for (const std::int32_t pid : pids_) {
         const auto mappings = seen_->find(pid);
         if (mappings == seen_->end()) continue;
         for (const model::Mapping& each : mappings->second) {
-            if (each.time_ns < since_ns || address < each.begin || address >= each.end) continue;
+            if (each.time_ns < since_ns || each.time_ns > until_ns) continue;
+            if (address < each.begin || address >= each.end) continue;
             if (found != nullptr && (found->path != each.path || found->begin != each.begin))
                 return nullptr;
             found = &each;
@@ -82,6 +86,7 @@ const model::Mapping* AddressSpace::seen_at(std::uint64_t address, std::uint64_t
 
 Placement AddressSpace::find(std::uint64_t address, std::uint64_t now_ns) {
     std::uint64_t since_ns = since_ns_;
+    std::uint64_t until_ns = UINT64_MAX;
     const auto next = regions_.upper_bound(address);
     if (next != regions_.end() && next->second.mapping.begin <= address) {
         Region& region = next->second;
@@ -91,8 +96,10 @@ Placement AddressSpace::find(std::uint64_t address, std::uint64_t now_ns) {
         }
         if (region.placement.file != nullptr) return region.placement;
         since_ns = region.mapping.time_ns;
+        // What was loaded may be unloaded, so a later look may show its successor.
+        until_ns = now_ns - std::min(now_ns, look_margin_ns);
     }
-    const model::Mapping* const seen = seen_at(address, since_ns);
+    const model::Mapping* const seen = seen_at(address, since_ns, until_ns);
     if (seen == nullptr) return {};
     const Placement placement = identify(*seen, std::min(now_ns, seen->time_ns));
     if (placement.file != nullptr) insert({{.begin = seen->begin, .end = seen->end}, placement});

@@ -43,8 +43,8 @@ private:
 
     void insert(Region region);
     [[nodiscard]] Placement identify(const model::Mapping& mapping, std::uint64_t time_ns) const;
-    [[nodiscard]] const model::Mapping* seen_at(std::uint64_t address,
-                                                std::uint64_t since_ns) const;
+    [[nodiscard]] const model::Mapping* seen_at(std::uint64_t address, std::uint64_t since_ns,
+                                                std::uint64_t until_ns) const;
 
     CodeFiles* files_;
     const SeenMappings* seen_;
