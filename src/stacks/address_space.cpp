@@ -71,8 +71,8 @@ const model::Mapping* AddressSpace::seen_at(std::uint64_t address, std::uint64_t
                                             std::uint64_t until_ns) const {
     const model::Mapping* found = nullptr;
     for (const std::int32_t pid : pids_) {
-        const auto mappings = seen_->find(pid);
-        if (mappings == seen_->end()) continue;
+        const auto mappings = seen_->by_process.find(pid);
+        if (mappings == seen_->by_process.end()) continue;
         for (const model::Mapping& each : mappings->second) {
             if (each.time_ns < since_ns || each.time_ns > until_ns) continue;
             if (address < each.begin || address >= each.end) continue;
@@ -99,7 +99,10 @@ Placement AddressSpace::find(std::uint64_t address, std::uint64_t now_ns) {
         // What was loaded may be unloaded, so a later look may show its successor.
         until_ns = now_ns - std::min(now_ns, look_margin_ns);
     }
-    const model::Mapping* const seen = seen_at(address, since_ns, until_ns);
+    const model::Mapping* seen = seen_at(address, since_ns, until_ns);
+    if (seen == nullptr && seen_->changes_are_recorded) {
+        seen = seen_at(address, since_ns, std::min(until_ns, now_ns));
+    }
     if (seen == nullptr) return {};
     const Placement placement = identify(*seen, std::min(now_ns, seen->time_ns));
     if (placement.file != nullptr) insert({{.begin = seen->begin, .end = seen->end}, placement});

@@ -10,8 +10,11 @@
 
 namespace upc::stacks {
 
-// What was read in /proc, by process.
-using SeenMappings = std::unordered_map<std::int32_t, std::vector<model::Mapping>>;
+// What was read in /proc.
+struct SeenMappings {
+    std::unordered_map<std::int32_t, std::vector<model::Mapping>> by_process;
+    bool changes_are_recorded = false;  // so a look holds until a record says otherwise
+};
 
 // A file at its place in a process.
 struct Placement {

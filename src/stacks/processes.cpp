@@ -63,6 +63,11 @@ void Processes::update() {
     watch(Event::Kind::mmap_result, "sys_exit_mmap", {"ret"});
 }
 
+bool Processes::sees_mmap() const {
+    return std::ranges::any_of(
+        events_, [](const auto& entry) { return entry.second.kind == Event::Kind::mmap_result; });
+}
+
 Process& Processes::get(std::int32_t process) {
     if (const auto known = processes_.find(process); known != processes_.end())
         return known->second;

@@ -34,6 +34,7 @@ public:
 
     // After the part's formats have changed.
     void update();
+    [[nodiscard]] bool sees_mmap() const;
     void on_kernel_event(Bytes bytes, std::int32_t process, std::uint64_t time_ns);
     void forget_hidden_returns();
 

@@ -18,7 +18,9 @@ public:
 
     void use_folder(const std::string& part_folder) override { folder_ = part_folder; }
     void add_mappings(std::span<const model::Mapping> mappings) override {
-        for (const model::Mapping& mapping : mappings) part_->seen[mapping.pid].push_back(mapping);
+        for (const model::Mapping& mapping : mappings) {
+            part_->seen.by_process[mapping.pid].push_back(mapping);
+        }
     }
 
     Result<> begin_part(const analysis::PartState& state) override;
@@ -82,6 +84,7 @@ Result<> Tracker::begin_part(const analysis::PartState& state) {
 Result<> Tracker::update_part() {
     if (!model::records_callers(part_->plan)) return {};
     part_->processes.update();
+    part_->seen.changes_are_recorded = part_->processes.sees_mmap();
     part_->under_return_probe = sites_under_return_probes(part_->plan);
     if (folder_.empty()) return {};
     // The binaries can stand in for notes that are damaged, and the figures need neither.

@@ -124,7 +124,9 @@ def test_attaching_to_a_process_that_has_its_plugin_loaded(folder, tool):
     wait_until(host.stdout.readline)
     run = tool.start("run", "-o", "rec", "-p", host.pid, *STACK, "./host", "callback")
     wait_until(lambda: list(folder.glob("rec/part-*/facts.jsonl")))
-    tool.finish(host, input="\n")
+    print(file=host.stdin, flush=True)
+    wait_until(lambda: "libtwo" in (folder / "rec/part-0/facts.jsonl").read_text())
+    tool.finish(host)
     tool.finish(run)
     assert chains(tool.figures("rec"))[0] == ["callback", "inner", "one", "main"]
 
