@@ -51,8 +51,10 @@ Result<Outcome> make_plan(const Request& request) {
     Outcome outcome;
     std::vector<Diagnostic> unused_filters;
     for (Opened& opened : binaries) {
-        TRY_ASSIGN(BinaryOutcome one, plan_binary(*opened.binary, opened.words, request,
-                                                  condition ? &*condition : nullptr));
+        Result<BinaryOutcome> planned =
+            plan_binary(*opened.binary, opened.words, request, condition ? &*condition : nullptr);
+        if (!planned) return resolve::with_warnings(*opened.binary, planned.take_error());
+        BinaryOutcome& one = *planned;
         opened.binary.reset();
         if (one.unused_filter) unused_filters.push_back(*one.unused_filter);
         std::ranges::move(one.warnings, std::back_inserter(outcome.warnings));

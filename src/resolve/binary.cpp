@@ -227,4 +227,13 @@ std::vector<Diagnostic> Binary::take_warnings() {
     return std::exchange(contents_->warnings, {});
 }
 
+Diagnostic with_warnings(Binary& binary, Diagnostic problem) {
+    for (const Diagnostic& warning : binary.take_warnings()) {
+        if (std::ranges::count(problem.notes, warning.message) > 0) continue;
+        problem.notes.push_back(warning.message);
+        problem.hints.insert(problem.hints.begin(), warning.hints.begin(), warning.hints.end());
+    }
+    return problem;
+}
+
 }  // namespace upc::resolve

@@ -141,15 +141,6 @@ void add_other_meanings(Binary& binary, const spec::Point& point, Diagnostic& pr
 
 }  // namespace
 
-Diagnostic with_warnings(Binary& binary, Diagnostic problem) {
-    for (const Diagnostic& warning : binary.take_warnings()) {
-        if (std::ranges::count(problem.notes, warning.message) > 0) continue;
-        problem.notes.push_back(warning.message);
-        problem.hints.insert(problem.hints.begin(), warning.hints.begin(), warning.hints.end());
-    }
-    return problem;
-}
-
 bool imports(const Binary& binary, std::string_view symbol) {
     return std::ranges::count(binary.file().imports(), symbol) > 0;
 }

@@ -9,9 +9,6 @@ namespace upc::resolve {
 Diagnostic function_not_found(Binary& binary, const spec::Point& point, bool sought_copies);
 Diagnostic source_file_not_found(Binary& binary, const spec::Point& point);
 
-// Moves the binary's warnings into the error: a stale or missing file may well be its cause.
-Diagnostic with_warnings(Binary& binary, Diagnostic problem);
-
 // Whether the binary takes a function of exactly this name from a library.
 bool imports(const Binary& binary, std::string_view symbol);
 

@@ -76,4 +76,7 @@ private:
     std::unique_ptr<Contents> contents_;
 };
 
+// Moves the binary's warnings into the error: a stale or missing file may well be its cause.
+Diagnostic with_warnings(Binary& binary, Diagnostic problem);
+
 }  // namespace upc::resolve
