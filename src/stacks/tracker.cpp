@@ -7,7 +7,6 @@
 #include "uprobe-count/stacks/capture.hpp"
 
 namespace upc::stacks {
-namespace {
 
 // The kernel keeps 64 for each thread. Those that longjmp skips are never taken out.
 constexpr std::size_t max_hidden_returns = 100'000;
@@ -166,8 +165,6 @@ public:
     Result<> begin_part(const analysis::PartState& /*state*/) override { return {}; }
     void on_call(const analysis::Call& /*call*/) override {}
 };
-
-}  // namespace
 
 std::unique_ptr<analysis::StackWalker> make_tracker() {
     return std::make_unique<Tracker>(false);
