@@ -132,6 +132,10 @@ ValueSummary ValueTally::summary() const {
     return summary;
 }
 
+[[gnu::cold]] void Figures::begin_correcting() {
+    corrected = std::make_unique<Durations>(raw);
+}
+
 void Figures::add_untimed(Call::Outcome outcome) {
     abandoned += outcome == Call::Outcome::abandoned;
     unfinished += outcome == Call::Outcome::unfinished;

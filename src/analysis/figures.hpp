@@ -82,7 +82,7 @@ struct Figures {
     bool other_keys = false;
 
     // Gives what the call added to the total.
-    Elapsed add(const Call& call, const model::Calibration* calibration) {
+    [[gnu::always_inline]] Elapsed add(const Call& call, const model::Calibration* calibration) {
         ++calls;
         if (!call.timed()) {
             add_untimed(call.outcome);
@@ -93,7 +93,7 @@ struct Figures {
                                 ? Claim{id, call.duration, call.off_cpu.value_or(OffCpu())}
                                 : call.claim(id);
         if (calibration != nullptr) {
-            if (!corrected) corrected = std::make_unique<Durations>(raw);
+            if (!corrected) begin_correcting();
             resolution_sum_ns += calibration->resolution_after(call.duration.correction_ns());
         }
         raw.add(call.duration.raw_ns, claim.time.raw_ns, call.self.raw_ns);
@@ -105,6 +105,7 @@ struct Figures {
         return claim.time;
     }
 
+    void begin_correcting();
     void add_untimed(Call::Outcome outcome);
     void add_values(const Call& call, std::size_t key_count);
     void fill(ReportRow& row, bool histograms) const;

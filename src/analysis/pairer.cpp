@@ -93,7 +93,7 @@ Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const V
     state_.paths.assign(1, {});
 }
 
-void Pairer::on_hit(const ProbeHit& hit) {
+[[gnu::noinline]] void Pairer::take_every_step(const ProbeHit& hit) {
     const SiteSteps& site = hit.site;
     const std::uint64_t goroutine = site.goroutine_field ? hit.field(*site.goroutine_field) : 0;
     const Place place{
@@ -111,6 +111,33 @@ void Pairer::on_hit(const ProbeHit& hit) {
     }
     if (!site.leaves.empty()) leave(hit, place);
     meters.cost_ns += site.cost.after_ns;
+}
+
+// What take_every_step() would do, without its loops, if nothing unusual is going on.
+[[gnu::always_inline]] inline bool Pairer::take_sole_step(const Step& step, const ProbeHit& hit) {
+    Strand& strand = hit.thread.strand;
+    if (walker_ != nullptr || hit.time_ns >= table_.rows[step.row].stop_ns) return false;
+    if (step.kind == ActionKind::enter) {
+        if (!strand.jumps.empty() || hit.follows_gap || open_gaps_ != 0) return false;
+        strand.meters.cost_ns += hit.site.cost.before_ns;
+        enter(step, hit, {strand}, false);
+    } else {
+        OpenCall* const top = strand.top;
+        if (top == nullptr || !is_exit_of(*top, step, hit, frame_of(step, hit, 0))) return false;
+        // More calls end here if they share the frame.
+        if (top->below.call != nullptr && top->below.call->frame.address == top->frame.address) {
+            return false;
+        }
+        strand.meters.cost_ns += hit.site.cost.before_ns;
+        last_id_before_hit_ = last_id_;
+        returned(*top, step, hit);
+    }
+    strand.meters.cost_ns += hit.site.cost.after_ns;
+    return true;
+}
+
+void Pairer::on_hit(const ProbeHit& hit) {
+    if (!hit.site.sole_step || !take_sole_step(*hit.site.sole_step, hit)) take_every_step(hit);
 }
 
 [[gnu::always_inline]] inline bool Pairer::applies(const Step& step, const ProbeHit& hit) const {
@@ -141,7 +168,8 @@ void Pairer::on_hit(const ProbeHit& hit) {
 }
 
 // Calls that are open at a frame that is entered again never returned, unless they jumped here.
-void Pairer::settle_frame(const Step& step, const ProbeHit& hit, const FrameKey& frame) {
+[[gnu::noinline]] void Pairer::settle_frame(const Step& step, const ProbeHit& hit,
+                                            const FrameKey& frame) {
     const std::vector<model::Site>& sites = state_.part->plan.sites;
     for (OpenCall* next = open_.candidates(frame); next != nullptr;) {
         OpenCall& earlier = *std::exchange(next, next->next);

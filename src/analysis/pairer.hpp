@@ -25,7 +25,7 @@ struct ProbeHit {
     std::uint32_t cpu = 0;
     bool follows_gap = false;  // it is its CPU's first record after one
 
-    [[nodiscard]] std::uint64_t field(model::FieldIndex index) const {
+    [[nodiscard, gnu::always_inline]] std::uint64_t field(model::FieldIndex index) const {
         return layout.fields[index].number(bytes);
     }
     [[nodiscard]] SiteRecord record(const Step& step) const {
@@ -58,6 +58,8 @@ private:
         std::uint64_t goroutine = 0;
     };
 
+    bool take_sole_step(const Step& step, const ProbeHit& hit);
+    void take_every_step(const ProbeHit& hit);
     [[nodiscard]] bool applies(const Step& step, const ProbeHit& hit) const;
     void open(const Step& step, const ProbeHit& hit, const Place& place);
     void enter(const Step& step, const ProbeHit& hit, const Place& place, bool after_tail_jump);

@@ -24,7 +24,7 @@ constexpr std::uint64_t sleeping_states = 0xff;
 
 // A hit writes the newer generation's record first. So once a thread has one of those, each later
 // record of the site from an older generation is a second copy.
-bool is_second_copy(const Tag& tag, ThreadState& thread) {
+[[gnu::noinline]] bool is_second_copy(const Tag& tag, ThreadState& thread) {
     std::uint32_t& newest = thread.generations[tag.site->index];
     newest = std::max(newest, tag.generation);
     return tag.generation < newest;
@@ -70,7 +70,10 @@ struct Pipeline::Contents {
     void on_scheduler(const KernelRecord& record, std::uint64_t time_ns);
     void end_thread(std::int32_t tid);
     void begin_gap(std::uint32_t cpu, const recording::RecordPlace& mark);
-    bool end_gap(std::uint32_t cpu, std::uint64_t time_ns);
+    [[gnu::noinline]] bool leave_gap_behind(std::uint32_t cpu) {
+        return cpus_after_gap.erase(cpu) != 0;
+    }
+    void end_gap(std::uint32_t cpu, std::uint64_t time_ns);
 
     const model::Part& part;
     std::vector<CallSink*> sinks;
@@ -108,8 +111,7 @@ Result<> Pipeline::Contents::load_part() {
 [[gnu::always_inline]] inline void Pipeline::Contents::on_record(
     const recording::PageBatch& batch, const recording::RecordPlace& place) {
     if (place.is_gap()) return begin_gap(batch.cpu, place);
-    if (!open_gaps.empty() && end_gap(batch.cpu, place.time_ns)) cpus_after_gap.insert(batch.cpu);
-    state.last_ns = std::max(state.last_ns, place.time_ns);
+    if (!open_gaps.empty()) end_gap(batch.cpu, place.time_ns);
     const Bytes bytes = batch.bytes_of(place);
     // The pages were read on another core, and are in its cache.
     __builtin_prefetch(bytes.data() + std::min(prefetch_bytes, batch.pages.size() - place.offset));
@@ -120,7 +122,7 @@ Result<> Pipeline::Contents::load_part() {
     if (bytes.size() < layout->fixed_bytes) {
         ++state.damaged;
     } else if (layout->kind == EventLayout::Kind::probe) {
-        const bool follows_gap = !cpus_after_gap.empty() && cpus_after_gap.erase(batch.cpu) != 0;
+        const bool follows_gap = !cpus_after_gap.empty() && leave_gap_behind(batch.cpu);
         on_probe(*layout, bytes, place.time_ns, batch.cpu, follows_gap);
     } else if (layout->kind >= EventLayout::Kind::sched_switch) {
         on_scheduler({*layout, bytes}, place.time_ns);
@@ -133,6 +135,7 @@ void Pipeline::Contents::take_until(std::uint64_t until_ns) {
     table.update_stops(part);
     for (std::span<const Merger::Item> items; !(items = merger.next(until_ns)).empty();) {
         for (const auto& [batch, place] : items) on_record(*batch, *place);
+        state.last_ns = std::max(state.last_ns, items.back().place->time_ns);
     }
 }
 
@@ -152,7 +155,8 @@ inline void Pipeline::Contents::on_probe(const EventLayout& layout, Bytes bytes,
     pairer.on_hit({*tag->site, layout, bytes, thread, time_ns, cpu, follows_gap});
 }
 
-void Pipeline::Contents::on_task(const KernelRecord& record, std::uint64_t time_ns) {
+[[gnu::noinline]] void Pipeline::Contents::on_task(const KernelRecord& record,
+                                                   std::uint64_t time_ns) {
     if (walker != nullptr) {
         const ThreadState& thread = threads.get(recording::thread_id_of(record.bytes), time_ns);
         walker->on_kernel_event(record.bytes, thread.process, time_ns);
@@ -195,7 +199,8 @@ void Pipeline::Contents::end_thread(std::int32_t tid) {
     threads.remove(tid);
 }
 
-void Pipeline::Contents::on_scheduler(const KernelRecord& record, std::uint64_t time_ns) {
+[[gnu::noinline]] void Pipeline::Contents::on_scheduler(const KernelRecord& record,
+                                                        std::uint64_t time_ns) {
     ThreadState* const thread = threads.find(record.id(0));
     if (record.layout.kind == EventLayout::Kind::sched_waking) {
         if (thread != nullptr && thread->activity == Activity::blocked) {
@@ -213,7 +218,8 @@ void Pipeline::Contents::on_scheduler(const KernelRecord& record, std::uint64_t 
     }
 }
 
-void Pipeline::Contents::begin_gap(std::uint32_t cpu, const recording::RecordPlace& mark) {
+[[gnu::noinline]] void Pipeline::Contents::begin_gap(std::uint32_t cpu,
+                                                     const recording::RecordPlace& mark) {
     auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
     if (gap == open_gaps.end()) {
         gap = open_gaps.insert(gap, {.cpu = cpu, .begin_ns = mark.time_ns});
@@ -224,14 +230,14 @@ void Pipeline::Contents::begin_gap(std::uint32_t cpu, const recording::RecordPla
     ++state.gaps;
 }
 
-bool Pipeline::Contents::end_gap(std::uint32_t cpu, std::uint64_t time_ns) {
+[[gnu::noinline]] void Pipeline::Contents::end_gap(std::uint32_t cpu, std::uint64_t time_ns) {
     const auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
-    if (gap == open_gaps.end()) return false;
+    if (gap == open_gaps.end()) return;
     gap->end_ns = time_ns;
     for (CallSink* sink : sinks) sink->on_gap(*gap);
     open_gaps.erase(gap);
     pairer.end_gap();
-    return true;
+    cpus_after_gap.insert(cpu);
 }
 
 Pipeline::Pipeline(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}

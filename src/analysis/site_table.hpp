@@ -28,6 +28,8 @@ struct SiteSteps {
     std::optional<model::FieldIndex> goroutine_field;
     std::vector<Step> openings;  // all but the leaves, which come last
     std::vector<Step> leaves;
+    // Most sites only begin or only end the calls of one function, whenever they are hit.
+    std::optional<Step> sole_step;
 };
 
 struct RowRules {

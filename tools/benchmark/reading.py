@@ -24,11 +24,11 @@ class Recording:
 
 
 @functools.cache
-def record(workshop: Workshop, calls: int) -> Recording:
+def record(workshop: Workshop, calls: int, threads: int) -> Recording:
     program = workshop.build("flood")
     path = workshop.new_path("recording")
     outcome, figures = workshop.profile("-o", path, program, "step_*", "--",
-                                        program, workshop.cpus, calls, 0)
+                                        program, threads, calls, 0)
     check_calls(figures, int(outcome.stdout))
     return Recording(path, int(outcome.stdout), outcome.peak_bytes)
 
@@ -45,8 +45,14 @@ def reporter(workshop: Workshop, recording: Recording, peaks: list[int]) -> Call
 
 
 def report(workshop: Workshop, sheet: Sheet) -> None:
-    sheet.title(f"report on {REPORT_CALLS:,} calls")
-    recording = record(workshop, REPORT_CALLS)
+    for threads in sorted({1, workshop.cpus}):
+        compare_reports(workshop, sheet, threads)
+
+
+def compare_reports(workshop: Workshop, sheet: Sheet, threads: int) -> None:
+    whose = "one thread" if threads == 1 else f"{threads} threads"
+    sheet.title(f"report on {REPORT_CALLS:,} calls by {whose}")
+    recording = record(workshop, REPORT_CALLS, threads)
     data = workshop.new_path("uftrace")
 
     def with_uftrace() -> float:
@@ -54,7 +60,7 @@ def report(workshop: Workshop, sheet: Sheet) -> None:
         if not data.exists():
             workshop.execute("uftrace", "record", "-d", data, "--no-libcall", "--no-event",
                              workshop.build("flood", "-pg", name="flood-pg"),
-                             workshop.cpus, REPORT_CALLS, 0)
+                             threads, REPORT_CALLS, 0)
         outcome = workshop.measure("uftrace", "report", "-d", data)
         if f" {recording.calls // 4}  step_parse" not in outcome.stdout:
             raise Unavailable("uftrace did not record every call")
@@ -63,14 +69,15 @@ def report(workshop: Workshop, sheet: Sheet) -> None:
     peaks: list[int] = []
     samples = take_turns({OURS: reporter(workshop, recording, peaks), "uftrace": with_uftrace}, 7)
     sheet.figures(samples, OURS)
-    sheet.target("times faster than uftrace", ratio(samples["uftrace"], samples[OURS]), least=3)
+    sheet.target(f"times faster than uftrace, {whose}", ratio(samples["uftrace"], samples[OURS]),
+                 least=3)
     sheet.memory("running", recording.peak_bytes)
     sheet.memory("reporting", max(peaks))
 
 
 def report_tenfold(workshop: Workshop, sheet: Sheet) -> None:
     sheet.title(f"report on {10 * REPORT_CALLS:,} calls")
-    small, large = record(workshop, REPORT_CALLS), record(workshop, 10 * REPORT_CALLS)
+    small, large = (record(workshop, times * REPORT_CALLS, workshop.cpus) for times in (1, 10))
     small_name, large_name = (f"{OURS}, {one.calls // 10**6} million" for one in (small, large))
     small_peaks: list[int] = []
     large_peaks: list[int] = []
@@ -89,7 +96,7 @@ def report_tenfold(workshop: Workshop, sheet: Sheet) -> None:
 
 def trace(workshop: Workshop, sheet: Sheet) -> None:
     sheet.title(f"trace to a file, {TRACE_CALLS:,} calls")
-    recording = record(workshop, TRACE_CALLS)
+    recording = record(workshop, TRACE_CALLS, workshop.cpus)
     exported = workshop.new_path("trace.dat")
 
     def to_file(*words: Word) -> float:

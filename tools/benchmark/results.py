@@ -77,7 +77,7 @@ class Sheet:
                 self.note(f"{name:44} not measured: {sample.why_not}")
                 continue
             times = ratio(sample, samples[base]) if base not in ("", name) else None
-            against = f"{times:8.2f} x {base}" if times else ""
+            against = f"{times:8.2f} x {base}" if times and times >= 0.01 else ""
             self.note(f"{name:44} {show(sample.median):>9} {sample.spread:>7} {against}".rstrip())
 
     def target(self, what: str, value: float | None, least: float | None = None,
