@@ -38,6 +38,8 @@ Result<> Instance::create() const {
 }
 
 Result<> Instance::remove() const {
+    // Left to rmdir, the events go after the pid filter, and that waits for more grace periods.
+    (void)truncate("set_event");
     if (::rmdir(folder_.c_str()) == 0) return {};
     const int cause = errno;
     if (cause == ENOENT || cause == ENODEV) return {};

@@ -78,7 +78,7 @@ def compare_reports(workshop: Workshop, sheet: Sheet, threads: int) -> None:
 def report_tenfold(workshop: Workshop, sheet: Sheet) -> None:
     sheet.title(f"report on {10 * REPORT_CALLS:,} calls")
     small, large = (record(workshop, times * REPORT_CALLS, workshop.cpus) for times in (1, 10))
-    small_name, large_name = (f"{OURS}, {one.calls // 10**6} million" for one in (small, large))
+    small_name, large_name = (f"{OURS}, {one.calls:,} calls" for one in (small, large))
     small_peaks: list[int] = []
     large_peaks: list[int] = []
     samples = take_turns({small_name: reporter(workshop, small, small_peaks),
