@@ -132,6 +132,24 @@ Bytes string_offsets_of(const UnitHeader& unit, Bytes section) {
     return head(tail(section, *base), load<std::uint32_t>(section.data() + *base - 8));
 }
 
+// Most units that name a popular function only call it. In C, whose functions are all at the top
+// level, finding that out costs a fraction of reading the unit.
+bool only_declares(const UnitHeader& unit, std::span<const std::string> words) {
+    const std::uint64_t language = unsigned_of(unit.die, DW_AT_language).value_or(0);
+    if (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11) return false;
+    bool declares = false;
+    for (Dwarf_Die child : Children(unit.die)) {
+        if (dwarf_tag(&child) != DW_TAG_subprogram) continue;
+        if (std::ranges::find(words, name_of(child)) == words.end()) continue;
+        if (dwarf_hasattr(&child, DW_AT_declaration) == 0 ||
+            dwarf_hasattr(&child, DW_AT_inline) != 0) {
+            return false;
+        }
+        declares = true;
+    }
+    return declares;
+}
+
 // The header of the unit's line table, which lists its files.
 Bytes line_header_of(const UnitHeader& unit, Bytes section) {
     const std::optional<std::uint64_t> offset = unsigned_of(unit.die, DW_AT_stmt_list);
@@ -170,8 +188,9 @@ std::vector<DieRef> DebugInfo::units_inlining(std::span<const std::string> words
     std::vector<DieRef> found;
     for (UnitHeader& unit : c.unit_headers()) {
         survey(unit, abbreviations);
-        if (unit.is_skeleton || (unit.has_inlined_copies &&
-                                 (takes_all || unit.names_lie_elsewhere || names_a_word(unit)))) {
+        if (unit.is_skeleton ||
+            (unit.has_inlined_copies && (takes_all || unit.names_lie_elsewhere ||
+                                         (names_a_word(unit) && !only_declares(unit, words))))) {
             if (const DieRef root = c.root_of(unit.die)) found.push_back(root);
         }
     }
