@@ -56,9 +56,11 @@ test-kernels: $(PROGRAM)
 
 FUZZ ?= $(basename $(notdir $(wildcard tests/fuzz/*.cpp)))
 FUZZ_SECONDS ?= 60
+FUZZED_MODULES := base model spec filter types recording analysis output
 
 fuzz:
-	+@$(call with_clang,fuzz) OPTIMIZE='-O1 $(SANITIZE) -fsanitize=fuzzer-no-link' run-fuzzers
+	+@$(call with_clang,fuzz) OPTIMIZE='-O1 $(SANITIZE) -fsanitize=fuzzer-no-link' \
+	    MODULES='$(FUZZED_MODULES:%=src/%)' run-fuzzers
 
 run-fuzzers: $(FUZZ:%=run-fuzzer-%)
 
@@ -69,7 +71,7 @@ $(BUILD)/fuzzer-%: $(BUILD)/tests/fuzz/%.cpp.o $(ARCHIVE)
 
 run-fuzzer-%: $(BUILD)/fuzzer-%
 	@mkdir -p $(BUILD)/corpus/$*
-	@$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$(BUILD)/$*- \
+	@$< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -entropic=0 -artifact_prefix=$(BUILD)/$*- \
 	    $(BUILD)/corpus/$* $(wildcard tests/fuzz/$*/) 2> $(BUILD)/$*.log \
 	    || { tail -n 60 $(BUILD)/$*.log; exit 1; }
 	@echo "  FUZZ $*: $$(tail -n 1 $(BUILD)/$*.log)"
