@@ -8,7 +8,7 @@
 
 namespace upc::spec {
 
-// perf's filters over names: globs joined by `|`, `&`, `!` and parentheses, as in 'get_* & !*_slow'.
+// perf's filters over names: globs joined by `|`, `&`, `!` and parentheses, as in 'get* & !*slow'.
 // `matches` says whether one glob holds.
 Result<bool> passes_name_filter(const std::string& filter,
                                 const std::function<bool(const std::string& glob)>& matches);
