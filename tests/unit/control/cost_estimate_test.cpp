@@ -8,7 +8,7 @@ namespace {
 using Kind = model::Site::Kind;
 
 // A machine whose costs are known. Reading the clock takes 20 ns on either side of a call.
-struct Machine {
+struct SimulatedMachine {
     // Each stretch but the last ends with a record.
     void call(Trial trial, std::initializer_list<std::uint64_t> stretches_ns) {
         const std::uint64_t start_ns = now_ns;
@@ -52,13 +52,13 @@ void expect_true_costs(const std::optional<model::Calibration>& found) {
 }
 
 TEST(CostEstimate, FindsBothSidesOfEachKind) {
-    Machine machine;
+    SimulatedMachine machine;
     machine.rounds(10);
     expect_true_costs(machine.estimate());
 }
 
 TEST(CostEstimate, LeavesOutInterruptedCalls) {
-    Machine machine;
+    SimulatedMachine machine;
     machine.rounds(10);
     for (int i = 0; i < 8; ++i) {
         machine.call(Trial::bare, {4'000'000});
@@ -69,14 +69,14 @@ TEST(CostEstimate, LeavesOutInterruptedCalls) {
 }
 
 TEST(CostEstimate, PrefersTheQuieterOfTwoCpus) {
-    Machine machine;
+    SimulatedMachine machine;
     machine.rounds(10);
     for (int i = 0; i < 15; ++i) machine.call(Trial::emulated, {820, 390});
     expect_true_costs(machine.estimate());
 }
 
 TEST(CostEstimate, UsesWhatASmallBufferKept) {
-    Machine machine;
+    SimulatedMachine machine;
     machine.rounds(20);
     // Five records a round. The cut falls between the two of one call.
     machine.stamps_ns.erase(machine.stamps_ns.begin(), machine.stamps_ns.begin() + 54);
@@ -84,11 +84,11 @@ TEST(CostEstimate, UsesWhatASmallBufferKept) {
 }
 
 TEST(CostEstimate, GivesNothingForTooFewRecords) {
-    Machine machine;
+    SimulatedMachine machine;
     machine.rounds(20);
     machine.stamps_ns.resize(15);
     EXPECT_FALSE(machine.estimate());
-    EXPECT_FALSE(Machine().estimate());
+    EXPECT_FALSE(SimulatedMachine().estimate());
 }
 
 TEST(CostEstimate, ChargesASiteForEachReadOfMemory) {
