@@ -114,7 +114,7 @@ public:
             const Result<> checked = bench_.values.check_filter(*bench_.filter, readings_);
             const bool is_used =
                 std::ranges::any_of(plan.rows, [](const auto& row) { return !row.filter.empty(); });
-            if (is_used) TRY(checked);
+            if (is_used && !checked) return checked.take_error();
             if (!is_used)
                 outcome.unused_filter =
                     checked ? error("the filter names no value").at(bench_.filter->span)
