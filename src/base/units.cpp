@@ -105,6 +105,17 @@ std::optional<std::uint64_t> parse_size(std::string_view text, std::uint64_t bar
     return parse_scaled(text, units, bare_unit_bytes);
 }
 
+std::optional<double> parse_percentage(std::string_view text) {
+    text = trim(text);
+    if (text.ends_with('%')) text = trim(text.substr(0, text.size() - 1));
+    if (text.starts_with('+')) text.remove_prefix(1);
+    double percent = 0;
+    const auto [stop, failure] = std::from_chars(text.data(), text.data() + text.size(), percent);
+    if (failure != std::errc() || stop != text.data() + text.size() || !(percent >= 0))
+        return std::nullopt;
+    return percent;
+}
+
 std::uint64_t monotonic_ns() {
     timespec now{};
     ::clock_gettime(CLOCK_MONOTONIC, &now);

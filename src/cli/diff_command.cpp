@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <filesystem>
 #include <set>
 
 #include "uprobe-count/analysis/aggregator.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
 #include "uprobe-count/cli/probe_options.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/cli/view_commands.hpp"
@@ -31,15 +31,8 @@ struct DiffFlags {
 
 Result<std::optional<double>> percent_from(std::string_view option, const std::string& typed) {
     if (typed.empty()) return std::optional<double>();
-    std::string_view text = trim(typed);
-    if (text.ends_with('%')) text = trim(text.substr(0, text.size() - 1));
-    if (text.starts_with('+')) text.remove_prefix(1);
-    double percent = 0;
-    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), percent);
-    if (failure == std::errc() && end == text.data() + text.size() && percent >= 0 &&
-        percent <= max_percent) {
-        return std::optional(percent);
-    }
+    const std::optional<double> percent = parse_percentage(typed);
+    if (percent && *percent <= max_percent) return percent;
     return bad_option_value(option, typed, "a percentage of 0 or more, such as 10");
 }
 

@@ -1,7 +1,6 @@
 #include "uprobe-count/cli/run_options.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -18,15 +17,11 @@ constexpr std::uint64_t longest_duration_ns = UINT64_MAX / 2;
 
 Result<std::optional<double>> parse_percent(const std::string& typed) {
     if (typed.empty()) return std::optional<double>();
-    std::string_view text = trim(typed);
-    if (text.ends_with('%')) text = trim(text.substr(0, text.size() - 1));
-    double percent = 0;
-    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), percent);
-    if (failure != std::errc() || end != text.data() + text.size() ||
-        !(percent > 0 && percent <= 1000)) {
+    const std::optional<double> percent = parse_percentage(typed);
+    if (!percent || *percent == 0 || *percent > 1000) {
         return bad_option_value("--max-overhead", typed, "a percentage above 0 and up to 1000");
     }
-    return std::optional(percent);
+    return percent;
 }
 
 Result<control::RunRequest> request_from(const RunOptions& options) {

@@ -167,7 +167,7 @@ void ChromeExporter::end_with_arguments(const Call& call) {
     if (call.timed() && state_->part->calibration && !raw_) {
         append_number(key("corrected ns"), call.duration.shown_ns(false));
     }
-    if (const std::string_view why = why_untimed(call.outcome); !why.empty()) {
+    if (const std::string_view why = why_untimed(call, state_->part->plan); !why.empty()) {
         append_json(key("not timed"), why);
     }
     text += "}}";

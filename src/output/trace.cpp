@@ -7,6 +7,7 @@
 #include "columns.hpp"
 #include "line_queue.hpp"
 #include "stacks.hpp"
+#include "untimed.hpp"
 #include "uprobe-count/analysis/selector.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -22,17 +23,6 @@ constexpr std::size_t max_trace_indent = 40;
 constexpr std::size_t stack_indent = 26;  // a little past the margin
 // How long a live trace holds back the lines after a call, for its result.
 constexpr std::uint64_t live_patience_ns = 250'000'000;
-
-// Empty for the outcomes that need no explaining.
-std::string_view outcome_text(Outcome outcome, bool has_unseen_exits) {
-    switch (outcome) {
-    case Outcome::abandoned: return has_unseen_exits ? "exit not seen" : "never returned";
-    case Outcome::unfinished: return has_unseen_exits ? "exit not seen" : "still open";
-    case Outcome::lost: return "events lost";
-    case Outcome::evicted: return "too many open calls";
-    default: return {};
-    }
-}
 
 // The three formats differ too little in their needs for a class each.
 class TracePrinter final : public analysis::CallSink {
@@ -63,7 +53,6 @@ private:
         std::string row;
         std::vector<std::string> keys;  // each with what follows it; empty for $retval in text
         bool is_function = false;
-        bool has_unseen_exits = false;
         bool conditional = false;  // whether a call is shown is known only at its end
     };
 
@@ -96,7 +85,6 @@ Result<> TracePrinter::update_part() {
     for (const model::Row& row : std::span(part_->plan.rows).subspan(names_.size())) {
         Names& names = names_.emplace_back();
         names.is_function = row.kind == model::Row::Kind::function;
-        names.has_unseen_exits = !row.untimed_reason.empty();
         names.conditional = selector_.has_condition() || !row.filter.empty();
         json ? append_json(names.row, row.name) : void(names.row = printable(row.name));
         for (const std::string& key : row.value_keys) {
@@ -150,8 +138,7 @@ void TracePrinter::append_start(std::string& text, const Call& call) const {
 }
 
 void TracePrinter::append_end(std::string& text, const Call& call) const {
-    if (const std::string_view why = outcome_text(call.outcome, names_[call.row].has_unseen_exits);
-        !why.empty()) {
+    if (const std::string_view why = why_untimed(call, part_->plan); !why.empty()) {
         text.append("  <").append(why).append(">");
         return;
     }
@@ -239,8 +226,7 @@ void TracePrinter::print_json(const Call& call) {
     member(", \"duration_ns\": ", duration(style_.selection.raw));
     if (part_->calibration) member(", \"raw_duration_ns\": ", duration(true));
     member(", \"depth\": ", call.depth);
-    if (const std::string_view why = outcome_text(call.outcome, names_[call.row].has_unseen_exits);
-        !why.empty()) {
+    if (const std::string_view why = why_untimed(call, part_->plan); !why.empty()) {
         text.append(", \"untimed\": \"").append(why).append("\"");
     }
     if (call.stack != nullptr) {

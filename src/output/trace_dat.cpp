@@ -134,7 +134,7 @@ void TraceDatExporter::on_call(const Call& call) {
         if (auto value = call.value(key))
             (later ? at_exit_ : at_entry_).push_back(*std::move(value));
     }
-    if (const std::string_view why = why_untimed(call.outcome); !why.empty()) {
+    if (const std::string_view why = why_untimed(call, part_->plan); !why.empty()) {
         at_entry_.push_back(
             {.kind = Value::Kind::text, .text = std::string(why), .name = "untimed"});
     }

@@ -19,6 +19,9 @@ std::optional<std::uint64_t> parse_duration(std::string_view text, std::uint64_t
 // "64M", "512 KiB", "1g" to bytes, in powers of 1024. A bare number is in `bare_unit_bytes`.
 std::optional<std::uint64_t> parse_size(std::string_view text, std::uint64_t bare_unit_bytes);
 
+// "5", "2.5%", "+10 %". Never negative.
+std::optional<double> parse_percentage(std::string_view text);
+
 // CLOCK_MONOTONIC, which is the `mono` clock of the kernel's records.
 std::uint64_t monotonic_ns();
 

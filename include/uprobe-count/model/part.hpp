@@ -70,18 +70,6 @@ struct Mapping {
     std::string path;
 };
 
-// What one hit costs the traced thread, for each kind of site.
-struct SiteCosts {
-    std::uint32_t emulated_ns = 1000;
-    std::uint32_t stepped_ns = 10'000;
-    std::uint32_t returning_ns = 1000;  // beyond the hit at the entry that arms it
-
-    [[nodiscard]] std::uint32_t of(Site::Kind kind) const {
-        if (kind == Site::Kind::returning) return returning_ns;
-        return kind == Site::Kind::emulated ? emulated_ns : stepped_ns;
-    }
-};
-
 struct Part {
     Origin origin;
     Plan plan;
@@ -90,7 +78,7 @@ struct Part {
     std::vector<EventFormat> formats;
     std::vector<Generation> generations;
     std::vector<StoppedRow> stopped;
-    SiteCosts site_costs;
+
     std::optional<Calibration> calibration;  // without one, times are not corrected
     std::uint64_t buffer_bytes = 0;          // of the kernel's buffer on each CPU
 
