@@ -23,7 +23,7 @@ struct RankFigures {
     Elapsed total;
 };
 
-// The rows of all parts that have one binary and name.
+// The rows of all parts that have one binary, name and filter.
 struct Function {
     std::string binary;
     model::Row row;
@@ -62,6 +62,9 @@ struct Aggregator::Contents {
     explicit Contents(Query asked)
         : query(std::move(asked)), selector(query.selection), splitter(query) {}
 
+    using FunctionNumbers =
+        std::map<std::tuple<std::string, std::string, std::size_t, std::string>, std::uint32_t>;
+
     // What each call needs of its row, kept together.
     struct Route {
         Figures* figures = nullptr;
@@ -69,6 +72,7 @@ struct Aggregator::Contents {
     };
 
     Result<> load_part();
+    void tell_filters_apart(FunctionNumbers::const_iterator added);
     Figures& new_figures();
     Figures& figures_by_keys(const Call& call, Function& function);
     void add_to_rank(Function& function, std::int64_t rank, Elapsed total);
@@ -79,7 +83,7 @@ struct Aggregator::Contents {
     Selector selector;
     Splitter splitter;
     std::deque<Function> functions;
-    std::map<std::tuple<std::string, std::string, std::size_t>, std::uint32_t> function_numbers;
+    FunctionNumbers function_numbers;
     std::deque<Figures> figures;
     std::set<std::int64_t> ranks;
     CallTree tree;
@@ -111,9 +115,12 @@ Result<> Aggregator::Contents::load_part() {
         std::size_t& running = namesakes[{binary, row.name}];
         const std::size_t occurrence = running;
         if (!stopped.contains(index)) ++running;
-        const auto [found, added] =
-            function_numbers.try_emplace({binary, row.name, occurrence}, functions.size());
-        if (added) functions.push_back({.binary = binary, .row = row});
+        const auto [found, added] = function_numbers.try_emplace(
+            {binary, row.name, occurrence, row.filter}, functions.size());
+        if (added) {
+            functions.push_back({.binary = binary, .row = row});
+            tell_filters_apart(found);
+        }
         Function& function = functions[found->second];
         if (added && query.by.empty()) function.whole = &new_figures();
         rows.push_back({.function = found->second});
@@ -121,6 +128,22 @@ Result<> Aggregator::Contents::load_part() {
                           query.values && query.by.empty() ? row.value_keys.size() : 0});
     }
     return {};
+}
+
+// Rows that differ only in their filters are neighbours in the map.
+void Aggregator::Contents::tell_filters_apart(FunctionNumbers::const_iterator added) {
+    const auto first = added == function_numbers.begin() ? added : std::prev(added);
+    const auto past = std::ranges::next(added, 2, function_numbers.end());
+    for (auto other = first; other != past; ++other) {
+        const auto& [binary, name, occurrence, filter] = other->first;
+        if (other == added ||
+            added->first != std::tie(binary, name, occurrence, std::get<3>(added->first)))
+            continue;
+        for (const std::uint32_t number : {other->second, added->second}) {
+            model::Row& row = functions[number].row;
+            if (!row.filter.empty()) row.name = fmt::format("{} [{}]", name, row.filter);
+        }
+    }
 }
 
 Figures& Aggregator::Contents::new_figures() {

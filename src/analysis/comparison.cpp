@@ -120,13 +120,14 @@ Summary summarise(const Samples& samples, bool raw) {
 }
 
 Change judge(const std::optional<Estimate>& before, const std::optional<Estimate>& after,
-             WelchTest& test, double least_margin, bool complete) {
+             WelchTest& test, double least_margin, std::pair<bool, bool> complete) {
     Change change;
     if (before) change.before = before->value;
     if (after) change.after = after->value;
     if (!before || !after) return change;
-    if (!complete) {
+    if (!complete.first || !complete.second) {
         change.verdict = Verdict::incomplete;
+        change.rose_at_least = complete.first && after->value - before->value > least_margin;
         return change;
     }
     const std::optional<double> margin = test.margin(*before, *after);
@@ -154,16 +155,28 @@ void judge_row(RowChange& row, Summary before, Summary after, WelchTest& test, d
     const double total_resolution_ns =
         resolution_ns * std::max(calls_in_total(before), calls_in_total(after));
     row.calls =
-        judge(before.calls, after.calls, test, 0, before.calls_complete && after.calls_complete);
+        judge(before.calls, after.calls, test, 0, {before.calls_complete, after.calls_complete});
     row.mean_ns = judge(before.mean_ns, after.mean_ns, test,
-                        std::max(floor * value_of(before.mean_ns), resolution_ns), true);
+                        std::max(floor * value_of(before.mean_ns), resolution_ns), {true, true});
     row.total_ns = judge(before.total_ns, after.total_ns, test,
                          std::max(floor * value_of(before.total_ns), total_resolution_ns),
-                         before.total_complete && after.total_complete);
+                         {before.total_complete, after.total_complete});
 }
 
 double size_of(const Change& change) {
     return std::abs(change.after.value_or(0) - change.before.value_or(0));
+}
+
+// Under different filters the two sides are of different calls.
+void discount_if_filters_differ(RowChange& row, const std::array<Samples, 2>& sides) {
+    std::set<std::string_view> filters;
+    for (const Samples& side : sides) {
+        for (const Sample& sample : side) filters.insert(sample.row->filter);
+    }
+    for (Change* change : {&row.calls, &row.mean_ns, &row.total_ns}) {
+        if (filters.size() == 1 || change->verdict == Verdict::none) continue;
+        *change = {change->before, change->after, std::nullopt, Verdict::incomplete};
+    }
 }
 
 bool is_timed(const Samples& samples) {
@@ -197,7 +210,7 @@ std::optional<double> Change::percent() const {
 }
 
 bool Change::rose_above(double limit_percent) const {
-    const bool stands = verdict == Verdict::changed || verdict == Verdict::too_few;
+    const bool stands = verdict == Verdict::changed || verdict == Verdict::too_few || rose_at_least;
     return stands && percent().value_or(0) > limit_percent;
 }
 
@@ -224,6 +237,7 @@ Comparison compare(std::span<const Measurement> before, std::span<const Measurem
             RowChange{.name = std::get<1>(identity), .binary = std::get<0>(identity)});
         judge_row(row, summarise(sides[0], !found.corrected), summarise(sides[1], !found.corrected),
                   test, noise_floor_percent / 100);
+        discount_if_filters_differ(row, sides);
     }
     std::ranges::stable_sort(found.rows, std::greater(), [](const RowChange& row) {
         return std::pair(size_of(row.total_ns), size_of(row.calls));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
 
 namespace upc::analysis {
 namespace {
@@ -53,6 +54,32 @@ std::string names_of(const std::vector<std::size_t>& parts,
     }
     if (parts.size() > max_named) names.push_back(fmt::format("{} more", parts.size() - max_named));
     return join(names, ", ");
+}
+
+// A node that died, or whose folder was not copied, would otherwise lower the totals unseen.
+void warn_of_missing_and_repeated_parts(Report& report) {
+    std::map<std::pair<std::string, std::uint64_t>, std::set<std::int64_t>> ranks_of_jobs;
+    std::set<std::tuple<std::string, std::uint64_t, std::uint64_t, std::optional<std::int64_t>>>
+        seen;
+    bool is_repeated = false;
+    for (const model::Origin& origin : report.origins) {
+        if (origin.rank && origin.job_ranks)
+            ranks_of_jobs[{origin.job, *origin.job_ranks}].insert(*origin.rank);
+        is_repeated |=
+            origin.start_wall_ns != 0 &&
+            !seen.emplace(origin.host, origin.start_wall_ns, origin.start_ns, origin.rank).second;
+    }
+    if (is_repeated)
+        report.warnings.emplace_back(
+            "one recording is a copy of another, so its calls count twice");
+    for (const auto& [job, ranks] : ranks_of_jobs) {
+        if (ranks.size() >= job.second) continue;
+        std::int64_t missing = 0;
+        while (ranks.contains(missing)) ++missing;
+        report.warnings.push_back(fmt::format(
+            "these figures are of {} of the job's {}; the first that is missing is rank {}",
+            format_count(ranks.size()), plural(job.second, "rank"), missing));
+    }
 }
 
 }  // namespace
@@ -117,12 +144,14 @@ void Ledger::add_stops(const model::Part& part, std::span<const PartRow> rows) {
         last_rows[rows[index].function] = index;
     for (const model::StoppedRow& stopped : part.stopped) {
         if (stopped.row >= rows.size()) continue;
+        const bool goes_on = last_rows[rows[stopped.row].function] != stopped.row;
+        if (goes_on && stopped.time_ns < part.origin.start_ns) continue;  // before the last reset
         Entry& entry = entries_[rows[stopped.row].function];
         const std::uint64_t after_ns =
             stopped.time_ns - std::min(stopped.time_ns, part.origin.start_ns);
         entry.stopped_after_ns = std::min(entry.stopped_after_ns.value_or(after_ns), after_ns);
         entry.stopped_reason = stopped.reason;
-        if (last_rows[rows[stopped.row].function] != stopped.row) {
+        if (goes_on) {
             entry.stopped_reason += "; the figures go on from the later probe";
         }
         // In a set the user stopped it. A run was asked for all the calls, and has only some.
@@ -137,6 +166,7 @@ Report Ledger::outline() const {
                                       ? warning
                                       : names_of(parts, report.origins) + ": " + warning);
     }
+    warn_of_missing_and_repeated_parts(report);
     if (report.origins.empty()) {
         report.incomplete = true;
         report.warnings.emplace_back(

@@ -121,7 +121,7 @@ Result<std::vector<output::Excess>> find_excesses(const Comparison& comparison,
             if (each.change->rose_above(limit_percent)) excesses.push_back(each);
         }
     }
-    if (judged_any) return excesses;
+    if (judged_any || !excesses.empty()) return excesses;
     return error("--fail-above has nothing to judge")
         .note("no function has whole figures on both sides, and calls on the second")
         .hint("record both with the same probes; `uprobe-count report` shows what each has");

@@ -68,6 +68,9 @@ Result<int> finish(OutputFile& file, const analysis::Report& report, const std::
     TRY(file.commit());
     if (std::ferror(file.stream()) != 0) return 0;
     for (const Diagnostic& warning : output::report_warnings(report)) print_warning(warning);
+    if (!report.has_all_records()) {
+        print_warning(error("the export holds only the calls whose records survived"));
+    }
     if (std::ranges::all_of(report.rows, [](const auto& row) { return row.calls == 0; })) {
         print_warning(
             error("there are no calls in it").hint("`uprobe-count report` says the likely reason"));

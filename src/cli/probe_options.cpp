@@ -1,5 +1,6 @@
 #include "uprobe-count/cli/probe_options.hpp"
 
+#include <iconv.h>
 #include <unistd.h>
 
 #include "uprobe-count/base/file.hpp"
@@ -15,11 +16,34 @@ constexpr std::size_t max_probe_words = 100'000;
 // The kernel reads at most 64 words with one fetch.
 constexpr std::uint64_t max_string_limit_bytes = 511;
 
+// Windows saves UTF-16, and text pasted from a page has no-break spaces.
+Result<std::string> as_plain_utf8(std::string text, const std::string& path) {
+    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+        std::string converted(2 * text.size(), '\0');
+        char* in = text.data();
+        char* out = converted.data();
+        std::size_t in_left = text.size();
+        std::size_t out_left = converted.size();
+        iconv_t converter = ::iconv_open("UTF-8", "UTF-16");
+        if (reinterpret_cast<std::intptr_t>(converter) != -1) {
+            ::iconv(converter, &in, &in_left, &out, &out_left);
+            ::iconv_close(converter);
+        }
+        if (in_left != 0)
+            return error("{} cannot be read as UTF-16", path).hint("save it as UTF-8");
+        text = converted.substr(0, converted.size() - out_left);
+    }
+    for (std::size_t at = 0; (at = text.find("\xc2\xa0", at)) != std::string::npos;)
+        text.replace(at, 2, "  ");
+    return text;
+}
+
 Result<std::vector<spec::Word>> words_in_file(const std::string& path) {
     const bool is_stdin = path == "-";
-    TRY_ASSIGN(const std::string contents,
-               is_stdin ? read_all(STDIN_FILENO, "stdin", max_probe_file_bytes)
-                        : read_file(path, max_probe_file_bytes));
+    TRY_ASSIGN(std::string contents, is_stdin
+                                         ? read_all(STDIN_FILENO, "stdin", max_probe_file_bytes)
+                                         : read_file(path, max_probe_file_bytes));
+    TRY_ASSIGN(contents, as_plain_utf8(std::move(contents), path));
     std::vector<spec::Word> words = spec::split_probe_file(contents, is_stdin ? "stdin" : path);
     if (words.empty()) return error("{} holds no probe", path).hint("write one probe on each line");
     return words;

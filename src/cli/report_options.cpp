@@ -175,6 +175,12 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
             .hint("choose one key's calls instead: --tree --where 'tid == 1234'")
             .usage();
     }
+    if (flags.tree && style.format == output::Format::text &&
+        !(flags.sort.empty() && flags.fields.empty())) {
+        return error("--tree has its own order and columns")
+            .hint("leave out --sort and --fields")
+            .usage();
+    }
     return ReportRequest{std::move(query), std::move(style)};
 }
 

@@ -82,6 +82,7 @@ Result<model::Part> begin_part(const tracefs::Instance& instance,
     if (placement) {
         part.origin.job = placement->job;
         part.origin.rank = placement->rank;
+        part.origin.job_ranks = placement->ranks;
     }
     stamp_start(part.origin);
     return part;

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -320,17 +319,9 @@ Result<> Run::trace(const RunListener& listener) {
 }
 
 std::vector<Diagnostic> Run::advice() const {
-    const model::Part& part = contents_->part;
     std::vector<Diagnostic> advice;
     if (std::optional<Diagnostic> slowed = contents_->meter->complaint()) {
         advice.push_back(*std::move(slowed));
-    }
-    if (part.lost_events > 0) {
-        const std::uint64_t larger_mb =
-            std::max<std::uint64_t>(std::bit_ceil(part.buffer_bytes * 4) >> 20U, 16);
-        advice.push_back(error("the kernel's buffer of {} for each CPU overflowed",
-                               format_size(part.buffer_bytes))
-                             .hint(fmt::format("try --buffer-size {}M", larger_mb)));
     }
     return advice;
 }

@@ -135,7 +135,8 @@ void write_tree(JsonOut& json, const Report& report) {
             return node.timed == 0 ? Column::Figure() : elapsed.shown_ns(raw);
         };
         json.line().open('{').member("name", node.name).member("depth", node.depth);
-        json.member("calls", node.calls).member("timed", node.timed);
+        json.member("calls", node.calls).member("calls_exact", report.has_all_records());
+        json.member("timed", node.timed);
         json.member("total_ns", time(node.total)).member("self_ns", time(node.self)).close('}');
     }
     json.close(']');

@@ -83,7 +83,10 @@ std::string row_notes(const Report& report, ShownRows shown, bool all) {
         const auto untimed = [&](std::uint64_t calls, const std::string& why) {
             if (calls != 0) remarks.add(row->name, why, calls);
         };
-        if (row->untimed_reason.empty()) {
+        if (row->stopped_after_ns && row->untimed_reason.empty()) {
+            untimed(row->abandoned + row->unfinished,
+                    "had not returned when the probe was stopped");
+        } else if (row->untimed_reason.empty()) {
             untimed(row->abandoned, "never returned (an exception, longjmp, exit or exec)");
             untimed(row->unfinished, "had not returned when the records end");
         } else {
@@ -148,7 +151,8 @@ std::string loss_warning(const Report& report) {
         timed += row.timed;
         timeable += row.calls;
     }
-    const bool exact = std::ranges::all_of(report.rows, &ReportRow::calls_exact);
+    const bool exact =
+        !report.query.tree && std::ranges::all_of(report.rows, &ReportRow::calls_exact);
     std::string text = fmt::format(
         "the kernel's buffer overflowed, and lost {}; {}", plural(report.lost_events, "event"),
         exact ? "the calls are still exact" : "calls marked >= are lower bounds");
@@ -179,8 +183,12 @@ std::vector<Diagnostic> report_warnings(const Report& report) {
     std::vector<Diagnostic> warnings;
     if (report.lost_events != 0) {
         Diagnostic& loss = warnings.emplace_back(Diagnostic{.message = loss_warning(report)});
-        const std::uint64_t mebibytes = (4 * report.buffer_bytes + (1U << 20U) - 1) >> 20U;
+        // A set's buffer must hold all that happens between two reports.
+        constexpr std::uint64_t usual_record_bytes = 64;
         const bool is_set = !report.origins.front().set_name.empty();
+        const std::uint64_t wanted_bytes =
+            4 * report.buffer_bytes + (is_set ? report.lost_events * usual_record_bytes : 0);
+        const std::uint64_t mebibytes = (wanted_bytes + (1U << 20U) - 1) >> 20U;
         loss.hints.push_back(
             fmt::format("{}probe less, or use {}", is_set ? "report more often, " : "",
                         mebibytes == 0 ? "a bigger --buffer-size"

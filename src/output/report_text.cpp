@@ -124,7 +124,8 @@ std::string tree_table(const Report& report, const ReportStyle& style) {
         };
         std::string indent(2 * std::min<std::size_t>(node.depth, max_indented_depth), ' ');
         if (node.depth > max_indented_depth) indent += fmt::format("[{}] ", node.depth);
-        table.rows.push_back({time(node.total), time(node.self), format_count(node.calls),
+        table.rows.push_back({time(node.total), time(node.self),
+                              (report.has_all_records() ? "" : ">=") + format_count(node.calls),
                               indent + printable(node.name)});
     }
     return table.render(style.columns, style.colour);

@@ -119,6 +119,7 @@ void members(auto& archive, Origin& origin) {
     archive("kernel", origin.kernel);
     archive("job", origin.job);
     archive("rank", origin.rank);
+    archive("job_ranks", origin.job_ranks);
     archive("set_name", origin.set_name);
     archive("command", origin.command);
     archive("start_wall_ns", origin.start_wall_ns);
@@ -168,6 +169,7 @@ void members(auto& archive, Part& part) {
     archive("buffer_bytes", part.buffer_bytes);
     archive("site_hits", part.site_hits);
     archive("lost_events", part.lost_events);
+    archive("stored_page_bytes", part.stored_page_bytes);
     archive("end_ns", part.end_ns);
     archive("warnings", part.warnings);
     archive("incomplete", part.incomplete);

@@ -71,8 +71,10 @@ std::optional<Marker> parse_marker(std::string_view text) {
     return marker;
 }
 
-std::string manifest_text(const model::Part& part) {
-    return line_of(JsonWriter::encode(part));
+std::string manifest_text(const model::Part& part, std::uint64_t stored_page_bytes) {
+    auto manifest = JsonWriter::encode(part);
+    manifest["stored_page_bytes"] = stored_page_bytes;
+    return line_of(manifest);
 }
 
 Result<> parse_manifest(std::string_view text, model::Part& part) {

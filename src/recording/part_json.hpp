@@ -24,7 +24,7 @@ std::string marker_text(const Marker& marker);
 std::optional<Marker> parse_marker(std::string_view text);
 
 // All of a part but its plan.
-std::string manifest_text(const model::Part& part);
+std::string manifest_text(const model::Part& part, std::uint64_t stored_page_bytes);
 Result<> parse_manifest(std::string_view text, model::Part& part);
 
 // A line for each binary, row, site and skipped name, so that no reader holds all of it as JSON.

@@ -170,6 +170,13 @@ Result<model::Part> read_part(const std::string& part_folder) {
         if (btf) part.plan.binaries[index].btf = *std::move(btf);
     }
     if (const Result<> valid = validate(part); !valid) return damaged(part_folder, valid.error());
+    TRY_ASSIGN(const std::uint64_t present, page_bytes_in(part_folder, part.page_bytes));
+    if (present < part.stored_page_bytes) {
+        part.incomplete = true;
+        part.warnings.push_back(
+            fmt::format("the recording is incomplete: {} of its pages are missing; copy it again",
+                        format_size(part.stored_page_bytes - present)));
+    }
     return part;
 }
 
@@ -225,6 +232,13 @@ Result<std::vector<PageFile>> open_pages(const std::string& part_folder, std::ui
     }
     std::ranges::sort(files, {}, &PageFile::cpu);
     return files;
+}
+
+Result<std::uint64_t> page_bytes_in(const std::string& part_folder, std::uint32_t page_bytes) {
+    TRY_ASSIGN(const std::vector<PageFile> files, open_pages(part_folder, page_bytes));
+    std::uint64_t bytes = 0;
+    for (const PageFile& file : files) bytes += file.size_bytes;
+    return bytes;
 }
 
 }  // namespace upc::recording

@@ -212,7 +212,8 @@ Result<> Writer::save(const model::Part& part) {
         TRY(own.folder.replace(plan_name, plan_text(part.plan)));
         own.saved_extent = extent;
     }
-    return own.folder.replace(manifest_name, manifest_text(part));
+    TRY_ASSIGN(const std::uint64_t stored, page_bytes_in(own.folder.path(), part.page_bytes));
+    return own.folder.replace(manifest_name, manifest_text(part, stored));
 }
 
 Result<> Writer::append_pages(std::uint32_t cpu, Bytes pages) {

@@ -53,13 +53,14 @@ struct Change {
         noise,       // no larger than `margin`
         changed,     // larger
         too_few,     // there are too few calls to tell how much they vary
-        incomplete,  // records were lost, or the probe was stopped early
+        incomplete,  // records were lost, the probe was stopped early, or the filters differ
     };
 
     std::optional<double> before;
     std::optional<double> after;
     std::optional<double> margin;
     Verdict verdict = Verdict::none;
+    bool rose_at_least = false;  // `incomplete`, but what is missing could only add to the rise
 
     // Infinite for a rise from zero. Nothing if the verdict is `none`.
     [[nodiscard]] std::optional<double> percent() const;

@@ -136,6 +136,9 @@ struct Report {
     std::uint64_t overhead_ns = 0;  // what the probes cost, summed over all threads
     bool incomplete = false;        // records are missing that nothing counted; see `warnings`
     std::vector<std::string> warnings;
+
+    // If not, what is counted from records alone, such as the tree, is a lower bound.
+    [[nodiscard]] bool has_all_records() const { return lost_events == 0 && !incomplete; }
 };
 
 }  // namespace upc::analysis

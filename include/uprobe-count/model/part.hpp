@@ -20,10 +20,11 @@ struct Origin {
     std::string kernel;
     std::string job;  // the launcher's name for the job, or empty
     std::optional<std::int64_t> rank;
-    std::string set_name;              // empty for a run
-    std::vector<std::string> command;  // empty for a set or an attached run
-    std::uint64_t start_wall_ns = 0;   // since 1970
-    std::uint64_t start_ns = 0;        // the same moment on the records' clock
+    std::optional<std::uint64_t> job_ranks;  // how many the job has, if its launcher says
+    std::string set_name;                    // empty for a run
+    std::vector<std::string> command;        // empty for a set or an attached run
+    std::uint64_t start_wall_ns = 0;         // since 1970
+    std::uint64_t start_ns = 0;              // the same moment on the records' clock
 };
 
 // The kernel's `format` file of an event that was enabled: a probe event or one of its own.
@@ -87,6 +88,9 @@ struct Part {
     std::vector<std::uint64_t> site_hits;
     // Records that the kernel overwrote, by its own statistics. The pages mark where.
     std::uint64_t lost_events = 0;
+
+    // What the page files held when the manifest was written. Only the reader fills this in.
+    std::uint64_t stored_page_bytes = 0;
 
     std::optional<std::uint64_t> end_ns;  // absent while it runs, and if the writer was killed
     std::vector<std::string> warnings;    // for every reader of its figures

@@ -43,4 +43,7 @@ struct PageFile {
 // In order of CPU.
 Result<std::vector<PageFile>> open_pages(const std::string& part_folder, std::uint32_t page_bytes);
 
+// The size of the whole pages of all CPUs.
+Result<std::uint64_t> page_bytes_in(const std::string& part_folder, std::uint32_t page_bytes);
+
 }  // namespace upc::recording
