@@ -147,7 +147,8 @@ Result<std::vector<PerfEvent>> make_perf_events(const model::Plan& plan, const s
             }
             const model::Binary& binary = plan.binaries[row.binary];
             add_site(by_row[action.row],
-                     {group_of(point, binary, row), event_of(point, row), binary, row.name},
+                     {group_of(point, binary, row), event_of(point, row), binary,
+                      point.event.empty() ? row.name : site.label},
                      site_of(site, action, row));
         }
     }

@@ -104,6 +104,13 @@ Result<SetView> join_set(OpenSet& set, model::Plan plan) {
         warnings.push_back(error("the set already has {}{}", plan.rows[repeats.redundant[0]].name,
                                  others > 0 ? " and " + plural(others, "other") : ""));
     }
+    if (!repeats.superseded.empty()) {
+        const model::Row& earlier = set.part().plan.rows[repeats.superseded[0]];
+        const std::size_t others = repeats.superseded.size() - 1;
+        warnings.push_back(error("this replaces the set's probe '{}'{}", earlier.definition,
+                                 others > 0 ? " and " + plural(others, "other") : "")
+                               .hint("to record more values there, name them all in one probe"));
+    }
     plan = without_rows(std::move(plan), repeats.redundant);
     const std::size_t first_row = set.part().plan.rows.size();
     if (!plan.rows.empty()) TRY(set.join(std::move(plan)));

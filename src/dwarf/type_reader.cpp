@@ -280,9 +280,13 @@ private:
     // clang leaves a class to the unit that defines its constructor or instantiates its template.
     Type declared_record(Dwarf_Die die) {
         const std::string name = scope_prefix_of(die) + std::string(name_of(die));
-        if (name ==
-            "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >") {
-            return library_string(die);
+        constexpr std::string_view string_class =
+            "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >";
+        if (name == string_class) return library_string(die);
+        if (name == std::string(string_class) + "::_Alloc_hider") {
+            return structure(
+                "_Alloc_hider", 8,
+                {{"_M_p", &keep(model::pointer_to(keep(model::character_type()))), 0}});
         }
         if (!definitions_) index_definitions();
         const auto found = definitions_->find(name);

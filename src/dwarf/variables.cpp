@@ -98,9 +98,26 @@ Dwarf_Die declaration_of(Dwarf_Die die) {
 
 std::vector<Variable> variables_of(DieRef scope, model::LinkAddress address) {
     std::vector<Variable> variables = parameters_of(die_of(scope));
+    // Go lists the unnamed results of a function with `defer` twice.
+    std::set<std::string> results;
+    std::erase_if(variables, [&](const Variable& variable) {
+        return variable.kind == Kind::result && !variable.name.empty() &&
+               !results.insert(variable.name).second;
+    });
     number_repeats(variables);
     add_locals(die_of(scope), address, true, 0, variables);
     return variables;
+}
+
+std::vector<Variable> statics_without_function(DieRef unit) {
+    std::vector<Variable> statics;
+    for (const Dwarf_Die holder : Children(unit_of(die_of(unit)))) {
+        if (tag_of(holder) != DW_TAG_subprogram || !name_of(holder).empty()) continue;
+        for (const Dwarf_Die child : Children(holder)) {
+            if (tag_of(child) == DW_TAG_variable) statics.push_back(describe(child, Kind::global));
+        }
+    }
+    return statics;
 }
 
 std::vector<Variable> globals_beside(DieRef entry) {

@@ -129,12 +129,18 @@ std::string why_empty(const Report& report) {
     if (std::ranges::any_of(report.rows, has_filter)) {
         return "No call passed the filter, or no probe was hit.\n";
     }
+    const auto has_note = [](const ReportRow& row) { return !row.notes.empty(); };
+    if (const auto noted = std::ranges::find_if(report.rows, has_note);
+        noted != report.rows.end()) {
+        text = fmt::format("{}: {}\n{}", printable(noted->name), printable(noted->notes.front()),
+                           text);
+    }
     if (!origin.set_name.empty()) {
         text += "Run the program and report again; calls count from `add` or `reset` on.\n";
     } else if (origin.command.empty()) {
         text += "The process did not run that code while it was watched.\n";
     } else {
-        text += "The command did not run that code.\n";
+        text += "The command did not run the probed instructions.\n";
     }
     if (report.rows.empty()) return text;
     return text + fmt::format("If it should have, check that it uses this very file: {}\n",

@@ -50,8 +50,11 @@ Result<> plan_place(Workbench& bench, RowDraft& draft, const Place& place) {
 void note_inlined_copies(const Workbench& bench, RowDraft& draft) {
     const auto copies = static_cast<std::size_t>(
         std::ranges::count(draft.wish.target.places, Place::Kind::inlined, &Place::kind));
-    if (copies == 0 || draft.row.kind != model::Row::Kind::function || bench.request.count_only)
-        return;
+    if (copies == 0 || draft.row.kind != model::Row::Kind::function) return;
+    draft.note(
+        "inlined calls are counted by the compiler's marks, which miss or add calls where it "
+        "merged paths or rounds");
+    if (bench.request.count_only) return;
     std::string& reason = draft.row.untimed_reason;
     if (!reason.empty()) reason += "; ";
     reason += copies == 1 ? "1 inlined copy is counted but not timed"

@@ -128,7 +128,13 @@ std::string_view doubt_about(const Body& body, const resolve::Place& line,
         return "this line has no instructions of its own, and other paths join where it is marked, "
                "so the count may be too high";
     }
-    return {};
+    // The compiler merges like statements of different paths and keeps one's mark, or none.
+    const bool runs_on_every_call = starts.size() == 1 &&
+                                    !can_leave_avoiding(body, body.entry, starts[0]) &&
+                                    !body.is_in_loop(starts[0]);
+    if (runs_on_every_call) return {};
+    return "optimised code: this counts the compiler's marks of the line, which miss or add runs "
+           "where it merged paths or rounds";
 }
 
 }  // namespace

@@ -289,8 +289,9 @@ Result<Point> parse_point(const Word& word) {
 
 std::string spell_function(std::string_view name) {
     const auto is_plain = [](char c) { return is_identifier_character(c) || c == '.'; };
-    const bool like_address = name.starts_with("0x") || name.starts_with("0X");
-    if (!like_address && std::ranges::all_of(name, is_plain)) return std::string(name);
+    const bool has_odd_start =
+        name.starts_with("0x") || name.starts_with("0X") || name.starts_with(byte_order_mark);
+    if (!has_odd_start && std::ranges::all_of(name, is_plain)) return std::string(name);
     const Result<Point> point = parse_point({std::string(name), ""});
     if (point && point->kind == Point::Kind::function && !point->is_glob &&
         point->function == name) {
@@ -304,7 +305,7 @@ std::string spell_function(std::string_view name) {
     for (std::size_t at = 0; (at = escaped.find("operator", at)) != std::string::npos; at += 2) {
         escaped.insert(at, 1, '\\');
     }
-    return like_address ? "\\" + escaped : escaped;
+    return has_odd_start ? "\\" + escaped : escaped;
 }
 
 std::string spell_source_file(std::string_view path) {

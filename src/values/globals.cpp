@@ -151,6 +151,27 @@ Object symbol_object(Program& program, const Symbol& symbol) {
     return object;
 }
 
+// Only its symbol, "parse.count" or "parse(int)::count", says whose such a static is.
+std::optional<Object> find_stray_static(Program& program, dwarf::DieRef scope,
+                                        const std::string& name) {
+    const std::string function =
+        dwarf::scope_prefix_of(scope) + std::string(dwarf::declared_name(scope));
+    for (const Variable& variable : dwarf::statics_without_function(dwarf::source_unit_of(scope))) {
+        if (variable.name != name) continue;
+        Object object = global_object(program, variable);
+        for (const Symbol& symbol : program.binary().symbols()) {
+            if (!is_data(symbol) || symbol.name.find(name) == std::string_view::npos ||
+                model::address_of(location_of(program.binary(), symbol)) !=
+                    model::address_of(object.location))
+                continue;
+            const std::string owner = dwarf::demangle(symbol.name);
+            if (owner.starts_with(function + ".") || owner.starts_with(function + "("))
+                return object;
+        }
+    }
+    return std::nullopt;
+}
+
 }  // namespace
 
 Location through_got(const resolve::Binary& binary, Location location) {
@@ -180,6 +201,7 @@ Result<std::optional<Object>> find_global(Program& program, dwarf::DieRef scope,
                                           const std::string& name) {
     std::vector<Object> found;
     if (scope) {
+        if (std::optional<Object> own = find_stray_static(program, scope, name)) return own;
         const auto& globals = program.globals_of(dwarf::source_unit_of(scope));
         if (const Variable* visible = find_visible(globals, dwarf::scope_prefix_of(scope), name)) {
             found.push_back(global_object(program, *visible));

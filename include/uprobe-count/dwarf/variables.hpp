@@ -64,4 +64,7 @@ bool precedes_declaration(DieRef scope, model::LinkAddress address, std::uint32_
 std::vector<std::uint32_t> lines_within(DieRef scope,
                                         const std::vector<model::AddressRange>& ranges);
 
+// clang puts the statics of a function that it inlined everywhere under a nameless one.
+std::vector<Variable> statics_without_function(DieRef unit);
+
 }  // namespace upc::dwarf
