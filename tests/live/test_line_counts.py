@@ -77,25 +77,27 @@ def test_each_copy_of_an_unrolled_line_counts(build, tool):
     assert run.values("i") == [0, 1, 2, 3]
 
 
-BARE_RETURN = r"""
+MERGED = r"""
 volatile int sink;
 __attribute__((noipa)) void note(int v) { sink = v; }
-__attribute__((noipa)) int pick(int n) {
-    int sum = n * 3;
-    if (n < 2) { note(n); goto out; }
-    note(1);
-    note(2);
-    if (n == 7) note(3);
-    sum = sum;  // bare
-out:
-    note(sum);
-    return sum;
+__attribute__((noipa)) int check(int k) {
+    note(k);  // always
+    if (k == 1) {
+        note(9);  // first
+        return -1;
+    }
+    if (k == 3) {
+        note(9);
+        return -1;
+    }
+    return 0;
 }
-int main(void) { for (int i = 0; i < 5; i++) pick(i); }
+int main(void) { for (int k = 0; k < 5; k++) check(k); }
 """
 
 
-def test_a_line_without_code_is_right_or_doubted(build, tool):
-    name = f"prog.c:{line_of(BARE_RETURN, '// bare')}"
-    row = tool.profile(build.c(BARE_RETURN, "-g -O1"), name).row(name)
-    assert row["calls"] == 3 or "may be too high" in str(row["notes"])
+def test_a_line_that_may_have_been_merged_says_so(build, tool):
+    always, first = (f"prog.c:{line_of(MERGED, marker)}" for marker in ("// always", "// first"))
+    run = tool.profile(build.c(MERGED, "-g -O2"), always, first)
+    assert run.row(always)["calls"] == 5 and not run.row(always).get("notes")
+    assert "merged" in str(run.row(first)["notes"])
