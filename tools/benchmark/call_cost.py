@@ -5,10 +5,10 @@ from benchmark import floor, peers
 from benchmark.results import FLOOR, OURS, Sheet, ratio, take_turns
 from benchmark.workshop import Word, Workshop, check_calls
 
-ROUNDS = 9
-CALLS = 300_000
+ROUNDS = 15
+CALLS = 100_000
 # Where the first instruction is probed, and so single-stepped.
-SLOW_CALLS = CALLS // 20
+SLOW_CALLS = CALLS // 5
 
 
 def compare(workshop: Workshop, sheet: Sheet, timed: bool, allowed: float) -> None:

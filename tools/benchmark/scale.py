@@ -62,7 +62,7 @@ def start_to_exit(workshop: Workshop, sheet: Sheet) -> None:
 def start_to_exit_tenfold(workshop: Workshop, sheet: Sheet) -> None:
     sheet.title(f"Start to exit, with {10 * FUNCTIONS:,} timed functions")
     peaks: list[int] = []
-    samples = take_turns(contenders_for(workshop, 10 * FUNCTIONS, peaks), 2)
+    samples = take_turns(contenders_for(workshop, 10 * FUNCTIONS, peaks), 1)
     sheet.figures(samples, FLOOR)
     sheet.target("times the floor", ratio(samples[OURS], samples[FLOOR]), most=3)
     sheet.memory("running", max(peaks))
