@@ -89,20 +89,26 @@ struct Figures {
             return {};
         }
         ++timed;
-        const Claim claim = call.claims == nullptr
-                                ? Claim{id, call.duration, call.off_cpu.value_or(OffCpu())}
-                                : call.claim(id);
+        // As numbers: a struct that was just written in halves stalls the processor if copied
+        // whole.
+        std::int64_t raw_total_ns = call.duration.raw_ns;
+        std::int64_t corrected_total_ns = call.duration.corrected_ns;
+        if (call.claims != nullptr || call.off_cpu) {
+            const Claim claim =
+                call.claims == nullptr ? Claim{id, call.duration, *call.off_cpu} : call.claim(id);
+            raw_total_ns = claim.time.raw_ns;
+            corrected_total_ns = claim.time.corrected_ns;
+            if (call.off_cpu) off_cpu = off_cpu.value_or(OffCpu()) + claim.off_cpu;
+        }
         if (calibration != nullptr) {
             if (!corrected) begin_correcting();
             resolution_sum_ns += calibration->resolution_after(call.duration.correction_ns());
         }
-        raw.add(call.duration.raw_ns, claim.time.raw_ns, call.self.raw_ns);
+        raw.add(call.duration.raw_ns, raw_total_ns, call.self.raw_ns);
         if (corrected) {
-            corrected->add(call.duration.corrected_ns, claim.time.corrected_ns,
-                           call.self.corrected_ns);
+            corrected->add(call.duration.corrected_ns, corrected_total_ns, call.self.corrected_ns);
         }
-        if (call.off_cpu) off_cpu = off_cpu.value_or(OffCpu()) + claim.off_cpu;
-        return claim.time;
+        return {raw_total_ns, corrected_total_ns};
     }
 
     void begin_correcting();

@@ -21,6 +21,8 @@ public:
         const recording::RecordPlace* place = nullptr;
     };
 
+    static constexpr std::size_t max_items = 256;
+
     void add(std::unique_ptr<recording::PageBatch> batch);
     // The next few, which last until the next call. None when nothing up to that time is left.
     std::span<const Item> next(std::uint64_t until_ns);
@@ -48,7 +50,7 @@ private:
 
     std::deque<Queue> queues_;  // by CPU
     std::vector<Head> heads_;   // a heap, the earliest first, with one for each queue
-    std::array<Item, 256> items_;
+    std::array<Item, max_items> items_;
     std::unique_ptr<recording::PageBatch> in_use_;  // by the last items, and out of its queue
     std::vector<std::unique_ptr<recording::PageBatch>> spent_;
 };

@@ -131,7 +131,7 @@ public:
         record_bytes_ += record.bytes.size();
     }
 
-    void remove(OpenCall& call) {
+    [[gnu::always_inline]] void remove(OpenCall& call) {
         *call.pointed_from = call.next;
         if (call.next != nullptr) call.next->pointed_from = call.pointed_from;
         record_bytes_ -= call.entry.bytes.size();

@@ -26,7 +26,10 @@ struct ProbeHit {
     bool follows_gap = false;  // it is its CPU's first record after one
 
     [[nodiscard, gnu::always_inline]] std::uint64_t field(model::FieldIndex index) const {
-        return layout.fields[index].number(bytes);
+        const recording::FieldLayout& place = layout.fields[index];
+        if (place.size_bytes != 8) [[unlikely]]
+            return place.number(bytes);
+        return load<std::uint64_t>(bytes.data() + place.offset);
     }
     [[nodiscard]] SiteRecord record(const Step& step) const {
         return {site.index, step.action, &layout, bytes};

@@ -47,6 +47,13 @@ struct KernelRecord {
     }
 };
 
+// What a record is. Only a whole record of a known probe has all three.
+struct Meaning {
+    const EventLayout* layout = nullptr;
+    const Tag* tag = nullptr;
+    const SiteSteps* site = nullptr;
+};
+
 }  // namespace
 
 struct Pipeline::Contents {
@@ -63,9 +70,9 @@ struct Pipeline::Contents {
 
     Result<> load_part();
     void take_until(std::uint64_t until_ns);
-    void on_record(const recording::PageBatch& batch, const recording::RecordPlace& place);
-    void on_probe(const EventLayout& layout, Bytes bytes, std::uint64_t time_ns, std::uint32_t cpu,
-                  bool follows_gap);
+    [[nodiscard]] Meaning look_up(const Merger::Item& item) const;
+    void on_probe(const Merger::Item& item, const Meaning& meaning);
+    void on_other(const Merger::Item& item, const EventLayout* layout);
     void on_task(const KernelRecord& record, std::uint64_t time_ns);
     void on_scheduler(const KernelRecord& record, std::uint64_t time_ns);
     void end_thread(std::int32_t tid);
@@ -85,6 +92,7 @@ struct Pipeline::Contents {
     ValueReader reader;
     ThreadTable threads;
     Merger merger;
+    std::array<Meaning, Merger::max_items> meanings;
     Pairer pairer;
     StackWalker* walker = nullptr;  // only if the part records callers
     std::vector<Gap> open_gaps;
@@ -108,22 +116,51 @@ Result<> Pipeline::Contents::load_part() {
     return table.update(part);
 }
 
-[[gnu::always_inline]] inline void Pipeline::Contents::on_record(
-    const recording::PageBatch& batch, const recording::RecordPlace& place) {
-    if (place.is_gap()) return begin_gap(batch.cpu, place);
-    if (!open_gaps.empty()) end_gap(batch.cpu, place.time_ns);
-    const Bytes bytes = batch.bytes_of(place);
+[[gnu::always_inline]] inline Meaning Pipeline::Contents::look_up(const Merger::Item& item) const {
+    if (item.place->is_gap()) return {};
+    const Bytes bytes = item.batch->bytes_of(*item.place);
     // The pages were read on another core, and are in its cache.
-    __builtin_prefetch(bytes.data() + std::min(prefetch_bytes, batch.pages.size() - place.offset));
+    __builtin_prefetch(bytes.data() +
+                       std::min(prefetch_bytes, item.batch->pages.size() - item.place->offset));
     const std::uint16_t id = recording::event_id_of(bytes);
     const EventLayout* const layout = id < layout_by_id.size() ? layout_by_id[id] : nullptr;
+    if (layout == nullptr || layout->kind != EventLayout::Kind::probe ||
+        bytes.size() < layout->fixed_bytes) {
+        return {layout};
+    }
+    const std::uint64_t number = layout->tag.number(bytes);
+    const Tag* const tag = number < table.tags.size() ? &table.tags[number] : nullptr;
+    if (tag == nullptr || tag->site == nullptr || layout->fields.size() < tag->site->field_count) {
+        return {layout};
+    }
+    return {layout, tag, tag->site};
+}
+
+[[gnu::always_inline]] inline void Pipeline::Contents::on_probe(const Merger::Item& item,
+                                                                const Meaning& meaning) {
+    const std::uint64_t time_ns = item.place->time_ns;
+    const std::uint32_t cpu = item.batch->cpu;
+    const Bytes bytes = item.batch->bytes_of(*item.place);
+    if (!open_gaps.empty()) end_gap(cpu, time_ns);
+    const bool follows_gap = !cpus_after_gap.empty() && leave_gap_behind(cpu);
+    threads.advance(time_ns);
+    ThreadState& thread = threads.get(recording::thread_id_of(bytes), time_ns);
+    if (time_ns < meaning.tag->shared_until_ns && is_second_copy(*meaning.tag, thread)) return;
+    thread.activity = Activity::running;
+    ++state.site_records[meaning.site->index];
+    pairer.on_hit({*meaning.site, *meaning.layout, bytes, thread, time_ns, cpu, follows_gap});
+}
+
+[[gnu::noinline]] void Pipeline::Contents::on_other(const Merger::Item& item,
+                                                    const EventLayout* layout) {
+    const recording::RecordPlace& place = *item.place;
+    if (place.is_gap()) return begin_gap(item.batch->cpu, place);
+    end_gap(item.batch->cpu, place.time_ns);
     if (layout == nullptr) return;
     threads.advance(place.time_ns);
-    if (bytes.size() < layout->fixed_bytes) {
+    const Bytes bytes = item.batch->bytes_of(place);
+    if (bytes.size() < layout->fixed_bytes || layout->kind == EventLayout::Kind::probe) {
         ++state.damaged;
-    } else if (layout->kind == EventLayout::Kind::probe) {
-        const bool follows_gap = !cpus_after_gap.empty() && leave_gap_behind(batch.cpu);
-        on_probe(*layout, bytes, place.time_ns, batch.cpu, follows_gap);
     } else if (layout->kind >= EventLayout::Kind::sched_switch) {
         on_scheduler({*layout, bytes}, place.time_ns);
     } else {
@@ -131,28 +168,19 @@ Result<> Pipeline::Contents::load_part() {
     }
 }
 
+// Looking a record up is a chain of loads. In a loop of their own the chains overlap, and no
+// mispredicted branch of the pairer's has to wait for one.
 void Pipeline::Contents::take_until(std::uint64_t until_ns) {
     table.update_stops(part);
     for (std::span<const Merger::Item> items; !(items = merger.next(until_ns)).empty();) {
-        for (const auto& [batch, place] : items) on_record(*batch, *place);
+        for (std::size_t i = 0; i < items.size(); ++i) meanings[i] = look_up(items[i]);
+        for (std::size_t i = 0; i < items.size(); ++i) {
+            const Meaning& meaning = meanings[i];
+            meaning.site != nullptr ? on_probe(items[i], meaning)
+                                    : on_other(items[i], meaning.layout);
+        }
         state.last_ns = std::max(state.last_ns, items.back().place->time_ns);
     }
-}
-
-inline void Pipeline::Contents::on_probe(const EventLayout& layout, Bytes bytes,
-                                         std::uint64_t time_ns, std::uint32_t cpu,
-                                         bool follows_gap) {
-    const std::uint64_t number = layout.tag.number(bytes);
-    const Tag* const tag = number < table.tags.size() ? &table.tags[number] : nullptr;
-    if (tag == nullptr || tag->site == nullptr || layout.fields.size() < tag->site->field_count) {
-        ++state.damaged;
-        return;
-    }
-    ThreadState& thread = threads.get(recording::thread_id_of(bytes), time_ns);
-    if (time_ns < tag->shared_until_ns && is_second_copy(*tag, thread)) return;
-    thread.activity = Activity::running;
-    ++state.site_records[tag->site->index];
-    pairer.on_hit({*tag->site, layout, bytes, thread, time_ns, cpu, follows_gap});
 }
 
 [[gnu::noinline]] void Pipeline::Contents::on_task(const KernelRecord& record,
