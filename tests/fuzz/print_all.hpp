@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "uprobe-count/analysis/aggregator.hpp"
@@ -14,15 +15,16 @@ using Player = std::function<Result<>(const std::vector<analysis::CallSink*>&)>;
 
 // Plays calls into a report and a trace, and prints both. `variant` chooses among the options.
 inline void print_all(const Player& play, std::size_t variant) {
-    static std::FILE* const nowhere = std::fopen("/dev/null", "w");
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> nowhere(std::fopen("/dev/null", "w"),
+                                                                  std::fclose);
     const auto format = static_cast<output::Format>(variant % 3);
     analysis::Query query{.slowest = 3, .tree = variant % 5 == 0, .off_cpu = true};
     if (variant % 4 == 0) query.by = {"pid", "comm"};
     if (variant % 7 == 0) query.selection.where = "duration > 1us || depth == 1";
     analysis::Aggregator aggregator(query);
-    const auto tracer = output::trace_printer(nowhere, {format, query.selection});
+    const auto tracer = output::trace_printer(nowhere.get(), {format, query.selection});
     if (!play({&aggregator, tracer.get()})) return;
-    output::print_report(nowhere, aggregator.report(),
+    output::print_report(nowhere.get(), aggregator.report(),
                          {.format = format, .histograms = true, .columns = 60});
 }
 
