@@ -93,7 +93,8 @@ Result<> Calibrator::join_events() {
 
     TRY(add(*plain, Trial::emulated, Place::emulated_entry, loads_.plain));
     if (std::ranges::count(plan.sites, Kind::stepped, &model::Site::kind) > 0) {
-        TRY(add(*plain, Trial::stepped, Place::stepped_entry, loads_.plain));
+        TRY(add(*plain, Trial::stepped, Place::emulated_entry, loads_.plain));
+        TRY(add(*plain, Trial::stepped, Place::ret, loads_.plain));
     }
     TRY(add(*plain, Trial::loading, Place::emulated_entry, loads_.loading));
     if (const PackedEvent* on_return = commonest(plan, events, true)) {

@@ -2,8 +2,9 @@
 //
 //     start --lead-- first record --middle-- last record --trail-- end
 //
-// With one record, lead and trail are the two sides of that site's cost. `r:` adds a second. The
-// middle is then what follows the entry's stamp, which is known, and what precedes the return's.
+// With one record, lead and trail are the two sides of that site's cost. An exit adds a second. The
+// middle is then what follows the entry's stamp, which is known, and what precedes the exit's. So
+// an empty call is corrected to nothing, however the cost of reading the clock was shared out.
 #include "uprobe-count/control/cost_estimate.hpp"
 
 #include <algorithm>
@@ -38,7 +39,8 @@ std::optional<Stretches> cut(const TimedCall& call, std::span<const std::uint64_
     }
     const std::span<const std::uint64_t> own(std::ranges::lower_bound(stamps_ns, call.start_ns),
                                              std::ranges::upper_bound(stamps_ns, call.end_ns));
-    if (own.size() != (call.trial == Trial::returning ? 2 : 1)) return std::nullopt;
+    const bool has_exit = call.trial == Trial::stepped || call.trial == Trial::returning;
+    if (own.size() != (has_exit ? 2 : 1)) return std::nullopt;
     return Stretches{between(call.start_ns, own.front()), between(own.front(), own.back()),
                      between(own.back(), call.end_ns)};
 }
@@ -76,9 +78,9 @@ std::optional<model::Calibration> solve(const Means& means, const TrialLoads& lo
                                                           whole_ns(trail - bare->trail)};
     };
     set(Kind::emulated, emulated->lead - bare->lead, loads.plain, emulated->trail);
-    if (stepped) set(Kind::stepped, stepped->lead - bare->lead, loads.plain, stepped->trail);
+    const double after_entry = emulated->trail - bare->trail;
+    if (stepped) set(Kind::stepped, stepped->middle - after_entry, loads.plain, stepped->trail);
     if (returning) {
-        const double after_entry = emulated->trail - bare->trail;
         set(Kind::returning, returning->middle - after_entry, loads.on_return, returning->trail);
     }
     found.resolution_ns = whole_ns((emulated->total() - bare->total()) / model::doubt_divisor);

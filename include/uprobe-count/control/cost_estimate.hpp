@@ -15,7 +15,7 @@ namespace upc::control {
 enum class Trial : std::uint8_t {
     bare,       // not at all, which gives the cost of reading the clock
     emulated,   // one site
-    stepped,    // one site
+    stepped,    // an emulated site and one on `ret`
     loading,    // an emulated site that reads memory many times
     returning,  // an emulated site and `r:`
 };

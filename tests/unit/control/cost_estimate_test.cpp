@@ -23,7 +23,7 @@ struct SimulatedMachine {
         for (int round = 0; round < count; ++round) {
             call(Trial::bare, {0});
             call(Trial::emulated, {600 + 2 * 15, 300});
-            call(Trial::stepped, {610 + 2 * 15, 12'000});
+            call(Trial::stepped, {600 + 2 * 15, 300 + 610 + 2 * 15, 12'000});
             call(Trial::loading, {600 + 9 * 15, 300});
             call(Trial::returning, {600 + 2 * 15, 300 + 450 + 15, 200});
         }
@@ -78,8 +78,8 @@ TEST(CostEstimate, PrefersTheQuieterOfTwoCpus) {
 TEST(CostEstimate, UsesWhatASmallBufferKept) {
     SimulatedMachine machine;
     machine.rounds(20);
-    // Five records a round. The cut falls between the two of one call.
-    machine.stamps_ns.erase(machine.stamps_ns.begin(), machine.stamps_ns.begin() + 54);
+    // Six records a round. The cut falls between the two of one call.
+    machine.stamps_ns.erase(machine.stamps_ns.begin(), machine.stamps_ns.begin() + 65);
     expect_true_costs(machine.estimate());
 }
 
