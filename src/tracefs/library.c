@@ -4,8 +4,9 @@
 #include <tracefs.h>
 
 const char* upc_tracing_folder(bool may_mount) {
-    const char* folder = NULL;
-    if (tracefs_tracing_dir_is_mounted(false, &folder) > 0) return folder;
+    /* libtracefs allocates the name anew for each call, and does not say that we may free it. */
+    static const char* folder = NULL;
+    if (folder != NULL || tracefs_tracing_dir_is_mounted(false, &folder) > 0) return folder;
     return may_mount ? tracefs_tracing_dir() : NULL;
 }
 
