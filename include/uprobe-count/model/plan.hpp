@@ -131,7 +131,7 @@ struct Action {
     std::vector<LinkAddress> continues_in;  // enter: itself and where its tail jumps lead, sorted
     std::vector<ActionValue> values;
     std::vector<FieldIndex> inputs;   // input N of each recipe is field inputs[N] of the site
-    std::vector<FieldIndex> context;  // enter and hit: the fields of Request::context, in order
+    std::vector<FieldIndex> context;  // enter and hit: what Binary::capture asks for, in order
     std::string reason;               // why here and why this way, for --dry-run
 };
 
