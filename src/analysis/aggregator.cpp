@@ -9,6 +9,7 @@
 #include "call_tree.hpp"
 #include "figures.hpp"
 #include "ledger.hpp"
+#include "rank_tally.hpp"
 #include "splitter.hpp"
 #include "stack_tally.hpp"
 #include "uprobe-count/analysis/selector.hpp"
@@ -17,44 +18,13 @@
 namespace upc::analysis {
 namespace {
 
-struct RankFigures {
-    std::int64_t rank = 0;
-    std::uint64_t calls = 0;
-    Elapsed total;
-};
-
 // The rows of all parts that have one binary, name and filter.
 struct Function {
     std::string binary;
     model::Row row;
     Figures* whole = nullptr;  // with Query::by, of the keys past the limit
     std::unordered_map<std::string, Figures*> by_keys;
-    std::vector<RankFigures> ranks;  // sorted
 };
-
-RankSpread spread_of(const Function& function, const std::set<std::int64_t>& ranks, bool raw) {
-    RankSpread spread{.of_calls = function.whole->timed == 0, .min = UINT64_MAX};
-    std::uint64_t sum = 0;
-    auto next = function.ranks.begin();
-    for (const std::int64_t rank : ranks) {
-        std::uint64_t amount = 0;
-        if (next != function.ranks.end() && next->rank == rank) {
-            amount = spread.of_calls ? next->calls : next->total.shown_ns(raw);
-            ++next;
-        }
-        sum += amount;
-        if (amount > spread.max || rank == *ranks.begin()) {
-            spread.max = amount;
-            spread.max_rank = rank;
-        }
-        if (amount < spread.min) {
-            spread.min = amount;
-            spread.min_rank = rank;
-        }
-    }
-    spread.mean = (sum + ranks.size() / 2) / ranks.size();
-    return spread;
-}
 
 }  // namespace
 
@@ -75,7 +45,6 @@ struct Aggregator::Contents {
     void tell_filters_apart(FunctionNumbers::const_iterator added);
     Figures& new_figures();
     Figures& figures_by_keys(const Call& call, Function& function);
-    void add_to_rank(Function& function, std::int64_t rank, Elapsed total);
     void keep_if_slow(const Call& call);
     void add_rows(Report& report, std::uint32_t index, const Ledger::Entry& entry) const;
 
@@ -85,7 +54,7 @@ struct Aggregator::Contents {
     std::deque<Function> functions;
     FunctionNumbers function_numbers;
     std::deque<Figures> figures;
-    std::set<std::int64_t> ranks;
+    RankTally ranks;
     CallTree tree;
     StackTally stacks;
     std::vector<SlowCall> slowest;  // a heap, the fastest first
@@ -105,7 +74,7 @@ Result<> Aggregator::Contents::load_part() {
     TRY(selector.use_part(part));
     TRY(splitter.use_part(part));
     calibration = part.calibration ? &*part.calibration : nullptr;
-    if (part.origin.rank) ranks.insert(*part.origin.rank);
+    if (part.origin.rank) ranks.note_rank(*part.origin.rank);
     std::set<std::size_t> stopped;
     for (const model::StoppedRow& row : part.stopped) stopped.insert(row.row);
     for (std::size_t index = rows.size(); index < part.plan.rows.size(); ++index) {
@@ -124,6 +93,7 @@ Result<> Aggregator::Contents::load_part() {
         Function& function = functions[found->second];
         if (added && query.by.empty()) function.whole = &new_figures();
         rows.push_back({.function = found->second});
+        ranks.note_function(found->second);
         routes.push_back({query.by.empty() ? function.whole : nullptr,
                           query.values && query.by.empty() ? row.value_keys.size() : 0});
     }
@@ -172,16 +142,6 @@ Figures& Aggregator::Contents::figures_by_keys(const Call& call, Function& funct
     return *function.whole;
 }
 
-void Aggregator::Contents::add_to_rank(Function& function, std::int64_t rank, Elapsed total) {
-    auto found = std::ranges::lower_bound(function.ranks, rank, {}, &RankFigures::rank);
-    if (found == function.ranks.end() || found->rank != rank) {
-        found = function.ranks.insert(found, {.rank = rank});
-        ranks.insert(rank);
-    }
-    ++found->calls;
-    found->total += total;
-}
-
 void Aggregator::Contents::keep_if_slow(const Call& call) {
     const bool raw = query.selection.raw;
     const auto duration_of = [raw](const SlowCall& slow) { return slow.duration.shown_ns(raw); };
@@ -226,7 +186,12 @@ void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
         if (!query.by.empty()) continue;
         row.calls += entry.unrecorded_calls;
         row.overhead_ns = entry.overhead_ns;
-        if (ranks.size() > 1) row.spread = spread_of(function, ranks, query.selection.raw);
+        if (ranks.rank_count() < 2) continue;
+        row.spread = ranks.spread_of(index, row.timed == 0, query.selection.raw);
+        if (row.spread && row.spread->ranks < ranks.rank_count()) {
+            row.notes.push_back(fmt::format("probed in only {} of the {}", row.spread->ranks,
+                                            plural(ranks.rank_count(), "rank")));
+        }
     }
 }
 
@@ -254,6 +219,7 @@ Result<> Aggregator::begin_part(const PartState& state) {
     own.routes.clear();
     own.namesakes.clear();
     own.tree.begin_part();
+    own.ranks.begin_part();
     Result<> loaded = own.load_part();
     if (!loaded) own.state = nullptr;
     return loaded;
@@ -284,7 +250,7 @@ void Aggregator::on_call(const Call& call) {
     const Elapsed added = figures.add(call, own.calibration);
     if (call.stack != nullptr) own.stacks.add(call, figures.id);
     if (route.summarised_keys != 0) figures.add_values(call, route.summarised_keys);
-    if (call.thread->rank) own.add_to_rank(own.functions[row.function], *call.thread->rank, added);
+    if (call.thread->rank) own.ranks.add(row.function, *call.thread->rank, added);
     if (own.query.slowest != 0 && call.timed()) own.keep_if_slow(call);
     if (own.query.tree) {
         own.tree.add(call, *own.state,
@@ -298,7 +264,7 @@ Report Aggregator::report() const {
     if (own.state != nullptr) ledger.add_part(*own.state, own.rows, own.query);
     Report report = ledger.outline();
     report.query = own.query;
-    report.ranks = own.ranks.size();
+    report.ranks = own.ranks.rank_count();
     report.unselected = own.unselected;
     report.rows.reserve(own.figures.size());
     for (std::uint32_t index = 0; index < own.functions.size(); ++index) {

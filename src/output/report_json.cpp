@@ -73,7 +73,8 @@ void write_values(JsonOut& json, const std::vector<analysis::ValueSummary>& summ
 void write_spread(JsonOut& json, const analysis::RankSpread& spread) {
     json.key("ranks").open('{').member("of", spread.of_calls ? "calls" : "total_ns");
     json.member("min", spread.min).member("mean", spread.mean).member("max", spread.max);
-    json.member("min_rank", spread.min_rank).member("max_rank", spread.max_rank).close('}');
+    json.member("min_rank", spread.min_rank).member("max_rank", spread.max_rank);
+    json.member("probed_in", spread.ranks).close('}');
 }
 
 void write_caveats(JsonOut& json, const ReportRow& row) {

@@ -34,7 +34,7 @@ std::string time_cell(const Column& column, const ReportRow& row, std::uint64_t 
 
 std::string rank_time_cell(const ReportRow& row, std::uint64_t time_ns, const Report& report) {
     const std::uint64_t limit_ns =
-        report.query.selection.raw ? 0 : row.resolution_ns * row.timed / report.ranks;
+        report.query.selection.raw ? 0 : row.resolution_ns * row.timed / row.spread->ranks;
     return time_ns < limit_ns ? "<" + aligned_duration(limit_ns) : aligned_duration(time_ns);
 }
 

@@ -30,9 +30,10 @@ struct Times {
     Histogram histogram;
 };
 
-// One function's total time in each rank or, where it is never timed, its calls.
+// One function's total time in each rank that probed it or, where it is never timed, its calls.
 struct RankSpread {
     bool of_calls = false;
+    std::uint64_t ranks = 0;
     std::uint64_t min = 0;
     std::uint64_t mean = 0;
     std::uint64_t max = 0;

@@ -146,6 +146,29 @@ TEST_F(Figures, PartsAddUpAndShowTheSpreadBetweenRanks) {
     EXPECT_EQ(std::tuple(spread.min_rank, spread.max_rank), std::tuple(2, 1));
 }
 
+TEST_F(Figures, ARankThatDidNotProbeAFunctionIsNoPartOfItsSpread) {
+    analysis::Aggregator aggregator({});
+    for (const std::int64_t rank : {0, 1, 2}) {
+        Script other;
+        other.part.origin.rank = rank;
+        other.call(other.function(rank == 1 ? "g" : "f"), 0, 100 + 100 * rank);
+        ASSERT_TRUE(other.play({&aggregator}));
+    }
+    const ReportRow row = aggregator.report().rows[0];
+    const analysis::RankSpread spread = row.spread.value();
+    EXPECT_EQ(std::tuple(spread.min, spread.mean, spread.max), std::tuple(100, 200, 300));
+    EXPECT_EQ(std::tuple(spread.ranks, spread.min_rank, spread.max_rank), std::tuple(2, 0, 2));
+    EXPECT_EQ(row.notes, std::vector<std::string>{"probed in only 2 of the 3 ranks"});
+}
+
+TEST_F(Figures, TheRanksOfOnePartHaveAllItsProbes) {
+    facts = {{.tid = 1, .pid = 1, .rank = 0}, {.tid = 2, .pid = 2, .rank = 1}};
+    call(f, 10, 20, {.tid = 1});
+    call(g, 30, 40, {.tid = 2});
+    const analysis::RankSpread spread = report().rows[0].spread.value();
+    EXPECT_EQ(std::tuple(spread.ranks, spread.min, spread.min_rank), std::tuple(2, 0, 1));
+}
+
 TEST_F(Figures, ThreadsAndChildrenInheritARankThatWasLearnedOfAProcess) {
     facts = {{.tid = 1, .pid = 1}, {.time_ns = start_ns + 2, .tid = 2, .pid = 2, .rank = 7}};
     spawn(1, 2, false);
