@@ -248,7 +248,7 @@ void Aggregator::on_call(const Call& call) {
                            ? *route.figures
                            : own.figures_by_keys(call, own.functions[row.function]);
     const Elapsed added = figures.add(call, own.calibration);
-    if (call.stack != nullptr) own.stacks.add(call, figures.id);
+    if (call.stack != nullptr) own.stacks.add(call, figures.id, own.calibration);
     if (route.summarised_keys != 0) figures.add_values(call, route.summarised_keys);
     if (call.thread->rank) own.ranks.add(row.function, *call.thread->rank, added);
     if (own.query.slowest != 0 && call.timed()) own.keep_if_slow(call);

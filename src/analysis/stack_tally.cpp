@@ -11,13 +11,16 @@ constexpr std::uint32_t first_group = 1U << 31U;
 
 }  // namespace
 
-void StackTally::add(const Call& call, std::uint32_t line) {
+void StackTally::add(const Call& call, std::uint32_t line, const model::Calibration* calibration) {
     Line& entries = lines_[line];
-    add_to(entries.callers, call.stack->caller_id, call);
-    if (!call.stack->frames.empty()) add_to(entries.stacks, call.stack->id, call);
+    const std::uint64_t resolution_ns =
+        calibration == nullptr ? 0 : calibration->resolution_after(call.duration.correction_ns());
+    add_to(entries.callers, call.stack->caller_id, call, resolution_ns);
+    if (!call.stack->frames.empty()) add_to(entries.stacks, call.stack->id, call, resolution_ns);
 }
 
-void StackTally::add_to(Entries& entries, std::uint32_t id, const Call& call) {
+void StackTally::add_to(Entries& entries, std::uint32_t id, const Call& call,
+                        std::uint64_t resolution_ns) {
     if (figures_.size() >= max_entries && !entries.contains(id)) id = rest_id;
     const auto [entry, is_new] = entries.try_emplace(id, figures_.size());
     if (is_new) {
@@ -31,6 +34,7 @@ void StackTally::add_to(Entries& entries, std::uint32_t id, const Call& call) {
     figures.total += call.claim(first_group + entry->second).time;
     figures.sum += call.duration;
     figures.self += call.self;
+    figures.resolution_ns += resolution_ns;
     figures.max = {std::max(figures.max.raw_ns, call.duration.raw_ns),
                    std::max(figures.max.corrected_ns, call.duration.corrected_ns)};
 }

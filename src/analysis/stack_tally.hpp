@@ -15,8 +15,8 @@ public:
     // Of all lines together. Each takes some 400 bytes.
     static constexpr std::size_t max_entries = 40'000;
 
-    // The call has a stack.
-    void add(const Call& call, std::uint32_t line);
+    // The call has a stack. The calibration may be null.
+    void add(const Call& call, std::uint32_t line, const model::Calibration* calibration);
     // The costliest first.
     void fill(ReportRow& row, std::uint32_t line, bool raw) const;
 
@@ -27,7 +27,7 @@ private:
         Entries stacks;
     };
 
-    void add_to(Entries& entries, std::uint32_t id, const Call& call);
+    void add_to(Entries& entries, std::uint32_t id, const Call& call, std::uint64_t resolution_ns);
     [[nodiscard]] std::vector<StackFigures> sorted(const Entries& entries, bool raw) const;
 
     std::unordered_map<std::uint32_t, Line> lines_;

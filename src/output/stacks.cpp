@@ -71,9 +71,9 @@ struct Listing {
         const std::string calls = (row.calls_exact ? "" : ">=") + format_count(entry.calls);
         if (entry.timed == 0) return {"-", "-", calls};
         const std::uint64_t mean_ns = entry.sum.shown_ns(raw) / entry.timed;
-        if (!raw && row.corrected && mean_ns < row.resolution_ns) {
-            return {"<" + aligned_duration(row.resolution_ns * entry.timed),
-                    "<" + aligned_duration(row.resolution_ns), calls};
+        if (!raw && entry.sum.shown_ns(raw) < entry.resolution_ns) {
+            return {"<" + aligned_duration(entry.resolution_ns),
+                    "<" + aligned_duration(entry.resolution_ns / entry.timed), calls};
         }
         return {aligned_duration(entry.total.shown_ns(raw)), aligned_duration(mean_ns), calls};
     }

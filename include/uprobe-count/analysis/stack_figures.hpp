@@ -17,6 +17,7 @@ struct StackFigures {
     Elapsed sum;    // of all timed calls, for the mean
     Elapsed self;
     Elapsed max;
+    std::uint64_t resolution_ns = 0;  // of the corrected sum
 };
 
 }  // namespace upc::analysis

@@ -143,6 +143,20 @@ TEST_F(Printing, ATimeBelowTheResolutionIsABound) {
     EXPECT_THAT(trace(), HasSubstr("parse()  <498 ns"));
 }
 
+TEST_F(Printing, ACallerHasTheResolutionOfItsOwnCalls) {
+    analysis::Report figures = report();
+    analysis::ReportRow& row = figures.rows[parse.row];
+    row.corrected = row.raw;
+    row.resolution_ns = 2000;
+    row.callers = {
+        {.calls = 2, .timed = 2, .total = {900, 600}, .sum = {900, 600}, .resolution_ns = 200},
+        {.calls = 2, .timed = 2, .total = {400, 100}, .sum = {400, 100}, .resolution_ns = 200}};
+    const std::string text =
+        printed([&](std::FILE* out) { output::print_report(out, figures, {}); });
+    EXPECT_THAT(text, HasSubstr(" 600 ns   300 ns      2"));
+    EXPECT_THAT(text, HasSubstr("<200 ns  <100 ns      2"));
+}
+
 TEST_F(Printing, ATraceIsInOrderOfEntryAndIndented) {
     EXPECT_EQ(trace(), R"(
    0.000001        1  serve()  2.00 ms
