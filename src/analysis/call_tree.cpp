@@ -23,6 +23,7 @@ void CallTree::add(const Call& call, const PartState& state,
     node.timed += call.timed();
     node.total += call.duration;
     node.self += call.self;
+    if (call.off_cpu) node.off_cpu = node.off_cpu.value_or(OffCpu()) + *call.off_cpu;
     if (const auto& calibration = state.part->calibration; calibration && call.timed()) {
         node.resolution_ns += calibration->resolution_after(call.duration.correction_ns());
     }
@@ -57,6 +58,7 @@ std::vector<TreeNode> CallTree::nodes(
         shown.total = node.total;
         shown.self = node.self;
         shown.resolution_ns = node.resolution_ns;
+        shown.off_cpu = node.off_cpu;
     }
     return listed;
 }

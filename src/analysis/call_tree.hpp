@@ -32,6 +32,7 @@ private:
         Elapsed total;
         Elapsed self;
         std::uint64_t resolution_ns = 0;
+        std::optional<OffCpu> off_cpu;
     };
 
     std::vector<Node> nodes_{1};  // the first is the root, and a parent comes before its children

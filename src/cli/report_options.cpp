@@ -159,6 +159,10 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
     TRY_ASSIGN(query.slowest, count_from("--slowest", flags.slowest, 0, max_slowest));
     TRY_ASSIGN(style.sort, columns_from("--sort", flags.sort));
     TRY_ASSIGN(style.fields, columns_from("--fields", flags.fields));
+    for (const char* column : {"running", "blocked", "waiting"}) {
+        query.off_cpu |=
+            std::ranges::count(style.sort, column) + std::ranges::count(style.fields, column) != 0;
+    }
     if (!flags.top.empty()) {
         TRY_ASSIGN(style.top, count_from("--top", flags.top, 0, 1'000'000'000));
     }

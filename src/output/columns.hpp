@@ -33,7 +33,9 @@ struct Column {
     [[nodiscard]] bool is_time() const { return unit >= Unit::call_time && unit <= Unit::raw_time; }
 };
 
-std::span<const Column> all_columns();
+// Probes cost running time, so that is where the correction of a total falls.
+std::uint64_t running_ns(std::uint64_t total_ns, analysis::OffCpu off_cpu);
+
 // Null for an unknown name.
 const Column* find_column(std::string_view name);
 // Those of the style, or else those that suit the report and the format.

@@ -37,11 +37,8 @@ Figure off_cpu(const ReportRow& row, bool /*raw*/) {
     return row.off_cpu ? Figure(*row.off_cpu.*Member) : Figure();
 }
 
-// Probes cost running time, so that is where the correction falls.
 Figure running(const ReportRow& row, bool raw) {
-    if (!row.off_cpu) return {};
-    const std::uint64_t total_ns = row.times(raw)->total_ns;
-    return total_ns - std::min(total_ns, row.off_cpu->blocked_ns + row.off_cpu->waiting_ns);
+    return row.off_cpu ? running_ns(row.times(raw)->total_ns, *row.off_cpu) : Figure();
 }
 
 constexpr auto columns = std::to_array<Column>({
@@ -110,8 +107,8 @@ std::string csv_key(const ReportRow& row, std::size_t index) {
 
 }  // namespace
 
-std::span<const Column> all_columns() {
-    return columns;
+std::uint64_t running_ns(std::uint64_t total_ns, analysis::OffCpu off_cpu) {
+    return total_ns - std::min(total_ns, off_cpu.blocked_ns + off_cpu.waiting_ns);
 }
 
 const Column* find_column(std::string_view name) {

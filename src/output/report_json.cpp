@@ -138,7 +138,17 @@ void write_tree(JsonOut& json, const Report& report) {
         json.line().open('{').member("name", node.name).member("depth", node.depth);
         json.member("calls", node.calls).member("calls_exact", report.has_all_records());
         json.member("timed", node.timed);
-        json.member("total_ns", time(node.total)).member("self_ns", time(node.self)).close('}');
+        json.member("total_ns", time(node.total)).member("self_ns", time(node.self));
+        if (report.query.off_cpu) {
+            const analysis::OffCpu off_cpu = node.off_cpu.value_or(analysis::OffCpu());
+            const auto known = [&](std::uint64_t ns) {
+                return node.off_cpu ? ns : Column::Figure();
+            };
+            json.member("running_ns", known(running_ns(node.total.shown_ns(raw), off_cpu)));
+            json.member("blocked_ns", known(off_cpu.blocked_ns));
+            json.member("waiting_ns", known(off_cpu.waiting_ns));
+        }
+        json.close('}');
     }
     json.close(']');
 }

@@ -212,6 +212,11 @@ std::string report_notes(const Report& report, const ReportStyle& style, ShownRo
         std::ranges::count_if(shown, [&](const ReportRow* row) { return is_hit(*row); });
     if (hit == 0) {
         out += why_empty(report);
+    } else if (report.query.tree && !report.tree.empty()) {
+        if (style.top && *style.top < report.tree.size()) {
+            out += fmt::format("--top leaves out {} of the tree.\n",
+                               plural(report.tree.size() - *style.top, "line"));
+        }
     } else if (hit_shown < hit) {
         out += fmt::format("--top leaves out {}.\n", plural(hit - hit_shown, "row"));
     } else if (shown.size() < report.rows.size() && !style.top) {

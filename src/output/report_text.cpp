@@ -109,24 +109,41 @@ std::string main_table(const Report& report, const ReportStyle& style, const Row
     return table.render(style.columns, style.colour);
 }
 
-std::string tree_table(const Report& report, const ReportStyle& style) {
+std::vector<std::string> tree_cells(const analysis::TreeNode& node, const Report& report) {
     const bool raw = report.query.selection.raw;
-    Table table{{{"TOTAL"}, {"SELF"}, {"CALLS"}, {"NAME", true}}};
+    const auto time = [&](analysis::Elapsed elapsed) -> std::string {
+        if (node.timed == 0) return "-";
+        const bool below =
+            !raw && node.resolution_ns != 0 &&
+            (node.total.shown_ns(raw) < node.resolution_ns || elapsed.shown_ns(raw) == 0);
+        return below ? "<" + aligned_duration(node.resolution_ns)
+                     : aligned_duration(elapsed.shown_ns(raw));
+    };
+    std::vector<std::string> cells = {
+        time(node.total), time(node.self),
+        (report.has_all_records() ? "" : ">=") + format_count(node.calls)};
+    if (report.query.off_cpu) {
+        const analysis::OffCpu off_cpu = node.off_cpu.value_or(analysis::OffCpu());
+        for (const std::uint64_t time_ns : {running_ns(node.total.shown_ns(raw), off_cpu),
+                                            off_cpu.blocked_ns, off_cpu.waiting_ns}) {
+            cells.push_back(node.off_cpu ? aligned_duration(time_ns) : "-");
+        }
+    }
+    std::string indent(2 * std::min<std::size_t>(node.depth, max_indented_depth), ' ');
+    if (node.depth > max_indented_depth) indent += fmt::format("[{}] ", node.depth);
+    cells.push_back(indent + printable(node.name));
+    return cells;
+}
+
+std::string tree_table(const Report& report, const ReportStyle& style) {
+    Table table{{{"TOTAL"}, {"SELF"}, {"CALLS"}}};
+    if (report.query.off_cpu) {
+        table.columns.insert(table.columns.end(), {{"RUNNING"}, {"BLOCKED"}, {"WAITING"}});
+    }
+    table.columns.push_back({"NAME", true});
     for (const analysis::TreeNode& node : report.tree) {
-        if (style.top && table.rows.size() == *style.top) break;
-        const auto time = [&](analysis::Elapsed elapsed) -> std::string {
-            if (node.timed == 0) return "-";
-            const bool below =
-                !raw && node.resolution_ns != 0 &&
-                (node.total.shown_ns(raw) < node.resolution_ns || elapsed.shown_ns(raw) == 0);
-            return below ? "<" + aligned_duration(node.resolution_ns)
-                         : aligned_duration(elapsed.shown_ns(raw));
-        };
-        std::string indent(2 * std::min<std::size_t>(node.depth, max_indented_depth), ' ');
-        if (node.depth > max_indented_depth) indent += fmt::format("[{}] ", node.depth);
-        table.rows.push_back({time(node.total), time(node.self),
-                              (report.has_all_records() ? "" : ">=") + format_count(node.calls),
-                              indent + printable(node.name)});
+        if (table.rows.size() == style.top) break;
+        table.rows.push_back(tree_cells(node, report));
     }
     return table.render(style.columns, style.colour);
 }

@@ -103,3 +103,11 @@ def test_follow_prints_each_call_once_across_a_reset(program, tool):
     follower.terminate()
     follower.wait()
     assert follower.stdout.read() == ""
+
+
+def test_a_column_of_off_cpu_implies_it(build, tool):
+    program = build.c("int main(void) { return 0; }", "-g -O0")
+    tool("run", "-o", "plain", program, "main")
+    assert "were not recorded" in tool("report", "plain", "--fields", "name,blocked").stdout
+    tool("run", "-o", "sorted", "--sort", "blocked", program, "main")
+    assert tool.json("report", "sorted", "--off-cpu")["warnings"] == []

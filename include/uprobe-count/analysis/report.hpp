@@ -108,6 +108,7 @@ struct TreeNode {
     Elapsed total;
     Elapsed self;
     std::uint64_t resolution_ns = 0;  // of the corrected total
+    std::optional<OffCpu> off_cpu;    // within the raw total
 };
 
 struct SlowCall {

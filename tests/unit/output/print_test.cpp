@@ -89,6 +89,37 @@ parse: 3 timed calls
 )"));
 }
 
+TEST_F(Printing, TheTreeSplitsEachChainsTimeOffTheCpu) {
+    Script script;
+    script.enable_scheduler();
+    const Function outer = script.function("outer");
+    const Function inner = script.function("inner");
+    script.hit(0, outer.entry, 900);
+    script.hit(5, inner.entry, 800);
+    script.context_switch(10, 1, 1, 0);
+    script.wake(110, 1);
+    script.context_switch(115, 0, 0, 1);
+    script.hit(120, inner.exit, 800);
+    script.context_switch(130, 1, 0x100, 9);  // preempted
+    script.context_switch(150, 9, 0, 1);
+    script.hit(160, outer.exit, 900);
+    script.call(inner, 200, 207);
+    const auto tree = [&](const output::ReportStyle& style) {
+        const analysis::Report figures = script.report({.tree = true, .off_cpu = true});
+        return printed([&](std::FILE* out) { output::print_report(out, figures, style); });
+    };
+    EXPECT_EQ(tree({}), R"(
+ TOTAL    SELF  CALLS  RUNNING  BLOCKED  WAITING  NAME
+160 ns   45 ns      1    35 ns   100 ns    25 ns  outer
+115 ns  115 ns      1    10 ns   100 ns     5 ns    inner
+  7 ns    7 ns      1     7 ns     0 ns     0 ns  inner
+)");
+    EXPECT_THAT(
+        tree({.format = Format::json}),
+        HasSubstr(R"("self_ns": 115, "running_ns": 10, "blocked_ns": 100, "waiting_ns": 5})"));
+    EXPECT_THAT(tree({.top = 1}), HasSubstr("--top leaves out 2 lines of the tree."));
+}
+
 TEST_F(Printing, CsvCellsAreNeverFormulas) {
     part.plan.rows[serve.row].name = "=cmd(\"x\", 1)";
     EXPECT_EQ(table({.format = Format::csv, .fields = {"name", "total"}}), R"csv(
