@@ -37,8 +37,10 @@ std::string_view name_of(Dwarf_Die die) {
 }
 
 std::string_view linkage_name_of(Dwarf_Die die) {
-    const std::string_view name = string_of(die, DW_AT_linkage_name);
-    return name.empty() ? string_of(die, DW_AT_MIPS_linkage_name) : name;
+    std::string_view name = string_of(die, DW_AT_linkage_name);
+    if (name.empty()) name = string_of(die, DW_AT_MIPS_linkage_name);
+    // gcc gives a covariant thunk its symbol for a name.
+    return name.empty() && name_of(die).starts_with("_ZT") ? name_of(die) : name;
 }
 
 Dwarf_Die origin_of(Dwarf_Die die) {

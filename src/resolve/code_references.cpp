@@ -58,6 +58,22 @@ LinkAddress past_plt(const elf::File& file, LinkAddress target) {
     return indirect_target(file, *first).value_or(target);
 }
 
+bool leads_to(const elf::File& file, const Instruction& instruction, AddressRange around,
+              std::span<const LinkAddress> callees) {
+    const auto is_callee = [&](std::optional<LinkAddress> target) {
+        return target && std::ranges::count(callees, *target) > 0;
+    };
+    if (!instruction.target) return is_callee(indirect_target(file, instruction));
+    return !around.contains(*instruction.target) &&
+           (is_callee(instruction.target) || is_callee(past_plt(file, *instruction.target)));
+}
+
+// Where a failed check goes, such as a sanitizer's.
+bool enters_cold_piece(const Binary& binary, const Instruction& jump) {
+    const elf::Symbol* symbol = jump.target ? binary.symbol_holding(*jump.target) : nullptr;
+    return symbol != nullptr && symbol->name.find(".cold") != std::string_view::npos;
+}
+
 std::optional<AddressRange> function_starting_at(const Binary& binary, LinkAddress address) {
     if (!binary.file().is_code(address)) return std::nullopt;
     const std::vector<const NamedSymbol*> names = binary.functions().starting_at(address);
@@ -126,19 +142,34 @@ private:
 
 }  // namespace
 
-std::vector<LinkAddress> branch_targets(const Binary& binary, AddressRange extent) {
-    const elf::File& file = binary.file();
+bool branches_to(const Binary& binary, AddressRange code, std::span<const LinkAddress> callees) {
+    return std::ranges::any_of(decode_all(binary.file(), code), [&](const Instruction& one) {
+        return leads_to(binary.file(), one, code, callees);
+    });
+}
 
-    std::vector<LinkAddress> targets;
-    for (const Instruction& instruction : decode_all(file, extent)) {
-        if (instruction.target && !extent.contains(*instruction.target)) {
-            targets.push_back(*instruction.target);
-            targets.push_back(past_plt(file, *instruction.target));
-        } else if (const auto target = indirect_target(file, instruction)) {
-            targets.push_back(*target);
+bool can_avoid(const Binary& binary, AddressRange function, std::span<const LinkAddress> callees) {
+    using Flow = Instruction::Flow;
+    const elf::File& file = binary.file();
+    std::set<LinkAddress> visited;
+    std::vector<LinkAddress> pending{function.begin};
+    while (!pending.empty()) {
+        const LinkAddress at = pending.back();
+        pending.pop_back();
+        if (!function.contains(at) || !visited.insert(at).second) continue;
+        const std::optional<Instruction> one = arch::decode(file.bytes_from(at), at);
+        if (!one || one->flow == Flow::stop) continue;
+        const bool is_jump = one->flow == Flow::jump || one->flow == Flow::conditional_jump;
+        if (leads_to(file, *one, function, callees)) {
+            if (one->flow != Flow::conditional_jump) continue;
+        } else if (is_jump && one->target && function.contains(*one->target)) {
+            pending.push_back(*one->target);
+        } else if (one->flow == Flow::ret || (is_jump && !enters_cold_piece(binary, *one))) {
+            return true;
         }
+        if (one->flow != Flow::jump) pending.push_back(one->end());
     }
-    return targets;
+    return false;
 }
 
 const std::vector<LinkAddress>& ifunc_implementations(const Binary& binary, LinkAddress resolver) {

@@ -1,14 +1,20 @@
 // What a function's machine code says about other functions.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "uprobe-count/resolve/binary.hpp"
 
 namespace upc::resolve {
 
-// The functions of this file that a stretch of code calls or jumps to, through the PLT too.
-std::vector<model::LinkAddress> branch_targets(const Binary& binary, model::AddressRange extent);
+// Whether a stretch of code calls or jumps to any of `callees`, through the PLT too.
+bool branches_to(const Binary& binary, model::AddressRange code,
+                 std::span<const model::LinkAddress> callees);
+
+// Whether the function can come to its end without a call of or a jump to any of `callees`.
+bool can_avoid(const Binary& binary, model::AddressRange function,
+               std::span<const model::LinkAddress> callees);
 
 // The functions that an IFUNC's resolver can return. Which one it does depends on the processor.
 const std::vector<model::LinkAddress>& ifunc_implementations(const Binary& binary,

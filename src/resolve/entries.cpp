@@ -1,11 +1,11 @@
 #include "entries.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "code_references.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/resolve/thunks.hpp"
 #include "variants.hpp"
 
 namespace upc::resolve {
@@ -37,11 +37,10 @@ Place function_place(const Binary& binary, LinkAddress address, std::string_view
 bool gives_way(const Binary& binary, const NamedSymbol& body, const Function& function,
                std::span<const Place> inlined) {
     const elf::Symbol& symbol = *body.symbol;
-    if (body.name.piece == Piece::forwarder &&
+    if (body.name.piece == Piece::forwarder && !read_thunk(symbol.name) &&
         std::ranges::count(inlined, symbol.address, &Place::function) > 0)
         return true;
-    return function.bodies.size() > 1 &&
-           passes_call_on(binary, function, symbol.name, std::array{binary.extent_of(symbol)});
+    return function.bodies.size() > 1 && passes_call_on(binary, function, symbol);
 }
 
 void add_implementations(Binary& binary, const elf::Symbol& ifunc, Entries& entries) {

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "name_parts.hpp"
+#include "uprobe-count/resolve/thunks.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -21,6 +23,12 @@ auto rank_of(const NamedSymbol& named) {
     return std::tuple(symbol.kind != elf::Symbol::Kind::ifunc, symbol.size_bytes == 0,
                       named.name.piece, symbol.is_old_version, symbol.is_local,
                       name.find_first_not_of('_'), symbol.is_weak, name.size(), symbol.name);
+}
+
+// Classes in the anonymous namespaces of several files may share a name, and a method has clones.
+auto distance(const elf::Symbol& thunk, const elf::Symbol& method) {
+    return std::tuple(thunk.source_file != method.source_file, method.name.size(),
+                      std::min(thunk.address - method.address, method.address - thunk.address));
 }
 
 }  // namespace
@@ -111,6 +119,45 @@ std::vector<const NamedSymbol*> FunctionTable::family(const std::string& qualifi
     if (!members.empty()) whole_families_.insert(members[0]->name.qualified);
     std::ranges::sort(members, {}, &NamedSymbol::symbol);
     return members;
+}
+
+void FunctionTable::pair_thunks_with_methods() {
+    if (std::exchange(are_thunks_paired_, true)) return;
+    std::unordered_multimap<std::string_view, std::size_t> thunks;
+    for (std::size_t i = 0; i < symbols_.size(); ++i) {
+        if (const auto thunk = read_thunk(symbols_[i]->name)) thunks.emplace(thunk->encoding, i);
+    }
+    if (thunks.empty()) return;
+    for (const elf::Symbol* method : symbols_) {
+        const std::string_view name = method->name;
+        if (!name.starts_with("_Z")) continue;
+        for (auto [one, end] = thunks.equal_range(name.substr(2, name.find('.') - 2)); one != end;
+             ++one) {
+            const elf::Symbol* thunk = symbols_[one->second];
+            const elf::Symbol*& best = methods_by_thunk_[thunk];
+            if (best == nullptr || distance(*thunk, *method) < distance(*thunk, *best))
+                best = method;
+        }
+    }
+    for (const auto& [encoding, index] : thunks) {
+        if (const elf::Symbol* method = method_behind(*symbols_[index]))
+            thunks_by_method_.emplace(method->address, index);
+    }
+}
+
+const elf::Symbol* FunctionTable::method_behind(const elf::Symbol& thunk) {
+    if (!read_thunk(thunk.name)) return nullptr;
+    pair_thunks_with_methods();
+    const auto found = methods_by_thunk_.find(&thunk);
+    return found != methods_by_thunk_.end() ? found->second : nullptr;
+}
+
+std::vector<const NamedSymbol*> FunctionTable::thunks_of(model::LinkAddress method) {
+    pair_thunks_with_methods();
+    std::vector<const NamedSymbol*> found;
+    for (auto [one, end] = thunks_by_method_.equal_range(method); one != end; ++one)
+        found.push_back(&named(one->second));
+    return found;
 }
 
 std::vector<const NamedSymbol*> FunctionTable::starting_at(model::LinkAddress address) {

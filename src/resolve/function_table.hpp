@@ -45,6 +45,9 @@ public:
     std::optional<model::LinkAddress> next_start(model::LinkAddress address) const;
     std::vector<const NamedSymbol*> all();
     [[nodiscard]] std::span<const elf::Symbol* const> ifuncs() const { return ifuncs_; }
+    // Null unless the symbol is a thunk's and its method has one too.
+    const elf::Symbol* method_behind(const elf::Symbol& thunk);
+    std::vector<const NamedSymbol*> thunks_of(model::LinkAddress method);
 
     // The name that a function's row got first, whichever of its aliases a later probe uses.
     std::map<std::pair<model::LinkAddress, elf::Symbol::Kind>, std::string> row_names;
@@ -54,6 +57,7 @@ public:
 private:
     const NamedSymbol& named(std::size_t index);
     std::vector<const NamedSymbol*> containing(std::span<const std::string> words);
+    void pair_thunks_with_methods();
 
     std::vector<const elf::Symbol*> symbols_;  // by address
     std::vector<const elf::Symbol*> ifuncs_;
@@ -61,6 +65,9 @@ private:
     std::unordered_multimap<std::string_view, const NamedSymbol*> by_qualified_name_;
     std::unordered_multimap<std::string, const NamedSymbol*> by_last_word_;
     std::unordered_set<std::string_view> whole_families_;
+    std::unordered_map<const elf::Symbol*, const elf::Symbol*> methods_by_thunk_;
+    std::multimap<model::LinkAddress, std::size_t> thunks_by_method_;  // indices into symbols_
+    bool are_thunks_paired_ = false;
     int searches_ = 0;
     bool is_go_;
 };

@@ -10,6 +10,7 @@
 
 #include "inlined_search.hpp"
 #include "name_parts.hpp"
+#include "uprobe-count/resolve/thunks.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -51,6 +52,10 @@ std::string_view declared_file(const Binary& binary, dwarf::DieRef function) {
 }
 
 std::string_view source_of(const Binary& binary, const elf::Symbol& symbol) {
+    if (const elf::Symbol* method = binary.functions().method_behind(symbol);
+        method != nullptr && !read_thunk(method->name)) {
+        return source_of(binary, *method);
+    }
     const dwarf::DieRef entry =
         binary.debug() != nullptr ? binary.debug()->function_at(symbol.address) : dwarf::DieRef();
     const std::string_view declared = declared_file(binary, entry);
@@ -237,6 +242,20 @@ std::vector<Function> named_pieces(std::span<const FunctionTable::Matched> match
     return {function};
 }
 
+// A method's symbol or file does not match its thunks, and yet their calls are its own.
+void add_thunks(Binary& binary, std::vector<FunctionTable::Matched>& matched) {
+    for (std::size_t i = 0, methods = matched.size(); i < methods; ++i) {
+        const auto [method, match] = matched[i];
+        if (method->name.language != FunctionName::Language::cxx) continue;
+        for (const NamedSymbol* thunk : binary.functions().thunks_of(method->symbol->address)) {
+            if (thunk->name.qualified == method->name.qualified &&
+                thunk->name.signature == method->name.signature) {
+                matched.push_back({thunk, match});
+            }
+        }
+    }
+}
+
 std::vector<Function> find(Binary& binary, const spec::Point& point, bool with_inlined_copies,
                            bool with_aliases) {
     const NamePattern pattern(point);
@@ -245,6 +264,7 @@ std::vector<Function> find(Binary& binary, const spec::Point& point, bool with_i
         return !is_from(binary, point.source_file, *one.named->symbol);
     });
     if (auto pieces = named_pieces(matched, pattern.text()); !pieces.empty()) return pieces;
+    add_thunks(binary, matched);
 
     Selection selection;
     if (with_inlined_copies) {

@@ -13,6 +13,7 @@
 
 #include "entries.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/resolve/thunks.hpp"
 #include "variants.hpp"
 
 namespace upc::resolve {
@@ -43,6 +44,24 @@ bool continues_its_parent(const DebugInfo& debug, const UnitCode& code, const Sc
     const SourcePosition call = debug.call_site_of(copy.die);
     const SourcePosition own = debug.declaration_of(copy.origin);
     return call.line == 0 || (call.line == own.line && call.column == own.column);
+}
+
+// A real thunk is itself probed for the copy in it, which times the call too. An inlined one gives
+// way to the copy in it, where the compiler describes that.
+bool is_counted_with_a_thunk(const Function& function, const UnitCode& code, const Scope& copy) {
+    const auto is_inside = [&](const InlinedCopy& other) {
+        return other.code == &code && &code.scopes[other.scope->parent] == &copy;
+    };
+    if (read_thunk(dwarf::linkage_name(copy.origin)) &&
+        std::ranges::any_of(function.copies, is_inside)) {
+        return true;
+    }
+    const Scope* outer = &code.scopes[copy.parent];
+    while (outer->is_inlined && read_thunk(dwarf::linkage_name(outer->origin)))
+        outer = &code.scopes[outer->parent];
+    return !outer->is_inlined && std::ranges::any_of(function.bodies, [&](const NamedSymbol* body) {
+        return body->symbol->address == outer->entry && read_thunk(body->symbol->name);
+    });
 }
 
 // The addresses in the host at which the line table begins a statement at `position`.
@@ -123,8 +142,9 @@ void add_inlined_entries(Binary& binary, const Function& function, Entries& entr
         if (searched.emplace(&host, copy->origin).second)
             find_duplicates(*binary.debug(), *code, *copy, duplicates);
         if (continues_its_parent(*binary.debug(), *code, *copy)) continue;
-        const std::string_view variant = dwarf::linkage_name(copy->origin);
-        if (passes_call_on(binary, function, variant, copy->ranges)) continue;
+        if (is_counted_with_a_thunk(function, *code, *copy) ||
+            passes_call_on(binary, function, *copy))
+            continue;
         has_unmarked_copies |=
             !code->has_statement_frontiers && (is_rust || dwarf::lists_its_calls(host.die));
         if (!copy->entry) {

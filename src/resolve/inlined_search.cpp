@@ -7,6 +7,7 @@
 
 #include "name_parts.hpp"
 #include "progress.hpp"
+#include "uprobe-count/resolve/thunks.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -78,6 +79,7 @@ private:
     // Spares most functions the making of their full name.
     [[nodiscard]] bool may_match(std::string_view declared) const {
         if (declared.empty()) return false;
+        if (read_thunk(declared)) return true;
         // With link-time optimisation gcc calls constructors "__ct_base " and the like.
         if (words_.empty() || declared.starts_with("__ct") || declared.starts_with("__dt") ||
             declared.starts_with("__conv_op")) {

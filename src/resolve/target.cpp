@@ -8,6 +8,7 @@
 #include "not_found.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "usdt_targets.hpp"
+#include "variants.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -112,7 +113,8 @@ public:
                 {std::string(point.span.covered()), "--exclude leaves nothing of it"});
         }
         for (Target& target : found_.targets) {
-            if (point.event.empty()) break;
+            note_copies_in_thunks(binary_, target);
+            if (point.event.empty()) continue;
             target.name = found_.targets.size() == 1
                               ? point.event
                               : fmt::format("{} ({})", point.event, target.name);

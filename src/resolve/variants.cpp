@@ -1,6 +1,7 @@
 #include "variants.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "code_references.hpp"
 
@@ -18,26 +19,77 @@ bool may_call(std::string_view outer, std::string_view inner) {
            (left[-1] == 'C' || left[-1] == 'D') && *left < *right;
 }
 
-}  // namespace
-
-bool passes_call_on(const Binary& binary, const Function& function, std::string_view symbol,
-                    std::span<const AddressRange> code) {
-    if (!symbol.starts_with("_Z")) return false;
+// The bodies to which the variant with this symbol could hand a call.
+std::vector<LinkAddress> inner_bodies(const Binary& binary, const Function& function,
+                                      std::string_view symbol, LinkAddress start) {
     std::vector<LinkAddress> inner;
+    if (!symbol.starts_with("_Z")) return inner;
     for (const NamedSymbol* body : function.bodies) {
         const Piece piece = body->name.piece;
-        if (piece == Piece::cold || piece == Piece::part) continue;
+        // A call back to its own start is recursion.
+        if (piece == Piece::cold || piece == Piece::part || body->symbol->address == start)
+            continue;
         // Variants often share an address, and the body has just one of their names.
         for (const NamedSymbol* alias : binary.functions().starting_at(body->symbol->address)) {
             if (may_call(symbol, alias->symbol->name)) inner.push_back(alias->symbol->address);
         }
     }
-    // A call back to its own start is recursion.
-    std::erase_if(inner, [&](LinkAddress one) { return !code.empty() && one == code[0].begin; });
-    return !inner.empty() && std::ranges::any_of(code, [&](AddressRange range) {
-        const std::vector<LinkAddress> targets = branch_targets(binary, range);
-        return std::ranges::find_first_of(targets, inner) != targets.end();
+    return inner;
+}
+
+// A copy of a recursive body calls the original too, but has a way to end without.
+bool always_calls(const Binary& binary, const elf::Symbol& outer,
+                  std::span<const LinkAddress> inner) {
+    const AddressRange code = binary.extent_of(outer);
+    return !inner.empty() && branches_to(binary, code, inner) && !can_avoid(binary, code, inner);
+}
+
+bool is_undescribed_copy(const Binary& binary, const elf::Symbol& thunk,
+                         std::span<const LinkAddress> entries) {
+    const dwarf::UnitCode* code = binary.debug()->code_at(thunk.address);
+    const dwarf::Scope* scope = code != nullptr ? code->function_at(thunk.address) : nullptr;
+    const bool is_described = scope != nullptr && !code->copies_in(*scope).empty();
+    return !is_described && !always_calls(binary, thunk, entries);
+}
+
+}  // namespace
+
+bool passes_call_on(const Binary& binary, const Function& function, const elf::Symbol& body) {
+    return always_calls(binary, body, inner_bodies(binary, function, body.name, body.address));
+}
+
+bool passes_call_on(const Binary& binary, const Function& function, const dwarf::Scope& copy) {
+    if (copy.ranges.empty()) return false;
+    const std::vector<LinkAddress> inner =
+        inner_bodies(binary, function, dwarf::linkage_name(copy.origin), copy.ranges[0].begin);
+    return !inner.empty() && std::ranges::any_of(copy.ranges, [&](AddressRange range) {
+        return branches_to(binary, range, inner);
     });
+}
+
+void note_copies_in_thunks(const Binary& binary, Target& target) {
+    std::set<LinkAddress> hosts;
+    for (const Place& place : target.places) {
+        const bool is_from_dwarf =
+            place.kind == Place::Kind::line || place.kind == Place::Kind::inlined;
+        if (is_from_dwarf && place.symbol.starts_with("_Z")) hosts.insert(place.function);
+    }
+    for (const LinkAddress host : hosts) {
+        const std::vector<const NamedSymbol*> thunks = binary.functions().thunks_of(host);
+        std::vector<LinkAddress> entries{host};
+        for (const NamedSymbol* thunk : thunks) entries.push_back(thunk->symbol->address);
+        for (const NamedSymbol* thunk : thunks) {
+            if (thunk->symbol->address == host ||
+                !is_undescribed_copy(binary, *thunk->symbol, entries)) {
+                continue;
+            }
+            target.notes.push_back(
+                fmt::format("it may be missed where {} is called through a base class: a thunk has "
+                            "its own copy of that code, which the debug information leaves out",
+                            thunk->name.qualified));
+            return;
+        }
+    }
 }
 
 }  // namespace upc::resolve

@@ -4,15 +4,15 @@
 // body. Only the code can tell.
 #pragma once
 
-#include <span>
-#include <string_view>
-
 #include "functions.hpp"
 
 namespace upc::resolve {
 
-// Whether `code`, which is the variant with this symbol, hands its call to another body.
-bool passes_call_on(const Binary& binary, const Function& function, std::string_view symbol,
-                    std::span<const AddressRange> code);
+// Whether one of the function's bodies, or an inlined copy of one, hands its call to another.
+bool passes_call_on(const Binary& binary, const Function& function, const elf::Symbol& body);
+bool passes_call_on(const Binary& binary, const Function& function, const dwarf::Scope& copy);
+
+// A line or an inlined copy in a method cannot be found again in the copy that gcc puts in a thunk.
+void note_copies_in_thunks(const Binary& binary, Target& target);
 
 }  // namespace upc::resolve

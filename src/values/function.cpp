@@ -25,16 +25,6 @@ bool has_clone_suffix(std::string_view symbol) {
     });
 }
 
-arch::Convention convention_of(const dwarf::FunctionTraits& traits, std::string_view symbol) {
-    if (traits.language == Language::go) {
-        const bool has_registers = traits.has_go_register_abi && !symbol.ends_with(".abi0");
-        return has_registers ? arch::Convention::go_registers : arch::Convention::go_stack;
-    }
-    if (traits.language == Language::rust) return arch::Convention::rust;
-    return traits.is_llvm && traits.clang_version < 18 ? arch::Convention::system_v_old_clang
-                                                       : arch::Convention::system_v;
-}
-
 // The rule for the function's body. Where the prologue was put off until after an early return, its
 // marked end does not show that rule, and the one that covers the most code is taken.
 FrameRule body_rule(const Function& function, const dwarf::Frames& frames) {
@@ -97,6 +87,16 @@ void drop_overwritten_halves(const elf::File& file, model::AddressRange code,
 }
 
 }  // namespace
+
+arch::Convention convention_of(const dwarf::FunctionTraits& traits, std::string_view symbol) {
+    if (traits.language == Language::go) {
+        const bool has_registers = traits.has_go_register_abi && !symbol.ends_with(".abi0");
+        return has_registers ? arch::Convention::go_registers : arch::Convention::go_stack;
+    }
+    if (traits.language == Language::rust) return arch::Convention::rust;
+    return traits.is_llvm && traits.clang_version < 18 ? arch::Convention::system_v_old_clang
+                                                       : arch::Convention::system_v;
+}
 
 Function::Function(const resolve::Binary& binary, const resolve::Place& place)
     : entry(place.function), is_clone(place.is_part || has_clone_suffix(place.symbol)) {

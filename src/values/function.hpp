@@ -8,6 +8,8 @@
 
 namespace upc::values {
 
+arch::Convention convention_of(const dwarf::FunctionTraits& traits, std::string_view symbol);
+
 // The real function whose code holds a place.
 struct Function {
     Function(const resolve::Binary& binary, const resolve::Place& place);

@@ -280,14 +280,15 @@ Result<std::vector<VariableSummary>> Planner::variables(const Place& place, bool
     if (const Result<Object> result = scope.result();
         result && place.kind == Place::Kind::function) {
         const bool has_written_type =
-            place.scope && scope.function().convention != arch::Convention::go_registers;
+            scope.source() && scope.function().convention != arch::Convention::go_registers;
         summaries.push_back(
             {Kind::result, "$retval",
-             has_written_type ? dwarf::type_name_of(place.scope) : result->type->name,
+             has_written_type ? dwarf::type_name_of(scope.source()) : result->type->name,
              result->gap() ? result->gap()->reason() : ""});
     }
-    if (!with_globals || !place.scope) return summaries;
-    for (const dwarf::Variable& global : program_->globals_of(dwarf::source_unit_of(place.scope))) {
+    if (!with_globals || !scope.source()) return summaries;
+    for (const dwarf::Variable& global :
+         program_->globals_of(dwarf::source_unit_of(scope.source()))) {
         const Span name{global.name, 0, global.name.size()};
         const auto parsed = spec::parse_arguments(name);
         if (!parsed || parsed->size() != 1 || scope.local_named(global.name) != nullptr) continue;

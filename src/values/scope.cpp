@@ -5,6 +5,7 @@
 #include "dropped_results.hpp"
 #include "globals.hpp"
 #include "stack_slots.hpp"
+#include "thunk_calls.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/names.hpp"
 #include "usdt_arguments.hpp"
@@ -52,11 +53,21 @@ Object joined_results(const std::vector<Local>& locals, const arch::CallLayout& 
 }  // namespace
 
 Scope::Scope(Program& program, const Place& place, model::LinkAddress address)
-    : program_(program), place_(place), address_(address), function_(program.binary(), place) {
-    if (function_.die) {
+    : program_(program),
+      place_(place),
+      address_(address),
+      function_(program.binary(), place),
+      source_(place.scope) {
+    if (const dwarf::DieRef method = method_of_thunk(program.binary(), place)) {
+        read_thunk(method);
+    } else if (function_.die) {
         read_dwarf();
     } else if (place.kind != Place::Kind::usdt) {
         read_btf();
+    }
+    if (!locals_.empty() && locals_[0].variable.name == "this" && locals_[0].arrival) {
+        Location& self = locals_[0].arrival->location;
+        self = adjusted_this(program.binary(), function_.entry, self);
     }
     if (place.kind != Place::Kind::usdt) return;
     // The probe's own arguments are its parameters, and the function's mere variables.
@@ -69,28 +80,53 @@ Scope::Scope(Program& program, const Place& place, model::LinkAddress address)
     is_described_ = true;
 }
 
-void Scope::read_dwarf() {
+void Scope::read_variables(model::LinkAddress address) {
     is_described_ = true;
-    viewpoint_ = function_.viewpoint(program_.binary().frames(), address_);
-    std::vector<dwarf::Variable> parameters;
-    for (dwarf::Variable& variable : dwarf::variables_of(place_.scope, address_)) {
+    for (dwarf::Variable& variable : dwarf::variables_of(source_, address)) {
         if (variable.kind == VariableKind::local && variable.is_declaration) continue;
         const Type* type =
             variable.kind == VariableKind::local ? nullptr : &program_.type_of(variable.die);
-        if (variable.kind == VariableKind::parameter) parameters.push_back(variable);
         if (type != nullptr)
             (variable.kind == VariableKind::result ? signature_.results : signature_.parameters)
                 .push_back(type);
         locals_.push_back({std::move(variable), type});
     }
-    const Type& returned = program_.type_of(place_.scope);
+    const Type& returned = program_.type_of(source_);
     if (returned.kind != Type::Kind::none) signature_.results.push_back(&returned);
+}
+
+void Scope::read_dwarf() {
+    viewpoint_ = function_.viewpoint(program_.binary().frames(), address_);
+    read_variables(address_);
     if (!viewpoint_.at_entry || place_.scope != function_.die) return;
 
+    std::vector<dwarf::Variable> parameters;
+    for (const Local& local : locals_) {
+        if (local.variable.kind == VariableKind::parameter) parameters.push_back(local.variable);
+    }
     std::vector<Arrival> arrived = arrivals(program_, function_, parameters, signature_);
     auto next = arrived.begin();
     for (Local& local : locals_) {
         if (local.variable.kind == VariableKind::parameter) local.arrival = std::move(*next++);
+    }
+}
+
+// No compiler describes a thunk's parameters. They are its method's, and since it is called through
+// a table, no optimiser has moved them from where the convention puts them.
+void Scope::read_thunk(dwarf::DieRef method) {
+    source_ = method;
+    read_variables(address_);
+    std::erase_if(
+        locals_, [](const Local& local) { return local.variable.kind != VariableKind::parameter; });
+    const dwarf::FunctionTraits traits = dwarf::traits_of(method, function_.entry);
+    function_.convention = convention_of(traits, place_.symbol);
+    const arch::CallLayout layout = arch::lay_out_call(function_.convention, signature_);
+    for (std::size_t i = 0; i < locals_.size(); ++i) {
+        const bool is_known =
+            layout.parameters[i] && !traits.has_own_convention && address_ == function_.entry;
+        locals_[i].arrival = {is_known
+                                  ? *layout.parameters[i]
+                                  : model::missing(Gap::other, "not described in a thunk's code")};
     }
 }
 
@@ -200,9 +236,9 @@ Result<Root> Scope::find(const spec::Argument& argument) const {
         path.insert(path.begin(), {.member = argument.variable, .span = argument.variable_span});
         return Root{std::move(object), self, std::move(path)};
     }
-    auto global = find_global(program_, place_.scope, argument.variable);
+    auto global = find_global(program_, source_, argument.variable);
     if (function_.traits.language == Language::go && !path.empty() && (!global || !*global)) {
-        global = find_global(program_, place_.scope, argument.variable + "." + path.front().member);
+        global = find_global(program_, source_, argument.variable + "." + path.front().member);
         path.erase(path.begin());
     }
     if (!global) return global.take_error().at(argument.variable_span);
@@ -215,7 +251,7 @@ Diagnostic Scope::not_found(const spec::Argument& argument) const {
     const std::string where = program_.binary().function_name(function_.entry);
     Diagnostic problem =
         error("no variable '{}' is in scope in {}", name, where).at(argument.variable_span);
-    std::vector<std::string> names = global_names(program_, place_.scope);
+    std::vector<std::string> names = global_names(program_, source_);
     std::vector<std::string> in_scope;
     for (const Local& local : locals_) {
         if (local.variable.name == name) {
@@ -255,7 +291,9 @@ Result<Object> Scope::result() const {
     const Location unknown = model::missing(
         Gap::other,
         fmt::format("of the type {}, and how that is returned is not known", type.name));
-    Object result{"$retval", &type, layout.results.front().value_or(unknown)};
+    Object result{"$retval", &type,
+                  unadjusted_result(program_.binary(), function_.entry,
+                                    layout.results.front().value_or(unknown))};
     if (!result.gap() &&
         may_have_dropped_result(program_, function_, place_.symbol, result.location)) {
         result.location = model::missing(

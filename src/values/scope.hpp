@@ -28,6 +28,7 @@ public:
     [[nodiscard]] const resolve::Place& place() const { return place_; }
     [[nodiscard]] model::LinkAddress address() const { return address_; }
     [[nodiscard]] const Function& function() const { return function_; }
+    [[nodiscard]] dwarf::DieRef source() const { return source_; }
     // Whether anything says what the function's parameters are.
     [[nodiscard]] bool is_described() const { return is_described_; }
     [[nodiscard]] const std::vector<Local>& locals() const { return locals_; }
@@ -41,7 +42,9 @@ public:
 
 private:
     void read_dwarf();
+    void read_thunk(dwarf::DieRef method);
     void read_btf();
+    void read_variables(model::LinkAddress address);
     [[nodiscard]] model::Location locate(const Local& local) const;
     [[nodiscard]] bool is_set(const Local& local, const model::Location& location) const;
     [[nodiscard]] Diagnostic not_found(const spec::Argument& argument) const;
@@ -50,6 +53,7 @@ private:
     const resolve::Place& place_;
     model::LinkAddress address_;
     Function function_;
+    dwarf::DieRef source_;  // says what the names mean: the place's scope, or a thunk's method
     dwarf::Viewpoint viewpoint_;
     bool is_described_ = false;
     std::vector<Local> locals_;
