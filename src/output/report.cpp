@@ -64,6 +64,7 @@ constexpr auto columns = std::to_array<Column>({
     {"name", Unit::text, nullptr, &ReportRow::name},
     {"location", Unit::text, nullptr, &ReportRow::location},
     {"binary", Unit::text, nullptr, &ReportRow::binary},
+    {"filter", Unit::text, nullptr, &ReportRow::filter},
 });
 
 bool any_row(const analysis::Report& report, bool (*test)(const ReportRow&)) {
@@ -162,6 +163,11 @@ std::string report_csv(const analysis::Report& report, const ReportStyle& style)
     }
     for (const std::string& key : report.query.by) cells.push_back(csv_cell(key));
     if (style.fields.empty()) cells.emplace_back("calls_exact");
+    // Last, so that it moves no other column.
+    const bool adds_filter = style.fields.empty() && any_row(report, [](const ReportRow& row) {
+                                 return !row.filter.empty();
+                             });
+    if (adds_filter) cells.emplace_back("filter");
     std::string out = join(cells, ",") + "\n";
     for (const ReportRow* row : ordered_rows(report, style)) {
         cells.clear();
@@ -177,6 +183,7 @@ std::string report_csv(const analysis::Report& report, const ReportStyle& style)
             cells.push_back(csv_key(*row, key));
         }
         if (style.fields.empty()) cells.emplace_back(row->calls_exact ? "true" : "false");
+        if (adds_filter) cells.push_back(csv_cell(row->filter));
         out += join(cells, ",") + "\n";
     }
     return out;

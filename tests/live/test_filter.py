@@ -1,4 +1,6 @@
 """--filter gives the same calls whether or not the kernel can apply it."""
+import csv
+
 import pytest
 
 SOURCE = """
@@ -28,3 +30,13 @@ def test_filtered_calls_are_counted_and_timed(build, tool, condition, wanted):
                        options=["--filter", condition])
     assert run.values("n") == wanted
     assert run.counts("step") == (len(wanted), len(wanted))
+
+
+def test_csv_says_which_rows_are_filtered(build, tool):
+    program = build.c("int f(int n) { return n; } int main(void) { f(1); f(2); f(3); }", "-g -O0")
+    tool("add", "--filter", "n > 1", program, "f n")
+    tool("add", program, "main")
+    tool.execute(program)
+    rows = csv.DictReader(tool("report", "--format", "csv").stdout.splitlines())
+    assert {row["name"]: (row["calls"], row["filter"]) for row in rows} == \
+        {"f": ("2", "n > 1"), "main": ("1", "")}
