@@ -77,11 +77,7 @@ Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
     if (!flags.html.empty()) return report_as_html(flags.source, request, flags.html);
     analysis::Aggregator aggregator(request.query);
     TRY(flags.source.read({&aggregator}));
-    const analysis::Report figures = aggregator.report();
-    output::print_report(stdout, figures, request.style);
-    if (request.style.format == output::Format::csv) {
-        for (const Diagnostic& warning : output::report_warnings(figures)) print_warning(warning);
-    }
+    print_figures(stdout, aggregator.report(), request.style);
     return 0;
 }
 

@@ -194,4 +194,11 @@ Result<output::TraceStyle> trace_style(const ReportFlags& flags, std::FILE* stre
     return style;
 }
 
+void print_figures(std::FILE* stream, const analysis::Report& report,
+                   const output::ReportStyle& style) {
+    output::print_report(stream, report, style);
+    if (style.format != output::Format::csv) return;
+    for (const Diagnostic& warning : output::report_warnings(report)) print_warning(warning);
+}
+
 }  // namespace upc::cli

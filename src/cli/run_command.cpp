@@ -57,7 +57,7 @@ Result<> print_job(const control::RunRequest& request, const ReportRequest& repo
     }
     analysis::Aggregator figures(report.query);
     TRY(analysis::replay(std::vector{request.folder}, {&figures, stacks::make_tracker().get()}));
-    output::print_report(stderr, figures.report(), report.style);
+    print_figures(stderr, figures.report(), report.style);
     return {};
 }
 
@@ -109,7 +109,7 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
                    .warn = print_warning,
                    .started = announce}));
 
-    if (prints_own) output::print_report(stderr, figures.report(), report.style);
+    if (prints_own) print_figures(stderr, figures.report(), report.style);
     if (voice == Voice::job) {
         if (const Result<> printed = print_job(request, report, run); !printed) {
             print_warning(printed.error());

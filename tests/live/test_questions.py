@@ -111,3 +111,17 @@ def test_a_column_of_off_cpu_implies_it(build, tool):
     assert "were not recorded" in tool("report", "plain", "--fields", "name,blocked").stdout
     tool("run", "-o", "sorted", "--sort", "blocked", program, "main")
     assert tool.json("report", "sorted", "--off-cpu")["warnings"] == []
+
+
+def test_a_run_in_csv_still_warns(build, tool):
+    flood = build.c("""
+        #include <signal.h>
+        #include <unistd.h>
+        int tick(int n) { return n; }
+        int main(void) {
+            kill(getppid(), SIGSTOP);  // so that nobody empties the buffer
+            for (int n = 0; n < 5000; n++) tick(n);
+            kill(getppid(), SIGCONT);
+        }""", "-g -O0", name="flood")
+    done = tool("run", "--format", "csv", "--buffer-size", "16K", flood, "tick")
+    assert "buffer overflowed" in done.stderr

@@ -51,4 +51,8 @@ Result<analysis::Selection> selection_from(const ReportFlags& flags);
 Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream);
 Result<output::TraceStyle> trace_style(const ReportFlags& flags, std::FILE* stream);
 
+// Puts on stderr the warnings that the format has no place for.
+void print_figures(std::FILE* stream, const analysis::Report& report,
+                   const output::ReportStyle& style);
+
 }  // namespace upc::cli
