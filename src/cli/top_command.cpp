@@ -15,6 +15,7 @@
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/cli/view_commands.hpp"
 #include "uprobe-count/control/set.hpp"
+#include "uprobe-count/stacks/tracker.hpp"
 
 namespace upc::cli {
 namespace {
@@ -145,7 +146,9 @@ Result<int> watch_run(const TopFlags& flags, const TopRequest& request,
     TRY_ASSIGN(const auto streams, DivertedStreams::divert());
     TRY_ASSIGN(const auto run, control::Run::prepare(std::move(planned.plan), planned.request));
     Display display(request, *streams, view_of(planned.request, request));
-    TRY_ASSIGN(const auto pipeline, analysis::Pipeline::create(run->part(), {&display.meter()}));
+    const std::unique_ptr<analysis::CallSink> tracker = stacks::make_tracker();
+    TRY_ASSIGN(const auto pipeline,
+               analysis::Pipeline::create(run->part(), {tracker.get(), &display.meter()}));
     TRY(display.open());
     TRY(run->trace({.pipeline = pipeline.get(),
                     .warn = print_warning,
@@ -173,9 +176,15 @@ Result<int> top(const TopFlags& flags, const Invocation& invocation) {
     if (request.interval_ns < least_interval_ns || request.interval_ns > longest_interval_ns) {
         return bad_option_value("--interval", flags.interval, "from 0.1 to 3600 seconds");
     }
-    if (!invocation.operands.empty()) return watch_run(flags, request, invocation);
-    TRY(refuse_run_options(flags, invocation));
-    return watch_set(flags, request);
+    if (invocation.operands.empty()) {
+        TRY(refuse_run_options(flags, invocation));
+        return watch_set(flags, request);
+    }
+    Result<int> status = watch_run(flags, request, invocation);
+    if (status || status.error().wrong_usage) return status;
+    // As with `run`, a status of 1 would be taken for the command's.
+    print_error(status.error());
+    return status_run_failure;
 }
 
 }  // namespace
@@ -198,7 +207,7 @@ Command top_command() {
             "Without operands, shows the probe set. With them, it traces a command or a running "
             "process as `run` does, and prints the same table at the end. The command's output is "
             "kept until then, with its last line on the screen, and it reads nothing from the "
-            "terminal.\n\n"
+            "terminal. The exit status is then as for `run`.\n\n"
             "CALLS/S, MEAN, P99 and MAX are of the last interval; the key `a` makes them, like the "
             "other columns, count from the start. The keys r, m, p, x, c, t, s and n sort by rate, "
             "mean, p99, max, calls, total, self and name, and reverse the order when pressed "

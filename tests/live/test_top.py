@@ -163,3 +163,17 @@ def test_errors(build, tool, terminal):
     terminal.start()
     terminal.ends_with(1)
     terminal.shows("^error: .*probe")
+
+
+def test_with_a_binary_its_own_failure_is_not_a_commands_status(build, tool):
+    program = build.c(PROGRAM)
+    assert "no function" in tool("top", program, "nothing_like_it", status=125).stderr
+    assert "needs a terminal" in tool("top", program, "busy", status=125).stderr
+    assert "no probe is given" in tool("top", program, status=2).stderr
+
+
+def test_the_last_table_has_the_callers(build, terminal):
+    program = build.c(PROGRAM)
+    terminal.start("--callers", program, "busy", "--", program, "briefly")
+    terminal.ends_with(7)
+    terminal.shows(r"Callers of busy:\n.*\n.* 250  main \(prog.c:")
