@@ -3,6 +3,7 @@
 #include <set>
 
 #include "uprobe-count/analysis/aggregator.hpp"
+#include "uprobe-count/analysis/selector.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/cli/call_source.hpp"
 #include "uprobe-count/cli/command.hpp"
@@ -24,12 +25,23 @@ struct ReadingFlags {
 // Says on stderr what a trace lacks, since its lines cannot.
 class TraceWarnings final : public analysis::CallSink {
 public:
+    explicit TraceWarnings(const analysis::Selection& selection)
+        : selection_(selection), selector_(selection) {}
+
+    void preview(const model::Part& part) override { selector_.preview(part); }
     Result<> begin_part(const analysis::PartState& state) override {
         state_ = &state;
-        return {};
+        return update_part();
     }
-    void on_call(const analysis::Call& /*call*/) override { any_call_ = true; }
+    Result<> update_part() override { return selector_.use_part(*state_->part); }
+    void on_call(const analysis::Call& call) override {
+        ++calls_;
+        any_selected_ = any_selected_ || selector_.accepts(call);
+    }
     void end_part() override {
+        const std::uint64_t start_ns = state_->part->origin.start_ns;
+        const std::uint64_t end_ns = state_->part->end_ns.value_or(state_->last_ns);
+        elapsed_ns_ = std::max(elapsed_ns_, end_ns - std::min(end_ns, start_ns));
         lost_events_ += state_->lost_events();
         for (std::string& warning : state_->warnings()) warnings_.insert(std::move(warning));
     }
@@ -41,15 +53,22 @@ public:
             print_warning(error("the kernel's buffer overflowed, and lost {}; calls are missing",
                                 plural(lost_events_, "event"))
                               .hint("probe less, or use a bigger --buffer-size"));
-        } else if (!any_call_) {
+        } else if (calls_ == 0) {
             print_warning(error("no calls were recorded")
                               .hint("`uprobe-count report` says the likely reason"));
+        } else if (!any_selected_) {
+            print_warning(error("none of the {} fits {}", plural(calls_, "recorded call"),
+                                output::describe(selection_, elapsed_ns_)));
         }
     }
 
 private:
+    analysis::Selection selection_;
+    analysis::Selector selector_;
     const analysis::PartState* state_ = nullptr;
-    bool any_call_ = false;
+    std::uint64_t calls_ = 0;
+    bool any_selected_ = false;
+    std::uint64_t elapsed_ns_ = 0;
     std::uint64_t lost_events_ = 0;
     std::set<std::string> warnings_;
 };
@@ -86,7 +105,7 @@ Result<int> trace(ReadingFlags& flags, const Invocation& invocation) {
     TRY_ASSIGN(output::TraceStyle style, trace_style(flags.report, stdout));
     style.live = flags.follow;
     const std::unique_ptr<analysis::CallSink> printer = output::trace_printer(stdout, style);
-    TraceWarnings warnings;
+    TraceWarnings warnings(style.selection);
     const std::vector<analysis::CallSink*> sinks = {printer.get(), &warnings};
     TRY(flags.follow ? flags.source.follow(sinks, pause_unless_interrupted)
                      : flags.source.read(sinks));

@@ -120,8 +120,8 @@ std::string skipped_notes(const Report& report, bool all) {
 std::string why_empty(const Report& report) {
     if (report.origins.empty()) return {};
     if (report.unselected != 0) {
-        return fmt::format("None of the {} fits --where, --since and --until.\n",
-                           plural(report.unselected, "recorded call"));
+        return fmt::format("None of the {} fits {}.\n", plural(report.unselected, "recorded call"),
+                           describe(report.query.selection, report.elapsed_ns));
     }
     std::string text = "No probe was hit. ";
     const auto has_filter = [](const ReportRow& row) { return !row.filter.empty(); };
@@ -184,6 +184,16 @@ std::string overhead_note(const Report& report) {
 }
 
 }  // namespace
+
+std::string describe(const analysis::Selection& selection, std::uint64_t elapsed_ns) {
+    std::vector<std::string> flags;
+    if (!selection.where.empty()) flags.emplace_back("--where");
+    if (selection.since_ns) flags.push_back("--since " + format_duration(*selection.since_ns));
+    if (selection.until_ns) flags.push_back("--until " + format_duration(*selection.until_ns));
+    const std::string text = join(flags, " and ");
+    if (selection.since_ns.value_or(0) <= elapsed_ns) return text;
+    return text + "; the records end at " + format_duration(elapsed_ns);
+}
 
 std::vector<Diagnostic> report_warnings(const Report& report) {
     std::vector<Diagnostic> warnings;

@@ -125,3 +125,13 @@ def test_a_run_in_csv_still_warns(build, tool):
         }""", "-g -O0", name="flood")
     done = tool("run", "--format", "csv", "--buffer-size", "16K", flood, "tick")
     assert "buffer overflowed" in done.stderr
+
+
+def test_an_empty_trace_says_why(build, tool):
+    program = build.c("int f(int n) { return n; } int main(void) { f(1); f(2); }", "-g -O0")
+    path = tool.profile(program, "f n").path
+    done = tool("trace", path, "--where", "n > 2")
+    assert (done.stdout, done.stderr) == \
+        ("", "warning: none of the 2 recorded calls fits --where\n")
+    assert tool("trace", path, "--where", "n > 1").stderr == ""
+    assert "the records end at" in tool("trace", path, "--since", "100000").stderr

@@ -32,6 +32,9 @@ std::vector<std::string> column_names();
 std::vector<const analysis::ReportRow*> ordered_rows(const analysis::Report& report,
                                                      const ReportStyle& style);
 
+// "--where and --since 5.00 s", and where the records end if that is earlier.
+std::string describe(const analysis::Selection& selection, std::uint64_t elapsed_ns);
+
 // Lost events and all else that makes figures incomplete. Text and JSON have them; CSV does not.
 std::vector<Diagnostic> report_warnings(const analysis::Report& report);
 

@@ -161,7 +161,9 @@ TEST_F(Printing, ACallThatLeftUnseenIsNotSaidToHaveThrown) {
 
 TEST_F(Printing, AnEmptyReportSaysTheLikelyReason) {
     EXPECT_THAT(table({}, {.selection = {.where = "duration > 1s"}}),
-                HasSubstr("None of the 5 recorded calls"));
+                HasSubstr("None of the 5 recorded calls fits --where.\n"));
+    EXPECT_THAT(table({}, {.selection = {.since_ns = 50'000'000'000}}),
+                HasSubstr("fits --since 50.0 s; the records end at 2.00 ms.\n"));
     pages.clear();
     EXPECT_THAT(table(), HasSubstr("uses this very file: /opt/app"));
 }
