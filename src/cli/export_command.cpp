@@ -9,6 +9,7 @@
 #include "uprobe-count/cli/view_commands.hpp"
 #include "uprobe-count/output/export.hpp"
 #include "uprobe-count/output/html.hpp"
+#include "uprobe-count/stacks/stack_tree.hpp"
 
 namespace upc::cli {
 namespace {
@@ -21,6 +22,7 @@ struct ExportFlags {
     std::string format;
     std::string path = "-";
     std::string weight;
+    bool no_stacks = false;
 };
 
 Result<std::string> choose_format(const ExportFlags& flags) {
@@ -33,8 +35,10 @@ Result<std::string> choose_format(const ExportFlags& flags) {
             .hint("add --format chrome, --format folded or --format trace.dat")
             .usage();
     }
-    if (!flags.weight.empty() && format != "folded") {
-        return error("--weight applies to --format folded alone").usage();
+    if ((!flags.weight.empty() || flags.no_stacks) && format != "folded") {
+        return error("{} applies to --format folded alone",
+                     flags.no_stacks ? "--no-stacks" : "--weight")
+            .usage();
     }
     return format;
 }
@@ -99,14 +103,20 @@ Result<int> export_calls(ExportFlags& flags, const Invocation& invocation) {
     }
     analysis::Aggregator aggregator(
         {.selection = selection, .tree = !exporter, .histograms = false, .values = false});
+    stacks::StackTree stack_tree(selection);
     std::vector<analysis::CallSink*> sinks = {&aggregator};
-    if (exporter) sinks.push_back(exporter.get());
+    if (exporter) {
+        sinks.push_back(exporter.get());
+    } else if (!flags.no_stacks) {
+        sinks.push_back(&stack_tree);
+    }
     TRY(flags.source.read(sinks));
 
-    const analysis::Report report = aggregator.report();
+    analysis::Report report = aggregator.report();
     if (exporter) {
         TRY(exporter->complete());
     } else {
+        if (stack_tree.has_stacks()) report.tree = stack_tree.nodes();
         output::print_folded(file.stream(), report, choose_weight(flags.weight, report));
     }
     return finish(file, report, flags.path, next_step(format, flags.path));
@@ -144,6 +154,8 @@ Command export_command() {
          "what a folded stack's number is: self time in nanoseconds (the default), or calls",
          &flags->weight,
          {"time", "calls"}},
+        {"--no-stacks", "", "fold only the probed functions, even where stacks were recorded",
+         &flags->no_stacks},
     };
     std::ranges::copy(selection_options(flags->selection), std::back_inserter(options));
     options.push_back(flags->source.set_option());
@@ -155,7 +167,8 @@ Command export_command() {
             "`chrome` is a timeline for Perfetto's UI: a track for each thread, a slice for each "
             "call with its values, and an instant for each hit. `folded` is a line for each chain "
             "of probed calls, for flame graph tools. `trace.dat` is for trace-cmd and KernelShark, "
-            "with an event for each probe and each return.\n\n"
+            "with an event for each probe and each return. Callers and stacks that were "
+            "recorded go into the slices' arguments and the folded chains.\n\n"
             "Without a recording, exports the probe set. Memory does not grow with the calls.",
         .options = std::move(options),
         .examples = {{"uprobe-count export rec --format chrome -o rec.json",

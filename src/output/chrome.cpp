@@ -8,6 +8,7 @@
 
 #include "line_queue.hpp"
 #include "slice_stacks.hpp"
+#include "stacks.hpp"
 #include "timeline.hpp"
 #include "untimed.hpp"
 #include "uprobe-count/analysis/selector.hpp"
@@ -169,6 +170,13 @@ void ChromeExporter::end_with_arguments(const Call& call) {
     }
     if (const std::string_view why = why_untimed(call, state_->part->plan); !why.empty()) {
         append_json(key("not timed"), why);
+    }
+    if (const model::Backtrace* const stack = call.stack) {
+        append_json(key("called from"), stack->caller_text());
+        if (!stack->frames.empty()) {
+            JsonOut(key("call stack")).array(frame_texts(*stack));
+            if (!stack->stopped.empty()) append_json(key("stack stopped"), stack->stopped);
+        }
     }
     text += "}}";
 }

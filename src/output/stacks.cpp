@@ -21,11 +21,8 @@ constexpr std::size_t max_stacks = 5;
 
 std::vector<std::string> lines_of(const Backtrace& stack) {
     std::vector<std::string> lines;
-    for (std::size_t level = 0; level < stack.frames.size(); ++level) {
-        const StackFrame& frame = *stack.frames[level];
-        lines.push_back(fmt::format("#{:<2} {}{}{}", level, printable(frame.text()),
-                                    frame.is_inlined ? " [inlined]" : "",
-                                    frame.follows_gap ? " [frames may be missing above]" : ""));
+    for (const std::string& frame : frame_texts(stack)) {
+        lines.push_back(fmt::format("#{:<2} {}", lines.size(), printable(frame)));
     }
     if (!stack.stopped.empty()) lines.push_back("... " + printable(stack.stopped));
     return lines;
@@ -116,6 +113,15 @@ std::string name_with_keys(const ReportRow& row, const analysis::Query& query) {
 }
 
 }  // namespace
+
+std::vector<std::string> frame_texts(const Backtrace& stack) {
+    std::vector<std::string> texts;
+    for (const auto& frame : stack.frames) {
+        texts.push_back(frame->text() + (frame->is_inlined ? " [inlined]" : "") +
+                        (frame->follows_gap ? " [frames may be missing above]" : ""));
+    }
+    return texts;
+}
 
 void append_stack(std::string& line, const Backtrace& stack, std::size_t indent) {
     if (stack.frames.empty()) {

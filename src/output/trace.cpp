@@ -33,10 +33,14 @@ public:
     }
 
     [[nodiscard]] analysis::Needs needs() const override {
-        return {
-            .entries = queue_.has_value(), .values = true, .preview = selector_.has_condition()};
+        return {.entries = queue_.has_value(),
+                .values = true,
+                .preview = selector_.has_condition() || style_.format == Format::csv};
     }
-    void preview(const model::Part& part) override { selector_.preview(part); }
+    void preview(const model::Part& part) override {
+        selector_.preview(part);
+        choose_csv_columns(part);
+    }
     Result<> begin_part(const analysis::PartState& state) override;
     Result<> update_part() override;
     void end_part() override;
@@ -56,6 +60,7 @@ private:
         bool conditional = false;  // whether a call is shown is known only at its end
     };
 
+    void choose_csv_columns(const model::Part& part);
     void append_margin(std::string& text, const Call& call, std::uint64_t time_ns) const;
     void append_start(std::string& text, const Call& call) const;
     void append_end(std::string& text, const Call& call) const;
@@ -69,11 +74,23 @@ private:
     std::optional<LineQueue> queue_;
     const model::Part* part_ = nullptr;
     std::vector<Names> names_;
+    bool csv_has_callers_ = false;
+    bool csv_has_stacks_ = false;
 };
+
+void TracePrinter::choose_csv_columns(const model::Part& part) {
+    for (const model::Binary& binary : part.plan.binaries) {
+        csv_has_callers_ |= binary.capture.callers;
+        csv_has_stacks_ |= binary.capture.callers && binary.capture.depth != 0;
+    }
+}
 
 Result<> TracePrinter::begin_part(const analysis::PartState& state) {
     if (part_ == nullptr && style_.format == Format::csv) {
-        out_.text() += "time_ns,rank,pid,tid,depth,probe,duration_ns,call\n";
+        choose_csv_columns(*state.part);
+        out_.text() += fmt::format("time_ns,rank,pid,tid,depth,probe,duration_ns,call{}{}\n",
+                                   csv_has_callers_ ? ",caller" : "",
+                                   csv_has_stacks_ ? ",stack,stack_stopped" : "");
     }
     part_ = state.part;
     names_.clear();
@@ -250,11 +267,20 @@ void TracePrinter::print_csv(const Call& call) {
         return number ? std::to_string(*number) : "";
     };
     const std::string& name = part_->plan.rows[call.row].name;
-    fmt::format_to(std::back_inserter(out_.text()), "{},{},{},{},{},{},{},{}\n", call.time_ns,
+    std::string& text = out_.text();
+    fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{},{}", call.time_ns,
                    cell(call.thread->rank), cell(call.thread->pid), call.thread->tid, call.depth,
                    csv_cell(name),
                    call.timed() ? cell(call.duration.shown_ns(style_.selection.raw)) : "",
                    csv_cell(call_text(name, call.values())));
+    const model::Backtrace none;
+    const model::Backtrace& stack = call.stack != nullptr ? *call.stack : none;
+    if (csv_has_callers_) text += "," + (stack.caller ? csv_cell(stack.caller->text()) : "");
+    if (csv_has_stacks_) {
+        text += "," + csv_cell(join(frame_texts(stack), "; "));
+        text += "," + (stack.frames.empty() ? "" : csv_cell(stack.stopped));
+    }
+    text += '\n';
 }
 
 void TracePrinter::on_gap(const analysis::Gap& gap) {

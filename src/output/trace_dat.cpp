@@ -138,6 +138,10 @@ void TraceDatExporter::on_call(const Call& call) {
         at_entry_.push_back(
             {.kind = Value::Kind::text, .text = std::string(why), .name = "untimed"});
     }
+    if (call.stack != nullptr) {
+        at_entry_.push_back(
+            {.kind = Value::Kind::text, .text = call.stack->caller_text(), .name = "caller"});
+    }
     const RowEvents& events = events_of(call.row);
     add(*events.entry, tid, at_entry_,
         {.cpu = call.cpu, .time_ns = call.time_ns, .order = call.id});

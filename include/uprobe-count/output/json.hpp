@@ -58,6 +58,13 @@ public:
             return *this;
         }
     }
+    // Of anything that value() takes.
+    template <class Range>
+    JsonOut& array(const Range& items) {
+        open('[');
+        for (const auto& item : items) value(item);
+        return close(']');
+    }
     JsonOut& null() {
         separate();
         out_ += "null";
