@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 from support import line_of
+from support.sources import UCONTEXT_FIBERS
 
 PROGRAM = r"""
 #define _GNU_SOURCE
@@ -52,23 +53,6 @@ LINE = f"prog.c:{line_of(PROGRAM, 'the line')}"
 PROBES = ["leaf n text big $retval", "outer", "peek item->id", "jumper", "catcher", "quitter",
           f"line={LINE}"]
 CALLS = {"leaf": 7, "outer": 2, "peek": 2, "jumper": 1, "catcher": 1, "quitter": 1, "line": 7}
-
-FIBERS = r"""
-#include <ucontext.h>
-static ucontext_t scheduler, fibers[2];
-static char stacks[2][65536];
-__attribute__((noipa)) int step(int fiber) { return swapcontext(&fibers[fiber], &scheduler) + 1; }
-static void body(int fiber) { for (int n = 0; n < 3; n++) step(fiber); }
-int main(void) {
-    for (int i = 0; i < 2; i++) {
-        getcontext(&fibers[i]);
-        fibers[i].uc_stack = (stack_t){.ss_sp = stacks[i], .ss_size = sizeof stacks[i]};
-        fibers[i].uc_link = &scheduler;
-        makecontext(&fibers[i], (void (*)(void))body, 1, i);
-    }
-    for (int turn = 0; turn < 8; turn++) swapcontext(&scheduler, &fibers[turn % 2]);
-}
-"""
 
 FLOOD = r"""
 volatile int sink;
@@ -129,7 +113,7 @@ def test_chrome_has_every_call_at_its_time_with_its_values(tool, recording):
 
 
 def test_chrome_keeps_overlapping_calls_off_the_threads_track(build, tool):
-    events = chrome(tool, tool.profile(build.c(FIBERS), "step").path)
+    events = chrome(tool, tool.profile(build.c(UCONTEXT_FIBERS), "step").path)
     phases = Counter(each["ph"] for each in events)
     assert len(list(with_parents(events))) + phases["b"] == 6
     assert phases["b"] == phases["e"] > 0
