@@ -69,7 +69,7 @@ void write_values(JsonOut& json, const ReportRow& row) {
     json.close(']');
 }
 
-// [where, calls, total or null], for a recording made with --callers or --stack.
+// [where, calls, total or null, its resolution], for a recording made with --callers or --stack.
 void write_callers(JsonOut& json, const ReportRow& row, bool raw) {
     if (row.callers.empty()) return;
     json.key("callers").open('[');
@@ -77,7 +77,9 @@ void write_callers(JsonOut& json, const ReportRow& row, bool raw) {
         json.open('[')
             .value(each.is_rest ? "<other>" : printable(each.backtrace.caller_text()))
             .value(each.calls);
-        (each.timed == 0 ? json.null() : json.value(each.total.shown_ns(raw))).close(']');
+        each.timed == 0 ? json.null() : json.value(each.total.shown_ns(raw));
+        const bool too_short = !raw && each.sum.shown_ns(raw) < each.resolution_ns;
+        json.value(too_short ? each.resolution_ns : 0).close(']');
     }
     json.close(']');
 }
@@ -134,7 +136,7 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report,
     }
     if (const auto& spread = row.spread) {
         json.key("spread").open('{').member("ofCalls", spread->of_calls).member("min", spread->min);
-        json.member("mean", spread->mean).member("max", spread->max);
+        json.member("mean", spread->mean).member("max", spread->max).member("ranks", spread->ranks);
         json.member("minRank", spread->min_rank).member("maxRank", spread->max_rank).close('}');
     }
     if (report.query.by.empty()) write_slowest_of(json, row, slowest, raw);
@@ -168,6 +170,7 @@ void embed_slowest(JsonOut& json, const Report& report) {
         json.line().open('{').member("name", printable(call.name));
         json.member("call", call_text(call.name, call.values));
         json.member("duration", call.duration.shown_ns(report.query.selection.raw));
+        if (call.stack) json.member("caller", printable(call.stack->caller_text()));
         json.member("at", call.since_start_ns).member("tid", call.thread.tid);
         json.member("comm", printable(call.thread.comm))
             .member("rank", call.thread.rank)

@@ -55,7 +55,8 @@ def test_table_histogram_flame_graph_and_slowest_calls(build, tool, page_of):
                              options=["--callers"])
     page = page_of(recording.path)
     assert page.texts("#facts")[0].startswith("1,206 calls in")
-    assert page.texts("#slowest-rows td.text")[0] == "serve(microseconds=300000) = 2"
+    assert page.texts("#slowest-rows td.text")[0].startswith(
+        "serve(microseconds=300000) = 2 from main (prog.c:")
 
     page.click("th[data-key=name]")
     assert page.texts(NAMES) == ["nap", "quick", "serve"]
@@ -109,6 +110,13 @@ def test_spread_between_ranks(build, tool, page_of):
     assert (name, slowest_rank) == ("nap", "2")
     assert page.texts("#slowest-rows td.thread")[0].startswith("rank 2")
 
+    page.ask("Emulation.setDeviceMetricsOverride", width=400, height=800, deviceScaleFactor=1,
+             mobile=False)
+    for table in ("#scroller", "#ranks .list", "#slowest .list"):
+        box = f"document.querySelector('{table}')"
+        assert page.value(f"{box}.scrollWidth == {box}.clientWidth")
+        assert page.value(f"{box}.querySelector('td.text').clientWidth") > 120
+
 
 def test_a_probe_set_before_and_after_its_first_call(build, tool, page_of):
     program = build.c(SHOP)
@@ -134,4 +142,20 @@ def test_ten_thousand_rows_make_few_elements(build, tool, page_of):
     assert page.value("document.querySelectorAll('*').length") < 2000
     page.search("n=777")
     assert page.texts(NAMES) == [f"tick  n={n}" for n in [777, *range(7770, 7780)]]
+    assert page.problems == []
+
+
+def test_frames_too_narrow_to_draw_share_one(build, tool, page_of):
+    program = build.c("""
+        #define KEEP __attribute__((noipa))
+        volatile int sink;
+        KEEP void often(void) { sink++; }
+        """ + "".join(f"KEEP void once{n}(void) {{ sink += {n}; }}\n" for n in range(100))
+        + "int main(void) { for (int n = 0; n < 9900; n++) often();"
+        + "".join(f"once{n}();" for n in range(100)) + "}")
+    page = page_of(tool.profile(program, "often", "once*", options=["--count"]).path)
+    page.click("#flame-canvas", x=page.value("byId('flame-canvas').clientWidth") - 3, y=30)
+    assert page.texts("#flame-status") == ["1.0% · 100 calls · 100 smaller"]
+    page.click("#flame-canvas", x=3, y=50)
+    assert page.texts("#detail h3")[0].startswith("once")
     assert page.problems == []

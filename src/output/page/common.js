@@ -32,11 +32,13 @@ function duration(nanoseconds) {
 }
 
 // A time that cannot be told from the probes' own cost shows as that limit.
+const bounded = (time, limit) => time < limit ? `<${duration(limit)}` : duration(time);
+
 function timeOf(row, key) {
   if (row[key] === undefined) return "–";
   let limit = row.resolution ?? 0;
   if (key === "total" || key === "self") limit = row.mean < limit ? limit * row.timed : 0;
-  return row[key] < limit ? `<${duration(limit)}` : duration(row[key]);
+  return bounded(row[key], limit);
 }
 
 const callsOf = (row) => (row.lowerBound ? "≥" : "") + count(row.calls);

@@ -89,8 +89,8 @@ function slowestList(calls) {
 
 function callerList(callers) {
   if (callers.length === 0) return [];
-  const items = callers.map(([place, calls, total]) => element(
-    "li", {}, element("b", {}, total === null ? "" : duration(total)),
+  const items = callers.map(([place, calls, total, limit]) => element(
+    "li", {}, element("b", {}, total === null ? "" : bounded(total, limit)),
     element("code", {}, place, element("small", {}, ` ${plural(calls, "call")}`))));
   return [element("p", { class: "faint" }, "Its callers"), element("ul", {}, ...items)];
 }

@@ -2,7 +2,7 @@
 // enough to see are visited.
 
 const FRAME_HEIGHT = 20;
-const LEAST_FRAME_WIDTH = 0.4;
+const LEAST_FRAME_WIDTH = 1;
 // Browsers refuse a taller canvas. A click on the last frame shows what lies below it.
 const MOST_LEVELS = 250;
 
@@ -18,6 +18,13 @@ function readTree() {
     nodes.push(node);
   }
   return nodes;
+}
+
+// One frame for those that are too narrow to draw. A gap would pass for the caller's own time.
+function restOf(parent, children) {
+  const sum = (key) => children.reduce((total, child) => total + child[key], 0);
+  return { name: `${count(children.length)} smaller`, isRest: true, parent, children,
+           calls: sum("calls"), weight: sum("weight"), total: -1 };
 }
 
 function frameColour(name) {
@@ -58,7 +65,7 @@ class FlameGraph {
       const inside = node.children.reduce((sum, child) => sum + child.weight, 0);
       node.weight = this.byTime ? Math.max(node.total, inside) : node.calls + inside;
     }
-    if (this.focus.weight === 0) this.focus = this.nodes[0];
+    if (this.focus.weight === 0 || this.focus.isRest) this.focus = this.nodes[0];
     this.draw();
   }
 
@@ -78,11 +85,14 @@ class FlameGraph {
       frames.push(frame);
       if (frame.level + 1 === MOST_LEVELS) continue;
       let { x } = frame;
-      for (const node of frame.node.children) {
-        const child = { node, level: frame.level + 1, x, width: node.weight * scale };
-        if (child.width >= LEAST_FRAME_WIDTH) waiting.push(child);
-        x += child.width;
+      const isWide = (node) => node.weight * scale >= LEAST_FRAME_WIDTH;
+      const { children } = frame.node;
+      for (const node of children.filter(isWide)) {
+        waiting.push({ node, level: frame.level + 1, x, width: node.weight * scale });
+        x += node.weight * scale;
       }
+      const rest = restOf(frame.node, children.filter((node) => !isWide(node)));
+      if (isWide(rest)) frames.push({ node: rest, level: frame.level + 1, x, width: rest.weight * scale });
     }
     return frames;
   }
@@ -105,7 +115,8 @@ class FlameGraph {
   }
 
   drawFrame(pen, { node, level, x, width, isCaller }, letterWidth) {
-    const muted = isCaller || !node.parent || (this.matches && !this.matches(node.name));
+    const muted = isCaller || node.isRest || !node.parent ||
+                  (this.matches && !this.matches(node.name));
     const y = level * FRAME_HEIGHT;
     pen.fillStyle = muted ? "#cfd4dc" : frameColour(node.name);
     pen.fillRect(x, y, width > 3 ? width - 1 : width, FRAME_HEIGHT - 1);

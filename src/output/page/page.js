@@ -39,13 +39,21 @@ function rangeBar({ min, mean, max }) {
                  element("span", { class: "mean", style: `right: ${percent(max - mean)}` }));
 }
 
-function rankRow({ name, spread }) {
-  const amount = (number) => spread.ofCalls ? plural(number, "call") : duration(number);
-  const imbalance = spread.mean === 0 ? "–" : `+${Math.round(100 * spread.max / spread.mean - 100)}%`;
-  const cells = [amount(spread.min), amount(spread.mean), amount(spread.max), imbalance,
-                 spread.min === spread.max ? "–" : spread.maxRank, rangeBar(spread)];
-  return element("tr", {}, element("td", { class: "text", title: name }, name),
-                 ...cells.map((cell) => element("td", {}, cell)));
+function rankRow(row) {
+  const { name, spread } = row;
+  const limit = spread.ofCalls ? 0 : (row.resolution ?? 0) * row.timed / spread.ranks;
+  const amount = (number) => spread.ofCalls ? plural(number, "call") : bounded(number, limit);
+  const isKnown = spread.mean > 0 && spread.mean >= limit;
+  const some = spread.ranks < report.ranks ?
+    element("small", {}, ` probed in ${count(spread.ranks)} of ${count(report.ranks)}`) : "";
+  return element(
+    "tr", {}, element("td", { class: "text", title: name }, name, some),
+    element("td", { class: "least" }, amount(spread.min)),
+    element("td", { class: "mean" }, amount(spread.mean)),
+    element("td", {}, amount(spread.max)),
+    element("td", {}, isKnown ? `+${Math.round(100 * spread.max / spread.mean - 100)}%` : "–"),
+    element("td", {}, spread.min === spread.max || spread.max < limit ? "–" : spread.maxRank),
+    element("td", { class: "range-column" }, isKnown ? rangeBar(spread) : ""));
 }
 
 // First the functions in which the other ranks would wait longest for the slowest.
@@ -60,9 +68,10 @@ function showRanks(matches) {
 function slowRow(call) {
   const thread = `${call.rank === null ? "" : `rank ${call.rank} · `}${call.comm} ${call.tid}`;
   return element("tr", {}, element("td", {}, duration(call.duration)),
-                 element("td", {}, `${(call.at / 1e9).toFixed(6)} s`),
+                 element("td", { class: "began" }, `${(call.at / 1e9).toFixed(6)} s`),
                  element("td", { class: "thread" }, thread),
-                 element("td", { class: "text" }, call.call));
+                 element("td", { class: "text" }, call.call,
+                         call.caller ? element("small", {}, ` from ${call.caller}`) : ""));
 }
 
 function showSlowest(matches) {
