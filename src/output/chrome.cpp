@@ -6,7 +6,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "line_queue.hpp"
+#include "buffered_stream.hpp"
 #include "slice_stacks.hpp"
 #include "stacks.hpp"
 #include "timeline.hpp"

@@ -41,14 +41,4 @@ const Column* find_column(std::string_view name);
 // Those of the style, or else those that suit the report and the format.
 std::vector<const Column*> chosen_columns(const analysis::Report& report, const ReportStyle& style);
 
-std::string report_text(const analysis::Report& report, const ReportStyle& style);
-std::string report_csv(const analysis::Report& report, const ReportStyle& style);
-void print_report_json(std::FILE* stream, const analysis::Report& report, const ReportStyle& style);
-// What follows the tables: all that a reader must know to trust them.
-std::string report_notes(const analysis::Report& report, const ReportStyle& style,
-                         std::span<const analysis::ReportRow* const> shown);
-
-// "  1.234567": seconds since the start.
-void append_clock(std::string& out, std::uint64_t since_start_ns);
-
 }  // namespace upc::output

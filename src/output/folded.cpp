@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "line_queue.hpp"
+#include "buffered_stream.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/output/export.hpp"
 #include "uprobe-count/output/value.hpp"

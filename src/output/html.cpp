@@ -9,6 +9,7 @@
 
 #include "columns.hpp"
 #include "page_assets.hpp"
+#include "report_parts.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/output/json.hpp"
 

@@ -9,12 +9,6 @@ constexpr std::size_t max_kept_bytes = 512;
 
 }  // namespace
 
-void BufferedStream::flush() {
-    failed_ = failed_ || std::fwrite(text_.data(), 1, text_.size(), stream_) != text_.size() ||
-              std::fflush(stream_) != 0;
-    text_.clear();
-}
-
 LineQueue::Line& LineQueue::push(std::uint64_t id, std::uint64_t time_ns) {
     while (size_ == max_lines || (size_ != 0 && closed_bytes_ > max_waiting_bytes)) {
         print_first();

@@ -1,32 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdio>
 #include <string>
 #include <vector>
 
+#include "buffered_stream.hpp"
+
 namespace upc::output {
-
-// Gathers output and writes it in big pieces.
-class BufferedStream {
-public:
-    explicit BufferedStream(std::FILE* stream) : stream_(stream) {}
-
-    // To append whole lines to. Call wrote() afterwards.
-    std::string& text() { return text_; }
-    void wrote() {
-        if (text_.size() >= piece_bytes) flush();
-    }
-    void flush();
-    [[nodiscard]] bool failed() const { return failed_; }
-
-private:
-    static constexpr std::size_t piece_bytes = 64U << 10U;
-
-    std::FILE* stream_;
-    std::string text_;
-    bool failed_ = false;
-};
 
 // A call's line is complete only when it returns, after those of its callees, yet it must come
 // before them. So lines wait here, in order of entry, behind the oldest that is still open. When

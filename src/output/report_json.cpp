@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
 
+#include "buffered_stream.hpp"
 #include "columns.hpp"
+#include "report_parts.hpp"
 #include "stacks.hpp"
 #include "uprobe-count/output/json.hpp"
 
@@ -183,13 +185,8 @@ void write_parts(JsonOut& json, const Report& report) {
 }  // namespace
 
 void print_report_json(std::FILE* stream, const Report& report, const ReportStyle& style) {
-    constexpr std::size_t flush_bytes = 1U << 20U;
-    std::string out;
-    const auto flush = [&] {
-        std::fwrite(out.data(), 1, out.size(), stream);
-        out.clear();
-    };
-    JsonOut json(out);
+    BufferedStream out(stream);
+    JsonOut json(out.text());
     json.open('{').member("schema", schema).member("lost_events", report.lost_events);
     json.member("incomplete", report.incomplete).member("elapsed_ns", report.elapsed_ns);
     json.member("times", report.calibrated && !report.query.selection.raw ? "corrected" : "raw");
@@ -197,7 +194,7 @@ void print_report_json(std::FILE* stream, const Report& report, const ReportStyl
     json.key("probes").open('[');
     for (const ReportRow* row : ordered_rows(report, style)) {
         write_row(json.line(), *row, report, style.histograms);
-        if (out.size() > flush_bytes) flush();
+        out.wrote();
     }
     json.close(']').key("skipped").open('[');
     for (const model::Skipped& skipped : report.skipped) {
@@ -210,8 +207,8 @@ void print_report_json(std::FILE* stream, const Report& report, const ReportStyl
     write_strings(json, "warnings", report.warnings);
     write_parts(json, report);
     json.close('}');
-    out += '\n';
-    flush();
+    out.text() += '\n';
+    out.flush();
 }
 
 }  // namespace upc::output

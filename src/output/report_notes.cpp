@@ -2,7 +2,7 @@
 #include <map>
 #include <set>
 
-#include "columns.hpp"
+#include "report_parts.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/table.hpp"

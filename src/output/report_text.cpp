@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "columns.hpp"
+#include "report_parts.hpp"
 #include "stacks.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -197,11 +197,8 @@ std::string value_summaries(const Rows& rows, const ReportStyle& style) {
 std::string histogram_text(const ReportRow& row, const Report& report, const ReportStyle& style) {
     const analysis::Times* const times = row.times(report.query.selection.raw);
     if (times == nullptr) return {};
-    std::string out = "\n" + printable(row.name);
-    for (std::size_t key = 0; key < report.query.by.size(); ++key) {
-        out += fmt::format(", {}={}", printable(report.query.by[key]), key_cell(row, key));
-    }
-    out += fmt::format(": {}\n", plural(row.timed, "timed call"));
+    std::string out = fmt::format("\n{}: {}\n", name_with_keys(row, report.query),
+                                  plural(row.timed, "timed call"));
     const std::vector<analysis::Histogram::Bucket> buckets = times->histogram.octaves();
     if (buckets.empty()) return out;
     const std::uint64_t most =
@@ -237,21 +234,12 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
 
 }  // namespace
 
-void append_clock(std::string& out, std::uint64_t since_start_ns) {
-    constexpr std::size_t min_width = 11;
-    std::array<char, 24> text;
-    text.fill(' ');
-    std::size_t begin = text.size();
-    std::uint64_t rest = since_start_ns / 1000;
-    for (int decimal = 0; decimal < 6; ++decimal, rest /= 10) {
-        text[--begin] = static_cast<char>('0' + rest % 10);
+std::string name_with_keys(const ReportRow& row, const analysis::Query& query) {
+    std::string title = printable(row.name);
+    for (std::size_t key = 0; key < query.by.size(); ++key) {
+        title += fmt::format(", {}={}", printable(query.by[key]), key_cell(row, key));
     }
-    text[--begin] = '.';
-    do {
-        text[--begin] = static_cast<char>('0' + rest % 10);
-    } while ((rest /= 10) != 0);
-    begin = std::min(begin, text.size() - min_width);
-    out.append(&text[begin], text.size() - begin);
+    return title;
 }
 
 std::string report_text(const Report& report, const ReportStyle& style) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "report_parts.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/table.hpp"
@@ -102,15 +103,6 @@ struct Listing {
         return fmt::format("and {} with no record\n", plural(row.calls - recorded, "call"));
     }
 };
-
-std::string name_with_keys(const ReportRow& row, const analysis::Query& query) {
-    std::string title = printable(row.name);
-    for (std::size_t key = 0; key < query.by.size(); ++key) {
-        title += fmt::format(", {}={}", printable(query.by[key]),
-                             row.other_keys ? "<other>" : text_of(row.keys[key]));
-    }
-    return title;
-}
 
 }  // namespace
 

@@ -1,6 +1,7 @@
 #include "uprobe-count/output/table.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "uprobe-count/base/units.hpp"
 
@@ -73,6 +74,23 @@ std::string shortened(std::string_view text, std::size_t width) {
 std::string aligned_duration(std::uint64_t nanoseconds) {
     const std::string text = format_duration(nanoseconds);
     return text.ends_with(" s") ? text + " " : text;
+}
+
+void append_clock(std::string& out, std::uint64_t since_start_ns) {
+    constexpr std::size_t min_width = 11;
+    std::array<char, 24> text;
+    text.fill(' ');
+    std::size_t begin = text.size();
+    std::uint64_t rest = since_start_ns / 1000;
+    for (int decimal = 0; decimal < 6; ++decimal, rest /= 10) {
+        text[--begin] = static_cast<char>('0' + rest % 10);
+    }
+    text[--begin] = '.';
+    do {
+        text[--begin] = static_cast<char>('0' + rest % 10);
+    } while ((rest /= 10) != 0);
+    begin = std::min(begin, text.size() - min_width);
+    out.append(&text[begin], text.size() - begin);
 }
 
 std::string Table::render(std::optional<std::size_t> width, bool colour) const {

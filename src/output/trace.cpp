@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "columns.hpp"
 #include "line_queue.hpp"
 #include "stacks.hpp"
 #include "untimed.hpp"
 #include "uprobe-count/analysis/selector.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/output/table.hpp"
 #include "uprobe-count/output/value.hpp"
 
 namespace upc::output {

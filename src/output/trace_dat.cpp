@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <map>
 
-#include "line_queue.hpp"
+#include "buffered_stream.hpp"
 #include "record_sorter.hpp"
 #include "ring_pages.hpp"
 #include "timeline.hpp"

@@ -30,5 +30,7 @@ std::size_t width_of(std::string_view text);
 std::string shortened(std::string_view text, std::size_t width);
 // A duration whose digits line up with those of others in a column.
 std::string aligned_duration(std::uint64_t nanoseconds);
+// "  1.234567": seconds since the start.
+void append_clock(std::string& out, std::uint64_t since_start_ns);
 
 }  // namespace upc::output

@@ -1,0 +1,60 @@
+#include <algorithm>
+
+#include "columns.hpp"
+#include "report_parts.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/output/value.hpp"
+
+namespace upc::output {
+namespace {
+
+using analysis::ReportRow;
+
+std::string csv_key(const ReportRow& row, std::size_t index) {
+    if (row.other_keys) return "<other>";
+    const model::Value& key = row.keys[index];
+    if (key.kind == model::Value::Kind::unavailable) return "";
+    if (key.kind == model::Value::Kind::text) return csv_cell(key.text);
+    const std::string text = text_of(key);
+    const bool is_number = key.kind <= model::Value::Kind::floating && !text.ends_with("inf") &&
+                           !text.ends_with("nan");
+    return is_number ? text : csv_cell(text);
+}
+
+}  // namespace
+
+std::string report_csv(const analysis::Report& report, const ReportStyle& style) {
+    const std::vector<const Column*> chosen = chosen_columns(report, style);
+    std::vector<std::string> cells;
+    for (const Column* column : chosen) {
+        cells.push_back(std::string(column->name) + (column->is_time() ? "_ns" : ""));
+    }
+    for (const std::string& key : report.query.by) cells.push_back(csv_cell(key));
+    if (style.fields.empty()) cells.emplace_back("calls_exact");
+    // Last, so that it moves no other column.
+    const bool adds_filter =
+        style.fields.empty() &&
+        std::ranges::any_of(report.rows, [](const ReportRow& row) { return !row.filter.empty(); });
+    if (adds_filter) cells.emplace_back("filter");
+    std::string out = join(cells, ",") + "\n";
+    for (const ReportRow* row : ordered_rows(report, style)) {
+        cells.clear();
+        for (const Column* column : chosen) {
+            if (column->text != nullptr) {
+                cells.push_back(csv_cell(row->*column->text));
+            } else {
+                const Column::Figure figure = column->figure(*row, report.query.selection.raw);
+                cells.push_back(figure ? std::to_string(*figure) : "");
+            }
+        }
+        for (std::size_t key = 0; key < report.query.by.size(); ++key) {
+            cells.push_back(csv_key(*row, key));
+        }
+        if (style.fields.empty()) cells.emplace_back(row->calls_exact ? "true" : "false");
+        if (adds_filter) cells.push_back(csv_cell(row->filter));
+        out += join(cells, ",") + "\n";
+    }
+    return out;
+}
+
+}  // namespace upc::output

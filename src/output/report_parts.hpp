@@ -1,0 +1,22 @@
+// What the formats of a report ask of each other.
+#pragma once
+
+#include <cstdio>
+#include <span>
+#include <string>
+
+#include "uprobe-count/output/report.hpp"
+
+namespace upc::output {
+
+std::string report_text(const analysis::Report& report, const ReportStyle& style);
+std::string report_csv(const analysis::Report& report, const ReportStyle& style);
+void print_report_json(std::FILE* stream, const analysis::Report& report, const ReportStyle& style);
+// What follows the tables: all that a reader must know to trust them.
+std::string report_notes(const analysis::Report& report, const ReportStyle& style,
+                         std::span<const analysis::ReportRow* const> shown);
+
+// "parse, tid=7": a row's name with its keys, printable.
+std::string name_with_keys(const analysis::ReportRow& row, const analysis::Query& query);
+
+}  // namespace upc::output
