@@ -37,9 +37,7 @@ std::string as_json(const resolve::Binary& binary, std::span<const ListedFunctio
             .open('{')
             .member("name", function.probe)
             .member("kind", kind_name(function.kind));
-        json.key("symbols").open('[');
-        for (const std::string& symbol : function.symbols) json.value(symbol);
-        json.close(']').key("addresses").open('[');
+        json.key("symbols").array(function.symbols).key("addresses").open('[');
         for (const auto address : function.addresses)
             json.value(fmt::format("{:#x}", address.value));
         json.close(']').close('}');

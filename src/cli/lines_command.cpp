@@ -38,8 +38,10 @@ std::string as_json(const resolve::Binary& binary, std::span<const SourceListing
         json.line().open('{').member("name", listing.name).member("file", listing.file);
         json.key("lines").open('[');
         for (const ListedLine& line : listing.lines) {
-            const auto probe = line.probe.empty() ? std::nullopt : std::optional(line.probe);
-            json.line().open('{').member("line", line.line).member("probe", probe);
+            json.line()
+                .open('{')
+                .member("line", line.line)
+                .member("probe", output::or_null(line.probe));
             json.member("text", line.text).close('}');
         }
         json.close(']').close('}');

@@ -1,40 +1,24 @@
 #include "uprobe-count/cli/plan_output.hpp"
 #include "uprobe-count/output/json.hpp"
+#include "uprobe-count/output/report.hpp"
 
 namespace upc::cli {
 namespace {
 
 using output::JsonOut;
+using output::or_null;
 
 constexpr int schema = 1;
 
-std::optional<std::string> or_null(const std::string& text) {
-    return text.empty() ? std::nullopt : std::optional(text);
-}
-
-void write_texts(JsonOut& json, std::string_view name, std::span<const std::string> texts) {
-    json.key(name).open('[');
-    for (const std::string& text : texts) json.value(text);
-    json.close(']');
-}
-
 void write_row(JsonOut& json, const model::Plan& plan, const model::Row& row) {
     json.line().open('{').member("name", row.name).member("binary", plan.binaries[row.binary].path);
-    json.member("kind", name_of(row.kind)).member("definition", row.definition);
+    json.member("kind", output::kind_name(row.kind)).member("definition", row.definition);
     json.member("location", or_null(row.location));
-    write_texts(json, "values", row.value_keys);
+    json.key("values").array(row.value_keys);
     json.member("filter", or_null(row.filter));
     json.member("untimed_reason", or_null(row.untimed_reason));
-    write_texts(json, "notes", row.notes);
+    json.key("notes").array(row.notes);
     json.close('}');
-}
-
-void write_skipped(JsonOut& json, std::span<const model::Skipped> skipped) {
-    json.key("skipped").open('[');
-    for (const auto& [name, reason] : skipped) {
-        json.line().open('{').member("name", name).member("reason", reason).close('}');
-    }
-    json.close(']');
 }
 
 void write_site(JsonOut& json, const model::Plan& plan, const DefinedEvent& event,
@@ -69,7 +53,7 @@ std::string dry_run_json(const model::Plan& plan, std::span<const DefinedEvent> 
         for (const DefinedSite& site : event.sites) write_site(json, plan, event, site);
     }
     json.close(']');
-    write_skipped(json, plan.skipped);
+    output::write_skipped(json, plan.skipped);
     return text + "}\n";
 }
 
@@ -83,8 +67,8 @@ std::string set_json(const std::string& name, const control::SetView& view,
         write_row(json, view.part.plan, view.part.plan.rows[row]);
     }
     json.close(']');
-    write_skipped(json, skipped);
-    write_texts(json, "warnings", view.part.warnings);
+    output::write_skipped(json, skipped);
+    json.key("warnings").array(view.part.warnings);
     return text + "}\n";
 }
 
@@ -95,7 +79,7 @@ std::string checks_json(std::span<const control::Check> checks, bool ok) {
     for (const control::Check& check : checks) {
         json.line().open('{').member("name", check.name).member("status", name_of(check.status));
         json.member("detail", check.detail);
-        write_texts(json, "fixes", check.fixes);
+        json.key("fixes").array(check.fixes);
         json.close('}');
     }
     return text + "]}\n";
@@ -105,8 +89,8 @@ std::string clean_json(const CleanOutcome& outcome) {
     std::string text;
     JsonOut json(text);
     json.open('{').member("schema", schema);
-    write_texts(json, "removed", outcome.removed);
-    write_texts(json, "live_runs", outcome.live_runs);
+    json.key("removed").array(outcome.removed);
+    json.key("live_runs").array(outcome.live_runs);
     json.key("sets").open('[');
     for (const auto& [owner, name] : outcome.sets) {
         json.line().open('{').member("owner", owner).member("name", or_null(name)).close('}');

@@ -149,11 +149,6 @@ std::string list_skipped(std::span<const model::Skipped> skipped, std::size_t li
     return text + and_more(skipped.size(), limit);
 }
 
-std::string name_of(model::Row::Kind kind) {
-    constexpr std::array names = {"function", "return", "line", "instruction", "usdt"};
-    return names.at(static_cast<std::size_t>(kind));
-}
-
 std::string name_of(model::Site::Kind kind) {
     constexpr std::array names = {"emulated", "single-stepped", "return probe"};
     return names.at(static_cast<std::size_t>(kind));

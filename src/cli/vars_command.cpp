@@ -44,8 +44,7 @@ std::string as_json(const resolve::Binary& binary, std::span<const VariableListi
             const bool is_readable = variable.unavailable.empty();
             json.line().open('{').member("name", variable.name).member("type", variable.type);
             json.member("kind", kind_name(variable.kind)).member("readable", is_readable);
-            json.member("reason", is_readable ? std::nullopt : std::optional(variable.unavailable))
-                .close('}');
+            json.member("reason", output::or_null(variable.unavailable)).close('}');
         }
         json.close(']').close('}');
     }

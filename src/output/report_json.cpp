@@ -14,8 +14,6 @@ using analysis::Report;
 using analysis::ReportRow;
 
 constexpr int schema = 1;
-constexpr auto kind_names =
-    std::to_array<std::string_view>({"function", "return", "line", "instruction", "usdt"});
 constexpr auto time_names = std::to_array<std::string_view>(
     {"total", "self", "mean", "min", "max", "p50", "p90", "p99", "stddev"});
 
@@ -25,12 +23,6 @@ void write_time(JsonOut& json, const ReportRow& row, std::string_view name, bool
 
 void write_times(JsonOut& json, const ReportRow& row, bool raw) {
     for (const std::string_view name : time_names) write_time(json, row, name, raw);
-}
-
-void write_strings(JsonOut& json, std::string_view key, const std::vector<std::string>& strings) {
-    json.key(key).open('[');
-    for (const std::string& each : strings) json.value(each);
-    json.close(']');
 }
 
 // A key is a member of the row, unless the row has its own use for that name; `by` has them all.
@@ -87,7 +79,7 @@ void write_caveats(JsonOut& json, const ReportRow& row) {
         json.member("evicted", row.evicted).close('}');
     }
     if (!row.untimed_reason.empty()) json.member("untimed_reason", row.untimed_reason);
-    if (!row.notes.empty()) write_strings(json, "notes", row.notes);
+    if (!row.notes.empty()) json.key("notes").array(row.notes);
     if (row.stopped_after_ns) {
         json.key("stopped").open('{').member("after_ns", row.stopped_after_ns);
         json.member("reason", row.stopped_reason).close('}');
@@ -101,7 +93,7 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool h
     json.member("calls", row.calls).member("calls_exact", row.calls_exact);
     json.member("timed", row.timed);
     write_times(json, row, raw);
-    json.member("kind", kind_names.at(static_cast<std::size_t>(row.kind)));
+    json.member("kind", kind_name(row.kind));
     if (!row.location.empty()) json.member("location", row.location);
     if (report.calibrated) {
         write_times(json.key("raw").open('{'), row, true);
@@ -175,7 +167,7 @@ void write_parts(JsonOut& json, const Report& report) {
     for (const model::Origin& origin : report.origins) {
         json.line().open('{').member("host", origin.host).member("kernel", origin.kernel);
         json.member("job", origin.job).member("rank", origin.rank).member("set", origin.set_name);
-        write_strings(json, "command", origin.command);
+        json.key("command").array(origin.command);
         json.member("start_ns", origin.start_ns).member("start_wall_ns", origin.start_wall_ns);
         json.close('}');
     }
@@ -183,6 +175,19 @@ void write_parts(JsonOut& json, const Report& report) {
 }
 
 }  // namespace
+
+std::string_view kind_name(model::Row::Kind kind) {
+    constexpr std::array names = {"function", "return", "line", "instruction", "usdt"};
+    return names.at(static_cast<std::size_t>(kind));
+}
+
+void write_skipped(JsonOut& json, std::span<const model::Skipped> skipped) {
+    json.key("skipped").open('[');
+    for (const auto& [name, reason] : skipped) {
+        json.line().open('{').member("name", name).member("reason", reason).close('}');
+    }
+    json.close(']');
+}
 
 void print_report_json(std::FILE* stream, const Report& report, const ReportStyle& style) {
     BufferedStream out(stream);
@@ -196,15 +201,10 @@ void print_report_json(std::FILE* stream, const Report& report, const ReportStyl
         write_row(json.line(), *row, report, style.histograms);
         out.wrote();
     }
-    json.close(']').key("skipped").open('[');
-    for (const model::Skipped& skipped : report.skipped) {
-        json.line().open('{').member("name", skipped.name).member("reason", skipped.reason);
-        json.close('}');
-    }
-    json.close(']');
+    write_skipped(json.close(']'), report.skipped);
     if (report.query.tree) write_tree(json, report);
     if (report.query.slowest != 0) write_slowest(json, report);
-    write_strings(json, "warnings", report.warnings);
+    json.key("warnings").array(report.warnings);
     write_parts(json, report);
     json.close('}');
     out.text() += '\n';

@@ -30,12 +30,9 @@ std::vector<std::string> lines_of(const Backtrace& stack) {
 }
 
 void write_frame(JsonOut& json, const StackFrame& frame) {
-    const auto text = [](const std::string& known) {
-        return known.empty() ? std::nullopt : std::optional<std::string_view>(known);
-    };
-    json.member("function", text(frame.function)).member("file", text(frame.file));
+    json.member("function", or_null(frame.function)).member("file", or_null(frame.file));
     json.member("line", frame.line == 0 ? std::nullopt : std::optional(frame.line));
-    json.member("binary", text(frame.binary));
+    json.member("binary", or_null(frame.binary));
     if (frame.address) json.member("address", fmt::format("{:#x}", *frame.address));
     if (frame.is_inlined) json.member("inlined", true);
     if (frame.follows_gap) json.member("follows_gap", true);
@@ -131,8 +128,7 @@ void write_stack(JsonOut& json, const Backtrace& stack) {
         write_frame(json.open('{'), *frame);
         json.close('}');
     }
-    json.close(']').key("stack_stopped");
-    stack.stopped.empty() ? json.null() : json.value(stack.stopped);
+    json.close(']').member("stack_stopped", or_null(stack.stopped));
 }
 
 void write_stack_figures(JsonOut& json, const ReportRow& row, bool raw) {

@@ -44,7 +44,6 @@ struct CleanOutcome {
     std::vector<SetInKernel> sets;
 };
 
-std::string name_of(model::Row::Kind kind);
 std::string name_of(model::Site::Kind kind);
 std::string name_of(model::Action::Kind kind);
 std::string name_of(control::Check::Status status);

@@ -10,6 +10,11 @@
 
 namespace upc::output {
 
+// For a text that is empty where it is not known.
+inline std::optional<std::string_view> or_null(std::string_view text) {
+    return text.empty() ? std::nullopt : std::optional(text);
+}
+
 // Appends JSON to a string as it goes, with no tree in between, and puts in the commas.
 class JsonOut {
 public:

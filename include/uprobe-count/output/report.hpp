@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@
 #include "uprobe-count/base/diagnostic.hpp"
 
 namespace upc::output {
+
+class JsonOut;
 
 enum class Format : std::uint8_t { text, json, csv };
 
@@ -37,6 +40,10 @@ std::string describe(const analysis::Selection& selection, std::uint64_t elapsed
 
 // Lost events and all else that makes figures incomplete. Text and JSON have them; CSV does not.
 std::vector<Diagnostic> report_warnings(const analysis::Report& report);
+
+// What the JSON of a report has in common with that of a plan.
+std::string_view kind_name(model::Row::Kind kind);
+void write_skipped(JsonOut& json, std::span<const model::Skipped> skipped);
 
 // A failed write shows in ferror(stream).
 void print_report(std::FILE* stream, const analysis::Report& report, const ReportStyle& style);
