@@ -6,7 +6,7 @@
 #include "uprobe-count/analysis/aggregator.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/cli/probe_options.hpp"
+#include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/cli/view_commands.hpp"
 #include "uprobe-count/output/comparison.hpp"
@@ -161,7 +161,7 @@ Result<int> diff(const DiffFlags& flags, const Invocation& invocation) {
         print(stdout, output::comparison_text(comparison, request.style));
     }
     std::fflush(stdout);
-    for (const Diagnostic& warning : warnings) print_warning(warning);
+    print_warnings(warnings);
     if (!excesses) return excesses.error();
     if (!excesses->empty()) return gate_failure(*excesses, limit.value_or(0));
     return 0;

@@ -71,7 +71,7 @@ Result<int> finish(OutputFile& file, const analysis::Report& report, const std::
                    std::string_view next_step) {
     TRY(file.commit());
     if (std::ferror(file.stream()) != 0) return 0;
-    for (const Diagnostic& warning : output::report_warnings(report)) print_warning(warning);
+    print_warnings(output::report_warnings(report));
     if (!report.has_all_records()) {
         print_warning(error("the export holds only the calls whose records survived"));
     }

@@ -3,7 +3,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/cli/binary_options.hpp"
 #include "uprobe-count/cli/discovery.hpp"
-#include "uprobe-count/cli/plan_output.hpp"
+#include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/output/json.hpp"
 
@@ -28,7 +28,8 @@ std::string_view kind_name(ListedFunction::Kind kind) {
     return "function";
 }
 
-std::string as_json(const resolve::Binary& binary, std::span<const ListedFunction> functions) {
+std::string functions_json(const resolve::Binary& binary,
+                           std::span<const ListedFunction> functions) {
     std::string text;
     output::JsonOut json(text);
     json.open('{').member("schema", 1).member("binary", binary.path()).key("functions").open('[');
@@ -47,7 +48,7 @@ std::string as_json(const resolve::Binary& binary, std::span<const ListedFunctio
 }
 
 // Names alone, so that the output can go straight into a file for `add -f`.
-std::string as_text(std::span<const ListedFunction> functions) {
+std::string functions_text(std::span<const ListedFunction> functions) {
     std::string text;
     for (const ListedFunction& function : functions) text += printable(function.probe) + "\n";
     return text;
@@ -58,10 +59,7 @@ Result<int> show_functions(const FuncsSettings& settings, const Invocation& invo
     TRY_ASSIGN(const auto binary, open_and_announce(operands[0].text, settings.binary));
     const auto functions = resolve::list_functions(
         *binary, operands.size() > 1 ? operands[1].text : "*", settings.inlines);
-    for (const Diagnostic& warning : binary->take_warnings()) print_warning(warning);
-    if (!functions) return functions.take_error();
-    print(stdout, settings.format == "json" ? as_json(*binary, *functions) : as_text(*functions));
-    return 0;
+    return print_list(*binary, functions, settings.format, functions_json, functions_text);
 }
 
 }  // namespace

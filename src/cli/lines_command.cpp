@@ -4,7 +4,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/cli/binary_options.hpp"
 #include "uprobe-count/cli/discovery.hpp"
-#include "uprobe-count/cli/plan_output.hpp"
+#include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/output/json.hpp"
 
@@ -30,7 +30,7 @@ std::string expand_tabs(std::string_view text) {
     return expanded;
 }
 
-std::string as_json(const resolve::Binary& binary, std::span<const SourceListing> listings) {
+std::string lines_json(const resolve::Binary& binary, std::span<const SourceListing> listings) {
     std::string text;
     output::JsonOut json(text);
     json.open('{').member("schema", 1).member("binary", binary.path()).key("listings").open('[');
@@ -53,16 +53,12 @@ std::string as_json(const resolve::Binary& binary, std::span<const SourceListing
 Result<int> show_lines(const LinesSettings& settings, const Invocation& invocation) {
     TRY_ASSIGN(const auto binary, open_and_announce(invocation.operands[0].text, settings.binary));
     const auto listings = resolve::list_lines(*binary, invocation.operands[1].text);
-    for (const Diagnostic& warning : binary->take_warnings()) print_warning(warning);
-    if (!listings) return listings.take_error();
-    print(stdout,
-          settings.format == "json" ? as_json(*binary, *listings) : format_listings(*listings));
-    return 0;
+    return print_list(*binary, listings, settings.format, lines_json, format_source);
 }
 
 }  // namespace
 
-std::string format_listings(std::span<const SourceListing> listings) {
+std::string format_source(std::span<const SourceListing> listings) {
     std::string text;
     for (const SourceListing& listing : listings) {
         if (!text.empty()) text += '\n';

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/cli/plan_output.hpp"
-#include "uprobe-count/cli/probe_options.hpp"
 #include "uprobe-count/cli/probing_commands.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/control/delegation.hpp"
@@ -104,15 +104,11 @@ Result<int> delegate(const DelegateFlags& flags, const Invocation& invocation) {
         return 0;
     }
     if (invocation.operands.empty()) return error("name the GROUP, or give --undo").usage();
-    const std::optional<std::uint64_t> wanted = flags.instances.empty()
-                                                    ? control::default_pool_size
-                                                    : parse_unsigned(trim(flags.instances));
-    if (wanted.value_or(0) == 0 || *wanted > control::max_pool_size) {
-        return bad_option_value("--instances", flags.instances,
-                                fmt::format("a number from 1 to {}", control::max_pool_size));
-    }
+    TRY_ASSIGN(const std::uint64_t wanted,
+               count_from("--instances", flags.instances, control::default_pool_size,
+                          control::max_pool_size));
     const std::string& group = invocation.operands.front().text;
-    TRY_ASSIGN(const std::size_t pool, control::delegate(group, *wanted));
+    TRY_ASSIGN(const std::size_t pool, control::delegate(group, wanted));
     print(stdout,
           fmt::format("Members of {} can now trace until the next boot, up to {} at a time.\n"
                       "This is close to root: they can probe any program, root's too, and "

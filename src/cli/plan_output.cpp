@@ -86,14 +86,6 @@ std::string and_more(std::size_t count, std::size_t limit) {
 
 }  // namespace
 
-Option format_option(std::string& format) {
-    return {"--format", "FORMAT", "how to print", &format, {"text", "json"}};
-}
-
-void print_warnings(std::span<const Diagnostic> warnings) {
-    std::ranges::for_each(warnings, print_warning);
-}
-
 Result<> print_dry_run(const model::Plan& plan, bool as_json) {
     TRY(control::check_size(plan));
     std::vector<control::ProbedFile> files;

@@ -96,7 +96,7 @@ Result<std::vector<PerfEvent>> plan_events(const PerfSettings& settings,
     TRY_ASSIGN(plan::Outcome outcome, plan::make_plan(request));
     Result<std::vector<PerfEvent>> events =
         control::make_perf_events(outcome.plan, probe.point, outcome.warnings);
-    if (!settings.quiet) std::ranges::for_each(outcome.warnings, print_warning);
+    if (!settings.quiet) print_warnings(outcome.warnings);
     const std::optional<std::uint64_t> limit = parse_unsigned(settings.max_probes);
     if (limit && outcome.plan.sites.size() > *limit) {
         return error("the probe has {}, more than --max-probes allows",
@@ -216,7 +216,7 @@ Result<> show(const PerfSettings& settings, const PerfWords& words, const std::s
         TRY(list_functions(settings, *binary, filter.empty() ? std::string(by_default) : filter));
     } else if (!settings.line_range.empty()) {
         TRY_ASSIGN(const auto listings, resolve::list_lines(*binary, settings.line_range));
-        print(stdout, format_listings(listings));
+        print(stdout, format_source(listings));
     } else {
         TRY_ASSIGN(auto listings,
                    list_variables(*binary, settings.vars_point, {}, settings.externs));
@@ -226,9 +226,9 @@ Result<> show(const PerfSettings& settings, const PerfWords& words, const std::s
             std::erase_if(listing.variables,
                           [&](const auto& variable) { return !*is_wanted(wanted, variable.name); });
         }
-        print(stdout, format_listings(listings));
+        print(stdout, format_places(listings));
     }
-    if (!settings.quiet) std::ranges::for_each(binary->take_warnings(), print_warning);
+    if (!settings.quiet) print_warnings(binary->take_warnings());
     return {};
 }
 
@@ -304,8 +304,8 @@ Command probe_command() {
         .synopsis = "[OPTIONS] [PROBE]",
         .description =
             "Defines events under perf's names (probe_BINARY:FUNCTION), with a typed field for "
-            "each "
-            "value, at the same safe and cheap instructions that `add` would choose. They stay "
+            "each value, at the same safe and cheap instructions that `add` would choose. They "
+            "stay "
             "until they are deleted with -d. The events of runs and probe sets are never listed or "
             "deleted. The kernel alone fills these events, so a value behind a bad pointer is not "
             "marked as unavailable.",

@@ -6,6 +6,7 @@
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/stacks/capture.hpp"
 
 namespace upc::cli {
@@ -115,14 +116,6 @@ Result<stacks::Wish> stack_wish(const ProbeOptions& options) {
 }
 
 }  // namespace
-
-Diagnostic bad_option_value(std::string_view option, std::string_view value,
-                            std::string_view expected) {
-    const std::string typed = fmt::format("{} {}", option, value);
-    return error("{} takes {}", option, expected)
-        .at({.text = typed, .begin = option.size() + 1, .end = typed.size()})
-        .usage();
-}
 
 void ProbeOptions::declare(std::vector<Option>& options) {
     options.insert(

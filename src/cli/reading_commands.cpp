@@ -156,12 +156,10 @@ Command trace_command() {
         .synopsis = "[OPTIONS] [RECORDING...]",
         .description =
             "Prints a line for each call or hit, in order of entry and indented by depth, after "
-            "the "
-            "seconds since the start and the thread's id. Without a recording, reads the probe "
+            "the seconds since the start and the thread's id. Without a recording, reads the probe "
             "set.\n\n"
             "A call that stays open for very long is printed in two lines, joined by `...`. JSON "
-            "and "
-            "CSV always have one line for a call, in order of return.",
+            "and CSV always have one line for a call, in order of return.",
         .options = std::move(options),
         .examples = {{"uprobe-count trace", "every call of the current probe set so far"},
                      {"uprobe-count trace --follow", "the same, and then each new one"},

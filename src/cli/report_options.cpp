@@ -4,6 +4,7 @@
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/filter/condition.hpp"
 
@@ -23,20 +24,8 @@ Span flag_span(std::string_view flag, const std::string& text, std::string_view 
 Result<std::optional<std::uint64_t>> time_from(std::string_view flag, const std::string& text) {
     const std::optional<std::uint64_t> time_ns = parse_duration(text, second_ns);
     if (time_ns || text.empty()) return time_ns;
-    return error("{} takes a time from the start", flag)
-        .at(flag_span(flag, text, text))
-        .hint("write it like 1.5s, 200ms or 2m")
-        .usage();
-}
-
-Result<std::size_t> count_from(std::string_view flag, const std::string& text, std::size_t absent,
-                               std::size_t limit) {
-    if (text.empty()) return absent;
-    const std::optional<std::uint64_t> count = parse_unsigned(trim(text));
-    if (count && *count >= 1 && *count <= limit) return *count;
-    return error("{} takes a number from 1 to {}", flag, format_count(limit))
-        .at(flag_span(flag, text, text))
-        .usage();
+    return bad_option_value(flag, text, "a time from the start")
+        .hint("write it like 1.5s, 200ms or 2m");
 }
 
 Result<std::vector<std::string>> columns_from(std::string_view flag, const std::string& text) {
@@ -198,7 +187,7 @@ void print_figures(std::FILE* stream, const analysis::Report& report,
                    const output::ReportStyle& style) {
     output::print_report(stream, report, style);
     if (style.format != output::Format::csv) return;
-    for (const Diagnostic& warning : output::report_warnings(report)) print_warning(warning);
+    print_warnings(output::report_warnings(report));
 }
 
 }  // namespace upc::cli

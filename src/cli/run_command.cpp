@@ -151,8 +151,7 @@ Command run_command() {
             "The exit status is the command's, or 128+N if signal N ended it. It is 125 if "
             "uprobe-count itself failed. Under sudo the command runs as the calling user.\n\n"
             "Under an MPI or Slurm launcher, the tools of all ranks share the folder of -o, and "
-            "the "
-            "last to finish prints one table for the job.",
+            "the last to finish prints one table for the job.",
         .examples =
             {{"uprobe-count run ./server 'parse_*' 'handle req->id $retval' -- ./server --once",
               "time some functions, and read one's argument and result"},

@@ -4,7 +4,7 @@
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/cli/plan_output.hpp"
+#include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/control/processes.hpp"
 #include "uprobe-count/elf/file.hpp"

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/cli/plan_output.hpp"
 #include "uprobe-count/cli/probing_commands.hpp"
 #include "uprobe-count/cli/run_options.hpp"
@@ -162,8 +163,7 @@ Command del_command() {
         .synopsis = "[OPTIONS] PATTERN... | --all",
         .description =
             "Stops the probes whose names, as `list` shows them, match a PATTERN. Their rows stay "
-            "in "
-            "the report, and the other probes miss nothing.\n\n"
+            "in the report, and the other probes miss nothing.\n\n"
             "With --all, nothing of the set is left in the kernel. It can still be reported until "
             "the next `add`.",
         .options = flags->options(),

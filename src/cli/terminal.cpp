@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "uprobe-count/base/text.hpp"
@@ -38,6 +39,10 @@ void print_error(const Diagnostic& diagnostic) {
 
 void print_warning(const Diagnostic& diagnostic) {
     print(stderr, render(diagnostic, Severity::warning, wants_colour(stderr)));
+}
+
+void print_warnings(std::span<const Diagnostic> warnings) {
+    std::ranges::for_each(warnings, print_warning);
 }
 
 std::function<void(std::string_view)> progress_line() {

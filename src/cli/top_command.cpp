@@ -9,7 +9,7 @@
 #include "uprobe-count/analysis/live.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/cli/plan_output.hpp"
+#include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/cli/run_options.hpp"
 #include "uprobe-count/cli/screen.hpp"
 #include "uprobe-count/cli/terminal.hpp"

@@ -5,7 +5,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/cli/binary_options.hpp"
 #include "uprobe-count/cli/discovery.hpp"
-#include "uprobe-count/cli/plan_output.hpp"
+#include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/cli/variable_listing.hpp"
 #include "uprobe-count/output/json.hpp"
@@ -31,7 +31,8 @@ std::string_view kind_name(VariableSummary::Kind kind) {
     return names.at(static_cast<std::size_t>(kind));
 }
 
-std::string as_json(const resolve::Binary& binary, std::span<const VariableListing> listings) {
+std::string variables_json(const resolve::Binary& binary,
+                           std::span<const VariableListing> listings) {
     std::string text;
     output::JsonOut json(text);
     json.open('{').member("schema", 1).member("binary", binary.path()).key("places").open('[');
@@ -74,11 +75,7 @@ Result<int> show_variables(const VarsSettings& settings, const Invocation& invoc
     TRY_ASSIGN(const auto binary, open_and_announce(invocation.operands[0].text, settings.binary));
     const auto listings =
         list_variables(*binary, invocation.operands[1].text, settings.values, settings.globals);
-    for (const Diagnostic& warning : binary->take_warnings()) print_warning(warning);
-    if (!listings) return listings.take_error();
-    print(stdout,
-          settings.format == "json" ? as_json(*binary, *listings) : format_listings(*listings));
-    return 0;
+    return print_list(*binary, listings, settings.format, variables_json, format_places);
 }
 
 }  // namespace
@@ -117,7 +114,7 @@ Result<std::vector<VariableListing>> list_variables(resolve::Binary& binary,
     return listings;
 }
 
-std::string format_listings(std::span<const VariableListing> listings) {
+std::string format_places(std::span<const VariableListing> listings) {
     std::string text;
     for (const VariableListing& listing : listings) {
         if (!text.empty()) text += '\n';

@@ -102,7 +102,7 @@ void Tracker::open_files(bool with_debug_info) {
             if (file == nullptr) continue;
             // The first is the C library, which is at the bottom of every stack.
             const bool is_needed = capture.depth != 0 && &landmark == &capture.landmarks.front();
-            with_debug_info&& is_needed ? file->load() : file->open();
+            (with_debug_info && is_needed) ? file->load() : file->open();
         }
     }
 }

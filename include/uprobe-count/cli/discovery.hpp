@@ -7,6 +7,7 @@
 
 #include "uprobe-count/cli/binary_options.hpp"
 #include "uprobe-count/cli/command.hpp"
+#include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/resolve/discovery.hpp"
 
 namespace upc::cli {
@@ -18,7 +19,17 @@ Command lines_command();
 Result<std::unique_ptr<resolve::Binary>> open_and_announce(const std::string& name,
                                                            const BinaryOptions& options);
 
+// Prints the binary's warnings, and then the list as JSON or as text, or fails as the list did.
+template <class List, class AsJson, class AsText>
+Result<int> print_list(resolve::Binary& binary, const Result<List>& list, const std::string& format,
+                       AsJson as_json, AsText as_text) {
+    print_warnings(binary.take_warnings());
+    if (!list) return list.error();
+    print(stdout, format == "json" ? as_json(binary, *list) : as_text(*list));
+    return 0;
+}
+
 // The source, with a number before each line that can be probed.
-std::string format_listings(std::span<const resolve::SourceListing> listings);
+std::string format_source(std::span<const resolve::SourceListing> listings);
 
 }  // namespace upc::cli

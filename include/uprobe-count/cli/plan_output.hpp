@@ -12,10 +12,6 @@
 
 namespace upc::cli {
 
-// --format text|json
-Option format_option(std::string& format);
-void print_warnings(std::span<const Diagnostic> warnings);
-
 // The lines for uprobe_events, with the reasons for them as comments.
 Result<> print_dry_run(const model::Plan& plan, bool as_json);
 

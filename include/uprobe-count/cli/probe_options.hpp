@@ -33,8 +33,4 @@ struct ProbeOptions {
     [[nodiscard]] Result<plan::Outcome> make_plan(const plan::Request& request) const;
 };
 
-// The usage error for an option's value, with the value underlined.
-Diagnostic bad_option_value(std::string_view option, std::string_view value,
-                            std::string_view expected);
-
 }  // namespace upc::cli

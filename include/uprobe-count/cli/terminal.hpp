@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "uprobe-count/base/diagnostic.hpp"
@@ -18,6 +19,7 @@ std::optional<std::size_t> terminal_columns(std::FILE* stream);
 void print(std::FILE* stream, std::string_view text);
 void print_error(const Diagnostic& diagnostic);
 void print_warning(const Diagnostic& diagnostic);
+void print_warnings(std::span<const Diagnostic> warnings);
 
 // Shows one line on stderr that the next replaces and "" erases. Empty unless that is a terminal.
 std::function<void(std::string_view)> progress_line();

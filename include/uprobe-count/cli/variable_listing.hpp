@@ -22,7 +22,7 @@ Result<std::vector<VariableListing>> list_variables(resolve::Binary& binary,
                                                     const std::string& point,
                                                     const values::Options& options,
                                                     bool with_globals);
-std::string format_listings(std::span<const VariableListing> listings);
+std::string format_places(std::span<const VariableListing> listings);
 
 Command vars_command();
 
