@@ -117,6 +117,11 @@ def test_spread_between_ranks(build, tool, page_of):
         assert page.value(f"{box}.scrollWidth == {box}.clientWidth")
         assert page.value(f"{box}.querySelector('td.text').clientWidth") > 120
 
+    tool("report", "rank0", "--sort", "p99", "--html", "sorted.html")
+    page.open(tool.folder / "sorted.html")
+    assert page.value("[...byId('headings').children].filter(cell => cell.clientWidth)"
+                      ".map(cell => cell.dataset.key)") == ["name", "calls", "total", "p99"]
+
 
 def test_a_probe_set_before_and_after_its_first_call(build, tool, page_of):
     program = build.c(SHOP)

@@ -113,7 +113,8 @@ class FunctionTable {
                      row.name, row.partial ? element("small", {}, " partial") : "");
     }
     if (key === "shape") return element("td", { class: key }, row.bins ? this.sparkline(row) : "");
-    return element("td", { class: key }, key === "calls" ? callsOf(row) : timeOf(row, key));
+    return element("td", { class: key === this.key ? `${key} sorted` : key },
+                   key === "calls" ? callsOf(row) : timeOf(row, key));
   }
 
   // All rows share one axis, so further right is slower.
