@@ -49,8 +49,10 @@ public:
     const elf::Symbol* method_behind(const elf::Symbol& thunk);
     std::vector<const NamedSymbol*> thunks_of(model::LinkAddress method);
 
-    // The name that a function's row got first, whichever of its aliases a later probe uses.
-    std::map<std::pair<model::LinkAddress, elf::Symbol::Kind>, std::string> row_names;
+    // The names that a function and its row got first, whichever of its aliases a later probe uses.
+    std::map<std::pair<model::LinkAddress, elf::Symbol::Kind>,
+             std::pair<dwarf::FunctionName, std::string>>
+        first_names;
     // What each IFUNC's resolver can return, once it was worked out.
     std::map<model::LinkAddress, std::vector<model::LinkAddress>> implementations;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "entries.hpp"
 #include "line_targets.hpp"
@@ -166,14 +167,7 @@ private:
         drop_excluded(functions);
         std::optional<Diagnostic> first_problem;
         for (Function& function : functions) {
-            if (!function.bodies.empty() && !function.is_named_piece) {
-                const LinkAddress address = function.bodies[0]->symbol->address;
-                function.row_name =
-                    binary_.functions()
-                        .row_names
-                        .try_emplace({address, function.bodies[0]->symbol->kind}, function.row_name)
-                        .first->second;
-            }
+            keep_first_name(function);
             Result<Targets> targets = targets_of(function, point, seeks_copies);
             if (targets) {
                 std::ranges::move(*targets, std::back_inserter(found_.targets));
@@ -189,6 +183,14 @@ private:
         }
         drop_implementations(functions);
         return {};
+    }
+
+    void keep_first_name(Function& function) {
+        if (function.bodies.empty() || function.is_named_piece) return;
+        const elf::Symbol& symbol = *function.bodies[0]->symbol;
+        const auto first = binary_.functions().first_names.try_emplace(
+            {symbol.address, symbol.kind}, function.name, function.row_name);
+        std::tie(function.name, function.row_name) = first.first->second;
     }
 
     Result<Targets> targets_of(const Function& function, const spec::Point& point,

@@ -51,7 +51,10 @@ def test_statics_are_told_apart_by_file(tool, prog):
 
 
 def test_aliases_are_one_row(tool, prog):
-    assert tool.profile(prog, "other", "rea?").calls == {"other": 2}
+    run = tool.profile(prog, "other", "rea?")
+    assert run.calls == {"other": 2}
+    assert "other: the same code is also called real;" in run.stderr
+    assert "also called other" not in run.stderr
 
 
 def test_a_symbol_without_a_size(tool, prog):
