@@ -75,3 +75,29 @@ def test_options_choose_whether_copies_count(tool, build):
     assert tool.profile(prog, "bump", options=["--no-inlines"]).calls == {"bump": 1}
     assert tool.profile(prog, "bum?").calls == {"bump": 1}
     assert tool.profile(prog, "bum?", options=["--inlines"]).calls == {"bump": 4}
+
+
+DECLARED = {
+    "body.c": "volatile int sink; void bump(int by) { sink += by; }",
+    "calls.c": """
+        extern volatile int sink;
+        void bump(int);
+        static inline int twice(int n) { sink = n; return 2 * n; }
+        void calls(int n) { bump(twice(n)); }
+    """,
+    "both.c": """
+        extern volatile int sink;
+        void bump(int);
+        extern inline __attribute__((gnu_inline)) void bump(int by) { sink += by; }
+        void (*volatile real)(int) = bump;
+        void inlines(int n) { bump(n); real(n); }
+    """,
+    "main.c": "void calls(int), inlines(int); int main(void) { calls(1); inlines(2); }",
+}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "gcc -std=c89 -Dinline=__inline__", "clang-16"])
+def test_only_a_unit_that_merely_declares_a_function_is_passed_over(tool, build, compiler):
+    prog = build.script(f"{compiler} -g -O2 *.c -o prog", DECLARED) / "prog"
+    calls = tool.profile(prog, "bump", "twice").calls
+    assert calls == {"bump@body.c": 2, "bump@both.c": 1, "twice": 1}
