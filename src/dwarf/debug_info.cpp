@@ -1,15 +1,45 @@
 #include "uprobe-count/dwarf/debug_info.hpp"
 
+#include <elfutils/libdwfl.h>
 #include <gelf.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "debug_info_contents.hpp"
+#include "uprobe-count/base/text.hpp"
 #include "zstd_sections.hpp"
 
 namespace upc::dwarf {
 
 using model::LinkAddress;
+
+namespace {
+
+// The library that runs may be newer than the one that we were built with.
+bool reads_packages(std::string_view libdw_version) {
+    return !libdw_version.starts_with("0.") || parse_unsigned(libdw_version.substr(2)) >= 191U;
+}
+
+Diagnostic missing_split_unit(const elf::File& holder, Dwarf_Die skeleton) {
+    const std::string package = holder.path() + ".dwp";
+    const std::string_view version = dwfl_version(nullptr);
+    const std::string_view folder = string_of(skeleton, DW_AT_comp_dir);
+    if (std::error_code failure;
+        !reads_packages(version) && std::filesystem::exists(package, failure)) {
+        return error("{} is a split DWARF package, which libdw {} cannot read", package, version)
+            .hint(fmt::format("put the .dwo files that it was made of beside it or in {}", folder))
+            .hint("or build without -gsplit-dwarf, or install libdw 0.191 or later");
+    }
+    std::string_view name = string_of(skeleton, DW_AT_dwo_name);
+    if (name.empty()) name = string_of(skeleton, DW_AT_GNU_dwo_name);
+    return error("the split DWARF file {} is missing or belongs to another build", name)
+        .note(fmt::format("it was looked for beside {} and in {}", holder.path(), folder))
+        .hint(fmt::format("put the .dwo files there{}",
+                          reads_packages(version) ? ", or their package at " + package : ""));
+}
+
+}  // namespace
 
 DebugInfo::DebugInfo(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
 DebugInfo::~DebugInfo() = default;
@@ -97,13 +127,8 @@ DieRef DebugInfo::Contents::root_of(Dwarf_Die unit) {
     }
     if (type != DW_UT_skeleton) return ref_of(unit);
     if (split.addr != nullptr) return ref_of(split);
-    std::string_view name = string_of(unit, DW_AT_dwo_name);
-    if (name.empty()) name = string_of(unit, DW_AT_GNU_dwo_name);
-    warn("split", error("the split DWARF file {} is missing or belongs to another build", name)
-                      .note(fmt::format("it was looked for beside {} and in {}", holder.path(),
-                                        string_of(unit, DW_AT_comp_dir)))
-                      .note("lines, values and inlined copies that it describes are left out")
-                      .hint("put the .dwo files there; a .dwp package needs libdw 0.191 or later"));
+    warn("split", missing_split_unit(holder, unit)
+                      .note("lines, values and inlined copies that it describes are left out"));
     return {};
 }
 

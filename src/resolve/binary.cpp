@@ -101,6 +101,12 @@ Result<std::unique_ptr<Binary>> Binary::open(const std::string& name, const Open
                     "--debug-file takes an unstripped copy, or what objcopy --only-keep-debug "
                     "wrote");
         }
+        if ((*debug_file)->section(".debug_cu_index") != nullptr) {
+            return error("{} is a split DWARF package, not a debug file", path)
+                .at({path, 0, path.size()})
+                .hint(fmt::format("leave --debug-file out; libdw 0.191 or later finds it at {}.dwp",
+                                  location.path));
+        }
     }
     return std::unique_ptr<Binary>(new Binary(
         std::unique_ptr<Contents>(new Contents{options, location.path, *std::move(file)})));

@@ -1,5 +1,6 @@
 """Debug information is found wherever it is kept, and only if it is this build's."""
 import contextlib
+import ctypes
 import functools
 import http.server
 import shutil
@@ -82,6 +83,20 @@ def test_a_missing_dwo_file_is_named(tool, build):
     make(build, "make prog -gsplit-dwarf; rm *.dwo")
     assert ".dwo is missing" in tool("add", "-n", "./prog", "ship").stderr
     assert ".dwo is missing" in tool("add", "-n", "./prog", "ship:2", status=1).stderr
+
+
+def test_a_dwp_package_is_read_or_named_as_the_cause(tool, build):
+    make(build, "make prog -gdwarf-4 -gsplit-dwarf; dwp -e prog; rm *.dwo")
+    libdw = ctypes.CDLL("libdw.so.1")
+    libdw.dwfl_version.restype = ctypes.c_char_p
+    version = libdw.dwfl_version(None).decode()
+    for probe in ("ship:2", "ship p->grams", "prog.c:6"):
+        done = tool("add", "-n", "./prog", probe, status=0 if version >= "0.191" else 1)
+        if done.returncode != 0:
+            assert f"prog.dwp is a split DWARF package, which libdw {version} cannot" in done.stderr
+            assert "put the .dwo files that it was made of" in done.stderr
+    given = tool("add", "-n", "--debug-file", "prog.dwp", "./prog", "ship", status=1)
+    assert "prog.dwp is a split DWARF package, not a debug file" in given.stderr
 
 
 def test_a_debug_file_is_no_binary(tool, build):
