@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "declarations.hpp"
+#include "definitions.hpp"
 #include "uprobe-count/model/tagged_union.hpp"
 
 namespace upc::dwarf {
@@ -288,10 +289,11 @@ private:
                 "_Alloc_hider", 8,
                 {{"_M_p", &keep(model::pointer_to(keep(model::character_type()))), 0}});
         }
-        if (!definitions_) index_definitions();
-        const auto found = definitions_->find(name);
-        return found == definitions_->end() ? model::opaque_type("")
-                                            : type_at(die_of(found->second));
+        if (!definitions_) definitions_.emplace(debug_);
+        const std::vector<Dwarf_Die> found = definitions_->distinct(name);
+        if (found.size() == 1) return type_at(found[0]);
+        return model::opaque_type(
+            found.empty() ? "" : spell_type(die) + ", which is defined in several ways,");
     }
 
     // That unit is in libstdc++, whose ABI fixes the layout.
@@ -305,20 +307,10 @@ private:
         return type;
     }
 
-    void index_definitions() {
-        definitions_.emplace();
-        DeclarationWalk walk([&](Dwarf_Die die, const std::string& prefix) {
-            if (is_record_tag(tag_of(die)) && !is_declaration(die) && !name_of(die).empty()) {
-                definitions_->try_emplace(prefix + std::string(name_of(die)), ref_of(die));
-            }
-        });
-        for (const DieRef unit : debug_.units()) walk.unit(die_of(unit));
-    }
-
     const DebugInfo& debug_;
     std::deque<Type> owned_;
     std::unordered_map<void*, const Type*> known_;
-    std::optional<std::unordered_map<std::string, DieRef>> definitions_;
+    std::optional<Definitions> definitions_;
     const Type void_{.name = "void"};
     const Type damaged_ = model::opaque_type("a type with damaged DWARF");
     int depth_ = 0;
