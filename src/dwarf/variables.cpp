@@ -150,4 +150,22 @@ std::string scope_prefix_of(DieRef function) {
     return scope_prefix_of(declaration_of(die_of(function)));
 }
 
+std::vector<std::string> base_prefixes_of(DieRef function) {
+    const std::vector<Dwarf_Die> parents = parents_of(declaration_of(die_of(function)));
+    if (parents.empty() || !is_record_tag(tag_of(parents.back()))) return {};
+    std::vector<Dwarf_Die> classes{parents.back()};
+    std::vector<std::string> prefixes;
+    std::set<void*> seen;
+    for (std::size_t i = 0; i < classes.size(); ++i) {
+        for (const Dwarf_Die child : Children(classes[i])) {
+            const auto base =
+                tag_of(child) == DW_TAG_inheritance ? plain_type_of(child) : std::nullopt;
+            if (!base || !seen.insert(base->addr).second) continue;
+            classes.push_back(*base);
+            prefixes.push_back(fmt::format("{}{}::", scope_prefix_of(*base), name_of(*base)));
+        }
+    }
+    return prefixes;
+}
+
 }  // namespace upc::dwarf

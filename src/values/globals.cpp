@@ -79,20 +79,29 @@ Location location_of_declared(const resolve::Binary& binary, std::string_view li
                           "defined in another file, and this one has no address for it");
 }
 
-// The compiler's look-up: the scopes around the function, from the innermost outwards.
-const Variable* find_visible(const std::vector<Variable>& globals, std::string prefix,
-                             std::string_view name) {
-    if (name.starts_with("::")) {
-        name.remove_prefix(2);
-        prefix.clear();
-    }
-    for (;;) {
-        const auto found = std::ranges::find(globals, prefix + std::string(name), &Variable::name);
-        if (found != globals.end()) return &*found;
-        if (prefix.empty()) return nullptr;
+// Where the compiler looks for a name: in the function's class and its bases, then outwards.
+std::vector<std::string> visible_prefixes(dwarf::DieRef function) {
+    std::string prefix = dwarf::scope_prefix_of(function);
+    std::vector<std::string> prefixes = dwarf::base_prefixes_of(function);
+    prefixes.insert(prefixes.begin(), prefix);
+    while (!prefix.empty()) {
         const std::size_t outer = prefix.rfind("::", prefix.size() - 3);
         prefix.resize(outer == std::string::npos || prefix.size() < 3 ? 0 : outer + 2);
+        prefixes.push_back(prefix);
     }
+    return prefixes;
+}
+
+const Variable* find_visible(const std::vector<Variable>& globals, dwarf::DieRef function,
+                             const std::string& name) {
+    const bool is_anchored = name.starts_with("::");
+    for (const std::string& prefix :
+         is_anchored ? std::vector<std::string>{""} : visible_prefixes(function)) {
+        const auto found =
+            std::ranges::find(globals, prefix + name.substr(is_anchored ? 2 : 0), &Variable::name);
+        if (found != globals.end()) return &*found;
+    }
+    return nullptr;
 }
 
 Result<std::optional<Object>> only_one(std::vector<Object> found, std::string_view name) {
@@ -203,7 +212,7 @@ Result<std::optional<Object>> find_global(Program& program, dwarf::DieRef scope,
     if (scope) {
         if (std::optional<Object> own = find_stray_static(program, scope, name)) return own;
         const auto& globals = program.globals_of(dwarf::source_unit_of(scope));
-        if (const Variable* visible = find_visible(globals, dwarf::scope_prefix_of(scope), name)) {
+        if (const Variable* visible = find_visible(globals, scope, name)) {
             found.push_back(global_object(program, *visible));
         } else {
             gather(program, globals, name, true, found);

@@ -52,30 +52,43 @@ bool lends_members(const Member& member) {
     return member.name.empty() || member.type->name.ends_with("." + member.name);
 }
 
-// Gives the member with its offset in `type`. A class's own members hide those that it inherits.
-std::optional<Member> find_member(const Type& type, std::string_view name,
-                                  std::set<const Type*>& searched) {
-    if (!searched.insert(&type).second) return std::nullopt;
-    for (const Member& member : type.members) {
-        if (member.name == name || (member.is_base && member.type->name == name)) return member;
+struct FoundMember {
+    Member member;                       // with its offset from the outermost type
+    const Type* virtual_base = nullptr;  // the innermost on the way, which voids that offset
+
+    [[nodiscard]] FoundMember inner(Member next) const {
+        next.offset_bits += member.offset_bits;
+        const Type* base = next.is_virtual_base ? next.type : virtual_base;
+        return {std::move(next), base};
     }
-    for (const Member& outer : type.members) {
-        auto inner = lends_members(outer) ? find_member(*outer.type, name, searched) : std::nullopt;
-        if (!inner) continue;
-        inner->offset_bits += outer.offset_bits;
-        inner->is_virtual_base |= outer.is_virtual_base;
-        return inner;
+};
+
+// The least deeply inherited or embedded member hides the others. Those of an anonymous struct or
+// union count as their holder's own.
+std::optional<FoundMember> find_exactly(const Type& type, std::string_view name) {
+    std::set<const Type*> searched;
+    std::deque<FoundMember> holders{{.member = {.type = &type}}};
+    while (!holders.empty()) {
+        const FoundMember holder = std::move(holders.front());
+        holders.pop_front();
+        if (!searched.insert(holder.member.type).second) continue;
+        for (const Member& member : holder.member.type->members) {
+            if (member.name == name || (member.is_base && member.type->name == name))
+                return holder.inner(member);
+            if (member.name.empty() && !member.is_base) {
+                holders.push_front(holder.inner(member));
+            } else if (lends_members(member)) {
+                holders.push_back(holder.inner(member));
+            }
+        }
     }
     return std::nullopt;
 }
 
-std::optional<Member> find_member(const Type& type, const std::string& name) {
-    // Rust calls a tuple's first member __0, and gcc a lambda's captured x __x.
-    for (const std::string& spelling : {name, "__" + name}) {
-        std::set<const Type*> searched;
-        if (auto member = find_member(type, spelling, searched)) return member;
-    }
-    return std::nullopt;
+// Rust calls a tuple's first member __0, and gcc a lambda's captured x __x.
+std::optional<FoundMember> find_member(const Type& type, const std::string& name) {
+    const std::optional<FoundMember> found = find_exactly(type, name);
+    return found ? found : find_exactly(type, "__" + name);
 }
 
 void list_members(const Type& type, std::set<const Type*>& listed,
@@ -160,16 +173,20 @@ Result<> enter_member(Object& object, const spec::Access& access) {
             .at(access.span)
             .hint(fmt::format("ask for all of {}", object.name));
     }
-    const std::optional<Member> member = find_member(*object.type, access.member);
-    if (!member) return no_such_member(object, access);
+    const std::optional<FoundMember> found = find_member(*object.type, access.member);
+    if (!found) return no_such_member(object, access);
     object.name += (is_pointer ? "->" : ".") + access.member;
-    object.type = member->type;
-    object.bit_field_width = member->width_bits;
-    object.location =
-        member->is_virtual_base
-            ? model::missing(Gap::other,
-                             "in a virtual base class, whose offset the kernel cannot add")
-            : part_of(object.location, member->offset_bits, object.size_bits());
+    object.type = found->member.type;
+    object.bit_field_width = found->member.width_bits;
+    if (found->virtual_base == nullptr) {
+        object.location = part_of(object.location, found->member.offset_bits, object.size_bits());
+        return {};
+    }
+    const std::string& base = found->virtual_base->name;
+    object.location = model::missing(
+        Gap::other,
+        fmt::format("in the virtual base {}, whose offset the kernel cannot add", base));
+    object.way_round = fmt::format("read it in a method of {0}, or through a pointer to {0}", base);
     return {};
 }
 

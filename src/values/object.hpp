@@ -40,6 +40,7 @@ struct Object {
     std::vector<FollowedPointer> followed;
     std::uint32_t bit_field_width = 0;
     bool hexadecimal = false;
+    std::string way_round;  // a hint, where one of the steps left a gap
 
     [[nodiscard]] std::uint64_t size_bits() const;
     // Why it has no value. A struct or an array has one as long as any of it can be read.

@@ -144,7 +144,7 @@ private:
         }
         if (const std::optional<model::Fragment> gap = object.gap()) {
             reading.recipe.unavailable = gap->reason();
-            return explain_gap(scope_, object.name, *gap, root.local);
+            return explain_gap(scope_, object, *gap, root.local);
         }
         if (object.type->kind == model::Type::Kind::opaque ||
             object.type->kind == model::Type::Kind::none) {

@@ -45,11 +45,13 @@ void suggest_other_places(const Scope& scope, const Local& local, Diagnostic& pr
 
 }  // namespace
 
-Diagnostic explain_gap(const Scope& scope, const std::string& name, const model::Fragment& gap,
+Diagnostic explain_gap(const Scope& scope, const Object& object, const model::Fragment& gap,
                        const Local* local) {
+    const std::string& name = object.name;
     const bool depends_on_place =
         local != nullptr && (gap.gap == Gap::optimised_out || gap.gap == Gap::not_set_yet);
     Diagnostic problem = error("'{}' is {}{}", name, gap.reason(), depends_on_place ? " here" : "");
+    if (!object.way_round.empty()) return std::move(problem).hint(object.way_round);
     if (gap.kind == model::Fragment::Kind::implicit_pointer) {
         return std::move(problem).hint(fmt::format("ask for a member, or for *{}", name));
     }

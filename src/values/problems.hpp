@@ -6,7 +6,7 @@
 namespace upc::values {
 
 // `local` is the variable that the value starts from, or null.
-Diagnostic explain_gap(const Scope& scope, const std::string& name, const model::Fragment& gap,
+Diagnostic explain_gap(const Scope& scope, const Object& object, const model::Fragment& gap,
                        const Local* local);
 
 // For parameters and locals where nothing describes the function.

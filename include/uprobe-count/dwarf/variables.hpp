@@ -40,6 +40,8 @@ std::vector<Variable> globals_beside(DieRef entry);
 DieRef source_unit_of(DieRef scope);
 // "shop::Order::" for a member function of that class.
 std::string scope_prefix_of(DieRef function);
+// The same for each base of that class, the nearest first.
+std::vector<std::string> base_prefixes_of(DieRef function);
 
 // What decides how far a function's DWARF and its calling convention can be trusted.
 struct FunctionTraits {
