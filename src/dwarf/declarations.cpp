@@ -18,10 +18,8 @@ bool is_alias_tag(int tag) {
 }
 
 std::string_view keyword_of(Dwarf_Die type) {
-    Dwarf_Die unit = unit_of(type);
-    const int language = dwarf_srclang(&unit);
-    const bool is_c = language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
-                      language == DW_LANG_C11 || language < 0;
+    const SourceLanguage language = language_of(type);
+    const bool is_c = language == SourceLanguage::c || language == SourceLanguage::unstated;
     if (!is_c && !name_of(type).empty()) return "";
     if (tag_of(type) == DW_TAG_enumeration_type) return "enum ";
     return tag_of(type) == DW_TAG_union_type ? "union " : "struct ";

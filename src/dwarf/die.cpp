@@ -56,9 +56,39 @@ Dwarf_Die origin_of(Dwarf_Die die) {
     return die;
 }
 
+Dwarf_Die declaration_entry(Dwarf_Die die) {
+    const Dwarf_Die origin = origin_of(die);
+    return reference_of(origin, DW_AT_specification).value_or(origin);
+}
+
 Dwarf_Die unit_of(Dwarf_Die die) {
     Dwarf_Die unit;
     return dwarf_diecu(&die, &unit, nullptr, nullptr) != nullptr ? unit : die;
+}
+
+SourceLanguage language_of(Dwarf_Die die) {
+    // These are newer than libdw's header.
+    constexpr int cxx_17 = 0x2a;
+    constexpr int cxx_20 = 0x2b;
+    constexpr int c_17 = 0x2c;
+    Dwarf_Die unit = unit_of(die);
+    switch (dwarf_srclang(&unit)) {
+    case DW_LANG_C:
+    case DW_LANG_C89:
+    case DW_LANG_C99:
+    case DW_LANG_C11:
+    case c_17: return SourceLanguage::c;
+    case DW_LANG_C_plus_plus:
+    case DW_LANG_C_plus_plus_03:
+    case DW_LANG_C_plus_plus_11:
+    case DW_LANG_C_plus_plus_14:
+    case cxx_17:
+    case cxx_20: return SourceLanguage::cxx;
+    case DW_LANG_Rust: return SourceLanguage::rust;
+    case DW_LANG_Go: return SourceLanguage::go;
+    case -1: return SourceLanguage::unstated;
+    default: return SourceLanguage::other;
+    }
 }
 
 std::vector<model::AddressRange> ranges_of(Dwarf_Die die) {

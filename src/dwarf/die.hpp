@@ -40,7 +40,13 @@ std::string_view linkage_name_of(Dwarf_Die die);
 
 // The end of the chain of DW_AT_abstract_origin; the entry itself if it has none.
 Dwarf_Die origin_of(Dwarf_Die die);
+// The entry that stands inside the namespace or class, for a definition or a copy outside it.
+Dwarf_Die declaration_entry(Dwarf_Die die);
 Dwarf_Die unit_of(Dwarf_Die die);
+
+// That of the entry's unit. The partial units that dwz makes state none.
+enum class SourceLanguage : std::uint8_t { c, cxx, rust, go, other, unstated };
+SourceLanguage language_of(Dwarf_Die die);
 
 // The entry's code, in the order that it lists it, without empty ranges.
 std::vector<model::AddressRange> ranges_of(Dwarf_Die die);

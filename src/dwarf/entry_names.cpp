@@ -15,22 +15,12 @@ using Naming = FunctionName::Language;
 constexpr int name_depth_limit = 12;
 
 Naming naming_of(Dwarf_Die die) {
-    Dwarf_Die unit = unit_of(die);
-    switch (dwarf_srclang(&unit)) {
-    case DW_LANG_C_plus_plus:
-    case DW_LANG_C_plus_plus_03:
-    case DW_LANG_C_plus_plus_11:
-    case DW_LANG_C_plus_plus_14: return Naming::cxx;
-    case DW_LANG_Rust: return Naming::rust;
-    case DW_LANG_Go: return Naming::go;
+    switch (language_of(die)) {
+    case SourceLanguage::cxx: return Naming::cxx;
+    case SourceLanguage::rust: return Naming::rust;
+    case SourceLanguage::go: return Naming::go;
     default: return Naming::c;
     }
-}
-
-// The entry that stands inside the namespace or class.
-Dwarf_Die declaration_entry(Dwarf_Die die) {
-    die = origin_of(die);
-    return reference_of(die, DW_AT_specification).value_or(die);
 }
 
 // DWARF does not have the number that a lambda's symbol would, so its line tells it from others.

@@ -80,21 +80,12 @@ std::optional<LinkAddress> prologue_end_of(Dwarf_Die function, LinkAddress entry
 }
 
 Family family_of(Dwarf_Die unit) {
-    constexpr int cxx_17 = 0x2a;  // from here to C17, they are newer than libdw's header
-    constexpr int c_17 = 0x2c;
-    const int language = dwarf_srclang(&unit);
-    switch (language) {
-    case DW_LANG_C:
-    case DW_LANG_C89:
-    case DW_LANG_C99:
-    case DW_LANG_C11:
-    case DW_LANG_C_plus_plus:
-    case DW_LANG_C_plus_plus_03:
-    case DW_LANG_C_plus_plus_11:
-    case DW_LANG_C_plus_plus_14: return Family::c_family;
-    case DW_LANG_Rust: return Family::rust;
-    case DW_LANG_Go: return Family::go;
-    default: return language >= cxx_17 && language <= c_17 ? Family::c_family : Family::other;
+    switch (language_of(unit)) {
+    case SourceLanguage::c:
+    case SourceLanguage::cxx: return Family::c_family;
+    case SourceLanguage::rust: return Family::rust;
+    case SourceLanguage::go: return Family::go;
+    default: return Family::other;
     }
 }
 
@@ -114,10 +105,7 @@ bool has_listed_parameter(Dwarf_Die function) {
 // gcc records its options, and clang describes call sites only when it optimises. rustc tells
 // nothing.
 bool is_optimised(Dwarf_Die function, std::string_view producer, bool is_llvm) {
-    if (is_llvm) {
-        return flag_of(function, DW_AT_call_all_calls) ||
-               flag_of(function, DW_AT_GNU_all_call_sites);
-    }
+    if (is_llvm) return lists_its_calls(ref_of(function));
     const std::size_t level = producer.rfind(" -O");
     if (level != std::string_view::npos) return !producer.substr(level).starts_with(" -O0");
     return has_listed_parameter(function);

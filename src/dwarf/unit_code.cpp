@@ -31,11 +31,9 @@ public:
 
     // False if the unit is damaged. What was found before the damage stays.
     bool run() {
-        Dwarf_Die root = die_of(code_.unit);
-        const int language = dwarf_srclang(&root);
-        types_hold_functions_ = language != DW_LANG_C89 && language != DW_LANG_C &&
-                                language != DW_LANG_C99 && language != DW_LANG_C11 &&
-                                language != DW_LANG_Go;
+        const Dwarf_Die root = die_of(code_.unit);
+        const SourceLanguage language = language_of(root);
+        types_hold_functions_ = language != SourceLanguage::c && language != SourceLanguage::go;
         visit_children(root, std::nullopt, 0);
         // A function that is defined inside another is a scope of its own, not a copy in that one.
         while (!nested_.empty()) {

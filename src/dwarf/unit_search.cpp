@@ -135,8 +135,7 @@ Bytes string_offsets_of(const UnitHeader& unit, Bytes section) {
 // Most units that name a popular function only call it. In C, whose functions are all at the top
 // level, finding that out costs a fraction of reading the unit.
 bool only_declares(const UnitHeader& unit, std::span<const std::string> words) {
-    const std::uint64_t language = unsigned_of(unit.die, DW_AT_language).value_or(0);
-    if (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11) return false;
+    if (language_of(unit.die) != SourceLanguage::c) return false;
     bool declares = false;
     for (Dwarf_Die child : Children(unit.die)) {
         if (dwarf_tag(&child) != DW_TAG_subprogram) continue;

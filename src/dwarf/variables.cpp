@@ -89,11 +89,6 @@ void add_locals(Dwarf_Die block, model::LinkAddress address, bool in_scope, int 
     }
 }
 
-Dwarf_Die declaration_of(Dwarf_Die die) {
-    const Dwarf_Die origin = origin_of(die);
-    return reference_of(origin, DW_AT_specification).value_or(origin);
-}
-
 }  // namespace
 
 std::vector<Variable> variables_of(DieRef scope, model::LinkAddress address) {
@@ -126,7 +121,7 @@ std::vector<Variable> globals_beside(DieRef entry) {
     DeclarationWalk walk([&](Dwarf_Die die, const std::string& prefix) {
         if (is_record_tag(tag_of(die)) || name_of(die).empty()) return;
         Variable global = describe(die, Kind::global);
-        const Dwarf_Die declaration = declaration_of(die);
+        const Dwarf_Die declaration = declaration_entry(die);
         if (const auto earlier = declared.find(declaration.addr); earlier != declared.end()) {
             global.name = globals[earlier->second].name;
             globals[earlier->second] = std::move(global);
@@ -147,11 +142,11 @@ DieRef source_unit_of(DieRef scope) {
 }
 
 std::string scope_prefix_of(DieRef function) {
-    return scope_prefix_of(declaration_of(die_of(function)));
+    return scope_prefix_of(declaration_entry(die_of(function)));
 }
 
 std::vector<std::string> base_prefixes_of(DieRef function) {
-    const std::vector<Dwarf_Die> parents = parents_of(declaration_of(die_of(function)));
+    const std::vector<Dwarf_Die> parents = parents_of(declaration_entry(die_of(function)));
     if (parents.empty() || !is_record_tag(tag_of(parents.back()))) return {};
     std::vector<Dwarf_Die> classes{parents.back()};
     std::vector<std::string> prefixes;

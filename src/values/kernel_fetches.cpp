@@ -31,7 +31,7 @@ std::optional<std::string> path_to(const Type& type, std::uint64_t offset_bits, 
 
 std::string suggestion_for_symbol(const Scope& scope, const spec::Argument& argument) {
     const spec::RawFetch& fetch = argument.fetch;
-    const auto global = find_global(scope.program(), scope.place().scope, fetch.symbol);
+    const auto global = find_global(scope.program(), scope.source(), fetch.symbol);
     if (!global || !*global)
         return "write the variable's name without '@', and uprobe-count finds its address";
     int budget = 4096;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
 
+#include "members.hpp"
 #include "text_layout.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/model/tagged_union.hpp"
@@ -14,7 +14,6 @@ namespace {
 using model::Fragment;
 using model::Gap;
 using model::Location;
-using model::Member;
 using model::Term;
 using model::Type;
 
@@ -47,59 +46,6 @@ void dereference(Object& object) {
     object.type = &object.type->pointee();
 }
 
-// Go's embedded structs are ordinary members whose own members may be named directly.
-bool lends_members(const Member& member) {
-    return member.name.empty() || member.type->name.ends_with("." + member.name);
-}
-
-struct FoundMember {
-    Member member;                       // with its offset from the outermost type
-    const Type* virtual_base = nullptr;  // the innermost on the way, which voids that offset
-
-    [[nodiscard]] FoundMember inner(Member next) const {
-        next.offset_bits += member.offset_bits;
-        const Type* base = next.is_virtual_base ? next.type : virtual_base;
-        return {std::move(next), base};
-    }
-};
-
-// The least deeply inherited or embedded member hides the others. Those of an anonymous struct or
-// union count as their holder's own.
-std::optional<FoundMember> find_exactly(const Type& type, std::string_view name) {
-    std::set<const Type*> searched;
-    std::deque<FoundMember> holders{{.member = {.type = &type}}};
-    while (!holders.empty()) {
-        const FoundMember holder = std::move(holders.front());
-        holders.pop_front();
-        if (!searched.insert(holder.member.type).second) continue;
-        for (const Member& member : holder.member.type->members) {
-            if (member.name == name || (member.is_base && member.type->name == name))
-                return holder.inner(member);
-            if (member.name.empty() && !member.is_base) {
-                holders.push_front(holder.inner(member));
-            } else if (lends_members(member)) {
-                holders.push_back(holder.inner(member));
-            }
-        }
-    }
-    return std::nullopt;
-}
-
-// Rust calls a tuple's first member __0, and gcc a lambda's captured x __x.
-std::optional<FoundMember> find_member(const Type& type, const std::string& name) {
-    const std::optional<FoundMember> found = find_exactly(type, name);
-    return found ? found : find_exactly(type, "__" + name);
-}
-
-void list_members(const Type& type, std::set<const Type*>& listed,
-                  std::vector<std::string>& names) {
-    if (!listed.insert(&type).second) return;
-    for (const Member& member : type.members) {
-        if (member.name.empty()) list_members(*member.type, listed, names);
-        if (!member.name.empty() && !member.is_artificial) names.push_back(member.name);
-    }
-}
-
 Diagnostic unknown_layout(const Object& object, const Span& where) {
     if (object.type->kind == Type::Kind::none) {
         return error("'{}' points to void", object.name)
@@ -113,9 +59,7 @@ Diagnostic unknown_layout(const Object& object, const Span& where) {
 }
 
 Diagnostic no_such_member(const Object& object, const spec::Access& access) {
-    std::set<const Type*> listed;
-    std::vector<std::string> names;
-    list_members(*object.type, listed, names);
+    std::vector<std::string> names = member_names(*object.type);
     Diagnostic problem =
         error("{} has no member '{}'", object.type->name, access.member).at(access.span);
     if (auto near = did_you_mean(access.member, names)) return std::move(problem).hint(*near);
@@ -325,10 +269,6 @@ std::optional<Fragment> Object::gap() const {
     if (is_aggregate && std::ranges::any_of(bits, is_readable)) return std::nullopt;
     const auto first = std::ranges::find_if_not(bits, is_readable);
     return first == bits.end() ? std::nullopt : std::optional(*first);
-}
-
-bool has_member(const Type& type, std::string_view name) {
-    return find_member(type, std::string(name)).has_value();
 }
 
 Result<Object> refine(Object object, std::span<const spec::Access> path,

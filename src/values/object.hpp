@@ -47,8 +47,6 @@ struct Object {
     [[nodiscard]] std::optional<model::Fragment> gap() const;
 };
 
-bool has_member(const model::Type& type, std::string_view name);
-
 // Takes the steps, looks through references, and applies the cast. An error is a mistake in what
 // was asked for; what cannot be read at this place gives an object with a gap.
 Result<Object> refine(Object object, std::span<const spec::Access> path,

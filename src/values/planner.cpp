@@ -31,6 +31,11 @@ Argument variable_argument(std::string name, const Span& span) {
     return {.key = name, .span = span, .expression = span, .variable = name, .variable_span = span};
 }
 
+bool is_static(const Object& object) {
+    const auto address = model::address_of(object.location);
+    return address && address->base == model::Term::Base::load_bias;
+}
+
 // Plans the arguments of one probe at one instruction.
 class Reader {
 public:
@@ -123,11 +128,6 @@ private:
             TRY_ASSIGN(root.object, scope_.result());
         }
         return root;
-    }
-
-    static bool is_static(const Object& object) {
-        const auto address = model::address_of(object.location);
-        return address && address->base == model::Term::Base::load_bias;
     }
 
     Result<> plan(const Argument& argument, Reading& reading) {
@@ -256,9 +256,7 @@ bool Planner::is_local(const Place& place, const Argument& argument) {
         return argument.fetch.base == spec::RawFetch::Base::nth_argument;
     const Scope scope(*program_, place, place.address);
     const Result<Root> root = scope.find(argument);
-    if (!root || root->local == nullptr) return false;
-    const auto address = model::address_of(root->object.location);
-    return !address || address->base != model::Term::Base::load_bias;
+    return root && root->local != nullptr && !is_static(root->object);
 }
 
 Result<std::vector<VariableSummary>> Planner::variables(const Place& place, bool with_globals) {

@@ -4,6 +4,7 @@
 
 #include "dropped_results.hpp"
 #include "globals.hpp"
+#include "members.hpp"
 #include "stack_slots.hpp"
 #include "thunk_calls.hpp"
 #include "uprobe-count/base/text.hpp"
@@ -65,14 +66,20 @@ Scope::Scope(Program& program, const Place& place, model::LinkAddress address)
     } else if (place.kind != Place::Kind::usdt) {
         read_btf();
     }
-    if (!locals_.empty() && locals_[0].variable.name == "this" && locals_[0].arrival) {
-        Location& self = locals_[0].arrival->location;
-        self = adjusted_this(program.binary(), function_.entry, self);
-    }
-    if (place.kind != Place::Kind::usdt) return;
+    adjust_this();
+    if (place.kind == Place::Kind::usdt) read_usdt_arguments();
+}
+
+void Scope::adjust_this() {
+    if (locals_.empty() || locals_[0].variable.name != "this") return;
+    if (std::optional<Arrival>& self = locals_[0].arrival)
+        self->location = adjusted_this(program_.binary(), function_.entry, self->location);
+}
+
+void Scope::read_usdt_arguments() {
     // The probe's own arguments are its parameters, and the function's mere variables.
     for (Local& local : locals_) local.variable.kind = VariableKind::local;
-    for (Object& argument : usdt_arguments(program, place.usdt_arguments)) {
+    for (Object& argument : usdt_arguments(program_, place_.usdt_arguments)) {
         locals_.push_back({{.kind = VariableKind::parameter, .name = argument.name},
                            argument.type,
                            Arrival{argument.location}});
@@ -80,9 +87,9 @@ Scope::Scope(Program& program, const Place& place, model::LinkAddress address)
     is_described_ = true;
 }
 
-void Scope::read_variables(model::LinkAddress address) {
+void Scope::read_variables() {
     is_described_ = true;
-    for (dwarf::Variable& variable : dwarf::variables_of(source_, address)) {
+    for (dwarf::Variable& variable : dwarf::variables_of(source_, address_)) {
         if (variable.kind == VariableKind::local && variable.is_declaration) continue;
         const Type* type =
             variable.kind == VariableKind::local ? nullptr : &program_.type_of(variable.die);
@@ -97,7 +104,7 @@ void Scope::read_variables(model::LinkAddress address) {
 
 void Scope::read_dwarf() {
     viewpoint_ = function_.viewpoint(program_.binary().frames(), address_);
-    read_variables(address_);
+    read_variables();
     if (!viewpoint_.at_entry || place_.scope != function_.die) return;
 
     std::vector<dwarf::Variable> parameters;
@@ -115,7 +122,7 @@ void Scope::read_dwarf() {
 // a table, no optimiser has moved them from where the convention puts them.
 void Scope::read_thunk(dwarf::DieRef method) {
     source_ = method;
-    read_variables(address_);
+    read_variables();
     std::erase_if(
         locals_, [](const Local& local) { return local.variable.kind != VariableKind::parameter; });
     const dwarf::FunctionTraits traits = dwarf::traits_of(method, function_.entry);
@@ -231,7 +238,7 @@ Result<Root> Scope::find(const spec::Argument& argument) const {
         if (self == nullptr) continue;
         Object object = object_of(*self);
         if (object.type->kind != Type::Kind::pointer ||
-            !has_member(object.type->pointee(), argument.variable))
+            !find_member(object.type->pointee(), argument.variable))
             continue;
         path.insert(path.begin(), {.member = argument.variable, .span = argument.variable_span});
         return Root{std::move(object), self, std::move(path)};

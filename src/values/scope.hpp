@@ -44,7 +44,9 @@ private:
     void read_dwarf();
     void read_thunk(dwarf::DieRef method);
     void read_btf();
-    void read_variables(model::LinkAddress address);
+    void read_usdt_arguments();
+    void read_variables();
+    void adjust_this();
     [[nodiscard]] model::Location locate(const Local& local) const;
     [[nodiscard]] bool is_set(const Local& local, const model::Location& location) const;
     [[nodiscard]] Diagnostic not_found(const spec::Argument& argument) const;
