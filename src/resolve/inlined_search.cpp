@@ -30,6 +30,8 @@ public:
             if (scope == nullptr) continue;
             // The DWARF of `malloc` knows it as `__libc_malloc`, and so do its copies.
             bodies_.emplace(scope->origin.address, named);
+            if (named->name.language == dwarf::FunctionName::Language::c)
+                c_bodies_.insert({dwarf::declared_name(scope->origin), {scope->origin, named}});
             words.insert(last_word(dwarf::declared_name(scope->origin), is_go_));
         }
         words.erase("");
@@ -72,8 +74,20 @@ private:
         if (function.match == Match::none && pattern_.names_symbol(dwarf::linkage_name(origin))) {
             function.match = Match::full;
         }
+        if (function.match == Match::none && function.body == nullptr)
+            function.body = aliased_body(origin);
         found_.push_back(std::move(function));
         return found_.size() - 1;
+    }
+
+    // Other units describe a C function from a header anew, and know nothing of its aliases.
+    [[nodiscard]] const NamedSymbol* aliased_body(DieRef origin) const {
+        for (auto [one, end] = c_bodies_.equal_range(dwarf::declared_name(origin)); one != end;
+             ++one) {
+            const auto& [definition, named] = one->second;
+            if (debug_.declaration_of(definition) == debug_.declaration_of(origin)) return named;
+        }
+        return nullptr;
     }
 
     // Spares most functions the making of their full name.
@@ -97,6 +111,7 @@ private:
     bool is_go_;
     std::vector<std::string> words_;  // empty: any function may match
     std::unordered_map<void*, const NamedSymbol*> bodies_;
+    std::multimap<std::string_view, std::pair<DieRef, const NamedSymbol*>> c_bodies_;
     std::unordered_map<void*, std::optional<std::size_t>> index_by_origin_;
     std::map<LinkAddress, const dwarf::Scope*> hosts_;
     std::vector<InlinedFunction> found_;

@@ -101,3 +101,22 @@ def test_only_a_unit_that_merely_declares_a_function_is_passed_over(tool, build,
     prog = build.script(f"{compiler} -g -O2 *.c -o prog", DECLARED) / "prog"
     calls = tool.profile(prog, "bump", "twice").calls
     assert calls == {"bump@body.c": 2, "bump@both.c": 1, "twice": 1}
+
+
+ALIASED = {
+    "bump.h": "extern volatile int sink; inline void bump(int by) { sink += by; } void lift(int);",
+    "body.c": r"""
+        #include "bump.h"
+        volatile int sink;
+        extern void bump(int);
+        asm(".globl lift\n.set lift, bump");
+        void near(int n) { lift(n); bump(n); }
+    """,
+    "main.c": '#include "bump.h"\nvoid near(int); int main(void) { near(1); lift(2); bump(3); }',
+}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+def test_an_alias_covers_the_copies_in_units_that_only_declare_it(tool, build, compiler):
+    prog = build.script(f"{compiler} -g -O2 *.c -o prog", ALIASED) / "prog"
+    assert tool.profile(prog, "lift").counts("lift") == (4, 2)
