@@ -91,6 +91,7 @@ Result<> check_complete(std::span<const plan::BinaryProbes> groups) {
 
 plan::ExitPolicy exit_policy(std::string_view name) {
     if (name == "return") return plan::ExitPolicy::return_probes;
+    if (name == "callers") return plan::ExitPolicy::in_callers;
     return name == "sites" ? plan::ExitPolicy::exit_sites : plan::ExitPolicy::by_evidence;
 }
 
@@ -128,9 +129,10 @@ void ProbeOptions::declare(std::vector<Option>& options) {
          {"--count", "", "only count calls, which costs about half as much", &count_only},
          {"--exits",
           "HOW",
-          "see exits by return probes, by probes on the exit instructions, or by whichever is safe",
+          "see exits the cheapest safe way, by return probes, at the exit instructions, or in "
+          "callers",
           &exits,
-          {"auto", "return", "sites"}},
+          {"auto", "return", "sites", "callers"}},
          {"--filter", "EXPRESSION", "keep only the calls whose values satisfy it", &filter},
          {"--callers", "", "record who made each call", &callers},
          {"--stack", "N", "record a backtrace of up to N frames for each call", &stack_depth},

@@ -56,6 +56,11 @@ Result<int> add(const AddFlags& flags, const Invocation& invocation) {
     TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
     TRY_ASSIGN(const auto buffer_bytes, parse_buffer_size(flags.buffer_size));
     TRY_ASSIGN(const plan::Request request, flags.probes.request(invocation.operands));
+    if (request.exits == plan::ExitPolicy::in_callers) {
+        return error("--exits=callers needs all the probes at once, and a set may get more later")
+            .hint("use `run`, with -p PID for a running process")
+            .usage();
+    }
     TRY_ASSIGN(plan::Outcome outcome, flags.probes.make_plan(request));
     print_warnings(outcome.warnings);
     if (flags.dry_run) {

@@ -26,7 +26,10 @@ Diagnostic too_many(std::size_t count, std::string_view what) {
 // A function that both has an r: and is the tail target of one with exit sites would end after its
 // caller. It shares those sites instead, which is cheaper too.
 void share_tail_targets(Workbench& bench, const Wishes& wishes) {
-    if (bench.request.count_only || bench.request.exits != ExitPolicy::by_evidence) return;
+    const ExitPolicy policy = bench.request.exits;
+    if (bench.request.count_only || policy == ExitPolicy::return_probes ||
+        policy == ExitPolicy::exit_sites)
+        return;
     for (const Wish& wish : wishes.rows) {
         for (const Place& place : wish.target.places) {
             if (place.kind != Place::Kind::function) continue;
@@ -181,8 +184,10 @@ Result<BinaryOutcome> plan_binary(resolve::Binary& binary, std::span<const spec:
     const std::unique_ptr<Code> code = code_of(binary);
     Bodies bodies(*code);
     ReturnProbePolicy return_probes(binary, bodies, request);
+    ReturnPointFinder return_points(binary, bodies, request, wishes);
     BinaryOutcome outcome;
-    Workbench bench{request, binary, *values, filter, bodies, return_probes, outcome.warnings};
+    Workbench bench{request, binary,        *values,       filter,
+                    bodies,  return_probes, return_points, outcome.warnings};
     TRY(BinaryPlanner(bench, std::move(wishes)).run(outcome));
 
     const elf::File& file = binary.file();

@@ -1,4 +1,5 @@
-// The sites for one real function: its entry, and by `r:` or by its exit instructions, its end.
+// The sites for one real function: its entry, and its end by `r:`, in its callers or at its own
+// exits.
 #include <algorithm>
 #include <iterator>
 
@@ -19,7 +20,7 @@ bool is_parameter_or_local(values::Planner& values, const resolve::Place& place,
            (argument.kind == ArgumentKind::variable && values.is_local(place, argument));
 }
 
-// An r: fires after the return address has been popped.
+// At an r: and in the caller, the return address has been popped.
 Needs after_return(std::vector<Fetch> fetches) {
     for (Fetch& fetch : fetches) {
         const bool is_on_stack = fetch.base == Fetch::Base::reg && fetch.reg == Register::sp;
@@ -63,6 +64,10 @@ public:
         wish.keep_stack = true;
         const Result<Entry> early = choose_entry(bench_.code(), body(), wish);
         const std::string objection = objection_to_return_probe(early, *entry, exits);
+        if (const std::optional<ReturnPoints> points = find_return_points(exits, objection)) {
+            use_return_points(*entry, *points, objection);
+            return {};
+        }
         if (!objection.empty()) return use_exit_sites(*entry, exits, objection);
         use_return_probe(*early);
         return {};
@@ -118,6 +123,15 @@ private:
                                                       : objection;
     }
 
+    std::optional<ReturnPoints> find_return_points(const Exits& exits,
+                                                   const std::string& objection) {
+        const ExitPolicy policy = bench_.request.exits;
+        const bool is_wanted = policy == ExitPolicy::in_callers ||
+                               (policy == ExitPolicy::by_evidence && !objection.empty());
+        if (!is_wanted) return std::nullopt;
+        return bench_.return_points.instead_of(exits, route_, after_return(at_return_.fetches));
+    }
+
     void warn_of_demand(const std::string& objection) {
         constexpr std::string_view warning =
             "--exits=return may harm any process that runs this file";
@@ -170,6 +184,26 @@ private:
                                         "its program unwind, recurse or switch stacks");
         exit.on_return = true;
         place_exit(exit, draft_.keep(at_return_));
+    }
+
+    void use_return_points(const Entry& entry, const ReturnPoints& points,
+                           const std::string& objection) {
+        place_entry(Kind::enter, entry, false);
+        const std::vector<model::ActionValue> values = draft_.keep(at_return_);
+        const std::string why =
+            objection.empty() ? "--exits=callers was given" : "no r: because " + objection;
+        for (const Spot& spot : points.spots) {
+            const std::string where = describe(spot, "its return to this caller");
+            place_exit(draft_.place(Kind::leave, spot, fmt::format("{}; {}", where, why)), values);
+        }
+        mark_tail_jumps_to_row();
+        if (points.may_have_other_callers) {
+            draft_.row.untimed_reason = "calls from other files, under --exits=callers";
+        } else if (!route_.lost_trail.empty()) {
+            // The pairer takes such an entry for a new call at the same frame.
+            draft_.row.untimed_reason =
+                "calls that go on in another probed function, by a jump that cannot be followed";
+        }
     }
 
     Result<> use_exit_sites(const Entry& entry, const Exits& exits, const std::string& objection) {

@@ -15,9 +15,10 @@ using model::Fetch;
 using Flow = Instruction::Flow;
 using Role = Instruction::Role;
 
-// How much of a call's end may go untimed: pops and the like, and a few other instructions.
+// How much of a call's end may go untimed. Work on registers and the stack takes a few nanoseconds
+// in all; an access to other memory may miss the cache.
 constexpr std::uint32_t max_epilogue_instructions = 16;
-constexpr std::uint32_t max_other_instructions = 4;
+constexpr std::uint32_t max_epilogue_accesses = 4;
 // A conditional jump fires on calls that do not leave by it too. Past this many, a call that meets
 // them all pays about as much as for one stepped `ret`.
 constexpr std::size_t max_conditional_spots = 5;
@@ -114,6 +115,12 @@ bool may_fault(const Instruction& instruction) {
            memory->base != Register::sp;
 }
 
+bool reaches_beyond_stack(const Instruction& instruction) {
+    const std::optional<arch::MemoryOperand>& memory = instruction.memory;
+    return instruction.writes_unnamed_memory ||
+           (memory && (memory->read || memory->written) && memory->base != Register::sp);
+}
+
 bool is_quick(const Instruction& instruction) {
     return instruction.role != Role::slow && instruction.role != Role::system_call;
 }
@@ -123,11 +130,11 @@ public:
     BackwardCover(const Body& body, std::optional<LinkAddress> barrier)
         : body_(body), barrier_(barrier) {}
 
-    // `spot` is the node's own; `others` counts what lies after it apart from the epilogue.
+    // `spot` is the node's own; `accesses` counts those beyond the stack that lie after it.
     [[nodiscard]] std::vector<Spot> cover(NodeIndex index, const Spot& spot,
-                                          std::uint32_t others) const {
+                                          std::uint32_t accesses) const {
         const bool may_stay = spot.instruction.may_be_probed();
-        std::vector<Spot> earlier = cover_edges(index, spot, others);
+        std::vector<Spot> earlier = cover_edges(index, spot, accesses);
         const auto conditional =
             std::ranges::count_if(earlier, [](const Spot& s) { return s.condition.has_value(); });
         const bool gains = std::ranges::any_of(earlier, &Spot::is_cheap) &&
@@ -138,12 +145,12 @@ public:
 
 private:
     [[nodiscard]] std::vector<Spot> cover_edges(NodeIndex index, const Spot& spot,
-                                                std::uint32_t others) const {
+                                                std::uint32_t accesses) const {
         const Node& node = body_.nodes[index];
         if (node.is_entered_otherwise || node.instruction.address == barrier_) return {};
         std::vector<Spot> spots;
         const auto add = [&](NodeIndex from, bool taken) {
-            std::vector<Spot> found = cover_edge(from, taken, spot, others);
+            std::vector<Spot> found = cover_edge(from, taken, spot, accesses);
             spots.insert(spots.end(), found.begin(), found.end());
             return !found.empty();
         };
@@ -155,21 +162,17 @@ private:
     }
 
     [[nodiscard]] std::vector<Spot> cover_edge(NodeIndex from, bool taken, const Spot& after,
-                                               std::uint32_t others) const {
+                                               std::uint32_t accesses) const {
         const Instruction& instruction = body_.at(from);
-        const bool is_epilogue = instruction.role == Role::pop ||
-                                 instruction.role == Role::filler ||
-                                 instruction.flow != Flow::next ||
-                                 (instruction.assignment && instruction.writes(Register::sp));
-        others += is_epilogue ? 0 : 1;
+        accesses += reaches_beyond_stack(instruction) ? 1 : 0;
         if (instruction.flow == Flow::call || !is_quick(instruction) ||
-            others > max_other_instructions || after.distance >= max_epilogue_instructions) {
+            accesses > max_epilogue_accesses || after.distance >= max_epilogue_instructions) {
             return {};
         }
         std::optional<Needs> needs = needs_before(instruction, after.needs);
         if (!needs) return {};
         Spot spot{instruction, std::move(*needs), std::nullopt, after.distance + 1};
-        if (instruction.flow != Flow::conditional_jump) return cover(from, spot, others);
+        if (instruction.flow != Flow::conditional_jump) return cover(from, spot, accesses);
         // In a loop it would fire on every round.
         if (!spot.is_cheap() || body_.is_in_loop(from)) return {};
         spot.condition = instruction.condition ^ (taken ? 0U : 1U);

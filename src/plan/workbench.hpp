@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "return_points.hpp"
 #include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/plan/evidence.hpp"
 #include "uprobe-count/plan/planner.hpp"
@@ -42,6 +43,7 @@ struct Workbench {
     const filter::Condition* filter;  // may be null
     Bodies& bodies;
     ReturnProbePolicy& return_probes;
+    ReturnPointFinder& return_points;
     std::vector<Diagnostic>& warnings;
 
     [[nodiscard]] const Code& code() const { return bodies.code(); }

@@ -12,7 +12,12 @@
 
 namespace upc::plan {
 
-enum class ExitPolicy : std::uint8_t { by_evidence, return_probes, exit_sites };
+enum class ExitPolicy : std::uint8_t {
+    by_evidence,
+    return_probes,
+    exit_sites,
+    in_callers,  // first of all, and even if that leaves the calls from other files untimed
+};
 
 // The programs that will run the probed code. What they can do decides whether `r:` is safe.
 struct Hosts {

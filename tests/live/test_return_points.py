@@ -1,0 +1,159 @@
+"""Where r: is not safe, a call may be seen to end in its caller."""
+import pytest
+
+# sigaltstack() rules r: out for the whole program.
+SOURCE = r"""
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#define KEEP __attribute__((noipa))
+volatile int sink;
+
+KEEP int popular(int n) { sink = n; return n + 1; }
+KEEP int seldom(int n) { sink = -n; return popular(n * 10); }
+KEEP size_t measure(const char *text) { return strlen(text); }
+KEEP int nap(int ms) { usleep(ms * 1000); return ms; }
+KEEP int outer(int ms) { return nap(ms) == ms ? nap(1) + 1 : 0; }
+
+KEEP int pointed(int n) { return popular(n); }
+int (*volatile pointer)(int) = pointed;
+KEEP int jumped(int n) { return popular(n); }
+KEEP int jumper(int n) { return jumped(n + 1); }
+
+KEEP int lined(int n) { return popular(n); }
+KEEP int has_line(int n) {
+    int result = lined(n);
+    sink = result;
+    return result + 1;
+}
+
+int main(void) {
+    sigaltstack(0, 0);
+    for (int i = 0; i < 50; i++) popular(i);
+    printf("%d\n", seldom(1));
+    printf("%d\n", seldom(2));
+    printf("%zu\n", measure("four"));
+    printf("%d\n", outer(20));
+    printf("%d\n", pointed(1));
+    printf("%d\n", pointer(2));
+    printf("%d\n", jumped(1));
+    printf("%d\n", jumper(1));
+    printf("%d\n", has_line(1));
+}
+"""
+
+THROWING = r"""
+#include <cstdio>
+#define KEEP __attribute__((noipa))
+volatile int sink;
+KEEP int check(int n) { if (n % 2) throw n; return n; }
+KEEP int guarded(int n) { sink = n; return check(n); }
+KEEP int attempt(int n) {
+    try { return guarded(n) + 1; } catch (int) { return -1; }
+}
+int main() { for (int n = 0; n < 6; n++) std::printf("%d\n", attempt(n)); }
+"""
+
+# `skipped` returns to an instruction that `maybe(0)` reaches without calling it.
+JOINED = r"""
+#include <setjmp.h>
+#include <stdio.h>
+static jmp_buf back;
+void leave(void) { longjmp(back, 1); }
+void maybe(int);
+__asm__(".text\n"
+        ".type skipped,@function; skipped: push %rbx; pop %rbx; jmp leave; .size skipped,.-skipped\n"
+        ".type maybe,@function; maybe: push %rbx; test %edi,%edi; jz 1f; call skipped\n"
+        "1: jmp 2f; 2: pop %rbx; ret; .size maybe,.-maybe\n");
+int main(void) {
+    if (!setjmp(back)) maybe(1);
+    maybe(0);
+    puts("done");
+}
+"""
+
+PLUGIN = "int seldom(int); int plug(void) { return seldom(3) + 1; }"
+HOST = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+#define KEEP __attribute__((noipa))
+volatile int sink;
+KEEP int popular(int n) { sink = n; return n + 1; }
+KEEP int seldom(int n) { sink = -n; return popular(n * 10); }
+int main(int argc, char **argv) {
+    printf("%d\n", seldom(argc));
+    printf("%d\n", ((int (*)(void))dlsym(dlopen(argv[1], RTLD_NOW), "plug"))());
+}
+"""
+
+
+def exit_sites(tool, *words):
+    """The functions that hold the sites of the exits."""
+    plan = tool.json("run", "-n", *words)
+    return {site["label"].split("+")[0] for site in plan["sites"]
+            for action in site["actions"] if action["is"].startswith("exit")}
+
+
+@pytest.fixture(params=["-O2", "-O2 -no-pie -fno-pie", "-Os -fno-plt -fcf-protection"])
+def prog(build, request):
+    return build.c(SOURCE, f"-g {request.param}")
+
+
+def test_a_tail_targets_other_callers_pay_nothing(prog, tool):
+    assert exit_sites(tool, prog, "seldom") == {"main"}
+    run = tool.profile(prog, "seldom n $retval")
+    assert run.counts("seldom") == (2, 2)
+    assert run.values("$retval") == [11, 21]
+
+
+def test_a_jump_out_of_the_file_is_timed(prog, tool):
+    run = tool.profile(prog, "measure $retval")
+    assert run.counts("measure") == (1, 1)
+    assert run.values("$retval") == [4]
+
+
+def test_a_callee_ends_inside_its_caller(prog, tool):
+    run = tool.profile(prog, "outer", "nap")
+    assert run.counts("nap") == (2, 2)
+    outer, nap = run.row("outer")["raw"], run.row("nap")["raw"]
+    assert nap["total_ns"] >= 21_000_000
+    assert outer["self_ns"] == outer["total_ns"] - nap["total_ns"]
+
+
+@pytest.mark.parametrize("function", ["pointed", "jumped"])
+def test_a_function_with_other_ways_in_keeps_its_own_exits(prog, tool, function):
+    assert exit_sites(tool, prog, function) == {"popular"}
+    assert tool.profile(prog, function).counts(function) == (2, 2)
+
+
+def test_a_callers_line_stays_outside_the_call(prog, tool):
+    assert exit_sites(tool, prog, "lined") == {"has_line"}
+    assert exit_sites(tool, prog, "lined", "has_line:2") == {"popular"}
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2"])
+def test_a_call_that_throws_is_not_timed(build, tool, flags):
+    run = tool.profile(build.cxx(THROWING, f"-g {flags}"), "guarded $retval",
+                       options=["--exits=callers"])
+    assert run.counts("guarded") == (6, 3)
+    assert [value for value in run.values("$retval") if isinstance(value, int)] == [0, 2, 4]
+
+
+def test_another_path_to_the_return_point_ends_no_call(build, tool):
+    assert tool.profile(build.c(JOINED, "-O2"), "skipped").counts("skipped") == (1, 0)
+
+
+@pytest.mark.parametrize("exits, timed", [("auto", 2), ("callers", 1)])
+def test_calls_from_a_plugin_go_untimed_only_on_demand(build, tool, exits, timed):
+    host = build.c(HOST, "-g -O2 -rdynamic")
+    plugin = build.c(PLUGIN, "-O2 -shared -fPIC", name="plugin.so")
+    run = tool.profile(host, "seldom", options=[f"--exits={exits}"], command=[host, plugin])
+    assert run.counts("seldom") == (2, timed)
+    assert ("calls from other files" in run.stderr) == (timed == 1)
+
+
+def test_a_set_keeps_to_the_functions_own_exits(prog, tool):
+    assert "tail target popular" in tool("add", "-n", prog, "seldom").stdout
+    refused = tool("add", "--exits=callers", prog, "seldom", status=2)
+    assert "-p PID" in refused.stderr
