@@ -64,7 +64,8 @@ public:
         wish.keep_stack = true;
         const Result<Entry> early = choose_entry(bench_.code(), body(), wish);
         const std::string objection = objection_to_return_probe(early, *entry, exits);
-        if (const std::optional<ReturnPoints> points = find_return_points(exits, objection)) {
+        if (const std::optional<ReturnPoints> points =
+                find_return_points(*entry, exits, objection)) {
             use_return_points(*entry, *points, objection);
             return {};
         }
@@ -123,8 +124,10 @@ private:
                                                       : objection;
     }
 
-    std::optional<ReturnPoints> find_return_points(const Exits& exits,
+    std::optional<ReturnPoints> find_return_points(const Entry& entry, const Exits& exits,
                                                    const std::string& objection) {
+        // Such a function is far below the resolution, and a second site would double its cost.
+        if (entry.spot.instruction.flow == Instruction::Flow::ret) return std::nullopt;
         const ExitPolicy policy = bench_.request.exits;
         const bool is_wanted = policy == ExitPolicy::in_callers ||
                                (policy == ExitPolicy::by_evidence && !objection.empty());
