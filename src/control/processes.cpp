@@ -267,9 +267,9 @@ std::vector<std::string> unprobed_copies(std::int32_t pid, const model::Plan& pl
         std::uint8_t byte = 0;
         const bool is_inside = site->offset.value - mapping.offset < mapping.end - mapping.begin;
         const bool is_probed =
-            is_inside
-                ? ::pread(memory->get(), &byte, 1, address) != 1 || byte == int3 || byte == call
-                : mapping.inode == plan.binaries[site->binary].identity.inode;
+            is_inside ? ::pread(memory->get(), &byte, 1, address) != 1 || byte == int3 ||
+                            (byte == call && site->instruction.starts_with("nop"))
+                      : mapping.inode == plan.binaries[site->binary].identity.inode;
         if (!is_probed) paths.insert(path);
     }
     return {paths.begin(), paths.end()};
