@@ -7,13 +7,10 @@ namespace {
 
 // 146 years. Differences of times below it fit a signed number.
 constexpr std::uint64_t latest_time_ns = std::uint64_t{1} << 62U;
-// Enough to refill without allocating; more would only hold memory after a burst.
-constexpr std::size_t max_spent_batches = 8;
 
 }  // namespace
 
 void Merger::add(std::unique_ptr<recording::PageBatch> batch) {
-    if (batch->records.empty()) return recycle(std::move(batch));
     const std::uint32_t cpu = batch->cpu;
     // next() looks at two.
     while (queues_.size() <= std::max<std::size_t>(cpu, 1)) {
@@ -45,11 +42,11 @@ std::uint64_t Merger::time_at(std::size_t index) const {
     return index < heads_.size() ? heads_[index].time_ns : UINT64_MAX;
 }
 
-std::span<const Merger::Item> Merger::next(std::uint64_t until_ns) {
-    if (in_use_) recycle(std::move(in_use_));
+std::span<const Merger::Item> Merger::next(std::uint64_t until_ns,
+                                           std::unique_ptr<recording::PageBatch>& finished) {
     until_ns = std::min(until_ns, latest_time_ns);
     std::size_t count = 0;
-    while (count < items_.size() && !in_use_ && time_at(0) <= until_ns) {
+    while (count < items_.size() && !finished_ && time_at(0) <= until_ns) {
         const std::size_t second = time_at(2) < time_at(1) ? 2 : 1;
         const std::uint64_t third_ns =
             std::min({time_at(3 - second), time_at(2 * second + 1), time_at(2 * second + 2)});
@@ -57,6 +54,7 @@ std::span<const Merger::Item> Merger::next(std::uint64_t until_ns) {
         sink(second);
         sink(0);
     }
+    finished = std::move(finished_);
     return {items_.data(), count};
 }
 
@@ -70,7 +68,7 @@ std::size_t Merger::interleave(Head& one, Head& other, std::uint64_t until_ns, s
         const recording::RecordPlace* const place = head.item.place;
         items_[count++] = {head.item.batch, place};
         if (place == head.last) {
-            in_use_ = std::move(queues_[head.cpu].batches.front());
+            finished_ = std::move(queues_[head.cpu].batches.front());
             queues_[head.cpu].batches.pop_front();
             head = head_of(head.cpu);
             break;
@@ -88,17 +86,6 @@ void Merger::sink(std::size_t index) {
         std::swap(heads_[index], heads_[child]);
         index = child;
     }
-}
-
-void Merger::recycle(std::unique_ptr<recording::PageBatch> batch) {
-    if (spent_.size() < max_spent_batches) spent_.push_back(std::move(batch));
-}
-
-std::unique_ptr<recording::PageBatch> Merger::take_spent() {
-    if (spent_.empty()) return nullptr;
-    std::unique_ptr<recording::PageBatch> batch = std::move(spent_.back());
-    spent_.pop_back();
-    return batch;
 }
 
 }  // namespace upc::analysis

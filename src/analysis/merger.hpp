@@ -23,11 +23,12 @@ public:
 
     static constexpr std::size_t max_items = 256;
 
+    // The batch must have a record or a gap.
     void add(std::unique_ptr<recording::PageBatch> batch);
-    // The next few, which last until the next call. None when nothing up to that time is left.
-    std::span<const Item> next(std::uint64_t until_ns);
-    // A batch that has been read, or null.
-    std::unique_ptr<recording::PageBatch> take_spent();
+    // The next few, which last until the next call. None when nothing up to that time is left. They
+    // end with a batch's last, if they have one, and that batch then goes to `finished`.
+    std::span<const Item> next(std::uint64_t until_ns,
+                               std::unique_ptr<recording::PageBatch>& finished);
 
 private:
     struct Queue {
@@ -46,13 +47,11 @@ private:
     [[nodiscard]] std::uint64_t time_at(std::size_t index) const;
     std::size_t interleave(Head& one, Head& other, std::uint64_t until_ns, std::size_t count);
     void sink(std::size_t index);
-    void recycle(std::unique_ptr<recording::PageBatch> batch);
 
     std::deque<Queue> queues_;  // by CPU
     std::vector<Head> heads_;   // a heap, the earliest first, with one for each queue
     std::array<Item, max_items> items_;
-    std::unique_ptr<recording::PageBatch> in_use_;  // by the last items, and out of its queue
-    std::vector<std::unique_ptr<recording::PageBatch>> spent_;
+    std::unique_ptr<recording::PageBatch> finished_;  // by the items so far
 };
 
 }  // namespace upc::analysis

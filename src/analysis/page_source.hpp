@@ -1,39 +1,28 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
-#include <deque>
 #include <map>
-#include <memory>
-#include <mutex>
-#include <thread>
 #include <vector>
 
+#include "sequencer.hpp"
 #include "uprobe-count/recording/pages.hpp"
 #include "uprobe-count/recording/reader.hpp"
 
 namespace upc::analysis {
 
-// Reads a part's page files in step, always from the CPU that is furthest behind, so that the
-// merger never holds much. For big files it reads and splits ahead on a thread of its own, which
-// takes about as long as pairing does.
+// Feeds a part's page files to a sequencer, always from the CPU that is furthest behind, so that
+// the merger never holds much.
 class PageSource {
 public:
-    struct Delivery {
-        std::unique_ptr<recording::PageBatch> batch;  // null at the end
-        std::uint64_t complete_until_ns = 0;          // no later batch has an earlier record
-    };
-
-    // `offsets`, by CPU, says where to begin, and is moved to the files' ends.
+    // `offsets`, by CPU, says where to begin, and is moved to the files' ends. Records after
+    // `until_ns` stay in the sequencer.
     PageSource(std::vector<recording::PageFile> files,
                std::map<std::uint32_t, std::uint64_t>& offsets, recording::PageDecoder decoder,
-               std::uint32_t page_bytes);
-    PageSource(const PageSource&) = delete;
-    PageSource& operator=(const PageSource&) = delete;
-    ~PageSource();
+               std::uint32_t page_bytes, std::uint64_t until_ns);
 
-    // `spent` may be null.
-    Result<Delivery> next(std::unique_ptr<recording::PageBatch> spent);
+    [[nodiscard]] std::uint64_t unread_bytes() const;
+    // Says whether another stretch follows.
+    Result<bool> fill(Sequencer& sequencer, Stretch& stretch);
 
 private:
     struct Cursor {
@@ -42,19 +31,13 @@ private:
         std::uint64_t reached_ns = 0;
     };
 
-    Result<Delivery> read(std::unique_ptr<recording::PageBatch> batch);
-    void read_ahead();
+    Result<> read_batch(Sequencer& sequencer);
 
     std::vector<Cursor> cursors_;  // those with pages left
     recording::PageDecoder decoder_;
     std::size_t batch_bytes_ = 0;
-
-    std::mutex mutex_;  // of the three below
-    std::deque<Result<Delivery>> ready_;
-    std::vector<std::unique_ptr<recording::PageBatch>> spent_;
-    bool stopping_ = false;
-    std::condition_variable changed_;
-    std::thread reader_;
+    std::uint64_t until_ns_;
+    bool needs_pages_ = true;
 };
 
 }  // namespace upc::analysis

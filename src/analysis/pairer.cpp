@@ -27,24 +27,23 @@ using Outcome = Call::Outcome;
 // A cycle of more probed functions than this is not seen as recursion.
 constexpr std::size_t max_recursion_search = 4096;
 
-[[gnu::always_inline]] inline FrameKey frame_of(const Step& step, const ProbeHit& hit,
+[[gnu::always_inline]] inline FrameKey frame_of(const Step& step, ProbeHit hit,
                                                 std::uint64_t goroutine) {
-    std::uint64_t address = hit.field(step.frame.field) + step.frame.offset;
+    std::uint64_t address = hit.record.field(step.frame.field) + step.frame.offset;
     // Less one, so that a frame at the very top does not wrap round and look the deepest.
-    if (step.frame.stack_top_field) address -= hit.field(*step.frame.stack_top_field) + 1;
+    if (step.frame.stack_top_field) address -= hit.record.field(*step.frame.stack_top_field) + 1;
     return {address, goroutine, hit.thread.process};
 }
 
-[[gnu::always_inline]] inline std::uint64_t return_address_of(const Step& step,
-                                                              const ProbeHit& hit) {
+[[gnu::always_inline]] inline std::uint64_t return_address_of(const Step& step, ProbeHit hit) {
     if (!step.frame.return_address_field) return 0;
-    const std::uint64_t address = hit.field(*step.frame.return_address_field);
+    const std::uint64_t address = hit.record.field(*step.frame.return_address_field);
     const bool is_trampoline = address % 4096 == 0;
     return is_trampoline ? 0 : address;
 }
 
-[[gnu::always_inline]] inline bool is_exit_of(const OpenCall& open, const Step& step,
-                                              const ProbeHit& hit, const FrameKey& frame) {
+[[gnu::always_inline]] inline bool is_exit_of(const OpenCall& open, const Step& step, ProbeHit hit,
+                                              const FrameKey& frame) {
     if (open.row != step.row || open.frame != frame) return false;
     if (open.return_address == 0) return true;
     const std::uint64_t return_address = return_address_of(step, hit);
@@ -93,89 +92,93 @@ Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const V
     state_.paths.assign(1, {});
 }
 
-[[gnu::noinline]] void Pairer::take_every_step(const ProbeHit& hit) {
-    const SiteSteps& site = hit.site;
-    const std::uint64_t goroutine = site.goroutine_field ? hit.field(*site.goroutine_field) : 0;
+[[gnu::noinline]] void Pairer::take_every_step(ProbeHit hit, bool follows_gap) {
+    const SiteSteps& site = *hit.record.site;
+    const std::uint64_t goroutine =
+        site.goroutine_field ? hit.record.field(*site.goroutine_field) : 0;
     const Place place{
         goroutine != 0 ? goroutine_strand(hit.thread.process, goroutine) : hit.thread.strand,
         goroutine};
     if (walker_ != nullptr) {
-        walker_->on_probe({site.index, 0, &hit.layout, hit.bytes}, hit.thread.identity,
-                          hit.thread.process, hit.time_ns);
+        walker_->on_probe({site.index, 0, hit.record.layout, hit.record.bytes()},
+                          hit.thread.identity, hit.thread.process, hit.record.time_ns);
     }
     Meters& meters = place.strand.meters;
     meters.cost_ns += site.cost.before_ns;
     last_id_before_hit_ = last_id_;
     for (const Step& step : site.openings) {
-        if (applies(step, hit)) open(step, hit, place);
+        if (applies(step, hit)) open(step, hit, place, follows_gap);
     }
     if (!site.leaves.empty()) leave(hit, place);
     meters.cost_ns += site.cost.after_ns;
 }
 
 // What take_every_step() would do, without its loops, if nothing unusual is going on.
-[[gnu::always_inline]] inline bool Pairer::take_sole_step(const Step& step, const ProbeHit& hit) {
+[[gnu::always_inline]] inline bool Pairer::take_sole_step(const Step& step, ProbeHit hit) {
     Strand& strand = hit.thread.strand;
-    if (walker_ != nullptr || hit.time_ns >= table_.rows[step.row].stop_ns) return false;
+    if (walker_ != nullptr || hit.record.time_ns >= table_.rows[step.row].stop_ns) return false;
+    const FrameKey frame{hit.record.frame_address, 0, hit.thread.process};
     if (step.kind == ActionKind::enter) {
-        if (!strand.jumps.empty() || hit.follows_gap || open_gaps_ != 0) return false;
-        strand.meters.cost_ns += hit.site.cost.before_ns;
-        enter(step, hit, {strand}, false);
+        if (!strand.jumps.empty() || open_gaps_ != 0) return false;
+        strand.meters.cost_ns += hit.record.site->cost.before_ns;
+        enter(step, hit, strand, frame, false);
     } else {
         OpenCall* const top = strand.top;
-        if (top == nullptr || !is_exit_of(*top, step, hit, frame_of(step, hit, 0))) return false;
+        if (top == nullptr || !is_exit_of(*top, step, hit, frame)) return false;
         // More calls end here if they share the frame.
         if (top->below.call != nullptr && top->below.call->frame.address == top->frame.address) {
             return false;
         }
-        strand.meters.cost_ns += hit.site.cost.before_ns;
+        strand.meters.cost_ns += hit.record.site->cost.before_ns;
         last_id_before_hit_ = last_id_;
         returned(*top, step, hit);
     }
-    strand.meters.cost_ns += hit.site.cost.after_ns;
+    strand.meters.cost_ns += hit.record.site->cost.after_ns;
     return true;
 }
 
-void Pairer::on_hit(const ProbeHit& hit) {
-    if (!hit.site.sole_step || !take_sole_step(*hit.site.sole_step, hit)) take_every_step(hit);
+void Pairer::on_hit(const Record& record, ThreadState& thread, bool follows_gap) {
+    const std::optional<Step>& sole_step = record.site->sole_step;
+    if (sole_step && !follows_gap && take_sole_step(*sole_step, {record, thread})) return;
+    take_every_step({record, thread}, follows_gap);
 }
 
-[[gnu::always_inline]] inline bool Pairer::applies(const Step& step, const ProbeHit& hit) const {
-    if (hit.time_ns >= table_.rows[step.row].stop_ns) return false;
-    return !step.condition || step.condition->holds(hit.field(step.condition->flags_field));
+[[gnu::always_inline]] inline bool Pairer::applies(const Step& step, ProbeHit hit) const {
+    if (hit.record.time_ns >= table_.rows[step.row].stop_ns) return false;
+    return !step.condition || step.condition->holds(hit.record.field(step.condition->flags_field));
 }
 
-[[gnu::always_inline]] inline void Pairer::open(const Step& step, const ProbeHit& hit,
-                                                const Place& place) {
+[[gnu::always_inline]] inline void Pairer::open(const Step& step, ProbeHit hit, const Place& place,
+                                                bool follows_gap) {
     const ActionKind jump =
         place.strand.jumps.empty() ? ActionKind::enter : take_jump(place.strand, step.row);
     if (step.kind == ActionKind::loop_back || step.kind == ActionKind::tail_jump) {
-        place.strand.jumps.push_back({step.row, step.kind, hit.cpu});
+        place.strand.jumps.push_back({step.row, step.kind, hit.record.cpu});
         return;
     }
     const RowRules& row = table_.rows[step.row];
     // The record before this one is lost, and may have been the jump back. Counting the entry could
     // make `calls` too high, where loss is said to make it too low.
-    if (jump == ActionKind::loop_back || (hit.follows_gap && row.has_loop)) return;
+    if (jump == ActionKind::loop_back || (follows_gap && row.has_loop)) return;
 
     if (step.kind == ActionKind::hit) {
         count_alone(step, hit, place, Outcome::hit);
     } else if (open_gaps_ == 0) {
-        enter(step, hit, place, jump == ActionKind::tail_jump);
+        enter(step, hit, place.strand, frame_of(step, hit, place.goroutine),
+              jump == ActionKind::tail_jump);
     } else if (!row.counts_returns) {
         count_alone(step, hit, place, Outcome::lost);
     }
 }
 
 // Calls that are open at a frame that is entered again never returned, unless they jumped here.
-[[gnu::noinline]] void Pairer::settle_frame(const Step& step, const ProbeHit& hit,
-                                            const FrameKey& frame) {
+[[gnu::noinline]] void Pairer::settle_frame(const Step& step, ProbeHit hit, FrameKey frame) {
     const std::vector<model::Site>& sites = state_.part->plan.sites;
     for (OpenCall* next = open_.candidates(frame); next != nullptr;) {
         OpenCall& earlier = *std::exchange(next, next->next);
         if (earlier.frame != frame) continue;
         const model::Action& began = sites[earlier.entry.site].actions[earlier.entry.action];
-        const model::Action& begins = sites[hit.site.index].actions[step.action];
+        const model::Action& begins = sites[hit.record.site->index].actions[step.action];
         if (earlier.row == step.row ||
             !std::ranges::binary_search(began.continues_in, begins.function)) {
             give_up(earlier, Outcome::abandoned);
@@ -183,10 +186,8 @@ void Pairer::on_hit(const ProbeHit& hit) {
     }
 }
 
-[[gnu::always_inline]] inline void Pairer::enter(const Step& step, const ProbeHit& hit,
-                                                 const Place& place, bool after_tail_jump) {
-    Strand& strand = place.strand;
-    const FrameKey frame = frame_of(step, hit, place.goroutine);
+[[gnu::always_inline]] inline void Pairer::enter(const Step& step, ProbeHit hit, Strand& strand,
+                                                 FrameKey frame, bool after_tail_jump) {
     if (strand.top != nullptr && strand.top->frame.address < frame.address) {
         park_deeper(strand, frame.address);
     }
@@ -206,22 +207,22 @@ void Pairer::on_hit(const ProbeHit& hit) {
     open.caller = CallLink::to(caller);
     open.outer = CallLink::to(row.open_calls == 0 ? nullptr : nearest_of_row(caller, step.row));
     open.row_bits = (caller == nullptr ? 0 : caller->row_bits) | row_bit(step.row);
-    open.time_ns = hit.time_ns;
+    open.time_ns = hit.record.time_ns;
     open.tid = hit.thread.identity.tid;
-    open.cpu = hit.cpu;
+    open.cpu = hit.record.cpu;
     open.depth = depth_inside(caller);
     open.path = 0;
     if (needs_.paths && !open.hidden) open.path = path_to(caller, step.row);
     open.at_entry = strand.meters;
     open.handed = {};
     open.handed_on = {};
-    open.entry.site = hit.site.index;
+    open.entry.site = hit.record.site->index;
     open.entry.action = step.action;
     open.entry.layout = nullptr;
     open.entry.bytes = {};
     open.stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action);
     if (needs_.records || (step.has_values && (needs_.values || row.filter))) {
-        open_.keep_record(open, hit.record(step));
+        open_.keep_record(open, hit.record_of(step));
     }
     strand.top = &open;
     ++strand.open_calls;
@@ -232,12 +233,12 @@ void Pairer::on_hit(const ProbeHit& hit) {
     for (CallSink* sink : entry_sinks_) sink->on_entry(call_);
 }
 
-[[gnu::always_inline]] inline void Pairer::leave(const ProbeHit& hit, const Place& place) {
+[[gnu::always_inline]] inline void Pairer::leave(ProbeHit hit, const Place& place) {
     // First from the top of the stack down, which is all that a well-nested program needs.
     bool any = false;
     for (bool again = true; again && place.strand.top != nullptr;) {
         again = false;
-        for (const Step& step : hit.site.leaves) {
+        for (const Step& step : hit.record.site->leaves) {
             OpenCall* const top = place.strand.top;
             if (top == nullptr || top->row != step.row || !applies(step, hit)) continue;
             const FrameKey frame = frame_of(step, hit, place.goroutine);
@@ -248,11 +249,11 @@ void Pairer::on_hit(const ProbeHit& hit) {
         }
     }
     // Calls at one frame are parked together, so with one found on the stack, none is elsewhere.
-    if (!any || hit.site.leaves.size() > 1) leave_out_of_order(hit, place);
+    if (!any || hit.record.site->leaves.size() > 1) leave_out_of_order(hit, place);
 }
 
-void Pairer::leave_out_of_order(const ProbeHit& hit, const Place& place) {
-    for (const Step& step : hit.site.leaves) {
+void Pairer::leave_out_of_order(ProbeHit hit, const Place& place) {
+    for (const Step& step : hit.record.site->leaves) {
         if (table_.rows[step.row].open_calls == 0 || !applies(step, hit)) continue;
         const FrameKey frame = frame_of(step, hit, place.goroutine);
         for (OpenCall* next = open_.candidates(frame); next != nullptr;) {
@@ -265,18 +266,18 @@ void Pairer::leave_out_of_order(const ProbeHit& hit, const Place& place) {
 }
 
 [[gnu::always_inline]] inline void Pairer::returned(OpenCall& open, const Step& step,
-                                                    const ProbeHit& hit) {
+                                                    ProbeHit hit) {
     Strand& strand = *open.strand;
     strand.top = open.below.get();
     // Where entry and exit are one instruction, the function's work lies before both.
     const bool untimed = open.hidden || (open.id > last_id_before_hit_ && !step.condition);
     describe(open, hit.thread.identity, untimed ? Outcome::hit : Outcome::returned);
-    call_.exit = hit.record(step);
-    call_.exit_cpu = hit.cpu;
+    call_.exit = hit.record_of(step);
+    call_.exit_cpu = hit.record.cpu;
     if (open.hidden) {
         call_.id = ++last_id_;
-        call_.time_ns = hit.time_ns;
-        call_.cpu = hit.cpu;
+        call_.time_ns = hit.record.time_ns;
+        call_.cpu = hit.record.cpu;
         if (needs_.paths) call_.path = path_to(strand.top, step.row);
     }
     if (untimed) {
@@ -285,7 +286,7 @@ void Pairer::leave_out_of_order(const ProbeHit& hit, const Place& place) {
     }
     const Meters inside = strand.meters - open.at_entry;
     const auto raw_ns =
-        static_cast<std::int64_t>(hit.time_ns - std::min(hit.time_ns, open.time_ns));
+        static_cast<std::int64_t>(hit.record.time_ns - std::min(hit.record.time_ns, open.time_ns));
     call_.duration =
         Elapsed{raw_ns, raw_ns} - Elapsed{0, static_cast<std::int64_t>(inside.cost_ns)};
     call_.self = call_.duration - inside.covered - open.handed;
@@ -297,8 +298,7 @@ void Pairer::leave_out_of_order(const ProbeHit& hit, const Place& place) {
     remove(open);
 }
 
-void Pairer::count_alone(const Step& step, const ProbeHit& hit, const Place& place,
-                         Outcome outcome) {
+void Pairer::count_alone(const Step& step, ProbeHit hit, const Place& place, Outcome outcome) {
     const OpenCall* const caller = place.strand.top;
     call_.id = ++last_id_;
     call_.row = step.row;
@@ -306,15 +306,15 @@ void Pairer::count_alone(const Step& step, const ProbeHit& hit, const Place& pla
     call_.outcome = outcome;
     call_.thread = &hit.thread.identity;
     call_.goroutine = place.goroutine;
-    call_.cpu = hit.cpu;
+    call_.cpu = hit.record.cpu;
     call_.depth = depth_inside(caller);
     call_.path = needs_.paths ? path_to(caller, step.row) : 0;
-    call_.time_ns = hit.time_ns;
+    call_.time_ns = hit.record.time_ns;
     call_.frame_address = 0;
     call_.duration = {};
     call_.self = {};
     call_.off_cpu.reset();
-    call_.entry = hit.record(step);
+    call_.entry = hit.record_of(step);
     call_.stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action);
     call_.exit = {};
     call_.claims = nullptr;

@@ -6,33 +6,22 @@
 #include <vector>
 
 #include "open_calls.hpp"
+#include "sequencer.hpp"
 #include "site_table.hpp"
 #include "threads.hpp"
 #include "uprobe-count/analysis/sink.hpp"
 #include "uprobe-count/analysis/stack_walker.hpp"
-#include "uprobe-count/recording/events.hpp"
 #include "value_reader.hpp"
 
 namespace upc::analysis {
 
 // One probe record, known to have all the fields of its site.
 struct ProbeHit {
-    const SiteSteps& site;
-    const recording::EventLayout& layout;
-    Bytes bytes;
+    const Record& record;
     ThreadState& thread;
-    std::uint64_t time_ns = 0;
-    std::uint32_t cpu = 0;
-    bool follows_gap = false;  // it is its CPU's first record after one
 
-    [[nodiscard, gnu::always_inline]] std::uint64_t field(model::FieldIndex index) const {
-        const recording::FieldLayout& place = layout.fields[index];
-        if (place.size_bytes != 8) [[unlikely]]
-            return place.number(bytes);
-        return load<std::uint64_t>(bytes.data() + place.offset);
-    }
-    [[nodiscard]] SiteRecord record(const Step& step) const {
-        return {site.index, step.action, &layout, bytes};
+    [[nodiscard]] SiteRecord record_of(const Step& step) const {
+        return {record.site->index, step.action, record.layout, record.bytes()};
     }
 };
 
@@ -44,7 +33,8 @@ public:
 
     // Null where the part records no callers.
     void use_walker(StackWalker* walker) { walker_ = walker; }
-    void on_hit(const ProbeHit& hit);
+    // `follows_gap`: it is its CPU's first record after one.
+    void on_hit(const Record& record, ThreadState& thread, bool follows_gap);
 
     // Gaps of different CPUs may overlap. No call is paired that is open during any.
     void begin_gap(std::uint32_t cpu);
@@ -61,17 +51,17 @@ private:
         std::uint64_t goroutine = 0;
     };
 
-    bool take_sole_step(const Step& step, const ProbeHit& hit);
-    void take_every_step(const ProbeHit& hit);
-    [[nodiscard]] bool applies(const Step& step, const ProbeHit& hit) const;
-    void open(const Step& step, const ProbeHit& hit, const Place& place);
-    void enter(const Step& step, const ProbeHit& hit, const Place& place, bool after_tail_jump);
-    void settle_frame(const Step& step, const ProbeHit& hit, const FrameKey& frame);
-    void leave(const ProbeHit& hit, const Place& place);
-    void leave_out_of_order(const ProbeHit& hit, const Place& place);
-    void returned(OpenCall& open, const Step& step, const ProbeHit& hit);
-    void count_alone(const Step& step, const ProbeHit& hit, const Place& place,
-                     Call::Outcome outcome);
+    bool take_sole_step(const Step& step, ProbeHit hit);
+    void take_every_step(ProbeHit hit, bool follows_gap);
+    [[nodiscard]] bool applies(const Step& step, ProbeHit hit) const;
+    void open(const Step& step, ProbeHit hit, const Place& place, bool follows_gap);
+    void enter(const Step& step, ProbeHit hit, Strand& strand, FrameKey frame,
+               bool after_tail_jump);
+    void settle_frame(const Step& step, ProbeHit hit, FrameKey frame);
+    void leave(ProbeHit hit, const Place& place);
+    void leave_out_of_order(ProbeHit hit, const Place& place);
+    void returned(OpenCall& open, const Step& step, ProbeHit hit);
+    void count_alone(const Step& step, ProbeHit hit, const Place& place, Call::Outcome outcome);
 
     void describe(const OpenCall& open, const Thread& thread, Call::Outcome outcome);
     bool deliver();

@@ -3,11 +3,10 @@
 #include <linux/sched.h>
 
 #include <algorithm>
-#include <deque>
 #include <set>
 
-#include "merger.hpp"
 #include "pairer.hpp"
+#include "sequencer.hpp"
 #include "uprobe-count/recording/limits.hpp"
 #include "uprobe-count/recording/pages.hpp"
 #include "uprobe-count/recording/validate.hpp"
@@ -18,16 +17,16 @@ namespace {
 using recording::EventLayout;
 using Activity = ThreadState::Activity;
 
-constexpr std::size_t prefetch_bytes = 1024;
 // The bits of sched_switch's prev_state that name a kind of sleep. Above them is "preempted".
 constexpr std::uint64_t sleeping_states = 0xff;
 
 // A hit writes the newer generation's record first. So once a thread has one of those, each later
 // record of the site from an older generation is a second copy.
-[[gnu::noinline]] bool is_second_copy(const Tag& tag, ThreadState& thread) {
-    std::uint32_t& newest = thread.generations[tag.site->index];
-    newest = std::max(newest, tag.generation);
-    return tag.generation < newest;
+[[gnu::noinline]] bool is_second_copy(model::SiteIndex site, std::uint32_t generation,
+                                      ThreadState& thread) {
+    std::uint32_t& newest = thread.generations[site];
+    newest = std::max(newest, generation);
+    return generation < newest;
 }
 
 // The fields of one of the kernel's own events, by their place in EventLayout::Kind's lists.
@@ -47,13 +46,6 @@ struct KernelRecord {
     }
 };
 
-// What a record is. Only a whole record of a known probe has all three.
-struct Meaning {
-    const EventLayout* layout = nullptr;
-    const Tag* tag = nullptr;
-    const SiteSteps* site = nullptr;
-};
-
 }  // namespace
 
 struct Pipeline::Contents {
@@ -62,6 +54,7 @@ struct Pipeline::Contents {
         : part(read),
           sinks(std::move(receivers)),
           decoder(std::move(pages)),
+          sequencer(table),
           reader(part),
           threads(part.origin.rank),
           pairer(state, table, threads, reader, sinks) {
@@ -69,14 +62,14 @@ struct Pipeline::Contents {
     }
 
     Result<> load_part();
+    void take(const Stretch& stretch);
     void take_until(std::uint64_t until_ns);
-    [[nodiscard]] Meaning look_up(const Merger::Item& item) const;
-    void on_probe(const Merger::Item& item, const Meaning& meaning);
-    void on_other(const Merger::Item& item, const EventLayout* layout);
+    void on_probe(const Record& record);
+    void on_other(const Record& record);
     void on_task(const KernelRecord& record, std::uint64_t time_ns);
     void on_scheduler(const KernelRecord& record, std::uint64_t time_ns);
     void end_thread(std::int32_t tid);
-    void begin_gap(std::uint32_t cpu, const recording::RecordPlace& mark);
+    void begin_gap(const Record& mark);
     [[gnu::noinline]] bool leave_gap_behind(std::uint32_t cpu) {
         return cpus_after_gap.erase(cpu) != 0;
     }
@@ -86,13 +79,11 @@ struct Pipeline::Contents {
     std::vector<CallSink*> sinks;
     recording::PageDecoder decoder;
     PartState state;
-    std::deque<EventLayout> layouts;
-    std::vector<const EventLayout*> layout_by_id;
     SiteTable table;
+    Sequencer sequencer;
+    Stretch released;  // the last one of take_until(), which uses its storage again
     ValueReader reader;
     ThreadTable threads;
-    Merger merger;
-    std::array<Meaning, Merger::max_items> meanings;
     Pairer pairer;
     StackWalker* walker = nullptr;  // only if the part records callers
     std::vector<Gap> open_gaps;
@@ -102,13 +93,8 @@ struct Pipeline::Contents {
 
 Result<> Pipeline::Contents::load_part() {
     TRY(recording::validate(part));
-    for (std::size_t index = layouts.size(); index < part.formats.size(); ++index) {
-        TRY_ASSIGN(EventLayout parsed, recording::parse_event_format(part.formats[index]));
-        const EventLayout& layout = layouts.emplace_back(std::move(parsed));
-        if (layout.id >= layout_by_id.size()) layout_by_id.resize(layout.id + 1);
-        layout_by_id[layout.id] = &layout;
-        if (layout.kind == EventLayout::Kind::sched_switch) state.has_scheduler_events = true;
-    }
+    TRY(sequencer.update(part));
+    state.has_scheduler_events = sequencer.knows(EventLayout::Kind::sched_switch);
     state.site_records.resize(part.plan.sites.size());
     reader.update();
     walker = model::records_callers(part.plan) ? StackWalker::among(sinks) : nullptr;
@@ -116,71 +102,49 @@ Result<> Pipeline::Contents::load_part() {
     return table.update(part);
 }
 
-[[gnu::always_inline]] inline Meaning Pipeline::Contents::look_up(const Merger::Item& item) const {
-    if (item.place->is_gap()) return {};
-    const Bytes bytes = item.batch->bytes_of(*item.place);
-    // The pages were read on another core, and are in its cache.
-    __builtin_prefetch(bytes.data() +
-                       std::min(prefetch_bytes, item.batch->pages.size() - item.place->offset));
-    const std::uint16_t id = recording::event_id_of(bytes);
-    const EventLayout* const layout = id < layout_by_id.size() ? layout_by_id[id] : nullptr;
-    if (layout == nullptr || layout->kind != EventLayout::Kind::probe ||
-        bytes.size() < layout->fixed_bytes) {
-        return {layout};
+[[gnu::always_inline]] inline void Pipeline::Contents::on_probe(const Record& record) {
+    if (!open_gaps.empty()) end_gap(record.cpu, record.time_ns);
+    const bool follows_gap = !cpus_after_gap.empty() && leave_gap_behind(record.cpu);
+    threads.advance(record.time_ns);
+    ThreadState& thread = threads.get(record.tid, record.time_ns);
+    if (record.shared_generation != Record::not_shared &&
+        is_second_copy(record.site->index, record.shared_generation, thread)) {
+        return;
     }
-    const std::uint64_t number = layout->tag.number(bytes);
-    const Tag* const tag = number < table.tags.size() ? &table.tags[number] : nullptr;
-    if (tag == nullptr || tag->site == nullptr || layout->fields.size() < tag->site->field_count) {
-        return {layout};
-    }
-    return {layout, tag, tag->site};
-}
-
-[[gnu::always_inline]] inline void Pipeline::Contents::on_probe(const Merger::Item& item,
-                                                                const Meaning& meaning) {
-    const std::uint64_t time_ns = item.place->time_ns;
-    const std::uint32_t cpu = item.batch->cpu;
-    const Bytes bytes = item.batch->bytes_of(*item.place);
-    if (!open_gaps.empty()) end_gap(cpu, time_ns);
-    const bool follows_gap = !cpus_after_gap.empty() && leave_gap_behind(cpu);
-    threads.advance(time_ns);
-    ThreadState& thread = threads.get(recording::thread_id_of(bytes), time_ns);
-    if (time_ns < meaning.tag->shared_until_ns && is_second_copy(*meaning.tag, thread)) return;
     thread.activity = Activity::running;
-    ++state.site_records[meaning.site->index];
-    pairer.on_hit({*meaning.site, *meaning.layout, bytes, thread, time_ns, cpu, follows_gap});
+    ++state.site_records[record.site->index];
+    pairer.on_hit(record, thread, follows_gap);
 }
 
-[[gnu::noinline]] void Pipeline::Contents::on_other(const Merger::Item& item,
-                                                    const EventLayout* layout) {
-    const recording::RecordPlace& place = *item.place;
-    if (place.is_gap()) return begin_gap(item.batch->cpu, place);
-    end_gap(item.batch->cpu, place.time_ns);
+[[gnu::noinline]] void Pipeline::Contents::on_other(const Record& record) {
+    if (record.is_gap()) return begin_gap(record);
+    end_gap(record.cpu, record.time_ns);
+    const EventLayout* const layout = record.layout;
     if (layout == nullptr) return;
-    threads.advance(place.time_ns);
-    const Bytes bytes = item.batch->bytes_of(place);
-    if (bytes.size() < layout->fixed_bytes || layout->kind == EventLayout::Kind::probe) {
+    threads.advance(record.time_ns);
+    if (record.size < layout->fixed_bytes || layout->kind == EventLayout::Kind::probe) {
         ++state.damaged;
     } else if (layout->kind >= EventLayout::Kind::sched_switch) {
-        on_scheduler({*layout, bytes}, place.time_ns);
+        on_scheduler({*layout, record.bytes()}, record.time_ns);
     } else {
-        on_task({*layout, bytes}, place.time_ns);
+        on_task({*layout, record.bytes()}, record.time_ns);
     }
 }
 
-// Looking a record up is a chain of loads. In a loop of their own the chains overlap, and no
-// mispredicted branch of the pairer's has to wait for one.
-void Pipeline::Contents::take_until(std::uint64_t until_ns) {
+void Pipeline::Contents::take(const Stretch& stretch) {
     table.update_stops(part);
-    for (std::span<const Merger::Item> items; !(items = merger.next(until_ns)).empty();) {
-        for (std::size_t i = 0; i < items.size(); ++i) meanings[i] = look_up(items[i]);
-        for (std::size_t i = 0; i < items.size(); ++i) {
-            const Meaning& meaning = meanings[i];
-            meaning.site != nullptr ? on_probe(items[i], meaning)
-                                    : on_other(items[i], meaning.layout);
-        }
-        state.last_ns = std::max(state.last_ns, items.back().place->time_ns);
-    }
+    state.damaged += stretch.damaged_pages;
+    const std::span<const Record> records = stretch.records();
+    for (const Record& record : records)
+        record.site != nullptr ? on_probe(record) : on_other(record);
+    if (!records.empty()) state.last_ns = std::max(state.last_ns, records.back().time_ns);
+}
+
+void Pipeline::Contents::take_until(std::uint64_t until_ns) {
+    do {
+        sequencer.fill(released, until_ns);
+        take(released);
+    } while (!released.complete_until_ns);
 }
 
 [[gnu::noinline]] void Pipeline::Contents::on_task(const KernelRecord& record,
@@ -246,15 +210,15 @@ void Pipeline::Contents::end_thread(std::int32_t tid) {
     }
 }
 
-[[gnu::noinline]] void Pipeline::Contents::begin_gap(std::uint32_t cpu,
-                                                     const recording::RecordPlace& mark) {
+[[gnu::noinline]] void Pipeline::Contents::begin_gap(const Record& mark) {
+    const std::uint32_t cpu = mark.cpu;
     auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
     if (gap == open_gaps.end()) {
         gap = open_gaps.insert(gap, {.cpu = cpu, .begin_ns = mark.time_ns});
         pairer.begin_gap(cpu);
     }
-    gap->lost_events += mark.offset;
-    state.marked_lost_events += mark.offset;
+    gap->lost_events += mark.size;
+    state.marked_lost_events += mark.size;
     ++state.gaps;
 }
 
@@ -295,20 +259,11 @@ Result<> Pipeline::update() {
 
 void Pipeline::add_pages(std::uint32_t cpu, Bytes pages) {
     if (pages.empty()) return;
-    std::unique_ptr<recording::PageBatch> batch = contents_->merger.take_spent();
-    if (!batch) batch = std::make_unique<recording::PageBatch>();
+    std::unique_ptr<recording::PageBatch> batch = contents_->sequencer.spare_batch();
     batch->cpu = cpu;
     batch->pages.assign(pages.begin(), pages.end());
     contents_->decoder.split(*batch);
-    contents_->state.damaged += batch->damaged_pages;
-    contents_->merger.add(std::move(batch));
-}
-
-std::unique_ptr<recording::PageBatch> Pipeline::add_batch(
-    std::unique_ptr<recording::PageBatch> batch) {
-    contents_->state.damaged += batch->damaged_pages;
-    contents_->merger.add(std::move(batch));
-    return contents_->merger.take_spent();
+    contents_->sequencer.add(std::move(batch));
 }
 
 void Pipeline::add_tasks(std::span<const model::TaskFact> tasks) {
@@ -319,10 +274,19 @@ void Pipeline::add_mappings(std::span<const model::Mapping> mappings) {
     if (contents_->walker != nullptr) contents_->walker->add_mappings(mappings);
 }
 
+Sequencer& Pipeline::sequencer() {
+    return contents_->sequencer;
+}
+
+void Pipeline::take(const Stretch& stretch) {
+    contents_->take(stretch);
+    if (!stretch.complete_until_ns) return;
+    for (CallSink* sink : contents_->sinks) sink->on_progress(*stretch.complete_until_ns);
+}
+
 void Pipeline::release(std::uint64_t until_ns) {
-    Contents& own = *contents_;
-    own.take_until(until_ns);
-    for (CallSink* sink : own.sinks) sink->on_progress(until_ns);
+    contents_->take_until(until_ns);
+    for (CallSink* sink : contents_->sinks) sink->on_progress(until_ns);
 }
 
 void Pipeline::finish() {

@@ -5,12 +5,16 @@
 #include <set>
 
 #include "page_source.hpp"
+#include "read_ahead.hpp"
 #include "uprobe-count/analysis/pipeline.hpp"
 #include "uprobe-count/analysis/stack_walker.hpp"
 #include "uprobe-count/recording/reader.hpp"
 
 namespace upc::analysis {
 namespace {
+
+// Below this, starting a thread takes longer than it saves.
+constexpr std::uint64_t read_ahead_bytes = 2U << 20U;
 
 bool all_finished(const std::vector<CallSink*>& sinks) {
     return std::ranges::all_of(sinks, &CallSink::finished);
@@ -74,18 +78,14 @@ Result<> PartReplay::read(std::uint64_t until_ns) {
     TRY_ASSIGN(auto decoder,
                recording::PageDecoder::create(own.part.header_page, own.part.page_bytes));
     PageSource source(std::exchange(own.files, {}), own.offsets, std::move(decoder),
-                      own.part.page_bytes);
-    std::unique_ptr<recording::PageBatch> spent;
-    while (!all_finished(own.sinks)) {
-        TRY_ASSIGN(PageSource::Delivery delivery, source.next(std::move(spent)));
-        if (!delivery.batch) {
-            own.pipeline->release(until_ns);
-            break;
-        }
-        spent = own.pipeline->add_batch(std::move(delivery.batch));
-        own.pipeline->release(std::min(until_ns, delivery.complete_until_ns));
-    }
-    return {};
+                      own.part.page_bytes, until_ns);
+    Pipeline& pipeline = *own.pipeline;
+    const auto fill = [&](Stretch& stretch) { return source.fill(pipeline.sequencer(), stretch); };
+    const auto take = [&](const Stretch& stretch) {
+        pipeline.take(stretch);
+        return !all_finished(own.sinks);
+    };
+    return pass_stretches(fill, take, source.unread_bytes() >= read_ahead_bytes);
 }
 
 void PartReplay::skip() {

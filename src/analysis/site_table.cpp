@@ -25,6 +25,7 @@ SiteSteps steps_of(const model::Part& part, model::SiteIndex index) {
         (action.kind == ActionKind::leave ? steps.leaves : steps.openings).push_back(step);
         const bool is_plain =
             action.frame && !action.condition && !step.frame.goroutine_field &&
+            !step.frame.stack_top_field &&
             (action.kind == ActionKind::enter || action.kind == ActionKind::leave);
         if (is_plain && site.actions.size() == 1) steps.sole_step = step;
         if (step.frame.goroutine_field) steps.goroutine_field = step.frame.goroutine_field;

@@ -10,11 +10,10 @@
 #include "uprobe-count/base/result.hpp"
 #include "uprobe-count/model/part.hpp"
 
-namespace upc::recording {
-struct PageBatch;
-}
-
 namespace upc::analysis {
+
+class Sequencer;
+struct Stretch;
 
 // The one way from a part's raw pages to calls, for live runs and recordings alike: decode, merge
 // the CPUs by time, pair. It makes no system calls.
@@ -33,8 +32,6 @@ public:
 
     // Whole pages, in the order in which that CPU gave them. They are copied.
     void add_pages(std::uint32_t cpu, Bytes pages);
-    // The same, already split into records. Gives back a spent batch to fill again, or null.
-    std::unique_ptr<recording::PageBatch> add_batch(std::unique_ptr<recording::PageBatch> batch);
     void add_tasks(std::span<const model::TaskFact> tasks);
     void add_mappings(std::span<const model::Mapping> mappings);
 
@@ -42,6 +39,10 @@ public:
     void release(std::uint64_t until_ns);
     // Releases the rest, ends the calls that are open, and ends the part.
     void finish();
+
+    // add_pages() and release() in two halves, which may run at once on two threads.
+    Sequencer& sequencer();
+    void take(const Stretch& stretch);
 
     [[nodiscard]] const PartState& state() const;
 

@@ -1,0 +1,99 @@
+#include "sequencer.hpp"
+
+#include <algorithm>
+
+namespace upc::analysis {
+namespace {
+
+// Enough to refill without allocating; more would only hold memory after a burst.
+constexpr std::size_t max_spare_batches = 8;
+
+}  // namespace
+
+Result<> Sequencer::update(const model::Part& part) {
+    for (std::size_t index = layouts_.size(); index < part.formats.size(); ++index) {
+        TRY_ASSIGN(recording::EventLayout parsed,
+                   recording::parse_event_format(part.formats[index]));
+        const recording::EventLayout& layout = layouts_.emplace_back(std::move(parsed));
+        if (layout.id >= layout_by_id_.size()) layout_by_id_.resize(layout.id + 1);
+        layout_by_id_[layout.id] = &layout;
+    }
+    return {};
+}
+
+bool Sequencer::knows(recording::EventLayout::Kind kind) const {
+    return std::ranges::count(layouts_, kind, &recording::EventLayout::kind) != 0;
+}
+
+std::unique_ptr<recording::PageBatch> Sequencer::spare_batch() {
+    if (spare_.empty()) return std::make_unique<recording::PageBatch>();
+    std::unique_ptr<recording::PageBatch> batch = std::move(spare_.back());
+    spare_.pop_back();
+    return batch;
+}
+
+void Sequencer::recycle(std::unique_ptr<recording::PageBatch> batch) {
+    if (batch && spare_.size() < max_spare_batches) spare_.push_back(std::move(batch));
+}
+
+void Sequencer::add(std::unique_ptr<recording::PageBatch> batch) {
+    damaged_pages_ += batch->damaged_pages;
+    batch->records.empty() ? recycle(std::move(batch)) : merger_.add(std::move(batch));
+}
+
+[[gnu::always_inline]] inline void Sequencer::look_up(const Merger::Item& item,
+                                                      Record& record) const {
+    const recording::RecordPlace& place = *item.place;
+    record.site = nullptr;
+    record.time_ns = place.time_ns;
+    record.cpu = item.batch->cpu;
+    if (place.is_gap()) [[unlikely]] {
+        record.layout = nullptr;
+        record.data = nullptr;
+        record.size = place.offset;
+        return;
+    }
+    const Bytes bytes = item.batch->bytes_of(place);
+    const std::uint16_t id = recording::event_id_of(bytes);
+    const recording::EventLayout* const layout =
+        id < layout_by_id_.size() ? layout_by_id_[id] : nullptr;
+    record.layout = layout;
+    record.data = bytes.data();
+    record.size = place.size_bytes;
+    record.tid = recording::thread_id_of(bytes);
+    if (layout == nullptr || layout->kind != recording::EventLayout::Kind::probe ||
+        bytes.size() < layout->fixed_bytes) {
+        return;
+    }
+    const std::uint64_t number = layout->tag.number(bytes);
+    if (number >= table_.tags.size()) return;
+    const Tag& tag = table_.tags[number];
+    if (tag.site == nullptr || layout->fields.size() < tag.site->field_count) return;
+    record.site = tag.site;
+    record.shared_generation =
+        place.time_ns < tag.shared_until_ns ? tag.generation : Record::not_shared;
+    if (const std::optional<Step>& step = tag.site->sole_step) {
+        record.frame_address = record.field(step->frame.field) + step->frame.offset;
+    }
+}
+
+// Looking a record up is a chain of loads. In a loop of their own the chains overlap, and no
+// mispredicted branch of the merger's has to wait for one.
+void Sequencer::fill(Stretch& stretch, std::uint64_t until_ns) {
+    recycle(std::move(stretch.finished));
+    stretch.damaged_pages = std::exchange(damaged_pages_, 0);
+    stretch.complete_until_ns.reset();
+    stretch.count = 0;
+    while (!stretch.finished && stretch.count + Merger::max_items <= Stretch::max_records) {
+        const std::span<const Merger::Item> items = merger_.next(until_ns, stretch.finished);
+        if (items.empty()) {
+            stretch.complete_until_ns = until_ns;
+            return;
+        }
+        Record* record = &stretch.storage[stretch.count];
+        for (const Merger::Item& item : items) look_up(item, *record++);
+        stretch.count += items.size();
+    }
+}
+
+}  // namespace upc::analysis
