@@ -172,7 +172,9 @@ void Pairer::on_hit(const Record& record, ThreadState& thread, bool follows_gap)
 }
 
 // Calls that are open at a frame that is entered again never returned, unless they jumped here.
-[[gnu::noinline]] void Pairer::settle_frame(const Step& step, ProbeHit hit, FrameKey frame) {
+[[gnu::noinline]] void Pairer::settle_frame(const Step& step, ProbeHit hit, std::uint64_t address,
+                                            std::uint64_t goroutine) {
+    const FrameKey frame{address, goroutine, hit.thread.process};
     const std::vector<model::Site>& sites = state_.part->plan.sites;
     for (OpenCall* next = open_.candidates(frame); next != nullptr;) {
         OpenCall& earlier = *std::exchange(next, next->next);
@@ -191,7 +193,8 @@ void Pairer::on_hit(const Record& record, ThreadState& thread, bool follows_gap)
     if (strand.top != nullptr && strand.top->frame.address < frame.address) {
         park_deeper(strand, frame.address);
     }
-    if (!after_tail_jump && open_.candidates(frame) != nullptr) settle_frame(step, hit, frame);
+    if (!after_tail_jump && open_.candidates(frame) != nullptr)
+        settle_frame(step, hit, frame.address, frame.goroutine);
     if (open_.full()) evict();
 
     RowRules& row = table_.rows[step.row];

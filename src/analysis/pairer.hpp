@@ -57,7 +57,8 @@ private:
     void open(const Step& step, ProbeHit hit, const Place& place, bool follows_gap);
     void enter(const Step& step, ProbeHit hit, Strand& strand, FrameKey frame,
                bool after_tail_jump);
-    void settle_frame(const Step& step, ProbeHit hit, FrameKey frame);
+    void settle_frame(const Step& step, ProbeHit hit, std::uint64_t address,
+                      std::uint64_t goroutine);
     void leave(ProbeHit hit, const Place& place);
     void leave_out_of_order(ProbeHit hit, const Place& place);
     void returned(OpenCall& open, const Step& step, ProbeHit hit);

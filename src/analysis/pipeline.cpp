@@ -135,8 +135,10 @@ void Pipeline::Contents::take(const Stretch& stretch) {
     table.update_stops(part);
     state.damaged += stretch.damaged_pages;
     const std::span<const Record> records = stretch.records();
-    for (const Record& record : records)
+    for (const Record& record : records) {
+        __builtin_prefetch(&record + Stretch::lookahead);
         record.site != nullptr ? on_probe(record) : on_other(record);
+    }
     if (!records.empty()) state.last_ns = std::max(state.last_ns, records.back().time_ns);
 }
 

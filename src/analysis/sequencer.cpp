@@ -91,7 +91,11 @@ void Sequencer::fill(Stretch& stretch, std::uint64_t until_ns) {
             return;
         }
         Record* record = &stretch.storage[stretch.count];
-        for (const Merger::Item& item : items) look_up(item, *record++);
+        for (const Merger::Item& item : items) {
+            // The other thread had it last.
+            __builtin_prefetch(record + Stretch::lookahead, 1);
+            look_up(item, *record++);
+        }
         stretch.count += items.size();
     }
 }

@@ -44,7 +44,10 @@ struct Stretch {
     // Fewer cost more hand-overs between threads; more fall out of the cache.
     static constexpr std::size_t max_records = 4096;
 
-    std::vector<Record> storage = std::vector<Record>(max_records);
+    // How many records it takes to fetch one from another core's cache.
+    static constexpr std::size_t lookahead = 32;
+
+    std::vector<Record> storage = std::vector<Record>(max_records + lookahead);
     std::size_t count = 0;
     std::unique_ptr<recording::PageBatch> finished;  // whose last record is here; may be null
     std::uint64_t damaged_pages = 0;
