@@ -151,13 +151,10 @@ def test_ten_thousand_rows_make_few_elements(build, tool, page_of):
 
 
 def test_frames_too_narrow_to_draw_share_one(build, tool, page_of):
-    program = build.c("""
-        #define KEEP __attribute__((noipa))
-        volatile int sink;
-        KEEP void often(void) { sink++; }
-        """ + "".join(f"KEEP void once{n}(void) {{ sink += {n}; }}\n" for n in range(100))
-        + "int main(void) { for (int n = 0; n < 9900; n++) often();"
-        + "".join(f"once{n}();" for n in range(100)) + "}")
+    rare = [f"once{n}" for n in range(100)]
+    program = build.c("".join(f"void {name}(void) {{}}\n" for name in ["often", *rare])
+                      + "int main(void) { for (int n = 0; n < 9900; n++) often();"
+                      + "".join(f"{name}();" for name in rare) + "}", "-g -O0")
     page = page_of(tool.profile(program, "often", "once*", options=["--count"]).path)
     page.click("#flame-canvas", x=page.value("byId('flame-canvas').clientWidth") - 3, y=30)
     assert page.texts("#flame-status") == ["1.0% · 100 calls · 100 smaller"]
