@@ -48,8 +48,6 @@ private:
 
 // Text that is the same for two values exactly when they show the same.
 void append_identity(std::string& text, const model::Value& value);
-// Numbers by size, text by its bytes, and the unavailable last.
-bool comes_before(const model::Value& left, const model::Value& right);
 
 class ValueTally {
 public:

@@ -28,18 +28,25 @@ Result<std::optional<std::uint64_t>> time_from(std::string_view flag, const std:
         .hint("write it like 1.5s, 200ms or 2m");
 }
 
-Result<std::vector<std::string>> columns_from(std::string_view flag, const std::string& text) {
+// Each is a column, or one of the keys of --by.
+Result<std::vector<std::string>> columns_from(std::string_view flag, const std::string& text,
+                                              std::span<const std::string> keys) {
     const std::vector<std::string> known = output::column_names();
     std::vector<std::string> chosen;
     for (const std::string_view piece : split(text, ',')) {
         std::string name(trim(piece));
+        if (std::ranges::count(keys, name) != 0) {
+            chosen.push_back(std::move(name));
+            continue;
+        }
         for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
         if (name.ends_with("_ns")) name.resize(name.size() - 3);  // as JSON and CSV spell it
         if (name.empty()) continue;
         if (std::ranges::find(known, name) == known.end()) {
-            Diagnostic problem = error("there is no column '{}'", trim(piece))
-                                     .at(flag_span(flag, text, trim(piece)))
-                                     .note("the columns are " + join(known, ", "));
+            Diagnostic problem =
+                error("there is no column '{}'", trim(piece))
+                    .at(flag_span(flag, text, trim(piece)))
+                    .note("the columns are " + join(known, ", ") + ", and the keys of --by");
             if (const auto near = did_you_mean(name, known)) problem.hints.push_back(*near);
             return std::move(problem).usage();
         }
@@ -93,7 +100,8 @@ std::vector<Option> trace_options(ReportFlags& flags) {
 std::vector<Option> report_options(ReportFlags& flags) {
     std::vector<Option> options = trace_options(flags);
     const std::vector<Option> own = {
-        {"--sort", "COLUMN,...", "order the rows by these columns (default: total)", &flags.sort},
+        {"--sort", "COLUMN,...", "order the rows by these columns or keys (default: total)",
+         &flags.sort},
         {"--top", "N", "only the first N rows", &flags.top},
         {"--fields", "COLUMN,...", "the columns to show: " + join(output::column_names(), ", "),
          &flags.fields},
@@ -146,8 +154,8 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
     TRY_ASSIGN(query.max_keys,
                count_from("--max-keys", flags.max_keys, query.max_keys, analysis::max_split_lines));
     TRY_ASSIGN(query.slowest, count_from("--slowest", flags.slowest, 0, max_slowest));
-    TRY_ASSIGN(style.sort, columns_from("--sort", flags.sort));
-    TRY_ASSIGN(style.fields, columns_from("--fields", flags.fields));
+    TRY_ASSIGN(style.sort, columns_from("--sort", flags.sort, query.by));
+    TRY_ASSIGN(style.fields, columns_from("--fields", flags.fields, query.by));
     for (const char* column : {"running", "blocked", "waiting"}) {
         query.off_cpu |=
             std::ranges::count(style.sort, column) + std::ranges::count(style.fields, column) != 0;

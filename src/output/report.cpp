@@ -1,6 +1,7 @@
 #include "uprobe-count/output/report.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "columns.hpp"
 #include "report_parts.hpp"
@@ -10,30 +11,52 @@ namespace {
 
 using analysis::ReportRow;
 
-// Negative if `left` comes first: the biggest figure, or the first name.
-int compare(const Column& column, const ReportRow& left, const ReportRow& right, bool raw) {
-    if (column.text != nullptr) return (left.*column.text).compare(right.*column.text);
-    const Column::Figure first = column.figure(left, raw);
-    const Column::Figure second = column.figure(right, raw);
-    return first == second ? 0 : first > second ? -1 : 1;
+// Negative if the first row comes first.
+using Order = std::function<int(const ReportRow&, const ReportRow&)>;
+
+// The biggest figure first, or the first name.
+Order by_column(const Column& column, bool raw) {
+    return [&column, raw](const ReportRow& left, const ReportRow& right) {
+        if (column.text != nullptr) return (left.*column.text).compare(right.*column.text);
+        const Column::Figure first = column.figure(left, raw);
+        const Column::Figure second = column.figure(right, raw);
+        return first == second ? 0 : first > second ? -1 : 1;
+    };
+}
+
+// Upwards, with <other> last.
+Order by_key(std::size_t index) {
+    return [index](const ReportRow& left, const ReportRow& right) {
+        if (left.other_keys || right.other_keys) return left.other_keys - right.other_keys;
+        return analysis::comes_before(right.keys[index], left.keys[index]) -
+               analysis::comes_before(left.keys[index], right.keys[index]);
+    };
+}
+
+std::vector<Order> orders_of(const analysis::Query& query, std::vector<std::string> names) {
+    if (names.empty()) names = {"total", "calls"};
+    std::vector<Order> orders;
+    for (const std::string& name : names) {
+        if (const Column* column = find_column(name)) {
+            orders.push_back(by_column(*column, query.selection.raw));
+        } else if (const auto key = std::ranges::find(query.by, name); key != query.by.end()) {
+            orders.push_back(by_key(key - query.by.begin()));
+        }
+    }
+    return orders;
 }
 
 }  // namespace
 
 std::vector<const ReportRow*> ordered_rows(const analysis::Report& report,
                                            const ReportStyle& style) {
-    std::vector<const Column*> order;
-    for (const std::string& name : style.sort) {
-        if (const Column* column = find_column(name)) order.push_back(column);
-    }
-    if (order.empty()) order = {find_column("total"), find_column("calls")};
+    const std::vector<Order> orders = orders_of(report.query, style.sort);
     std::vector<const ReportRow*> rows;
     rows.reserve(report.rows.size());
     for (const ReportRow& row : report.rows) rows.push_back(&row);
     std::ranges::stable_sort(rows, [&](const ReportRow* left, const ReportRow* right) {
-        for (const Column* column : order) {
-            const int sign = compare(*column, *left, *right, report.query.selection.raw);
-            if (sign != 0) return sign < 0;
+        for (const Order& order : orders) {
+            if (const int sign = order(*left, *right); sign != 0) return sign < 0;
         }
         return false;
     });

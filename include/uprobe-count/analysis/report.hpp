@@ -41,6 +41,9 @@ struct RankSpread {
     std::int64_t max_rank = 0;
 };
 
+// Numbers by size, text by its bytes, and the unavailable last.
+bool comes_before(const model::Value& left, const model::Value& right);
+
 struct ValueCount {
     model::Value value;
     std::uint64_t count = 0;

@@ -19,7 +19,7 @@ enum class Format : std::uint8_t { text, json, csv };
 
 struct ReportStyle {
     Format format = Format::text;
-    std::vector<std::string> sort;    // column names; by default total, then calls
+    std::vector<std::string> sort;    // columns or keys; by default total, then calls
     std::vector<std::string> fields;  // column names; by default a few that suit the report
     std::optional<std::size_t> top;
     bool histograms = false;
