@@ -90,6 +90,11 @@ Result<std::vector<Measurement>> measure(std::span<const CallSource> side,
         for (const Diagnostic& warning : output::report_warnings(run.report)) {
             warnings.push_back(error("{}: {}", name, warning.message));
         }
+        const auto is_idle = [](const analysis::ReportRow& row) { return row.calls == 0; };
+        if (run.report.unselected != 0 && std::ranges::all_of(run.report.rows, is_idle)) {
+            warnings.push_back(error("{}: no call fits {}", name,
+                                     output::describe(selection, run.report.elapsed_ns)));
+        }
     }
     return runs;
 }

@@ -135,6 +135,7 @@ def test_an_empty_trace_says_why(build, tool):
         ("", "warning: none of the 2 recorded calls fits --where\n")
     assert tool("trace", path, "--where", "n > 1").stderr == ""
     assert "the records end at" in tool("trace", path, "--since", "100000").stderr
+    assert "no call fits --where" in tool("diff", path, path, "--where", "n > 2").stderr
 
 
 def test_the_keys_of_by_are_columns_too(build, tool):
