@@ -54,7 +54,7 @@ struct Pipeline::Contents {
         : part(read),
           sinks(std::move(receivers)),
           decoder(std::move(pages)),
-          sequencer(table),
+          sequencer(layouts, table),
           reader(part),
           threads(part.origin.rank),
           pairer(state, table, threads, reader, sinks) {
@@ -79,6 +79,7 @@ struct Pipeline::Contents {
     std::vector<CallSink*> sinks;
     recording::PageDecoder decoder;
     PartState state;
+    recording::EventLayouts layouts;
     SiteTable table;
     Sequencer sequencer;
     Stretch released;  // the last one of take_until(), which uses its storage again
@@ -93,8 +94,8 @@ struct Pipeline::Contents {
 
 Result<> Pipeline::Contents::load_part() {
     TRY(recording::validate(part));
-    TRY(sequencer.update(part));
-    state.has_scheduler_events = sequencer.knows(EventLayout::Kind::sched_switch);
+    TRY(layouts.update(part.formats));
+    state.has_scheduler_events = layouts.has(EventLayout::Kind::sched_switch);
     state.site_records.resize(part.plan.sites.size());
     reader.update();
     walker = model::records_callers(part.plan) ? StackWalker::among(sinks) : nullptr;

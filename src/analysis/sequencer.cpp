@@ -1,6 +1,6 @@
 #include "sequencer.hpp"
 
-#include <algorithm>
+#include <utility>
 
 namespace upc::analysis {
 namespace {
@@ -9,21 +9,6 @@ namespace {
 constexpr std::size_t max_spare_batches = 8;
 
 }  // namespace
-
-Result<> Sequencer::update(const model::Part& part) {
-    for (std::size_t index = layouts_.size(); index < part.formats.size(); ++index) {
-        TRY_ASSIGN(recording::EventLayout parsed,
-                   recording::parse_event_format(part.formats[index]));
-        const recording::EventLayout& layout = layouts_.emplace_back(std::move(parsed));
-        if (layout.id >= layout_by_id_.size()) layout_by_id_.resize(layout.id + 1);
-        layout_by_id_[layout.id] = &layout;
-    }
-    return {};
-}
-
-bool Sequencer::knows(recording::EventLayout::Kind kind) const {
-    return std::ranges::count(layouts_, kind, &recording::EventLayout::kind) != 0;
-}
 
 std::unique_ptr<recording::PageBatch> Sequencer::spare_batch() {
     if (spare_.empty()) return std::make_unique<recording::PageBatch>();
@@ -54,9 +39,7 @@ void Sequencer::add(std::unique_ptr<recording::PageBatch> batch) {
         return;
     }
     const Bytes bytes = item.batch->bytes_of(place);
-    const std::uint16_t id = recording::event_id_of(bytes);
-    const recording::EventLayout* const layout =
-        id < layout_by_id_.size() ? layout_by_id_[id] : nullptr;
+    const recording::EventLayout* const layout = layouts_.of(bytes);
     record.layout = layout;
     record.data = bytes.data();
     record.size = place.size_bytes;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -59,12 +58,9 @@ struct Stretch {
 // The first half of a pipeline: puts the records of all CPUs in order, and says what each is.
 class Sequencer {
 public:
-    // Of the table it reads only what SiteTable::update() alone changes.
-    explicit Sequencer(const SiteTable& table) : table_(table) {}
-
-    // Takes in the formats that it has not seen yet.
-    Result<> update(const model::Part& part);
-    [[nodiscard]] bool knows(recording::EventLayout::Kind kind) const;
+    // Neither may be updated while a stretch is being filled.
+    Sequencer(const recording::EventLayouts& layouts, const SiteTable& table)
+        : layouts_(layouts), table_(table) {}
 
     // A batch to fill and add.
     std::unique_ptr<recording::PageBatch> spare_batch();
@@ -76,9 +72,8 @@ private:
     void look_up(const Merger::Item& item, Record& record) const;
     void recycle(std::unique_ptr<recording::PageBatch> batch);
 
+    const recording::EventLayouts& layouts_;
     const SiteTable& table_;
-    std::deque<recording::EventLayout> layouts_;
-    std::vector<const recording::EventLayout*> layout_by_id_;
     Merger merger_;
     std::vector<std::unique_ptr<recording::PageBatch>> spare_;
     std::uint64_t damaged_pages_ = 0;  // since the last stretch

@@ -6,7 +6,7 @@
 
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/installation.hpp"
-#include "uprobe-count/tracefs/records.hpp"
+#include "uprobe-count/recording/skimmer.hpp"
 
 namespace upc::control {
 namespace {
@@ -120,23 +120,12 @@ void Calibrator::call_routines(std::vector<TimedCall>& calls) const {
 }
 
 Result<std::vector<std::uint64_t>> Calibrator::read_stamps(tracefs::BufferReader& reader) const {
-    // The tag is the first field of every event, at one offset for `p:` and another for `r:`.
-    std::vector<tracefs::FieldPlace> tags;
-    for (const model::EventFormat& format : part_->formats) {
-        if (const auto tag = tracefs::find_field(format.text, model::tag_field_name)) {
-            tags.push_back(*tag);
-        }
-    }
+    TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(*part_));
     std::vector<std::uint64_t> stamps_ns;
-    tracefs::RecordSplitter splitter(part_->page_bytes);
     TRY(reader.sweep(kernel_now_ns(), [&](const tracefs::Batch& batch) -> Result<> {
-        for (const tracefs::Record& record : splitter.split(batch.pages)) {
-            const auto tag =
-                std::ranges::find(tags, record.event_id, &tracefs::FieldPlace::event_id);
-            if (tag != tags.end() && record.word_at(tag->offset) == trial_tag) {
-                stamps_ns.push_back(record.time_ns);
-            }
-        }
+        skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+            if (record.tag() == trial_tag) stamps_ns.push_back(record.time_ns);
+        });
         return {};
     }));
     std::ranges::sort(stamps_ns);
@@ -178,7 +167,9 @@ Result<> calibrate_alone(const Lease& lease, model::Part& part) {
         warn_of_raw_times(part, hosts.error());
         return {};
     }
-    model::Part trial_part = {.page_bytes = part.page_bytes};
+    model::Part trial_part;
+    trial_part.header_page = part.header_page;
+    trial_part.page_bytes = part.page_bytes;
     trial_part.plan.binaries = {hosts->binary()};
     for (const Place place : {Place::stepped_entry, Place::return_probe}) {
         trial_part.plan.sites.push_back(Routines::site(0, place));

@@ -11,8 +11,8 @@
 #include "uprobe-count/control/installation.hpp"
 #include "uprobe-count/control/routines.hpp"
 #include "uprobe-count/control/signals.hpp"
+#include "uprobe-count/recording/skimmer.hpp"
 #include "uprobe-count/tracefs/buffer_reader.hpp"
-#include "uprobe-count/tracefs/records.hpp"
 
 namespace upc::control {
 namespace {
@@ -54,12 +54,12 @@ Check check_uprobe_events(const std::string& root) {
             {"use a kernel built with CONFIG_UPROBE_EVENTS=y"}};
 }
 
-Result<std::size_t> count_records(const tracefs::Instance& instance, std::uint32_t page_bytes) {
+Result<std::size_t> count_records(const tracefs::Instance& instance, const model::Part& part) {
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(instance));
-    tracefs::RecordSplitter splitter(page_bytes);
+    TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part));
     std::size_t records = 0;
     TRY(reader.sweep(kernel_now_ns(), [&](const tracefs::Batch& batch) -> Result<> {
-        records += splitter.split(batch.pages).size();
+        skimmer.skim(batch.pages, [&](const recording::SkimmedRecord&) { ++records; });
         return {};
     }));
     return records;
@@ -72,7 +72,7 @@ Result<> fire_probe(const Lease& lease, model::Part part) {
     TRY_ASSIGN(Installation probe, Installation::define(lease, part, {0}));
     TRY(probe.enable());
     for (std::size_t i = 0; i < trial_calls; ++i) routines.call(0);
-    TRY_ASSIGN(const std::size_t records, count_records(lease.instance(), part.page_bytes));
+    TRY_ASSIGN(const std::size_t records, count_records(lease.instance(), part));
     if (records == trial_calls) return {};
     return error("{} gave {}", plural(trial_calls, "call"), plural(records, "record"))
         .hint("see what the kernel says: sudo dmesg | tail");

@@ -40,27 +40,14 @@ OverheadMeter::OverheadMeter(const model::Part& part, std::optional<double> budg
 }
 
 void OverheadMeter::update() {
-    for (; formats_seen_ < part_->formats.size(); ++formats_seen_) {
-        const std::string& format = part_->formats[formats_seen_].text;
-        if (const auto tag = tracefs::find_field(format, model::tag_field_name)) {
-            tags_.push_back(*tag);
-        }
-    }
     site_of_tag_.clear();
     for (const model::Generation& generation : part_->generations) {
         site_of_tag_.insert(site_of_tag_.end(), generation.sites.begin(), generation.sites.end());
     }
 }
 
-void OverheadMeter::count(std::uint32_t cpu, std::span<const tracefs::Record> records) {
-    for (const tracefs::Record& record : records) {
-        for (const tracefs::FieldPlace& place : tags_) {
-            if (place.event_id != record.event_id) continue;
-            const std::uint32_t tag = record.word_at(place.offset);
-            if (tag < site_of_tag_.size()) count_hits(cpu, site_of_tag_[tag], 1);
-            break;
-        }
-    }
+void OverheadMeter::count_record(std::uint32_t cpu, std::uint64_t tag) {
+    if (tag < site_of_tag_.size()) count_hits(cpu, site_of_tag_[tag], 1);
 }
 
 void OverheadMeter::count_hits(std::uint32_t cpu, model::SiteIndex site, std::uint64_t hits) {

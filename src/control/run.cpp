@@ -68,7 +68,7 @@ struct Run::Contents {
     std::optional<Lease> lease;
     std::optional<Subject> subject;
     std::optional<tracefs::BufferReader> reader;
-    std::optional<tracefs::RecordSplitter> splitter;
+    std::optional<recording::Skimmer> skimmer;
     std::optional<TaskWatcher> watcher;
     std::optional<OverheadMeter> meter;
     std::optional<Pacer> pacer;
@@ -144,7 +144,7 @@ Result<> Run::Contents::start() {
     std::vector<int> descriptors = reader->descriptors();
     descriptors.insert(descriptors.end(), {signals.get(), listener.wake_descriptor});
     pacer.emplace(descriptors);
-    splitter.emplace(part.page_bytes);
+    TRY_ASSIGN(skimmer, recording::Skimmer::create(part));
     watcher.emplace(part, semaphores, in_initial_pid_namespace());
 
     const auto program = request.launch ? identity_at(request.launch->program) : std::nullopt;
@@ -183,9 +183,10 @@ Result<> Run::Contents::sweep() {
         listener.pipeline->release(time_ns - commit_margin_ns);
     };
     Result<> swept = reader->sweep(now_ns, [&](const tracefs::Batch& batch) -> Result<> {
-        const std::vector<tracefs::Record>& records = splitter->split(batch.pages);
-        watcher->note(records);
-        meter->count(batch.cpu, records);
+        skimmer->skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+            const std::optional<std::uint64_t> tag = record.tag();
+            tag ? meter->count_record(batch.cpu, *tag) : watcher->note(record);
+        });
         deliver(watcher->look(kernel_now_ns()));
         if (writer && !write_failure) check_written(writer->append_pages(batch.cpu, batch.pages));
         if (listener.pipeline != nullptr) listener.pipeline->add_pages(batch.cpu, batch.pages);
@@ -214,6 +215,7 @@ void Run::Contents::keep_to_budget() {
     if (rows.empty()) return;
     const auto publish = [this]() -> Result<> {
         meter->update();
+        TRY(skimmer->update(part));
         if (writer && !write_failure) check_written(writer->save(part));
         return listener.pipeline != nullptr ? listener.pipeline->update() : Result<>();
     };

@@ -10,9 +10,9 @@
 #include "uprobe-count/control/processes.hpp"
 #include "uprobe-count/control/semaphores.hpp"
 #include "uprobe-count/control/task_watcher.hpp"
+#include "uprobe-count/recording/skimmer.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 #include "uprobe-count/tracefs/buffer_reader.hpp"
-#include "uprobe-count/tracefs/records.hpp"
 
 namespace upc::control {
 namespace {
@@ -87,16 +87,16 @@ Result<> OpenSet::move_pages() {
     };
     TRY(check_room());
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease_->instance()));
-    tracefs::RecordSplitter splitter(part_.page_bytes);
+    TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part_));
     FirstRecords threads;
     TRY_ASSIGN(stacks::Keeper keeper, stacks::Keeper::open(*writer_, part_));
     const Result<> swept = reader.sweep(kernel_now_ns(), [&](const tracefs::Batch& batch) {
         std::int32_t previous = 0;
-        for (const tracefs::Record& record : splitter.split(batch.pages)) {
-            if (record.tid == std::exchange(previous, record.tid)) continue;
-            std::uint64_t& first_ns = threads.try_emplace(record.tid, UINT64_MAX).first->second;
+        skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+            if (record.tid() == std::exchange(previous, record.tid())) return;
+            std::uint64_t& first_ns = threads.try_emplace(record.tid(), UINT64_MAX).first->second;
             first_ns = std::min(first_ns, record.time_ns);
-        }
+        });
         const Result<> written = writer_->append_pages(batch.cpu, batch.pages);
         if (written) return check_room();
         part_.incomplete = true;

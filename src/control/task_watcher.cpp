@@ -16,20 +16,11 @@ constexpr std::uint64_t longest_interval_ns = 2'000'000'000;
 // A forked child has its parent's mappings, and most soon call exec or end.
 constexpr std::uint64_t after_fork_ns = 100'000'000;
 
-std::optional<tracefs::FieldPlace> field_of(const model::Part& part, std::string_view event,
-                                            const char* field) {
-    const auto format = std::ranges::find(part.formats, event, &model::EventFormat::name);
-    return format == part.formats.end() ? std::nullopt : tracefs::find_field(format->text, field);
-}
-
 }  // namespace
 
 TaskWatcher::TaskWatcher(const model::Part& part, std::vector<ShadowedSemaphore> semaphores,
                          bool ids_are_ours)
-    : new_task_(field_of(part, "task_newtask", "pid")),
-      clone_flags_(field_of(part, "task_newtask", "clone_flags")),
-      exec_(field_of(part, "sched_process_exec", "pid")),
-      semaphores_(std::move(semaphores)),
+    : semaphores_(std::move(semaphores)),
       ids_are_ours_(ids_are_ours),
       learns_ranks_(!part.origin.rank) {}
 
@@ -42,23 +33,21 @@ void TaskWatcher::add_root(std::int32_t id, std::int32_t pid, std::uint64_t now_
     }
 }
 
-void TaskWatcher::note(std::span<const tracefs::Record> records) {
-    if (!exec_ || !new_task_ || !clone_flags_) return;
-    for (const tracefs::Record& record : records) {
-        if (record.event_id == exec_->event_id) on_exec(record);
-        if (record.event_id != new_task_->event_id || !ids_are_ours_) continue;
-        if ((record.word_at(clone_flags_->offset) & CLONE_THREAD) != 0) continue;
-        const auto pid = static_cast<std::int32_t>(record.word_at(new_task_->offset));
-        // Its exec may have been seen first, on another CPU.
-        const auto [entry, is_new] =
-            processes_.emplace(pid, Process{.pid = pid, .born_ns = record.time_ns});
-        if (is_new) schedule(pid, entry->second, record.time_ns + after_fork_ns);
-    }
+void TaskWatcher::note(const recording::SkimmedRecord& record) {
+    using Kind = recording::EventLayout::Kind;
+    if (record.layout.kind == Kind::exec) on_exec(record);
+    if (record.layout.kind != Kind::new_task || !ids_are_ours_) return;
+    if ((record.number(2) & CLONE_THREAD) != 0) return;
+    const auto pid = static_cast<std::int32_t>(record.number(0));
+    // Its exec may have been seen first, on another CPU.
+    const auto [entry, is_new] =
+        processes_.emplace(pid, Process{.pid = pid, .born_ns = record.time_ns});
+    if (is_new) schedule(pid, entry->second, record.time_ns + after_fork_ns);
 }
 
-void TaskWatcher::on_exec(const tracefs::Record& record) {
+void TaskWatcher::on_exec(const recording::SkimmedRecord& record) {
     ++execs_;
-    const std::int32_t id = record.tid;
+    const std::int32_t id = record.tid();
     if (!ids_are_ours_ && !processes_.contains(id)) return;
     Process& process = processes_.emplace(id, Process{.pid = id}).first->second;
     process.born_ns = std::max(process.born_ns, record.time_ns);

@@ -144,4 +144,18 @@ Result<EventLayout> parse_event_format(const model::EventFormat& format,
     return layout;
 }
 
+Result<> EventLayouts::update(std::span<const model::EventFormat> formats) {
+    for (std::size_t index = layouts_.size(); index < formats.size(); ++index) {
+        TRY_ASSIGN(EventLayout parsed, parse_event_format(formats[index]));
+        const EventLayout& layout = layouts_.emplace_back(std::move(parsed));
+        if (layout.id >= by_id_.size()) by_id_.resize(layout.id + 1);
+        by_id_[layout.id] = &layout;
+    }
+    return {};
+}
+
+bool EventLayouts::has(EventLayout::Kind kind) const {
+    return std::ranges::count(layouts_, kind, &EventLayout::kind) != 0;
+}
+
 }  // namespace upc::recording

@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
+#include "uprobe-count/base/diagnostic.hpp"
 #include "uprobe-count/model/part.hpp"
-#include "uprobe-count/tracefs/records.hpp"
 
 namespace upc::control {
 
@@ -22,7 +22,7 @@ public:
 
     // Call it after the part has gained a generation.
     void update();
-    void count(std::uint32_t cpu, std::span<const tracefs::Record> records);
+    void count_record(std::uint32_t cpu, std::uint64_t tag);
     void count_hits(std::uint32_t cpu, model::SiteIndex site, std::uint64_t hits);
 
     // Ends the window if it is long enough. Gives the rows to stop, if the budget is broken both in
@@ -46,8 +46,6 @@ private:
 
     const model::Part* part_;
     std::optional<double> budget_;
-    std::vector<tracefs::FieldPlace> tags_;  // of each probe event
-    std::size_t formats_seen_ = 0;
     std::vector<model::SiteIndex> site_of_tag_;
     std::vector<std::uint64_t> site_cost_ns_;
 

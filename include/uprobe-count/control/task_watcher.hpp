@@ -7,12 +7,11 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <span>
 #include <vector>
 
 #include "uprobe-count/control/semaphores.hpp"
 #include "uprobe-count/model/part.hpp"
-#include "uprobe-count/tracefs/records.hpp"
+#include "uprobe-count/recording/skimmer.hpp"
 
 namespace upc::control {
 
@@ -29,7 +28,7 @@ public:
 
     // A process that was there first: `id` as records have it, `pid` as /proc does.
     void add_root(std::int32_t id, std::int32_t pid, std::uint64_t now_ns);
-    void note(std::span<const tracefs::Record> records);
+    void note(const recording::SkimmedRecord& record);
     // Looks at the processes whose turn it is, and gives what has been learned since the last call.
     Facts look(std::uint64_t now_ns);
 
@@ -48,13 +47,10 @@ private:
         std::uint64_t next_look_ns = 0;
     };
 
-    void on_exec(const tracefs::Record& record);
+    void on_exec(const recording::SkimmedRecord& record);
     void schedule(std::int32_t id, Process& process, std::uint64_t time_ns);
     bool look_at(std::int32_t id, Process& process, std::uint64_t now_ns);
 
-    std::optional<tracefs::FieldPlace> new_task_;
-    std::optional<tracefs::FieldPlace> clone_flags_;
-    std::optional<tracefs::FieldPlace> exec_;
     std::vector<ShadowedSemaphore> semaphores_;
     bool ids_are_ours_;
     bool learns_ranks_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 #include "uprobe-count/base/bytes.hpp"
@@ -58,5 +59,23 @@ struct EventLayout {
 // With `wanted`, the layout is of kind `other` and has those fields, in order.
 Result<EventLayout> parse_event_format(const model::EventFormat& format,
                                        std::span<const char* const> wanted = {});
+
+// The layouts of a part's events. They stay where they are as more are added.
+class EventLayouts {
+public:
+    // Takes in those past the ones that it has.
+    Result<> update(std::span<const model::EventFormat> formats);
+
+    // Null for a record of an unknown event.
+    [[nodiscard]] const EventLayout* of(Bytes record) const {
+        const std::uint16_t id = event_id_of(record);
+        return id < by_id_.size() ? by_id_[id] : nullptr;
+    }
+    [[nodiscard]] bool has(EventLayout::Kind kind) const;
+
+private:
+    std::deque<EventLayout> layouts_;
+    std::vector<const EventLayout*> by_id_;
+};
 
 }  // namespace upc::recording

@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "uprobe-count/tracefs/records.hpp"
-
 namespace upc::tracefs {
 namespace {
 
@@ -47,20 +45,6 @@ TEST(Marker, GivesTheWriterWithAndWithoutTheProcessColumn) {
     EXPECT_EQ(find_marker_writer(" my-tool-78  (-------) [001] ..... 7.5: write: here\n", "here"),
               78);
     EXPECT_FALSE(find_marker_writer("# nothing\n", "here"));
-}
-
-TEST(Format, GivesAFieldsPlace) {
-    const std::string format =
-        "name: e\nID: 2401\nformat:\n"
-        "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
-        "\tfield:unsigned long __probe_ip;\toffset:8;\tsize:8;\tsigned:0;\n"
-        "\tfield:u32 tag;\toffset:16;\tsize:4;\tsigned:0;\n\n"
-        "print fmt: \"(%lx) tag=%u\", REC->__probe_ip, REC->tag\n";
-    const std::optional<FieldPlace> tag = find_field(format, "tag");
-    ASSERT_TRUE(tag);
-    EXPECT_EQ(tag->event_id, 2401);
-    EXPECT_EQ(tag->offset, 16U);
-    EXPECT_FALSE(find_field(format, "f0"));
 }
 
 }  // namespace

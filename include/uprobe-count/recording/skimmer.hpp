@@ -1,0 +1,55 @@
+// A glance at one CPU's pages as they leave the kernel, for what a writer must know at once: who
+// ran, and how often. Merging and pairing are the analysis's business.
+#pragma once
+
+#include "uprobe-count/recording/events.hpp"
+#include "uprobe-count/recording/pages.hpp"
+
+namespace upc::recording {
+
+// A record that has all the fields of its event.
+struct SkimmedRecord {
+    const EventLayout& layout;
+    Bytes bytes;
+    std::uint64_t time_ns = 0;
+
+    [[nodiscard]] std::int32_t tid() const { return thread_id_of(bytes); }
+    [[nodiscard]] std::uint64_t number(std::size_t field) const {
+        return layout.fields[field].number(bytes);
+    }
+    // Nothing unless it is a probe's.
+    [[nodiscard]] std::optional<std::uint64_t> tag() const {
+        if (layout.kind != EventLayout::Kind::probe) return std::nullopt;
+        return layout.tag.number(bytes);
+    }
+};
+
+class Skimmer {
+public:
+    static Result<Skimmer> create(const model::Part& part);
+    // Call it after the part has gained formats.
+    Result<> update(const model::Part& part) { return layouts_.update(part.formats); }
+
+    // Leaves out gaps, damage, and events that the part does not describe.
+    template <class Take>
+    void skim(Bytes pages, Take take) {
+        batch_.pages.assign(pages.begin(), pages.end());
+        decoder_.split(batch_);
+        for (const RecordPlace& place : batch_.records) {
+            if (place.is_gap()) continue;
+            const Bytes bytes = batch_.bytes_of(place);
+            const EventLayout* const layout = layouts_.of(bytes);
+            if (layout == nullptr || bytes.size() < layout->fixed_bytes) continue;
+            take(SkimmedRecord{*layout, bytes, place.time_ns});
+        }
+    }
+
+private:
+    explicit Skimmer(PageDecoder decoder) : decoder_(std::move(decoder)) {}
+
+    PageDecoder decoder_;
+    EventLayouts layouts_;
+    PageBatch batch_;
+};
+
+}  // namespace upc::recording
