@@ -87,7 +87,6 @@ std::string and_more(std::size_t count, std::size_t limit) {
 }  // namespace
 
 Result<> print_dry_run(const model::Plan& plan, bool as_json) {
-    TRY(control::check_size(plan));
     std::vector<control::ProbedFile> files;
     std::string text;
     for (const model::Binary& binary : plan.binaries) {

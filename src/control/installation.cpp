@@ -2,21 +2,12 @@
 
 #include <algorithm>
 
-#include "uprobe-count/base/text.hpp"
-#include "uprobe-count/base/units.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/processes.hpp"
 #include "uprobe-count/control/refusal.hpp"
 #include "uprobe-count/control/signals.hpp"
 
 namespace upc::control {
-
-Result<> check_size(const model::Plan& plan) {
-    if (plan.sites.size() <= max_sites) return {};
-    return error("these probes need {}, and the limit is {}", plural(plan.sites.size(), "site"),
-                 format_count(max_sites))
-        .hint("use a narrower pattern, --exclude or --count");
-}
 
 Result<Installation> Installation::define(const Lease& lease, model::Part& part,
                                           std::vector<model::SiteIndex> sites) {

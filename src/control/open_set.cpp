@@ -103,7 +103,7 @@ Result<> OpenSet::join(model::Plan plan) {
     if (!lease_ || !is_undisturbed(*lease_, part_)) return lost_its_probes();
     const model::Part before = part_;
     model::append(part_.plan, std::move(plan));
-    Result<> installed = check_size(part_.plan);
+    Result<> installed = plan::check_size(part_.plan.sites.size());
     if (installed) installed = install_more(before.plan.sites.size());
     if (!installed) {
         part_ = before;

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <filesystem>
 #include <set>
 
@@ -14,61 +13,19 @@
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/launcher.hpp"
 #include "uprobe-count/control/probed_file.hpp"
-#include "uprobe-count/tracefs/tracefs.hpp"
 
 namespace upc::control {
 namespace {
-
-constexpr std::string_view deleted_mark = " (deleted)";
-
-std::string proc_path(std::int32_t pid, std::string_view file) {
-    return fmt::format("/proc/{}/{}", pid, file);
-}
-
-std::string read_or_empty(const std::string& path) {
-    Result<std::string> text = read_file(path);
-    return text ? *std::move(text) : "";
-}
 
 std::string link_target(const std::string& path) {
     std::error_code ignored;
     return std::filesystem::read_symlink(path, ignored);
 }
 
-std::uint64_t hexadecimal(std::string_view text) {
-    std::uint64_t value = 0;
-    std::from_chars(text.data(), text.data() + text.size(), value, 16);
-    return value;
-}
-
-std::vector<std::int32_t> numbered_folders(const std::string& folder) {
-    std::vector<std::int32_t> numbers;
-    for (const std::string& name : tracefs::subfolders(folder)) {
-        if (const auto number = parse_unsigned(name)) {
-            numbers.push_back(static_cast<std::int32_t>(*number));
-        }
-    }
-    return numbers;
-}
-
-std::string status_field(std::int32_t tid, std::string_view name) {
-    const std::string status = read_or_empty(proc_path(tid, "status"));
-    for (const std::string_view line : split(status, '\n')) {
-        if (line.starts_with(name)) return std::string(trim(line.substr(name.size())));
-    }
-    return "";
-}
-
-// Once a process's first thread has ended, only the others' folders show its memory and root.
-std::int32_t living_thread(std::int32_t pid) {
-    const auto is_alive = [](std::int32_t tid) {
-        const std::string state = status_field(tid, "State:");
-        return !state.empty() && state[0] != 'Z' && state[0] != 'X';
-    };
-    if (is_alive(pid)) return pid;
-    const std::vector<std::int32_t> threads = threads_of(pid);
-    const auto found = std::ranges::find_if(threads, is_alive);
-    return found == threads.end() ? 0 : *found;
+// By `self`, since /proc may belong to another pid namespace.
+std::vector<FileMapping> own_mappings() {
+    const Result<std::string> maps = read_file("/proc/self/maps");
+    return parse_mappings(maps ? *maps : "");
 }
 
 std::string_view last_component(std::string_view path) {
@@ -133,68 +90,20 @@ std::string as_named_by(std::int32_t tid, const std::string& path) {
 
 }  // namespace
 
-std::vector<FileMapping> parse_mappings(std::string_view maps) {
-    std::vector<FileMapping> mappings;
-    for (const std::string_view line : split(maps, '\n')) {
-        const std::size_t slash = line.find('/');
-        const std::vector<std::string_view> words = split(line.substr(0, slash), ' ');
-        if (slash == std::string_view::npos || words.size() != 5) continue;
-        std::string_view path = line.substr(slash);
-        const bool deleted = path.ends_with(deleted_mark);
-        if (deleted) path.remove_suffix(deleted_mark.size());
-        mappings.push_back({.begin = hexadecimal(words[0]),
-                            .end = hexadecimal(words[0].substr(words[0].find('-') + 1)),
-                            .offset = hexadecimal(words[2]),
-                            .inode = parse_unsigned(words[4]).value_or(0),
-                            .writable = words[1].find('w') != std::string_view::npos,
-                            .executable = words[1].find('x') != std::string_view::npos,
-                            .deleted = deleted,
-                            .path = std::string(path)});
-    }
-    return mappings;
-}
-
-std::vector<FileMapping> mappings_of(std::int32_t pid) {
-    return parse_mappings(read_or_empty(proc_path(pid, "maps")));
-}
-
 std::vector<model::Mapping> code_mappings_of(std::int32_t pid, std::uint64_t time_ns) {
     std::vector<model::Mapping> code;
     for (FileMapping& mapping : mappings_of(pid)) {
         if (!mapping.executable) continue;
-        if (mapping.deleted) mapping.path += " (deleted)";  // the name may be another file's now
+        if (mapping.deleted) mapping.path += deleted_mark;  // the name may be another file's now
         code.push_back(
             {time_ns, pid, mapping.begin, mapping.end, {mapping.offset}, std::move(mapping.path)});
     }
     return code;
 }
 
-std::vector<std::int32_t> all_processes() {
-    return numbered_folders("/proc");
-}
-
-std::vector<std::int32_t> threads_of(std::int32_t pid) {
-    return numbered_folders(proc_path(pid, "task"));
-}
-
-std::optional<std::int32_t> process_of(std::int32_t tid) {
-    const std::optional<std::uint64_t> pid = parse_unsigned(status_field(tid, "Tgid:"));
-    return pid ? std::optional(static_cast<std::int32_t>(*pid)) : std::nullopt;
-}
-
-std::string thread_name(std::int32_t tid) {
-    std::string name = read_or_empty(proc_path(tid, "comm"));
-    if (name.ends_with('\n')) name.pop_back();
-    return name;
-}
-
 std::optional<std::int64_t> rank_of(std::int32_t pid) {
-    const auto placement = placement_in(read_or_empty(proc_path(pid, "environ")));
+    const auto placement = placement_in(read_proc(pid, "environ"));
     return placement ? std::optional(placement->rank) : std::nullopt;
-}
-
-bool is_running(std::int32_t pid) {
-    return living_thread(pid) != 0;
 }
 
 Result<std::vector<std::int32_t>> parse_processes(std::span<const std::string> lists) {
@@ -239,7 +148,7 @@ void look_through(std::span<const std::int32_t> pids, plan::Request& request) {
             }
         }
         if (pid != pids.front()) continue;
-        const std::string environment = read_or_empty(proc_path(tid, "environ"));
+        const std::string environment = read_proc(tid, "environ");
         request.open.search = {
             .root = root,
             .program = as_named_by(tid, link_target(proc_path(tid, "exe"))),
@@ -276,22 +185,21 @@ std::vector<std::string> unprobed_copies(std::int32_t pid, const model::Plan& pl
 }
 
 bool tool_loads_file_named_like(std::string_view path) {
-    return std::ranges::any_of(
-        parse_mappings(read_or_empty("/proc/self/maps")), [&](const FileMapping& mapping) {
-            return mapping.executable && last_component(mapping.path) == last_component(path);
-        });
+    return std::ranges::any_of(own_mappings(), [&](const FileMapping& mapping) {
+        return mapping.executable && last_component(mapping.path) == last_component(path);
+    });
 }
 
 bool tool_loads(const model::Binary& binary) {
-    return std::ranges::any_of(
-        parse_mappings(read_or_empty("/proc/self/maps")), [&](const FileMapping& mapping) {
-            const auto identity = mapping.executable ? identity_at(mapping.path) : std::nullopt;
-            return identity && is_same_inode(*identity, binary.identity);
-        });
+    return std::ranges::any_of(own_mappings(), [&](const FileMapping& mapping) {
+        const auto identity = mapping.executable ? identity_at(mapping.path) : std::nullopt;
+        return identity && is_same_inode(*identity, binary.identity);
+    });
 }
 
 std::string tool_thread_name() {
-    const std::string name(trim(read_or_empty("/proc/self/comm")));
+    const Result<std::string> comm = read_file("/proc/self/comm");
+    const std::string name(comm ? trim(*comm) : "");
     const bool is_safe = !name.empty() && name.find_first_of("\"\\\n") == std::string::npos;
     return is_safe ? name : "uprobe-count";
 }

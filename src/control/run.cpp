@@ -289,7 +289,6 @@ Run::Run(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
 Run::~Run() = default;
 
 Result<std::unique_ptr<Run>> Run::prepare(model::Plan plan, RunRequest request) {
-    TRY(check_size(plan));
     TRY_ASSIGN(tracefs::Tracefs tracefs, tracefs::Tracefs::open());
     auto contents = std::make_unique<Contents>(std::move(tracefs), std::move(request));
     TRY(contents->arm(std::move(plan)));

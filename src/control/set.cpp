@@ -154,7 +154,6 @@ Result<Collected> collect_set(const std::string& name) {
 }
 
 Result<SetView> add_to_set(const std::string& name, model::Plan plan, const SetSettings& settings) {
-    TRY(check_size(plan));
     TRY(tracefs::Tracefs::open());  // so that a user without the right gets no folder
     TRY_ASSIGN(const std::unique_ptr<OpenSet> set, OpenSet::open(name, true));
     SetView view;

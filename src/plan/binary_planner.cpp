@@ -14,15 +14,6 @@ namespace {
 
 using resolve::Place;
 
-// The kernel walks all definitions for each new one: 20,000 take seconds and this many, minutes.
-constexpr std::size_t max_sites = 200'000;
-
-Diagnostic too_many(std::size_t count, std::string_view what) {
-    return error("the probes need {}; the limit is {}", plural(count, what),
-                 format_count(max_sites))
-        .hint("narrow the pattern, or leave functions out with --exclude");
-}
-
 // A function that both has an r: and is the tail target of one with exit sites would end after its
 // caller. It shares those sites instead, which is cheaper too.
 void share_tail_targets(Workbench& bench, const Wishes& wishes) {
@@ -110,7 +101,8 @@ public:
           strict_(wishes_.strict_arguments) {}
 
     Result<> run(BinaryOutcome& outcome) {
-        if (wishes_.rows.size() > max_sites) return too_many(wishes_.rows.size(), "function");
+        TRY(check_size(
+            wishes_.rows.size()));  // before the work, since nearly every row needs a site
         model::Plan& plan = outcome.plan;
         plan.skipped = std::move(wishes_.skipped);
         share_tail_targets(bench_, wishes_);
@@ -150,8 +142,7 @@ private:
         if (bench_.filter != nullptr) apply_filter(draft);
         for (Placement& placement : draft.placements) table_.add(std::move(placement));
         plan.rows.push_back(std::move(draft.row));
-        if (table_.size() > max_sites) return too_many(table_.size(), "site");
-        return {};
+        return check_size(table_.size());
     }
 
     void apply_filter(RowDraft& draft) {

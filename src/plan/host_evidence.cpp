@@ -3,8 +3,7 @@
 #include <filesystem>
 #include <set>
 
-#include "uprobe-count/base/file.hpp"
-#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/proc.hpp"
 #include "uprobe-count/plan/evidence.hpp"
 
 namespace upc::plan {
@@ -68,18 +67,16 @@ std::string file_name(const elf::File& file) {
 }
 
 // The executable files of a process, by paths that open them as it sees them.
-std::set<std::string> files_mapped_by(const std::string& process,
+std::set<std::string> files_mapped_by(std::int32_t pid,
                                       std::optional<std::uint64_t> only_if_inode) {
-    const Result<std::string> maps = read_file(process + "/maps");
     std::set<std::string> paths;
-    if (!maps) return paths;
     bool qualifies = !only_if_inode;
-    for (const std::string_view line : split(*maps, '\n')) {
-        const std::vector<std::string_view> words = split(line, ' ');
-        if (words.size() < 6 || words[1].find('x') == std::string_view::npos || words[5][0] != '/')
-            continue;
-        qualifies |= parse_unsigned(words[4]) == only_if_inode;
-        paths.insert(fmt::format("{}/root{}", process, line.substr(words[5].data() - line.data())));
+    for (const FileMapping& mapping : mappings_of(pid)) {
+        if (!mapping.executable) continue;
+        qualifies |= mapping.inode == only_if_inode;
+        // The mark keeps a newer file of that name from being examined in its place.
+        paths.insert(fmt::format("{}{}{}", proc_path(pid, "root"), mapping.path,
+                                 mapping.deleted ? deleted_mark : ""));
     }
     if (!qualifies) paths.clear();
     return paths;
@@ -177,11 +174,9 @@ void add_library_hosts(Examiner& examiner, const elf::File& library, const Hosts
     }
     if (!has_host)
         examiner.object("the command does not load this library itself, so its hosts are unknown");
-    std::error_code failure;
-    for (std::filesystem::directory_iterator entry("/proc", failure), end;
-         entry != end && !examiner.has_objection(); entry.increment(failure)) {
-        if (!parse_unsigned(entry->path().filename().string())) continue;
-        examiner.add_mapped(files_mapped_by(entry->path(), library.identity().inode));
+    for (const std::int32_t pid : all_processes()) {
+        if (examiner.has_objection()) return;
+        examiner.add_mapped(files_mapped_by(pid, library.identity().inode));
     }
 }
 
@@ -199,7 +194,7 @@ HostEvidence examine_hosts(const resolve::Binary& binary, const Hosts& hosts,
         add_library_hosts(examiner, file, hosts);
     }
     for (const int pid : hosts.pids) {
-        examiner.add_mapped(files_mapped_by(fmt::format("/proc/{}", pid), std::nullopt));
+        examiner.add_mapped(files_mapped_by(living_thread(pid), std::nullopt));
     }
     return examiner.finish();
 }

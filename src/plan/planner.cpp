@@ -5,6 +5,7 @@
 
 #include "binary_planner.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
 #include "uprobe-count/plan/site_table.hpp"
 
 namespace upc::plan {
@@ -42,6 +43,13 @@ Diagnostic nothing_to_probe(const model::Plan& plan) {
 
 }  // namespace
 
+Result<> check_size(std::size_t sites) {
+    if (sites <= max_sites) return {};
+    return error("these probes need more than {} sites, which is the limit",
+                 format_count(max_sites))
+        .hint("use a narrower pattern, --exclude or --count");
+}
+
 Result<Outcome> make_plan(const Request& request) {
     std::optional<filter::Condition> condition;
     if (!trim(request.filter).empty()) {
@@ -59,6 +67,7 @@ Result<Outcome> make_plan(const Request& request) {
         if (one.unused_filter) unused_filters.push_back(*one.unused_filter);
         std::ranges::move(one.warnings, std::back_inserter(outcome.warnings));
         model::append(outcome.plan, std::move(one.plan));
+        TRY(check_size(outcome.plan.sites.size()));
     }
     if (outcome.plan.rows.empty()) return nothing_to_probe(outcome.plan);
     if (unused_filters.size() == binaries.size()) return unused_filters.front();

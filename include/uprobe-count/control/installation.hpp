@@ -12,10 +12,6 @@
 
 namespace upc::control {
 
-// Defining a site walks the kernel's list of all the others, so this many take minutes.
-constexpr std::size_t max_sites = 100'000;
-Result<> check_size(const model::Plan& plan);
-
 // One generation on its way into the kernel. The lease and the part must outlive it.
 class Installation {
 public:

@@ -51,6 +51,10 @@ struct Outcome {
     std::vector<Diagnostic> warnings;
 };
 
+// Defining a site walks the kernel's list of all the others, so this many take minutes.
+constexpr std::size_t max_sites = 100'000;
+Result<> check_size(std::size_t sites);
+
 // Reads files and /proc. Changes nothing and needs no privilege.
 Result<Outcome> make_plan(const Request& request);
 

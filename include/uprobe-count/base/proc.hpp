@@ -1,0 +1,44 @@
+// Processes, as /proc shows them. One that is gone has no threads, files or name.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace upc {
+
+std::string proc_path(std::int32_t pid, std::string_view file);
+// Empty where it cannot be read.
+std::string read_proc(std::int32_t pid, std::string_view file);
+
+// What the kernel adds to the path of a file that no longer has it.
+constexpr std::string_view deleted_mark = " (deleted)";
+
+// A line of /proc/PID/maps that has a file.
+struct FileMapping {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t inode = 0;
+    bool writable = false;
+    bool executable = false;
+    bool deleted = false;
+    std::string path;  // without deleted_mark
+};
+
+std::vector<FileMapping> parse_mappings(std::string_view maps);
+std::vector<FileMapping> mappings_of(std::int32_t pid);
+
+std::vector<std::int32_t> all_processes();
+std::vector<std::int32_t> threads_of(std::int32_t pid);
+std::optional<std::int32_t> process_of(std::int32_t tid);
+std::string thread_name(std::int32_t tid);
+// Once a process's first thread has ended, only the others' folders show its memory and root.
+// 0 if there is none.
+std::int32_t living_thread(std::int32_t pid);
+// False for a zombie too.
+bool is_running(std::int32_t pid);
+
+}  // namespace upc

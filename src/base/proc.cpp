@@ -1,0 +1,109 @@
+#include "uprobe-count/base/proc.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+
+#include "uprobe-count/base/file.hpp"
+#include "uprobe-count/base/text.hpp"
+
+namespace upc {
+namespace {
+
+std::uint64_t hexadecimal(std::string_view text) {
+    std::uint64_t value = 0;
+    std::from_chars(text.data(), text.data() + text.size(), value, 16);
+    return value;
+}
+
+std::vector<std::int32_t> numbered_folders(const std::string& folder) {
+    std::vector<std::int32_t> numbers;
+    std::error_code failure;
+    for (std::filesystem::directory_iterator entry(folder, failure), end; entry != end;
+         entry.increment(failure)) {
+        if (const auto number = parse_unsigned(entry->path().filename().native())) {
+            numbers.push_back(static_cast<std::int32_t>(*number));
+        }
+    }
+    return numbers;
+}
+
+std::string status_field(std::int32_t tid, std::string_view name) {
+    const std::string status = read_proc(tid, "status");
+    for (const std::string_view line : split(status, '\n')) {
+        if (line.starts_with(name)) return std::string(trim(line.substr(name.size())));
+    }
+    return "";
+}
+
+}  // namespace
+
+std::string proc_path(std::int32_t pid, std::string_view file) {
+    return fmt::format("/proc/{}/{}", pid, file);
+}
+
+std::string read_proc(std::int32_t pid, std::string_view file) {
+    Result<std::string> text = read_file(proc_path(pid, file));
+    return text ? *std::move(text) : "";
+}
+
+std::vector<FileMapping> parse_mappings(std::string_view maps) {
+    std::vector<FileMapping> mappings;
+    for (const std::string_view line : split(maps, '\n')) {
+        const std::size_t slash = line.find('/');
+        const std::vector<std::string_view> words = split(line.substr(0, slash), ' ');
+        if (slash == std::string_view::npos || words.size() != 5) continue;
+        std::string_view path = line.substr(slash);
+        const bool deleted = path.ends_with(deleted_mark);
+        if (deleted) path.remove_suffix(deleted_mark.size());
+        mappings.push_back({.begin = hexadecimal(words[0]),
+                            .end = hexadecimal(words[0].substr(words[0].find('-') + 1)),
+                            .offset = hexadecimal(words[2]),
+                            .inode = parse_unsigned(words[4]).value_or(0),
+                            .writable = words[1].find('w') != std::string_view::npos,
+                            .executable = words[1].find('x') != std::string_view::npos,
+                            .deleted = deleted,
+                            .path = std::string(path)});
+    }
+    return mappings;
+}
+
+std::vector<FileMapping> mappings_of(std::int32_t pid) {
+    return parse_mappings(read_proc(pid, "maps"));
+}
+
+std::vector<std::int32_t> all_processes() {
+    return numbered_folders("/proc");
+}
+
+std::vector<std::int32_t> threads_of(std::int32_t pid) {
+    return numbered_folders(proc_path(pid, "task"));
+}
+
+std::optional<std::int32_t> process_of(std::int32_t tid) {
+    const std::optional<std::uint64_t> pid = parse_unsigned(status_field(tid, "Tgid:"));
+    return pid ? std::optional(static_cast<std::int32_t>(*pid)) : std::nullopt;
+}
+
+std::string thread_name(std::int32_t tid) {
+    std::string name = read_proc(tid, "comm");
+    if (name.ends_with('\n')) name.pop_back();
+    return name;
+}
+
+std::int32_t living_thread(std::int32_t pid) {
+    const auto is_alive = [](std::int32_t tid) {
+        const std::string state = status_field(tid, "State:");
+        return !state.empty() && state[0] != 'Z' && state[0] != 'X';
+    };
+    if (is_alive(pid)) return pid;
+    const std::vector<std::int32_t> threads = threads_of(pid);
+    const auto found = std::ranges::find_if(threads, is_alive);
+    return found == threads.end() ? 0 : *found;
+}
+
+bool is_running(std::int32_t pid) {
+    return living_thread(pid) != 0;
+}
+
+}  // namespace upc
