@@ -13,7 +13,6 @@
 #include "pairer.hpp"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace upc::analysis {
 namespace {
@@ -171,23 +170,6 @@ void Pairer::on_hit(const Record& record, ThreadState& thread, bool follows_gap)
     }
 }
 
-// Calls that are open at a frame that is entered again never returned, unless they jumped here.
-[[gnu::noinline]] void Pairer::settle_frame(const Step& step, ProbeHit hit, std::uint64_t address,
-                                            std::uint64_t goroutine) {
-    const FrameKey frame{address, goroutine, hit.thread.process};
-    const std::vector<model::Site>& sites = state_.part->plan.sites;
-    for (OpenCall* next = open_.candidates(frame); next != nullptr;) {
-        OpenCall& earlier = *std::exchange(next, next->next);
-        if (earlier.frame != frame) continue;
-        const model::Action& began = sites[earlier.entry.site].actions[earlier.entry.action];
-        const model::Action& begins = sites[hit.record.site->index].actions[step.action];
-        if (earlier.row == step.row ||
-            !std::ranges::binary_search(began.continues_in, begins.function)) {
-            give_up(earlier, Outcome::abandoned);
-        }
-    }
-}
-
 [[gnu::always_inline]] inline void Pairer::enter(const Step& step, ProbeHit hit, Strand& strand,
                                                  FrameKey frame, bool after_tail_jump) {
     if (strand.top != nullptr && strand.top->frame.address < frame.address) {
@@ -322,121 +304,6 @@ void Pairer::count_alone(const Step& step, ProbeHit hit, const Place& place, Out
     call_.exit = {};
     call_.claims = nullptr;
     deliver();
-}
-
-[[gnu::always_inline]] inline void Pairer::describe(const OpenCall& open, const Thread& thread,
-                                                    Outcome outcome) {
-    call_.id = open.id;
-    call_.row = open.row;
-    call_.announced = !open.hidden;
-    call_.outcome = outcome;
-    call_.thread = &thread;
-    call_.goroutine = open.frame.goroutine;
-    call_.cpu = open.cpu;
-    call_.depth = open.depth;
-    call_.path = open.path;
-    call_.time_ns = open.time_ns;
-    call_.frame_address = open.frame.address;
-    call_.duration = {};
-    call_.self = {};
-    call_.off_cpu.reset();
-    call_.entry = open.entry;
-    call_.stack = open.stack;
-    call_.exit = {};
-    call_.claims = nullptr;
-}
-
-[[gnu::always_inline]] inline bool Pairer::deliver() {
-    const Predicate* const filter = table_.rows[call_.row].filter.get();
-    if (filter != nullptr && !filter->holds(call_)) {
-        for (CallSink* sink : entry_sinks_) sink->on_withdrawn(call_.id);
-        return false;
-    }
-    for (CallSink* sink : sinks_) sink->on_call(call_);
-    return true;
-}
-
-[[gnu::always_inline]] inline void Pairer::remove(OpenCall& open) {
-    if (open.crossed || !open.claims.empty()) hand_on(open);
-    --open.strand->open_calls;
-    --table_.rows[open.row].open_calls;
-    open_.remove(open);
-}
-
-void Pairer::give_up(OpenCall& open, Outcome outcome) {
-    // The bottom of a stack can go without disturbing the rest, which matters in a deep recursion.
-    const bool is_bottom = open.below.get() == nullptr && open.strand->top != &open;
-    if (outcome != Outcome::evicted || !is_bottom) park(open);
-    if (!open.hidden) {
-        const ThreadState* const thread = threads_.find(open.tid);
-        const Thread gone{.tid = open.tid};
-        describe(open, thread != nullptr ? thread->identity : gone, outcome);
-        deliver();
-    }
-    remove(open);
-}
-
-// A quarter at a time, so that the search is rare. Parked calls go first: most will never return.
-void Pairer::evict() {
-    std::vector<OpenCall*> calls = open_.all();
-    std::ranges::reverse(calls);
-    const auto unparked = std::ranges::stable_partition(calls, &OpenCall::parked);
-    const std::size_t parked = calls.size() - unparked.size();
-    const std::size_t quarter = calls.size() / 4 + 1;
-    calls.resize(parked > quarter / 4 ? std::min(parked, quarter) : quarter);
-    for (OpenCall* call : calls) give_up(*call, Outcome::evicted);
-}
-
-void Pairer::begin_gap(std::uint32_t cpu) {
-    ++open_gaps_;
-    if (walker_ != nullptr) walker_->on_gap_begin();
-    end_all(Outcome::lost);
-    // The entry that such a jump led to may be lost, and it must not cancel a later one.
-    const auto forget_jumps = [cpu](Strand& strand) {
-        std::erase_if(strand.jumps, [cpu](const PendingJump& jump) { return jump.cpu == cpu; });
-    };
-    for (auto& [key, strand] : goroutines_) forget_jumps(strand);
-    for (auto& [tid, thread] : threads_.all()) {
-        forget_jumps(thread.strand);
-        thread.activity = ThreadState::Activity::running;
-    }
-}
-
-void Pairer::end_thread(ThreadState& thread) {
-    Strand& strand = thread.strand;
-    strand.jumps.clear();
-    while (strand.top != nullptr) give_up(*strand.top, Outcome::abandoned);
-    if (strand.open_calls == 0) return;
-    for (OpenCall* call : open_.all()) {
-        if (call->strand == &strand) give_up(*call, Outcome::abandoned);
-    }
-}
-
-void Pairer::end_process(std::int32_t process) {
-    const auto first = goroutines_.lower_bound({process, 0});
-    const auto past = goroutines_.upper_bound({process, UINT64_MAX});
-    if (first == past) return;
-    for (OpenCall* call : open_.all()) {
-        if (call->frame.process == process && call->frame.goroutine != 0) {
-            give_up(*call, Outcome::abandoned);
-        }
-    }
-    goroutines_.erase(first, past);
-}
-
-void Pairer::end_all(Outcome outcome) {
-    const std::vector<OpenCall*> calls = open_.all();
-    // One whose caller has ended without it was skipped, and so were the calls inside that one.
-    std::unordered_set<const OpenCall*> skipped;
-    for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
-        const CallLink caller = (*call)->caller;
-        if (outcome == Outcome::unfinished && (*call)->parked && caller.call != nullptr &&
-            (caller.get() == nullptr || skipped.contains(caller.call))) {
-            skipped.insert(*call);
-        }
-    }
-    for (OpenCall* call : calls)
-        give_up(*call, skipped.contains(call) ? Outcome::abandoned : outcome);
 }
 
 Strand& Pairer::goroutine_strand(std::int32_t process, std::uint64_t goroutine) {

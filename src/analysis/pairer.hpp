@@ -91,4 +91,43 @@ private:
     Call call_;  // the one being delivered
 };
 
+[[gnu::always_inline]] inline void Pairer::describe(const OpenCall& open, const Thread& thread,
+                                                    Call::Outcome outcome) {
+    call_.id = open.id;
+    call_.row = open.row;
+    call_.announced = !open.hidden;
+    call_.outcome = outcome;
+    call_.thread = &thread;
+    call_.goroutine = open.frame.goroutine;
+    call_.cpu = open.cpu;
+    call_.depth = open.depth;
+    call_.path = open.path;
+    call_.time_ns = open.time_ns;
+    call_.frame_address = open.frame.address;
+    call_.duration = {};
+    call_.self = {};
+    call_.off_cpu.reset();
+    call_.entry = open.entry;
+    call_.stack = open.stack;
+    call_.exit = {};
+    call_.claims = nullptr;
+}
+
+[[gnu::always_inline]] inline bool Pairer::deliver() {
+    const Predicate* const filter = table_.rows[call_.row].filter.get();
+    if (filter != nullptr && !filter->holds(call_)) {
+        for (CallSink* sink : entry_sinks_) sink->on_withdrawn(call_.id);
+        return false;
+    }
+    for (CallSink* sink : sinks_) sink->on_call(call_);
+    return true;
+}
+
+[[gnu::always_inline]] inline void Pairer::remove(OpenCall& open) {
+    if (open.crossed || !open.claims.empty()) hand_on(open);
+    --open.strand->open_calls;
+    --table_.rows[open.row].open_calls;
+    open_.remove(open);
+}
+
 }  // namespace upc::analysis
