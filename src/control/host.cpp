@@ -64,14 +64,15 @@ void stamp_start(model::Origin& origin) {
 
 Result<model::Part> begin_part(const tracefs::Instance& instance,
                                std::optional<std::uint64_t> buffer_bytes,
-                               const std::optional<Placement>& placement) {
+                               const std::optional<Placement>& placement, bool leave_buffer) {
     const Machine machine = {
         .memory_bytes =
             static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
         .cpus = static_cast<std::uint64_t>(std::max(::sysconf(_SC_NPROCESSORS_ONLN), 1L))};
     model::Part part;
     TRY_ASSIGN(part.buffer_bytes, choose_buffer_bytes(buffer_bytes, machine, placement));
-    TRY(instance.prepare(part.buffer_bytes));
+    if (!leave_buffer) TRY(instance.prepare_buffer(part.buffer_bytes));
+    TRY(instance.prepare());
     part.page_bytes = instance.page_bytes();
     TRY_ASSIGN(part.header_page, read_file(instance.path("events/header_page")));
 

@@ -1,6 +1,7 @@
 #include "uprobe-count/control/installation.hpp"
 
 #include <algorithm>
+#include <future>
 
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/processes.hpp"
@@ -10,18 +11,19 @@
 namespace upc::control {
 
 Result<Installation> Installation::define(const Lease& lease, model::Part& part,
-                                          std::vector<model::SiteIndex> sites) {
+                                          std::vector<model::SiteIndex> sites,
+                                          const std::function<Result<>()>& meanwhile) {
     Installation installation(lease, part);
     part.generations.push_back(next_generation(part, std::move(sites)));
     installation.events_ = pack(part.plan, part.generations.back(), lease.group());
-    if (const Result<> defined = installation.define_all(); !defined) {
+    if (const Result<> defined = installation.define_all(meanwhile); !defined) {
         installation.withdraw();
         return defined.error();
     }
     return installation;
 }
 
-Result<> Installation::define_all() {
+Result<> Installation::define_all(const std::function<Result<>()>& meanwhile) {
     const model::Plan& plan = part_->plan;
     for (const model::SiteIndex site : part_->generations.back().sites) {
         const std::uint32_t binary = plan.sites[site].binary;
@@ -29,11 +31,19 @@ Result<> Installation::define_all() {
         TRY_ASSIGN(ProbedFile file, ProbedFile::open(plan.binaries[binary]));
         files_.emplace(binary, std::move(file));
     }
+    // For each site the kernel seeks its event in a list of all sites, so the first of each go
+    // first.
     for (const PackedEvent& event : events_) {
-        TRY(define_event(lease_->group(), event.name, event.sites));
+        TRY(define_event(lease_->group(), event.name, std::span(event.sites).first(1)));
         TRY_ASSIGN(std::string format, lease_->instance().format(lease_->group(), event.name));
         part_->formats.push_back({lease_->group(), event.name, std::move(format)});
     }
+    std::future<Result<>> other_work;
+    if (meanwhile) other_work = std::async(std::launch::async | std::launch::deferred, meanwhile);
+    for (const PackedEvent& event : events_) {
+        TRY(define_event(lease_->group(), event.name, std::span(event.sites).subspan(1)));
+    }
+    if (meanwhile) TRY(other_work.get());
     for (const auto& [binary, file] : files_) TRY(file.check_unchanged());
     return {};
 }

@@ -85,7 +85,7 @@ Result<> Run::Contents::arm(model::Plan plan) {
     remove_dead_runs(tracefs);
     TRY_ASSIGN(Lease acquired, Lease::acquire(tracefs, new_run_owner()));
     const tracefs::Instance& instance = lease.emplace(std::move(acquired)).instance();
-    TRY_ASSIGN(part, begin_part(instance, request.buffer_bytes, request.placement));
+    TRY_ASSIGN(part, begin_part(instance, request.buffer_bytes, request.placement, true));
     part.plan = std::move(plan);
     if (request.launch) part.origin.command = request.launch->arguments;
 
@@ -95,7 +95,11 @@ Result<> Run::Contents::arm(model::Plan plan) {
     }
     // So that a running process is never seen with its entries probed and its exits not yet.
     TRY(instance.set_recording(false));
-    TRY_ASSIGN(Installation probes, Installation::define(*lease, part, sites_from(part.plan, 0)));
+    const auto prepare_buffer = [&instance, bytes = part.buffer_bytes] {
+        return instance.prepare_buffer(bytes);
+    };
+    TRY_ASSIGN(Installation probes,
+               Installation::define(*lease, part, sites_from(part.plan, 0), prepare_buffer));
     Calibrator calibrator(*lease, part);
     TRY(probes.enable());
     prepare_to_read();

@@ -56,7 +56,7 @@ Result<> Instance::vacate() const {
     return clear();
 }
 
-Result<> Instance::prepare(std::uint64_t bytes_per_cpu) const {
+Result<> Instance::prepare_buffer(std::uint64_t bytes_per_cpu) const {
     // Only `mono` is in nanoseconds, agrees across CPUs and can be read from user space.
     TRY(append_to(path("trace_clock"), "mono"));
     if (const Result<> sized =
@@ -66,6 +66,10 @@ Result<> Instance::prepare(std::uint64_t bytes_per_cpu) const {
             .note(fmt::format("asked for {} on each CPU", format_size(bytes_per_cpu)))
             .hint("choose a smaller --buffer-size");
     }
+    return {};
+}
+
+Result<> Instance::prepare() const {
     // A new instance copies the top level's options. Overwriting marks each gap in the stream,
     // which dropping does not. record-cmd and record-tgid are never turned off: the kernel would
     // do that to the events of every instance (trace_event_enable_cmd_record).

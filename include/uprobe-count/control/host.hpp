@@ -17,10 +17,12 @@ bool in_initial_pid_namespace();
 
 // Sets a part's start to now.
 void stamp_start(model::Origin& origin);
-// Readies the instance, and gives a part that says where and how it will be recorded.
+// Gives a part that says where and how it will be recorded, and readies the instance for it. With
+// `leave_buffer`, Instance::prepare_buffer() is left to the caller.
 Result<model::Part> begin_part(const tracefs::Instance& instance,
                                std::optional<std::uint64_t> buffer_bytes,
-                               const std::optional<Placement>& placement);
+                               const std::optional<Placement>& placement,
+                               bool leave_buffer = false);
 
 struct Machine {
     std::uint64_t memory_bytes = 0;

@@ -16,9 +16,11 @@ namespace upc::control {
 class Installation {
 public:
     // Defines the sites as the part's next generation, and adds that and its formats to the part.
-    // If it fails, the part and the kernel are as they were.
+    // If it fails, the part and the kernel are as they were. `meanwhile` is for work that only
+    // waits: it runs on another thread, once the events exist and their sites are being added.
     static Result<Installation> define(const Lease& lease, model::Part& part,
-                                       std::vector<model::SiteIndex> sites);
+                                       std::vector<model::SiteIndex> sites,
+                                       const std::function<Result<>()>& meanwhile = {});
 
     // Enables it in the lease's own instance.
     Result<> enable();
@@ -30,7 +32,7 @@ public:
 private:
     Installation(const Lease& lease, model::Part& part) : lease_(&lease), part_(&part) {}
 
-    Result<> define_all();
+    Result<> define_all(const std::function<Result<>()>& meanwhile);
     Result<> define_event(const std::string& group, const std::string& event,
                           std::span<const TaggedSite> sites) const;
     void set_filter(const PackedEvent& event);

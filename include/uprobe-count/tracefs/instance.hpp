@@ -31,8 +31,10 @@ public:
     // For an instance that may not be removed: no events, no pid filter, next to no buffer.
     Result<> vacate() const;
 
-    // Sets the clock, the size and the options that readers rely on. Empties the buffer.
-    Result<> prepare(std::uint64_t bytes_per_cpu) const;
+    // Sets the options that readers rely on.
+    Result<> prepare() const;
+    // Sets the clock and the size, which empties the buffer and waits for grace periods.
+    Result<> prepare_buffer(std::uint64_t bytes_per_cpu) const;
     Result<> set_option(std::string_view option) const;
     Result<> set_recording(bool on) const;
     [[nodiscard]] bool is_recording() const;
