@@ -64,11 +64,6 @@ std::optional<Value> constant_named(std::string_view word) {
     return std::nullopt;
 }
 
-char unescape(char c) {
-    const std::size_t known = std::string_view("ntr0").find(c);
-    return known == std::string_view::npos ? c : std::string_view("\n\t\r\0", 4)[known];
-}
-
 class Parser {
 public:
     explicit Parser(const Span& where) : where_(where), text_(where.covered()) {}
@@ -163,16 +158,33 @@ private:
         return inner;
     }
 
+    // From a backslash to the escape's last character.
+    char take_escape() {
+        const char letter = text_[++at_];
+        const std::string_view digits = text_.substr(at_ + 1, letter == 'x' ? 2 : 0);
+        std::uint8_t code = 0;
+        const char* const end =
+            std::from_chars(digits.data(), digits.data() + digits.size(), code, 16).ptr;
+        at_ += end - digits.data();
+        if (end != digits.data()) return static_cast<char>(code);
+        const std::size_t known = std::string_view("ntr0").find(letter);
+        return known == std::string_view::npos ? letter : std::string_view("\n\t\r\0", 4)[known];
+    }
+
     Result<Condition> quoted() {
         const std::size_t begin = at_++;
         Value value{.kind = Value::Kind::text};
         for (; at_ < text_.size() && text_[at_] != text_[begin]; ++at_) {
             const bool escaped = text_[at_] == '\\' && at_ + 1 < text_.size();
-            value.text += escaped ? unescape(text_[++at_]) : text_[at_];
+            value.text += escaped ? take_escape() : text_[at_];
         }
         if (at_ == text_.size()) return error("this text is never closed").at(span(begin, at_));
         // 'x' is a character or a text, whichever it is compared with.
-        if (text_[begin] == '\'' && value.text.size() == 1) value.integer = value.text.front();
+        if (text_[begin] == '\'' && value.text.size() == 1) {
+            value.integer = value.text.front();
+            if (value.integer == 0)
+                value = {.kind = Value::Kind::signed_integer};  // no text holds it
+        }
         return Condition{.literal = std::move(value), .span = span(begin, ++at_)};
     }
 

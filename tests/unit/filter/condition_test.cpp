@@ -54,6 +54,12 @@ TEST(Filter, Holds) {
     }
 }
 
+TEST(Filter, TakesEscapesAsInC) {
+    EXPECT_TRUE(holds_for_sample(R"(name == "\x61\x22b")"));
+    EXPECT_TRUE(holds_for_sample(R"(level == '\x2' && req->id < '\0')"));
+    EXPECT_EQ(refused(R"(n == '\0')"), "accepted");
+}
+
 TEST(Filter, DoesNotHold) {
     for (const char* text :
          {"$retval == 0", "$retval != 0", "absent < 1", "level & FAIL", "cut == \"long\"",
