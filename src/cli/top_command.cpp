@@ -176,15 +176,9 @@ Result<int> top(const TopFlags& flags, const Invocation& invocation) {
     if (request.interval_ns < least_interval_ns || request.interval_ns > longest_interval_ns) {
         return bad_option_value("--interval", flags.interval, "from 0.1 to 3600 seconds");
     }
-    if (invocation.operands.empty()) {
-        TRY(refuse_run_options(flags, invocation));
-        return watch_set(flags, request);
-    }
-    Result<int> status = watch_run(flags, request, invocation);
-    if (status || status.error().wrong_usage) return status;
-    // As with `run`, a status of 1 would be taken for the command's.
-    print_error(status.error());
-    return status_run_failure;
+    if (!invocation.operands.empty()) return watch_run(flags, request, invocation);
+    TRY(refuse_run_options(flags, invocation));
+    return watch_set(flags, request);
 }
 
 }  // namespace
@@ -207,7 +201,7 @@ Command top_command() {
             "Without operands, shows the probe set. With them, it traces a command or a running "
             "process as `run` does, and prints the same table at the end. The command's output is "
             "kept until then, with its last line on the screen, and it reads nothing from the "
-            "terminal. The exit status is then as for `run`.\n\n"
+            "terminal. The exit status is then the command's.\n\n"
             "CALLS/S, MEAN, P99 and MAX are of the last interval; the key `a` makes them, like the "
             "other columns, count from the start. The keys r, m, p, x, c, t, s and n sort by rate, "
             "mean, p99, max, calls, total, self and name, and reverse the order when pressed "

@@ -165,10 +165,10 @@ def test_errors(build, tool, terminal):
     terminal.shows("^error: .*probe")
 
 
-def test_with_a_binary_its_own_failure_is_not_a_commands_status(build, tool):
+def test_with_a_binary_it_fails_before_starting_the_command(build, tool):
     program = build.c(PROGRAM)
-    assert "no function" in tool("top", program, "nothing_like_it", status=125).stderr
-    assert "needs a terminal" in tool("top", program, "busy", status=125).stderr
+    assert "no function" in tool("top", program, "nothing_like_it", status=1).stderr
+    assert "needs a terminal" in tool("top", program, "busy", status=1).stderr
     assert "no probe is given" in tool("top", program, status=2).stderr
 
 
