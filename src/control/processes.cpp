@@ -28,10 +28,6 @@ std::vector<FileMapping> own_mappings() {
     return parse_mappings(maps ? *maps : "");
 }
 
-std::string_view last_component(std::string_view path) {
-    return path.substr(path.rfind('/') + 1);
-}
-
 Result<std::int32_t> parse_process(const Span& word) {
     const std::optional<std::uint64_t> number = parse_unsigned(word.covered());
     if (!number || *number == 0 || *number > INT32_MAX) {
@@ -186,7 +182,7 @@ std::vector<std::string> unprobed_copies(std::int32_t pid, const model::Plan& pl
 
 bool tool_loads_file_named_like(std::string_view path) {
     return std::ranges::any_of(own_mappings(), [&](const FileMapping& mapping) {
-        return mapping.executable && last_component(mapping.path) == last_component(path);
+        return mapping.executable && file_name_of(mapping.path) == file_name_of(path);
     });
 }
 

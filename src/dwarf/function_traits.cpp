@@ -3,6 +3,7 @@
 #include <set>
 
 #include "die.hpp"
+#include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/variables.hpp"
 
 namespace upc::dwarf {
@@ -21,8 +22,7 @@ struct Row {
 };
 
 std::string_view last_component_of(const char* path) {
-    const std::string_view text = path != nullptr ? path : "";
-    return text.substr(text.rfind('/') + 1);
+    return file_name_of(path != nullptr ? path : "");
 }
 
 Row row_at(Dwarf_Lines* lines, std::size_t index) {

@@ -21,10 +21,6 @@ using Folders = std::vector<std::string>;
 
 constexpr int link_limit = 40;  // the kernel's own
 
-std::string file_name_of(std::string_view path) {
-    return std::string(path.substr(path.rfind('/') + 1));
-}
-
 // The glibc-hwcaps subfolders that this processor may use, the best first.
 Folders capability_folders() {
     Folders folders;

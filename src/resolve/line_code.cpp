@@ -13,6 +13,7 @@
 #include "entries.hpp"
 #include "name_parts.hpp"
 #include "progress.hpp"
+#include "uprobe-count/base/text.hpp"
 
 namespace upc::resolve {
 namespace {

@@ -177,10 +177,6 @@ bool same_types(std::string_view typed, std::string_view actual, bool loosely) {
     return at == given.size();
 }
 
-std::string_view file_name_of(std::string_view path) {
-    return path.substr(path.rfind('/') + 1);
-}
-
 bool names_path(std::string_view typed, std::string_view path) {
     typed = without_leading_dots(typed);
     if (path.empty() || typed.empty()) return false;

@@ -25,7 +25,6 @@ std::string outside_brackets(std::string_view text);
 // may leave out the scopes of the types.
 bool same_types(std::string_view typed, std::string_view actual, bool loosely);
 
-std::string_view file_name_of(std::string_view path);
 // Whether `typed`, which may be a glob, is the path or some last components of it.
 bool names_path(std::string_view typed, std::string_view path);
 // Units of one build may spell one file with more or fewer folders.

@@ -43,4 +43,7 @@ std::optional<std::string> did_you_mean(std::string_view misspelt,
 // "1 call", "2,000 calls".
 std::string plural(std::uint64_t count, std::string_view noun);
 
+// What follows the last slash.
+std::string_view file_name_of(std::string_view path);
+
 }  // namespace upc
