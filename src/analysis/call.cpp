@@ -81,7 +81,7 @@ std::vector<std::string> PartState::warnings() const {
 std::uint64_t PartState::overhead_ns() const {
     if (!part->calibration) return 0;
     std::uint64_t sum_ns = 0;
-    for (std::size_t site = 0; site < site_records.size(); ++site) sum_ns += overhead_ns(site);
+    for (std::size_t site = 0; site < sites.size(); ++site) sum_ns += overhead_ns(site);
     return sum_ns;
 }
 
@@ -89,7 +89,8 @@ std::uint64_t PartState::overhead_ns(model::SiteIndex site) const {
     if (!part->calibration) return 0;
     const model::SiteCost cost = part->calibration->cost_of(part->plan.sites[site]);
     const std::uint64_t hits = site < part->site_hits.size() ? part->site_hits[site] : 0;
-    return std::max(site_records[site], hits) * (std::uint64_t{cost.before_ns} + cost.after_ns);
+    const std::uint64_t unrecorded = hits - std::min(hits, sites[site].records);
+    return sites[site].cost_ns + unrecorded * cost.total_ns();
 }
 
 }  // namespace upc::analysis

@@ -128,7 +128,7 @@ void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, boo
         const bool complete = use_counter ? whole_rows || missing == 0 : !lossy;
         entry.calls_exact &= complete && !state.incomplete() && !part.plan.rows[index].is_partial;
     }
-    for (model::SiteIndex site = 0; site < state.site_records.size(); ++site) {
+    for (model::SiteIndex site = 0; site < state.sites.size(); ++site) {
         const std::vector<model::Action>& actions = part.plan.sites[site].actions;
         const std::uint64_t overhead_ns = state.overhead_ns(site);
         for (const model::Action& action : actions) {

@@ -103,13 +103,13 @@ Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const V
                           hit.thread.identity, hit.thread.process, hit.record.time_ns);
     }
     Meters& meters = place.strand.meters;
-    meters.cost_ns += site.cost.before_ns;
+    meters.cost_ns += hit.record.cost.before_ns;
     last_id_before_hit_ = last_id_;
     for (const Step& step : site.openings) {
         if (applies(step, hit)) open(step, hit, place, follows_gap);
     }
     if (!site.leaves.empty()) leave(hit, place);
-    meters.cost_ns += site.cost.after_ns;
+    meters.cost_ns += hit.record.cost.after_ns;
 }
 
 // What take_every_step() would do, without its loops, if nothing unusual is going on.
@@ -119,7 +119,7 @@ Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const V
     const FrameKey frame{hit.record.frame_address, 0, hit.thread.process};
     if (step.kind == ActionKind::enter) {
         if (!strand.jumps.empty() || open_gaps_ != 0) return false;
-        strand.meters.cost_ns += hit.record.site->cost.before_ns;
+        strand.meters.cost_ns += hit.record.cost.before_ns;
         enter(step, hit, strand, frame, false);
     } else {
         OpenCall* const top = strand.top;
@@ -128,11 +128,11 @@ Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const V
         if (top->below.call != nullptr && top->below.call->frame.address == top->frame.address) {
             return false;
         }
-        strand.meters.cost_ns += hit.record.site->cost.before_ns;
+        strand.meters.cost_ns += hit.record.cost.before_ns;
         last_id_before_hit_ = last_id_;
         returned(*top, step, hit);
     }
-    strand.meters.cost_ns += hit.record.site->cost.after_ns;
+    strand.meters.cost_ns += hit.record.cost.after_ns;
     return true;
 }
 

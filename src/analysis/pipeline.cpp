@@ -96,7 +96,7 @@ Result<> Pipeline::Contents::load_part() {
     TRY(recording::validate(part));
     TRY(layouts.update(part.formats));
     state.has_scheduler_events = layouts.has(EventLayout::Kind::sched_switch);
-    state.site_records.resize(part.plan.sites.size());
+    state.sites.resize(part.plan.sites.size());
     reader.update();
     walker = model::records_callers(part.plan) ? StackWalker::among(sinks) : nullptr;
     pairer.use_walker(walker);
@@ -113,7 +113,9 @@ Result<> Pipeline::Contents::load_part() {
         return;
     }
     thread.activity = Activity::running;
-    ++state.site_records[record.site->index];
+    SiteTally& tally = state.sites[record.site->index];
+    ++tally.records;
+    tally.cost_ns += record.cost.total_ns();
     pairer.on_hit(record, thread, follows_gap);
 }
 

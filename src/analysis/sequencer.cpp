@@ -23,11 +23,11 @@ void Sequencer::recycle(std::unique_ptr<recording::PageBatch> batch) {
 
 void Sequencer::add(std::unique_ptr<recording::PageBatch> batch) {
     damaged_pages_ += batch->damaged_pages;
+    if (batch->cpu >= paces_.size()) paces_.resize(batch->cpu + 1);
     batch->records.empty() ? recycle(std::move(batch)) : merger_.add(std::move(batch));
 }
 
-[[gnu::always_inline]] inline void Sequencer::look_up(const Merger::Item& item,
-                                                      Record& record) const {
+[[gnu::always_inline]] inline void Sequencer::look_up(const Merger::Item& item, Record& record) {
     const recording::RecordPlace& place = *item.place;
     record.site = nullptr;
     record.time_ns = place.time_ns;
@@ -49,10 +49,17 @@ void Sequencer::add(std::unique_ptr<recording::PageBatch> batch) {
         return;
     }
     const std::uint64_t number = layout->tag.number(bytes);
+    CpuPace& pace = paces_[record.cpu];
+    if (table_.pace_sampling && record.tid == table_.pace_sampling->tid) [[unlikely]] {
+        if (number == model::trial_tag) pace.add_sample(place.time_ns, *table_.pace_sampling);
+        record.layout = nullptr;
+        return;
+    }
     if (number >= table_.tags.size()) return;
     const Tag& tag = table_.tags[number];
     if (tag.site == nullptr || layout->fields.size() < tag.site->field_count) return;
     record.site = tag.site;
+    record.cost = pace.cost_of(tag.site->kind, tag.site->cost, record.tid, place.time_ns);
     record.shared_generation =
         place.time_ns < tag.shared_until_ns ? tag.generation : Record::not_shared;
     if (const std::optional<Step>& step = tag.site->sole_step) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "merger.hpp"
+#include "pace.hpp"
 #include "site_table.hpp"
 #include "uprobe-count/recording/events.hpp"
 
@@ -17,11 +18,12 @@ struct Record {
     static constexpr std::uint32_t not_shared = UINT32_MAX;
 
     const SiteSteps* site = nullptr;                 // only for a whole record of a known probe
-    const recording::EventLayout* layout = nullptr;  // null for a gap or an unknown event
+    const recording::EventLayout* layout = nullptr;  // null for a gap, and for a record to ignore
     const std::uint8_t* data = nullptr;              // null for a gap
     std::uint64_t time_ns = 0;
     std::uint64_t frame_address = 0;  // of the site's sole step, if it has one
     std::uint32_t size = 0;           // in bytes; of a gap, how many records were lost, if known
+    model::SiteCost cost;             // of the hit, at its CPU's pace
     std::int32_t tid = 0;
     std::uint32_t cpu = 0;
     // Its generation, while the same hit may also have made a record in another.
@@ -69,12 +71,13 @@ public:
     void fill(Stretch& stretch, std::uint64_t until_ns);
 
 private:
-    void look_up(const Merger::Item& item, Record& record) const;
+    void look_up(const Merger::Item& item, Record& record);
     void recycle(std::unique_ptr<recording::PageBatch> batch);
 
     const recording::EventLayouts& layouts_;
     const SiteTable& table_;
     Merger merger_;
+    std::vector<CpuPace> paces_;  // by CPU
     std::vector<std::unique_ptr<recording::PageBatch>> spare_;
     std::uint64_t damaged_pages_ = 0;  // since the last stretch
 };

@@ -12,7 +12,7 @@ constexpr std::uint64_t disable_margin_ns = 1'000'000'000;
 
 SiteSteps steps_of(const model::Part& part, model::SiteIndex index) {
     const model::Site& site = part.plan.sites[index];
-    SiteSteps steps{.index = index, .field_count = site.fields.size()};
+    SiteSteps steps{.index = index, .kind = site.kind, .field_count = site.fields.size()};
     if (part.calibration) steps.cost = part.calibration->cost_of(site);
     for (std::uint32_t number = 0; number < site.actions.size(); ++number) {
         const model::Action& action = site.actions[number];
@@ -78,6 +78,7 @@ Result<> SiteTable::update(const model::Part& part) {
         }
     }
     tags = tags_of(part, sites);
+    pace_sampling = part.pace_sampling;
     update_stops(part);
     return {};
 }

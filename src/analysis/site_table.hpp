@@ -23,6 +23,7 @@ struct Step {
 
 struct SiteSteps {
     model::SiteIndex index = 0;
+    model::Site::Kind kind = model::Site::Kind::emulated;
     std::size_t field_count = 0;
     model::SiteCost cost;
     std::optional<model::FieldIndex> goroutine_field;
@@ -51,6 +52,7 @@ struct SiteTable {
     std::vector<SiteSteps> sites;
     std::vector<RowRules> rows;
     std::vector<Tag> tags;
+    std::optional<model::PaceSampling> pace_sampling;
 
     // Keeps the rows' counts of open calls.
     Result<> update(const model::Part& part);

@@ -14,9 +14,6 @@ namespace {
 using Kind = model::Site::Kind;
 using Place = Routines::Place;
 
-// No plan has this many sites.
-constexpr std::uint32_t trial_tag = 0xffff'ffff;
-
 // The trials take turns, so that a change in the machine's pace meets them all alike. The first
 // calls of a turn find the caches and the branch predictors set for the trial before.
 constexpr int calls_per_turn = 6;
@@ -75,7 +72,8 @@ Calibrator::Calibrator(const Lease& lease, model::Part& part) : lease_(&lease), 
 }
 
 Result<> Calibrator::join_events() {
-    TRY_ASSIGN(routines_, Routines::create(trial_count));
+    TRY_ASSIGN(Routines made, Routines::create(trial_count));
+    routines_ = std::make_shared<const Routines>(std::move(made));
     const model::Plan& plan = part_->plan;
     const std::vector<PackedEvent> events = pack(plan, part_->generations.back(), lease_->group());
     const PackedEvent* plain = commonest(plan, events, false);
@@ -88,7 +86,7 @@ Result<> Calibrator::join_events() {
         if (trials_.back() != trial) trials_.push_back(trial);
         const std::string& path = routines_->binary().path;
         return lease_->tracefs().define(
-            define_site(lease_->group(), event.name, path, site, trial_tag).text);
+            define_site(lease_->group(), event.name, path, site, model::trial_tag).text);
     };
 
     TRY(add(*plain, Trial::emulated, Place::emulated_entry, loads_.plain));
@@ -112,24 +110,26 @@ void Calibrator::call_routines(std::vector<TimedCall>& calls) const {
                 const std::uint64_t start_ns = kernel_now_ns();
                 routines_->call(static_cast<std::size_t>(trial));
                 const std::uint64_t end_ns = kernel_now_ns();
-                if (round < warming_rounds || call < warming_calls_per_turn) continue;
-                calls.push_back({trial, start_ns, end_ns});
+                if (round < warming_rounds) continue;
+                calls.push_back({trial, start_ns, end_ns, call < warming_calls_per_turn});
             }
         }
     }
 }
 
-Result<std::vector<std::uint64_t>> Calibrator::read_stamps(tracefs::BufferReader& reader) const {
+Result<Calibrator::Trace> Calibrator::read_trials(tracefs::BufferReader& reader) const {
     TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(*part_));
-    std::vector<std::uint64_t> stamps_ns;
+    Trace trace;
     TRY(reader.sweep(kernel_now_ns(), [&](const tracefs::Batch& batch) -> Result<> {
         skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
-            if (record.tag() == trial_tag) stamps_ns.push_back(record.time_ns);
+            if (record.tag() != model::trial_tag) return;
+            trace.stamps_ns.push_back(record.time_ns);
+            trace.tid = record.tid();
         });
         return {};
     }));
-    std::ranges::sort(stamps_ns);
-    return stamps_ns;
+    std::ranges::sort(trace.stamps_ns);
+    return trace;
 }
 
 Result<model::Calibration> Calibrator::try_to_measure(tracefs::BufferReader& reader) const {
@@ -140,8 +140,8 @@ Result<model::Calibration> Calibrator::try_to_measure(tracefs::BufferReader& rea
     move_to_another_cpu();
     call_routines(calls);
     TRY(lease_->instance().set_recording(false));
-    TRY_ASSIGN(const std::vector<std::uint64_t> stamps_ns, read_stamps(reader));
-    const std::optional<model::Calibration> found = estimate_costs(calls, stamps_ns, loads_);
+    TRY_ASSIGN(const Trace trace, read_trials(reader));
+    const std::optional<model::Calibration> found = estimate_costs(calls, trace.stamps_ns, loads_);
     if (!found) return error("too few of the trial probes' records came back");
     return *found;
 }
@@ -153,6 +153,37 @@ void Calibrator::measure(tracefs::BufferReader& reader) {
     } else {
         warn_of_raw_times(*part_, found.error());
     }
+}
+
+std::unique_ptr<PaceSampler> Calibrator::start_sampler(tracefs::BufferReader& reader) {
+    if (!part_->calibration) return nullptr;
+    model::PaceSampling sampling;
+    std::vector<Trial> sampled;
+    for (const auto& [kind, trial] :
+         {std::pair(Kind::emulated, Trial::emulated), std::pair(Kind::stepped, Trial::stepped),
+          std::pair(Kind::returning, Trial::returning)}) {
+        if (std::ranges::count(trials_, trial) == 0) continue;
+        sampled.push_back(trial);
+        const auto index = static_cast<std::size_t>(kind);
+        const std::uint32_t loads = kind == Kind::returning ? loads_.on_return : loads_.plain;
+        sampling.hit_ns.at(index) = part_->calibration->costs.at(index).total_ns() +
+                                    std::uint64_t{loads} * part_->calibration->load_ns;
+    }
+    if (!lease_->instance().set_recording(true)) return nullptr;
+    std::unique_ptr<PaceSampler> sampler = PaceSampler::start([routines = routines_, sampled] {
+        for (const Trial trial : sampled) {
+            for (std::size_t call = 0; call < model::PaceSampling::calls_in_a_row; ++call) {
+                routines->call(static_cast<std::size_t>(trial));
+            }
+        }
+    });
+    if (!lease_->instance().set_recording(false)) return nullptr;
+    // In a pid namespace, only a record tells the id that the kernel knows a thread by.
+    const Result<Trace> trace = read_trials(reader);
+    if (!sampler || !trace || trace->stamps_ns.empty()) return nullptr;
+    sampling.tid = trace->tid;
+    part_->pace_sampling = sampling;
+    return sampler;
 }
 
 Result<> Calibrator::discard_records(tracefs::BufferReader& reader) const {

@@ -17,9 +17,15 @@ using Kind = model::Site::Kind;
 
 constexpr std::size_t least_calls = 5;
 // A call that took this many times the lower quartile was interrupted, or met a spell in which the
-// core's other thread was busy: that adds a quarter or more. Taking too much out of a time does
-// more harm than too little. The rest are averaged, because totals are sums.
+// core's other thread was busy: that adds a quarter or more. Both are allowed for apart. The rest
+// are averaged, because totals are sums.
 constexpr double disturbed_factor = 1.2;
+// An interrupt adds more than the first, beyond doubling a call. Another task adds more than the
+// second, and says nothing of the run.
+constexpr double least_interrupt_ns = 2'000;
+constexpr double longest_interrupt_ns = 100'000;
+// The timer alone can take 4% in a nested virtual machine. More than this is a passing storm.
+constexpr double max_interrupts_share = 0.06;
 
 struct Stretches {
     double lead = 0;
@@ -65,6 +71,22 @@ std::uint32_t whole_ns(double nanoseconds) {
 
 using Means = std::array<std::optional<Stretches>, trial_count>;
 
+std::uint32_t interrupts_permille(std::span<const TimedCall> calls, const Means& means) {
+    double undisturbed_ns = 0;
+    double interrupts_ns = 0;
+    for (const TimedCall& call : calls) {
+        const std::optional<Stretches>& mean = means.at(static_cast<std::size_t>(call.trial));
+        const auto taken_ns = static_cast<double>(call.end_ns - call.start_ns);
+        const double excess_ns = mean ? taken_ns - mean->total() : 0;
+        if (!mean || excess_ns > longest_interrupt_ns) continue;
+        const bool was_interrupted = excess_ns > mean->total() + least_interrupt_ns;
+        interrupts_ns += was_interrupted ? excess_ns : 0;
+        undisturbed_ns += was_interrupted ? mean->total() : taken_ns;
+    }
+    return std::lround(
+        1000 * std::min(interrupts_ns / std::max(undisturbed_ns, 1.0), max_interrupts_share));
+}
+
 std::optional<model::Calibration> solve(const Means& means, const TrialLoads& loads) {
     const auto& [bare, emulated, stepped, loading, returning] = means;
     if (!bare || !emulated) return std::nullopt;
@@ -94,6 +116,7 @@ std::optional<model::Calibration> estimate_costs(std::span<const TimedCall> call
                                                  const TrialLoads& loads) {
     std::array<std::vector<Stretches>, trial_count> samples;
     for (const TimedCall& call : calls) {
+        if (call.is_warming) continue;
         if (const std::optional<Stretches> stretches = cut(call, stamps_ns)) {
             samples.at(static_cast<std::size_t>(call.trial)).push_back(*stretches);
         }
@@ -106,7 +129,9 @@ std::optional<model::Calibration> estimate_costs(std::span<const TimedCall> call
             return std::nullopt;
         }
     }
-    return solve(means, loads);
+    std::optional<model::Calibration> found = solve(means, loads);
+    if (found) found->interrupts_permille = interrupts_permille(calls, means);
+    return found;
 }
 
 }  // namespace upc::control

@@ -14,6 +14,11 @@ constexpr std::uint64_t window_ns = 50'000'000;
 // The costs are estimates, and may add up to more than the time that has passed.
 constexpr double max_cost_share = 0.95;
 
+// Below a twentieth, an error in the probes' cost matters little, and following their pace would
+// add more than a tenth to it.
+constexpr std::uint64_t busy_share_divisor = 20;
+constexpr std::uint64_t least_spell_ns = 1'000'000;
+
 // Where they could not be measured.
 constexpr model::Calibration usual_costs = {.costs = {{{500, 500}, {500, 9500}, {500, 500}}}};
 
@@ -28,6 +33,7 @@ constexpr double culprits_share = 0.9;
 OverheadMeter::OverheadMeter(const model::Part& part, std::optional<double> budget_percent,
                              std::uint64_t now_ns)
     : part_(&part),
+      spell_start_ns_(now_ns),
       window_start_ns_(now_ns),
       window_hits_(part.plan.sites.size()),
       total_hits_(part.plan.sites.size()) {
@@ -53,8 +59,21 @@ void OverheadMeter::count_record(std::uint32_t cpu, std::uint64_t tag) {
 void OverheadMeter::count_hits(std::uint32_t cpu, model::SiteIndex site, std::uint64_t hits) {
     if (cpu >= window_cpu_ns_.size()) window_cpu_ns_.resize(cpu + 1);
     window_cpu_ns_[cpu] += hits * site_cost_ns_[site];
+    if (cpu >= spell_cpu_ns_.size()) spell_cpu_ns_.resize(cpu + 1);
+    spell_cpu_ns_[cpu] += hits * site_cost_ns_[site];
     window_hits_[site] += hits;
     total_hits_[site] += hits;
+}
+
+std::optional<std::vector<std::uint32_t>> OverheadMeter::busy_cpus(std::uint64_t now_ns) {
+    if (now_ns < spell_start_ns_ + least_spell_ns) return std::nullopt;
+    const std::uint64_t spell_ns = now_ns - std::exchange(spell_start_ns_, now_ns);
+    std::vector<std::uint32_t> busy;
+    for (std::uint32_t cpu = 0; cpu < spell_cpu_ns_.size(); ++cpu) {
+        if (std::exchange(spell_cpu_ns_[cpu], 0) >= spell_ns / busy_share_divisor)
+            busy.push_back(cpu);
+    }
+    return busy;
 }
 
 std::vector<model::RowIndex> OverheadMeter::review(std::uint64_t now_ns) {

@@ -13,12 +13,14 @@ namespace {
 
 // Also what a SIGKILL can lose. Each wake-up takes a part-filled page from every busy CPU.
 constexpr std::uint64_t idle_interval_ns = 100'000'000;
+// So that a short run's busy CPUs are known early in it.
+constexpr std::uint64_t first_interval_ns = 1'000'000;
 // Exec takes a few times this long, from opening the file to running it.
 constexpr std::uint64_t alert_interval_ns = 150'000;
 
 }  // namespace
 
-Pacer::Pacer(std::span<const int> descriptors) : interval_ns_(idle_interval_ns) {
+Pacer::Pacer(std::span<const int> descriptors) : interval_ns_(first_interval_ns) {
     for (const int descriptor : descriptors) watched_.push_back({descriptor, POLLIN, 0});
 }
 

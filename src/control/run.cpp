@@ -27,6 +27,13 @@ namespace {
 // whatever this is, since a thread finishes one before it begins the next.
 constexpr std::uint64_t commit_margin_ns = 1'000'000;
 
+bool times_calls(const model::Plan& plan) {
+    return std::ranges::any_of(plan.sites, [](const model::Site& site) {
+        return std::ranges::count(site.actions, model::Action::Kind::leave, &model::Action::kind) !=
+               0;
+    });
+}
+
 // With a fair share of the CPU among a hundred busy threads, the reader would fall behind them. It
 // takes no more time than their records need.
 void prepare_to_read() {
@@ -54,6 +61,7 @@ struct Run::Contents {
     Result<> sweep();
     void deliver(const Facts& facts);
     void keep_to_budget();
+    void direct_sampler();
     void conclude();
     void note_what_was_missed();
     void check_written(const Result<>& outcome);
@@ -72,6 +80,7 @@ struct Run::Contents {
     std::optional<TaskWatcher> watcher;
     std::optional<OverheadMeter> meter;
     std::optional<Pacer> pacer;
+    std::unique_ptr<PaceSampler> sampler;  // where calls are timed
     std::unique_ptr<recording::Writer> writer;
     std::optional<stacks::Keeper> keeper;  // with a writer
     std::vector<ShadowedSemaphore> semaphores;
@@ -105,6 +114,7 @@ Result<> Run::Contents::arm(model::Plan plan) {
     prepare_to_read();
     TRY_ASSIGN(reader, tracefs::BufferReader::open(instance));
     calibrator.measure(*reader);
+    if (times_calls(part.plan)) sampler = calibrator.start_sampler(*reader);
 
     TRY(follow_subject());
     TRY(enable_task_events(instance, part));
@@ -118,8 +128,14 @@ Result<> Run::Contents::arm(model::Plan plan) {
 
 // Not before the calibration, whose records a pid filter would reject.
 Result<> Run::Contents::follow_subject() {
-    if (subject) return lease->instance().follow({&subject->roots().front().id, 1});
-    TRY_ASSIGN(Subject processes, Subject::attach(request.pids, lease->instance()));
+    // All in one write: adding to a filter waits for a grace period.
+    std::vector<std::int32_t> ids;
+    if (part.pace_sampling) ids.push_back(part.pace_sampling->tid);
+    if (subject) {
+        ids.push_back(subject->roots().front().id);
+        return lease->instance().follow(ids);
+    }
+    TRY_ASSIGN(Subject processes, Subject::attach(request.pids, ids, lease->instance()));
     subject.emplace(std::move(processes));
     for (const std::int32_t pid : request.pids) {
         for (const std::string& path : unprobed_copies(pid, part.plan)) {
@@ -176,6 +192,7 @@ void Run::Contents::read_until_the_end() {
     while (!subject->take_signals(signals) && !subject->has_ended() && kernel_now_ns() < end_ns) {
         if (!sweep() || (listener.keep_going && !listener.keep_going())) return;
         keep_to_budget();
+        direct_sampler();
         pacer->wait(std::min(end_ns, watcher->next_look_ns().value_or(end_ns)));
     }
 }
@@ -188,6 +205,7 @@ Result<> Run::Contents::sweep() {
     };
     Result<> swept = reader->sweep(now_ns, [&](const tracefs::Batch& batch) -> Result<> {
         skimmer->skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+            if (part.pace_sampling && record.tid() == part.pace_sampling->tid) return;
             const std::optional<std::uint64_t> tag = record.tag();
             tag ? meter->count_record(batch.cpu, *tag) : watcher->note(record);
         });
@@ -227,9 +245,15 @@ void Run::Contents::keep_to_budget() {
     if (!stopped) {
         listener.warn(stopped.take_error().note("so the overhead stays above --max-overhead"));
     }
+    sampler.reset();  // its trial site has gone with the first generation
     // What piled up meanwhile would count against the probes that are left.
     (void)sweep();
     meter->restart_window(kernel_now_ns());
+}
+
+void Run::Contents::direct_sampler() {
+    if (!sampler) return;
+    if (auto cpus = meter->busy_cpus(kernel_now_ns())) sampler->visit(*std::move(cpus));
 }
 
 // A recording that cannot be written is no reason to stop the command, or to stop counting.
@@ -262,6 +286,7 @@ void Run::Contents::note_what_was_missed() {
 }
 
 void Run::Contents::conclude() {
+    sampler.reset();
     note_what_was_missed();
     for (const model::Binary& binary : part.plan.binaries) {
         // A way in through /proc ends with the process that it goes through.

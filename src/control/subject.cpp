@@ -56,11 +56,13 @@ Result<Subject> Subject::spawn(Launch launch, const tracefs::Instance& instance,
 }
 
 Result<Subject> Subject::attach(std::span<const std::int32_t> pids,
+                                std::span<const std::int32_t> other_ids,
                                 const tracefs::Instance& instance) {
     Subject subject;
     for (const std::int32_t pid : pids) subject.roots_.push_back({pid, pid});
     // Never an empty filter, which would let everybody through.
     std::vector<std::int32_t> missing(pids.begin(), pids.end());
+    missing.insert(missing.end(), other_ids.begin(), other_ids.end());
     for (int round = 0; round < max_attach_rounds; ++round) {
         for (const std::int32_t pid : pids) {
             std::ranges::copy(threads_of(pid), std::back_inserter(missing));

@@ -42,6 +42,9 @@ std::uint32_t count_loads(const std::vector<Field>& fields) {
 SiteCost Calibration::cost_of(const Site& site) const {
     SiteCost cost = costs.at(static_cast<std::size_t>(site.kind));
     cost.before_ns += count_loads(site.fields) * load_ns;
+    for (std::uint32_t* side_ns : {&cost.before_ns, &cost.after_ns}) {
+        *side_ns += std::uint64_t{*side_ns} * interrupts_permille / 1000;
+    }
     return cost;
 }
 

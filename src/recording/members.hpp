@@ -155,7 +155,15 @@ void members(auto& archive, Calibration& calibration) {
         archive(site_kinds.at(kind).data(), calibration.costs.at(kind));
     }
     archive("load_ns", calibration.load_ns);
+    archive("interrupts_permille", calibration.interrupts_permille);
     archive("resolution_ns", calibration.resolution_ns);
+}
+
+void members(auto& archive, PaceSampling& sampling) {
+    archive("tid", sampling.tid);
+    for (std::size_t kind = 0; kind < sampling.hit_ns.size(); ++kind) {
+        archive(site_kinds.at(kind).data(), sampling.hit_ns.at(kind));
+    }
 }
 
 void members(auto& archive, Part& part) {
@@ -166,6 +174,7 @@ void members(auto& archive, Part& part) {
     archive("generations", part.generations);
     archive("stopped", part.stopped);
     archive("calibration", part.calibration);
+    archive("pace_sampling", part.pace_sampling);
     archive("buffer_bytes", part.buffer_bytes);
     archive("site_hits", part.site_hits);
     archive("lost_events", part.lost_events);

@@ -63,7 +63,8 @@ static jmp_buf back;
 void leave(void) { longjmp(back, 1); }
 void maybe(int);
 __asm__(".text\n"
-        ".type skipped,@function; skipped: push %rbx; pop %rbx; jmp leave; .size skipped,.-skipped\n"
+        ".type skipped,@function; skipped: push %rbx; pop %rbx; jmp leave\n"
+        ".size skipped,.-skipped\n"
         ".type maybe,@function; maybe: push %rbx; test %edi,%edi; jz 1f; call skipped\n"
         "1: jmp 2f; 2: pop %rbx; ret; .size maybe,.-maybe\n");
 int main(void) {

@@ -18,12 +18,18 @@ struct Gap {
     std::uint64_t lost_events = 0;  // 0 where the kernel had no room to say
 };
 
+// The records of a site that were seen so far, and what their hits cost the program.
+struct SiteTally {
+    std::uint64_t records = 0;
+    std::uint64_t cost_ns = 0;
+};
+
 // What is known of the part that is being read. It lasts from begin_part() through end_part().
 struct PartState {
     const model::Part* part = nullptr;
-    std::vector<CallPath> paths;              // needs Needs::paths
-    std::vector<std::uint64_t> site_records;  // for each site, the records seen so far
-    std::uint64_t last_ns = 0;                // of the last record; 0 if there was none
+    std::vector<CallPath> paths;  // needs Needs::paths
+    std::vector<SiteTally> sites;
+    std::uint64_t last_ns = 0;  // of the last record; 0 if there was none
     std::uint64_t gaps = 0;
     std::uint64_t marked_lost_events = 0;  // the sum that the gaps state
     std::uint64_t damaged = 0;             // pages and records that made no sense

@@ -4,11 +4,12 @@
 // that a run has defined anyway, and leave with them. That also gives them the run's record size.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "uprobe-count/control/cost_estimate.hpp"
 #include "uprobe-count/control/lease.hpp"
+#include "uprobe-count/control/pace_sampler.hpp"
 #include "uprobe-count/control/routines.hpp"
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/tracefs/buffer_reader.hpp"
@@ -26,19 +27,28 @@ public:
     // filter yet. It leaves the instance not recording, and its records in the buffer or read.
     void measure(tracefs::BufferReader& reader);
 
+    // Call it right after measure(). Sets the part's pace_sampling, whose thread the pid filter
+    // must let through. Null if there is no calibration, or no thread to be had.
+    std::unique_ptr<PaceSampler> start_sampler(tracefs::BufferReader& reader);
+
     // Call it once only the wanted processes can make records, and before recording begins: it
     // throws away what others recorded meanwhile.
     Result<> discard_records(tracefs::BufferReader& reader) const;
 
 private:
+    struct Trace {
+        std::vector<std::uint64_t> stamps_ns;  // sorted
+        std::int32_t tid = 0;
+    };
+
     Result<> join_events();
     void call_routines(std::vector<TimedCall>& calls) const;
-    Result<std::vector<std::uint64_t>> read_stamps(tracefs::BufferReader& reader) const;
+    Result<Trace> read_trials(tracefs::BufferReader& reader) const;
     Result<model::Calibration> try_to_measure(tracefs::BufferReader& reader) const;
 
     const Lease* lease_;
     model::Part* part_;
-    std::optional<Routines> routines_;
+    std::shared_ptr<const Routines> routines_;
     std::vector<Trial> trials_ = {Trial::bare};
     TrialLoads loads_;
     Result<> joined_;

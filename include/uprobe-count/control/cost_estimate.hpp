@@ -26,6 +26,7 @@ struct TimedCall {
     Trial trial = Trial::bare;
     std::uint64_t start_ns = 0;
     std::uint64_t end_ns = 0;
+    bool is_warming = false;  // it only counts for the share of interrupts
 };
 
 // The reads of memory that the trials' sites make.

@@ -25,6 +25,10 @@ public:
     void count_record(std::uint32_t cpu, std::uint64_t tag);
     void count_hits(std::uint32_t cpu, model::SiteIndex site, std::uint64_t hits);
 
+    // The CPUs on which the probes took a notable share of the time since it last gave an answer.
+    // Nothing if that was too recently to tell.
+    std::optional<std::vector<std::uint32_t>> busy_cpus(std::uint64_t now_ns);
+
     // Ends the window if it is long enough. Gives the rows to stop, if the budget is broken both in
     // the window and in the run so far: a burst may use what quiet times have saved.
     std::vector<model::RowIndex> review(std::uint64_t now_ns);
@@ -48,6 +52,9 @@ private:
     std::optional<double> budget_;
     std::vector<model::SiteIndex> site_of_tag_;
     std::vector<std::uint64_t> site_cost_ns_;
+
+    std::uint64_t spell_start_ns_;
+    std::vector<std::uint64_t> spell_cpu_ns_;
 
     std::uint64_t window_start_ns_;
     std::vector<std::uint64_t> window_cpu_ns_;

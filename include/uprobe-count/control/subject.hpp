@@ -24,7 +24,9 @@ public:
     static Result<Subject> spawn(Launch launch, const tracefs::Instance& instance,
                                  const HeldSignals& signals);
     // Limits the instance to the processes and to what they start.
+    // The pid filter lets `other_ids` through too.
     static Result<Subject> attach(std::span<const std::int32_t> pids,
+                                  std::span<const std::int32_t> other_ids,
                                   const tracefs::Instance& instance);
 
     [[nodiscard]] std::span<const Root> roots() const { return roots_; }

@@ -31,6 +31,8 @@ struct Calibration {
     std::array<SiteCost, 3> costs;
     // For each read of the process's memory. The kernel fetches before it stamps the record.
     std::uint32_t load_ns = 0;
+    // Time spent in probes draws its share of interrupts, which the program would not have met.
+    std::uint32_t interrupts_permille = 0;
     // No corrected time below this says anything, however little was taken out of it.
     std::uint32_t resolution_ns = 0;
 
@@ -40,6 +42,20 @@ struct Calibration {
     [[nodiscard]] std::uint64_t resolution_after(std::uint64_t removed_ns) const {
         return std::max<std::uint64_t>(resolution_ns, removed_ns / doubt_divisor);
     }
+};
+
+// The tag of the sites on the tool's own routines. No plan has this many.
+constexpr std::uint32_t trial_tag = 0xffff'ffff;
+
+// While a run goes on, a thread of the tool's visits the busy CPUs from time to time. There it
+// calls a routine with an emulated site a few times in a row, and then for each other kind of site
+// one that has an exit of that kind too. The times between its records give that CPU's pace.
+struct PaceSampling {
+    static constexpr std::size_t calls_in_a_row = 5;
+
+    std::int32_t tid = 0;  // whatever else it hits is no call of the program's
+    // By Site::Kind, what the trial site cost in the calibration. 0 for a kind that is left out.
+    std::array<std::uint32_t, 3> hit_ns{};
 };
 
 }  // namespace upc::model

@@ -38,7 +38,7 @@ struct SimulatedMachine {
 };
 
 std::pair<int, int> sides(const model::Calibration& calibration, Kind kind) {
-    const model::SiteCost cost = calibration.cost_of({.kind = kind});
+    const model::SiteCost cost = calibration.costs.at(static_cast<std::size_t>(kind));
     return {cost.before_ns, cost.after_ns};
 }
 
@@ -66,6 +66,16 @@ TEST(CostEstimate, LeavesOutInterruptedCalls) {
         machine.call(Trial::returning, {630, 4'000'000, 200});
     }
     expect_true_costs(machine.estimate());
+}
+
+TEST(CostEstimate, AddsTheShareOfInterruptsButNotOfOtherTasks) {
+    SimulatedMachine machine;
+    machine.rounds(50);
+    EXPECT_EQ(machine.estimate()->interrupts_permille, 0);
+    machine.call(Trial::emulated, {630, 300 + 17'600});  // a fiftieth of all before it
+    machine.call(Trial::emulated, {630, 4'000'000});
+    EXPECT_EQ(machine.estimate()->interrupts_permille, 20);
+    EXPECT_EQ(machine.estimate()->cost_of({.kind = Kind::emulated}).total_ns(), 918);
 }
 
 TEST(CostEstimate, PrefersTheQuieterOfTwoCpus) {

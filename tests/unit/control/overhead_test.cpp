@@ -34,6 +34,17 @@ TEST(Overhead, DropsNoMoreThanTheBudgetNeeds) {
     }
 }
 
+TEST(Overhead, ACpuIsBusyWhileProbesTakeATwentiethOfIt) {
+    using Cpus = std::vector<std::uint32_t>;
+    const model::Part part = three_rows();
+    OverheadMeter meter(part, std::nullopt, 0);
+    meter.count_hits(1, 0, 400);
+    meter.count_hits(3, 0, 600);
+    EXPECT_EQ(meter.busy_cpus(ms / 2), std::nullopt);
+    EXPECT_EQ(meter.busy_cpus(10 * ms), Cpus{3});
+    EXPECT_EQ(meter.busy_cpus(20 * ms), Cpus{});
+}
+
 TEST(Overhead, ABurstMayUseWhatQuietTimesSaved) {
     const model::Part part = three_rows();
     OverheadMeter meter(part, 10, 0);
