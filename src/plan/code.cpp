@@ -190,8 +190,9 @@ private:
 
     // One byte of displacement often lands by chance, so a likely jump is confirmed by decoding.
     void add_short_jumps(AddressRange from, AddressRange into, std::vector<Arrival>& found) const {
+        Bytes code;
         for (LinkAddress at = from.begin; at < from.end; at = at + 1) {
-            const Bytes code = bytes_from(at);
+            code = code.size() > 1 ? code.subspan(1) : bytes_from(at);
             if (code.size() < 2 || (code[0] != 0xeb && (code[0] & 0xf0U) != 0x70)) continue;
             const LinkAddress to = at + (2 + load<std::int8_t>(&code[1]));
             if (to != into.begin && into.contains(to) && starts_instruction(at)) {
