@@ -2,8 +2,9 @@
 import collections
 import dataclasses
 import fnmatch
+import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,9 @@ from benchmark.workshop import SOURCES, Unavailable, Word, Workshop, parse_repor
 ROUNDS = 3
 UNTRACED = "no probe"
 STEPPED = "single-stepped"
+# What is gained by leaving calls from other files untimed, and by taking bpftrace's risks.
+VARIANTS = {OURS: "--exits=auto", f"{OURS} --exits=callers": "--exits=callers",
+            f"{OURS} --exits=return": "--exits=return"}
 # By the kinds of site of --dry-run, the dearest first.
 EXITS = {STEPPED: "stepped exits", "emulated": "emulated exits", "return probe": "r: exits"}
 
@@ -61,40 +65,40 @@ def describe_sites(sheet: Sheet, plan: Any, report: Any) -> None:
 
 
 def compare(workshop: Workshop, sheet: Sheet, subject: Subject) -> None:
-    copies = {name: workshop.copy(subject.program) for name in (UNTRACED, OURS, "bpftrace")}
+    copies = {name: workshop.copy(subject.program) for name in (UNTRACED, *VARIANTS, "bpftrace")}
     functions = exported_functions(workshop, subject)
     listing = workshop.new_path("functions")
     listing.write_text("".join(f"{name}\n" for name in functions))
-    probes = ("--format", "json", "--no-inlines", copies[OURS], "-f", listing, "--")
     expected = workshop.execute(copies[UNTRACED], *subject.arguments).stdout
-    reports: list[Any] = []
+    reports: dict[str, list[Any]] = collections.defaultdict(list)
 
-    def runner(name: str, *tracer: Word) -> Callable[[], float]:
-        def run() -> float:
-            if name == "bpftrace":
-                bpftrace.attach()
-            outcome = workshop.measure(copies[name], *subject.arguments, inside=tracer)
-            if outcome.stdout != expected:
-                raise Unavailable(f"under {name} the program's output changed")
-            if tracer:
-                reports.append(parse_report(outcome.stderr))
-            return outcome.seconds
+    def probes(name: str) -> tuple[Word, ...]:
+        return VARIANTS[name], "--format", "json", "--no-inlines", copies[name], "-f", listing, "--"
 
-        return run
+    def run(name: str) -> float:
+        if name == "bpftrace":
+            bpftrace.attach()
+        tracer: tuple[Word, ...] = (workshop.tool, "run", *probes(name)) if name in VARIANTS else ()
+        outcome = workshop.measure(copies[name], *subject.arguments, inside=tracer)
+        if outcome.stdout != expected:
+            raise Unavailable(f"under {name} the program's output changed")
+        if tracer:
+            reports[name].append(parse_report(outcome.stderr))
+        return outcome.seconds
 
     script = peers.time_many_script(copies["bpftrace"], functions)
     with peers.Bpftrace(workshop, script) as bpftrace:
-        samples = take_turns({UNTRACED: runner(UNTRACED),
-                              OURS: runner(OURS, workshop.tool, "run", *probes),
-                              "bpftrace": runner("bpftrace")}, ROUNDS)
+        samples = take_turns({name: functools.partial(run, name) for name in copies}, ROUNDS)
         peer_calls, _ = peers.parse_stats(bpftrace.stop(), "times")
-    plan = workshop.execute(workshop.tool, "run", "-n", *probes, workshop.build("stopwatch"))
-    describe_sites(sheet, json.loads(plan.stdout), reports[-1])
+    plan = workshop.execute(workshop.tool, "run", "-n", *probes(OURS), workshop.build("stopwatch"))
+    describe_sites(sheet, json.loads(plan.stdout), reports[OURS][-1])
+    for name, (*_, last) in reports.items():
+        sheet.note(f"{name} timed {sum(row['timed'] for row in last['probes']):,} calls")
     if peer_calls:
         sheet.note(f"bpftrace timed {peer_calls // ROUNDS:,} calls")
     sheet.figures(samples, UNTRACED)
     sheet.target("times bpftrace", ratio(samples[OURS], samples["bpftrace"]), most=1)
-    sheet.target("events lost", sum(report["lost_events"] for report in reports), most=0)
+    sheet.target("events lost", sum(report["lost_events"] for report in reports[OURS]), most=0)
 
 
 def cpython(workshop: Workshop, sheet: Sheet) -> None:
