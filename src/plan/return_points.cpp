@@ -130,7 +130,7 @@ bool ReturnPointFinder::add_spot_after(LinkAddress return_point, const Needs& ne
         if (call == nullptr) continue;
         const Body& body = **decoded;
         if (call->instruction.flow != Instruction::Flow::call || !call->next ||
-            body.nodes[*call->next].is_join() || body.shares_code || has_hits(body)) {
+            body.nodes[*call->next].is_join() || has_hits(body)) {
             return false;
         }
         std::optional<Spot> spot = move_forward(body, *call->next, needs, stride_after_call);
