@@ -65,23 +65,18 @@ void CpuPace::take_factors(const PaceSampling& sampling) {
     }
 }
 
-// A thread that hit probes just before and just after a visit was held up by it: for as long as its
-// records span, and for the two switches between threads. The pause holds some of the thread's own
-// work too, so those are taken as the least of the recent margins, less a usual time between hits.
-std::uint32_t CpuPace::end_visit(std::int32_t tid, std::uint64_t time_ns) {
+// A visit holds up the thread that was running: for as long as its records span, and for two
+// switches between threads, which leave none. But the thread may have been asleep, and the pause
+// holds its own work too. So no more is taken out than the same way took longer than last time, nor
+// more than each of the last few visits has shown.
+std::uint32_t CpuPace::end_visit(const Approach& usual, std::uint64_t pause_ns) {
     const std::uint64_t span_ns = stamps_ns_.back() - stamps_ns_.front();
-    const std::uint64_t pause_ns = time_ns - last_hit_ns_;
-    const std::uint64_t working_ns = last_hit_ns_ - std::min(last_visit_ns_, last_hit_ns_);
-    const std::uint64_t usual_ns = working_ns / (std::max<std::uint64_t>(hits_, 2) - 1);
     stamps_ns_.clear();
-    hits_ = 0;
-    last_visit_ns_ = time_ns;
-    if (tid != last_tid_ || pause_ns > longest_visit_ns) return 0;
-
-    std::shift_right(margins_ns_.begin(), margins_ns_.end(), 1);
-    margins_ns_[0] = pause_ns - span_ns;
-    const std::uint64_t margin_ns = std::ranges::min(margins_ns_);
-    return span_ns + margin_ns - std::min(usual_ns, margin_ns);
+    if (pause_ns > longest_visit_ns || usual.from != last_site_) return 0;
+    const std::uint64_t delay_ns = pause_ns - std::min<std::uint64_t>(usual.time_ns, pause_ns);
+    std::shift_right(delays_ns_.begin(), delays_ns_.end(), 1);
+    delays_ns_[0] = delay_ns;
+    return std::min(delay_ns, std::max(span_ns, std::ranges::min(delays_ns_)));
 }
 
 }  // namespace upc::analysis

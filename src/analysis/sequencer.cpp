@@ -59,7 +59,7 @@ void Sequencer::add(std::unique_ptr<recording::PageBatch> batch) {
     const Tag& tag = table_.tags[number];
     if (tag.site == nullptr || layout->fields.size() < tag.site->field_count) return;
     record.site = tag.site;
-    record.cost = pace.cost_of(tag.site->kind, tag.site->cost, record.tid, place.time_ns);
+    record.cost = pace.cost_of(*tag.site, approaches_[tag.site->index], record.tid, place.time_ns);
     record.shared_generation =
         place.time_ns < tag.shared_until_ns ? tag.generation : Record::not_shared;
     if (const std::optional<Step>& step = tag.site->sole_step) {
@@ -70,6 +70,7 @@ void Sequencer::add(std::unique_ptr<recording::PageBatch> batch) {
 // Looking a record up is a chain of loads. In a loop of their own the chains overlap, and no
 // mispredicted branch of the merger's has to wait for one.
 void Sequencer::fill(Stretch& stretch, std::uint64_t until_ns) {
+    approaches_.resize(table_.sites.size());
     recycle(std::move(stretch.finished));
     stretch.damaged_pages = std::exchange(damaged_pages_, 0);
     stretch.complete_until_ns.reset();

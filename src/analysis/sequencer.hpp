@@ -77,7 +77,8 @@ private:
     const recording::EventLayouts& layouts_;
     const SiteTable& table_;
     Merger merger_;
-    std::vector<CpuPace> paces_;  // by CPU
+    std::vector<CpuPace> paces_;        // by CPU
+    std::vector<Approach> approaches_;  // by site
     std::vector<std::unique_ptr<recording::PageBatch>> spare_;
     std::uint64_t damaged_pages_ = 0;  // since the last stretch
 };

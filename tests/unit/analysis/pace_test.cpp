@@ -22,6 +22,11 @@ public:
         }
         return time_ns + (model::PaceSampling::calls_in_a_row - 1) * hit_ns;
     }
+    void visited_call(std::uint64_t time_ns, std::uint64_t raw_ns) {
+        hit(time_ns, f.entry, 0x1000);
+        visit(time_ns + 30'000, 1000);
+        hit(time_ns + raw_ns, f.exit, 0x1000);
+    }
     std::uint64_t corrected_total_ns(const Function& called) {
         const analysis::Report figures = report();
         EXPECT_TRUE(figures.warnings.empty());
@@ -61,31 +66,29 @@ TEST_F(Pace, AVisitThatIsCutShortOrFarOffChangesNothing) {
 }
 
 TEST_F(Pace, AVisitIsTakenOutOfTheCallThatItHeldUp) {
-    hit(0, f.entry, 0x1000);
-    visit(10'000, 1000);
-    hit(20'000, f.exit, 0x1000);
-    EXPECT_EQ(corrected_total_ns(f), 20'000 - 1000 - 4000);
+    call(f, 0, 5000);
+    visited_call(10'000, 69'000);
+    // The switches are not known yet, only the span of its records.
+    EXPECT_EQ(report().rows[f.row].corrected->max_ns, 69'000 - 1000 - 4000);
 }
 
 TEST_F(Pace, SoAreTheSwitchesOnceSeveralVisitsHaveShownThem) {
-    // A hit every 5 us, but for a pause of 64 us more in every tenth call.
-    std::uint64_t time_ns = 0;
-    for (int round = 0; round < 5; ++round) {
-        for (int i = 0; i < 9; ++i, time_ns += 10'000) call(f, time_ns, time_ns + 5000);
-        const Function& held_up = round < 4 ? f : g;
-        hit(time_ns, held_up.entry, 0x1000);
-        visit(time_ns + 30'000, 1000);
-        hit(time_ns += 69'000, held_up.exit, 0x1000);
-        time_ns += 5000;
-    }
-    EXPECT_EQ(corrected_total_ns(g), 5000 - 1000);
+    call(f, 0, 5000);
+    for (std::uint64_t round = 1; round <= 4; ++round) visited_call(round * 1'000'000, 69'000);
+    EXPECT_EQ(corrected_total_ns(f), 2 * 4000 + 3 * 64'000);
 }
 
-TEST_F(Pace, ButNotOutOfOneThatSlept) {
-    hit(0, f.entry, 0x1000);
-    visit(500'000, 1000);
-    hit(1'000'000, f.exit, 0x1000);
-    EXPECT_EQ(corrected_total_ns(f), 1'000'000 - 1000);
+TEST_F(Pace, NothingIsTakenOutOfACallThatAlwaysTakesSoLong) {
+    call(f, 0, 150'000);
+    for (std::uint64_t round = 1; round <= 9; ++round) visited_call(round * 1'000'000, 150'000);
+    EXPECT_EQ(report().rows[f.row].corrected->min_ns, 150'000 - 1000);
+}
+
+TEST_F(Pace, ACallThatIsSlowOfItselfStaysSo) {
+    call(f, 0, 5000);
+    for (std::uint64_t round = 1; round <= 4; ++round) visited_call(round * 1'000'000, 69'000);
+    visited_call(5'000'000, 264'000);
+    EXPECT_EQ(report().rows[f.row].corrected->max_ns, 200'000 - 1000);
 }
 
 TEST_F(Pace, TheSamplersOwnCallsAreNotCounted) {
