@@ -56,6 +56,18 @@ void note_inlined_copies(const Workbench& bench, RowDraft& draft) {
                                         format_count(copies));
 }
 
+// An exit ends any call of its row. So one that other callers share must be able to tell theirs
+// from a call that an exception skipped, whichever of the row's copies that began in.
+void guard_all_entries_or_none(std::vector<Placement>& placements) {
+    const bool has_shared_exit = std::ranges::any_of(placements, [](const Placement& one) {
+        return one.action.kind == model::Action::Kind::leave && one.has_return_address;
+    });
+    for (Placement& placement : placements) {
+        if (placement.action.kind == model::Action::Kind::enter)
+            placement.has_return_address |= has_shared_exit;
+    }
+}
+
 // Fails with the reason if no place can be probed.
 Result<> plan_row(Workbench& bench, RowDraft& draft) {
     const std::vector<Place>& places = draft.wish.target.places;
@@ -79,6 +91,7 @@ Result<> plan_row(Workbench& bench, RowDraft& draft) {
     if (bench.request.count_only && draft.row.kind == model::Row::Kind::function) {
         draft.row.untimed_reason.clear();
     }
+    guard_all_entries_or_none(draft.placements);
     note_inlined_copies(bench, draft);
     return {};
 }

@@ -212,9 +212,11 @@ std::optional<Spot> move_forward(const Body& body, NodeIndex start, const Needs&
             body.nodes[*next].is_join()) {
             break;
         }
-        const bool is_worth_passing = here.distance < stride.max_instructions &&
-                                      is_quick(instruction) &&
-                                      (stride.may_pass_faults || !may_fault(instruction));
+        const bool is_worth_passing =
+            here.distance < stride.max_instructions && is_quick(instruction) &&
+            (stride.may_pass_faults || !may_fault(instruction)) &&
+            (stride.may_pass_arrays || !instruction.memory || !instruction.memory->indexed ||
+             !reaches_beyond_stack(instruction));
         if (first_possible && !is_worth_passing) break;
         std::optional<Needs> moved = needs_after(instruction, here.needs, stride);
         if (!moved || (stride.keep_stack && !moved->has_untouched_stack())) break;

@@ -18,7 +18,11 @@ bool only_describes_code(const elf::Section& section) {
 
 class ReferenceSearch {
 public:
-    explicit ReferenceSearch(std::span<const LinkAddress> functions) {
+    ReferenceSearch(std::span<const LinkAddress> functions,
+                    std::span<const elf::Section> sections) {
+        for (const elf::Section& section : sections) {
+            if (section.name.starts_with(".got")) offset_tables_.push_back(section.range.begin);
+        }
         for (const LinkAddress function : functions) {
             found_[function];
             sieve_.set(function.value % sieve_.size());
@@ -30,6 +34,9 @@ public:
         for (std::size_t at = 1; at + 4 <= code.size(); ++at) {
             if (References* named = has_fixed_addresses ? find(number_at(code, at)) : nullptr) {
                 named->is_pointed_at = true;
+            }
+            if ((code[at - 1] & 0xf8U) == 0xb8 && at > 1 && (code[at - 2] & 0xfeU) == 0x48) {
+                note_offset(load<std::int32_t>(&code[at]));  // of a movabs
             }
             const LinkAddress end = section.range.begin + (at + 4);
             References* const reached = find(end + load<std::int32_t>(&code[at]));
@@ -68,12 +75,20 @@ private:
         return {load<std::uint32_t>(&bytes[at])};
     }
 
+    // The large code model reaches a function by its distance from the global offset table.
+    void note_offset(std::int32_t offset) {
+        for (const LinkAddress table : offset_tables_) {
+            if (References* reached = find(table + offset)) reached->is_pointed_at = true;
+        }
+    }
+
     References* find(LinkAddress address) {
         if (!sieve_[address.value % sieve_.size()]) return nullptr;
         const auto entry = found_.find(address);
         return entry == found_.end() ? nullptr : &entry->second;
     }
 
+    std::vector<LinkAddress> offset_tables_;
     std::map<LinkAddress, References> found_;
     std::bitset<std::size_t{1} << 18U> sieve_;  // 32 KB, to stay in the fastest cache
 };
@@ -83,7 +98,7 @@ private:
 std::map<LinkAddress, References> find_references(std::span<const elf::Section> sections,
                                                   bool has_fixed_addresses,
                                                   std::span<const LinkAddress> functions) {
-    ReferenceSearch search(functions);
+    ReferenceSearch search(functions, sections);
     for (const elf::Section& section : sections) {
         if (section.range.size() == 0 || only_describes_code(section)) continue;
         if (section.is_code) {

@@ -16,7 +16,7 @@ namespace upc::plan {
 namespace {
 
 // The caller's instructions that count as the call's: a few nanoseconds, as none of them can fault.
-constexpr Stride stride_after_call{.max_instructions = 8};
+constexpr Stride stride_after_call{.max_instructions = 8, .may_pass_arrays = false};
 // Each caller is decoded. Among more than this, nearly always one return point is of no use.
 constexpr std::size_t max_return_points = 64;
 // Defining a site takes longer the more there are. This many add about a tenth of a second.
@@ -133,8 +133,8 @@ bool ReturnPointFinder::add_spot_after(LinkAddress return_point, const Needs& ne
             body.nodes[*call->next].is_join() || has_hits(body)) {
             return false;
         }
-        std::optional<Spot> spot = move_forward(body, *call->next, needs, stride_after_call);
-        if (spot) spots.push_back(*std::move(spot));
+        const std::optional<Spot> spot = move_forward(body, *call->next, needs, stride_after_call);
+        if (spot) spots.push_back(*spot);
         return spot.has_value();
     }
     return false;

@@ -74,6 +74,40 @@ int main(void) {
 }
 """
 
+# At -O3 `work` gets a clone, which is only called, while `work` itself is pointed at.
+CLONED = r"""
+#include <cstdio>
+volatile int sink;
+__attribute__((noipa)) int check(int n) { if (n < 0) throw n; return n; }
+__attribute__((noinline)) static int work(int n, int k) {
+    for (int i = 0; i < k; i++) sink = n / k;
+    return check(n);
+}
+int (*volatile pointer)(int, int) = work;
+int main(int argc, char **) {
+    try { for (int i = 0; i < 100; i++) std::printf("%d\n", work(-argc, 2)); } catch (int) {}
+    std::printf("%d\n", check(42));
+}
+"""
+
+CALLED_TWO_WAYS = r"""
+#include <signal.h>
+#define KEEP __attribute__((noipa))
+volatile int sink;
+int results[1 << 20];
+KEEP int popular(int n) { sink = n; return n + 1; }
+KEEP int solve(int n) { sink = n; return popular(n); }
+KEEP void fill(const int *places) {
+    sigaltstack(0, 0);
+    for (int i = 0; i < 3; i++) { long place = places[i]; results[place] = solve(i); }
+}
+"""
+LARGE_MODEL = """
+int solve(int);
+void fill(const int *);
+int main(void) { fill((int[]){0, 9999, 99999}); solve(1); return 0; }
+"""
+
 PLUGIN = "int seldom(int); int plug(void) { return seldom(3) + 1; }"
 HOST = r"""
 #include <dlfcn.h>
@@ -152,6 +186,23 @@ def test_calls_from_a_plugin_go_untimed_only_on_demand(build, tool, exits, timed
     run = tool.profile(host, "seldom", options=[f"--exits={exits}"], command=[host, plugin])
     assert run.counts("seldom") == (2, timed)
     assert ("calls from other files" in run.stderr) == (timed == 1)
+
+
+def test_a_shared_exit_does_not_end_a_clones_call_that_threw(build, tool):
+    assert tool.profile(build.cxx(CLONED, "-g -O3"), "work").counts("work") == (1, 0)
+
+
+def test_the_callers_store_to_an_array_is_not_part_of_the_call(build, tool):
+    prog = build.c(CALLED_TWO_WAYS + LARGE_MODEL, "-O2 -no-pie -fno-pie")
+    sites = tool.json("run", "-n", prog, "solve")["sites"]
+    in_fill = [site["instruction"] for site in sites if site["label"].startswith("fill")]
+    assert len(in_fill) == 1 and in_fill[0].startswith("mov %eax, 0x")
+
+
+def test_a_caller_in_the_large_code_model_is_not_missed(build, tool):
+    folder = build.script("gcc -O2 -c near.c && gcc -O2 -fPIC -mcmodel=large far.c near.o -o prog",
+                          {"near.c": CALLED_TWO_WAYS, "far.c": LARGE_MODEL})
+    assert tool.profile(folder / "prog", "solve").counts("solve") == (4, 4)
 
 
 def test_a_set_keeps_to_the_functions_own_exits(prog, tool):

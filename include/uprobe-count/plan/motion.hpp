@@ -35,6 +35,7 @@ struct Stride {
     bool at_entry = false;         // so nothing that is fetched lies below the stack pointer
     bool keep_stack = false;       // stop before the stack pointer changes, as r: needs
     bool may_pass_faults = false;  // may go past an access through a pointer that could be bad
+    bool may_pass_arrays = true;   // and past one to an element of a global array
     bool ignore_stores = false;    // accept that fetched memory may have changed
 };
 
