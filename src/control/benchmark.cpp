@@ -151,7 +151,7 @@ Result<Benchmark> measure_probe_costs(std::uint64_t duration_ns) {
     const HeldSignals held;
     remove_dead_runs(tracefs);
     TRY_ASSIGN(const Lease lease, Lease::acquire(tracefs, new_run_owner()));
-    TRY_ASSIGN(model::Part part, begin_part(lease.instance(), buffer_bytes, std::nullopt));
+    TRY_ASSIGN(model::Part part, begin_part(lease.instance(), buffer_bytes));
     TRY_ASSIGN(const Routines routines, Routines::create(shapes().size()));
     const Result<std::unique_ptr<LibraryCopy>> library = LibraryCopy::load();
     std::vector<Contender> contenders = plan_routines(routines, part.plan);

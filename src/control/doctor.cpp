@@ -81,7 +81,7 @@ Result<> fire_probe(const Lease& lease, model::Part part) {
 void try_tracing(const tracefs::Tracefs& tracefs, std::vector<Check>& checks) {
     const HeldSignals held;
     const Result<Lease> lease = Lease::acquire(tracefs, new_run_owner());
-    Result<model::Part> part = lease ? begin_part(lease->instance(), trial_buffer_bytes, {})
+    Result<model::Part> part = lease ? begin_part(lease->instance(), trial_buffer_bytes)
                                      : Result<model::Part>(lease.error());
     if (!part) {
         checks.push_back(failed("instance", part.error()));

@@ -62,16 +62,16 @@ void stamp_start(model::Origin& origin) {
     origin.start_ns = kernel_now_ns();
 }
 
-Result<model::Part> begin_part(const tracefs::Instance& instance,
-                               std::optional<std::uint64_t> buffer_bytes,
-                               const std::optional<Placement>& placement, bool leave_buffer) {
+Result<model::Part> describe_part(const tracefs::Instance& instance,
+                                  std::optional<std::uint64_t> buffer_bytes,
+                                  const std::optional<Placement>& placement) {
     const Machine machine = {
         .memory_bytes =
             static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
         .cpus = static_cast<std::uint64_t>(std::max(::sysconf(_SC_NPROCESSORS_ONLN), 1L))};
     model::Part part;
     TRY_ASSIGN(part.buffer_bytes, choose_buffer_bytes(buffer_bytes, machine, placement));
-    if (!leave_buffer) TRY(instance.prepare_buffer(part.buffer_bytes));
+
     TRY(instance.prepare());
     part.page_bytes = instance.page_bytes();
     TRY_ASSIGN(part.header_page, read_file(instance.path("events/header_page")));
@@ -85,6 +85,14 @@ Result<model::Part> begin_part(const tracefs::Instance& instance,
         part.origin.rank = placement->rank;
         part.origin.job_ranks = placement->ranks;
     }
+    stamp_start(part.origin);
+    return part;
+}
+
+Result<model::Part> begin_part(const tracefs::Instance& instance,
+                               std::optional<std::uint64_t> buffer_bytes) {
+    TRY_ASSIGN(model::Part part, describe_part(instance, buffer_bytes, std::nullopt));
+    TRY(instance.prepare_buffer(part.buffer_bytes));
     stamp_start(part.origin);
     return part;
 }

@@ -83,7 +83,7 @@ Result<> OpenSet::begin(model::Plan plan, std::optional<std::uint64_t> buffer_by
 Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> buffer_bytes) {
     TRY_ASSIGN(Lease acquired, Lease::acquire(*tracefs_, ledger_->owner));
     const tracefs::Instance& instance = lease_.emplace(std::move(acquired)).instance();
-    TRY_ASSIGN(part_, begin_part(instance, buffer_bytes, std::nullopt));
+    TRY_ASSIGN(part_, begin_part(instance, buffer_bytes));
     TRY(calibrate_alone(*lease_, part_));
     ledger_->stored_events = instance.stats().read_events;
     TRY(store_.save_ledger(*ledger_));

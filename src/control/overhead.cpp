@@ -137,10 +137,7 @@ std::optional<Diagnostic> OverheadMeter::complaint() const {
     if (budget_ || total_cost_ns_ < std::max(noticeable_ns, bad_overhead * total_work_ns_)) {
         return std::nullopt;
     }
-    const double elapsed = total_cost_ns_ + total_work_ns_;
-    Diagnostic problem =
-        error("the probes slowed the program badly: they took an estimated {:.0f}% of its {}",
-              100 * total_cost_ns_ / elapsed, format_duration(static_cast<std::uint64_t>(elapsed)));
+    Diagnostic problem = error("the probes slowed the program by half or more");
     const std::vector<RowCost> costs = row_costs(total_hits_);
     double all = 0;
     for (const RowCost& cost : costs) all += cost.ns;
@@ -150,7 +147,7 @@ std::optional<Diagnostic> OverheadMeter::complaint() const {
         if (problem.notes.size() == max_culprits || named >= culprits_share * all) break;
         const std::string& name = part_->plan.rows[cost.row].name;
         problem.notes.push_back(
-            fmt::format("{:.0f}% of that was for {}", 100 * cost.ns / all, name));
+            fmt::format("{:.0f}% of their cost was for {}", 100 * cost.ns / all, name));
         exclusions += " --exclude " + shell_quote(name);
         named += cost.ns;
     }

@@ -94,7 +94,7 @@ Result<> Run::Contents::arm(model::Plan plan) {
     remove_dead_runs(tracefs);
     TRY_ASSIGN(Lease acquired, Lease::acquire(tracefs, new_run_owner()));
     const tracefs::Instance& instance = lease.emplace(std::move(acquired)).instance();
-    TRY_ASSIGN(part, begin_part(instance, request.buffer_bytes, request.placement, true));
+    TRY_ASSIGN(part, describe_part(instance, request.buffer_bytes, request.placement));
     part.plan = std::move(plan);
     if (request.launch) part.origin.command = request.launch->arguments;
 
@@ -245,7 +245,6 @@ void Run::Contents::keep_to_budget() {
     if (!stopped) {
         listener.warn(stopped.take_error().note("so the overhead stays above --max-overhead"));
     }
-    sampler.reset();  // its trial site has gone with the first generation
     // What piled up meanwhile would count against the probes that are left.
     (void)sweep();
     meter->restart_window(kernel_now_ns());
@@ -253,6 +252,9 @@ void Run::Contents::keep_to_budget() {
 
 void Run::Contents::direct_sampler() {
     if (!sampler) return;
+    // Its trial sites go with the first generation. Its thread must stay, or one of the program's
+    // could get the id whose records are ignored.
+    if (part.generations.front().disabled_ns) return sampler->visit({});
     if (auto cpus = meter->busy_cpus(kernel_now_ns())) sampler->visit(*std::move(cpus));
 }
 
@@ -286,8 +288,8 @@ void Run::Contents::note_what_was_missed() {
 }
 
 void Run::Contents::conclude() {
-    sampler.reset();
     note_what_was_missed();
+    sampler.reset();
     for (const model::Binary& binary : part.plan.binaries) {
         // A way in through /proc ends with the process that it goes through.
         const FileFate fate = binary.open_path == binary.path ? fate_of(binary) : FileFate::intact;

@@ -37,3 +37,17 @@ def test_a_generous_budget_drops_nothing(build, tool):
     run = tool.profile(build.c(SOURCE), "rare", options=["--max-overhead", "5"])
     assert run.counts("rare") == (300, 300)
     assert "overhead budget" not in run.stderr
+
+
+def test_the_id_whose_records_are_ignored_stays_the_tools(build, tool):
+    """Were the thread that samples the pace to end, one of the program's could get its id."""
+    done = tool("run", "--max-overhead", "2%", build.c(SOURCE), "hot", "rare",
+                "--", "sh", "-c", "./prog; ls /proc/$PPID/task")
+    assert "overhead budget" in done.stderr
+    assert len(done.stdout.split()) == 2
+
+
+def test_without_a_budget_the_culprit_is_named(build, tool):
+    done = tool("run", build.c(SOURCE), "hot", "rare")
+    assert "slowed the program" in done.stderr and "--exclude hot" in done.stderr
+    assert "--exclude rare" not in done.stderr

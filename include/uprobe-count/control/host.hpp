@@ -17,12 +17,13 @@ bool in_initial_pid_namespace();
 
 // Sets a part's start to now.
 void stamp_start(model::Origin& origin);
-// Gives a part that says where and how it will be recorded, and readies the instance for it. With
-// `leave_buffer`, Instance::prepare_buffer() is left to the caller.
+// Gives a part that says where and how it will be recorded, and sets the instance's options.
+Result<model::Part> describe_part(const tracefs::Instance& instance,
+                                  std::optional<std::uint64_t> buffer_bytes,
+                                  const std::optional<Placement>& placement);
+// That, and Instance::prepare_buffer() for it.
 Result<model::Part> begin_part(const tracefs::Instance& instance,
-                               std::optional<std::uint64_t> buffer_bytes,
-                               const std::optional<Placement>& placement,
-                               bool leave_buffer = false);
+                               std::optional<std::uint64_t> buffer_bytes);
 
 struct Machine {
     std::uint64_t memory_bytes = 0;
