@@ -171,6 +171,16 @@ void Figures::fill(ReportRow& row, bool histograms) const {
     row.corrected = corrected->times(histograms);
     row.resolution_ns = resolution_sum_ns / timed;
     row.below_resolution = row.corrected->mean_ns < std::max<std::uint64_t>(row.resolution_ns, 1);
+    // Time in which its thread did not run cannot have been the probes'.
+    if (off_cpu) {
+        row.corrected->total_ns =
+            std::max(row.corrected->total_ns, off_cpu->blocked_ns + off_cpu->waiting_ns);
+    }
+    if (!row.below_resolution && row.corrected->p90_ns < row.resolution_ns) {
+        row.notes.emplace_back(
+            "nine calls in ten are below the resolution; the others may only have been preempted "
+            "in a probe, which --off-cpu shows");
+    }
 }
 
 }  // namespace upc::analysis

@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <cmath>
@@ -208,6 +208,27 @@ TEST_F(Figures, SplitsTimeOffTheCpuIntoBlockedAndWaiting) {
     hit(150, f.exit, 900);
     const analysis::OffCpu off_cpu = report({.off_cpu = true}).rows[0].off_cpu.value();
     EXPECT_EQ(std::tuple(off_cpu.blocked_ns, off_cpu.waiting_ns), std::tuple(100, 25));
+}
+
+TEST_F(Figures, CorrectionNeverTakesOutTimeOffTheCpu) {
+    part.calibration = {.costs = {{{.before_ns = 60, .after_ns = 40}}}};
+    enable_scheduler();
+    hit(0, f.entry, 900);
+    context_switch(10, 1, 0x100, 9);
+    context_switch(1010, 9, 0, 1);
+    hit(1020, f.exit, 900);
+    EXPECT_EQ(report({.off_cpu = true}).rows[0].corrected->total_ns, 1000);
+}
+
+TEST_F(Figures, AMeanThatRestsOnAFewSlowCallsOfATinyFunctionIsExplained) {
+    part.calibration = {.costs = {{{.before_ns = 600, .after_ns = 400}}}, .resolution_ns = 100};
+    for (std::uint64_t index = 0; index < 50; ++index) call(f, 2000 * index, 2000 * index + 1002);
+    call(f, 200'000, 3'000'000);
+    call(g, 4'000'000, 4'005'000);
+    const Report figures = report();
+    EXPECT_THAT(figures.rows[f.row].notes,
+                ::testing::ElementsAre(::testing::HasSubstr("preempted")));
+    EXPECT_TRUE(figures.rows[g.row].notes.empty());
 }
 
 TEST_F(Figures, ADamagedPageCostsOnlyItsOwnRecords) {
