@@ -77,15 +77,18 @@ Table table_of(std::span<const RowChange* const> rows) {
     Table table;
     if (timed) {
         table.columns = {{"TOTAL A", false, 3},
-                         {"TOTAL B", false, 1},
-                         {"CHANGE "},
+                         {"TOTAL B", false, -2},
+                         {"CHANGE ", false, -2},
                          {"MEAN A", false, 4},
                          {"MEAN B"},
                          {"CHANGE "},
                          {"NOISE", false, 6}};
     }
-    table.columns.insert(table.columns.end(),
-                         {{"CALLS A", false, 5}, {"CALLS B"}, {"CHANGE "}, {"NAME", true}});
+    const int of_calls = timed ? -1 : 0;
+    table.columns.insert(table.columns.end(), {{"CALLS A", false, 5},
+                                               {"CALLS B", false, of_calls},
+                                               {"CHANGE ", false, of_calls},
+                                               {"NAME", true}});
     for (const RowChange* row : rows) {
         std::vector<std::string>& cells = table.rows.emplace_back();
         const auto add = [&cells](const Change& change, std::string (*format)(std::uint64_t)) {
@@ -177,7 +180,8 @@ std::string comparison_text(const Comparison& comparison, const ReportStyle& sty
         rows.resize(*style.top);
     }
     notes += legend(comparison, rows);
-    return table_of(rows).render(style.columns, style.colour) + (notes.empty() ? "" : "\n") + notes;
+    return table_of(rows).render(style.columns, style.colour) + (notes.empty() ? "" : "\n") +
+           wrapped(notes, style.columns);
 }
 
 std::string comparison_json(const Comparison& comparison, const ReportStyle& style,

@@ -18,5 +18,9 @@ std::string report_notes(const analysis::Report& report, const ReportStyle& styl
 
 // "parse, tid=7": a row's name with its keys, printable.
 std::string name_with_keys(const analysis::ReportRow& row, const analysis::Query& query);
+// Those of several rows, each short enough for a line that has `beside` more characters.
+std::vector<std::string> row_titles(std::span<const analysis::ReportRow* const> rows,
+                                    const analysis::Query& query, const ReportStyle& style,
+                                    std::size_t beside);
 
 }  // namespace upc::output

@@ -21,6 +21,7 @@ using Unit = Column::Unit;
 constexpr std::size_t max_idle_rows = 5;
 constexpr std::size_t max_rows_with_values = 10;
 constexpr std::size_t max_indented_depth = 40;
+constexpr std::size_t min_title_width = 16;
 
 std::string time_cell(const Column& column, const ReportRow& row, std::uint64_t time_ns, bool raw) {
     if (raw || !row.corrected || column.unit == Unit::raw_time) return aligned_duration(time_ns);
@@ -172,18 +173,28 @@ std::string summary_text(const analysis::ValueSummary& summary) {
     return text;
 }
 
-std::string value_summaries(const Rows& rows, const ReportStyle& style) {
+std::vector<std::string> fitted_titles(std::vector<std::string> titles, const ReportStyle& style,
+                                       std::size_t beside) {
+    if (!style.columns) return titles;
+    return shortened_apart(titles, std::max(*style.columns, beside + min_title_width) - beside);
+}
+
+std::string value_summaries(const Rows& rows, const analysis::Query& query,
+                            const ReportStyle& style) {
+    const std::vector<std::string> titles = row_titles(rows, query, style, 0);
     std::string out;
     std::size_t count = 0;
-    for (const ReportRow* row : rows) {
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+        const ReportRow* row = rows[index];
         if (row->values.empty() || (++count > max_rows_with_values && !style.all_rows)) continue;
-        out += "\n" + printable(row->name) + "\n";
+        out += "\n" + titles[index] + "\n";
         std::size_t key_width = 0;
         for (const analysis::ValueSummary& summary : row->values) {
             key_width = std::max(key_width, width_of(printable(summary.key)));
         }
         for (const analysis::ValueSummary& summary : row->values) {
-            out += fmt::format("  {:<{}}  {}\n", printable(summary.key), key_width,
+            const std::string key = printable(summary.key);
+            out += fmt::format("  {}{}  {}\n", key, std::string(key_width - width_of(key), ' '),
                                summary_text(summary));
         }
     }
@@ -194,11 +205,11 @@ std::string value_summaries(const Rows& rows, const ReportStyle& style) {
     return out;
 }
 
-std::string histogram_text(const ReportRow& row, const Report& report, const ReportStyle& style) {
+std::string histogram_text(const ReportRow& row, const std::string& title, const Report& report,
+                           const ReportStyle& style) {
     const analysis::Times* const times = row.times(report.query.selection.raw);
     if (times == nullptr) return {};
-    std::string out = fmt::format("\n{}: {}\n", name_with_keys(row, report.query),
-                                  plural(row.timed, "timed call"));
+    std::string out = fmt::format("\n{}: {}\n", title, plural(row.timed, "timed call"));
     const std::vector<analysis::Histogram::Bucket> buckets = times->histogram.octaves();
     if (buckets.empty()) return out;
     const std::uint64_t most =
@@ -216,8 +227,21 @@ std::string histogram_text(const ReportRow& row, const Report& report, const Rep
     return out;
 }
 
+std::string histograms_text(const Rows& rows, const Report& report, const ReportStyle& style) {
+    std::uint64_t most = 0;
+    for (const ReportRow* row : rows) most = std::max(most, row->timed);
+    const std::vector<std::string> titles =
+        row_titles(rows, report.query, style, 2 + plural(most, "timed call").size());
+    std::string out;
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+        out += histogram_text(*rows[index], titles[index], report, style);
+    }
+    return out;
+}
+
 std::string slowest_table(const Report& report, const ReportStyle& style) {
     Table table{{{"DURATION"}, {"AT (s)"}, {"THREAD", true}, {"CALL", true}}};
+    std::vector<std::string> names;
     for (const analysis::SlowCall& call : report.slowest) {
         std::string clock;
         append_clock(clock, call.since_start_ns);
@@ -225,11 +249,20 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
         if (!call.thread.comm.empty()) thread += " " + printable(call.thread.comm);
         if (call.thread.rank) thread += fmt::format(" (rank {})", *call.thread.rank);
         table.rows.push_back({aligned_duration(call.duration.shown_ns(report.query.selection.raw)),
-                              std::string(trim(clock)), thread, call_text(call.name, call.values)});
+                              std::string(trim(clock)), thread, call_text("", call.values)});
+        names.push_back(printable(call.name));
     }
-    // The arguments are what this table is for, so a long line wraps rather than lose them.
+    // The arguments are what this table is for, so only names give way, and a line may still wrap.
+    const std::string nameless = table.render(std::nullopt, false);
+    std::size_t beside = 0;
+    for (const std::string_view line : split(nameless, '\n'))
+        beside = std::max(beside, width_of(line));
+    names = fitted_titles(std::move(names), style, beside);
+    for (std::size_t index = 0; index < names.size(); ++index) {
+        table.rows[index].back().insert(0, names[index]);
+    }
     return "\nThe slowest calls:\n" +
-           with_stacks(table.render(std::nullopt, style.colour), report.slowest);
+           with_stacks(table.render(std::nullopt, style.colour), report.slowest, style.columns);
 }
 
 }  // namespace
@@ -240,6 +273,14 @@ std::string name_with_keys(const ReportRow& row, const analysis::Query& query) {
         title += fmt::format(", {}={}", printable(query.by[key]), key_cell(row, key));
     }
     return title;
+}
+
+std::vector<std::string> row_titles(std::span<const ReportRow* const> rows,
+                                    const analysis::Query& query, const ReportStyle& style,
+                                    std::size_t beside) {
+    std::vector<std::string> titles;
+    for (const ReportRow* row : rows) titles.push_back(name_with_keys(*row, query));
+    return fitted_titles(std::move(titles), style, beside);
 }
 
 std::string report_text(const Report& report, const ReportStyle& style) {
@@ -254,13 +295,11 @@ std::string report_text(const Report& report, const ReportStyle& style) {
     } else if (!rows.empty()) {
         out = main_table(report, style, rows);
     }
-    out += value_summaries(rows, style);
+    out += value_summaries(rows, report.query, style);
     out += stack_tables(report, style, rows);
-    if (style.histograms) {
-        for (const ReportRow* row : rows) out += histogram_text(*row, report, style);
-    }
+    if (style.histograms) out += histograms_text(rows, report, style);
     if (!report.slowest.empty()) out += slowest_table(report, style);
-    const std::string notes = report_notes(report, style, rows);
+    const std::string notes = wrapped(report_notes(report, style, rows), style.columns);
     return out + (out.empty() || notes.empty() ? "" : "\n") + notes;
 }
 

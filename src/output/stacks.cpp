@@ -156,15 +156,22 @@ void write_stack_figures(JsonOut& json, const ReportRow& row, bool raw) {
 
 std::string stack_tables(const analysis::Report& report, const ReportStyle& style,
                          std::span<const ReportRow* const> rows) {
+    if (style.callers == ReportStyle::Callers::hidden) return {};
     const bool raw = report.query.selection.raw;
+    const std::vector<std::string> titles =
+        row_titles(rows, report.query, style, std::string_view("Callers of :").size());
     const bool is_split_already = std::ranges::count(report.query.by, "caller") != 0;
     std::string out;
     std::size_t count = 0;
-    for (const ReportRow* row : rows) {
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+        const ReportRow* row = rows[index];
         const bool lists_callers = !row->callers.empty() && !is_split_already;
         if (!lists_callers && row->stacks.empty()) continue;
+        if (style.callers == ReportStyle::Callers::mentioned) {
+            return wrapped("\nThe callers are left out; --all shows them.\n", style.columns);
+        }
         if (++count > max_rows && !style.all_rows) continue;
-        const std::string title = name_with_keys(*row, report.query);
+        const std::string& title = titles[index];
         if (lists_callers) {
             out += fmt::format("\nCallers of {}:\n{}", title,
                                Listing{*row, row->callers, false, raw}.text(style));
@@ -179,16 +186,21 @@ std::string stack_tables(const analysis::Report& report, const ReportStyle& styl
                              plural(count - max_rows, "more probe"));
 }
 
-std::string with_stacks(const std::string& table, std::span<const analysis::SlowCall> calls) {
+std::string with_stacks(const std::string& table, std::span<const analysis::SlowCall> calls,
+                        std::optional<std::size_t> columns) {
     constexpr std::size_t indent = 10;
     const std::vector<std::string_view> lines = split(table, '\n');
     std::string out;
     for (std::size_t index = 0; index < lines.size(); ++index) {
-        out += lines[index];
+        std::string line(lines[index]);
         if (index >= 1 && index <= calls.size() && calls[index - 1].stack) {
-            append_stack(out, *calls[index - 1].stack, indent);
+            const Backtrace& stack = *calls[index - 1].stack;
+            append_stack(line, stack, indent);
+            if (columns && stack.frames.empty() && width_of(line) > *columns) {
+                line.insert(lines[index].size(), "\n" + std::string(indent - 2, ' '));
+            }
         }
-        out += '\n';
+        out += line + '\n';
     }
     return out;
 }

@@ -24,6 +24,7 @@ void write_stack_figures(JsonOut& json, const analysis::ReportRow& row, bool raw
 std::string stack_tables(const analysis::Report& report, const ReportStyle& style,
                          std::span<const analysis::ReportRow* const> rows);
 // Puts each call's stack into a table that has a heading and then a line for each call.
-std::string with_stacks(const std::string& table, std::span<const analysis::SlowCall> calls);
+std::string with_stacks(const std::string& table, std::span<const analysis::SlowCall> calls,
+                        std::optional<std::size_t> columns);
 
 }  // namespace upc::output

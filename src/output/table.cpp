@@ -12,18 +12,7 @@ constexpr std::size_t gap = 2;
 // Columns are dropped to give a name this much room, and no name is cut to less than the second.
 constexpr std::size_t wanted_text_width = 28;
 constexpr std::size_t min_text_width = 12;
-
-bool starts_character(char c) {
-    return (static_cast<unsigned char>(c) & 0xc0U) != 0x80U;
-}
-
-std::size_t offset_of(std::string_view text, std::size_t characters) {
-    std::size_t at = 0;
-    for (; at < text.size(); ++at) {
-        if (starts_character(text[at]) && characters-- == 0) break;
-    }
-    return at;
-}
+constexpr std::size_t readable_text_width = 20;
 
 // A width of 0 leaves the column out.
 void fit(const std::vector<Table::Column>& columns, std::vector<std::size_t>& widths,
@@ -48,6 +37,12 @@ void fit(const std::vector<Table::Column>& columns, std::vector<std::size_t>& wi
         if (rank(worst) == 0) break;
         widths[worst] = 0;
     }
+    const int lowest = std::ranges::min(columns, {}, &Table::Column::dispensable).dispensable;
+    for (int rank = lowest; rank < 0 && needed(readable_text_width) > room + gap; ++rank) {
+        for (std::size_t index = 0; index < widths.size(); ++index) {
+            if (columns[index].dispensable == rank) widths[index] = 0;
+        }
+    }
     std::size_t text_width = std::max(room, min_text_width);
     while (text_width > min_text_width && needed(text_width) > room + gap) --text_width;
     for (std::size_t index = 0; index < widths.size(); ++index) {
@@ -55,21 +50,22 @@ void fit(const std::vector<Table::Column>& columns, std::vector<std::size_t>& wi
     }
 }
 
+std::vector<std::vector<std::string>> fitted_rows(const Table& table,
+                                                  std::span<const std::size_t> widths) {
+    std::vector<std::vector<std::string>> rows = table.rows;
+    for (std::size_t index = 0; index < widths.size(); ++index) {
+        if (!table.columns[index].left || widths[index] == 0) continue;
+        std::vector<std::string> cells;
+        for (const auto& row : rows) cells.push_back(index < row.size() ? row[index] : "");
+        cells = shortened_apart(cells, widths[index]);
+        for (std::size_t at = 0; at < rows.size(); ++at) {
+            if (index < rows[at].size()) rows[at][index] = std::move(cells[at]);
+        }
+    }
+    return rows;
+}
+
 }  // namespace
-
-std::size_t width_of(std::string_view text) {
-    return std::ranges::count_if(text, starts_character);
-}
-
-std::string shortened(std::string_view text, std::size_t width) {
-    constexpr std::string_view dots = "...";
-    const std::size_t length = width_of(text);
-    if (length <= width) return std::string(text);
-    const std::size_t kept = width - std::min(width, dots.size());
-    std::string cut(text.substr(0, offset_of(text, kept - kept / 2)));
-    return cut.append(dots.substr(0, width))
-        .append(text.substr(offset_of(text, length - kept / 2)));
-}
 
 std::string aligned_duration(std::uint64_t nanoseconds) {
     const std::string text = format_duration(nanoseconds);
@@ -105,7 +101,11 @@ std::string Table::render(std::optional<std::size_t> width, bool colour) const {
             widths[index] = std::max(widths[index], width_of(row[index]));
         }
     }
-    if (width) fit(columns, widths, *width);
+    std::vector<std::vector<std::string>> fitted;
+    if (width && !columns.empty()) {
+        fit(columns, widths, *width);
+        fitted = fitted_rows(*this, widths);
+    }
 
     std::string out;
     const auto append_row = [&](const std::vector<std::string>& row) {
@@ -123,7 +123,7 @@ std::string Table::render(std::optional<std::size_t> width, bool colour) const {
     if (colour) out += "\x1b[1m";
     append_row(headings);
     out += colour ? "\x1b[0m\n" : "\n";
-    for (const std::vector<std::string>& row : rows) {
+    for (const std::vector<std::string>& row : fitted.empty() ? rows : fitted) {
         append_row(row);
         out += '\n';
     }

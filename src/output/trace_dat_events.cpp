@@ -117,8 +117,13 @@ std::string field_text(const Value& value, std::size_t room_bytes) {
     std::string text = text_of(value);
     if (value.kind == Value::Kind::text) text = text.substr(1, text.size() - 2);
     if (text.size() <= room_bytes) return text;
-    // A character takes up to four bytes.
-    return shortened(text, width_of(text) == text.size() ? room_bytes : room_bytes / 4);
+    // A cell may hold any number of bytes.
+    std::string cut = shortened(text, room_bytes);
+    for (std::size_t width = room_bytes / 2; cut.size() > room_bytes; width /= 2) {
+        if (width == 0) return {};
+        cut = shortened(text, width);
+    }
+    return cut;
 }
 
 }  // namespace

@@ -18,6 +18,9 @@ class JsonOut;
 enum class Format : std::uint8_t { text, json, csv };
 
 struct ReportStyle {
+    // In text: the tables of callers and stacks, a line that says that there are some, or nothing.
+    enum class Callers : std::uint8_t { listed, mentioned, hidden };
+
     Format format = Format::text;
     std::vector<std::string> sort;    // columns or keys; by default total, then calls
     std::vector<std::string> fields;  // column names; by default a few that suit the report
@@ -26,6 +29,7 @@ struct ReportStyle {
     bool all_rows = false;  // in text, also list many rows that were never hit
     bool colour = false;
     std::optional<std::size_t> columns;  // the terminal's width
+    Callers callers = Callers::listed;
 };
 
 // What `sort` and `fields` accept.

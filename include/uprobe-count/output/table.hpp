@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "uprobe-count/output/fitting.hpp"
+
 namespace upc::output {
 
 // Columns of printable text, aligned and fitted to a terminal.
@@ -15,6 +17,7 @@ struct Table {
         std::string heading;
         bool left = false;  // text, which may be shortened; otherwise numbers
         // Where the table is too wide, the columns with the highest go first. 0 always stays.
+        // Those below 0 go only if text would be unreadable: the lowest first, and equals together.
         int dispensable = 0;
     };
 
@@ -24,10 +27,6 @@ struct Table {
     [[nodiscard]] std::string render(std::optional<std::size_t> width, bool colour) const;
 };
 
-// In characters.
-std::size_t width_of(std::string_view text);
-// Cuts out the middle, since names differ at both ends.
-std::string shortened(std::string_view text, std::size_t width);
 // A duration whose digits line up with those of others in a column.
 std::string aligned_duration(std::uint64_t nanoseconds);
 // "  1.234567": seconds since the start.
