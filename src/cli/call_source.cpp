@@ -5,6 +5,7 @@
 
 #include "uprobe-count/analysis/replay.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/cli/condition_advice.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/control/set.hpp"
 #include "uprobe-count/recording/reader.hpp"
@@ -16,11 +17,23 @@ namespace {
 // A record is stamped a moment before it can be read, and that moment may hold an interrupt.
 constexpr std::uint64_t stamp_margin_ns = 20'000'000;
 
-std::vector<analysis::CallSink*> with(analysis::CallSink& tracker,
-                                      std::vector<analysis::CallSink*> sinks) {
-    sinks.push_back(&tracker);
-    return sinks;
-}
+// The sinks that every reading has, beside the command's own.
+class StandingSinks {
+public:
+    explicit StandingSinks(const std::string& where) {
+        if (!where.empty()) advice_.emplace(where);
+    }
+
+    std::vector<analysis::CallSink*> after(std::vector<analysis::CallSink*> sinks) {
+        sinks.push_back(tracker_.get());
+        if (advice_) sinks.push_back(&*advice_);
+        return sinks;
+    }
+
+private:
+    std::unique_ptr<analysis::CallSink> tracker_ = stacks::make_tracker();
+    std::optional<ConditionAdvice> advice_;
+};
 
 }  // namespace
 
@@ -36,8 +49,7 @@ Result<> CallSource::take_operands(const Invocation& invocation) {
 }
 
 Result<> CallSource::read(const std::vector<analysis::CallSink*>& sinks) const {
-    if (!recordings.empty())
-        return analysis::replay(recordings, with(*stacks::make_tracker(), sinks));
+    if (!recordings.empty()) return analysis::replay(recordings, StandingSinks(where).after(sinks));
     return follow(sinks, [] { return false; });
 }
 
@@ -49,7 +61,7 @@ Result<> CallSource::follow(const std::vector<analysis::CallSink*>& sinks,
             .usage();
     }
     TRY_ASSIGN(const std::string name, control::choose_set_name(set));
-    const std::unique_ptr<analysis::CallSink> tracker = stacks::make_tracker();
+    StandingSinks standing(where);
     std::unique_ptr<analysis::PartReplay> replay;
     std::set<std::string> warned;
     do {
@@ -65,7 +77,7 @@ Result<> CallSource::follow(const std::vector<analysis::CallSink*>& sinks,
         if (!replay) {
             TRY_ASSIGN(const auto parts, recording::list_parts(collected.folder));
             if (parts.empty()) return {};
-            TRY_ASSIGN(replay, analysis::PartReplay::open(parts.front(), with(*tracker, sinks)));
+            TRY_ASSIGN(replay, analysis::PartReplay::open(parts.front(), standing.after(sinks)));
         }
         // Output may wait on a pager for ever, and other commands must not wait with it.
         collected.lock.close();

@@ -10,6 +10,7 @@
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/cli/completion.hpp"
+#include "uprobe-count/cli/forgotten_value.hpp"
 #include "uprobe-count/cli/help.hpp"
 #include "uprobe-count/cli/parser.hpp"
 #include "uprobe-count/cli/terminal.hpp"
@@ -100,7 +101,9 @@ Result<int> dispatch(Commands commands, const std::string& name, Words rest) {
         return show(complete(commands, rest.first(rest.size() - 1), rest.back()));
     }
     TRY_ASSIGN(const Command* command, find_command(commands, name));
-    return parse_and_run(*command, rest);
+    const Result<int> status = parse_and_run(*command, rest);
+    if (status) return *status;
+    return blame_forgotten_value(*command, rest, status.error());
 }
 
 // The last line of defence: unwinding to here lets destructors take probes out of the kernel.

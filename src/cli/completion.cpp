@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "uprobe-count/cli/parser.hpp"
+#include "uprobe-count/output/report.hpp"
 
 namespace upc::cli {
 namespace {
@@ -15,12 +16,19 @@ std::string offer(std::span<const std::string> candidates, std::string_view part
     return answer;
 }
 
-const Option* option_with_value(const Command& command, const std::string& word) {
-    for (const Option& option : command.options) {
-        const bool named = std::ranges::count(names_of(option), word) != 0;
-        if (named && !std::holds_alternative<bool*>(option.target)) return &option;
+// For a list with commas, its last item is completed.
+std::string offer_item(std::vector<std::string> items, std::string_view partial) {
+    for (std::string& item : items) item.insert(0, partial.substr(0, partial.rfind(',') + 1));
+    return offer(items, partial);
+}
+
+std::string complete_value(const Option& option, std::string_view partial) {
+    if (!option.choices.empty()) return offer(option.choices, partial);
+    if (option.value_name == "COLUMN,...") return offer_item(output::column_names(), partial);
+    if (option.value_name == "KEY,...") {
+        return offer_item({"pid", "tid", "comm", "cpu", "rank", "depth", "caller"}, partial);
     }
-    return nullptr;
+    return "files\n";
 }
 
 // The file whose functions the next operand may name, or "".
@@ -44,7 +52,7 @@ std::string complete_within(const Command& command, std::span<const std::string>
         return command.takes_command && words.back() == "--" ? "programs\n" : "files\n";
     }
     if (const Option* option = words.empty() ? nullptr : option_with_value(command, words.back())) {
-        return option->choices.empty() ? "files\n" : offer(option->choices, partial);
+        return complete_value(*option, partial);
     }
     if (partial.starts_with('-')) {
         std::vector<std::string> names{"--help"};

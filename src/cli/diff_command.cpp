@@ -143,7 +143,8 @@ Diagnostic gate_failure(std::span<const output::Excess> excesses, double limit_p
 }
 
 Result<int> diff(const DiffFlags& flags, const Invocation& invocation) {
-    TRY_ASSIGN(const Sides sides, sides_of(invocation));
+    TRY_ASSIGN(Sides sides, sides_of(invocation));
+    sides[1].front().where = flags.report.where;
     TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
     TRY_ASSIGN(const auto limit, percent_from("--fail-above", flags.fail_above));
     TRY_ASSIGN(const auto floor, percent_from("--noise-floor", flags.noise_floor));

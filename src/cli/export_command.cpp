@@ -92,6 +92,7 @@ std::string next_step(std::string_view format, const std::string& path) {
 
 Result<int> export_calls(ExportFlags& flags, const Invocation& invocation) {
     TRY(flags.source.take_operands(invocation));
+    flags.source.where = flags.selection.where;
     TRY_ASSIGN(const std::string format, choose_format(flags));
     TRY_ASSIGN(const analysis::Selection selection, selection_from(flags.selection));
     TRY_ASSIGN(OutputFile file, OutputFile::open(flags.path));

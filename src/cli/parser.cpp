@@ -50,12 +50,6 @@ std::vector<std::string> as_cli11_input(const std::vector<std::string>& words) {
     return input;
 }
 
-Diagnostic missing_value(const Option& option) {
-    Diagnostic problem = error("{} needs a value: {}", names_of(option).back(), option.value_name);
-    if (option.choices.empty()) return problem;
-    return std::move(problem).hint("choose one of: " + join(option.choices, ", "));
-}
-
 Diagnostic explain(const CLI::Error& failure, std::span<const Option> options) {
     const std::string_view message = failure.what();
     for (const Option& option : options) {
@@ -155,6 +149,20 @@ Result<> check_count(const Command& command, const std::vector<Operand>& operand
 std::vector<std::string> names_of(const Option& option) {
     const std::vector<std::string_view> names = split(option.names, ',');
     return {names.begin(), names.end()};
+}
+
+const Option* option_with_value(const Command& command, const std::string& word) {
+    for (const Option& option : command.options) {
+        const bool named = std::ranges::count(names_of(option), word) != 0;
+        if (named && !std::holds_alternative<bool*>(option.target)) return &option;
+    }
+    return nullptr;
+}
+
+Diagnostic missing_value(const Option& option) {
+    Diagnostic problem = error("{} needs a value: {}", names_of(option).back(), option.value_name);
+    if (option.choices.empty()) return problem;
+    return std::move(problem).hint("choose one of: " + join(option.choices, ", "));
 }
 
 Result<ParsedWords> parse_words(const Command& command, std::vector<std::string> words) {

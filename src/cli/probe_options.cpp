@@ -154,6 +154,8 @@ Result<plan::Request> ProbeOptions::request(std::span<const Operand> operands) c
         }
         request.values.string_limit_bytes = *bytes;
     }
+    // Values come first: an option that lacks its own has taken an operand.
+    TRY_ASSIGN(const stacks::Wish wish, stack_wish(*this));
     TRY_ASSIGN(request.binaries, group_by_binary(operands));
     TRY(check_complete(request.binaries));
     request.open = binary.open_options();
@@ -163,7 +165,6 @@ Result<plan::Request> ProbeOptions::request(std::span<const Operand> operands) c
     request.exits = exit_policy(exits);
     request.count_only = count_only;
     request.filter = filter;
-    TRY_ASSIGN(const stacks::Wish wish, stack_wish(*this));
     request.callers = wish.callers;
     return request;
 }

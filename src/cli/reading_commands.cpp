@@ -47,6 +47,9 @@ public:
     }
     [[nodiscard]] bool finished() const override { return true; }
 
+    // Only while a part is being read.
+    [[nodiscard]] bool has_ended() const { return state_->part->end_ns.has_value(); }
+
     void print() const {
         for (const std::string& warning : warnings_) print_warning({.message = warning});
         if (lost_events_ != 0) {
@@ -90,6 +93,7 @@ bool pause_unless_interrupted() {
 
 Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
     TRY(flags.source.take_operands(invocation));
+    flags.source.where = flags.report.where;
     if (flags.by_caller) flags.report.by.emplace_back("caller");
     flags.report.hist |= !flags.html.empty();
     TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
@@ -102,13 +106,19 @@ Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
 
 Result<int> trace(ReadingFlags& flags, const Invocation& invocation) {
     TRY(flags.source.take_operands(invocation));
+    flags.source.where = flags.report.where;
     TRY_ASSIGN(output::TraceStyle style, trace_style(flags.report, stdout));
     style.live = flags.follow;
     const std::unique_ptr<analysis::CallSink> printer = output::trace_printer(stdout, style);
     TraceWarnings warnings(style.selection);
     const std::vector<analysis::CallSink*> sinks = {printer.get(), &warnings};
-    TRY(flags.follow ? flags.source.follow(sinks, pause_unless_interrupted)
-                     : flags.source.read(sinks));
+    bool set_ended = false;
+    const auto wait = [&] {
+        set_ended = warnings.has_ended();
+        return !set_ended && pause_unless_interrupted();
+    };
+    TRY(flags.follow ? flags.source.follow(sinks, wait) : flags.source.read(sinks));
+    if (set_ended) print(stderr, "The probe set has ended.\n");
     if (!printer->finished()) warnings.print();
     return 0;
 }
@@ -147,8 +157,9 @@ Command report_command() {
 Command trace_command() {
     const auto flags = std::make_shared<ReadingFlags>();
     std::vector<Option> options = trace_options(flags->report);
-    options.push_back(
-        {"-f,--follow", "", "go on printing a probe set's calls until Ctrl-C", &flags->follow});
+    options.push_back({"-f,--follow", "",
+                       "go on printing a probe set's calls until Ctrl-C or `del --all`",
+                       &flags->follow});
     options.push_back(flags->source.set_option());
     return {
         .name = "trace",

@@ -74,6 +74,16 @@ output::Format format_from(const std::string& name) {
     return name == "csv" ? output::Format::csv : output::Format::text;
 }
 
+// Whoever asks for one particular table does not want it buried under others.
+output::ReportStyle::Callers callers_from(const ReportFlags& flags,
+                                          std::span<const std::string> keys) {
+    using Callers = output::ReportStyle::Callers;
+    if (flags.no_callers) return Callers::hidden;
+    const bool is_split = std::ranges::any_of(keys, [](auto& key) { return key != "caller"; });
+    const bool is_particular = is_split || flags.tree || !flags.fields.empty();
+    return is_particular && !flags.all ? Callers::mentioned : Callers::listed;
+}
+
 }  // namespace
 
 std::vector<Option> selection_options(ReportFlags& flags) {
@@ -116,7 +126,9 @@ std::vector<Option> report_options(ReportFlags& flags) {
         {"--slowest", "N", "add the N slowest calls, with their values", &flags.slowest},
         {"--off-cpu", "", "split time into running, blocked and waiting for a CPU", &flags.off_cpu},
         {"--no-values", "", "do not summarise the recorded values", &flags.no_values},
-        {"--all", "", "leave nothing out: probes with no calls, skipped functions, all notes",
+        {"--no-callers", "", "print no tables of callers and stacks", &flags.no_callers},
+        {"--all", "",
+         "leave nothing out: probes with no calls, skipped functions, callers, all notes",
          &flags.all},
     };
     options.insert(options.end(), own.begin(), own.end());
@@ -151,6 +163,7 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
                               .columns = terminal_columns(stream)};
     TRY_ASSIGN(query.selection, selection_from(flags));
     TRY_ASSIGN(query.by, keys_from(flags.by));
+    style.callers = callers_from(flags, query.by);
     TRY_ASSIGN(query.max_keys,
                count_from("--max-keys", flags.max_keys, query.max_keys, analysis::max_split_lines));
     TRY_ASSIGN(query.slowest, count_from("--slowest", flags.slowest, 0, max_slowest));

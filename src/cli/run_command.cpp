@@ -3,6 +3,7 @@
 #include "uprobe-count/analysis/aggregator.hpp"
 #include "uprobe-count/analysis/replay.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/cli/condition_advice.hpp"
 #include "uprobe-count/cli/plan_output.hpp"
 #include "uprobe-count/cli/probing_commands.hpp"
 #include "uprobe-count/cli/report_options.hpp"
@@ -96,9 +97,12 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
     // Also where it prints nothing, so that a bad --by or --where is refused before the command
     // runs.
     sinks.push_back(&figures);
+    const bool is_text = report.style.format == output::Format::text;
+    ConditionAdvice advice(flags.report.where);
+    const bool is_first_rank = !request.placement || request.placement->rank == 0;
+    if (!flags.report.where.empty() && is_text && is_first_rank) sinks.push_back(&advice);
     TRY_ASSIGN(const auto pipeline, analysis::Pipeline::create(run.part(), sinks));
 
-    const bool is_text = report.style.format == output::Format::text;
     const auto announce = [&] {
         if (request.pids.empty() || !is_text || flags.quiet) return;
         print(stderr, fmt::format("Tracing {}. Ctrl-C ends it.\n",
@@ -120,7 +124,9 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
 }
 
 Result<int> run_with(const RunFlags& flags, const Invocation& invocation) {
-    TRY_ASSIGN(const ReportRequest report, report_request(flags.report, stderr));
+    TRY_ASSIGN(ReportRequest report, report_request(flags.report, stderr));
+    // Any callers were asked for by this very command.
+    if (!flags.report.no_callers) report.style.callers = output::ReportStyle::Callers::listed;
     TRY_ASSIGN(PlannedRun planned, flags.run.plan(invocation, flags.dry_run));
     if (flags.dry_run) {
         TRY(print_dry_run(planned.plan, report.style.format == output::Format::json));

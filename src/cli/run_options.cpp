@@ -100,8 +100,8 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
     if (!pids.empty() && !command.empty()) {
         return error("give either -p or a command, not both").usage();
     }
-    TRY_ASSIGN(plan::Request wanted, probes.request(invocation.operands));
     TRY_ASSIGN(control::RunRequest request, request_from(*this));
+    TRY_ASSIGN(plan::Request wanted, probes.request(invocation.operands));
     const std::string& first_binary = wanted.binaries.front().binary;
 
     // The planner says better what is wrong with a BINARY, so its error comes first.

@@ -9,6 +9,7 @@
 #include "uprobe-count/analysis/live.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/cli/condition_advice.hpp"
 #include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/cli/run_options.hpp"
 #include "uprobe-count/cli/screen.hpp"
@@ -123,7 +124,9 @@ Result<int> watch_set(const TopFlags& flags, const TopRequest& request) {
     Display display(request, *streams, {"set " + name, request.sort, "quit"});
     // Opened late, so that a set that cannot be read gives its error without a flash of the screen.
     std::optional<Result<>> opened;
-    TRY(flags.source.follow({&display.meter()}, [&] {
+    CallSource source = flags.source;
+    source.where = flags.report.where;
+    TRY(source.follow({&display.meter()}, [&] {
         if (!opened) opened = display.open();
         return *opened && display.update() && pause(streams->terminal(), signals);
     }));
@@ -147,8 +150,10 @@ Result<int> watch_run(const TopFlags& flags, const TopRequest& request,
     TRY_ASSIGN(const auto run, control::Run::prepare(std::move(planned.plan), planned.request));
     Display display(request, *streams, view_of(planned.request, request));
     const std::unique_ptr<analysis::CallSink> tracker = stacks::make_tracker();
-    TRY_ASSIGN(const auto pipeline,
-               analysis::Pipeline::create(run->part(), {tracker.get(), &display.meter()}));
+    ConditionAdvice advice(flags.report.where);
+    std::vector<analysis::CallSink*> sinks = {tracker.get(), &display.meter()};
+    if (!flags.report.where.empty()) sinks.push_back(&advice);
+    TRY_ASSIGN(const auto pipeline, analysis::Pipeline::create(run->part(), sinks));
     TRY(display.open());
     TRY(run->trace({.pipeline = pipeline.get(),
                     .warn = print_warning,

@@ -124,3 +124,17 @@ def test_asking_for_callers_that_were_not_recorded(build, tool):
     run = tool.profile(build.c(SOURCE), "leaf")
     assert "callers" not in run.row("leaf")
     assert "give --callers to" in tool("report", run.path, "--callers", status=2).stderr
+
+
+def test_the_tables_of_callers_give_way_to_a_particular_question(build, tool):
+    run = tool.profile(build.c(SOURCE, "-g -O0"), "leaf", options=["--stack", "4", "--by", "tid"])
+
+    def report(*options):
+        return tool("report", run.path, *options).stdout
+
+    assert "Callers of leaf" in run.stderr and "Callers of leaf" in report()
+    assert "allers" not in report("--no-callers") and "Stacks" not in report("--no-callers")
+    for question in (["--by", "tid"], ["--tree"], ["--fields", "calls,name"]):
+        assert "The callers are left out" in report(*question)
+        assert " of leaf" not in report(*question)
+        assert "Stacks of leaf" in report(*question, "--all")

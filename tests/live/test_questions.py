@@ -85,7 +85,7 @@ def test_a_sleep_is_blocked_time(program, tool):
     assert handle["running_ns"] + handle["blocked_ns"] + handle["waiting_ns"] == handle["total_ns"]
 
 
-def test_follow_prints_each_call_once_across_a_reset(program, tool):
+def test_follow_prints_each_call_once_across_a_reset_and_ends_with_the_set(program, tool):
     tool("add", program, "handle req->id")
     tool.execute(program)
     follower = tool.start("trace", "--follow", "--format", "json")
@@ -100,9 +100,9 @@ def test_follow_prints_each_call_once_across_a_reset(program, tool):
     tool.execute(program)
     assert next_run() == list(range(12))
     tool("del", "--all")
-    follower.terminate()
-    follower.wait()
-    assert follower.stdout.read() == ""
+    ending = tool.finish(follower)
+    assert (ending.stdout, ending.stderr) == ("", "The probe set has ended.\n")
+    assert len(tool("trace", "--follow").stdout.splitlines()) == 12
 
 
 def test_a_column_of_off_cpu_implies_it(build, tool):

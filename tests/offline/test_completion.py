@@ -10,8 +10,11 @@ from support import ROOT, TOOL, wait_until
 
 SOURCE = """
 namespace depot { int stow(int n) { return n; } }
+namespace depot { struct Item { static int count() { return 0; } }; }
 int parse_header(int n) { return n; }
-int main() { return parse_header(depot::stow(0)); }
+namespace depot { struct packet; }
+template <class T> struct Box { static int pack(int n) { return n; } };
+int main() { return Box<depot::packet>::pack(parse_header(depot::stow(depot::Item::count()))); }
 """
 SET_UP = {
     "bash": "source /usr/share/bash-completion/bash_completion; source ./uprobe-count.bash",
@@ -29,6 +32,12 @@ WITHOUT_START_FILES = {"bash": "--norc", "zsh": "-f"}
     ("run ./prog.c", "run ./prog.cpp"),
     ("run --count ./prog parse_h", "run --count ./prog parse_header"),
     ("add ./prog depot::st", "add ./prog depot::stow"),
+    ("add ./prog sto", "add ./prog stow"),
+    ("add ./prog Ite", "add ./prog Item::count"),
+    ("add ./prog pac", "add ./prog pack"),
+    ("report --sort to", "report --sort total"),
+    ("report --by ti", "report --by tid"),
+    ("report --fields name,ca", "report --fields name,calls"),
 ])
 def test_tab(build, tool, tmp_path, shell, typed, completed):
     build.cxx(SOURCE, "-g -O0")

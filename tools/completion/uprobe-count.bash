@@ -1,5 +1,16 @@
 # bash completion for uprobe-count. The program itself knows its commands and options.
 
+# Drops leading scopes from $name until it starts with $1. Fails if it never does.
+_uprobe_count_unscope() {
+    local scopes='' opened closed
+    while opened=${scopes//[^\<\(]/} closed=${scopes//[^\>\)]/}
+        [[ $name != "$1"* || ${#opened} != "${#closed}" ]]; do
+        [[ $name == *[:.]* ]] || return
+        scopes+=${name%%[:.]*}
+        name=${name#*[:.]}
+    done
+}
+
 _uprobe_count() {
     local cur words cword answer name
     # Names such as ns::f hold characters at which bash would split a word.
@@ -16,7 +27,7 @@ _uprobe_count() {
     functions)
         local binary=${answer[1]//[\\\'\"]/} prefix=${cur#[\'\"]}
         while IFS= read -r name; do
-            [[ $name == "${prefix//\\/}"* ]] || continue
+            _uprobe_count_unscope "${prefix//\\/}" || continue
             [[ $cur == "$prefix" ]] && printf -v name %q "$name"
             COMPREPLY+=("$name")
         done < <("$tool" funcs "${binary/#\~/$HOME}" "${prefix//\\/}*" 2> /dev/null)

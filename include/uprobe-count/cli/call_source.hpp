@@ -14,6 +14,7 @@ namespace upc::cli {
 struct CallSource {
     std::string set;  // the value of --set
     std::vector<std::string> recordings;
+    std::string where;  // the value of --where, if reading should warn of likely slips in it
 
     Option set_option();
     // The operands are the recordings.

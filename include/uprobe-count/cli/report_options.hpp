@@ -31,6 +31,7 @@ struct ReportFlags {
     bool hist = false;
     bool tree = false;
     bool no_values = false;
+    bool no_callers = false;
     bool off_cpu = false;
 };
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "uprobe-count/analysis/sink.hpp"
+#include "uprobe-count/filter/condition.hpp"
+
+namespace upc::cli {
+
+// Warns, once, of a --where that is valid but hardly what was meant. Put it after the sinks that
+// may refuse the condition.
+class ConditionAdvice final : public analysis::CallSink {
+public:
+    explicit ConditionAdvice(std::string where) : where_(std::move(where)) {}
+
+    [[nodiscard]] analysis::Needs needs() const override { return {.preview = true}; }
+    void preview(const model::Part& part) override;
+    Result<> begin_part(const analysis::PartState& state) override;
+    void on_call(const analysis::Call& /*call*/) override {}
+    [[nodiscard]] bool finished() const override { return true; }
+
+private:
+    void examine(const filter::Condition& condition) const;
+
+    std::string where_;
+    std::set<std::string> probes_;
+    std::set<std::string> value_keys_;
+    bool has_spoken_ = false;
+};
+
+}  // namespace upc::cli
