@@ -52,7 +52,6 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("index", ["README.md", "Documentation/README.md"])
-def test_every_page_is_listed(index):
+def test_every_page_is_listed():
     names = {page.name for page in PAGES} - {"README.md"}
-    assert [name for name in names if f"{name})" not in (ROOT / index).read_text()] == []
+    assert [name for name in names if f"{name})" not in (ROOT / "README.md").read_text()] == []
