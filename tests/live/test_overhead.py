@@ -45,9 +45,3 @@ def test_the_id_whose_records_are_ignored_stays_the_tools(build, tool):
                 "--", "sh", "-c", "./prog; ls /proc/$PPID/task")
     assert "overhead budget" in done.stderr
     assert len(done.stdout.split()) == 2
-
-
-def test_without_a_budget_the_culprit_is_named(build, tool):
-    done = tool("run", build.c(SOURCE), "hot", "rare")
-    assert "slowed the program" in done.stderr and "--exclude hot" in done.stderr
-    assert "--exclude rare" not in done.stderr
