@@ -43,6 +43,7 @@ struct Aggregator::Contents {
 
     Result<> load_part();
     void tell_filters_apart(FunctionNumbers::const_iterator added);
+    void meet_rank(std::int64_t rank);
     Figures& new_figures();
     Figures& figures_by_keys(const Call& call, Function& function);
     void keep_if_slow(const Call& call);
@@ -66,6 +67,7 @@ struct Aggregator::Contents {
     const model::Calibration* calibration = nullptr;
     std::vector<PartRow> rows;
     std::vector<Route> routes;
+    std::set<std::int64_t> met_ranks;
     std::map<std::pair<std::string, std::string>, std::size_t> namesakes;
 };
 
@@ -74,7 +76,7 @@ Result<> Aggregator::Contents::load_part() {
     TRY(selector.use_part(part));
     TRY(splitter.use_part(part));
     calibration = part.calibration ? &*part.calibration : nullptr;
-    if (part.origin.rank) ranks.note_rank(*part.origin.rank);
+    if (part.origin.rank) meet_rank(*part.origin.rank);
     std::set<std::size_t> stopped;
     for (const model::StoppedRow& row : part.stopped) stopped.insert(row.row);
     for (std::size_t index = rows.size(); index < part.plan.rows.size(); ++index) {
@@ -114,6 +116,11 @@ void Aggregator::Contents::tell_filters_apart(FunctionNumbers::const_iterator ad
             if (!row.filter.empty()) row.name = fmt::format("{} [{}]", name, row.filter);
         }
     }
+}
+
+// A rank none of whose calls fit the selection counts as 0, unless the rank itself was left out.
+void Aggregator::Contents::meet_rank(std::int64_t rank) {
+    if (met_ranks.insert(rank).second && selector.admits_rank(rank)) ranks.note_rank(rank);
 }
 
 Figures& Aggregator::Contents::new_figures() {
@@ -217,6 +224,7 @@ Result<> Aggregator::begin_part(const PartState& state) {
     own.state = &state;
     own.rows.clear();
     own.routes.clear();
+    own.met_ranks.clear();
     own.namesakes.clear();
     own.tree.begin_part();
     own.ranks.begin_part();
@@ -239,8 +247,11 @@ void Aggregator::on_call(const Call& call) {
     Contents& own = *contents_;
     PartRow& row = own.rows[call.row];
     ++row.calls;
+    row.timed += call.timed();
+    row.lost += call.outcome == Call::Outcome::lost;
     if (!own.selector.accepts(call)) {
         ++own.unselected;
+        if (call.thread->rank) own.meet_rank(*call.thread->rank);
         return;
     }
     const Contents::Route route = own.routes[call.row];
@@ -271,8 +282,10 @@ Report Aggregator::report() const {
         own.add_rows(report, index, ledger.entry(index));
     }
     const bool raw = own.query.selection.raw;
-    report.tree = own.tree.nodes(raw, [&own](std::uint32_t index) {
-        return TreeNode{own.functions[index].row.name, own.functions[index].binary};
+    report.tree = own.tree.nodes(raw, [&](std::uint32_t index) {
+        return TreeNode{.name = own.functions[index].row.name,
+                        .binary = own.functions[index].binary,
+                        .calls_exact = ledger.entry(index).calls_exact};
     });
     if (own.tree.calls_left_out() != 0) {
         report.warnings.push_back(fmt::format("the tree is at its limit of {} and leaves out {}",

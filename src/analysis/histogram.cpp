@@ -50,13 +50,17 @@ std::vector<Histogram::Bucket> Histogram::buckets() const {
     return found;
 }
 
-std::vector<Histogram::Bucket> Histogram::octaves() const {
+std::vector<Histogram::Bucket> Histogram::octaves(std::uint64_t floor_ns) const {
     std::vector<Bucket> found;
     for (const Bucket& bucket : buckets()) {
-        const std::uint64_t low_ns = std::bit_floor(bucket.low_ns);
+        const std::uint64_t low_ns = bucket.middle_ns() < floor_ns
+                                         ? 0
+                                         : std::max(std::bit_floor(bucket.middle_ns()), floor_ns);
         while (found.empty() || found.back().low_ns != low_ns) {
             const std::uint64_t next_ns = found.empty() ? low_ns : found.back().high_ns;
-            found.push_back({next_ns, std::max<std::uint64_t>(next_ns * 2, 1), 0});
+            const std::uint64_t high_ns =
+                next_ns == 0 ? std::max<std::uint64_t>(floor_ns, 1) : std::bit_floor(next_ns) * 2;
+            found.push_back({next_ns, high_ns, 0});
         }
         found.back().count += bucket.count;
     }
@@ -66,7 +70,7 @@ std::vector<Histogram::Bucket> Histogram::octaves() const {
 std::uint64_t Histogram::sample_ns(std::uint64_t rank) const {
     for (std::size_t index = 0; index < counts_.size(); ++index) {
         const Bucket bucket = bucket_at(first_ + index);
-        if (rank <= bucket.count) return bucket.low_ns + (bucket.high_ns - bucket.low_ns) / 2;
+        if (rank <= bucket.count) return bucket.middle_ns();
         rank -= bucket.count;
     }
     return 0;

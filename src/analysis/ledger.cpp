@@ -43,6 +43,20 @@ std::vector<std::optional<std::uint64_t>> counted_calls(const model::Part& part)
     return calls;
 }
 
+// For each row, whether all its calls are meant to be timed. Under --count none are.
+std::vector<bool> timed_rows(const model::Plan& plan) {
+    std::vector<bool> timed(plan.rows.size());
+    for (const model::Site& site : plan.sites) {
+        for (const model::Action& action : site.actions) {
+            if (action.kind != ActionKind::enter) continue;
+            const model::Row& row = plan.rows[action.row];
+            timed[action.row] =
+                row.kind == model::Row::Kind::function && row.untimed_reason.empty();
+        }
+    }
+    return timed;
+}
+
 std::string names_of(const std::vector<std::size_t>& parts,
                      const std::vector<model::Origin>& origins) {
     constexpr std::size_t max_named = 6;
@@ -115,6 +129,7 @@ void Ledger::add_part(const PartState& state, std::span<const PartRow> rows, con
 void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, bool whole_rows) {
     const model::Part& part = *state.part;
     const std::vector<std::optional<std::uint64_t>> counted = counted_calls(part);
+    const std::vector<bool> timed = timed_rows(part.plan);
     const bool lossy = state.lost_events() != 0;
     for (std::size_t index = 0; index < rows.size(); ++index) {
         const PartRow& row = rows[index];
@@ -126,7 +141,13 @@ void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, boo
             use_counter ? *counted[index] - std::min(*counted[index], row.calls) : 0;
         if (whole_rows) entry.unrecorded_calls += missing;
         const bool complete = use_counter ? whole_rows || missing == 0 : !lossy;
-        entry.calls_exact &= complete && !state.incomplete() && !part.plan.rows[index].is_partial;
+        const bool sees_all = !state.incomplete() && !part.plan.rows[index].is_partial;
+        entry.calls_exact &= complete && sees_all;
+        if (row.timed + row.lost != 0 || timed[index]) {
+            outline_.timing.calls += row.calls + missing;
+            outline_.timing.timed += row.timed;
+            outline_.timing.calls_exact &= (use_counter || !lossy) && sees_all;
+        }
     }
     for (model::SiteIndex site = 0; site < state.sites.size(); ++site) {
         const std::vector<model::Action>& actions = part.plan.sites[site].actions;

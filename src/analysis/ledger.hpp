@@ -19,6 +19,8 @@ namespace upc::analysis {
 struct PartRow {
     std::uint32_t function = 0;  // the same number in all parts
     std::uint64_t calls = 0;     // that the records showed
+    std::uint64_t timed = 0;
+    std::uint64_t lost = 0;
 };
 
 class Ledger {

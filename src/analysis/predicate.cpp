@@ -34,6 +34,29 @@ void collect_names(const filter::Condition& condition, std::vector<std::string>&
     for (const filter::Condition& operand : condition.operands) collect_names(operand, names);
 }
 
+// The answer, if this one value settles it.
+std::optional<bool> settled_by(const filter::Condition& condition, const Value& known) {
+    using Kind = filter::Condition::Kind;
+    if (condition.kind == Kind::negation) {
+        const std::optional<bool> inner = settled_by(condition.operands.front(), known);
+        return inner ? std::optional(!*inner) : std::nullopt;
+    }
+    if (condition.kind == Kind::all || condition.kind == Kind::any) {
+        const bool decisive = condition.kind == Kind::any;
+        std::optional<bool> answer = !decisive;
+        for (const filter::Condition& operand : condition.operands) {
+            const std::optional<bool> own = settled_by(operand, known);
+            if (own == decisive) return decisive;
+            if (!own) answer.reset();
+        }
+        return answer;
+    }
+    std::vector<std::string> names;
+    collect_names(condition, names);
+    std::erase(names, known.name);
+    return names.empty() ? std::optional(filter::holds(condition, {&known, 1})) : std::nullopt;
+}
+
 // Only those that the condition names get their shapes, which takes the binary's types.
 std::vector<filter::Key> recorded_keys(const filter::Condition& condition,
                                        const model::Part& part) {
@@ -126,6 +149,16 @@ bool Predicate::holds(const Call& call) const {
     return filter::holds(condition_, values_);
 }
 
+bool Predicate::may_hold_in_rank(std::int64_t rank) const {
+    Value known = number(rank);
+    known.name = "rank";
+    const auto hides_it = [&](const model::Row& row) {
+        return std::ranges::find(row.value_keys, known.name) != row.value_keys.end();
+    };
+    return settled_by(condition_, known).value_or(true) ||
+           std::ranges::any_of(plan_.rows, hides_it);
+}
+
 Selector::Selector(Selection selection) : selection_(std::move(selection)) {}
 
 Selector::~Selector() = default;
@@ -144,6 +177,10 @@ Result<> Selector::use_part(const model::Part& part) {
     checked_ = true;
     predicate_ = std::make_unique<Predicate>(*std::move(condition), part.plan, selection_.raw);
     return {};
+}
+
+bool Selector::admits_rank(std::int64_t rank) const {
+    return !predicate_ || predicate_->may_hold_in_rank(rank);
 }
 
 bool Selector::holds(const Call& call) const {

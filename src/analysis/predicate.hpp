@@ -38,6 +38,7 @@ public:
     static Result<> check(const filter::Condition& condition, const model::Part& part);
 
     [[nodiscard]] bool holds(const Call& call) const;
+    [[nodiscard]] bool may_hold_in_rank(std::int64_t rank) const;
 
 private:
     filter::Condition condition_;

@@ -10,7 +10,7 @@
 namespace upc::analysis {
 
 // Sums each function's calls by rank. A rank that probed a function and never called it counts as
-// 0; one that did not probe it says nothing about it, and is left out.
+// 0; one that did not probe it says nothing about it, and is left out, as is one never noted.
 class RankTally {
 public:
     void begin_part();

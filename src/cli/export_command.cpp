@@ -72,6 +72,7 @@ Result<int> finish(OutputFile& file, const analysis::Report& report, const std::
     TRY(file.commit());
     if (std::ferror(file.stream()) != 0) return 0;
     print_warnings(output::report_warnings(report));
+    print_warnings(output::stop_warnings(report));
     if (!report.has_all_records()) {
         print_warning(error("the export holds only the calls whose records survived"));
     }

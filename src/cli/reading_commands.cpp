@@ -31,14 +31,19 @@ public:
     void preview(const model::Part& part) override { selector_.preview(part); }
     Result<> begin_part(const analysis::PartState& state) override {
         state_ = &state;
+        TRY(stops_.begin_part(state));
         return update_part();
     }
-    Result<> update_part() override { return selector_.use_part(*state_->part); }
+    Result<> update_part() override {
+        TRY(stops_.update_part());
+        return selector_.use_part(*state_->part);
+    }
     void on_call(const analysis::Call& call) override {
         ++calls_;
         any_selected_ = any_selected_ || selector_.accepts(call);
     }
     void end_part() override {
+        stops_.end_part();
         const std::uint64_t start_ns = state_->part->origin.start_ns;
         const std::uint64_t end_ns = state_->part->end_ns.value_or(state_->last_ns);
         elapsed_ns_ = std::max(elapsed_ns_, end_ns - std::min(end_ns, start_ns));
@@ -52,6 +57,7 @@ public:
 
     void print() const {
         for (const std::string& warning : warnings_) print_warning({.message = warning});
+        print_warnings(output::stop_warnings(stops_.report()));
         if (lost_events_ != 0) {
             print_warning(error("the kernel's buffer overflowed, and lost {}; calls are missing",
                                 plural(lost_events_, "event"))
@@ -68,6 +74,7 @@ public:
 private:
     analysis::Selection selection_;
     analysis::Selector selector_;
+    analysis::Aggregator stops_{analysis::Query()};  // is told of the parts, and of no call
     const analysis::PartState* state_ = nullptr;
     std::uint64_t calls_ = 0;
     bool any_selected_ = false;

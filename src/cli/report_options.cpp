@@ -209,6 +209,7 @@ void print_figures(std::FILE* stream, const analysis::Report& report,
     output::print_report(stream, report, style);
     if (style.format != output::Format::csv) return;
     print_warnings(output::report_warnings(report));
+    print_warnings(output::stop_warnings(report));
 }
 
 }  // namespace upc::cli

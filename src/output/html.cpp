@@ -29,14 +29,19 @@ std::uint64_t bin_of(std::uint64_t nanoseconds) {
     return (std::uint64_t{shift} << bin_bits) + (nanoseconds >> shift);
 }
 
-// [bin, count, bin, count, ...]
-void write_histogram(JsonOut& json, const Histogram& histogram) {
+// [bin, count, bin, count, ...]. Calls under the resolution share the bin before its own, so that
+// their noise does not stretch the axis.
+void write_histogram(JsonOut& json, const Histogram& histogram, std::uint64_t resolution_ns) {
+    const auto bin_for = [resolution_ns](const Histogram::Bucket& bucket) {
+        return bucket.middle_ns() < resolution_ns ? bin_of(resolution_ns) - 1
+                                                  : bin_of(bucket.low_ns);
+    };
     const std::vector<Histogram::Bucket> buckets = histogram.buckets();
     json.key("bins").open('[');
     for (auto next = buckets.begin(); next != buckets.end();) {
-        const std::uint64_t bin = bin_of(next->low_ns);
+        const std::uint64_t bin = bin_for(*next);
         std::uint64_t count = 0;
-        for (; next != buckets.end() && bin_of(next->low_ns) == bin; ++next) count += next->count;
+        for (; next != buckets.end() && bin_for(*next) == bin; ++next) count += next->count;
         json.value(bin).value(count);
     }
     json.close(']');
@@ -133,7 +138,7 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report,
             if (const auto figure = find_column(name)->figure(row, raw)) json.member(name, figure);
         }
         if (!raw) json.member("resolution", row.resolution_ns);
-        write_histogram(json, times->histogram);
+        write_histogram(json, times->histogram, raw ? 0 : row.resolution_ns);
     }
     if (const auto& spread = row.spread) {
         json.key("spread").open('{').member("ofCalls", spread->of_calls).member("min", spread->min);

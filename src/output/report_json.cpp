@@ -130,7 +130,8 @@ void write_tree(JsonOut& json, const Report& report) {
             return node.timed == 0 ? Column::Figure() : elapsed.shown_ns(raw);
         };
         json.line().open('{').member("name", node.name).member("depth", node.depth);
-        json.member("calls", node.calls).member("calls_exact", report.has_all_records());
+        json.member("calls", node.calls)
+            .member("calls_exact", report.has_all_records() && node.calls_exact);
         json.member("timed", node.timed);
         json.member("total_ns", time(node.total)).member("self_ns", time(node.self));
         if (report.query.off_cpu) {

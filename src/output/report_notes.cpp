@@ -49,6 +49,19 @@ public:
         return out + fmt::format("... and {} more; --all shows them\n", remarks_.size() - shown);
     }
 
+    [[nodiscard]] std::vector<Diagnostic> warnings() const {
+        std::vector<Diagnostic> found;
+        for (const Remark& remark :
+             std::span(remarks_).first(std::min(remarks_.size(), max_notes))) {
+            found.push_back(error("{}: {}", names_of(remark, false), remark.text));
+        }
+        if (found.size() < remarks_.size()) {
+            found.push_back(error("and {} more; `uprobe-count report --all` shows them",
+                                  remarks_.size() - found.size()));
+        }
+        return found;
+    }
+
 private:
     struct Remark {
         std::string text;
@@ -71,14 +84,15 @@ private:
     std::map<std::string, std::size_t> places_;
 };
 
+void add_stop(Remarks& remarks, const ReportRow& row) {
+    if (!row.stopped_after_ns) return;
+    remarks.add(row.name, fmt::format("partial: stopped after {} ({})",
+                                      format_duration(*row.stopped_after_ns), row.stopped_reason));
+}
+
 std::string row_notes(const Report& report, ShownRows shown, bool all) {
     Remarks remarks;
-    for (const ReportRow* row : shown) {
-        if (!row->stopped_after_ns) continue;
-        remarks.add(row->name,
-                    fmt::format("partial: stopped after {} ({})",
-                                format_duration(*row->stopped_after_ns), row->stopped_reason));
-    }
+    for (const ReportRow* row : shown) add_stop(remarks, *row);
     for (const ReportRow* row : shown) {
         const auto untimed = [&](std::uint64_t calls, const std::string& why) {
             if (calls != 0) remarks.add(row->name, why, calls);
@@ -148,27 +162,29 @@ std::string why_empty(const Report& report) {
 }
 
 std::string loss_warning(const Report& report) {
-    std::uint64_t timed = 0;
-    std::uint64_t timeable = 0;
-    for (const ReportRow& row : report.rows) {
-        if (row.timed + row.lost == 0 &&
-            (row.kind != model::Row::Kind::function || !row.untimed_reason.empty()))
-            continue;
-        timed += row.timed;
-        timeable += row.calls;
-    }
-    const bool exact =
+    const bool rows_exact =
         !report.query.tree && std::ranges::all_of(report.rows, &ReportRow::calls_exact);
     std::string text = fmt::format(
         "the kernel's buffer overflowed, and lost {}; {}", plural(report.lost_events, "event"),
-        exact ? "the calls are still exact" : "calls marked >= are lower bounds");
-    if (timed != 0) {
-        text +=
-            fmt::format(", and the times are those of {} of {}{} ({}{}%)", format_count(timed),
-                        exact ? "" : "at least ", plural(timeable, "call"), exact ? "" : "at most ",
-                        (timed * 100 + (exact ? 0 : timeable - 1)) / std::max(timeable, timed));
-    }
-    return text;
+        rows_exact ? "the calls are still exact" : "calls marked >= are lower bounds");
+    const auto [calls, exact, timed] = report.timing;
+    if (timed == 0) return text;
+    return text + fmt::format(", and the times are {} {} of {}{} ({}{}%)",
+                              report.query.selection.takes_all() ? "those of" : "chosen from",
+                              format_count(timed), exact ? "" : "at least ", plural(calls, "call"),
+                              exact ? "" : "at most ",
+                              (timed * 100 + (exact ? 0 : calls - 1)) / calls);
+}
+
+std::string why_no_durations(const Report& report, const ReportStyle& style) {
+    std::vector<std::string> flags;
+    if (style.histograms) flags.emplace_back("--hist");
+    if (report.query.slowest != 0) flags.emplace_back("--slowest");
+    if (flags.empty() || sum_of(report, &ReportRow::timed) != 0) return {};
+    return fmt::format("Nothing to show for {}: {}.\n", join(flags, " and "),
+                       report.timing.calls == 0
+                           ? "these probes only count, as with --count or at a line"
+                           : "none of these calls was timed");
 }
 
 std::string overhead_note(const Report& report) {
@@ -214,6 +230,12 @@ std::vector<Diagnostic> report_warnings(const Report& report) {
     return warnings;
 }
 
+std::vector<Diagnostic> stop_warnings(const Report& report) {
+    Remarks remarks;
+    for (const ReportRow& row : report.rows) add_stop(remarks, row);
+    return remarks.warnings();
+}
+
 std::string report_notes(const Report& report, const ReportStyle& style, ShownRows shown) {
     std::string out = row_notes(report, shown, style.all_rows);
     const auto is_hit = [](const ReportRow& row) { return row.calls != 0; };
@@ -233,6 +255,7 @@ std::string report_notes(const Report& report, const ReportStyle& style, ShownRo
         out += fmt::format("{} had no calls; --all lists them.\n",
                            plural(report.rows.size() - shown.size(), "more probe"));
     }
+    if (hit != 0) out += why_no_durations(report, style);
     out += skipped_notes(report, style.all_rows) + overhead_note(report);
     for (const Diagnostic& warning : report_warnings(report)) {
         out += render(warning, Severity::warning, style.colour);

@@ -122,7 +122,7 @@ std::vector<std::string> tree_cells(const analysis::TreeNode& node, const Report
     };
     std::vector<std::string> cells = {
         time(node.total), time(node.self),
-        (report.has_all_records() ? "" : ">=") + format_count(node.calls)};
+        (report.has_all_records() && node.calls_exact ? "" : ">=") + format_count(node.calls)};
     if (report.query.off_cpu) {
         const analysis::OffCpu off_cpu = node.off_cpu.value_or(analysis::OffCpu());
         for (const std::uint64_t time_ns : {running_ns(node.total.shown_ns(raw), off_cpu),
@@ -210,7 +210,8 @@ std::string histogram_text(const ReportRow& row, const std::string& title, const
     const analysis::Times* const times = row.times(report.query.selection.raw);
     if (times == nullptr) return {};
     std::string out = fmt::format("\n{}: {}\n", title, plural(row.timed, "timed call"));
-    const std::vector<analysis::Histogram::Bucket> buckets = times->histogram.octaves();
+    const std::uint64_t floor_ns = report.query.selection.raw ? 0 : row.resolution_ns;
+    const std::vector<analysis::Histogram::Bucket> buckets = times->histogram.octaves(floor_ns);
     if (buckets.empty()) return out;
     const std::uint64_t most =
         std::ranges::max(buckets, {}, &analysis::Histogram::Bucket::count).count;
@@ -220,9 +221,13 @@ std::string histogram_text(const ReportRow& row, const std::string& title, const
         std::clamp<std::size_t>(style.columns.value_or(80), used + 5, used + 40) - used;
     for (const analysis::Histogram::Bucket& bucket : buckets) {
         const std::size_t bar = (bucket.count * bar_width + most - 1) / most;
-        out += fmt::format("  {:>7} to {:>7}  {:>{}}{}{}\n", aligned_duration(bucket.low_ns),
-                           aligned_duration(bucket.high_ns), format_count(bucket.count),
-                           count_width, bar == 0 ? "" : "  ", std::string(bar, '#'));
+        const std::string high = aligned_duration(bucket.high_ns);
+        const std::string range =
+            bucket.low_ns < floor_ns
+                ? "<" + high
+                : fmt::format("{:>7} to {:>7}", aligned_duration(bucket.low_ns), high);
+        out += fmt::format("  {:>18}  {:>{}}{}{}\n", range, format_count(bucket.count), count_width,
+                           bar == 0 ? "" : "  ", std::string(bar, '#'));
     }
     return out;
 }

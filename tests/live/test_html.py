@@ -1,5 +1,6 @@
 """report --html, in a browser."""
 import contextlib
+import json
 
 import pytest
 
@@ -80,6 +81,14 @@ def test_table_histogram_flame_graph_and_slowest_calls(build, tool, page_of):
     assert page.texts("#detail ul code")[0].startswith("main (prog.c:")
     assert page.value("byId('ranks').hidden")
     assert page.problems == []
+
+
+def test_calls_under_the_resolution_share_a_bar(build, tool, page_of):
+    path = tool.profile(build.c(MANY), "tick").path
+    manifest = json.loads((path / "part-0/part.json").read_text())
+    manifest["calibration"]["resolution_ns"] = 4_000_000_000
+    (path / "part-0/part.json").write_text(json.dumps(manifest))
+    assert page_of(path).texts("#detail rect title") == ["<4.00 s: 10,000 calls"]
 
 
 def test_names_and_strings_stay_text(build, tool, page_of):

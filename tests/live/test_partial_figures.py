@@ -48,6 +48,23 @@ def test_a_tree_after_an_overflow_is_a_lower_bound(prog, tool):
     assert "still exact" not in tool("report", "--tree").stdout
 
 
+def test_a_deleted_probe_is_said_to_be_partial(prog, tool):
+    tool("add", prog, "tick", "main")
+    tool.execute(prog)
+    assert "partial" not in tool("trace").stderr
+    tool("del", "tick")
+    for words in ("trace", "report --format csv", "export -o a.json", "export -o a.folded",
+                  "export -o a.dat"):
+        assert "tick: partial: stopped after" in tool(*words.split()).stderr, words
+
+
+def test_counts_have_no_histogram_or_slowest_calls(prog, tool):
+    path = tool.profile(prog, "tick", options=["--count"]).path
+    text = tool("report", path, "--hist", "--slowest", 3).stdout
+    assert "Nothing to show for --hist and --slowest: these probes only count" in text
+    assert "Nothing to show" not in tool("report", path).stdout
+
+
 def test_a_rise_that_overflows_the_buffer_still_fails_the_gate(prog, tool):
     before = tool.profile(prog, "tick", options=["--count"]).path
     after = tool.profile(prog, "tick", options=["--count"], command=[prog, 500]).path

@@ -16,6 +16,8 @@ public:
         std::uint64_t low_ns = 0;
         std::uint64_t high_ns = 0;  // one past the last
         std::uint64_t count = 0;
+
+        [[nodiscard]] std::uint64_t middle_ns() const { return low_ns + (high_ns - low_ns) / 2; }
     };
 
     void add(std::uint64_t nanoseconds) {
@@ -26,8 +28,9 @@ public:
 
     // Those that are not empty, in ascending order.
     [[nodiscard]] std::vector<Bucket> buckets() const;
-    // One for each power of two from the first to the last that is not empty.
-    [[nodiscard]] std::vector<Bucket> octaves() const;
+    // One for each power of two from the first to the last that is not empty. All that is
+    // under `floor_ns` shares one, from 0.
+    [[nodiscard]] std::vector<Bucket> octaves(std::uint64_t floor_ns = 0) const;
     // The middle of the bucket that holds the sample of this rank, counting from 1.
     [[nodiscard]] std::uint64_t sample_ns(std::uint64_t rank) const;
 

@@ -107,6 +107,7 @@ struct TreeNode {
     std::string binary;
     std::uint32_t depth = 0;
     std::uint64_t calls = 0;
+    bool calls_exact = true;  // as its function's are; see also Report::has_all_records
     std::uint64_t timed = 0;
     Elapsed total;
     Elapsed self;
@@ -124,6 +125,13 @@ struct SlowCall {
     std::optional<model::Backtrace> stack;
 };
 
+// Of all the calls that could have been timed, however the query selects or splits them.
+struct TimedShare {
+    std::uint64_t calls = 0;
+    bool calls_exact = true;
+    std::uint64_t timed = 0;
+};
+
 struct Report {
     Query query;
     std::vector<model::Origin> origins;  // one for each part
@@ -135,6 +143,7 @@ struct Report {
     std::uint64_t elapsed_ns = 0;  // of the longest part
     std::uint64_t ranks = 0;       // how many were seen
     std::uint64_t lost_events = 0;
+    TimedShare timing;
     std::uint64_t unselected = 0;    // calls that Query::selection left out
     std::uint64_t buffer_bytes = 0;  // on each CPU, in the parts that lost events
     bool calibrated = false;

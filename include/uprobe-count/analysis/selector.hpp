@@ -32,6 +32,8 @@ public:
     [[nodiscard]] bool accepts(const Call& call) const {
         return in_range(call.time_ns) && (!predicate_ || holds(call));
     }
+    // False if the condition refuses every call of this rank, whatever else is true of the call.
+    [[nodiscard]] bool admits_rank(std::int64_t rank) const;
 
 private:
     [[nodiscard]] bool holds(const Call& call) const;

@@ -44,6 +44,8 @@ std::string describe(const analysis::Selection& selection, std::uint64_t elapsed
 
 // Lost events and all else that makes figures incomplete. Text and JSON have them; CSV does not.
 std::vector<Diagnostic> report_warnings(const analysis::Report& report);
+// The rows that were stopped early, for output that has no notes on its rows.
+std::vector<Diagnostic> stop_warnings(const analysis::Report& report);
 
 // What the JSON of a report has in common with that of a plan.
 std::string_view kind_name(model::Row::Kind kind);

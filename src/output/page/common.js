@@ -55,15 +55,15 @@ function binOf(nanoseconds) {
   return shift * 4 + nanoseconds / 2 ** shift;
 }
 
-// Calls too short to measure share one bin, so that their noise does not stretch the axis.
+// Calls too short to measure share the bin before that of the resolution.
 function binsOf(row) {
-  const floor = Math.ceil(binOf(row.resolution ?? 0)) - 1;
-  const bins = new Map();
+  const resolution = row.resolution ?? 0;
+  const bins = [];
   for (let at = 0; at < row.bins.length; at += 2) {
-    const bin = Math.max(row.bins[at], floor);
-    bins.set(bin, (bins.get(bin) ?? 0) + row.bins[at + 1]);
+    const [bin, calls] = row.bins.slice(at, at + 2);
+    bins.push({ bin, calls, tooShort: binStart(bin + 1) <= resolution });
   }
-  return [...bins].map(([bin, calls]) => ({ bin, calls, tooShort: bin === floor }));
+  return bins;
 }
 
 const largest = (items, figure) => items.reduce((most, item) => Math.max(most, figure(item)), 0);

@@ -26,8 +26,8 @@ function histogram(row) {
 
   for (const { bin, calls, tooShort } of bins) {
     const tall = Math.max((bottom - top) * calls / most, 2); // a lone slow call must show
-    const range = (tooShort ? "under" : `${duration(binStart(bin))} to`) +
-                  ` ${duration(binStart(bin + 1))}`;
+    const range = tooShort ? `<${duration(row.resolution)}` :
+      `${duration(Math.max(binStart(bin), row.resolution ?? 0))} to ${duration(binStart(bin + 1))}`;
     chart.append(
       shape("rect", { x: xOf(bin), y: bottom - tall, width: step * 0.88, height: tall }),
       shape("rect", { class: "hover", x: xOf(bin), y: top, width: step, height: bottom - top },

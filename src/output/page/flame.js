@@ -137,7 +137,8 @@ class FlameGraph {
     const node = pointed ?? this.focus;
     const facts = [`${(100 * node.weight / (this.nodes[0].weight || 1)).toFixed(1)}%`];
     if (!node.parent) facts.push(this.byTime ? duration(node.weight) : plural(node.weight, "call"));
-    if (node.parent) facts.push(plural(node.calls, "call"));
+    const partial = report.rows.some((row) => row.lowerBound && row.name === node.name);
+    if (node.parent) facts.push((partial ? "≥" : "") + plural(node.calls, "call"));
     if (node.total >= 0) facts.push(`total ${duration(node.total)}`, `self ${duration(node.self)}`);
     byId("flame-status").textContent = `${facts.join(" · ")} · ${node.name}`;
   }

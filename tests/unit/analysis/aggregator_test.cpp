@@ -161,6 +161,24 @@ TEST_F(Figures, ARankThatDidNotProbeAFunctionIsNoPartOfItsSpread) {
     EXPECT_EQ(row.notes, std::vector<std::string>{"probed in only 2 of the 3 ranks"});
 }
 
+TEST_F(Figures, ARankThatTheConditionLeavesOutIsNoPartOfTheSpread) {
+    const auto ranks_and_min = [](const std::string& where) {
+        analysis::Aggregator aggregator({.selection = {.where = where}});
+        for (const std::int64_t rank : {0, 1, 2}) {
+            Script other;
+            other.part.origin.rank = rank;
+            other.call(other.function("f"), 0, 100 + 100 * rank);
+            EXPECT_TRUE(other.play({&aggregator}));
+        }
+        const analysis::RankSpread spread = aggregator.report().rows[0].spread.value();
+        return fmt::format("{} {}", spread.ranks, spread.min);
+    };
+    EXPECT_EQ(ranks_and_min("rank != 0"), "2 200");
+    EXPECT_EQ(ranks_and_min("!(rank == 0 || duration > 1s)"), "2 200");
+    EXPECT_EQ(ranks_and_min("rank > 0 && duration > 250"), "2 0");
+    EXPECT_EQ(ranks_and_min("rank > 0 || duration > 250"), "3 0");
+}
+
 TEST_F(Figures, TheRanksOfOnePartHaveAllItsProbes) {
     facts = {{.tid = 1, .pid = 1, .rank = 0}, {.tid = 2, .pid = 2, .rank = 1}};
     call(f, 10, 20, {.tid = 1});

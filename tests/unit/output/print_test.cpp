@@ -152,6 +152,36 @@ TEST_F(Printing, ALossSaysHowMuchOfTheTimingSurvived) {
     EXPECT_THAT(trace(), HasSubstr("CPU 0 lost 7 events"));
 }
 
+TEST_F(Printing, TheShareThatSurvivedIsTheSameForAnyQuestion) {
+    site({action(ActionKind::hit, row("only_counted"))});
+    part.site_hits = {499, 499, 1, 1, 70};
+    lose(0, 989);
+    call(parse, 3'000'000, 3'000'001);
+    EXPECT_THAT(table(), HasSubstr("those of 5 of 500 calls (1%)"));
+    EXPECT_THAT(table({}, {.by = {"tid"}}), HasSubstr("those of 5 of 500 calls (1%)"));
+    EXPECT_THAT(table({}, {.selection = {.where = "duration > 1ms"}}),
+                HasSubstr("chosen from 5 of 500 calls (1%)"));
+}
+
+TEST_F(Printing, AStoppedRowIsALowerBoundInTheTree) {
+    part.stopped = {{.row = parse.row, .time_ns = start_ns + 30'000, .reason = "too hot"}};
+    EXPECT_THAT(table({}, {.tree = true}),
+                HasSubstr("  1  serve\n7.50 us  7.50 us    >=4    parse"));
+    EXPECT_EQ(output::stop_warnings(report()).at(0).message,
+              "parse: partial: stopped after 30.0 us (too hot)");
+}
+
+TEST_F(Printing, CallsUnderTheResolutionShareABucket) {
+    part.calibration = {.resolution_ns = 1600};
+    EXPECT_THAT(table({.histograms = true, .columns = 35}), HasSubstr(R"(
+parse: 3 timed calls
+            <1.60 us  2  ##########
+  1.60 us to 2.05 us  0
+  2.05 us to 4.10 us  0
+  4.10 us to 8.19 us  1  #####
+)"));
+}
+
 TEST_F(Printing, ACallThatLeftUnseenIsNotSaidToHaveThrown) {
     part.plan.rows[parse.row].untimed_reason = "it jumps through a pointer";
     part.plan.rows[serve.row].untimed_reason = "it may jump";
