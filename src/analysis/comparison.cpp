@@ -11,6 +11,15 @@ namespace {
 
 using Verdict = Change::Verdict;
 
+// Of the risk of a false change; the test of means has the rest. A shift that only the typical call
+// shows is many times its noise, so that test needs little.
+constexpr double typical_share_of_risk = 0.2;
+
+struct Tests {
+    WelchTest of_means;
+    WelchTest of_typical;
+};
+
 class RowNamer {
 public:
     RowIdentity next(const std::string& binary, const std::string& name) {
@@ -35,6 +44,9 @@ struct Summary {
     std::optional<Estimate> calls;
     std::optional<Estimate> mean_ns;
     std::optional<Estimate> total_ns;
+    std::optional<Estimate> typical_ns;
+    std::optional<Estimate> typical_total_ns;  // if every call were typical
+    std::size_t untimed_runs = 0;
     double resolution_ns = 0;
     bool calls_complete = true;
     bool total_complete = true;
@@ -73,6 +85,12 @@ Pairs pair_rows(const std::array<std::span<const Measurement>, 2>& sides) {
     return pairs;
 }
 
+Estimate scaled(Estimate estimate, double scale) {
+    estimate.value *= scale;
+    if (estimate.variance) *estimate.variance *= scale * scale;
+    return estimate;
+}
+
 Summary summarise_run(const Sample& sample, bool raw) {
     const ReportRow& row = *sample.row;
     const bool whole = row.calls_exact && !sample.incomplete;
@@ -82,18 +100,20 @@ Summary summarise_run(const Sample& sample, bool raw) {
                     .calls_complete = whole,
                     .total_complete = whole && row.lost == 0 &&
                                       (recorded >= row.calls || !row.untimed_reason.empty())};
-    if (row.calls == 0) summary.total_ns = Estimate{0, 0.0};
+    if (row.calls == 0) summary.total_ns = summary.typical_total_ns = Estimate{0, 0.0};
+    summary.untimed_runs = row.calls != 0 && row.timed == 0 ? 1 : 0;
     const Times* const times = row.times(raw);
     if (times == nullptr || sample.durations == nullptr) return summary;
 
-    Estimate mean = sample.durations->estimate(raw);
+    const Estimate mean = sample.durations->estimate(raw);
     summary.mean_ns = mean;
     summary.resolution_ns = raw ? 0 : static_cast<double>(row.resolution_ns);
     // The count is exact, so the total is as sure as the mean, in proportion.
     const auto total = static_cast<double>(times->total_ns);
     const double scale = mean.value > 0 ? total / mean.value : static_cast<double>(row.timed);
-    if (mean.variance) *mean.variance *= scale * scale;
-    summary.total_ns = Estimate{total, mean.variance, mean.freedom};
+    summary.total_ns = Estimate{total, scaled(mean, scale).variance, mean.freedom};
+    summary.typical_ns = sample.durations->typical(raw);
+    if (summary.typical_ns) summary.typical_total_ns = scaled(*summary.typical_ns, scale);
     return summary;
 }
 
@@ -104,10 +124,12 @@ Summary summarise(const Samples& samples, bool raw) {
     for (const Sample& sample : samples) {
         const Summary& run = runs.emplace_back(summarise_run(sample, raw));
         all.resolution_ns = std::max(all.resolution_ns, run.resolution_ns);
+        all.untimed_runs += run.untimed_runs;
         all.calls_complete &= run.calls_complete;
         all.total_complete &= run.total_complete;
     }
-    for (const auto figure : {&Summary::calls, &Summary::mean_ns, &Summary::total_ns}) {
+    for (const auto figure : {&Summary::calls, &Summary::mean_ns, &Summary::total_ns,
+                              &Summary::typical_ns, &Summary::typical_total_ns}) {
         std::vector<double> values;
         for (const Summary& run : runs) {
             if (!(run.*figure)) continue;
@@ -140,11 +162,26 @@ Change judge(const std::optional<Estimate>& before, const std::optional<Estimate
     return change;
 }
 
+// A few slow calls can widen the margin of a mean until it hides a shift in all the others.
+void judge_typical(Change& change, const std::optional<Estimate>& before,
+                   const std::optional<Estimate>& after, WelchTest& test, double least_margin) {
+    if (change.verdict != Verdict::noise) return;
+    const Change typical = judge(before, after, test, least_margin, {true, true});
+    if (typical.verdict != Verdict::changed) return;
+    const double whole = change.after.value_or(0) - change.before.value_or(0);
+    const double shift = typical.after.value_or(0) - typical.before.value_or(0);
+    if (whole * shift <= 0 || std::abs(whole) <= least_margin) return;
+    change.verdict = Verdict::changed;
+    change.steady = std::abs(shift) < std::abs(whole) ? shift : whole;
+}
+
 double value_of(const std::optional<Estimate>& estimate) {
     return estimate ? estimate->value : 0;
 }
 
-void judge_row(RowChange& row, Summary before, Summary after, WelchTest& test, double floor) {
+void judge_row(RowChange& row, Summary before, Summary after, Tests& tests, double floor) {
+    if (before.mean_ns || after.mean_ns)
+        row.untimed_runs = {before.untimed_runs, after.untimed_runs};
     // No calls take no time, but that is worth saying only of a function that can be timed.
     if (!before.mean_ns && !after.mean_ns) before.total_ns = after.total_ns = std::nullopt;
     const double resolution_ns = std::max(before.resolution_ns, after.resolution_ns);
@@ -154,13 +191,24 @@ void judge_row(RowChange& row, Summary before, Summary after, WelchTest& test, d
     };
     const double total_resolution_ns =
         resolution_ns * std::max(calls_in_total(before), calls_in_total(after));
-    row.calls =
-        judge(before.calls, after.calls, test, 0, {before.calls_complete, after.calls_complete});
-    row.mean_ns = judge(before.mean_ns, after.mean_ns, test,
-                        std::max(floor * value_of(before.mean_ns), resolution_ns), {true, true});
-    row.total_ns = judge(before.total_ns, after.total_ns, test,
-                         std::max(floor * value_of(before.total_ns), total_resolution_ns),
+    const double least_mean_ns = std::max(floor * value_of(before.mean_ns), resolution_ns);
+    const double least_total_ns = std::max(floor * value_of(before.total_ns), total_resolution_ns);
+    row.calls = judge(before.calls, after.calls, tests.of_means, 0,
+                      {before.calls_complete, after.calls_complete});
+    row.mean_ns = judge(before.mean_ns, after.mean_ns, tests.of_means, least_mean_ns, {true, true});
+    judge_typical(row.mean_ns, before.typical_ns, after.typical_ns, tests.of_typical,
+                  least_mean_ns);
+
+    // However much calls vary, they take more time than no calls do.
+    if (row.calls.verdict == Verdict::changed && (row.calls.before == 0 || row.calls.after == 0)) {
+        for (Summary* side : {&before, &after}) {
+            if (side->total_ns) side->total_ns->variance = 0;
+        }
+    }
+    row.total_ns = judge(before.total_ns, after.total_ns, tests.of_means, least_total_ns,
                          {before.total_complete, after.total_complete});
+    judge_typical(row.total_ns, before.typical_total_ns, after.typical_total_ns, tests.of_typical,
+                  least_total_ns);
 }
 
 double size_of(const Change& change) {
@@ -210,6 +258,7 @@ std::optional<double> Change::percent() const {
 }
 
 bool Change::rose_above(double limit_percent) const {
+    if (steady) return *steady * 100 > limit_percent * before.value_or(0);
     const bool stands = verdict == Verdict::changed || verdict == Verdict::too_few || rose_at_least;
     return stands && percent().value_or(0) > limit_percent;
 }
@@ -231,12 +280,15 @@ Comparison compare(std::span<const Measurement> before, std::span<const Measurem
         return is_timed(pair.second[0]) && is_timed(pair.second[1]);
     });
     // Bonferroni's correction: otherwise one function in twenty would change by chance.
-    WelchTest test((1 - comparison_confidence) / std::max(static_cast<double>(found.tests), 1.0));
+    const double risk =
+        (1 - comparison_confidence) / std::max(static_cast<double>(found.tests), 1.0);
+    Tests tests{WelchTest(risk * (1 - typical_share_of_risk)),
+                WelchTest(risk * typical_share_of_risk)};
     for (const auto& [identity, sides] : pairs) {
         RowChange& row = found.rows.emplace_back(
             RowChange{.name = std::get<1>(identity), .binary = std::get<0>(identity)});
         judge_row(row, summarise(sides[0], !found.corrected), summarise(sides[1], !found.corrected),
-                  test, noise_floor_percent / 100);
+                  tests, noise_floor_percent / 100);
         discount_if_filters_differ(row, sides);
     }
     std::ranges::stable_sort(found.rows, std::greater(), [](const RowChange& row) {

@@ -40,17 +40,45 @@ Estimate mean_of(std::span<const double> samples) {
     return {mean, squares / (count - 1) / count, count - 1};
 }
 
+Estimate middle_of(std::vector<double> samples) {
+    std::ranges::sort(samples);
+    const std::size_t trimmed = samples.size() / 4;
+    const auto middle = std::span(samples).subspan(trimmed, samples.size() - 2 * trimmed);
+    const auto all = static_cast<double>(samples.size());
+    const auto kept = static_cast<double>(middle.size());
+    const double value = mean_of(middle).value;
+    const double least = middle.front();
+    const double most = middle.back();
+    for (double& sample : samples) sample = std::clamp(sample, least, most);
+    const double squares = mean_of(samples).variance.value_or(0) * all * (all - 1);
+    return {value, squares / (kept * (kept - 1)), kept - 1};
+}
+
 void BatchMeans::add(Elapsed duration) {
-    filling_ += duration;
+    filling_.sum += duration;
+    if (filled_ == to_draw_) filling_.drawn = duration;
     if (++filled_ < batch_calls_) return;
     batches_.push_back(std::exchange(filling_, {}));
     filled_ = 0;
-    if (batches_.size() < max_batches) return;
-    for (std::size_t index = 0; index < max_batches / 2; ++index) {
-        batches_[index] = batches_[2 * index] + batches_[2 * index + 1];
+    if (batches_.size() == max_batches) {
+        for (std::size_t index = 0; index < max_batches / 2; ++index) {
+            batches_[index] = {batches_[2 * index].sum + batches_[2 * index + 1].sum,
+                               batches_[2 * index + random_() % 2].drawn};
+        }
+        batches_.resize(max_batches / 2);
+        batch_calls_ *= 2;
     }
-    batches_.resize(max_batches / 2);
-    batch_calls_ *= 2;
+    to_draw_ = random_() % batch_calls_;
+}
+
+std::optional<Estimate> BatchMeans::typical(bool raw) const {
+    if (batches_.size() < min_batches) return std::nullopt;
+    std::vector<double> drawn;
+    drawn.reserve(batches_.size());
+    for (const Batch& batch : batches_) {
+        drawn.push_back(static_cast<double>(batch.drawn.shown_ns(raw)));
+    }
+    return middle_of(std::move(drawn));
 }
 
 Estimate BatchMeans::estimate(bool raw) const {
@@ -60,10 +88,10 @@ Estimate BatchMeans::estimate(bool raw) const {
     };
     std::vector<double> means;
     double sum = 0;
-    for (const Elapsed& batch : batches_) {
+    for (const Batch& batch : batches_) {
         // The calls left over join the last batch, so that a slow one among them is not missed.
         const bool is_last = &batch == &batches_.back();
-        const double own = sum_of(is_last ? batch + filling_ : batch);
+        const double own = sum_of(is_last ? batch.sum + filling_.sum : batch.sum);
         means.push_back(own / static_cast<double>(batch_calls_ + (is_last ? filled_ : 0)));
         sum += own;
     }

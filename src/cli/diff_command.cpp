@@ -90,6 +90,9 @@ Result<std::vector<Measurement>> measure(std::span<const CallSource> side,
         for (const Diagnostic& warning : output::report_warnings(run.report)) {
             warnings.push_back(error("{}: {}", name, warning.message));
         }
+        for (const Diagnostic& warning : output::stop_warnings(run.report)) {
+            warnings.push_back(error("{}: {}", name, warning.message));
+        }
         const auto is_idle = [](const analysis::ReportRow& row) { return row.calls == 0; };
         if (run.report.unselected != 0 && std::ranges::all_of(run.report.rows, is_idle)) {
             warnings.push_back(error("{}: no call fits {}", name,
@@ -113,7 +116,7 @@ std::vector<output::Excess> gated_figures(const RowChange& row,
     return figures;
 }
 
-// A gate that had nothing to look at must not pass.
+// A gate that could not look at what it was asked to must not pass.
 Result<std::vector<output::Excess>> find_excesses(const Comparison& comparison,
                                                   double limit_percent,
                                                   std::span<const std::string> asked) {
@@ -126,7 +129,17 @@ Result<std::vector<output::Excess>> find_excesses(const Comparison& comparison,
             if (each.change->rose_above(limit_percent)) excesses.push_back(each);
         }
     }
-    if (judged_any || !excesses.empty()) return excesses;
+    if (!excesses.empty()) return excesses;
+    const bool gates_times =
+        asked.empty() || std::ranges::any_of(asked, [](const auto& one) { return one != "calls"; });
+    const std::size_t unjudged =
+        std::ranges::count_if(comparison.rows, &RowChange::timed_on_one_side);
+    if (gates_times && unjudged != 0) {
+        return error("--fail-above cannot judge {} that only one side timed",
+                     plural(unjudged, "function"))
+            .hint("record both sides with --count or both without, or give --fail-on calls");
+    }
+    if (judged_any) return excesses;
     return error("--fail-above has nothing to judge")
         .note("no function has whole figures on both sides, and calls on the second")
         .hint("record both with the same probes; `uprobe-count report` shows what each has");
@@ -157,6 +170,7 @@ Result<int> diff(const DiffFlags& flags, const Invocation& invocation) {
     // A limit below the usual floor is meant, and must not be overruled by it.
     const double usual_floor = std::min(analysis::default_noise_floor_percent, limit.value_or(100));
     const Comparison comparison = analysis::compare(before, after, floor.value_or(usual_floor));
+    std::ranges::copy(output::untimed_warnings(comparison), std::back_inserter(warnings));
 
     Result<std::vector<output::Excess>> excesses = std::vector<output::Excess>();
     if (limit) excesses = find_excesses(comparison, *limit, flags.fail_on);
@@ -209,7 +223,8 @@ Command diff_command() {
             "A change marked ~ is within noise, by Welch's t-test at 95% over all functions "
             "together. With one recording on a side, the samples are batches of successive calls. "
             "With several they are the runs, which is the sounder way: one run cannot show how "
-            "much runs differ.",
+            "much runs differ. A change marked * shows in the typical call, though a few slow "
+            "calls blur the mean.",
         .options = std::move(options),
         .examples = {{"uprobe-count diff before after", "whether a change helped"},
                      {"uprobe-count diff --fail-above 10 old1 old2 old3 -- new1 new2 new3",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "uprobe-count/base/text.hpp"
@@ -46,7 +47,7 @@ char mark_of(const Change& change) {
     case Verdict::noise: return change.before == change.after ? ' ' : '~';
     case Verdict::too_few: return '?';
     case Verdict::incomplete: return '!';
-    default: return ' ';
+    default: return change.steady ? '*' : ' ';
     }
 }
 
@@ -127,6 +128,9 @@ std::string legend(const Comparison& comparison, std::span<const RowChange* cons
             method_of(comparison), analysis::comparison_confidence * 100,
             comparison.noise_floor_percent);
     }
+    if (marks.contains('*')) {
+        text += "* the typical call shows a change, but a few slow calls leave its size unsure\n";
+    }
     if (marks.contains('?')) text += "? too few calls to tell a change from noise\n";
     if (marks.contains('!')) text += "! not comparable: records are missing on one side or both\n";
     if (comparison.tests != 0 && (comparison.runs_before == 1 || comparison.runs_after == 1)) {
@@ -150,6 +154,7 @@ void write_change(JsonOut& json, std::string_view key, const Change& change) {
     json.member("after", whole(change.after));
     write_fraction(json, "percent", change.percent());
     json.member("noise", whole(change.margin));
+    if (change.steady) write_fraction(json, "steady", std::round(*change.steady));
     json.member("verdict", verdicts.at(static_cast<std::size_t>(change.verdict))).close('}');
 }
 
@@ -162,6 +167,32 @@ std::string describe(const Excess& excess) {
                        figure_text(change.before, format), figure_text(change.after, format),
                        percent_text(change.percent().value_or(0)),
                        change.verdict == Verdict::too_few ? ", on too few calls to be sure" : "");
+}
+
+std::vector<Diagnostic> untimed_warnings(const Comparison& comparison) {
+    constexpr std::size_t max_named = 3;
+    std::map<std::string, std::vector<std::string>> names_by_text;
+    for (const RowChange& row : comparison.rows) {
+        for (const std::size_t side : {0, 1}) {
+            if (row.untimed_runs.at(side) == 0) continue;
+            const char letter = side == 0 ? 'A' : 'B';
+            const std::string text =
+                (side == 0 ? row.mean_ns.before : row.mean_ns.after)
+                    ? fmt::format("not timed in {} of {}, so the times are those of the rest",
+                                  plural(row.untimed_runs.at(side), "run"), letter)
+                    : fmt::format("called but not timed in {}, so times cannot be compared",
+                                  letter);
+            names_by_text[text].push_back(name_of(row));
+        }
+    }
+    std::vector<Diagnostic> warnings;
+    for (auto& [text, names] : names_by_text) {
+        const std::size_t more = names.size() - std::min(names.size(), max_named);
+        names.resize(names.size() - more);
+        warnings.push_back(error("{}{}: {}", join(names, ", "),
+                                 more == 0 ? "" : " and " + format_count(more) + " more", text));
+    }
+    return warnings;
 }
 
 std::string comparison_text(const Comparison& comparison, const ReportStyle& style) {

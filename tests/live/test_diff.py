@@ -74,6 +74,16 @@ def test_a_gate_with_nothing_to_judge_fails(tool, record):
     assert "nothing to judge" in done.stderr
 
 
+def test_a_gate_fails_for_what_only_one_side_timed(tool, record):
+    timed, counted = record("timed", "tick"), record("counted", "--count", "tick")
+    assert "tick: called but not timed in B" in tool("diff", timed, counted).stderr
+    assert "not timed in A" in tool.json("diff", counted, timed)["warnings"][0]
+    assert "cannot judge" in tool("diff", timed, counted, "--fail-above", 10, status=1).stderr
+    tool("diff", timed, counted, "--fail-above", 10, "--fail-on", "calls")
+    mixed = tool("diff", "--fail-above", 10, timed, "--", timed, counted)
+    assert "tick: not timed in 1 run of B" in mixed.stderr
+
+
 def test_a_recording_against_the_probe_set(tool, record):
     before = record("before", "--count", "tick")
     tool("add", "--count", "prog", "tick")

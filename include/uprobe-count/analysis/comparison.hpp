@@ -1,6 +1,7 @@
 // Two sets of runs, function by function, with each change told from noise.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -51,7 +52,7 @@ struct Change {
     enum class Verdict : std::uint8_t {
         none,        // a side does not have the figure
         noise,       // no larger than `margin`
-        changed,     // larger
+        changed,     // larger, or `steady`
         too_few,     // there are too few calls to tell how much they vary
         incomplete,  // records were lost, the probe was stopped early, or the filters differ
     };
@@ -61,6 +62,9 @@ struct Change {
     std::optional<double> margin;
     Verdict verdict = Verdict::none;
     bool rose_at_least = false;  // `incomplete`, but what is missing could only add to the rise
+    // Where slow calls make `margin` too wide to tell, and the typical call changed beyond its own
+    // noise: how much of the change that accounts for.
+    std::optional<double> steady;
 
     // Infinite for a rise from zero. Nothing if the verdict is `none`.
     [[nodiscard]] std::optional<double> percent() const;
@@ -74,6 +78,14 @@ struct RowChange {
     Change calls;
     Change mean_ns;
     Change total_ns;
+    // Before and after: the runs that called it and timed no call, if some other run timed one.
+    std::array<std::size_t, 2> untimed_runs{};
+
+    // One side has times, and the other has calls without any.
+    [[nodiscard]] bool timed_on_one_side() const {
+        return (untimed_runs[0] != 0 && !mean_ns.before) ||
+               (untimed_runs[1] != 0 && !mean_ns.after);
+    }
 };
 
 constexpr double comparison_confidence = 0.95;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <random>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,9 @@ struct Estimate {
 // The mean of two or more independent samples.
 Estimate mean_of(std::span<const double> samples);
 
+// The mean of the middle half of five or more, with the variance that Yuen's test gives it.
+Estimate middle_of(std::vector<double> samples);
+
 // Successive calls are not independent: a cold cache or a busy neighbour slows thousands in a row,
 // so their own variance makes a mean look far surer than it is. The means of a few long batches of
 // calls are nearly independent, and theirs does not.
@@ -28,10 +32,22 @@ public:
     void add(Elapsed duration);
     // Of the mean duration, in nanoseconds.
     [[nodiscard]] Estimate estimate(bool raw) const;
+    // Of a typical duration, which a few slow calls do not move. They would move every long batch's
+    // mean, so it is the middle of one call drawn from each batch. Nothing if there are too few.
+    [[nodiscard]] std::optional<Estimate> typical(bool raw) const;
 
 private:
-    std::vector<Elapsed> batches_;  // the sums of the full ones
-    Elapsed filling_;
+    struct Batch {
+        Elapsed sum;
+        Elapsed drawn;
+    };
+
+    std::vector<Batch> batches_;  // the full ones
+    Batch filling_;
+    // A fixed stride could fall in step with the program's own pattern. The seed is fixed, so a
+    // recording always gives the same answer.
+    std::minstd_rand random_;
+    std::uint64_t to_draw_ = 0;  // the place of that call in the batch that is filling
     std::uint64_t filled_ = 0;
     std::uint64_t batch_calls_ = 1;
 };

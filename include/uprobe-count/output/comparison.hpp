@@ -22,6 +22,9 @@ struct Excess {
 // "parse: mean rose from 1.00 ms to 2.00 ms (+100%)"
 std::string describe(const Excess& excess);
 
+// Names the functions that some runs timed and others only counted.
+std::vector<Diagnostic> untimed_warnings(const analysis::Comparison& comparison);
+
 // Of the style, these use `top`, and the text also `all_rows`, `colour` and `columns`.
 std::string comparison_text(const analysis::Comparison& comparison, const ReportStyle& style);
 std::string comparison_json(const analysis::Comparison& comparison, const ReportStyle& style,

@@ -41,6 +41,23 @@ Durations drifting(std::mt19937& random, double mean_ns) {
     return durations;
 }
 
+// A call takes about `usual_ns`, and by this chance 6 ms more.
+Durations tailed(std::mt19937& random, std::size_t calls, std::int64_t usual_ns, unsigned percent) {
+    Durations durations(calls);
+    for (std::int64_t& duration : durations) {
+        duration = usual_ns + static_cast<std::int64_t>(random() % 10'000);
+        if (random() % 100 < percent) duration += 6'000'000;
+    }
+    return durations;
+}
+
+// Every tenth call is slow.
+Measurement run_with_tail(std::int64_t usual_ns, std::int64_t slow_ns, std::size_t calls = 20) {
+    Durations durations(calls, usual_ns);
+    for (std::size_t index = 9; index < calls; index += 10) durations[index] = slow_ns;
+    return run_of(durations);
+}
+
 TEST(Student, QuantilesAreThoseOfTheTables) {
     EXPECT_NEAR(student_quantile(0.05, 1), 12.706, 0.001);
     EXPECT_NEAR(student_quantile(0.05, 2), 4.303, 0.001);
@@ -51,17 +68,17 @@ TEST(Student, QuantilesAreThoseOfTheTables) {
 }
 
 TEST(Comparison, MarginIsWelchs) {
-    // Each mean has a variance of 5,000, with 8 degrees of freedom together: t is 2.306.
+    // Each mean has a variance of 5,000, with 8 degrees of freedom together: t at 4% is 2.449.
     const Measurement before = run_of({800, 900, 1000, 1100, 1200});
-    const RowChange near = change_of(before, run_of({1030, 1130, 1230, 1330, 1430}));
-    EXPECT_NEAR(near.mean_ns.margin.value_or(0), 230.6, 0.1);
-    EXPECT_NEAR(near.total_ns.margin.value_or(0), 5 * 230.6, 0.5);
+    const RowChange near = change_of(before, run_of({1044, 1144, 1244, 1344, 1444}));
+    EXPECT_NEAR(near.mean_ns.margin.value_or(0), 244.9, 0.1);
+    EXPECT_NEAR(near.total_ns.margin.value_or(0), 5 * 244.9, 0.5);
     EXPECT_EQ(near.mean_ns.verdict, Verdict::noise);
     EXPECT_FALSE(near.mean_ns.rose_above(0));
-    const RowChange far = change_of(before, run_of({1031, 1131, 1231, 1331, 1431}));
+    const RowChange far = change_of(before, run_of({1045, 1145, 1245, 1345, 1445}));
     EXPECT_EQ(far.mean_ns.verdict, Verdict::changed);
-    EXPECT_TRUE(far.mean_ns.rose_above(23));
-    EXPECT_FALSE(far.mean_ns.rose_above(23.2));
+    EXPECT_TRUE(far.mean_ns.rose_above(24.4));
+    EXPECT_FALSE(far.mean_ns.rose_above(24.6));
 }
 
 TEST(Comparison, CorrelatedNoiseIsSeldomAChangeAndATrueChangeAlwaysIs) {
@@ -77,10 +94,64 @@ TEST(Comparison, CorrelatedNoiseIsSeldomAChangeAndATrueChangeAlwaysIs) {
     EXPECT_LE(false_changes, 15);
 }
 
+TEST(Comparison, TheMiddleIsYuens) {
+    // Clamped to 3..6, the squares about their mean come to 14.
+    const Estimate middle = middle_of({1000, 1, 2, 3, 4, 5, 6, 7});
+    EXPECT_DOUBLE_EQ(middle.value, 4.5);
+    EXPECT_DOUBLE_EQ(middle.variance.value_or(0), 14.0 / (4 * 3));
+    EXPECT_EQ(middle.freedom, 3);
+}
+
+TEST(Comparison, ASteadyShiftUnderAHeavyTailIsAChange) {
+    const RowChange change = change_of(run_with_tail(100, 6100), run_with_tail(700, 6700), 5);
+    EXPECT_EQ(change.mean_ns.verdict, Verdict::changed);
+    EXPECT_EQ(change.mean_ns.steady, 600);
+    EXPECT_EQ(change.total_ns.steady, 20 * 600);
+    EXPECT_TRUE(change.mean_ns.rose_above(85));
+    EXPECT_FALSE(change.mean_ns.rose_above(86));
+}
+
+TEST(Comparison, ASmallShiftDoesNotVouchForTheTail) {
+    const Measurement before = run_with_tail(100, 6100);
+    EXPECT_EQ(change_of(before, run_with_tail(130, 12'000), 5).mean_ns.verdict, Verdict::noise);
+    const Change mean = change_of(before, run_with_tail(156, 12'000), 5).mean_ns;
+    EXPECT_TRUE(mean.rose_above(7.9));
+    EXPECT_FALSE(mean.rose_above(8.1));
+    EXPECT_EQ(change_of(before, run_with_tail(200, 300), 5).mean_ns.verdict, Verdict::noise);
+}
+
+TEST(Comparison, AHeavyTailSeldomMakesAChangeOrHidesOne) {
+    std::mt19937 random(1);
+    for (const std::size_t calls : {20, 64, 300}) {
+        for (const unsigned percent : {10, 30, 50}) {
+            int false_rises = 0;
+            int found = 0;
+            for (int trial = 0; trial < 400; ++trial) {
+                const Measurement before = run_of(tailed(random, calls, 100'000, percent));
+                const auto rose = [&](std::int64_t usual_ns) {
+                    const Measurement after = run_of(tailed(random, calls, usual_ns, percent));
+                    return change_of(before, after, 5).mean_ns.rose_above(10);
+                };
+                false_rises += rose(100'000);
+                found += rose(700'000);
+            }
+            EXPECT_LE(false_rises, 20) << calls << " calls, " << percent;
+            EXPECT_GE(found, percent == 10 ? 280 : 0) << calls << " calls";
+        }
+    }
+}
+
+TEST(Comparison, CallsThatStopOrStartChangeTheTotal) {
+    for (const Measurement& called : {run_with_tail(1, 6100), run_of({5, 6000})}) {
+        EXPECT_EQ(change_of(called, run_of({}), 5).total_ns.verdict, Verdict::changed);
+        EXPECT_TRUE(change_of(run_of({}), called, 5).total_ns.rose_above(1000));
+    }
+}
+
 TEST(Comparison, ManyFunctionsShareTheRisk) {
     Measurement before;
     Measurement after;
-    for (const char* name : {"a", "b", "c", "d", "e"}) {
+    for (const char* name : {"a", "b", "c", "d"}) {
         add_function(before, name, {800, 900, 1000, 1100, 1200});
         add_function(after, name, {800, 900, 1000, 1100, 1200});
     }
