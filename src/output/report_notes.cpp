@@ -187,6 +187,22 @@ std::string why_no_durations(const Report& report, const ReportStyle& style) {
                            : "none of these calls was timed");
 }
 
+// A set has no process to follow the machine's pace, which can move a hit's cost by half.
+std::string pace_note(const Report& report, std::span<const ReportRow* const> shown) {
+    const auto is_of_set = [](const model::Origin& origin) { return !origin.set_name.empty(); };
+    const auto is_mostly_cost = [](const ReportRow* row) {
+        return row->corrected && !row->below_resolution &&
+               row->raw->mean_ns > 2 * row->corrected->mean_ns;
+    };
+    if (report.query.selection.raw || std::ranges::none_of(report.origins, is_of_set)) return {};
+    const auto row = std::ranges::find_if(shown, is_mostly_cost);
+    if (row == shown.end()) return {};
+    return fmt::format(
+        "Most of the measured time of {} was the probes' cost, which a set calibrates only once; "
+        "`run` follows it more closely.\n",
+        printable((*row)->name));
+}
+
 std::string overhead_note(const Report& report) {
     const bool timed = sum_of(report, &ReportRow::timed) != 0;
     if (!report.calibrated || report.overhead_ns == 0) return {};
@@ -256,7 +272,7 @@ std::string report_notes(const Report& report, const ReportStyle& style, ShownRo
                            plural(report.rows.size() - shown.size(), "more probe"));
     }
     if (hit != 0) out += why_no_durations(report, style);
-    out += skipped_notes(report, style.all_rows) + overhead_note(report);
+    out += skipped_notes(report, style.all_rows) + overhead_note(report) + pace_note(report, shown);
     for (const Diagnostic& warning : report_warnings(report)) {
         out += render(warning, Severity::warning, style.colour);
     }

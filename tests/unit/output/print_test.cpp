@@ -49,6 +49,13 @@ public:
     Function serve = function("serve");
 };
 
+TEST_F(Printing, ASetSaysWhereATimeRestsOnItsOneCalibration) {
+    part.calibration = {.costs = {{{.before_ns = 800, .after_ns = 800}}}, .resolution_ns = 100};
+    EXPECT_THAT(table(), ::testing::Not(HasSubstr("only once")));
+    part.origin.set_name = "default";
+    EXPECT_THAT(table(), HasSubstr("measured time of parse was the probes' cost"));
+}
+
 TEST_F(Printing, TheDefaultTable) {
     EXPECT_EQ(table(), R"(
   TOTAL     SELF  CALLS  TIMED     MEAN      P99      MAX  NAME
