@@ -3,6 +3,7 @@ import dataclasses
 import functools
 import shlex
 import shutil
+import statistics
 from collections.abc import Callable
 from pathlib import Path
 
@@ -81,7 +82,9 @@ def report_tenfold(workshop: Workshop, sheet: Sheet) -> None:
     small_name, large_name = (f"{OURS}, {one.calls:,} calls" for one in (small, large))
     small_peaks: list[int] = []
     large_peaks: list[int] = []
-    samples = take_turns({small_name: reporter(workshop, small, small_peaks),
+    report_small = reporter(workshop, small, small_peaks)
+    # As long as one of the large, so that both sides meet as many changes in the machine's pace.
+    samples = take_turns({small_name: lambda: statistics.mean(report_small() for _ in range(10)),
                           large_name: reporter(workshop, large, large_peaks)}, 5)
     shutil.rmtree(large.path)
     record.cache_clear()
