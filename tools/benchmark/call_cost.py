@@ -5,7 +5,8 @@ from benchmark import floor, peers
 from benchmark.results import FLOOR, OURS, Sheet, ratio, take_turns
 from benchmark.workshop import Word, Workshop, check_calls
 
-ROUNDS = 15
+# Single runs differ by a third, and the targets allow a tenth.
+ROUNDS = 41
 CALLS = 100_000
 # Where the first instruction is probed, and so single-stepped.
 SLOW_CALLS = CALLS // 5

@@ -49,7 +49,12 @@ def take_turns(contenders: Mapping[str, Callable[[], float]], rounds: int) -> di
 
 
 def ratio(one: Samples, other: Samples) -> float | None:
-    return None if one.median is None or other.median is None else one.median / other.median
+    """Round by round. A machine may have two paces, and either's median may fall on either."""
+    if one.median is None or other.median is None:
+        return None
+    if len(one.values) != len(other.values):
+        return one.median / other.median
+    return statistics.median(mine / theirs for mine, theirs in zip(one.values, other.values))
 
 
 def duration(seconds: float) -> str:
