@@ -142,6 +142,64 @@ void Pairer::on_hit(const Record& record, ThreadState& thread, bool follows_gap)
     take_every_step({record, thread}, follows_gap);
 }
 
+// A call that was never kept open.
+[[gnu::always_inline]] inline void Pairer::describe_alone(const Step& step, ProbeHit hit,
+                                                          const Place& place, Outcome outcome) {
+    const OpenCall* const caller = place.strand.top;
+    call_.id = ++last_id_;
+    call_.row = step.row;
+    call_.announced = false;
+    call_.outcome = outcome;
+    call_.thread = &hit.thread.identity;
+    call_.goroutine = place.goroutine;
+    call_.cpu = hit.record.cpu;
+    call_.depth = depth_inside(caller);
+    call_.path = needs_.paths ? path_to(caller, step.row) : 0;
+    call_.time_ns = hit.record.time_ns;
+    call_.frame_address = 0;
+    call_.duration = {};
+    call_.self = {};
+    call_.off_cpu.reset();
+    call_.entry = hit.record_of(step);
+    call_.stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action);
+    call_.exit = {};
+    call_.claims = nullptr;
+}
+
+bool Pairer::take_as_leaf(const Record& entry, const Record& exit, ThreadState& thread) {
+    const std::optional<Step>& begins = entry.site->sole_step;
+    const std::optional<Step>& ends = exit.site->sole_step;
+    if (!begins || !ends || begins->kind != ActionKind::enter || ends->kind != ActionKind::leave ||
+        begins->row != ends->row || entry.frame_address != exit.frame_address ||
+        ends->frame.return_address_field) {
+        return false;
+    }
+    const RowRules& row = table_.rows[begins->row];
+    Strand& strand = thread.strand;
+    const OpenCall* const caller = strand.top;
+    if (walker_ != nullptr || !entry_sinks_.empty() || needs_.paths || open_gaps_ != 0 ||
+        row.counts_returns || row.open_calls != 0 || exit.time_ns >= row.stop_ns ||
+        !strand.jumps.empty() ||
+        (caller != nullptr && caller->frame.address < entry.frame_address) ||
+        open_.candidates({entry.frame_address, 0, thread.process}) != nullptr) {
+        return false;
+    }
+    const auto raw_ns =
+        static_cast<std::int64_t>(exit.time_ns - std::min(exit.time_ns, entry.time_ns));
+    const std::int64_t corrected_ns = raw_ns - entry.cost.after_ns - exit.cost.before_ns;
+    describe_alone(*begins, {entry, thread}, {strand}, Outcome::returned);
+    call_.announced = true;
+    call_.frame_address = entry.frame_address;
+    call_.duration = {raw_ns, corrected_ns};
+    call_.self = {raw_ns, corrected_ns};
+    if (state_.has_scheduler_events) call_.off_cpu.emplace();
+    call_.exit = ProbeHit{exit, thread}.record_of(*ends);
+    call_.exit_cpu = exit.cpu;
+    if (deliver()) strand.meters.covered += {raw_ns, corrected_ns};
+    strand.meters.cost_ns += entry.cost.total_ns() + exit.cost.total_ns();
+    return true;
+}
+
 [[gnu::always_inline]] inline bool Pairer::applies(const Step& step, ProbeHit hit) const {
     if (hit.record.time_ns >= table_.rows[step.row].stop_ns) return false;
     return !step.condition || step.condition->holds(hit.record.field(step.condition->flags_field));
@@ -284,25 +342,7 @@ void Pairer::leave_out_of_order(ProbeHit hit, const Place& place) {
 }
 
 void Pairer::count_alone(const Step& step, ProbeHit hit, const Place& place, Outcome outcome) {
-    const OpenCall* const caller = place.strand.top;
-    call_.id = ++last_id_;
-    call_.row = step.row;
-    call_.announced = false;
-    call_.outcome = outcome;
-    call_.thread = &hit.thread.identity;
-    call_.goroutine = place.goroutine;
-    call_.cpu = hit.record.cpu;
-    call_.depth = depth_inside(caller);
-    call_.path = needs_.paths ? path_to(caller, step.row) : 0;
-    call_.time_ns = hit.record.time_ns;
-    call_.frame_address = 0;
-    call_.duration = {};
-    call_.self = {};
-    call_.off_cpu.reset();
-    call_.entry = hit.record_of(step);
-    call_.stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action);
-    call_.exit = {};
-    call_.claims = nullptr;
+    describe_alone(step, hit, place, outcome);
     deliver();
 }
 

@@ -36,6 +36,10 @@ public:
     // `follows_gap`: it is its CPU's first record after one.
     void on_hit(const Record& record, ThreadState& thread, bool follows_gap);
 
+    // Most calls have no probed call inside, and need never be kept open. If these two successive
+    // records of the thread are such a call, it does what on_hit() would for both, and says so.
+    bool take_as_leaf(const Record& entry, const Record& exit, ThreadState& thread);
+
     // Gaps of different CPUs may overlap. No call is paired that is open during any.
     void begin_gap(std::uint32_t cpu);
     void end_gap() { --open_gaps_; }
@@ -65,6 +69,7 @@ private:
     void count_alone(const Step& step, ProbeHit hit, const Place& place, Call::Outcome outcome);
 
     void describe(const OpenCall& open, const Thread& thread, Call::Outcome outcome);
+    void describe_alone(const Step& step, ProbeHit hit, const Place& place, Call::Outcome outcome);
     bool deliver();
     void give_up(OpenCall& open, Call::Outcome outcome);
     void remove(OpenCall& open);

@@ -64,7 +64,9 @@ struct Pipeline::Contents {
     Result<> load_part();
     void take(const Stretch& stretch);
     void take_until(std::uint64_t until_ns);
+    bool take_as_leaf(const Record& entry, const Record& exit);
     void on_probe(const Record& record);
+    void tally(const Record& record);
     void on_other(const Record& record);
     void on_task(const KernelRecord& record, std::uint64_t time_ns);
     void on_scheduler(const KernelRecord& record, std::uint64_t time_ns);
@@ -103,6 +105,29 @@ Result<> Pipeline::Contents::load_part() {
     return table.update(part);
 }
 
+[[gnu::always_inline]] inline void Pipeline::Contents::tally(const Record& record) {
+    SiteTally& site = state.sites[record.site->index];
+    ++site.records;
+    site.cost_ns += record.cost.total_ns();
+}
+
+[[gnu::always_inline]] inline bool Pipeline::Contents::take_as_leaf(const Record& entry,
+                                                                    const Record& exit) {
+    if (entry.frame_address != exit.frame_address || exit.site == nullptr ||
+        entry.tid != exit.tid ||
+        (entry.shared_generation & exit.shared_generation) != Record::not_shared ||
+        !open_gaps.empty() || !cpus_after_gap.empty()) {
+        return false;
+    }
+    threads.advance(exit.time_ns);
+    ThreadState& thread = threads.get(entry.tid, entry.time_ns);
+    if (!pairer.take_as_leaf(entry, exit, thread)) return false;
+    thread.activity = Activity::running;
+    tally(entry);
+    tally(exit);
+    return true;
+}
+
 [[gnu::always_inline]] inline void Pipeline::Contents::on_probe(const Record& record) {
     if (!open_gaps.empty()) end_gap(record.cpu, record.time_ns);
     const bool follows_gap = !cpus_after_gap.empty() && leave_gap_behind(record.cpu);
@@ -113,9 +138,7 @@ Result<> Pipeline::Contents::load_part() {
         return;
     }
     thread.activity = Activity::running;
-    SiteTally& tally = state.sites[record.site->index];
-    ++tally.records;
-    tally.cost_ns += record.cost.total_ns();
+    tally(record);
     pairer.on_hit(record, thread, follows_gap);
 }
 
@@ -138,9 +161,16 @@ void Pipeline::Contents::take(const Stretch& stretch) {
     table.update_stops(part);
     state.damaged += stretch.damaged_pages;
     const std::span<const Record> records = stretch.records();
-    for (const Record& record : records) {
+    for (std::size_t index = 0; index < records.size(); ++index) {
+        const Record& record = records[index];
         __builtin_prefetch(&record + Stretch::lookahead);
-        record.site != nullptr ? on_probe(record) : on_other(record);
+        if (record.site == nullptr) {
+            on_other(record);
+        } else if (index + 1 < records.size() && take_as_leaf(record, records[index + 1])) {
+            __builtin_prefetch(&records[++index] + Stretch::lookahead);
+        } else {
+            on_probe(record);
+        }
     }
     if (!records.empty()) state.last_ns = std::max(state.last_ns, records.back().time_ns);
 }
