@@ -305,10 +305,9 @@ Command probe_command() {
         .description =
             "Defines events under perf's names (probe_BINARY:FUNCTION), with a typed field for "
             "each value, at the same safe and cheap instructions that `add` would choose. They "
-            "stay "
-            "until they are deleted with -d. The events of runs and probe sets are never listed or "
-            "deleted. The kernel alone fills these events, so a value behind a bad pointer is not "
-            "marked as unavailable.",
+            "stay until they are deleted with -d. The events of runs and probe sets are never "
+            "listed or deleted. The kernel alone fills these events, so a value behind a bad "
+            "pointer is not marked as unavailable.",
         .options = options_of(*settings),
         .examples = {{"uprobe-count probe -x ./server 'handle req->id'",
                       "make probe_server:handle"},
