@@ -1,8 +1,10 @@
 #include "uprobe-count/base/file.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -28,6 +30,19 @@ Result<Descriptor> open_file(const std::string& path, int flags, mode_t mode) {
     if (number >= 0) return Descriptor(number);
     const int cause = errno;
     return system_error(cause, "cannot open " + path);
+}
+
+bool may_keep_open(const Descriptor& file) {
+    rlimit limit = {};
+    if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return false;
+    // A new descriptor gets the lowest free number, so its number says how full the table is.
+    const auto leaves_enough = [&] {
+        constexpr rlim_t least_spare = 24;
+        return file.get() + std::max(limit.rlim_cur / 4, least_spare) < limit.rlim_cur;
+    };
+    if (leaves_enough()) return true;
+    limit.rlim_cur = limit.rlim_max;
+    return ::setrlimit(RLIMIT_NOFILE, &limit) == 0 && leaves_enough();
 }
 
 Result<std::string> read_file(const std::string& path, std::size_t limit_bytes) {

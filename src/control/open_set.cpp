@@ -88,8 +88,8 @@ Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> b
     ledger_->stored_events = instance.stats().read_events;
     TRY(store_.save_ledger(*ledger_));
     // With no pid filter, task events would fill the buffer with the whole machine's forks. Instead
-    // the kernel notes the process of each thread that makes a record.
-    (void)instance.set_option("record-tgid");
+    // the kernel notes the process and the name of each thread that makes a record.
+    for (const char* option : {"record-tgid", "record-cmd"}) (void)instance.set_option(option);
     part_.origin.set_name = name_;
     part_.plan = std::move(plan);
     TRY_ASSIGN(Installation probes,

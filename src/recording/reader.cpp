@@ -30,16 +30,39 @@ Diagnostic damaged(const std::string& where, const Diagnostic& cause) {
         .hint("copy the recording again, or record again");
 }
 
+// Fills `into`, which comes back shorter at the end of the file.
+Result<> read_at(const Descriptor& file, const std::string& path, std::uint64_t offset,
+                 std::vector<std::uint8_t>& into) {
+    std::size_t filled = 0;
+    while (filled < into.size()) {
+        const ssize_t got = ::pread(file.get(), into.data() + filled, into.size() - filled,
+                                    static_cast<off_t>(offset + filled));
+        if (got == 0) break;
+        if (got > 0) {
+            filled += got;
+        } else if (const int cause = errno; cause != EINTR) {
+            return system_error(cause, "cannot read " + path);
+        }
+    }
+    into.resize(filled);
+    return {};
+}
+
+struct stat status_of(const Descriptor& file) {
+    struct stat status {};
+    ::fstat(file.get(), &status);
+    return status;
+}
+
 // Gives the offset after the last whole line. What follows is a line that is still being written.
 Result<std::uint64_t> for_each_line(const std::string& path, std::uint64_t offset,
                                     const std::function<Result<>(std::string_view)>& visit) {
-    TRY_ASSIGN(Descriptor file, open_regular(path));
-    const PageFile source{.path = path, .file = std::move(file), .size_bytes = UINT64_MAX};
+    TRY_ASSIGN(const Descriptor file, open_regular(path));
     std::string pending;
     std::vector<std::uint8_t> chunk;
     for (std::size_t line_number = 1;;) {
         chunk.resize(256U << 10U);
-        TRY(source.read(offset + pending.size(), chunk));
+        TRY(read_at(file, path, offset + pending.size(), chunk));
         if (chunk.empty()) return offset;
         pending += text_of(chunk);
         std::size_t begin = 0;
@@ -126,10 +149,7 @@ Result<std::vector<std::string>> names_in(int folder, const std::string& path) {
 
 Result<Descriptor> open_regular(const std::string& path) {
     TRY_ASSIGN(Descriptor file, open_file(path, O_RDONLY | O_NONBLOCK));
-    struct stat status {};
-    if (::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
-        return error("{} is not a regular file", path);
-    }
+    if (!S_ISREG(status_of(file).st_mode)) return error("{} is not a regular file", path);
     return file;
 }
 
@@ -198,20 +218,12 @@ Result<Facts> read_facts(const std::string& part_folder, std::uint64_t from_offs
 }
 
 Result<> PageFile::read(std::uint64_t offset, std::vector<std::uint8_t>& into) const {
-    const std::size_t wanted =
-        std::min<std::uint64_t>(into.size(), size_bytes - std::min(offset, size_bytes));
-    std::size_t filled = 0;
-    while (filled < wanted) {
-        const ssize_t got = ::pread(file.get(), into.data() + filled, wanted - filled,
-                                    static_cast<off_t>(offset + filled));
-        if (got == 0) break;
-        if (got > 0) {
-            filled += got;
-        } else if (const int cause = errno; cause != EINTR) {
-            return system_error(cause, "cannot read " + path);
-        }
-    }
-    into.resize(filled);
+    into.resize(std::min<std::uint64_t>(into.size(), size_bytes - std::min(offset, size_bytes)));
+    if (file) return read_at(file, path, offset, into);
+    const Result<Descriptor> again = open_regular(path);
+    if (!again && again.error().error_number != ENOENT) return again.error();
+    if (again && status_of(*again).st_ino == inode) return read_at(*again, path, offset, into);
+    into.clear();
     return {};
 }
 
@@ -225,9 +237,10 @@ Result<std::vector<PageFile>> open_pages(const std::string& part_folder, std::ui
         PageFile pages{.cpu = static_cast<std::uint32_t>(*cpu), .path = part_folder + "/" + name};
         if (*cpu >= max_cpus) return error("{} is past the limit of {} CPUs", pages.path, max_cpus);
         TRY_ASSIGN(pages.file, open_regular(pages.path));
-        const auto size =
-            static_cast<std::uint64_t>(std::max<off_t>(0, ::lseek(pages.file.get(), 0, SEEK_END)));
-        pages.size_bytes = size - size % page_bytes;
+        const struct stat status = status_of(pages.file);
+        pages.inode = status.st_ino;
+        pages.size_bytes = status.st_size - status.st_size % page_bytes;
+        if (!may_keep_open(pages.file)) pages.file.close();
         files.push_back(std::move(pages));
     }
     std::ranges::sort(files, {}, &PageFile::cpu);

@@ -18,27 +18,47 @@ Result<BufferReader> BufferReader::open(const Instance& instance) {
     reader.page_bytes_ = instance.page_bytes();
     reader.batch_.resize(std::max<std::size_t>(batch_bytes, reader.page_bytes_));
     for (const std::uint32_t number : instance.cpus()) {
-        const std::string path = instance.path(fmt::format("per_cpu/cpu{}/trace_pipe_raw", number));
-        Result<Descriptor> pipe = open_file(path, O_RDONLY | O_NONBLOCK);
-        if (!pipe && pipe.error().error_number == ENODEV) continue;  // possible, but not present
-        TRY(static_cast<const Result<>&>(pipe));
-        Cpu cpu = {.number = number, .pipe = *std::move(pipe)};
-        cpu.source.reset(upc_page_source_new(cpu.pipe.get(), static_cast<int>(reader.page_bytes_)));
-        if (!cpu.source) return system_error(ENOMEM, "cannot read " + path);
+        Cpu cpu = {.number = number,
+                   .path = instance.path(fmt::format("per_cpu/cpu{}/trace_pipe_raw", number))};
+        const Result<> opened = reader.open_pipe(cpu);
+        if (!opened && opened.error().error_number == ENODEV)
+            continue;  // possible, but not present
+        TRY(opened);
+        cpu.stays_open = may_keep_open(cpu.pipe);
+        close_unless_kept(cpu);
         reader.cpus_.push_back(std::move(cpu));
     }
     if (reader.cpus_.empty()) return error("cannot list {}", instance.path("per_cpu"));
     return reader;
 }
 
+Result<> BufferReader::open_pipe(Cpu& cpu) const {
+    if (cpu.source) return {};
+    TRY_ASSIGN(cpu.pipe, open_file(cpu.path, O_RDONLY | O_NONBLOCK));
+    cpu.source.reset(upc_page_source_new(cpu.pipe.get(), static_cast<int>(page_bytes_)));
+    if (!cpu.source) return system_error(ENOMEM, "cannot read " + cpu.path);
+    return {};
+}
+
+// Each read takes a whole page, so an open file holds nothing that closing it would lose.
+void BufferReader::close_unless_kept(Cpu& cpu) {
+    if (cpu.stays_open) return;
+    cpu.source.reset();
+    cpu.pipe.close();
+}
+
 Result<> BufferReader::sweep(std::uint64_t now_ns,
                              const std::function<Result<>(const Batch&)>& take) {
-    const auto furthest_behind = [this] {
-        return &*std::ranges::min_element(cpus_, {}, &Cpu::read_until_ns);
-    };
-    for (Cpu* cpu = furthest_behind(); cpu->read_until_ns < now_ns; cpu = furthest_behind()) {
-        TRY_ASSIGN(const Bytes pages, read_batch(*cpu, now_ns));
-        if (!pages.empty()) TRY(take({cpu->number, pages, furthest_behind()->read_until_ns}));
+    // A heap, with the CPU that is furthest behind at its front.
+    std::ranges::make_heap(cpus_, std::greater(), &Cpu::read_until_ns);
+    while (cpus_.front().read_until_ns < now_ns) {
+        std::ranges::pop_heap(cpus_, std::greater(), &Cpu::read_until_ns);
+        const std::uint32_t number = cpus_.back().number;
+        TRY(open_pipe(cpus_.back()));
+        TRY_ASSIGN(const Bytes pages, read_batch(cpus_.back(), now_ns));
+        close_unless_kept(cpus_.back());
+        std::ranges::push_heap(cpus_, std::greater(), &Cpu::read_until_ns);
+        if (!pages.empty()) TRY(take({number, pages, cpus_.front().read_until_ns}));
     }
     return {};
 }
@@ -68,7 +88,9 @@ Result<Bytes> BufferReader::read_batch(Cpu& cpu, std::uint64_t now_ns) {
 std::vector<int> BufferReader::descriptors() const {
     std::vector<int> numbers;
     numbers.reserve(cpus_.size());
-    for (const Cpu& cpu : cpus_) numbers.push_back(cpu.pipe.get());
+    for (const Cpu& cpu : cpus_) {
+        if (cpu.stays_open) numbers.push_back(cpu.pipe.get());
+    }
     return numbers;
 }
 

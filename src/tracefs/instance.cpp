@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "uprobe-count/base/text.hpp"
@@ -17,6 +18,15 @@ namespace {
 // How full a buffer gets before it wakes its reader. Waking costs the traced thread an interrupt,
 // so not for every record; what is left of the buffer must last until the reader runs.
 constexpr const char* wake_percent = "10";
+
+// A new instance copies the top level's options, which anybody may have changed. These are the
+// ones that decide what is recorded, or how the `trace` file shows a marker. Overwriting marks each
+// gap in the stream, which dropping does not. record-cmd and record-tgid are never turned off: the
+// kernel would do that to the events of every instance (trace_event_enable_cmd_record).
+constexpr auto needed_options = std::to_array<std::string_view>(
+    {"overwrite", "markers", "nostacktrace", "nouserstacktrace", "nopause-on-trace",
+     "nodisable_on_free", "context-info", "nolatency-format", "noraw", "nohex", "nobin", "nofields",
+     "noprintk-msg-only", "nosym-offset", "nosym-addr"});
 
 }  // namespace
 
@@ -70,14 +80,13 @@ Result<> Instance::prepare_buffer(std::uint64_t bytes_per_cpu) const {
 }
 
 Result<> Instance::prepare() const {
-    // A new instance copies the top level's options. Overwriting marks each gap in the stream,
-    // which dropping does not. record-cmd and record-tgid are never turned off: the kernel would
-    // do that to the events of every instance (trace_event_enable_cmd_record).
-    for (const char* option : {"overwrite", "markers", "context-info", "nolatency-format"}) {
-        TRY(set_option(option));
-    }
-    for (const char* option : {"nostacktrace", "nouserstacktrace"}) {
-        (void)set_option(option);  // absent from kernels built without stack traces
+    TRY_ASSIGN(const std::string listing, read_file(path("trace_options")));
+    const std::vector<std::string_view> current = split(listing, '\n');
+    for (const std::string_view option : needed_options) {
+        // Not every kernel has every option.
+        const std::string opposite =
+            option.starts_with("no") ? std::string(option.substr(2)) : fmt::format("no{}", option);
+        if (std::ranges::count(current, opposite) != 0) TRY(set_option(option));
     }
     (void)append_to(path("buffer_percent"), wake_percent);  // readers also wake by the clock
     return set_recording(true);

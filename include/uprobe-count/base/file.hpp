@@ -33,6 +33,11 @@ private:
 // Adds O_CLOEXEC, so that no descriptor leaks into a traced command.
 Result<Descriptor> open_file(const std::string& path, int flags, mode_t mode = 0600);
 
+// For code that has a file for each CPU: whether the limit on open files leaves enough for the rest
+// of the program if this one stays open. If not, close it after each use. This raises the soft
+// limit when it must, so fork a traced command first.
+bool may_keep_open(const Descriptor& file);
+
 // Reads to the end, so it suits /proc and tracefs too. More than `limit_bytes` is an error.
 Result<std::string> read_file(const std::string& path, std::size_t limit_bytes = 64U << 20U);
 Result<std::string> read_all(int descriptor, std::string_view name, std::size_t limit_bytes);

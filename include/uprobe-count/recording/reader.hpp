@@ -33,10 +33,12 @@ Result<std::vector<model::CodeFile>> read_code(const std::string& part_folder);
 struct PageFile {
     std::uint32_t cpu = 0;
     std::string path;
-    Descriptor file;
+    Descriptor file;  // closed if the limit on open files is near; read() then opens it by its path
+    std::uint64_t inode = 0;
     std::uint64_t size_bytes = 0;  // of its whole pages
 
-    // Fills `into`, which comes back shorter at the end of the file.
+    // Fills `into`, which comes back shorter at the end of the file, and if the file has been cut
+    // or replaced since.
     Result<> read(std::uint64_t offset, std::vector<std::uint8_t>& into) const;
 };
 

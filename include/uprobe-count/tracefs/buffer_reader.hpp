@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "uprobe-count/base/bytes.hpp"
@@ -31,7 +32,8 @@ public:
     // holds about a batch for each, however large the kernel's buffers are.
     Result<> sweep(std::uint64_t now_ns, const std::function<Result<>(const Batch&)>& take);
 
-    // One becomes readable when its buffer needs a sweep soon.
+    // One becomes readable when its buffer needs a sweep soon. CPUs past the limit on open files
+    // have none, so sweep by the clock too.
     [[nodiscard]] std::vector<int> descriptors() const;
 
 private:
@@ -40,11 +42,15 @@ private:
     };
     struct Cpu {
         std::uint32_t number = 0;
-        Descriptor pipe;
+        std::string path;
+        Descriptor pipe;  // between batches, only if may_keep_open() allows it
         std::unique_ptr<tracefs_cpu, FreeSource> source;
+        bool stays_open = false;
         std::uint64_t read_until_ns = 0;
     };
 
+    Result<> open_pipe(Cpu& cpu) const;
+    static void close_unless_kept(Cpu& cpu);
     Result<Bytes> read_batch(Cpu& cpu, std::uint64_t now_ns);
 
     std::vector<Cpu> cpus_;
