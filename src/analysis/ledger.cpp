@@ -1,6 +1,7 @@
 #include "ledger.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -41,6 +42,14 @@ std::vector<std::optional<std::uint64_t>> counted_calls(const model::Part& part)
         }
     }
     return calls;
+}
+
+// Linux 6.12 gave each CPU a hit counter of its own (commit 10cdb82aa77f). An older kernel may have
+// that too, so the version decides only where the writer had no evidence.
+bool counters_are_exact(const model::Part& part) {
+    const std::string& kernel = part.origin.kernel;
+    return part.site_hits_exact.value_or(kernel.empty() ||
+                                         ::strverscmp(kernel.c_str(), "6.12") >= 0);
 }
 
 // For each row, whether all its calls are meant to be timed. Under --count none are.
@@ -131,6 +140,7 @@ void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, boo
     const std::vector<std::optional<std::uint64_t>> counted = counted_calls(part);
     const std::vector<bool> timed = timed_rows(part.plan);
     const bool lossy = state.lost_events() != 0;
+    bool used_short_counter = false;
     for (std::size_t index = 0; index < rows.size(); ++index) {
         const PartRow& row = rows[index];
         if (row.function >= entries_.size()) entries_.resize(row.function + 1);
@@ -140,14 +150,25 @@ void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, boo
         const std::uint64_t missing =
             use_counter ? *counted[index] - std::min(*counted[index], row.calls) : 0;
         if (whole_rows) entry.unrecorded_calls += missing;
-        const bool complete = use_counter ? whole_rows || missing == 0 : !lossy;
+        // A race loses some hits, but never all.
+        const bool counter_is_short =
+            use_counter && *counted[index] != 0 && !counters_are_exact(part);
+        used_short_counter |= counter_is_short;
+        const bool count_is_known = use_counter ? !counter_is_short : !lossy;
+        const bool complete = count_is_known && (whole_rows || missing == 0);
         const bool sees_all = !state.incomplete() && !part.plan.rows[index].is_partial;
         entry.calls_exact &= complete && sees_all;
         if (row.timed + row.lost != 0 || timed[index]) {
             outline_.timing.calls += row.calls + missing;
             outline_.timing.timed += row.timed;
-            outline_.timing.calls_exact &= (use_counter || !lossy) && sees_all;
+            outline_.timing.calls_exact &= count_is_known && sees_all;
         }
+    }
+    if (used_short_counter && lossy) {
+        warnings_
+            ["this kernel's hit counters can miss hits that come at once on several CPUs, so "
+             "they give only lower bounds"]
+                .push_back(outline_.origins.size() - 1);
     }
     for (model::SiteIndex site = 0; site < state.sites.size(); ++site) {
         const std::vector<model::Action>& actions = part.plan.sites[site].actions;

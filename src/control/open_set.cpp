@@ -85,8 +85,8 @@ Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> b
     const tracefs::Instance& instance = lease_.emplace(std::move(acquired)).instance();
     TRY_ASSIGN(part_, begin_part(instance, buffer_bytes));
     TRY(calibrate_alone(*lease_, part_));
-    ledger_->stored_events = instance.stats().read_events;
-    TRY(store_.save_ledger(*ledger_));
+    // From here on the buffer's statistics are compared with the hits and with what was stored.
+    if (instance.stats().all_events() != 0) TRY(instance.clear());
     // With no pid filter, task events would fill the buffer with the whole machine's forks. Instead
     // the kernel notes the process and the name of each thread that makes a record.
     for (const char* option : {"record-tgid", "record-cmd"}) (void)instance.set_option(option);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <map>
+#include <numeric>
 
 #include "open_set.hpp"
 #include "uprobe-count/base/text.hpp"
@@ -46,6 +47,21 @@ Facts identify(const tracefs::Tracefs& tracefs, const FirstRecords& threads) {
                                is_there ? ranks[pid] : std::nullopt});
     }
     return facts;
+}
+
+// Each hit is counted and then makes one record, and the buffer's own counts are kept for each CPU,
+// so they cannot race. `before` and `after` were taken around the reading of the hit counters.
+std::optional<bool> are_hits_exact(const model::Part& part, const std::string& group,
+                                   const tracefs::BufferStats& before,
+                                   const tracefs::BufferStats& after) {
+    if (after.active_cpus <= 1) return true;
+    const bool has_other_events = std::ranges::any_of(
+        part.formats, [&](const model::EventFormat& format) { return format.group != group; });
+    if (has_other_events || before.all_events() != after.all_events()) return std::nullopt;
+    const std::uint64_t hits = std::reduce(part.site_hits.begin(), part.site_hits.end());
+    // A filter, or a call that has not returned, leaves hits without records.
+    if (hits > after.all_events()) return std::nullopt;
+    return hits == after.all_events();
 }
 
 }  // namespace
@@ -137,7 +153,9 @@ Result<std::vector<std::uint64_t>> OpenSet::kernel_hits(std::size_t first_genera
 }
 
 Result<> OpenSet::update_counts() {
-    if (lease_) part_.lost_events = std::max(part_.lost_events, lease_->instance().lost_events());
+    const tracefs::BufferStats before =
+        lease_ ? lease_->instance().stats() : tracefs::BufferStats();
+    part_.lost_events = std::max(part_.lost_events, before.lost_events);
     if (!ledger_->hits_are_exact) {
         part_.site_hits.clear();
         return {};
@@ -150,6 +168,10 @@ Result<> OpenSet::update_counts() {
         // A counter goes with its event. What it last said still holds.
         part_.site_hits[site] =
             std::max(part_.site_hits[site], hits[site] - std::min(baseline, hits[site]));
+    }
+    if (lease_) {
+        part_.site_hits_exact =
+            are_hits_exact(part_, lease_->group(), before, lease_->instance().stats());
     }
     return {};
 }

@@ -137,6 +137,8 @@ std::string why_empty(const Report& report) {
         return fmt::format("None of the {} fits {}.\n", plural(report.unselected, "recorded call"),
                            describe(report.query.selection, report.elapsed_ns));
     }
+    // The program may well have run the code: a warning says why its hits were not seen.
+    if (report.incomplete) return "No hit was recorded.\n";
     std::string text = "No probe was hit. ";
     const auto has_filter = [](const ReportRow& row) { return !row.filter.empty(); };
     const model::Origin& origin = report.origins.front();

@@ -177,6 +177,7 @@ void members(auto& archive, Part& part) {
     archive("pace_sampling", part.pace_sampling);
     archive("buffer_bytes", part.buffer_bytes);
     archive("site_hits", part.site_hits);
+    archive("site_hits_exact", part.site_hits_exact);
     archive("lost_events", part.lost_events);
     archive("stored_page_bytes", part.stored_page_bytes);
     archive("end_ns", part.end_ns);

@@ -172,6 +172,8 @@ BufferStats Instance::stats() const {
         const BufferStats one = parse_buffer_stats(text ? *text : "");
         sum.read_events += one.read_events;
         sum.lost_events += one.lost_events;
+        sum.waiting_events += one.waiting_events;
+        sum.active_cpus += one.active_cpus;
     }
     return sum;
 }

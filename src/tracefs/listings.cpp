@@ -39,10 +39,12 @@ BufferStats parse_buffer_stats(std::string_view stats) {
         const std::string_view name = halves[0];
         const std::uint64_t number = parse_unsigned(trim(halves[1])).value_or(0);
         if (name == "read events") counts.read_events = number;
+        if (name == "entries") counts.waiting_events = number;
         if (name == "overrun" || name == "commit overrun" || name == "dropped events") {
             counts.lost_events += number;
         }
     }
+    counts.active_cpus = counts.all_events() != 0 ? 1 : 0;
     return counts;
 }
 

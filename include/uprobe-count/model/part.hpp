@@ -87,6 +87,9 @@ struct Part {
     // For each site, its hits as uprobe_profile counted them, which no lost record affects. Empty
     // where that count would include other processes.
     std::vector<std::uint64_t> site_hits;
+    // Older kernels' counters miss hits that come at once on two CPUs. This is whether the buffer's
+    // statistics showed that these missed none, and is absent where they could not tell.
+    std::optional<bool> site_hits_exact;
     // Records that the kernel overwrote, by its own statistics. The pages mark where.
     std::uint64_t lost_events = 0;
 

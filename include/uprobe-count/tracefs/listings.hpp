@@ -27,7 +27,13 @@ HitCounts parse_hit_counts(std::string_view profile, std::string_view event_pref
 // From per_cpu/cpuN/stats, since the buffer was last cleared.
 struct BufferStats {
     std::uint64_t read_events = 0;
-    std::uint64_t lost_events = 0;  // that never reached a reader
+    std::uint64_t lost_events = 0;     // that never reached a reader
+    std::uint64_t waiting_events = 0;  // still in the buffer
+    std::uint32_t active_cpus = 0;     // that have had any event
+
+    [[nodiscard]] std::uint64_t all_events() const {
+        return read_events + lost_events + waiting_events;
+    }
 };
 BufferStats parse_buffer_stats(std::string_view stats);
 

@@ -109,6 +109,26 @@ TEST_F(Figures, TheKernelsCountersKeepCallsExactWhereEachHitIsACall) {
     EXPECT_EQ(std::tuple(split.calls, split.calls_exact), std::tuple(1, false));
 }
 
+TEST_F(Figures, CountersThatMayHaveRacedGiveLowerBounds) {
+    part.site_hits = {50, 50, 0, 0};
+    lose(0, 98);
+    call(f, 0, 1);
+    const auto is_exact = [&](const char* kernel, std::optional<bool> evidence) {
+        part.origin.kernel = kernel;
+        part.site_hits_exact = evidence;
+        const Report figures = report();
+        EXPECT_EQ(figures.rows[0].calls, 50);
+        EXPECT_TRUE(figures.rows[1].calls_exact);
+        EXPECT_EQ(figures.warnings.empty(), figures.rows[0].calls_exact);
+        return figures.rows[0].calls_exact;
+    };
+    EXPECT_FALSE(is_exact("6.1.0-59-cloud-amd64", std::nullopt));
+    EXPECT_FALSE(is_exact("6.8.0", std::nullopt));
+    EXPECT_TRUE(is_exact("6.12.1", std::nullopt));
+    EXPECT_TRUE(is_exact("5.14.0-427.el9", true));
+    EXPECT_FALSE(is_exact("7.0.4", false));
+}
+
 TEST_F(Figures, AFunctionThatIsProbedAgainKeepsItsRow) {
     part.origin.set_name = "default";
     const Function again = function("f");

@@ -33,6 +33,7 @@ TEST(Stats, AddsUpEveryKindOfLoss) {
         "now ts: 1.5\ndropped events: 3\nread events: 7\n");
     EXPECT_EQ(stats.lost_events, 123U);
     EXPECT_EQ(stats.read_events, 7U);
+    EXPECT_EQ(stats.all_events(), 139U);
 }
 
 TEST(SavedTasks, KeepsSpacesInNames) {
