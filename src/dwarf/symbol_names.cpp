@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/derived_symbols.hpp"
 #include "uprobe-count/dwarf/names.hpp"
 
 // Keeps libiberty from declaring a basename() that clashes with the C library's.
@@ -26,43 +27,6 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
     for (std::size_t at = 0; (at = text.find(from, at)) != none; at += to.size()) {
         text.replace(at, from.size(), to);
     }
-}
-
-// Rust's older mangling is C++'s, with a hash for its last component. It may hold dots itself.
-std::size_t legacy_rust_length(std::string_view symbol) {
-    constexpr std::size_t hash_length = 20;  // 17h, sixteen digits, E
-    const std::size_t hash = symbol.starts_with("_ZN") ? symbol.rfind("17h") : none;
-    if (hash == none || hash + hash_length > symbol.size()) return 0;
-    const std::size_t end = hash + hash_length;
-    return symbol[end - 1] == 'E' && (end == symbol.size() || symbol[end] == '.') ? end : 0;
-}
-
-struct Suffix {
-    std::size_t begin;
-    Piece piece = Piece::whole;
-};
-
-// Takes the suffixes that leave the code the same function. Others, such as ._omp_fn.0 and
-// .resume, stand for a function of their own and stay in the name.
-Suffix suffix_of(std::string_view symbol) {
-    constexpr auto clone_words = std::to_array<std::string_view>(
-        {"isra", "constprop", "lto_priv", "localalias", "clone", "llvm", "__uniq", "specialized",
-         "argprom", "argelim", "retelim", "part", "cold", "__part", "eh"});
-    Suffix suffix{symbol.size()};
-    const std::size_t earliest = std::max<std::size_t>(legacy_rust_length(symbol), 1);
-    std::size_t end = symbol.size();
-    for (std::size_t dot = 0;
-         end > 0 && (dot = symbol.rfind('.', end - 1)) != none && dot >= earliest; end = dot) {
-        const std::string_view word = symbol.substr(dot + 1, end - dot - 1);
-        const bool is_number = word.find_first_not_of("0123456789") == none;
-        if (!is_number && std::ranges::find(clone_words, word) == clone_words.end()) break;
-        // A number belongs to the word before it, unless it is all that was added.
-        if (is_number && symbol.find('.', earliest) != dot) continue;
-        Piece piece = word == "part" ? Piece::part : Piece::clone;
-        if (word == "cold" || word == "__part" || word == "eh") piece = Piece::cold;
-        suffix = {dot, std::max(suffix.piece, piece)};
-    }
-    return suffix;
 }
 
 // Where the bracket opens that closes at `close`.
@@ -132,6 +96,26 @@ void read_cxx_name(const std::string& symbol, std::string text, FunctionName& na
     name.qualified = std::move(text);
 }
 
+FunctionName name_from_base(std::string_view symbol, Piece piece) {
+    FunctionName name{.qualified = std::string(symbol), .piece = piece};
+    if (!symbol.starts_with("_Z") && !symbol.starts_with("_R")) return name;
+
+    const std::size_t rust_length = legacy_rust_length(name.qualified);
+    const std::size_t length = std::min(name.qualified.find('.', rust_length), symbol.size());
+    const std::string mangled(symbol.substr(0, length));
+    std::string readable = demangle(mangled);
+    if (readable == mangled) return name;
+    const std::string own_suffix = name.qualified.substr(length);
+    if (rust_length > 0 || symbol.starts_with("_R")) {
+        name.language = FunctionName::Language::rust;
+        name.qualified = tidy_rust(std::move(readable));
+    } else {
+        read_cxx_name(mangled, std::move(readable), name);
+    }
+    name.qualified += own_suffix;
+    return name;
+}
+
 }  // namespace
 
 std::string shorten_standard_names(std::string text) {
@@ -149,10 +133,6 @@ std::string shorten_standard_names(std::string text) {
     return text;
 }
 
-std::string_view without_clone_suffix(std::string_view symbol) {
-    return symbol.substr(0, suffix_of(symbol).begin);
-}
-
 std::string demangle(std::string_view symbol) {
     const std::string text(symbol);
     std::string readable;
@@ -166,24 +146,15 @@ std::string demangle(std::string_view symbol) {
 
 FunctionName name_from_symbol(std::string_view symbol, bool is_go) {
     if (is_go) return {std::string(symbol), "", FunctionName::Language::go};
-    const Suffix suffix = suffix_of(symbol);
-    FunctionName name{.qualified = std::string(symbol.substr(0, suffix.begin)),
-                      .piece = suffix.piece};
-    if (!symbol.starts_with("_Z") && !symbol.starts_with("_R")) return name;
-
-    const std::size_t rust_length = legacy_rust_length(name.qualified);
-    const std::size_t length = std::min(name.qualified.find('.', rust_length), suffix.begin);
-    const std::string mangled(symbol.substr(0, length));
-    std::string readable = demangle(mangled);
-    if (readable == mangled) return name;
-    const std::string own_suffix = name.qualified.substr(length);
-    if (rust_length > 0 || symbol.starts_with("_R")) {
-        name.language = FunctionName::Language::rust;
-        name.qualified = tidy_rust(std::move(readable));
-    } else {
-        read_cxx_name(mangled, std::move(readable), name);
+    const SymbolSuffix suffix = read_suffix(symbol);
+    const std::optional<WrappedSymbol> wrapped = unwrap_symbol(suffix.base);
+    FunctionName name = name_from_base(wrapped ? wrapped->function : suffix.base, suffix.piece);
+    if (wrapped) name.qualified += wrapped->suffix;
+    // clang puts this convention into the function's identifier.
+    if (const std::size_t at = name.qualified.find(regcall_prefix); at != none) {
+        if (const std::size_t end = name.qualified.find("__", at + 2); end != none)
+            name.qualified.erase(at, end + 2 - at);
     }
-    name.qualified += own_suffix;
     return name;
 }
 

@@ -7,6 +7,7 @@
 #include "name_parts.hpp"
 #include "packages.hpp"
 #include "uprobe-count/dwarf/debug_files.hpp"
+#include "uprobe-count/dwarf/derived_symbols.hpp"
 #include "uprobe-count/elf/notes.hpp"
 
 namespace upc::resolve {
@@ -196,6 +197,24 @@ const elf::Symbol* Binary::symbol_holding(LinkAddress address) const {
         if (extent_of(*named->symbol).contains(address)) return named->symbol;
     }
     return nullptr;
+}
+
+bool Binary::is_cold_piece(const elf::Symbol& symbol) const {
+    return !dwarf::read_suffix(symbol.name).cold_owner.empty() && !functions().is_go(symbol);
+}
+
+std::vector<const elf::Symbol*> Binary::owners_of(const elf::Symbol& piece) const {
+    if (!is_cold_piece(piece)) return {};
+    std::vector<const elf::Symbol*> owners =
+        functions().with_symbol(dwarf::read_suffix(piece.name).cold_owner);
+    // The linker makes a hidden function local, and lists it under no file or another's.
+    const auto is_beside = [&](const elf::Symbol* owner) {
+        return owner->is_local && owner->source_file == piece.source_file;
+    };
+    if (std::ranges::any_of(owners, is_beside)) {
+        std::erase_if(owners, [&](auto* owner) { return owner->is_local && !is_beside(owner); });
+    }
+    return owners;
 }
 
 std::vector<SourceFrame> Binary::describe(LinkAddress address) const {

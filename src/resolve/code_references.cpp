@@ -49,13 +49,17 @@ std::optional<LinkAddress> indirect_target(const elf::File& file, const Instruct
     return slot && branch.flow != Instruction::Flow::next ? pointer_at(file, *slot) : std::nullopt;
 }
 
-LinkAddress past_plt(const elf::File& file, LinkAddress target) {
-    std::optional<Instruction> first = arch::decode(file.bytes_from(target), target);
+std::optional<Instruction> leading_jump(const elf::File& file, LinkAddress start) {
+    std::optional<Instruction> first = arch::decode(file.bytes_from(start), start);
     if (first && first->role == Instruction::Role::filler) {
         first = arch::decode(file.bytes_from(first->end()), first->end());
     }
-    if (!first || first->flow != Instruction::Flow::jump) return target;
-    return indirect_target(file, *first).value_or(target);
+    return first && first->flow == Instruction::Flow::jump ? first : std::nullopt;
+}
+
+LinkAddress past_plt(const elf::File& file, LinkAddress target) {
+    const std::optional<Instruction> jump = leading_jump(file, target);
+    return jump ? indirect_target(file, *jump).value_or(target) : target;
 }
 
 bool leads_to(const elf::File& file, const Instruction& instruction, AddressRange around,
@@ -71,7 +75,7 @@ bool leads_to(const elf::File& file, const Instruction& instruction, AddressRang
 // Where a failed check goes, such as a sanitizer's.
 bool enters_cold_piece(const Binary& binary, const Instruction& jump) {
     const elf::Symbol* symbol = jump.target ? binary.symbol_holding(*jump.target) : nullptr;
-    return symbol != nullptr && symbol->name.find(".cold") != std::string_view::npos;
+    return symbol != nullptr && binary.is_cold_piece(*symbol);
 }
 
 std::optional<AddressRange> function_starting_at(const Binary& binary, LinkAddress address) {
@@ -170,6 +174,26 @@ bool can_avoid(const Binary& binary, AddressRange function, std::span<const Link
         if (one->flow != Flow::jump) pending.push_back(one->end());
     }
     return false;
+}
+
+std::optional<LinkAddress> first_jump_target(const Binary& binary, LinkAddress start) {
+    const std::optional<Instruction> jump = leading_jump(binary.file(), start);
+    return jump ? jump->target : std::nullopt;
+}
+
+std::vector<LinkAddress> addresses_named_by(const Binary& binary, AddressRange code) {
+    const elf::File& file = binary.file();
+    std::vector<LinkAddress> named;
+    for (const Instruction& one : decode_all(file, code)) {
+        std::optional<LinkAddress> address = one.target;
+        if (const auto fixed = one.memory ? one.memory->fixed_address() : std::nullopt) {
+            address = one.memory->read ? pointer_at(file, *fixed) : fixed;
+        } else if (one.assignment && !one.assignment->source && file.has_fixed_addresses()) {
+            address = LinkAddress{static_cast<std::uint64_t>(one.assignment->addend)};
+        }
+        if (address && !code.contains(*address)) named.push_back(*address);
+    }
+    return named;
 }
 
 const std::vector<LinkAddress>& ifunc_implementations(const Binary& binary, LinkAddress resolver) {

@@ -16,6 +16,12 @@ bool branches_to(const Binary& binary, model::AddressRange code,
 bool can_avoid(const Binary& binary, model::AddressRange function,
                std::span<const model::LinkAddress> callees);
 
+// Where the code leads, if a direct jump is the first thing that it does.
+std::optional<model::LinkAddress> first_jump_target(const Binary& binary, model::LinkAddress start);
+
+// The addresses that a stretch of code calls, jumps to or takes.
+std::vector<model::LinkAddress> addresses_named_by(const Binary& binary, model::AddressRange code);
+
 // The functions that an IFUNC's resolver can return. Which one it does depends on the processor.
 const std::vector<model::LinkAddress>& ifunc_implementations(const Binary& binary,
                                                              model::LinkAddress resolver);

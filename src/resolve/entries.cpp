@@ -5,6 +5,7 @@
 
 #include "code_references.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/derived_symbols.hpp"
 #include "uprobe-count/resolve/thunks.hpp"
 #include "variants.hpp"
 
@@ -170,6 +171,8 @@ std::string reason_to_skip(Binary& binary, const Function& function) {
         name.starts_with("__llvm_retpoline")) {
         return "it is a retpoline thunk, which rewrites its return address";
     }
+    if (dwarf::is_renamed_cfi_slot(name))
+        return "it is a slot of a CFI jump table, which only passes calls on";
     if (name == "__restore_rt") return "it is where signal handlers return to, and is never called";
     if (name == "go.buildid" || name == "go:buildid" || name == "runtime.text" ||
         name == "runtime.etext") {
@@ -197,16 +200,16 @@ Place place_at(const Binary& binary, Place::Kind kind, LinkAddress address) {
         if (described) place.function = described->begin;
         return place;
     }
-    if (const std::size_t cold = symbol->name.rfind(".cold");
-        scopes.empty() && cold != std::string_view::npos) {
-        const elf::Symbol& piece = *symbol;
-        for (const NamedSymbol* other :
-             binary.functions().family(binary.function_name(piece.address))) {
-            if (other->symbol->name == piece.name.substr(0, cold) &&
-                (!other->symbol->is_local || other->symbol->source_file == piece.source_file)) {
-                symbol = other->symbol;
-            }
-        }
+    if (scopes.empty() && binary.is_cold_piece(*symbol)) {
+        // A static function beside the piece comes before a global one of that name.
+        const std::vector<const elf::Symbol*> owners = binary.owners_of(*symbol);
+        const std::string_view file = symbol->source_file;
+        const auto beside = std::ranges::find(owners, file, &elf::Symbol::source_file);
+        const auto global = std::ranges::find(owners, false, &elf::Symbol::is_local);
+        if (!owners.empty())
+            symbol = beside != owners.end()   ? *beside
+                     : global != owners.end() ? *global
+                                              : owners[0];
     }
     if (scopes.empty()) place.function = symbol->address;
     place.symbol = symbol->name;

@@ -10,7 +10,7 @@
 
 #include "inlined_search.hpp"
 #include "name_parts.hpp"
-#include "uprobe-count/resolve/thunks.hpp"
+#include "variants.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -51,11 +51,9 @@ std::string_view declared_file(const Binary& binary, dwarf::DieRef function) {
     return function ? binary.debug()->declaration_of(function).file : "";
 }
 
-std::string_view source_of(const Binary& binary, const elf::Symbol& symbol) {
-    if (const elf::Symbol* method = binary.functions().method_behind(symbol);
-        method != nullptr && !read_thunk(method->name)) {
-        return source_of(binary, *method);
-    }
+std::string_view source_of(const Binary& binary, const elf::Symbol& named) {
+    const elf::Symbol* behind = code_behind(binary, named);
+    const elf::Symbol& symbol = behind != nullptr ? *behind : named;
     const dwarf::DieRef entry =
         binary.debug() != nullptr ? binary.debug()->function_at(symbol.address) : dwarf::DieRef();
     const std::string_view declared = declared_file(binary, entry);
@@ -314,6 +312,8 @@ std::vector<Function> find_aliases(Binary& binary, const spec::Point& point,
 dwarf::DieRef describing_entry(const Binary& binary, const Function& function) {
     if (binary.debug() == nullptr) return {};
     for (const NamedSymbol* body : function.bodies) {
+        // The code at an IFUNC's address is its resolver.
+        if (body->symbol->kind == elf::Symbol::Kind::ifunc) continue;
         if (const dwarf::DieRef entry = binary.debug()->function_at(body->symbol->address))
             return entry;
     }

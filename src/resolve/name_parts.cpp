@@ -123,12 +123,19 @@ std::string_view base_of(std::string_view component) {
     return bracket == 0 ? component : component.substr(0, bracket);
 }
 
+std::string_view suffix_after_brackets(std::string_view component) {
+    const std::size_t close = component.find_last_of(">)]}");
+    const std::string_view rest = close == none ? "" : component.substr(close + 1);
+    return rest.starts_with('.') ? rest : "";
+}
+
 std::string plain_name(std::string_view qualified) {
     if (qualified.find_first_of("<([{") == none) return std::string(qualified);
     std::string plain;
     for (const std::string_view component : components_of(qualified)) {
         plain += plain.empty() ? "" : "::";
         plain += base_of(component);
+        plain += suffix_after_brackets(component);
     }
     return plain;
 }
@@ -144,7 +151,7 @@ std::string outside_brackets(std::string_view text) {
 
 std::string last_word(std::string_view qualified, bool is_go) {
     std::string word(is_go ? trim(outside_brackets(qualified))
-                           : base_of(components_of(qualified).back()));
+                           : plain_name(components_of(qualified).back()));
     if (word.starts_with("operator")) return "operator";
     word.erase(0, word.find_last_of("./") + 1);
     return word;

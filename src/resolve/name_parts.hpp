@@ -12,6 +12,8 @@ namespace upc::resolve {
 std::vector<std::string_view> components_of(std::string_view qualified);
 // "twice" for "twice<int>", "main" for "main()". An operator keeps its punctuation.
 std::string_view base_of(std::string_view component);
+// ".resume" for "task<int>.resume", which is not the function "task".
+std::string_view suffix_after_brackets(std::string_view component);
 // Every component's base: "std::vector::push_back".
 std::string plain_name(std::string_view qualified);
 // What a look-up by name starts from: the base of the last component, after any dot.

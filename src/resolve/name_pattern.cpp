@@ -21,6 +21,11 @@ bool is_unwritten_scope(std::string_view component) {
 
 bool same_component(std::string_view typed, std::string_view actual) {
     if (typed == actual) return true;
+    if (const std::string_view suffix = suffix_after_brackets(actual); !suffix.empty()) {
+        if (!typed.ends_with(suffix)) return false;
+        typed.remove_suffix(suffix.size());
+        actual.remove_suffix(suffix.size());
+    }
     const std::string_view typed_base = base_of(typed);
     const std::string_view actual_base = base_of(actual);
     if (typed == "basic_string" && actual == "string") return true;

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "code_references.hpp"
+#include "uprobe-count/dwarf/derived_symbols.hpp"
+#include "uprobe-count/resolve/thunks.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -52,9 +54,41 @@ bool is_undescribed_copy(const Binary& binary, const elf::Symbol& thunk,
     return !is_described && !always_calls(binary, thunk, entries);
 }
 
+// The symbol's size cannot bound a slot: it is that of the whole table.
+const elf::Symbol* code_behind_cfi_slot(const Binary& binary, const elf::Symbol& slot) {
+    const std::optional<LinkAddress> target = first_jump_target(binary, slot.address);
+    if (!target) return nullptr;
+    for (const NamedSymbol* code : binary.functions().starting_at(*target)) {
+        if (dwarf::is_cfi_slot_of(slot.name, code->symbol->name)) return code->symbol;
+    }
+    return nullptr;
+}
+
+const elf::Symbol* version_behind(const Binary& binary, const elf::Symbol& ifunc) {
+    const std::string name = dwarf::name_from_symbol(ifunc.name, false).qualified;
+    for (const LinkAddress address : ifunc_implementations(binary, ifunc.address)) {
+        for (const NamedSymbol* version : binary.functions().starting_at(address)) {
+            if (version->name.qualified == name) return version->symbol;
+        }
+    }
+    return nullptr;
+}
+
 }  // namespace
 
+const elf::Symbol* code_behind(const Binary& binary, const elf::Symbol& symbol) {
+    if (symbol.kind == elf::Symbol::Kind::ifunc) return version_behind(binary, symbol);
+    const elf::Symbol* method = binary.functions().method_behind(symbol);
+    return method != nullptr && !read_thunk(method->name) ? method
+                                                          : code_behind_cfi_slot(binary, symbol);
+}
+
 bool passes_call_on(const Binary& binary, const Function& function, const elf::Symbol& body) {
+    if (const elf::Symbol* code = code_behind_cfi_slot(binary, body)) {
+        return std::ranges::any_of(function.bodies, [&](const NamedSymbol* other) {
+            return other->symbol->address == code->address;
+        });
+    }
     return always_calls(binary, body, inner_bodies(binary, function, body.name, body.address));
 }
 

@@ -12,6 +12,10 @@ namespace upc::resolve {
 bool passes_call_on(const Binary& binary, const Function& function, const elf::Symbol& body);
 bool passes_call_on(const Binary& binary, const Function& function, const dwarf::Scope& copy);
 
+// The code that does the work of a symbol which has none of its own: a thunk's method, the function
+// behind a slot of a CFI jump table, or a version of a multiversioned function. Else null.
+const elf::Symbol* code_behind(const Binary& binary, const elf::Symbol& symbol);
+
 // A line or an inlined copy in a method cannot be found again in the copy that gcc puts in a thunk.
 void note_copies_in_thunks(const Binary& binary, Target& target);
 

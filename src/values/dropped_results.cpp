@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "uprobe-count/dwarf/derived_symbols.hpp"
+
 namespace upc::values {
 namespace {
 
 bool can_be_changed(const Function& function, std::string_view symbol) {
     const dwarf::FunctionTraits& traits = function.traits;
-    if (!traits.is_llvm)
-        return function.is_clone && (symbol.find(".isra") != std::string_view::npos ||
-                                     symbol.find(".part") != std::string_view::npos);
+    if (!traits.is_llvm) return function.is_clone && dwarf::read_suffix(symbol).may_drop_result;
     // Since version 15, clang marks the functions that it changes. rustc does not even say whether
     // it optimised, but unoptimised code that ignores a result mostly stores it all the same.
     if (traits.clang_version >= 15) return traits.has_own_convention;

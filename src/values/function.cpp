@@ -1,10 +1,10 @@
 #include "function.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "stack_slots.hpp"
 #include "uprobe-count/arch/instruction.hpp"
+#include "uprobe-count/dwarf/derived_symbols.hpp"
 
 namespace upc::values {
 namespace {
@@ -16,14 +16,6 @@ using model::Register;
 using model::Term;
 
 constexpr FrameRule rule_at_entry{Register::sp, 8};
-
-bool has_clone_suffix(std::string_view symbol) {
-    constexpr std::array suffixes = {".isra",        ".constprop", ".part",
-                                     ".specialized", ".cold",      ".llvm"};
-    return std::ranges::any_of(suffixes, [&](const char* suffix) {
-        return symbol.find(suffix) != std::string_view::npos;
-    });
-}
 
 // The rule for the function's body. Where the prologue was put off until after an early return, its
 // marked end does not show that rule, and the one that covers the most code is taken.
@@ -99,7 +91,8 @@ arch::Convention convention_of(const dwarf::FunctionTraits& traits, std::string_
 }
 
 Function::Function(const resolve::Binary& binary, const resolve::Place& place)
-    : entry(place.function), is_clone(place.is_part || has_clone_suffix(place.symbol)) {
+    : entry(place.function),
+      is_clone(place.is_part || dwarf::read_suffix(place.symbol).may_change_parameters) {
     if (binary.debug() != nullptr && place.scope) die = binary.debug()->function_at(place.address);
     if (die) {
         traits = dwarf::traits_of(die, entry);

@@ -14,7 +14,7 @@ struct FunctionName {
     // What the symbol's code is to the function.
     enum class Piece : std::uint8_t {
         whole,
-        clone,  // specialised for some callers, and called in its place: .isra, .constprop
+        clone,  // called in its place, by some callers or on some processors: .isra, .avx2
         part,   // called by the function's head, after a test that was cheap enough to inline
         cold,   // jumped to, and never called
         // A thunk or a deleting destructor. It passes the call on, unless it holds a copy of the

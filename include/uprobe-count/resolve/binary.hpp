@@ -60,6 +60,11 @@ public:
     // of size 0 reaches as far as its call frame information, or else to the next symbol.
     [[nodiscard]] const elf::Symbol* symbol_holding(model::LinkAddress address) const;
     [[nodiscard]] model::AddressRange extent_of(const elf::Symbol& symbol) const;
+    // Whether the symbol is that of a piece which its function jumps to, such as parse.cold.
+    [[nodiscard]] bool is_cold_piece(const elf::Symbol& symbol) const;
+    // The functions that it may be a piece of: several where static functions share a name and
+    // their symbols do not tell their files apart. None for any other symbol.
+    [[nodiscard]] std::vector<const elf::Symbol*> owners_of(const elf::Symbol& piece) const;
     // What runs at the address, the innermost inlined copy first. Never empty. For a return
     // address, ask about the byte before it.
     [[nodiscard]] std::vector<SourceFrame> describe(model::LinkAddress address) const;

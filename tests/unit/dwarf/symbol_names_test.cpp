@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "uprobe-count/dwarf/derived_symbols.hpp"
 #include "uprobe-count/dwarf/names.hpp"
 
 namespace upc::dwarf {
@@ -22,6 +23,39 @@ TEST(SymbolNames, SuffixesSayWhatThePieceIs) {
     EXPECT_EQ(read("main._omp_fn.0"), "main._omp_fn.0|");
     EXPECT_EQ(read("main._omp_fn.0.cold"), "main._omp_fn.0| cold");
     EXPECT_EQ(read("main.cold", true), "main.cold|");
+}
+
+TEST(SymbolNames, VersionsAreClones) {
+    for (const char* symbol :
+         {"blend.default", "blend.avx2.0", "blend.sse4.2.2", "blend.sse4_2", "blend.ifunc",
+          "blend.popcnt_sse4.2", "blend.sse4.2_popcnt", "blend.arch_skylake-avx512",
+          "blend.avx512f.lto_priv.0", "blend.705e43686413f45efb9858459047c774.cfi"}) {
+        EXPECT_EQ(read(symbol), "blend| clone") << symbol;
+    }
+    EXPECT_EQ(read("blend.resolver"), "blend.resolver|");
+    EXPECT_EQ(read("cipher.aes_round"), "cipher.aes_round|");
+    EXPECT_EQ(read("_Z15_ZN4simd3dotEiiii"), "simd::dot|(int, int)");
+}
+
+TEST(SymbolNames, AColdPieceNamesItsOwner) {
+    EXPECT_EQ(read_suffix("drain.part.0.cold").cold_owner, "drain.part.0");
+    EXPECT_EQ(read_suffix("drain.cold.3").cold_owner, "drain");
+    EXPECT_EQ(read_suffix("drain.__part.2").cold_owner, "drain");
+    EXPECT_EQ(read_suffix("drain.colder").cold_owner, "");
+}
+
+TEST(SymbolNames, ACoroutinesBodyIsNamedAfterIt) {
+    EXPECT_EQ(read("_ZN1n3tplEPZNS_3tplIcEE7NumbersT_E29_ZN1n3tplIcEE7NumbersT_.Frame.actor"),
+              "n::tpl<char>.actor|(char)");
+    EXPECT_EQ(read("_Z7ticketsPZ7ticketsiiE18_Z7ticketsii.Frame.actor.cold"),
+              "tickets.actor|(int, int) cold");
+}
+
+TEST(SymbolNames, AVectorVariantNamesItsScalarFunction) {
+    EXPECT_EQ(scalar_of_vector_variant("_ZGVbN4v_shade"), "shade");
+    EXPECT_EQ(scalar_of_vector_variant("_ZGVeM16ua32l2v__ZN1s2shEPfii"), "_ZN1s2shEPfii");
+    EXPECT_EQ(scalar_of_vector_variant("shade.simdclone.0"), "shade");
+    EXPECT_EQ(scalar_of_vector_variant("_ZGVZN4main3getEvE8the_only"), "");
 }
 
 TEST(SymbolNames, CxxIsSplitIntoNameAndSignature) {
