@@ -26,6 +26,15 @@ std::string build_id_mismatch(const elf::File& candidate, const std::string& wan
     return fmt::format("its build id is {}, not {}", candidate.build_id(), wanted);
 }
 
+bool stands_for(const elf::Section& twin, const elf::Section& section) {
+    if (twin.name != section.name || twin.range.begin != section.range.begin) return false;
+    // Without its bytes, thread-local data looks like .tbss, which takes no addresses.
+    if (!section.is_code) return twin.range == section.range || twin.range.size() == 0;
+    // An unstripped copy has the code too.
+    return twin.range == section.range &&
+           (twin.bytes.empty() || text_of(twin.bytes) == text_of(section.bytes));
+}
+
 std::string mismatch(const elf::File& candidate, const elf::File& binary) {
     if (!binary.build_id().empty() || !candidate.build_id().empty()) {
         if (binary.build_id().empty()) return "it has a build id, and the binary has none";
@@ -38,14 +47,9 @@ std::string mismatch(const elf::File& candidate, const elf::File& binary) {
         return "its checksum is not the one in .gnu_debuglink";
     }
     for (const elf::Section& section : binary.sections()) {
-        if (section.range.size() == 0) continue;
-        const elf::Section* twin = candidate.section(section.name);
-        // An unstripped copy has the code too.
-        if (twin == nullptr || twin->range != section.range ||
-            (section.is_code && !twin->bytes.empty() &&
-             text_of(twin->bytes) != text_of(section.bytes))) {
+        const auto is_twin = [&](const elf::Section& other) { return stands_for(other, section); };
+        if (section.range.size() != 0 && std::ranges::none_of(candidate.sections(), is_twin))
             return fmt::format("its section {} differs", section.name);
-        }
     }
     return "";
 }

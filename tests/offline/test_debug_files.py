@@ -24,6 +24,8 @@ link() { part "$1"; objcopy --add-gnu-debuglink="$1" prog; }
 id_of() { readelf -n "$1" | sed -n 's/.*Build ID: //p'; }
 """
 DWZ = "make prog; make twin; dwz -m shared.dwz -M shared.dwz prog twin"
+THREAD_LOCAL = """echo '__thread int a = 1, b; __thread int c __attribute__((section("d")));' > t.c
+                  make prog t.c -Wl,--build-id=none"""
 
 
 def make(build, script):
@@ -39,6 +41,8 @@ def rows(tool, *words, **settings):
     ("make prog -Wl,--build-id=none; mkdir .debug; link .debug/prog.dbg", []),
     ("make prog; part elsewhere", ["--debug-file", "elsewhere"]),
     ("make prog -Wl,--build-id=none; cp prog whole; strip prog", ["--debug-file", "whole"]),
+    (f"{THREAD_LOCAL}; part symbols", ["--debug-file", "symbols"]),
+    (f"{THREAD_LOCAL} -static; part symbols", ["--debug-file", "symbols"]),
     ("make prog -Wl,--build-id=0xabcdef12; mkdir -p d/.build-id/ab\n"
      "part d/.build-id/ab/cdef12.debug", ["--debug-dir", "d"]),
     (DWZ + "; link prog.debug", []),
