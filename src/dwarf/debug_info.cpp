@@ -1,45 +1,16 @@
 #include "uprobe-count/dwarf/debug_info.hpp"
 
-#include <elfutils/libdwfl.h>
 #include <gelf.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "debug_info_contents.hpp"
-#include "uprobe-count/base/text.hpp"
+#include "split_files.hpp"
 #include "zstd_sections.hpp"
 
 namespace upc::dwarf {
 
 using model::LinkAddress;
-
-namespace {
-
-// The library that runs may be newer than the one that we were built with.
-bool reads_packages(std::string_view libdw_version) {
-    return !libdw_version.starts_with("0.") || parse_unsigned(libdw_version.substr(2)) >= 191U;
-}
-
-Diagnostic missing_split_unit(const elf::File& holder, Dwarf_Die skeleton) {
-    const std::string package = holder.path() + ".dwp";
-    const std::string_view version = dwfl_version(nullptr);
-    const std::string_view folder = string_of(skeleton, DW_AT_comp_dir);
-    if (std::error_code failure;
-        !reads_packages(version) && std::filesystem::exists(package, failure)) {
-        return error("{} is a split DWARF package, which libdw {} cannot read", package, version)
-            .hint(fmt::format("put the .dwo files that it was made of beside it or in {}", folder))
-            .hint("or build without -gsplit-dwarf, or install libdw 0.191 or later");
-    }
-    std::string_view name = string_of(skeleton, DW_AT_dwo_name);
-    if (name.empty()) name = string_of(skeleton, DW_AT_GNU_dwo_name);
-    return error("the split DWARF file {} is missing or belongs to another build", name)
-        .note(fmt::format("it was looked for beside {} and in {}", holder.path(), folder))
-        .hint(fmt::format("put the .dwo files there{}",
-                          reads_packages(version) ? ", or their package at " + package : ""));
-}
-
-}  // namespace
 
 DebugInfo::DebugInfo(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
 DebugInfo::~DebugInfo() = default;
@@ -51,6 +22,7 @@ Result<std::unique_ptr<DebugInfo>> DebugInfo::open(const elf::File& code, const 
         return error("cannot read the DWARF in {}: {}", file.path(), dwarf_errmsg(-1));
     };
     TRY(unpack_zstd_sections(holder, contents->unpacked_sections));
+    make_room_for_split_path(*contents);
     contents->dwarf.reset(dwarf_begin_elf(holder.handle(), DWARF_C_READ, nullptr));
     if (!contents->dwarf) return unreadable(holder);
     if (shared != nullptr) {
@@ -62,14 +34,19 @@ Result<std::unique_ptr<DebugInfo>> DebugInfo::open(const elf::File& code, const 
     return std::unique_ptr<DebugInfo>(new DebugInfo(std::move(contents)));
 }
 
-Bytes DebugInfo::Contents::section(std::string_view short_name) const {
+Elf_Data* DebugInfo::Contents::section_data(std::string_view short_name) const {
     const elf::Section* found = holder.section(fmt::format(".debug_{}", short_name));
     if (found == nullptr) found = holder.section(fmt::format(".zdebug_{}", short_name));
-    if (found == nullptr) return {};
-    // libdw has unpacked it by now, so the file's own bytes will not do.
-    const Elf_Data* data =
+    if (found == nullptr) return nullptr;
+    // libdw unpacks it, so the file's own bytes will not do.
+    Elf_Data* data =
         elf_getdata(elf_getscn(holder.handle(), found - holder.sections().data()), nullptr);
-    if (data == nullptr || data->d_buf == nullptr) return {};
+    return data != nullptr && data->d_buf != nullptr ? data : nullptr;
+}
+
+Bytes DebugInfo::Contents::section(std::string_view short_name) const {
+    const Elf_Data* data = section_data(short_name);
+    if (data == nullptr) return {};
     return {static_cast<const std::uint8_t*>(data->d_buf), data->d_size};
 }
 
@@ -121,14 +98,14 @@ std::vector<UnitHeader>& DebugInfo::Contents::unit_headers() {
 
 DieRef DebugInfo::Contents::root_of(Dwarf_Die unit) {
     std::uint8_t type = 0;
-    Dwarf_Die split{};
-    if (dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr) != 0) {
+    if (dwarf_cu_info(unit.cu, nullptr, &type, nullptr, nullptr, nullptr, nullptr, nullptr) != 0) {
         return {};
     }
     if (type != DW_UT_skeleton) return ref_of(unit);
-    if (split.addr != nullptr) return ref_of(split);
-    warn("split", missing_split_unit(holder, unit)
-                      .note("lines, values and inlined copies that it describes are left out"));
+    const Result<Dwarf_Die> split = split_unit_of(*this, unit);
+    if (split) return ref_of(*split);
+    warn("split", split.take_error().note(
+                      "lines, values and inlined copies that it describes are left out"));
     return {};
 }
 

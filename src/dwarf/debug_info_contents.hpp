@@ -40,6 +40,7 @@ struct DebugInfo::Contents {
     std::unordered_map<void*, std::vector<LineEntry>> line_tables;
     std::unordered_map<const char*, std::string_view> paths_by_spelling;
     std::set<std::string> paths;
+    std::set<void*> skeletons_sought;
     int name_searches = 0;
 
     std::vector<Diagnostic> warnings;
@@ -49,6 +50,7 @@ struct DebugInfo::Contents {
     // The entry under which a unit's functions lie; nothing if its .dwo file is missing.
     DieRef root_of(Dwarf_Die unit);
     // ".debug_str" for "str", unpacked.
+    [[nodiscard]] Elf_Data* section_data(std::string_view short_name) const;
     [[nodiscard]] Bytes section(std::string_view short_name) const;
     // One warning for each kind of trouble is enough.
     void warn(std::string_view kind, Diagnostic warning);

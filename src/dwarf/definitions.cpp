@@ -32,19 +32,40 @@ std::string outline_of(Dwarf_Die record) {
 }
 
 bool is_in_anonymous_namespace(Dwarf_Die die) {
-    return std::ranges::any_of(parents_of(die), [](Dwarf_Die parent) {
+    return std::ranges::any_of(parents_of(declaration_entry(die)), [](Dwarf_Die parent) {
         return tag_of(parent) == DW_TAG_namespace && name_of(parent).empty();
     });
+}
+
+std::vector<Dwarf_Die> type_units_of(Dwarf* file) {
+    std::vector<Dwarf_Die> found;
+    std::uint8_t type = 0;
+    Dwarf_Die root;
+    for (Dwarf_CU* unit = nullptr;
+         dwarf_get_units(file, unit, &unit, nullptr, &type, &root, nullptr) == 0;) {
+        if (type == DW_UT_type || type == DW_UT_split_type) found.push_back(root);
+    }
+    return found;
 }
 
 }  // namespace
 
 Definitions::Definitions(const DebugInfo& debug) {
     DeclarationWalk walk([&](Dwarf_Die die, const std::string& prefix) {
-        if (is_record_tag(tag_of(die)) && !is_declaration(die) && !name_of(die).empty())
-            by_name_[prefix + std::string(name_of(die))].push_back(ref_of(die));
+        if (!is_record_tag(tag_of(die)) || is_declaration(die) || name_of(die).empty()) return;
+        // In a type unit, gcc declares the type inside its scopes and defines it outside them.
+        const Dwarf_Die declaration = declaration_entry(die);
+        const std::string scope =
+            declaration.addr == die.addr ? prefix : scope_prefix_of(declaration);
+        by_name_[scope + std::string(name_of(die))].push_back(ref_of(die));
     });
-    for (const DieRef unit : debug.units()) walk.unit(die_of(unit));
+    std::set<Dwarf*> files;
+    for (const DieRef unit : debug.units()) {
+        walk.unit(die_of(unit));
+        Dwarf* file = dwarf_cu_getdwarf(unit.unit);
+        if (!files.insert(file).second) continue;
+        for (const Dwarf_Die types : type_units_of(file)) walk.unit(types);
+    }
 }
 
 std::vector<Dwarf_Die> Definitions::distinct(const std::string& name) const {

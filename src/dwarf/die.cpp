@@ -66,6 +66,28 @@ Dwarf_Die unit_of(Dwarf_Die die) {
     return dwarf_diecu(&die, &unit, nullptr, nullptr) != nullptr ? unit : die;
 }
 
+const char* file_of(Dwarf_Die die, unsigned attribute) {
+    Dwarf_Attribute found;
+    Dwarf_Word index = 0;
+    Dwarf_Die unit;
+    Dwarf_Half version = 0;
+    std::uint8_t type = 0;
+    if (dwarf_formudata(dwarf_attr_integrate(&die, attribute, &found), &index) != 0 ||
+        dwarf_cu_info(found.cu, &version, &type, &unit, nullptr, nullptr, nullptr, nullptr) != 0 ||
+        (index == 0 && version < 5)) {
+        return nullptr;
+    }
+    Dwarf_Files* files = nullptr;
+    dwarf_getsrcfiles(&unit, &files, nullptr);
+    // A split unit means the files of its skeleton, to which its lines lead. libdw gave those of
+    // the .dwo file, where clang lists only what the type units need.
+    Dwarf_Lines* lines = nullptr;
+    std::size_t unused = 0;
+    if (type == DW_UT_split_compile && dwarf_getsrclines(&unit, &lines, &unused) == 0)
+        dwarf_line_file(dwarf_onesrcline(lines, 0), &files, &unused);
+    return dwarf_filesrc(files, index, nullptr, nullptr);
+}
+
 SourceLanguage language_of(Dwarf_Die die) {
     // These are newer than libdw's header.
     constexpr int cxx_17 = 0x2a;

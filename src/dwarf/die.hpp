@@ -44,6 +44,11 @@ Dwarf_Die origin_of(Dwarf_Die die);
 Dwarf_Die declaration_entry(Dwarf_Die die);
 Dwarf_Die unit_of(Dwarf_Die die);
 
+// The path that DW_AT_decl_file or DW_AT_call_file means, as its line table spells it; or null.
+// Use this in place of dwarf_decl_file(), which fails an assertion in a split unit, takes the table
+// of the wrong unit when the attribute is inherited across units, and refuses DWARF 5's file 0.
+const char* file_of(Dwarf_Die die, unsigned attribute);
+
 // That of the entry's unit. The partial units that dwz makes state none.
 enum class SourceLanguage : std::uint8_t { c, cxx, rust, go, other, unstated };
 SourceLanguage language_of(Dwarf_Die die);

@@ -22,21 +22,15 @@ std::string_view full_path(DebugInfo::Contents& contents, Dwarf_Die unit, const 
     return slot->second = *contents.paths.insert(path.lexically_normal()).first;
 }
 
-// dwarf_decl_file() takes the table of the wrong unit when the attribute is inherited across
-// units, and refuses DWARF 5's file 0.
 std::string_view file_attribute(DebugInfo::Contents& contents, Dwarf_Die die, unsigned name) {
     Dwarf_Attribute attribute;
-    Dwarf_Word index = 0;
     Dwarf_Die unit;
-    Dwarf_Half version = 0;
-    Dwarf_Files* files = nullptr;
-    if (dwarf_formudata(dwarf_attr_integrate(&die, name, &attribute), &index) != 0 ||
-        dwarf_cu_die(attribute.cu, &unit, &version, nullptr, nullptr, nullptr, nullptr, nullptr) ==
-            nullptr ||
-        (index == 0 && version < 5) || dwarf_getsrcfiles(&unit, &files, nullptr) != 0) {
+    if (dwarf_attr_integrate(&die, name, &attribute) == nullptr ||
+        dwarf_cu_die(attribute.cu, &unit, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr) ==
+            nullptr) {
         return {};
     }
-    return full_path(contents, unit, dwarf_filesrc(files, index, nullptr, nullptr));
+    return full_path(contents, unit, file_of(die, name));
 }
 
 std::uint32_t number_of(Dwarf_Die die, unsigned attribute) {
