@@ -1,5 +1,13 @@
 // Each argument is SIZE@OPERAND: a size in bytes, negative if it is signed and with an `f` if it is
-// floating, then an operand in the assembler's syntax.
+// floating, then an operand as the compiler would write it for the assembler. With -masm=intel that
+// is in Intel's syntax, and the note does not say so:
+//
+//     AT&T             gcc, Intel                clang, Intel
+//     %edi             edi                       edi
+//     $-5              -5                        -5
+//     -4(%rbp)         DWORD PTR -4[rbp]         [rbp - 4]
+//     4+pair(%rip)     DWORD PTR pair[rip+4]     [rip + pair+4]
+//     $table           OFFSET FLAT:table         offset table
 #include "usdt_arguments.hpp"
 
 #include <algorithm>
@@ -14,18 +22,24 @@ using model::Gap;
 using model::Location;
 using model::Term;
 
-// A sum of numbers and at most one symbol: "8+table", "-16".
-std::optional<Term> displacement_of(const resolve::Binary& binary, std::string_view text) {
+// The sum of numbers, at most one symbol and, in an address, at most one register.
+std::optional<Term> sum_of(const resolve::Binary& binary, std::string_view text) {
     Term sum;
+    std::optional<model::Register> base;
     while (!text.empty()) {
         std::string_view item = text.substr(0, text.find_first_of("+-", 1));
         text.remove_prefix(item.size());
         if (item.starts_with('+')) item.remove_prefix(1);
+        if (item.starts_with("%r")) item.remove_prefix(1);
+        if (item.empty()) continue;
         const auto symbols = binary.symbols();
         if (const auto number = parse_signed(item)) {
             sum.addend += *number;
         } else if (const auto large = parse_unsigned(item)) {
             sum.addend += *large;
+        } else if (item.starts_with('r') && model::register_named(item)) {
+            if (base) return std::nullopt;
+            base = model::register_named(item);
         } else if (sum.is_constant() &&
                    std::ranges::count(symbols, item, &elf::Symbol::name) == 1) {
             sum = Term::of(std::ranges::find(symbols, item, &elf::Symbol::name)->address)
@@ -34,33 +48,69 @@ std::optional<Term> displacement_of(const resolve::Binary& binary, std::string_v
             return std::nullopt;
         }
     }
+    // Beside %rip, a symbol stands for its own address.
+    if (base == model::Register::ip) return sum.is_constant() ? std::nullopt : std::optional(sum);
+    return base ? Term::apply(model::Operation::add, {Term::of(*base), sum}) : sum;
+}
+
+bool take_prefix(std::string_view& text, std::string_view prefix) {
+    if (!text.starts_with(prefix)) return false;
+    text.remove_prefix(prefix.size());
+    return true;
+}
+
+// In both syntaxes, what stands in brackets is added to what stands before them.
+std::string as_sum(std::string_view operand) {
+    std::string sum;
+    for (const char c : operand) {
+        if (c != ' ' && c != ')' && c != ']') sum += c == '(' || c == '[' ? '+' : c;
+    }
     return sum;
 }
 
-Location location_of(const resolve::Binary& binary, std::string_view operand) {
+Location location_of(const resolve::Binary& binary, std::string_view operand, bool is_intel) {
     Location unknown =
         model::missing(Gap::other, fmt::format("at {}, which the kernel cannot fetch", operand));
-    if (operand.starts_with("%fs:")) return model::missing(Gap::thread_local_storage);
-    if (operand.starts_with("%xmm"))
-        return model::missing(Gap::vector_register, std::string(operand.substr(1)));
-    if (operand.starts_with('%')) {
-        const auto part = model::register_part_named(operand.substr(1));
-        return part ? model::slice(model::as_value(Term::of(part->reg)), part->offset_bits, 64)
-                    : unknown;
+    const std::size_t size_end = std::min(operand.find(" PTR "), operand.find(" ptr "));
+    const bool has_size = size_end != std::string_view::npos;
+    if (has_size) operand.remove_prefix(size_end + 5);
+    const bool is_marked = take_prefix(operand, "%");
+    if (operand.starts_with("fs:")) return model::missing(Gap::thread_local_storage);
+    const bool is_bare = is_intel && !has_size && operand.find('[') == std::string_view::npos;
+    if (is_marked || is_bare) {
+        if (const auto part = model::register_part_named(operand))
+            return model::slice(model::as_value(Term::of(part->reg)), part->offset_bits, 64);
+        if (operand.starts_with("xmm"))
+            return model::missing(Gap::vector_register, std::string(operand));
+        if (is_marked) return unknown;
     }
-    const bool is_immediate = operand.starts_with('$');
-    if (is_immediate) operand.remove_prefix(1);
-    const std::size_t open = std::min(operand.find('('), operand.size());
-    const std::optional<Term> displacement = displacement_of(binary, operand.substr(0, open));
-    if (!displacement) return unknown;
-    if (is_immediate) return model::as_value(*displacement);
-    const std::string_view base = operand.substr(open);
-    if (base.empty() || (base == "(%rip)" && !displacement->is_constant()))
-        return model::in_memory(*displacement);
-    const auto reg =
-        base.size() > 3 ? model::register_named(base.substr(2, base.size() - 3)) : std::nullopt;
-    if (!reg || reg == model::Register::ip) return unknown;
-    return model::in_memory(Term::apply(model::Operation::add, {Term::of(*reg), *displacement}));
+    const bool is_immediate = take_prefix(operand, "$") || take_prefix(operand, "OFFSET FLAT:") ||
+                              take_prefix(operand, "offset ");
+    const std::optional<Term> sum = sum_of(binary, as_sum(operand));
+    if (!sum || operand.empty()) return unknown;
+    const bool is_value = is_immediate || (is_bare && sum->is_constant());
+    return is_value ? model::as_value(*sum) : model::in_memory(*sum);
+}
+
+// The length of "-4@" or "8f@" at the start of the text, or 0. The oldest notes have no sizes.
+std::size_t size_prefix_length(std::string_view text) {
+    const std::size_t end = text.find_first_not_of("-0123456789f");
+    return end != 0 && end != std::string_view::npos && text[end] == '@' && text[0] != 'f' ? end + 1
+                                                                                           : 0;
+}
+
+// Blanks separate the arguments, but an operand in Intel's syntax holds some too.
+std::vector<std::string> split_arguments(std::string_view text) {
+    const bool has_sizes = size_prefix_length(trim(text)) != 0;
+    std::vector<std::string> arguments;
+    for (const std::string_view word : split(trim(text), ' ')) {
+        if (has_sizes && size_prefix_length(word) == 0) {
+            arguments.back() += fmt::format(" {}", word);
+        } else {
+            arguments.emplace_back(word);
+        }
+    }
+    return arguments;
 }
 
 const model::Type& type_of(std::string_view size, TypeStore& types) {
@@ -78,13 +128,16 @@ const model::Type& type_of(std::string_view size, TypeStore& types) {
 
 std::vector<Object> usdt_arguments(Program& program, std::string_view text) {
     std::vector<Object> arguments;
-    for (const std::string_view argument : split(text, ' ')) {
-        const std::size_t at = argument.find('@');
-        const bool has_size = at != std::string_view::npos;
+    // All that AT&T's syntax writes without these signs is a load from a fixed address. A symbol
+    // is read as that in either case; a bare number is far more likely to be Intel's constant.
+    const bool is_intel = text.find_first_of("%$") == std::string_view::npos ||
+                          text.find('[') != std::string_view::npos;
+    for (const std::string_view argument : split_arguments(text)) {
+        const std::size_t prefix = size_prefix_length(argument);
         arguments.push_back(
             {.name = fmt::format("arg{}", arguments.size() + 1),
-             .type = &type_of(has_size ? argument.substr(0, at) : "", program.types()),
-             .location = location_of(program.binary(), argument.substr(has_size ? at + 1 : 0))});
+             .type = &type_of(argument.substr(0, prefix == 0 ? 0 : prefix - 1), program.types()),
+             .location = location_of(program.binary(), argument.substr(prefix), is_intel)});
     }
     return arguments;
 }
