@@ -305,6 +305,10 @@ Dependencies load_dependencies(const File& file, const SearchContext& context) {
     return found;
 }
 
+bool is_system_library(std::string_view path) {
+    return path.starts_with("/usr/") || path.starts_with("/lib");
+}
+
 std::optional<std::string> find_library(const std::string& name, const SearchContext& context) {
     Search search(context);
     const std::unique_ptr<File> program = open_program(context);

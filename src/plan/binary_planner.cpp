@@ -6,6 +6,8 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/plan/exits.hpp"
+#include "uprobe-count/resolve/commands.hpp"
+#include "uprobe-count/resolve/discovery.hpp"
 #include "value_checks.hpp"
 #include "workbench.hpp"
 
@@ -96,13 +98,40 @@ Result<> plan_row(Workbench& bench, RowDraft& draft) {
     return {};
 }
 
-Diagnostic refusal(const Wish& wish, Diagnostic reason) {
+Diagnostic refusal(const resolve::Binary& binary, const Wish& wish, Diagnostic reason) {
     reason.message = fmt::format("cannot probe '{}': {}", wish.target.name, reason.message);
     if (reason.hints.empty()) {
-        reason.hints.emplace_back(
-            "probe a caller, or a nearby line; `uprobe-count lines` shows them");
+        const std::vector<Place>& places = wish.target.places;
+        reason.hints.push_back(places.empty() || !places[0].scope
+                                   ? "probe a caller"
+                                   : "probe a caller, or one of the lines listed by: " +
+                                         resolve::lines_command(binary, places[0]));
     }
     return std::move(reason).at(wish.span);
+}
+
+// Finding and planning that many functions takes many seconds, so they are counted first. A timed
+// one needs a site for its entry and at least one more for its end.
+Result<> check_globs(const resolve::Binary& binary, std::span<const spec::Word> words,
+                     const Request& request) {
+    std::vector<spec::Point> globs;
+    for (const spec::Word& word : words) {
+        if (word.text.find_first_of("*?[") == std::string::npos) continue;
+        const Result<spec::Probe> probe = spec::parse_probe(word);
+        if (probe && probe->point.kind == spec::Point::Kind::function && probe->point.is_glob &&
+            !probe->point.line && !probe->point.source_pattern && !probe->point.offset) {
+            globs.push_back(probe->point);
+        }
+    }
+    const std::size_t limit = request.count_only ? max_sites : max_sites / 2;
+    if (!resolve::covers_more_than(binary, globs, request.find.excluded, limit)) return {};
+    return error("these probes match more than {} functions, which is the limit",
+                 format_count(limit))
+        .note(fmt::format("there may be {} sites; counting a function takes one, and timing it two "
+                          "or more",
+                          format_count(max_sites)))
+        .hint(request.count_only ? "use a narrower pattern, or --exclude"
+                                 : "use a narrower pattern, --exclude or --count");
 }
 
 class BinaryPlanner {
@@ -147,7 +176,7 @@ private:
                         .location = wish.target.location,
                         .notes = wish.target.notes}};
         if (const Result<> planned = plan_row(bench_, draft); !planned) {
-            if (wish.is_exact) return refusal(wish, planned.error());
+            if (wish.is_exact) return refusal(bench_.binary, wish, planned.error());
             plan.skipped.push_back({wish.target.name, planned.error().message});
             return {};
         }
@@ -182,6 +211,7 @@ private:
 
 Result<BinaryOutcome> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,
                                   const Request& request, const filter::Condition* filter) {
+    TRY(check_globs(binary, words, request));
     TRY_ASSIGN(const std::unique_ptr<values::Planner> values,
                values::Planner::create(binary, request.values));
     TRY_ASSIGN(Wishes wishes, gather_wishes(binary, *values, words, request.find));

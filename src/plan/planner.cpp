@@ -7,6 +7,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/plan/site_table.hpp"
+#include "uprobe-count/resolve/commands.hpp"
 
 namespace upc::plan {
 namespace {
@@ -31,14 +32,14 @@ Result<std::vector<Opened>> open_binaries(const Request& request) {
     return opened;
 }
 
-Diagnostic nothing_to_probe(const model::Plan& plan) {
+Diagnostic nothing_to_probe(const model::Plan& plan, const std::string& funcs_command) {
     constexpr std::size_t max_listed = 5;
     Diagnostic problem = error("nothing that the probes match can be probed");
     for (const model::Skipped& skipped :
          std::span(plan.skipped).first(std::min(plan.skipped.size(), max_listed))) {
         problem.notes.push_back(fmt::format("{}: {}", skipped.name, skipped.reason));
     }
-    return std::move(problem).hint("`uprobe-count funcs BINARY` lists the functions");
+    return std::move(problem).hint("list the functions with: " + funcs_command);
 }
 
 }  // namespace
@@ -58,7 +59,9 @@ Result<Outcome> make_plan(const Request& request) {
     TRY_ASSIGN(std::vector<Opened> binaries, open_binaries(request));
     Outcome outcome;
     std::vector<Diagnostic> unused_filters;
+    std::string funcs_command;
     for (Opened& opened : binaries) {
+        funcs_command = resolve::listing_command(*opened.binary, "funcs");
         Result<BinaryOutcome> planned =
             plan_binary(*opened.binary, opened.words, request, condition ? &*condition : nullptr);
         if (!planned) return resolve::with_warnings(*opened.binary, planned.take_error());
@@ -69,7 +72,7 @@ Result<Outcome> make_plan(const Request& request) {
         model::append(outcome.plan, std::move(one.plan));
         TRY(check_size(outcome.plan.sites.size()));
     }
-    if (outcome.plan.rows.empty()) return nothing_to_probe(outcome.plan);
+    if (outcome.plan.rows.empty()) return nothing_to_probe(outcome.plan, funcs_command);
     if (unused_filters.size() == binaries.size()) return unused_filters.front();
     pad_to_common_shapes(outcome.plan.sites);
     return outcome;

@@ -83,7 +83,11 @@ private:
     }
 
     Result<> add_arguments(std::vector<spec::Argument>& arguments, const spec::Word& word) {
-        std::ranges::move(arguments, std::back_inserter(found_.back().probe.arguments));
+        std::vector<spec::Argument>& all = found_.back().probe.arguments;
+        for (spec::Argument& argument : arguments) {
+            TRY(spec::check_room_after(all, argument));
+            all.push_back(std::move(argument));
+        }
         found_.back().text += fmt::format(" {}", trim(word.text));
         return {};
     }
@@ -98,6 +102,7 @@ Result<> merge_arguments(Wish& wish, const std::vector<spec::Argument>& more) {
     for (const spec::Argument& argument : more) {
         const auto same = std::ranges::find(wish.arguments, argument.key, &spec::Argument::key);
         if (same == wish.arguments.end()) {
+            TRY(spec::check_room_after(wish.arguments, argument));
             wish.arguments.push_back(argument);
         } else if (same->span.covered() != argument.span.covered()) {
             return error("two values of '{}' would both be called '{}'", wish.target.name,

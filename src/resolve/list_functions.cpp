@@ -2,6 +2,7 @@
 #include <set>
 
 #include "entries.hpp"
+#include "name_pattern.hpp"
 #include "not_found.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/resolve/discovery.hpp"
@@ -49,7 +50,68 @@ void add_usdt_probes(const Binary& binary, const spec::Point& point,
     }
 }
 
+// A glob, for a test of each symbol in turn.
+class SymbolGlob {
+public:
+    explicit SymbolGlob(const spec::Point& point)
+        : pattern_(point), words_(literal_words(pattern_.text())), takes_all_(point.glob == "*") {}
+
+    [[nodiscard]] bool may_match(const elf::Symbol& symbol) const {
+        return std::ranges::all_of(words_, [&](const std::string& word) {
+            return symbol.name.find(word) != std::string_view::npos;
+        });
+    }
+
+    [[nodiscard]] bool matches(const elf::Symbol& symbol, bool is_go) const {
+        return takes_all_ ||
+               (may_match(symbol) &&
+                (pattern_.names_symbol(symbol.name) ||
+                 pattern_.match(dwarf::name_from_symbol(symbol.name, is_go)) != Match::none));
+    }
+
+private:
+    NamePattern pattern_;
+    std::vector<std::string> words_;
+    bool takes_all_;
+};
+
 }  // namespace
+
+bool covers_more_than(const Binary& binary, std::span<const spec::Point> globs,
+                      std::span<const std::string> excluded, std::size_t limit) {
+    if (globs.empty() || binary.symbols().size() <= limit) return false;
+    std::vector<SymbolGlob> wanted;
+    for (const spec::Point& point : globs) {
+        if (point.source_file.empty() || point.source_file == "*") wanted.emplace_back(point);
+    }
+    std::vector<SymbolGlob> unwanted;
+    for (const std::string& glob : excluded) {
+        const Result<spec::Point> point = spec::parse_point({glob, ""});
+        if (point && point->kind == spec::Point::Kind::function) unwanted.emplace_back(*point);
+    }
+    // Demangling is what takes the time, so it is spent only on symbols that have the right words.
+    std::vector<const elf::Symbol*> candidates;
+    for (const elf::Symbol& symbol : binary.symbols()) {
+        const bool is_piece = symbol.name.find(".cold") != std::string_view::npos ||
+                              symbol.name.find(".part.") != std::string_view::npos;
+        const auto may_match = [&](const SymbolGlob& glob) { return glob.may_match(symbol); };
+        if (symbol.kind == elf::Symbol::Kind::function && !is_piece &&
+            (candidates.empty() || candidates.back()->address != symbol.address) &&
+            std::ranges::any_of(wanted, may_match)) {
+            candidates.push_back(&symbol);
+        }
+    }
+    const bool is_go = binary.file().is_go();
+    std::size_t covered = 0;
+    for (std::size_t i = 0; covered <= limit && covered + candidates.size() - i > limit; ++i) {
+        const auto matches = [&](const SymbolGlob& glob) {
+            return glob.matches(*candidates[i], is_go);
+        };
+        if (std::ranges::any_of(wanted, matches) && std::ranges::none_of(unwanted, matches))
+            ++covered;
+    }
+    return covered > limit;
+}
 
 Result<std::vector<ListedFunction>> list_functions(Binary& binary, const std::string& pattern,
                                                    bool with_inlined) {
@@ -59,8 +121,8 @@ Result<std::vector<ListedFunction>> list_functions(Binary& binary, const std::st
         return error("functions are listed by name or glob, without a place in them")
             .at(point.span)
             .hint(
-                "write a name, 'parse_*' or '*@file.c'; `uprobe-count lines` shows a function's "
-                "lines");
+                "write a name, 'parse_*' or '*@file.c'; `uprobe-count lines BINARY FUNC` shows a "
+                "function's lines");
     }
     with_inlined |= !point.is_glob;
     std::vector<ListedFunction> listed;

@@ -4,10 +4,12 @@
 #include <set>
 
 #include "functions.hpp"
+#include "library_functions.hpp"
 #include "line_code.hpp"
 #include "name_parts.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/elf/notes.hpp"
+#include "uprobe-count/resolve/commands.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -16,45 +18,6 @@ constexpr std::size_t listed_functions = 8;
 // Near names among inlined functions and source files need every unit read. Past this many units
 // that would hold up the error for seconds.
 constexpr std::size_t near_name_unit_limit = 64;
-
-std::string funcs_hint(const Binary& binary) {
-    return fmt::format("list what can be probed with: uprobe-count funcs {}",
-                       shell_quote(binary.path()));
-}
-
-std::optional<Diagnostic> explain_import(const Binary& binary, const spec::Point& point) {
-    const NamePattern pattern(point);
-    const auto names = binary.file().imports();
-    const auto import = std::ranges::find_if(names, [&](std::string_view symbol) {
-        // _FORTIFY_SOURCE turns printf into __printf_chk.
-        return pattern.names_symbol(symbol) || symbol == fmt::format("__{}_chk", pattern.text()) ||
-               pattern.match(dwarf::name_from_symbol(symbol, false)) != Match::none;
-    });
-    if (import == names.end()) return std::nullopt;
-    const bool is_renamed = import->ends_with("_chk") && !pattern.is_glob();
-    const std::string probe =
-        is_renamed ? std::string(*import) : std::string(trim(point.span.text));
-    Diagnostic problem =
-        error("{} only imports '{}'", binary.path(), is_renamed ? probe : point.function);
-    for (const auto& library :
-         elf::load_dependencies(binary.file(), binary.options().search).libraries) {
-        const bool defines_it = std::ranges::any_of(
-            library->symbols(),
-            [&](const elf::Symbol& one) { return !one.is_local && one.name == *import; });
-        if (!defines_it) continue;
-        const std::string path = library->path().substr(binary.options().search.root.size());
-        problem.message += fmt::format(": its code is in {}", path);
-        const std::string words = fmt::format("{} {}", shell_quote(path), shell_quote(probe));
-        const std::string command =
-            binary.file().is_program() ? shell_quote(binary.path()) : "COMMAND";
-        return std::move(problem)
-            .hint(fmt::format("for one command's calls: uprobe-count run {} -- {}", words, command))
-            .hint(fmt::format("for those of every process: uprobe-count add {}", words));
-    }
-    return std::move(problem)
-        .note("none of the libraries that could be found defines it")
-        .hint("name the library that does as BINARY");
-}
 
 // The function exists, but not with that signature, version or file.
 std::optional<Diagnostic> explain_narrowing(Binary& binary, const spec::Point& point,
@@ -160,6 +123,7 @@ Diagnostic function_not_found(Binary& binary, const spec::Point& point, bool sou
     }
     if (auto narrowed = explain_narrowing(binary, point, problem)) return *narrowed;
     if (auto imported = explain_import(binary, point)) return *imported;
+    note_library_function(binary, point, problem);
     add_other_meanings(binary, point, problem);
 
     std::string typed = point.function.substr(0, signature_start(point.function));
@@ -180,8 +144,11 @@ Diagnostic function_not_found(Binary& binary, const spec::Point& point, bool sou
         problem.notes.emplace_back(
             "a function that is never called, or that was optimised away entirely, leaves no code");
     }
-
-    return std::move(problem).hint(funcs_hint(binary));
+    const bool has_functions =
+        std::ranges::count(binary.symbols(), elf::Symbol::Kind::function, &elf::Symbol::kind) > 0;
+    if (!has_functions || point.glob == "*") return problem;
+    return std::move(problem).hint("list what can be probed with: " +
+                                   listing_command(binary, "funcs"));
 }
 
 Diagnostic source_file_not_found(Binary& binary, const spec::Point& point) {

@@ -6,6 +6,7 @@
 #include "entries.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/elf/notes.hpp"
+#include "uprobe-count/resolve/commands.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -65,8 +66,7 @@ Diagnostic usdt_not_found(const Binary& binary, const spec::Point& point) {
         has_provider ? row_name(point.provider, point.function) : "%" + point.function;
     Diagnostic problem = error("{} has no USDT probe '{}'", binary.path(), typed);
     if (const auto near = did_you_mean(typed, names)) problem.hints.push_back(*near);
-    return std::move(problem).hint(
-        fmt::format("list them with: uprobe-count funcs {} 'sdt_*'", shell_quote(binary.path())));
+    return std::move(problem).hint("list them with: " + listing_command(binary, "funcs", "sdt_*"));
 }
 
 }  // namespace upc::resolve

@@ -11,9 +11,8 @@ namespace {
 
 constexpr std::size_t npos = std::string_view::npos;
 constexpr std::string_view blanks = " \t\r\n\v\f";
-// Far more than a record can hold. Every node keeps a copy of the word, so these bound the memory.
-constexpr std::size_t max_arguments = 128;
-constexpr std::size_t max_path_steps = 32;
+// Every row of a glob keeps a copy of each value, with its text, so this bounds the memory.
+constexpr std::size_t max_argument_bytes = 1024;
 
 // Go names its results ~r0, and a shadowed or repeated name gets a #2.
 bool is_name_character(char c) {
@@ -92,7 +91,7 @@ Result<> parse_variable(const Span& word, std::string_view text, Argument& argum
         argument.path.push_back(std::move(access));
     }
     if (argument.path.size() + stars.size() > max_path_steps) {
-        return error("a value may have at most {} steps", max_path_steps).at(argument.expression);
+        return too_many_steps(argument.expression);
     }
     argument.path.insert(argument.path.end(), stars.size(), Access{.span = argument.expression});
     return {};
@@ -128,6 +127,11 @@ Result<> parse_expression(const Span& word, std::string_view text, Argument& arg
 
 Result<Argument> parse_argument(const Span& word, std::string_view text) {
     Argument argument{.span = part_of(word, text)};
+    if (text.size() > max_argument_bytes) {
+        return error("a value may have at most {} characters", max_argument_bytes)
+            .at(argument.span)
+            .hint("give a shorter path or name; the kernel follows at most 8 pointers");
+    }
     if (const std::size_t equals = text.find('='); equals != npos) {
         const std::string_view name = take(text, equals);
         if (name.empty() || !std::ranges::all_of(name, is_name_character)) {
@@ -150,6 +154,14 @@ Result<Argument> parse_argument(const Span& word, std::string_view text) {
 
 }  // namespace
 
+Result<> check_room_after(const std::vector<Argument>& arguments, const Argument& next) {
+    constexpr std::size_t max_arguments = 128;  // more than a record can hold
+    if (arguments.size() < max_arguments) return {};
+    return error("a probe may have at most {} values", max_arguments)
+        .at(next.span)
+        .hint("ask for a whole struct or array, or record the rest in another run");
+}
+
 Result<std::vector<Argument>> parse_arguments(const Span& where) {
     std::vector<Argument> arguments;
     std::string_view rest = where.covered();
@@ -164,9 +176,7 @@ Result<std::vector<Argument>> parse_arguments(const Span& where) {
                 .at(argument.span)
                 .hint("give one of them another name, as NAME=VALUE");
         }
-        if (arguments.size() == max_arguments) {
-            return error("a probe may have at most {} values", max_arguments).at(argument.span);
-        }
+        TRY(check_room_after(arguments, argument));
         arguments.push_back(std::move(argument));
     }
     return arguments;

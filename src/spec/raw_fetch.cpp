@@ -121,12 +121,24 @@ Result<> parse_element_type(std::string_view text, Cast& cast) {
 
 Span part_of(const Span& whole, std::string_view piece) {
     const auto begin = static_cast<std::size_t>(piece.data() - whole.text.data());
-    return {whole.text, begin, begin + piece.size(), whole.origin};
+    // Each step of each value has a span, so none may copy all of a very long probe.
+    constexpr std::size_t kept_bytes = 256;  // on each side, and more than an error shows
+    const std::size_t before = std::min(begin, kept_bytes);
+    return {whole.text.substr(begin - before, before + piece.size() + kept_bytes), before,
+            before + piece.size(), whole.origin};
+}
+
+Diagnostic too_many_steps(Span value) {
+    return error("a value may have at most {} steps", max_path_steps)
+        .at(std::move(value))
+        .hint("probe a function that is handed one of the pointers on the way");
 }
 
 Result<RawFetch> parse_raw_fetch(const Span& word, std::string_view text) {
     std::vector<std::int32_t> outer_offsets;
+    const std::string_view whole = text;
     while (text.starts_with('+') || text.starts_with('-')) {
+        if (outer_offsets.size() == max_path_steps) return too_many_steps(part_of(word, whole));
         const std::size_t open = text.find('(');
         if (open == std::string_view::npos || !text.ends_with(')')) {
             return error("a load needs its address in parentheses")

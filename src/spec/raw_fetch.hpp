@@ -4,6 +4,11 @@
 
 namespace upc::spec {
 
+// Members, indices or loads in one value. It is far more than the kernel can follow, and bounds the
+// work that is done before that is found out.
+constexpr std::size_t max_path_steps = 32;
+Diagnostic too_many_steps(Span value);
+
 // The part of a span that `piece`, a view into its text, covers.
 Span part_of(const Span& whole, std::string_view piece);
 

@@ -1,6 +1,7 @@
 #include "problems.hpp"
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/resolve/commands.hpp"
 
 namespace upc::values {
 namespace {
@@ -37,10 +38,11 @@ void suggest_other_places(const Scope& scope, const Local& local, Diagnostic& pr
     if (lines.empty()) return;
     const std::string_view file =
         scope.program().binary().debug()->declaration_of(scope.place().scope).file;
-    problem.hints.push_back(fmt::format("'{}' can be read at {} {}: probe {}:{}",
-                                        local.variable.name, lines.size() == 1 ? "line" : "lines",
-                                        as_runs(lines), file.substr(file.rfind('/') + 1),
-                                        lines.front()));
+    const std::string probe =
+        fmt::format("{}:{}", spec::spell_source_file(file_name_of(file)), lines.front());
+    problem.hints.push_back(fmt::format("'{}' can be read at {} {}: probe {}", local.variable.name,
+                                        lines.size() == 1 ? "line" : "lines", as_runs(lines),
+                                        shell_quote(probe)));
 }
 
 }  // namespace
@@ -63,7 +65,8 @@ Diagnostic explain_gap(const Scope& scope, const Object& object, const model::Fr
     case Gap::optimised_out:
         if (has_way_round) return problem;
         return std::move(problem).hint(
-            "`uprobe-count vars` shows what is left; -Og or -O0 keeps more");
+            "-Og or -O0 keeps more; see what is left with: " +
+            resolve::vars_command(scope.program().binary(), scope.place()));
     case Gap::not_set_yet:
         if (has_way_round || local == nullptr) return problem;
         return std::move(problem).hint(

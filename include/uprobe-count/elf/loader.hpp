@@ -34,6 +34,9 @@ std::optional<std::string> real_path(const std::string& root, const std::string&
 // Whether "libc.so.6", "libc.so" or "libc" means the file called `file_name`.
 bool is_short_name_of(std::string_view name, std::string_view file_name);
 
+// Whether a library with this real path is installed for all programs, so that any may use it.
+bool is_system_library(std::string_view path);
+
 // The library that the context's program would get for a short name, as the process names it.
 std::optional<std::string> find_library(const std::string& name, const SearchContext& context);
 

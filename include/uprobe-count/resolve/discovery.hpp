@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "uprobe-count/resolve/binary.hpp"
+#include "uprobe-count/spec/probe.hpp"
 
 namespace upc::resolve {
 
@@ -22,6 +23,11 @@ struct ListedFunction {
 // '*@file.c'. That nothing matches is an error.
 Result<std::vector<ListedFunction>> list_functions(Binary& binary, const std::string& pattern,
                                                    bool with_inlined);
+
+// Whether the globs cover more than `limit` functions between them. It reads no DWARF and stops at
+// the limit, so it is quick where finding the functions is not. When in doubt it says no.
+bool covers_more_than(const Binary& binary, std::span<const spec::Point> globs,
+                      std::span<const std::string> excluded, std::size_t limit);
 
 struct ListedLine {
     std::uint32_t line = 0;    // in the file

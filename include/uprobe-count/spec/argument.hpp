@@ -66,6 +66,9 @@ struct Argument {
     std::optional<Cast> cast;
 };
 
+// Fails if one probe cannot take another value.
+Result<> check_room_after(const std::vector<Argument>& arguments, const Argument& next);
+
 // Parses the blank-separated arguments that `where` covers.
 Result<std::vector<Argument>> parse_arguments(const Span& where);
 
