@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "uprobe-count/base/stack.hpp"
 #include "uprobe-count/cli/command.hpp"
 
 int main(int argc, char** argv) {
@@ -9,5 +10,7 @@ int main(int argc, char** argv) {
     for (const auto group : {probing_commands, reading_commands, discovery_commands}) {
         std::ranges::move(group(), std::back_inserter(commands));
     }
-    return run_command_line(std::move(commands), {argv + std::min(argc, 1), argv + argc});
+    return upc::with_ample_stack([&] {
+        return run_command_line(std::move(commands), {argv + std::min(argc, 1), argv + argc});
+    });
 }
