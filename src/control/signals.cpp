@@ -1,31 +1,62 @@
 #include "uprobe-count/control/signals.hpp"
 
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdint>
 
 namespace upc::control {
 namespace {
 
-constexpr std::array stop_signals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGALRM, SIGXCPU};
+constexpr std::array harmless_signals = {SIGCHLD, SIGCONT, SIGURG,  SIGWINCH,
+                                         SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
 constexpr std::array write_signals = {SIGPIPE, SIGXFSZ};
+// A shell starts background jobs with the first two ignored, and scripts still send them.
+constexpr std::array always_heard_signals = {SIGINT, SIGQUIT, SIGTERM};
+constexpr int first_kernel_realtime_signal = 32;
 
-bool is_ignored(int signal) {
+bool is_among(int signal, const auto& signals) {
+    return std::ranges::find(signals, signal) != signals.end();
+}
+
+// A blocked signal is queued even if it is ignored, which would defeat nohup. One with a handler,
+// such as a sanitizer's for SIGSEGV, is that handler's business.
+bool has_default_action(int signal) {
     struct sigaction action = {};
-    return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+    return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL;
+}
+
+// The C library keeps the signals below SIGRTMIN for itself: it neither blocks them nor changes
+// their action. They still end a process, so this asks the kernel directly.
+bool exchange_reserved_action(int signal, sighandler_t expected, sighandler_t wanted) {
+    struct {
+        sighandler_t handler;
+        std::uint64_t flags, restorer, mask;
+    } action = {};
+    ::syscall(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
+    if (action.handler != expected) return false;
+    action.handler = wanted;
+    return ::syscall(SYS_rt_sigaction, signal, &action, nullptr, sizeof action.mask) == 0;
 }
 
 }  // namespace
 
 HeldSignals::HeldSignals() {
     ::sigemptyset(&held_);
-    for (const int signal : stop_signals) ::sigaddset(&held_, signal);
+    for (int signal = 1; signal <= SIGRTMAX; ++signal) {
+        if (signal >= first_kernel_realtime_signal && signal < SIGRTMIN) {
+            if (exchange_reserved_action(signal, SIG_DFL, SIG_IGN)) ignored_.push_back(signal);
+        } else if (asks_to_stop(signal) && has_default_action(signal)) {
+            ::sigaddset(&held_, signal);
+        }
+    }
+    for (const int signal : always_heard_signals) ::sigaddset(&held_, signal);
     for (const int signal : write_signals) ::sigaddset(&held_, signal);
-    for (const int signal : {SIGUSR1, SIGUSR2, SIGCHLD}) ::sigaddset(&held_, signal);
-    // A blocked signal is queued even if it is ignored, which would defeat nohup.
-    if (is_ignored(SIGHUP)) ::sigdelset(&held_, SIGHUP);
+    for (const int signal : {SIGCHLD, wake_signal}) ::sigaddset(&held_, signal);
     ::pthread_sigmask(SIG_BLOCK, &held_, &previous_mask_);
 
     // If SIGCHLD is ignored, the kernel throws a child's status away.
@@ -50,19 +81,23 @@ Result<Descriptor> HeldSignals::open() const {
 }
 
 void HeldSignals::restore() const {
+    for (const int signal : ignored_) exchange_reserved_action(signal, SIG_IGN, SIG_DFL);
     ::sigaction(SIGCHLD, &previous_child_action_, nullptr);
     ::pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr);
 }
 
 bool asks_to_stop(int signal) {
-    return std::ranges::find(stop_signals, signal) != stop_signals.end();
+    return signal != SIGKILL && !is_among(signal, harmless_signals) &&
+           !is_among(signal, write_signals);
 }
 
 bool is_interrupted() {
     sigset_t pending;
     ::sigpending(&pending);
-    return std::ranges::any_of(stop_signals,
-                               [&](int signal) { return ::sigismember(&pending, signal) == 1; });
+    for (int signal = 1; signal <= SIGRTMAX; ++signal) {
+        if (::sigismember(&pending, signal) == 1 && asks_to_stop(signal)) return true;
+    }
+    return false;
 }
 
 }  // namespace upc::control
