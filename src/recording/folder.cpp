@@ -85,6 +85,18 @@ Descriptor Folder::lock() const {
     return held;
 }
 
+// By a file, since NFS shows the lock of a directory to one machine only.
+Result<Descriptor> Folder::mark_in_use() const {
+    TRY_ASSIGN(Descriptor file, open_to_append(in_use_name));
+    ::flock(file.get(), LOCK_EX | LOCK_NB);  // a file system without locks does without
+    return file;
+}
+
+bool Folder::is_in_use() const {
+    const Result<Descriptor> file = open_at(in_use_name, O_RDONLY);
+    return file && ::flock(file->get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
 Result<Folder> Folder::open_folder(const std::string& name) const {
     Folder folder;
     folder.path_ = path_ + "/" + name;

@@ -31,6 +31,9 @@ public:
     [[nodiscard]] Result<std::vector<std::string>> names() const;
     // Keeps other writers out until the result is closed.
     [[nodiscard]] Descriptor lock() const;
+    // Marks the folder as being written until the result is closed, or its holder dies.
+    [[nodiscard]] Result<Descriptor> mark_in_use() const;
+    [[nodiscard]] bool is_in_use() const;
 
     [[nodiscard]] Result<Folder> open_folder(const std::string& name) const;
     [[nodiscard]] Result<Folder> make_folder(const std::string& name) const;

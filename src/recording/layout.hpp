@@ -25,6 +25,8 @@ constexpr std::string_view pages_prefix = "cpu-";
 constexpr std::string_view pages_suffix = ".pages";
 // Of what is not yet whole. Readers ignore it.
 constexpr std::string_view draft_prefix = ".draft-";
+// In a part, and locked while the writer that made the part lives.
+constexpr const char* in_use_name = ".draft-lock";
 
 inline std::string btf_name(std::size_t binary) {
     return fmt::format("types-{}.btf", binary);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <map>
 
@@ -32,6 +33,8 @@ public:
         if (log.size_bytes_ != size) TRY(log.cut_back());
         return log;
     }
+
+    [[nodiscard]] const Descriptor& file() const { return file_; }
 
     Result<> append(std::string_view data) {
         Result<> written = write_all(file_.get(), data, path_);
@@ -103,6 +106,18 @@ Diagnostic already_recorded(const Folder& recording, std::string_view what) {
         .hint("choose another folder, or add --force to replace it");
 }
 
+Result<> check_not_in_use(const Folder& recording, std::span<const std::string> names) {
+    for (const std::string& name : names) {
+        if (!is_ours(name)) continue;
+        const Result<Folder> part = recording.open_folder(name);
+        if (!part || !part->is_in_use()) continue;
+        return error("another run is still writing {}", recording.path())
+            .note("--force replaces only a recording that is finished")
+            .hint("choose another folder, or wait until that run has ended");
+    }
+    return {};
+}
+
 // Leaves the folder a recording that `part_name` may be added to.
 Result<> make_room(const Folder& recording, const Marker& wanted, const std::string& part_name,
                    bool force) {
@@ -119,10 +134,13 @@ Result<> make_room(const Folder& recording, const Marker& wanted, const std::str
             .hint("choose a folder that is new or empty");
     }
     if (wanted.job && found->job == wanted.job && found->version == wanted.version) {
+        TRY(check_not_in_use(recording,
+                             std::array{part_name, std::string(draft_prefix) + part_name}));
         if (std::ranges::find(names, part_name) == names.end()) return {};
         if (!force) return already_recorded(recording, "a recording of this rank");
         return remove_part(recording, part_name);
     }
+    TRY(check_not_in_use(recording, names));
     if (!force && std::ranges::any_of(names, is_part)) {
         return already_recorded(recording, wanted.job ? "another job's recording" : "a recording");
     }
@@ -135,6 +153,7 @@ Result<> make_room(const Folder& recording, const Marker& wanted, const std::str
 struct Writer::Contents {
     Folder recording;
     Folder folder;
+    Descriptor in_use;
     std::string part_name;
     bool made_recording = false;
     std::uint32_t page_bytes = 0;
@@ -146,7 +165,13 @@ struct Writer::Contents {
 
 Writer::Writer(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
 
-Writer::~Writer() = default;
+Writer::~Writer() {
+    if (!contents_->in_use) return;
+    // First, or NFS would keep the file under another name. If a new run is quick to replace the
+    // part meanwhile, this descriptor still leads to the old one.
+    contents_->in_use.close();
+    (void)contents_->folder.remove(in_use_name);
+}
 
 Result<std::unique_ptr<Writer>> Writer::create(const std::string& folder, const model::Part& part,
                                                bool force, std::optional<FileOwner> owner) {
@@ -169,6 +194,7 @@ Result<std::unique_ptr<Writer>> Writer::create(const std::string& folder, const 
         TRY(make_room(own.recording, marker, own.part_name, force));
         TRY(own.recording.remove(draft));
         TRY_ASSIGN(own.folder, own.recording.make_folder(draft));
+        TRY_ASSIGN(own.in_use, own.folder.mark_in_use());
     }
     Result<> placed = writer->save(part);
     if (placed) placed = own.recording.rename(draft, own.part_name);
@@ -222,6 +248,7 @@ Result<> Writer::append_pages(std::uint32_t cpu, Bytes pages) {
     auto log = own.pages.find(cpu);
     if (log == own.pages.end()) {
         TRY_ASSIGN(Log opened, Log::open(own.folder, pages_name(cpu), own.page_bytes));
+        if (!may_keep_open(opened.file())) return opened.append(text_of(pages));
         log = own.pages.emplace(cpu, std::move(opened)).first;
     }
     return log->second.append(text_of(pages));
@@ -259,6 +286,7 @@ Result<> Writer::clear_pages() {
 void Writer::discard() {
     Contents& own = *contents_;
     const Descriptor lock = own.recording.lock();
+    own.in_use.close();
     if (!remove_part(own.recording, own.part_name)) return;
     const Result<std::vector<std::string>> names = own.recording.names();
     if (!names || std::ranges::count_if(*names, is_ours) != 1) return;

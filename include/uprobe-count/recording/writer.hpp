@@ -25,7 +25,8 @@ struct FileOwner {
 class Writer {
 public:
     // Makes the recording if need be, and a new part in it. Writers of one job share a recording;
-    // a folder that holds anything else is refused. `force` replaces a recording, and nothing else.
+    // a folder that holds anything else is refused. `force` replaces a recording that nobody
+    // is writing, and nothing else.
     static Result<std::unique_ptr<Writer>> create(const std::string& folder,
                                                   const model::Part& part, bool force,
                                                   std::optional<FileOwner> owner = {});

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
@@ -31,6 +32,7 @@ public:
 
     // Gives the error's message, or nothing.
     std::string write(bool force = false) {
+        writer.reset();
         Result<std::unique_ptr<Writer>> made = Writer::create(folder, part, force);
         if (!made) return made.error().message;
         writer = *std::move(made);
@@ -125,6 +127,30 @@ TEST_F(Recording, ForceReplacesARecordingAndNothingElse) {
     writer->discard();
     EXPECT_THAT(write(true), HasSubstr("not a recording"));
     EXPECT_TRUE(fs::exists(folder + "/notes.txt"));
+}
+
+TEST_F(Recording, ForceSparesAPartThatIsBeingWritten) {
+    part.origin.rank = 0;
+    ASSERT_EQ(write(), "");
+    const auto refusal = [&] { return Writer::create(folder, part, true).error().message; };
+    EXPECT_THAT(refusal(), HasSubstr("still writing"));
+    part.origin.job = "another";
+    EXPECT_THAT(refusal(), HasSubstr("still writing"));
+    EXPECT_EQ(read().rows.at(0).calls, 100);
+}
+
+TEST_F(Recording, HasRoomForMoreCpusThanOpenFiles) {
+    ASSERT_EQ(write(), "");
+    const auto write_under_limit = [this] {
+        const rlimit usual{1024, 1024};
+        setrlimit(RLIMIT_NOFILE, &usual);
+        for (std::uint32_t cpu = 1; cpu < 1100; ++cpu) {
+            if (!writer->append_pages(cpu, Bytes(pages[0]).first(page_bytes))) _exit(1);
+        }
+        _exit(writer->save(part) ? 0 : 1);
+    };
+    EXPECT_EXIT(write_under_limit(), ::testing::ExitedWithCode(0), "");
+    EXPECT_EQ(fs::file_size(folder + "/part-0/cpu-1099.pages"), page_bytes);
 }
 
 TEST_F(Recording, RanksThatStartAtOnceAllGetTheirParts) {
