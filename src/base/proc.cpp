@@ -1,8 +1,12 @@
 #include "uprobe-count/base/proc.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <map>
+#include <set>
 
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/base/text.hpp"
@@ -74,6 +78,55 @@ std::vector<FileMapping> mappings_of(std::int32_t pid) {
 
 std::vector<std::int32_t> all_processes() {
     return numbered_folders("/proc");
+}
+
+std::optional<ProcessStatus> status_of(std::int32_t pid) {
+    // The name, which comes before these fields, may hold any character.
+    const std::string stat = read_proc(pid, "stat");
+    const std::vector<std::string_view> fields =
+        split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+    if (fields.size() < 20) return std::nullopt;
+    return ProcessStatus{
+        .parent = static_cast<std::int32_t>(parse_unsigned(fields[1]).value_or(0)),
+        .has_ended = (fields[0] == "Z" || fields[0] == "X") && parse_unsigned(fields[17]) <= 1U,
+        .has_terminal = fields[4] != "0",
+        .start_ticks = parse_unsigned(fields[19]).value_or(0)};
+}
+
+// Not by /proc/PID/task/TID/children, which a kernel may lack, and which skips children while
+// others exit.
+std::vector<std::int32_t> descendants_of(std::span<const std::int32_t> pids) {
+    constexpr int max_listings = 20;
+    std::set<std::int32_t> listed;
+    std::map<std::int32_t, std::vector<std::int32_t>> children;
+    // One that ended before it was looked at may have left a child that the listing lacks.
+    for (int listing = 0; listing < max_listings; ++listing) {
+        bool may_lack_child = false;
+        for (const std::int32_t pid : all_processes()) {
+            if (!listed.insert(pid).second) continue;
+            const std::optional<ProcessStatus> status = status_of(pid);
+            if (status && !status->has_ended) {
+                children[status->parent].push_back(pid);
+            } else {
+                may_lack_child = true;
+            }
+        }
+        if (!may_lack_child) break;
+    }
+    std::set<std::int32_t> seen(pids.begin(), pids.end());
+    seen.insert(::getpid());
+    std::vector<std::int32_t> found;
+    for (std::vector<std::int32_t> parents(pids.begin(), pids.end()); !parents.empty();) {
+        const std::int32_t parent = parents.back();
+        parents.pop_back();
+        for (const std::int32_t child : children[parent]) {
+            if (!seen.insert(child).second) continue;
+            parents.push_back(child);
+            found.push_back(child);
+        }
+    }
+    std::ranges::sort(found);
+    return found;
 }
 
 std::vector<std::int32_t> threads_of(std::int32_t pid) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 
 namespace upc::cli {
 namespace {
@@ -13,7 +12,7 @@ using filter::Condition;
 // A probe alone takes about this long, so a smaller limit was hardly meant in nanoseconds.
 constexpr double least_likely_ns = 1000;
 
-void doubt_time(const Condition& literal) {
+void doubt_time(const Condition& literal, const ConditionAdvice::Warn& warn) {
     const std::string_view typed = literal.span.covered();
     if (typed.find_first_not_of("0123456789.") != std::string_view::npos) return;
     const model::Value& value = literal.literal;
@@ -21,19 +20,19 @@ void doubt_time(const Condition& literal) {
                                ? value.floating
                                : static_cast<double>(value.integer);
     if (time_ns == 0 || time_ns >= least_likely_ns) return;
-    print_warning(
-        error("in --where, a time without a unit is in nanoseconds")
-            .at(literal.span)
-            .hint(fmt::format("did you mean {0}ms? The units are ns, us, ms and s", typed)));
+    warn(error("in --where, a time without a unit is in nanoseconds")
+             .at(literal.span)
+             .hint(fmt::format("did you mean {0}ms? The units are ns, us, ms and s", typed)));
 }
 
-void doubt_probe(const Condition& literal, const std::set<std::string>& probes) {
+void doubt_probe(const Condition& literal, const std::set<std::string>& probes,
+                 const ConditionAdvice::Warn& warn) {
     const std::string& name = literal.literal.text;
     if (literal.literal.kind != model::Value::Kind::text || probes.contains(name)) return;
-    print_warning(error("no probe is named '{}'", name)
-                      .at(literal.span)
-                      .hint(did_you_mean(name, std::vector(probes.begin(), probes.end()))
-                                .value_or("write the whole name, as `report --all` lists it")));
+    warn(error("no probe is named '{}'", name)
+             .at(literal.span)
+             .hint(did_you_mean(name, std::vector(probes.begin(), probes.end()))
+                       .value_or("write the whole name, as `report --all` lists it")));
 }
 
 }  // namespace
@@ -61,9 +60,9 @@ void ConditionAdvice::examine(const Condition& condition) const {
     const auto literal = std::ranges::find(condition.operands, Kind::literal, &Condition::kind);
     if (name == condition.operands.end() || literal == condition.operands.end()) return;
     if (value_keys_.contains(name->name)) return;  // the program's own `self`, say
-    if (name->name == "duration" || name->name == "self") doubt_time(*literal);
+    if (name->name == "duration" || name->name == "self") doubt_time(*literal, warn_);
     const bool is_equality = condition.kind == Kind::equal || condition.kind == Kind::not_equal;
-    if (name->name == "probe" && is_equality) doubt_probe(*literal, probes_);
+    if (name->name == "probe" && is_equality) doubt_probe(*literal, probes_, warn_);
 }
 
 }  // namespace upc::cli

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "uprobe-count/analysis/aggregator.hpp"
@@ -7,6 +9,7 @@
 #include "uprobe-count/cli/plan_output.hpp"
 #include "uprobe-count/cli/probing_commands.hpp"
 #include "uprobe-count/cli/report_options.hpp"
+#include "uprobe-count/cli/run_ending.hpp"
 #include "uprobe-count/cli/run_options.hpp"
 #include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/recording/reader.hpp"
@@ -37,7 +40,10 @@ Voice choose_voice(const RunFlags& flags, const control::RunRequest& request, co
     if (!placement || placement->ranks == 1U) return Voice::own;
     if (!request.folder.empty() && placement->ranks) return Voice::job;
     if (!flags.report.format.empty() && flags.report.format != "text") return Voice::own;
-    return run.claim("voice of " + placement->job) ? Voice::one_rank : Voice::none;
+    // A name that other jobs share would let one of them silence the rest.
+    const bool speaks =
+        placement->job_is_named ? run.claim("voice of " + placement->job) : placement->rank == 0;
+    return speaks ? Voice::one_rank : Voice::none;
 }
 
 bool have_all_ended(const std::string& folder, std::uint64_t ranks) {
@@ -49,20 +55,23 @@ bool have_all_ended(const std::string& folder, std::uint64_t ranks) {
     });
 }
 
-Result<> print_job(const control::RunRequest& request, const ReportRequest& report,
-                   control::Run& run) {
+bool is_last_of_job(const control::RunRequest& request, control::Run& run) {
     const control::Placement& placement = *request.placement;
-    if (!have_all_ended(request.folder, *placement.ranks) ||
-        !run.claim("table of " + placement.job)) {
-        return {};
-    }
-    analysis::Aggregator figures(report.query);
-    TRY(analysis::replay(std::vector{request.folder}, {&figures, stacks::make_tracker().get()}));
-    print_figures(stderr, figures.report(), report.style);
-    return {};
+    std::string name = "table of " + placement.job;
+    if (!placement.job_is_named) name += " in " + request.folder;
+    return have_all_ended(request.folder, *placement.ranks) && run.claim(name);
 }
 
-void print_epilogue(Voice voice, const control::RunRequest& request, const control::Run& run) {
+void print_job(const std::string& folder, const ReportRequest& report) {
+    analysis::Aggregator figures(report.query);
+    const Result<> read =
+        analysis::replay(std::vector{folder}, {&figures, stacks::make_tracker().get()});
+    if (!read) return print_warning(read.error());
+    print_figures(stderr, figures.report(), report.style);
+}
+
+void print_epilogue(Voice voice, const control::RunRequest& request,
+                    std::span<const Diagnostic> advice) {
     const std::string report_command = "uprobe-count report " + shell_quote(request.folder);
     if (voice == Voice::one_rank) {
         print(stderr,
@@ -76,12 +85,13 @@ void print_epilogue(Voice voice, const control::RunRequest& request, const contr
     if (speaks_for_job)
         print(stderr, printable("For each rank: " + report_command + " --by rank") + "\n");
     if (voice == Voice::own || voice == Voice::one_rank || speaks_for_job) {
-        print_warnings(run.advice());
+        print_warnings(advice);
     }
 }
 
 Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
-                         const control::RunRequest& request, control::Run& run) {
+                         const control::RunRequest& request, control::Run& run,
+                         OutputThread& printer) {
     const Voice voice = choose_voice(flags, request, run);
     const bool prints_own = voice == Voice::own || voice == Voice::one_rank;
     analysis::Aggregator figures(report.query);
@@ -91,35 +101,43 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
     if (flags.trace) {
         TRY_ASSIGN(output::TraceStyle style, trace_style(flags.report, stderr));
         style.live = true;
-        tracer = output::trace_printer(stderr, std::move(style));
+        tracer = output::trace_printer(printer.lines(), std::move(style));
         sinks.push_back(tracer.get());
     }
     // Also where it prints nothing, so that a bad --by or --where is refused before the command
     // runs.
     sinks.push_back(&figures);
     const bool is_text = report.style.format == output::Format::text;
-    ConditionAdvice advice(flags.report.where);
+    const auto warn = [&printer](const Diagnostic& warning) { printer.warn(warning); };
+    ConditionAdvice advice(flags.report.where, warn);
     const bool is_first_rank = !request.placement || request.placement->rank == 0;
     if (!flags.report.where.empty() && is_text && is_first_rank) sinks.push_back(&advice);
     TRY_ASSIGN(const auto pipeline, analysis::Pipeline::create(run.part(), sinks));
 
     const auto announce = [&] {
         if (request.pids.empty() || !is_text || flags.quiet) return;
-        print(stderr, fmt::format("Tracing {}. Ctrl-C ends it.\n",
+        for (const std::string& warning : run.part().warnings) printer.warn({.message = warning});
+        printer.print(fmt::format("Tracing {}. Ctrl-C ends it.\n",
                                   plural(run.part().plan.rows.size(), "probe")));
     };
-    const bool needs_pipeline = prints_own || flags.trace;
-    TRY(run.trace({.pipeline = needs_pipeline ? pipeline.get() : nullptr,
-                   .warn = print_warning,
-                   .started = announce}));
+    control::RunListener listener = {
+        .pipeline = prints_own || flags.trace ? pipeline.get() : nullptr,
+        .warn = warn,
+        .started = announce};
+    if (!prints_own) listener.alert = warn;
+    TRY(run.trace(listener));
 
-    if (prints_own) print_figures(stderr, figures.report(), report.style);
-    if (voice == Voice::job) {
-        if (const Result<> printed = print_job(request, report, run); !printed) {
-            print_warning(printed.error());
-        }
+    if (prints_own) {
+        printer.post([table = final_report(run, figures.report()), style = report.style] {
+            print_figures(stderr, table, style);
+        });
     }
-    if (is_text) print_epilogue(voice, request, run);
+    if (voice == Voice::job && is_last_of_job(request, run)) {
+        printer.post([folder = request.folder, report] { print_job(folder, report); });
+    }
+    if (is_text) {
+        printer.post([=, overhead = run.advice()] { print_epilogue(voice, request, overhead); });
+    }
     return {};
 }
 
@@ -133,12 +151,11 @@ Result<int> run_with(const RunFlags& flags, const Invocation& invocation) {
         return 0;
     }
     planned.request.scheduler_events = report.query.off_cpu;
+    OutputThread printer;  // outlives the run, so that no probe waits for it
     TRY_ASSIGN(const std::unique_ptr<control::Run> run,
                control::Run::prepare(std::move(planned.plan), planned.request));
-    TRY(trace_and_print(flags, report, planned.request, *run));
-    if (const Result<> removed = run->remove_probes(); !removed) print_warning(removed.error());
-    const int status = run->await_status();
-    return status == 0 && run->has_failed() ? status_run_failure : status;
+    TRY(trace_and_print(flags, report, planned.request, *run, printer));
+    return end_run(*run, printer, STDERR_FILENO);
 }
 
 }  // namespace
@@ -153,7 +170,8 @@ Command run_command() {
             "Puts the probes in, runs COMMAND (by default BINARY itself), prints a table on stderr "
             "and takes the probes out again. It sees that command's threads and children, and "
             "nobody else's calls. With -p it attaches to running processes instead, until they "
-            "exit, Ctrl-C or -d.\n\n"
+            "exit, Ctrl-C or -d. Children that they already have are left out, unless --children "
+            "is given.\n\n"
             "The exit status is the command's, or 128+N if signal N ended it. It is 125 if "
             "uprobe-count itself failed. Under sudo the command runs as the calling user.\n\n"
             "Under an MPI or Slurm launcher, the tools of all ranks share the folder of -o, and "

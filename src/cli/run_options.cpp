@@ -6,6 +6,7 @@
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/cli/terminal.hpp"
+#include "uprobe-count/control/copied_code.hpp"
 #include "uprobe-count/control/processes.hpp"
 #include "uprobe-count/elf/file.hpp"
 
@@ -35,6 +36,12 @@ Result<control::RunRequest> request_from(const RunOptions& options) {
     TRY_ASSIGN(request.buffer_bytes, parse_buffer_size(options.buffer_size));
     TRY_ASSIGN(request.max_overhead_percent, parse_percent(options.max_overhead));
     TRY_ASSIGN(request.pids, control::parse_processes(options.pids));
+    if (options.children && request.pids.empty()) {
+        return error("--children needs -p")
+            .note("the children of a command are always traced")
+            .usage();
+    }
+    request.with_children = options.children;
     request.placement = control::own_placement();
     request.owner = control::sudo_caller();
     return request;
@@ -84,9 +91,10 @@ void RunOptions::declare(std::vector<Option>& options) {
     options.insert(
         options.end(),
         {{"-p,--pid", "PID[,PID]", "attach to running processes instead of starting one", &pids},
+         {"--children", "", "with -p, also the descendants that are already running", &children},
          {"-d,--duration", "SECONDS", "stop tracing after this time", &duration},
          {"-o,--output", "DIR", "keep a recording in DIR", &folder},
-         {"--force", "", "replace a recording that is in DIR", &force},
+         {"--force", "", "replace a finished recording that is in DIR", &force},
          {"--as-root", "", "under sudo, run the command as root, not as the caller", &as_root},
          {"--max-overhead", "PERCENT",
           "drop the hottest probes as needed to cost no more than this", &max_overhead},
@@ -107,7 +115,9 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
     // The planner says better what is wrong with a BINARY, so its error comes first.
     Result<std::string> program = std::string();
     if (!request.pids.empty()) {
-        control::look_through(request.pids, wanted);
+        std::vector<std::int32_t> hosts = request.pids;
+        if (children) std::ranges::copy(descendants_of(request.pids), std::back_inserter(hosts));
+        control::look_through(hosts, wanted);
     } else {
         program = command.empty() ? find_default_program(first_binary)
                                   : control::find_command(command[0]);
@@ -127,6 +137,9 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
     // The ranks of a job would all say the same.
     if (!request.placement || request.placement->rank == 0) {
         print_warnings(outcome.warnings);
+        if (request.launch) {
+            print_warnings(control::foresee_copied_code(outcome.plan, request.launch->arguments));
+        }
         if (!dry_run) say_which_files(wanted, outcome.plan);
     }
     return PlannedRun{std::move(outcome.plan), std::move(request)};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 
 #include "uprobe-count/analysis/live.hpp"
@@ -11,6 +12,7 @@
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/cli/condition_advice.hpp"
 #include "uprobe-count/cli/option_values.hpp"
+#include "uprobe-count/cli/run_ending.hpp"
 #include "uprobe-count/cli/run_options.hpp"
 #include "uprobe-count/cli/screen.hpp"
 #include "uprobe-count/cli/terminal.hpp"
@@ -26,6 +28,9 @@ constexpr std::uint64_t least_interval_ns = interval_unit_ns / 10;
 constexpr std::uint64_t longest_interval_ns = 3600 * interval_unit_ns;
 // How often a set's buffer is emptied, whatever the interval, so that it does not overflow.
 constexpr int collection_pause_ms = 100;
+// How long a run waits for a redraw. More could overflow its buffers while the terminal is stopped;
+// with less, a key that has not been read yet would wake it again and again.
+constexpr std::chrono::milliseconds redraw_patience{5};
 
 struct TopFlags {
     RunOptions run;
@@ -63,10 +68,29 @@ public:
 
     // Takes keys and redraws as needed. False once the user has quit.
     bool update() {
+        redraw(take_figures());
+        return !quit_;
+    }
+    // The same, without being held up by the terminal. While that is blocked, the interval goes on.
+    bool update(OutputThread& printer) {
+        if (printer.wait(redraw_patience)) {
+            printer.post([this, figures = take_figures()] { redraw(figures); });
+            printer.wait(redraw_patience);
+        }
+        return !quit_;
+    }
+
+private:
+    std::optional<analysis::LiveFigures> take_figures() {
         // What a set gathered before now belongs to no interval.
         const bool first = std::exchange(fresh_, false);
-        bool changed = first || meter_.interval_ns() >= request_.interval_ns;
-        if (changed) view_.show(meter_.end_interval(!first));
+        if (!first && meter_.interval_ns() < request_.interval_ns) return std::nullopt;
+        return meter_.end_interval(!first);
+    }
+
+    void redraw(std::optional<analysis::LiveFigures> figures) {
+        bool changed = figures.has_value();
+        if (figures) view_.show(*std::move(figures));
         while (const std::optional<output::Key> key = screen_->read_key()) {
             changed = true;
             quit_ = quit_ || !view_.press(*key);
@@ -74,17 +98,15 @@ public:
         if (changed) {
             screen_->draw(view_.lines(screen_->width(), screen_->height(), streams_.last_line()));
         }
-        return !quit_;
     }
 
-private:
     const TopRequest& request_;
     const DivertedStreams& streams_;
     analysis::LiveMeter meter_;
     output::TopView view_;
     std::unique_ptr<Screen> screen_;
     bool fresh_ = true;
-    bool quit_ = false;
+    std::atomic<bool> quit_ = false;
 };
 
 // False if a signal asks to stop, or the terminal is gone.
@@ -147,29 +169,37 @@ Result<int> watch_run(const TopFlags& flags, const TopRequest& request,
     TRY_ASSIGN(PlannedRun planned, flags.run.plan(invocation, false));
     // Before the command is forked, which so inherits the diversion.
     TRY_ASSIGN(const auto streams, DivertedStreams::divert());
-    TRY_ASSIGN(const auto run, control::Run::prepare(std::move(planned.plan), planned.request));
+    const int terminal = streams->terminal();
     Display display(request, *streams, view_of(planned.request, request));
+    TRY(display.open());
+    OutputThread printer;  // outlives the run, so that no probe waits for it
+    const auto warn = [&printer](const Diagnostic& warning) { printer.warn(warning); };
+    TRY_ASSIGN(const auto run, control::Run::prepare(std::move(planned.plan), planned.request));
     const std::unique_ptr<analysis::CallSink> tracker = stacks::make_tracker();
-    ConditionAdvice advice(flags.report.where);
+    ConditionAdvice advice(flags.report.where, warn);
     std::vector<analysis::CallSink*> sinks = {tracker.get(), &display.meter()};
     if (!flags.report.where.empty()) sinks.push_back(&advice);
     TRY_ASSIGN(const auto pipeline, analysis::Pipeline::create(run->part(), sinks));
-    TRY(display.open());
     TRY(run->trace({.pipeline = pipeline.get(),
-                    .warn = print_warning,
-                    .keep_going = [&display] { return display.update(); },
-                    .wake_descriptor = streams->terminal()}));
-    display.close();
-    streams->give_back();
-    output::print_report(stderr, display.meter().report(), request.report.style);
-    print_warnings(run->advice());
-    if (const Result<> removed = run->remove_probes(); !removed) print_warning(removed.error());
-
-    // The run passes it on to its command.
-    if (display.was_quit() && planned.request.launch) ::kill(::getpid(), SIGTERM);
-    int status = run->await_status();
-    if (display.was_quit() && status == 128 + SIGTERM) status = 0;
-    return status == 0 && run->has_failed() ? status_run_failure : status;
+                    .warn = warn,
+                    .started =
+                        [&] {
+                            for (const std::string& text : run->part().warnings)
+                                warn({.message = text});
+                        },
+                    .keep_going = [&] { return display.update(printer); },
+                    .wake_descriptor = terminal}));
+    printer.post([&, table = final_report(*run, display.meter().report()), slowed = run->advice()] {
+        display.close();
+        streams->give_back();
+        output::print_report(stderr, table, request.report.style);
+        print_warnings(slowed);
+    });
+    const bool was_quit = display.was_quit();
+    if (was_quit) run->terminate_command();
+    const int status = end_run(*run, printer, terminal);
+    if (!was_quit || status != 128 + SIGTERM) return status;
+    return run->has_failed() ? status_run_failure : 0;
 }
 
 Result<int> top(const TopFlags& flags, const Invocation& invocation) {

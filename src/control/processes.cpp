@@ -97,11 +97,6 @@ std::vector<model::Mapping> code_mappings_of(std::int32_t pid, std::uint64_t tim
     return code;
 }
 
-std::optional<std::int64_t> rank_of(std::int32_t pid) {
-    const auto placement = placement_in(read_proc(pid, "environ"));
-    return placement ? std::optional(placement->rank) : std::nullopt;
-}
-
 Result<std::vector<std::int32_t>> parse_processes(std::span<const std::string> lists) {
     if (!lists.empty() && !in_initial_pid_namespace()) {
         return error("cannot attach from inside a pid namespace")
@@ -178,6 +173,31 @@ std::vector<std::string> unprobed_copies(std::int32_t pid, const model::Plan& pl
         if (!is_probed) paths.insert(path);
     }
     return {paths.begin(), paths.end()};
+}
+
+std::vector<std::string> files_with_moved_code(std::int32_t pid, const model::Plan& plan) {
+    const std::int32_t tid = living_thread(pid);
+    const std::vector<FileMapping> mappings = mappings_of(tid);
+    const std::string root = link_target(proc_path(tid, "root"));
+    std::vector<std::string> paths;
+    for (std::uint32_t index = 0; index < plan.binaries.size(); ++index) {
+        const model::Binary& binary = plan.binaries[index];
+        std::vector<FileMapping> own;
+        std::ranges::copy_if(mappings, std::back_inserter(own), [&](const FileMapping& mapping) {
+            return mapping.inode == binary.identity.inode &&
+                   (mapping.path == binary.path || mapping.path == root + binary.path);
+        });
+        const auto is_moved = [&](const model::Site& site) {
+            return site.binary == index && std::ranges::none_of(own, [&](const FileMapping& code) {
+                       return code.executable &&
+                              site.offset.value - code.offset < code.end - code.begin;
+                   });
+        };
+        // One mapping without code is a file that is only being read.
+        const bool is_loaded = own.size() > 1 || (!own.empty() && own.front().executable);
+        if (is_loaded && std::ranges::any_of(plan.sites, is_moved)) paths.push_back(binary.path);
+    }
+    return paths;
 }
 
 bool tool_loads_file_named_like(std::string_view path) {

@@ -5,18 +5,20 @@
 
 #include <algorithm>
 
+#include "attach_warnings.hpp"
+#include "run_recorder.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/control/calibrator.hpp"
+#include "uprobe-count/control/copied_code.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/installation.hpp"
 #include "uprobe-count/control/kernel_events.hpp"
 #include "uprobe-count/control/overhead.hpp"
+#include "uprobe-count/control/overwrite_guard.hpp"
 #include "uprobe-count/control/pacer.hpp"
-#include "uprobe-count/control/processes.hpp"
 #include "uprobe-count/control/subject.hpp"
 #include "uprobe-count/control/task_watcher.hpp"
-#include "uprobe-count/recording/writer.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 #include "uprobe-count/tracefs/buffer_reader.hpp"
 
@@ -39,16 +41,12 @@ bool times_calls(const model::Plan& plan) {
 void prepare_to_read() {
     constexpr int boost = 15;
     ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) - boost);
-    rlimit files = {};
-    if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return;
-    files.rlim_cur = files.rlim_max;  // two for each CPU
-    ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
 }  // namespace
 
-// Members go in reverse order: the buffers' files and the waiting child before the lease, and the
-// signals last.
+// Members go in reverse order: the buffers' files and the waiting child before the lease, then
+// the guard that holds writers off, and the signals last.
 struct Run::Contents {
     Contents(tracefs::Tracefs opened, RunRequest asked)
         : tracefs(std::move(opened)), request(std::move(asked)) {}
@@ -60,11 +58,14 @@ struct Run::Contents {
     void read_until_the_end();
     Result<> sweep();
     void deliver(const Facts& facts);
+    Result<> stop(std::span<const model::RowIndex> rows, const std::string& reason);
+    bool leave_overwritten_files();
     void keep_to_budget();
     void direct_sampler();
     void conclude();
     void note_what_was_missed();
-    void check_written(const Result<>& outcome);
+    void note_what_changed();
+    void alert(std::string warning);
 
     HeldSignals held_signals;
     tracefs::Tracefs tracefs;
@@ -73,6 +74,7 @@ struct Run::Contents {
     Descriptor signals;
     std::vector<Descriptor> claims;
     model::Part part;
+    std::optional<OverwriteGuard> guard;
     std::optional<Lease> lease;
     std::optional<Subject> subject;
     std::optional<tracefs::BufferReader> reader;
@@ -81,11 +83,12 @@ struct Run::Contents {
     std::optional<OverheadMeter> meter;
     std::optional<Pacer> pacer;
     std::unique_ptr<PaceSampler> sampler;  // where calls are timed
-    std::unique_ptr<recording::Writer> writer;
-    std::optional<stacks::Keeper> keeper;  // with a writer
+    RunRecorder recorder;
+    TrapWatcher traps;
     std::vector<ShadowedSemaphore> semaphores;
     bool was_escorted = false;
-    std::optional<Diagnostic> write_failure;
+    bool has_explained_trap = false;
+    std::set<std::uint32_t> overwritten;  // binaries
     bool read_failed = false;
 };
 
@@ -102,6 +105,7 @@ Result<> Run::Contents::arm(model::Plan plan) {
         TRY_ASSIGN(Subject command, Subject::spawn(*request.launch, instance, held_signals));
         subject.emplace(std::move(command));
     }
+    guard.emplace(part.plan.binaries);
     // So that a running process is never seen with its entries probed and its exits not yet.
     TRY(instance.set_recording(false));
     const auto prepare_buffer = [&instance, bytes = part.buffer_bytes] {
@@ -118,6 +122,7 @@ Result<> Run::Contents::arm(model::Plan plan) {
 
     TRY(follow_subject());
     TRY(enable_task_events(instance, part));
+    traps.enable(instance, part);
     if (request.scheduler_events) TRY(enable_scheduler_events(instance, part));
     watch_the_loader();
     semaphores = find_shadowed_semaphores(part.plan, part.generations.back().sites);
@@ -135,17 +140,9 @@ Result<> Run::Contents::follow_subject() {
         ids.push_back(subject->roots().front().id);
         return lease->instance().follow(ids);
     }
-    TRY_ASSIGN(Subject processes, Subject::attach(request.pids, ids, lease->instance()));
-    subject.emplace(std::move(processes));
-    for (const std::int32_t pid : request.pids) {
-        for (const std::string& path : unprobed_copies(pid, part.plan)) {
-            part.incomplete = true;
-            warn_readers(part,
-                         fmt::format("process {} runs another copy of {}, whose calls are not "
-                                     "counted; attach to that process alone",
-                                     pid, path));
-        }
-    }
+    TRY_ASSIGN(Subject processes,
+               Subject::attach(request.pids, request.with_children, ids, lease->instance()));
+    warn_of_unseen_calls(subject.emplace(std::move(processes)), part);
     return {};
 }
 
@@ -158,18 +155,17 @@ void Run::Contents::watch_the_loader() {
 }
 
 Result<> Run::Contents::start() {
-    if (writer) {
-        TRY_ASSIGN(keeper, stacks::Keeper::open(*writer, part));
-    }
+    TRY(recorder.open(request, part, listener.warn));
     std::vector<int> descriptors = reader->descriptors();
-    descriptors.insert(descriptors.end(), {signals.get(), listener.wake_descriptor});
+    descriptors.insert(descriptors.end(),
+                       {signals.get(), guard->descriptor(), listener.wake_descriptor});
     pacer.emplace(descriptors);
     TRY_ASSIGN(skimmer, recording::Skimmer::create(part));
-    watcher.emplace(part, semaphores, in_initial_pid_namespace());
+    watcher.emplace(semaphores, in_initial_pid_namespace());
 
     const auto program = request.launch ? identity_at(request.launch->program) : std::nullopt;
     const bool may_be_launcher =
-        program && !request.placement &&
+        program && (!request.placement || request.placement->ranks.value_or(1) == 1) &&
         std::ranges::none_of(part.plan.binaries, [&](const model::Binary& binary) {
             return is_same_inode(binary.identity, *program);
         });
@@ -190,6 +186,7 @@ void Run::Contents::read_until_the_end() {
     const std::uint64_t end_ns =
         request.duration_ns ? kernel_now_ns() + *request.duration_ns : UINT64_MAX;
     while (!subject->take_signals(signals) && !subject->has_ended() && kernel_now_ns() < end_ns) {
+        if (!leave_overwritten_files()) return;
         if (!sweep() || (listener.keep_going && !listener.keep_going())) return;
         keep_to_budget();
         direct_sampler();
@@ -207,10 +204,12 @@ Result<> Run::Contents::sweep() {
         skimmer->skim(batch.pages, [&](const recording::SkimmedRecord& record) {
             if (part.pace_sampling && record.tid() == part.pace_sampling->tid) return;
             const std::optional<std::uint64_t> tag = record.tag();
-            tag ? meter->count_record(batch.cpu, *tag) : watcher->note(record);
+            if (tag) return meter->count_record(batch.cpu, *tag);
+            watcher->note(record);
+            traps.note(record);
         });
         deliver(watcher->look(kernel_now_ns()));
-        if (writer && !write_failure) check_written(writer->append_pages(batch.cpu, batch.pages));
+        recorder.append_pages(batch.cpu, batch.pages);
         if (listener.pipeline != nullptr) listener.pipeline->add_pages(batch.cpu, batch.pages);
         release(batch.complete_before_ns);
         return {};
@@ -226,22 +225,51 @@ Result<> Run::Contents::sweep() {
 
 void Run::Contents::deliver(const Facts& facts) {
     if (facts.tasks.empty() && facts.mappings.empty()) return;
-    if (writer && !write_failure) check_written(writer->append_facts(facts.tasks, facts.mappings));
+    recorder.append_facts(facts);
     if (listener.pipeline == nullptr) return;
     listener.pipeline->add_tasks(facts.tasks);
     listener.pipeline->add_mappings(facts.mappings);
 }
 
+Result<> Run::Contents::stop(std::span<const model::RowIndex> rows, const std::string& reason) {
+    return stop_rows(*lease, part, rows, reason, [this]() -> Result<> {
+        meter->update();
+        TRY(skimmer->update(part));
+        recorder.save(part);
+        return listener.pipeline != nullptr ? listener.pipeline->update() : Result<>();
+    });
+}
+
+// False if the tracing has to end, which takes all probes out, or has no purpose any more.
+bool Run::Contents::leave_overwritten_files() {
+    const std::vector<std::uint32_t> binaries = guard->find_overwritten();
+    if (binaries.empty()) return true;
+    const std::vector<bool> live = live_rows(part);
+    std::vector<model::RowIndex> rows;
+    for (model::RowIndex row = 0; row < live.size(); ++row) {
+        if (live[row] && std::ranges::count(binaries, part.plan.rows[row].binary) != 0) {
+            rows.push_back(row);
+        }
+    }
+    const Result<> stopped = stop(rows, "its binary was overwritten");
+    for (const std::uint32_t binary : binaries) {
+        overwritten.insert(binary);
+        if (stopped) guard->release(binary);
+        alert(part.plan.binaries[binary].path +
+              " was opened to be overwritten, so its probes were taken out and later calls are not "
+              "counted; start a new run for the new file");
+    }
+    if (!stopped) {
+        part.incomplete = true;
+        alert("tracing ended early: " + stopped.error().message);
+    }
+    return stopped && (subject->is_command() || overwritten.size() < part.plan.binaries.size());
+}
+
 void Run::Contents::keep_to_budget() {
     const std::vector<model::RowIndex> rows = meter->review(kernel_now_ns());
     if (rows.empty()) return;
-    const auto publish = [this]() -> Result<> {
-        meter->update();
-        TRY(skimmer->update(part));
-        if (writer && !write_failure) check_written(writer->save(part));
-        return listener.pipeline != nullptr ? listener.pipeline->update() : Result<>();
-    };
-    const Result<> stopped = stop_rows(*lease, part, rows, "over the overhead budget", publish);
+    const Result<> stopped = stop(rows, "over the overhead budget");
     if (!stopped) {
         listener.warn(stopped.take_error().note("so the overhead stays above --max-overhead"));
     }
@@ -258,13 +286,9 @@ void Run::Contents::direct_sampler() {
     if (auto cpus = meter->busy_cpus(kernel_now_ns())) sampler->visit(*std::move(cpus));
 }
 
-// A recording that cannot be written is no reason to stop the command, or to stop counting.
-void Run::Contents::check_written(const Result<>& outcome) {
-    if (outcome || write_failure) return;
-    write_failure = outcome.error();
-    listener.warn(outcome.take_error()
-                      .note("the recording keeps what it has so far, and gets no more")
-                      .hint("make room, or give -o a folder on another disk"));
+void Run::Contents::alert(std::string warning) {
+    if (listener.alert) listener.alert({.message = warning});
+    warn_readers(part, std::move(warning));
 }
 
 void Run::Contents::note_what_was_missed() {
@@ -285,12 +309,16 @@ void Run::Contents::note_what_was_missed() {
     for (const ShadowedSemaphore& semaphore : semaphores) {
         if (!saw_every_start) missed(describe(semaphore, part.plan));
     }
+    if (std::optional<std::string> trap = traps.explain(subject->status())) {
+        has_explained_trap = part.incomplete = true;
+        alert(*std::move(trap));
+    }
 }
 
-void Run::Contents::conclude() {
-    note_what_was_missed();
-    sampler.reset();
-    for (const model::Binary& binary : part.plan.binaries) {
+void Run::Contents::note_what_changed() {
+    for (std::uint32_t index = 0; index < part.plan.binaries.size(); ++index) {
+        if (overwritten.contains(index)) continue;
+        const model::Binary& binary = part.plan.binaries[index];
         // A way in through /proc ends with the process that it goes through.
         const FileFate fate = binary.open_path == binary.path ? fate_of(binary) : FileFate::intact;
         if (fate != FileFate::intact && fate != FileFate::deleted) {
@@ -303,17 +331,15 @@ void Run::Contents::conclude() {
                                        "not counted",
                                        plural(outliving, "program")));
     }
+}
+
+void Run::Contents::conclude() {
+    leave_overwritten_files();
+    note_what_was_missed();
+    sampler.reset();
+    note_what_changed();
     if (listener.pipeline != nullptr) listener.pipeline->finish();
-    if (!writer) return;
-    if (!write_failure) {
-        check_written(writer->save(part));
-        if (!write_failure) check_written(keeper->keep());
-        return;
-    }
-    model::Part stored = part;
-    stored.incomplete = true;
-    warn_readers(stored, "the recording ends early: " + write_failure->message);
-    (void)writer->save(stored);  // if not, the missing end tells its readers as much
+    recorder.close(part);
 }
 
 Run::Run(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
@@ -334,14 +360,8 @@ Result<> Run::trace(const RunListener& listener) {
     Contents& run = *contents_;
     run.listener = listener;
     if (is_interrupted()) return error("interrupted");
-    if (!run.request.folder.empty()) {
-        std::optional<recording::FileOwner> owner;
-        if (run.request.owner) owner = {run.request.owner->id, run.request.owner->group};
-        TRY_ASSIGN(run.writer, recording::Writer::create(run.request.folder, run.part,
-                                                         run.request.force, owner));
-    }
     if (const Result<> started = run.start(); !started) {
-        if (run.writer) run.writer->discard();
+        run.recorder.discard();
         return started;
     }
     if (listener.started) listener.started();
@@ -359,7 +379,11 @@ std::vector<Diagnostic> Run::advice() const {
 }
 
 bool Run::has_failed() const {
-    return contents_->read_failed || contents_->write_failure;
+    return contents_->read_failed || contents_->recorder.has_failed();
+}
+
+const std::string& Run::recorded_part() const {
+    return contents_->recorder.whole_part_folder();
 }
 
 bool Run::claim(const std::string& name) {
@@ -372,12 +396,28 @@ bool Run::claim(const std::string& name) {
 Result<> Run::remove_probes() {
     contents_->reader.reset();
     const Result<> removed = contents_->lease->release();
+    contents_->guard.reset();
     if (removed) return {};
     return removed.take_error().hint("once that is over, remove what is left: uprobe-count clean");
 }
 
+void Run::terminate_command() {
+    contents_->subject->send_to_command(SIGTERM);
+}
+
 int Run::await_status() {
-    return contents_->subject->await_status(contents_->signals);
+    Contents& run = *contents_;
+    const int status = run.subject->await_status(run.signals);
+    // A copy keeps its breakpoints when the probes are gone.
+    if (!run.has_explained_trap) {
+        if (const auto trap = run.traps.explain(status)) run.listener.warn({.message = *trap});
+    }
+    return status;
+}
+
+std::optional<int> Run::take_stop_signal() {
+    contents_->subject->take_signals(contents_->signals);
+    return contents_->subject->take_stop_signal();
 }
 
 }  // namespace upc::control

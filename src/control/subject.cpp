@@ -14,8 +14,10 @@ namespace upc::control {
 namespace {
 
 constexpr const char* start_marker = "uprobe-count: the command starts";
-// A round misses only threads that were started during it, by threads that the last one missed.
+// A round misses only tasks that were started during it, by tasks that the last one missed.
 constexpr int max_attach_rounds = 100;
+// A server that keeps starting brief tasks may make every round doubtful, with nothing missed.
+constexpr int max_doubtful_rounds = 10;
 
 Result<std::int32_t> id_of_marker_writer(const tracefs::Instance& instance) {
     TRY_ASSIGN(const std::string trace, read_file(instance.path("trace")));
@@ -24,9 +26,18 @@ Result<std::int32_t> id_of_marker_writer(const tracefs::Instance& instance) {
         .hint("run uprobe-count on the host, or share its pids (docker run --pid=host)");
 }
 
+Result<std::vector<std::int32_t>> unfollowed_descendants(std::span<const std::int32_t> pids,
+                                                         const tracefs::Instance& instance) {
+    std::vector<std::int32_t> descendants = descendants_of(pids);
+    TRY_ASSIGN(const std::set<std::int32_t> followed, instance.followed());
+    // One that has just ended has left the filter too.
+    std::erase_if(descendants,
+                  [&](std::int32_t pid) { return followed.contains(pid) || !is_running(pid); });
+    return descendants;
+}
+
 bool should_forward(const signalfd_siginfo& signal) {
     const auto number = static_cast<int>(signal.ssi_signo);
-    if (number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ) return false;
     // A terminal sends Ctrl-C to the command by itself, but a hang-up to the session's leader
     // alone.
     return signal.ssi_code != SI_KERNEL || number == SIGALRM ||
@@ -55,28 +66,47 @@ Result<Subject> Subject::spawn(Launch launch, const tracefs::Instance& instance,
     return subject;
 }
 
-Result<Subject> Subject::attach(std::span<const std::int32_t> pids,
+// The kernel adds what a followed task starts. So once a listing holds nothing that the filter
+// lacks, nothing can escape it any more. A task that is not in the filter and has ended leaves a
+// doubt: either the kernel has taken it out again, or it was missed and may have left a child.
+Result<Subject> Subject::attach(std::span<const std::int32_t> pids, bool with_children,
                                 std::span<const std::int32_t> other_ids,
                                 const tracefs::Instance& instance) {
-    Subject subject;
-    for (const std::int32_t pid : pids) subject.roots_.push_back({pid, pid});
+    std::vector<std::int32_t> processes(pids.begin(), pids.end());
     // Never an empty filter, which would let everybody through.
-    std::vector<std::int32_t> missing(pids.begin(), pids.end());
+    std::vector<std::int32_t> missing = processes;
     missing.insert(missing.end(), other_ids.begin(), other_ids.end());
-    for (int round = 0; round < max_attach_rounds; ++round) {
-        for (const std::int32_t pid : pids) {
+    for (int round = 0, doubtful_rounds = 0;; ++round) {
+        if (round == max_attach_rounds) {
+            return error(
+                       "the process starts threads or children faster than they can be attached to")
+                .hint("try again");
+        }
+        if (with_children) {
+            const std::vector<std::int32_t> descendants = descendants_of(processes);
+            processes.insert(processes.end(), descendants.begin(), descendants.end());
+            missing.insert(missing.end(), descendants.begin(), descendants.end());
+        }
+        for (const std::int32_t pid : processes) {
             std::ranges::copy(threads_of(pid), std::back_inserter(missing));
         }
-        TRY_ASSIGN(const std::set<std::int32_t> followed, instance.followed());
-        std::erase_if(missing, [&](std::int32_t tid) {
-            return round > 0 && (followed.contains(tid) || !process_of(tid));
-        });
-        if (missing.empty()) return subject;
-        TRY(instance.follow(missing));
+        if (round > 0) {
+            TRY_ASSIGN(const std::set<std::int32_t> followed, instance.followed());
+            std::erase_if(missing, [&](std::int32_t tid) { return followed.contains(tid); });
+            if (missing.empty()) break;
+            std::erase_if(missing, [](std::int32_t tid) { return !process_of(tid); });
+            doubtful_rounds = missing.empty() ? doubtful_rounds + 1 : 0;
+            if (doubtful_rounds == max_doubtful_rounds) break;
+        }
+        if (!missing.empty()) TRY(instance.follow(missing));
         missing.clear();
     }
-    return error("the process starts threads faster than they can be attached to")
-        .hint("try again");
+    Subject subject;
+    for (const std::int32_t pid : processes) subject.roots_.push_back({pid, pid});
+    if (!with_children) {
+        TRY_ASSIGN(subject.left_out_, unfollowed_descendants(pids, instance));
+    }
+    return subject;
 }
 
 Result<bool> Subject::start(std::span<const ShadowedSemaphore> semaphores) {
@@ -93,10 +123,17 @@ bool Subject::take_signals(const Descriptor& signals) {
     signalfd_siginfo signal = {};
     while (::read(signals.get(), &signal, sizeof signal) == sizeof signal) {
         const auto number = static_cast<int>(signal.ssi_signo);
-        if (child_ && should_forward(signal)) child_->send(number);
-        stop |= !child_ && asks_to_stop(number);
+        if (!asks_to_stop(number)) continue;
+        stop_signal_ = number;
+        if (should_forward(signal)) send_to_command(number);
+        // At the limit on CPU time, SIGKILL comes next.
+        stop |= !child_ || (number == SIGXCPU && signal.ssi_code == SI_KERNEL);
     }
     return stop;
+}
+
+void Subject::send_to_command(int signal) const {
+    if (child_) child_->send(signal);
 }
 
 bool Subject::has_ended() {

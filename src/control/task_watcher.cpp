@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "uprobe-count/control/launcher.hpp"
 #include "uprobe-count/control/processes.hpp"
 
 namespace upc::control {
@@ -18,16 +19,13 @@ constexpr std::uint64_t after_fork_ns = 100'000'000;
 
 }  // namespace
 
-TaskWatcher::TaskWatcher(const model::Part& part, std::vector<ShadowedSemaphore> semaphores,
-                         bool ids_are_ours)
-    : semaphores_(std::move(semaphores)),
-      ids_are_ours_(ids_are_ours),
-      learns_ranks_(!part.origin.rank) {}
+TaskWatcher::TaskWatcher(std::vector<ShadowedSemaphore> semaphores, bool ids_are_ours)
+    : semaphores_(std::move(semaphores)), ids_are_ours_(ids_are_ours) {}
 
 void TaskWatcher::add_root(std::int32_t id, std::int32_t pid, std::uint64_t now_ns) {
     Process& process = processes_[id] = {.pid = pid, .is_root = true, .born_ns = now_ns};
     schedule(id, process, now_ns);
-    const std::optional<std::int64_t> rank = learns_ranks_ ? rank_of(pid) : std::nullopt;
+    const std::optional<std::int64_t> rank = rank_of(pid);
     for (const std::int32_t tid : ids_are_ours_ ? threads_of(pid) : std::vector{pid}) {
         learned_.tasks.push_back({now_ns, tid == pid ? id : tid, id, thread_name(tid), rank});
     }
@@ -53,7 +51,8 @@ void TaskWatcher::on_exec(const recording::SkimmedRecord& record) {
     process.born_ns = std::max(process.born_ns, record.time_ns);
     process.known_mappings.clear();
     schedule(id, process, record.time_ns);
-    if (const auto rank = learns_ranks_ ? rank_of(process.pid) : std::nullopt) {
+    // Also where this tool has a rank of its own: its command may be another launcher.
+    if (const auto rank = rank_of(process.pid)) {
         learned_.tasks.push_back({record.time_ns, id, id, thread_name(process.pid), rank});
     }
 }

@@ -70,6 +70,34 @@ def test_its_own_failure_is_125_and_starts_nothing(build, tool, tmp_path, words,
     assert not (tmp_path / "started").exists()
 
 
+def test_force_spares_a_recording_until_its_run_has_ended(build, tool):
+    prog = build_worker(build)
+    first = start_worker(tool, TOOL, "run", "-o", "rec", prog, "alpha")
+    second = ("run", "--force", "-o", "rec", prog, "alpha", "--", prog, 9)
+    assert "still writing" in tool(*second, status=125).stderr
+    ask(first, 4)
+    tool.finish(first)
+    assert tool.figures("rec").calls == {"alpha": 4}
+    tool(*second)
+    assert tool.figures("rec").calls == {"alpha": 9}
+
+
+@pytest.mark.parametrize("buffer_size", ["16K", "16M"])
+def test_the_table_is_the_report_of_its_recording(build, tool, buffer_size):
+    prog = build_worker(build)
+    options = ("--format", "json", "--tree", "--slowest", 3)
+    run = start_worker(tool, TOOL, "run", *options, "--buffer-size", buffer_size, "-o", "rec", prog,
+                       "alpha n", "gamma_")
+    for _ in range(3):
+        run.send_signal(signal.SIGSTOP)
+        ask(run, "thread 1000")
+        run.send_signal(signal.SIGCONT)
+        ask(run, 1000)
+    table = json.loads(tool.finish(run).stderr)
+    assert (table["lost_events"] > 0) == (buffer_size == "16K")
+    assert table == json.loads(tool("report", *options, "rec").stdout)
+
+
 def test_a_closed_stderr_pipe_changes_nothing_else(build, tool):
     prog = build_worker(build)
     reader, writer = os.pipe()

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,7 +32,19 @@ struct FileMapping {
 std::vector<FileMapping> parse_mappings(std::string_view maps);
 std::vector<FileMapping> mappings_of(std::int32_t pid);
 
+// From /proc/PID/stat.
+struct ProcessStatus {
+    std::int32_t parent = 0;
+    bool has_ended = false;  // with all its threads
+    bool has_terminal = false;
+    std::uint64_t start_ticks = 0;  // since the boot
+};
+std::optional<ProcessStatus> status_of(std::int32_t pid);
+
 std::vector<std::int32_t> all_processes();
+// Those that ran during the call, apart from `pids` themselves, this process and what it has
+// started.
+std::vector<std::int32_t> descendants_of(std::span<const std::int32_t> pids);
 std::vector<std::int32_t> threads_of(std::int32_t pid);
 std::optional<std::int32_t> process_of(std::int32_t tid);
 std::string thread_name(std::int32_t tid);

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 
 #include "uprobe-count/analysis/sink.hpp"
+#include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/filter/condition.hpp"
 
 namespace upc::cli {
@@ -12,7 +14,9 @@ namespace upc::cli {
 // may refuse the condition.
 class ConditionAdvice final : public analysis::CallSink {
 public:
-    explicit ConditionAdvice(std::string where) : where_(std::move(where)) {}
+    using Warn = std::function<void(const Diagnostic&)>;
+    explicit ConditionAdvice(std::string where, Warn warn = print_warning)
+        : where_(std::move(where)), warn_(std::move(warn)) {}
 
     [[nodiscard]] analysis::Needs needs() const override { return {.preview = true}; }
     void preview(const model::Part& part) override;
@@ -24,6 +28,7 @@ private:
     void examine(const filter::Condition& condition) const;
 
     std::string where_;
+    Warn warn_;
     std::set<std::string> probes_;
     std::set<std::string> value_keys_;
     bool has_spoken_ = false;

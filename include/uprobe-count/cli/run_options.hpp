@@ -23,6 +23,7 @@ struct PlannedRun {
 struct RunOptions {
     ProbeOptions probes;
     std::vector<std::string> pids;
+    bool children = false;
     std::string duration;
     std::string folder;
     bool force = false;

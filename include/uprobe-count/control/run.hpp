@@ -17,6 +17,7 @@ namespace upc::control {
 struct RunRequest {
     std::optional<Launch> launch;  // or else `pids`
     std::vector<std::int32_t> pids;
+    bool with_children = false;  // the descendants that `pids` already have
     std::optional<std::uint64_t> duration_ns;
     std::optional<std::uint64_t> buffer_bytes;
     std::optional<double> max_overhead_percent;
@@ -28,9 +29,13 @@ struct RunRequest {
     std::optional<User> owner;  // of the recording, if not this process's user
 };
 
+// None of these may block: the probes stay in until it returns.
 struct RunListener {
     analysis::Pipeline* pipeline = nullptr;  // of Run::part(); may be null
     std::function<void(const Diagnostic&)> warn;
+    // For a caller that prints no figures: those of their warnings that must still be seen, since
+    // the probes harmed the program or had to go. May be empty.
+    std::function<void(const Diagnostic&)> alert;
     std::function<void()> started;  // from now on no call is missed; may be empty
     // Called after each sweep, ten times a second or more. False ends the tracing. May be empty.
     std::function<bool()> keep_going;
@@ -56,14 +61,19 @@ public:
     [[nodiscard]] std::vector<Diagnostic> advice() const;
     // Whether the kernel's buffers could not be read, or the recording not written, to the end.
     [[nodiscard]] bool has_failed() const;
+    // The folder of its part in the recording. Empty unless all of that was written.
+    [[nodiscard]] const std::string& recorded_part() const;
 
     // Whether this run is the only one on the machine to have asked for the name.
     bool claim(const std::string& name);
 
     // Takes a few grace periods, so print first.
     Result<> remove_probes();
-    // Waits for a command that outlasts the tracing.
+    void terminate_command();
+    // Waits for a command that outlasts the tracing. The listener of trace() may still be warned.
     int await_status();
+    // The last signal that asked to stop, if one has come since the last call.
+    std::optional<int> take_stop_signal();
 
 private:
     struct Contents;

@@ -23,8 +23,7 @@ struct Facts {
 class TaskWatcher {
 public:
     // Inside a pid namespace the ids in records mean nothing to /proc.
-    TaskWatcher(const model::Part& part, std::vector<ShadowedSemaphore> semaphores,
-                bool ids_are_ours);
+    TaskWatcher(std::vector<ShadowedSemaphore> semaphores, bool ids_are_ours);
 
     // A process that was there first: `id` as records have it, `pid` as /proc does.
     void add_root(std::int32_t id, std::int32_t pid, std::uint64_t now_ns);
@@ -53,7 +52,6 @@ private:
 
     std::vector<ShadowedSemaphore> semaphores_;
     bool ids_are_ours_;
-    bool learns_ranks_;
     std::uint64_t execs_ = 0;
     std::map<std::int32_t, Process> processes_;
     std::set<std::pair<std::uint64_t, std::int32_t>> agenda_;  // when, and whom

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "uprobe-count/control/copied_code.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/processes.hpp"
 #include "uprobe-count/control/set_store.hpp"
@@ -12,9 +13,9 @@ namespace {
 
 constexpr std::uint64_t mib = 1U << 20U;
 
-std::optional<Placement> placed(std::string words) {
+std::optional<Placement> placed(std::string words, const Ancestry& ancestry = {}) {
     std::ranges::replace(words, ' ', '\0');
-    return placement_in(words);
+    return placement_in(words, [&] { return ancestry; });
 }
 
 TEST(Launcher, AnMpiRankComesBeforeSlurms) {
@@ -34,6 +35,50 @@ TEST(Launcher, ASlurmStepIsAJobOfItsOwn) {
 TEST(Launcher, ABatchScriptOrNonsenseIsNoRank) {
     EXPECT_FALSE(placed("ENVIRONMENT=BATCH SLURM_PROCID=0 SLURM_JOB_ID=9"));
     EXPECT_FALSE(placed("PMI_RANK=-1 PMIX_RANKS=2 SLURM_PROCID="));
+}
+
+TEST(Launcher, AnInteractiveSlurmShellIsNoRank) {
+    const std::string shell = "SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_JOB_ID=9 ";
+    const std::string srun_pty = shell + "SLURM_STEP_ID=0 SLURM_PTY_PORT=4000 ";
+    Ancestry ancestry = {{{"7@1", {"slurmstepd: [9.0]"}}}, true};
+    EXPECT_FALSE(placed(shell + "SLURM_STEP_ID=4294967290"));
+    EXPECT_FALSE(placed(srun_pty, ancestry));
+    const std::string with_pmix = srun_pty + "PMIX_RANK=0 PMIX_NAMESPACE=slurm.pmix.9.0 ";
+    EXPECT_FALSE(placed(with_pmix, ancestry));
+    EXPECT_EQ(placed(with_pmix + "PMI_RANK=3 MPI_LOCALNRANKS=4", ancestry).value().rank, 3);
+    ancestry.has_terminal = false;  // the first task of an srun that was typed there
+    EXPECT_EQ(placed(srun_pty, ancestry).value().rank, 0);
+}
+
+TEST(Launcher, AnMpichJobIsKnownByItsProxy) {
+    const auto job = [](int local_ranks, const char* proxy, const char* port) {
+        const Ancestry ancestry = {
+            {{"1@1", {"sh", "wrapper"}},
+             {proxy, {"/usr/bin/hydra_pmi_proxy", "--control-port", port, "--proxy-id", proxy}}}};
+        return placed(fmt::format("SLURM_JOB_ID=9 PMI_RANK=1 PMI_SIZE=4 MPI_LOCALNRANKS={}",
+                                  local_ranks),
+                      ancestry)
+            .value()
+            .job;
+    };
+    EXPECT_EQ(job(2, "5@5", "head:4000"), job(2, "6@6", "head:4000"));
+    EXPECT_NE(job(2, "5@5", "head:4000"), job(2, "5@5", "head:4001"));
+    EXPECT_NE(job(4, "5@5", "head:4000"), job(4, "6@6", "head:4000"));
+}
+
+TEST(CopiedCode, IsForeseenFromOptionsAndVariables) {
+    const auto setting = [](const std::vector<std::string>& arguments, const char* variable = "") {
+        return find_remapping_setting(arguments, variable).value_or("");
+    };
+    EXPECT_EQ(setting({"node", "--use_largepages", "on"}), "--use-largepages=on");
+    EXPECT_EQ(setting({"node"}, "NODE_OPTIONS=-r x --use-largepages=silent"),
+              "--use-largepages=silent");
+    EXPECT_EQ(setting({"node", "--use-largepages=off"}, "NODE_OPTIONS=--use-largepages=on"), "");
+    EXPECT_EQ(setting({"sh", "-c", "HUGETLB_ELFMAP=RW ./app"}), "HUGETLB_ELFMAP");
+    EXPECT_EQ(setting({"app"}, "HUGETLB_ELFMAP=W:R"), "HUGETLB_ELFMAP");
+    EXPECT_EQ(setting({"app"}, "HUGETLB_ELFMAP=W"), "");
+    EXPECT_EQ(setting({"php", "-dopcache.huge_code_pages=1"}), "opcache.huge_code_pages");
+    EXPECT_EQ(setting({"php", "-dopcache.huge_code_pages=Off"}), "");
 }
 
 TEST(Buffers, AllRanksTogetherKeepToTheirShare) {

@@ -1,0 +1,18 @@
+// What `run` and `top` do once the tracing is over.
+#pragma once
+
+#include "uprobe-count/analysis/report.hpp"
+#include "uprobe-count/cli/output_thread.hpp"
+#include "uprobe-count/control/run.hpp"
+
+namespace upc::cli {
+
+// After lost events the live figures depend on when each page happened to be read. So where the
+// recording is whole, this gives what `report` will make of it, and otherwise `live`.
+analysis::Report final_report(const control::Run& run, analysis::Report live);
+
+// Removes the probes, waits for the command and then for the output, and gives the exit status. If
+// a signal asks to stop while the output to `descriptor` is blocked, the process ends here.
+int end_run(control::Run& run, OutputThread& output, int descriptor);
+
+}  // namespace upc::cli
