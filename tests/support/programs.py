@@ -41,7 +41,7 @@ def build_into(entry, script, files):
         (entry / name).parent.mkdir(parents=True, exist_ok=True)
         (entry / name).write_bytes(content.encode() if isinstance(content, str) else content)
     if not shutil.which("clang-16"):  # a release with another version of it
-        script = re.sub(r"\b(clang(\+\+)?)-16\b", r"\1", script)
+        script = re.sub(r"\b(clang(\+\+)?|llvm-\w+)-16\b", r"\1", script)
     done = subprocess.run(["sh", "-euc", script], cwd=entry, env=os.environ | GO_ENVIRONMENT,
                           stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600)
     if done.returncode == 127:
