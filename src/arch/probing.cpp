@@ -1,5 +1,5 @@
 // Which instructions the kernel emulates, steps, refuses or gets wrong. The source is
-// arch/x86/kernel/uprobes.c; the answers hold for every kernel from 6.1 on, so that a plan does not
+// arch/x86/kernel/uprobes.c; the answers hold for every kernel from 5.4 on, so that a plan does not
 // depend on the machine that made it.
 #include <algorithm>
 
@@ -61,6 +61,27 @@ bool is_emulated_push(const ZydisDecodedInstruction& info) {
     return info.length == 1 || (info.length == 2 && info.raw.prefixes[0].value == 0x41);
 }
 
+// insn_is_nop() of Linux 6.19 to 7.1 takes all these for nops. It emulates them, and turns one of
+// five bytes into a call, which writes below the stack pointer.
+bool may_be_taken_for_nop(const Decoded& decoded) {
+    const ZydisDecodedOperand& to = decoded.storage[0];
+    const ZydisDecodedOperand& from = decoded.storage[1];
+    const bool sets_whole_register = to.type == ZYDIS_OPERAND_TYPE_REGISTER && to.size == 64;
+    switch (decoded.info.mnemonic) {
+    case ZYDIS_MNEMONIC_NOP: return true;
+    case ZYDIS_MNEMONIC_JMP: return to.type == ZYDIS_OPERAND_TYPE_IMMEDIATE && to.imm.value.u == 0;
+    case ZYDIS_MNEMONIC_MOV:
+        return sets_whole_register && from.type == ZYDIS_OPERAND_TYPE_REGISTER &&
+               from.reg.value == to.reg.value;
+    case ZYDIS_MNEMONIC_LEA:
+        return sets_whole_register && from.mem.disp.value == 0 &&
+               ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, from.mem.base) ==
+                   to.reg.value &&
+               from.mem.index == ZYDIS_REGISTER_NONE;
+    default: return false;
+    }
+}
+
 }  // namespace
 
 Probing probing_of(const Decoded& decoded) {
@@ -70,16 +91,14 @@ Probing probing_of(const Decoded& decoded) {
     if (has_bad_prefix(info)) return Probing::bad_prefix;
     if (is_upset_by_stepping(decoded)) return Probing::upset_by_stepping;
 
-    const bool sized = decoded.has(ZYDIS_ATTRIB_HAS_OPERANDSIZE);
-    if (info.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE && info.raw.imm[0].is_relative != 0) {
-        return sized ? Probing::bad_prefix : Probing::emulated;
-    }
     if (info.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && info.opcode == 0x90) {
         // The kernel looks at the opcode alone, so it would skip `xchg %rax,%r8` and `pause`.
         return info.length == 1 ? Probing::emulated : Probing::bad_prefix;
     }
-    // Newer kernels turn a long nop into a call, which writes below the stack pointer.
-    if (info.mnemonic == ZYDIS_MNEMONIC_NOP) return Probing::patchable_nop;
+    if (may_be_taken_for_nop(decoded)) return Probing::patchable_nop;
+    if (info.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE && info.raw.imm[0].is_relative != 0) {
+        return decoded.has(ZYDIS_ATTRIB_HAS_OPERANDSIZE) ? Probing::bad_prefix : Probing::emulated;
+    }
     return is_emulated_push(info) ? Probing::emulated : Probing::stepped;
 }
 
@@ -91,7 +110,11 @@ std::string_view obstacle(Probing probing) {
     case Probing::vector_encoding:
         return "is VEX- or EVEX-encoded, which some kernels run wrongly under a probe";
     case Probing::upset_by_stepping: return "cannot be single-stepped safely";
-    case Probing::patchable_nop: return "is padding, which kernels treat in different ways";
+    case Probing::patchable_nop:
+        return "does nothing, and some kernels replace it with a call when it is probed";
+    case Probing::rewritten: return "may be rewritten while the program runs";
+    case Probing::breaks_shadow_stack:
+        return "is a call, where a probe would break the shadow stacks that are in use here";
     }
     return "";
 }

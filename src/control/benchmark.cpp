@@ -10,6 +10,7 @@
 #include "uprobe-count/control/installation.hpp"
 #include "uprobe-count/control/routines.hpp"
 #include "uprobe-count/control/signals.hpp"
+#include "uprobe-count/plan/kernel_evidence.hpp"
 
 namespace upc::control {
 namespace {
@@ -57,6 +58,11 @@ std::vector<Contender> plan_routines(const Routines& routines, model::Plan& plan
         const std::size_t routine = contenders.size();
         Contender contender = {{shape.name, shape.description},
                                [&routines, routine] { routines.call(routine); }};
+        if (!std::ranges::all_of(shape.places, Routines::is_safe)) {
+            contender.row.why_not = plan::kernel_objection_to_return_probes();
+            contenders.push_back({std::move(contender.row)});
+            continue;
+        }
         for (const Place place : shape.places) {
             model::Site site = Routines::site(routine, place);
             site.fields = {{"%sp", "x64"}};

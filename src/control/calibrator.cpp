@@ -203,10 +203,12 @@ Result<> calibrate_alone(const Lease& lease, model::Part& part) {
     trial_part.page_bytes = part.page_bytes;
     trial_part.plan.binaries = {hosts->binary()};
     for (const Place place : {Place::stepped_entry, Place::return_probe}) {
+        if (!Routines::is_safe(place)) continue;
         trial_part.plan.sites.push_back(Routines::site(0, place));
         trial_part.plan.sites.back().fields = {{"%sp", "x64"}};
     }
-    TRY_ASSIGN(Installation events, Installation::define(lease, trial_part, {0, 1}));
+    TRY_ASSIGN(Installation events,
+               Installation::define(lease, trial_part, sites_from(trial_part.plan, 0)));
     Calibrator calibrator(lease, trial_part);
     TRY(events.enable());
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease.instance()));

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <set>
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/installation.hpp"
 #include "uprobe-count/control/routines.hpp"
 #include "uprobe-count/control/signals.hpp"
+#include "uprobe-count/model/fetch.hpp"
 #include "uprobe-count/recording/skimmer.hpp"
 #include "uprobe-count/tracefs/buffer_reader.hpp"
 
@@ -22,8 +24,9 @@ using Status = Check::Status;
 constexpr std::size_t trial_calls = 3;
 constexpr std::uint64_t trial_buffer_bytes = 64U << 10U;
 
-constexpr std::array check_names = {"lockdown", "tracefs", "uprobe events", "permission",
-                                    "instance", "probe",   "leftovers",     "attaching"};
+constexpr std::array check_names = {"lockdown",  "tracefs",  "uprobe events", "permission",
+                                    "features",  "instance", "probe",         "values",
+                                    "leftovers", "attaching"};
 
 Check failed(std::string name, const Diagnostic& problem) {
     std::string detail = problem.message;
@@ -54,28 +57,84 @@ Check check_uprobe_events(const std::string& root) {
             {"use a kernel built with CONFIG_UPROBE_EVENTS=y"}};
 }
 
-Result<std::size_t> count_records(const tracefs::Instance& instance, const model::Part& part) {
-    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(instance));
-    TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part));
-    std::size_t records = 0;
-    TRY(reader.sweep(kernel_now_ns(), [&](const tracefs::Batch& batch) -> Result<> {
-        skimmer.skim(batch.pages, [&](const recording::SkimmedRecord&) { ++records; });
-        return {};
-    }));
-    return records;
+// A value whose fetch is made as the planner makes it, and whose bytes are known.
+struct KnownValue {
+    std::string_view name;
+    model::Fetch fetch;
+    std::string bytes;
+};
+
+template <class Number>
+std::string as_bytes(Number number) {
+    return {reinterpret_cast<const char*>(&number), sizeof number};
 }
 
-Result<> fire_probe(const Lease& lease, model::Part part) {
+std::vector<KnownValue> known_values() {
+    using model::Fetch;
+    Fetch string = Fetch::of(model::Register::si, {0});
+    string.size_bytes = Routines::string_value.size() + 1;
+    return {
+        {"a global",
+         {.base = Fetch::Base::global, .number = Routines::global_address.value, .offsets = {0}},
+         as_bytes(Routines::global_value)},
+        {"a string", string, std::string(Routines::string_value) + '\0'},
+        {"a stack argument", Fetch::of(model::Register::sp, {8}),
+         as_bytes(std::int64_t{Routines::stack_argument})}};
+}
+
+struct Findings {
+    std::size_t records = 0;
+    std::set<std::string> misread;
+};
+
+Result<Findings> read_findings(const tracefs::Instance& instance, const model::Part& part,
+                               std::span<const KnownValue> values) {
+    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(instance));
+    TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part));
+    Findings findings;
+    TRY(reader.sweep(kernel_now_ns(), [&](const tracefs::Batch& batch) -> Result<> {
+        skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+            ++findings.records;
+            for (std::size_t i = 0; i < values.size(); ++i) {
+                if (text_of(record.layout.fields.at(i).bytes(record.bytes)) != values[i].bytes) {
+                    findings.misread.emplace(values[i].name);
+                }
+            }
+        });
+        return {};
+    }));
+    return findings;
+}
+
+Result<Findings> fire_probe(const Lease& lease, model::Part part) {
     TRY_ASSIGN(const Routines routines, Routines::create(1));
+    const std::vector<KnownValue> values = known_values();
+    model::Site site = Routines::site(0, Routines::Place::emulated_entry);
+    for (const KnownValue& value : values) {
+        site.fields.push_back(
+            {model::kernel_fetch(value.fetch, site.address), model::kernel_type(value.fetch)});
+    }
     part.plan.binaries = {routines.binary()};
-    part.plan.sites = {Routines::site(0, Routines::Place::emulated_entry)};
+    part.plan.sites = {std::move(site)};
     TRY_ASSIGN(Installation probe, Installation::define(lease, part, {0}));
     TRY(probe.enable());
     for (std::size_t i = 0; i < trial_calls; ++i) routines.call(0);
-    TRY_ASSIGN(const std::size_t records, count_records(lease.instance(), part));
-    if (records == trial_calls) return {};
-    return error("{} gave {}", plural(trial_calls, "call"), plural(records, "record"))
+    TRY_ASSIGN(Findings findings, read_findings(lease.instance(), part, values));
+    if (findings.records == trial_calls) return findings;
+    return error("{} gave {}", plural(trial_calls, "call"), plural(findings.records, "record"))
         .hint("see what the kernel says: sudo dmesg | tail");
+}
+
+Check check_values(const Findings& findings) {
+    if (findings.misread.empty()) {
+        return {"values", Status::ok,
+                "a global, a string and a stack argument were read correctly"};
+    }
+    const std::vector<std::string> names(findings.misread.begin(), findings.misread.end());
+    return {"values",
+            Status::failed,
+            "this kernel gave wrong bytes for " + join(names, ", "),
+            {"counts and times are still right, but for values use another kernel"}};
 }
 
 void try_tracing(const tracefs::Tracefs& tracefs, std::vector<Check>& checks) {
@@ -90,9 +149,10 @@ void try_tracing(const tracefs::Tracefs& tracefs, std::vector<Check>& checks) {
     const bool is_pooled = !lease->instance().path("").ends_with(lease->group() + "/");
     checks.push_back({"instance", Status::ok,
                       is_pooled ? "leased one from the delegated pool" : "made one of our own"});
-    const Result<> fired = fire_probe(*lease, *std::move(part));
+    const Result<Findings> fired = fire_probe(*lease, *std::move(part));
     checks.push_back(fired ? Check{"probe", Status::ok, "a real probe recorded every call"}
                            : failed("probe", fired.error()));
+    if (fired) checks.push_back(check_values(*fired));
 }
 
 Check check_leftovers(const tracefs::Tracefs& tracefs) {
@@ -124,7 +184,10 @@ std::vector<Check> run_checks() {
                              : failed("permission", tracefs.error()));
     if (!tracefs) return checks;
     checks.push_back(check_leftovers(*tracefs));
-    try_tracing(*tracefs, checks);
+    const Result<> features = tracefs->check_features();
+    checks.push_back(features ? Check{"features", Status::ok, "all that are needed"}
+                              : failed("features", features.error()));
+    if (features) try_tracing(*tracefs, checks);
     return checks;
 }
 

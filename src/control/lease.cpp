@@ -103,6 +103,7 @@ Lease::~Lease() {
 }
 
 Result<Lease> Lease::acquire(const Tracefs& tracefs, const std::string& owner) {
+    TRY(tracefs.check_features());
     const std::vector<std::string> pool = tracefs.instances(pool_prefix);
     if (::geteuid() != 0 && !pool.empty()) return acquire_from_pool(tracefs, owner, pool);
     TRY_ASSIGN(Descriptor lock, tracefs.try_lock(owner));

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstring>
 
 #include "uprobe-count/control/probed_file.hpp"
+#include "uprobe-count/plan/kernel_evidence.hpp"
 
 namespace upc::control {
 namespace {
@@ -41,6 +43,7 @@ Result<Routines> Routines::create(std::size_t count) {
         code += routine_code;
         code.resize(routine * routine_bytes, '\x90');
     }
+    std::memcpy(&code.at(global_address.value), &global_value, sizeof global_value);
     TRY(write_all(made.file_.get(), code, path));
     const std::optional<model::FileIdentity> identity = identity_at(path);
     if (!identity) return error("/proc is not mounted").hint("mount -t proc proc /proc");
@@ -53,6 +56,10 @@ Result<Routines> Routines::create(std::size_t count) {
     made.pointers_.resize(pointer_count);
     std::ranges::fill(made.pointers_, made.pointers_.data());
     return made;
+}
+
+bool Routines::is_safe(Place place) {
+    return place != Place::return_probe || plan::kernel_objection_to_return_probes().empty();
 }
 
 model::Site Routines::site(std::size_t routine, Place place) {
@@ -69,9 +76,9 @@ void Routines::call(std::size_t routine) const {
     const void* entry = static_cast<const char*>(code_.get()) + routine * routine_bytes;
     // From assembly, because a sanitizer looks for a signature before whatever C++ calls. The call
     // must clear the red zone.
-    asm volatile("sub $128, %%rsp; call *%0; add $128, %%rsp"
+    asm volatile("sub $128, %%rsp; push %3; call *%0; add $136, %%rsp"
                  :
-                 : "r"(entry), "D"(pointers_.data())
+                 : "r"(entry), "D"(pointers_.data()), "S"(string_value.data()), "i"(stack_argument)
                  : "rax", "memory", "cc");
 }
 

@@ -311,6 +311,24 @@ bool File::is_code(LinkAddress address) const {
            });
 }
 
+bool File::is_writable(LinkAddress address) const {
+    const Elf64_Phdr* segment = segment_holding(contents_->segments, address);
+    return segment != nullptr && (segment->p_flags & PF_W) != 0;
+}
+
+const Relocation* File::relocation_at(LinkAddress slot) const {
+    const std::span<const Relocation> all = relocations();
+    const auto found = std::ranges::lower_bound(all, slot, {}, &Relocation::slot);
+    return found != all.end() && found->slot == slot ? &*found : nullptr;
+}
+
+std::optional<LinkAddress> File::pointer_at(LinkAddress slot) const {
+    if (const Relocation* relocation = relocation_at(slot)) return relocation->target;
+    const Bytes stored = bytes_from(slot);
+    if (stored.size() < sizeof(std::uint64_t)) return std::nullopt;
+    return LinkAddress{load<std::uint64_t>(stored.data())};
+}
+
 std::optional<FileOffset> File::file_offset(LinkAddress address) const {
     const Elf64_Phdr* segment = segment_holding(contents_->segments, address);
     if (segment == nullptr) return std::nullopt;

@@ -31,7 +31,7 @@ Fetch Fetch::of(Register reg, std::vector<std::int32_t> offsets) {
     return {.base = Base::reg, .reg = reg, .offsets = std::move(offsets)};
 }
 
-std::string kernel_fetch(const Fetch& fetch, LinkAddress probe, FileOffset probe_offset) {
+std::string kernel_fetch(const Fetch& fetch, LinkAddress probe) {
     if (fetch.base == Fetch::Base::verbatim) return fetch.text;
     std::span<const std::int32_t> offsets = fetch.offsets;
     std::string text;
@@ -42,11 +42,9 @@ std::string kernel_fetch(const Fetch& fetch, LinkAddress probe, FileOffset probe
     } else {
         const std::uint64_t address = fetch.number + offsets.front();
         offsets = offsets.subspan(1);
-        // For @+N the kernel reads at (the probe's address - its file offset + N). Segments are
-        // shifted by different amounts, so N is not the variable's own file offset.
-        const auto from_probe =
-            static_cast<std::int64_t>(address - probe.value + probe_offset.value);
-        text = fetch.base == Fetch::Base::global ? fmt::format("@+{}", from_probe)
+        // Not the kernel's own @+N, which adds N twice before Linux commit 9a667b7750dd.
+        const auto from_probe = static_cast<std::int64_t>(address - probe.value);
+        text = fetch.base == Fetch::Base::global ? fmt::format("{:+}(%ip)", from_probe)
                                                  : fmt::format("@{:#x}", address);
     }
     for (const std::int32_t offset : offsets) text = fmt::format("{:+}({})", offset, text);

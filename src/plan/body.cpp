@@ -20,6 +20,15 @@ std::vector<NodeIndex> Body::successors(NodeIndex index) const {
     return found;
 }
 
+std::optional<NodeIndex> Body::sole_successor(NodeIndex index) const {
+    const Node& node = nodes[index];
+    if (node.instruction.flow == Instruction::Flow::conditional_jump) return std::nullopt;
+    const std::optional<NodeIndex> next = node.next ? node.next : node.taken;
+    if (!next || nodes[*next].is_entered_otherwise) return std::nullopt;
+    const std::size_t ways_in = nodes[*next].jumps_in.size() + (nodes[*next].previous ? 1 : 0);
+    return ways_in == 1 ? next : std::nullopt;
+}
+
 std::vector<bool> Body::reachable(std::span<const NodeIndex> starts,
                                   std::span<const NodeIndex> barriers) const {
     std::vector<bool> seen(nodes.size());

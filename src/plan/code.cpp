@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "patches.hpp"
+#include "uprobe-count/plan/kernel_evidence.hpp"
+
 namespace upc::plan {
 namespace {
 
@@ -24,7 +27,11 @@ bool names_cold_piece(std::string_view name) {
 class BinaryCode final : public Code {
 public:
     explicit BinaryCode(const resolve::Binary& binary)
-        : file_(binary.file()), frames_(binary.frames()), symbols_(binary.symbols()) {
+        : file_(binary.file()),
+          frames_(binary.frames()),
+          symbols_(binary.symbols()),
+          patches_(file_),
+          has_usdt_(file_.section(".stapsdt.base") != nullptr) {
         for (const elf::Section& section : file_.sections()) {
             if (section.name.starts_with(".plt") || section.name == ".iplt") {
                 stubs_.push_back(section.range);
@@ -82,10 +89,7 @@ public:
     }
 
     std::optional<LinkAddress> pointer_at(LinkAddress slot) const override {
-        if (const elf::Relocation* relocation = relocation_at(slot)) return relocation->target;
-        const Bytes stored = bytes_from(slot);
-        if (stored.size() < 8) return std::nullopt;
-        return LinkAddress{load<std::uint64_t>(stored.data())};
+        return file_.pointer_at(slot);
     }
 
     Destination destination_of(const Instruction& transfer) const override {
@@ -120,7 +124,33 @@ public:
         return found;
     }
 
-    bool has_usdt() const override { return file_.section(".stapsdt.base") != nullptr; }
+    arch::Probing probing_of(const Instruction& instruction) const override {
+        if (patches_.are_expected_in({instruction.address, instruction.end()})) {
+            return arch::Probing::rewritten;
+        }
+        if (instruction.flow == Instruction::Flow::call && shadow_stacks_are_in_use()) {
+            return arch::Probing::breaks_shadow_stack;
+        }
+        // It may be a USDT probe, whose semaphore would clash with a plain probe.
+        const bool is_short_nop =
+            instruction.role == Instruction::Role::filler && instruction.length == 1;
+        return is_short_nop && has_usdt_ ? arch::Probing::patchable_nop : instruction.probing;
+    }
+
+    bool is_writable(LinkAddress address) const override { return file_.is_writable(address); }
+
+    std::optional<Patch> patch_in(AddressRange range) const override {
+        return patches_.seen_in(range);
+    }
+
+    bool is_in_piece_of(LinkAddress function, LinkAddress address) const override {
+        const std::optional<AddressRange> extent = extent_at(address);
+        const elf::Symbol* piece = extent ? symbol_at(extent->begin) : nullptr;
+        if (piece == nullptr || !names_cold_piece(piece->name)) return false;
+        const std::string_view owner = piece->name.substr(0, piece->name.rfind(".cold"));
+        const auto names = std::ranges::equal_range(symbols_, function, {}, &elf::Symbol::address);
+        return std::ranges::count(names, owner, &elf::Symbol::name) != 0;
+    }
 
 private:
     bool is_stub(LinkAddress address) const {
@@ -132,12 +162,6 @@ private:
         const auto here = std::ranges::equal_range(symbols_, address, {}, &elf::Symbol::address);
         const auto symbol = std::ranges::find_if(here, is_code_symbol);
         return symbol == here.end() ? nullptr : &*symbol;
-    }
-
-    const elf::Relocation* relocation_at(LinkAddress slot) const {
-        const std::span<const elf::Relocation> all = file_.relocations();
-        const auto found = std::ranges::lower_bound(all, slot, {}, &elf::Relocation::slot);
-        return found != all.end() && found->slot == slot ? &*found : nullptr;
     }
 
     Destination local(LinkAddress address) const {
@@ -155,7 +179,7 @@ private:
             return section != nullptr && section->range.contains(*slot);
         };
         if (!slot || !(holds_slot(".got") || holds_slot(".got.plt"))) return {};
-        const elf::Relocation* relocation = relocation_at(*slot);
+        const elf::Relocation* relocation = file_.relocation_at(*slot);
         if (relocation == nullptr || relocation->kind == elf::Relocation::Kind::ifunc) return {};
         Destination destination = relocation->target ? local(*relocation->target) : Destination();
         if (relocation->kind == elf::Relocation::Kind::symbol) {
@@ -216,11 +240,47 @@ private:
     const elf::File& file_;
     const dwarf::Frames& frames_;
     std::span<const elf::Symbol> symbols_;
+    Patches patches_;
+    bool has_usdt_;
     std::vector<AddressRange> stubs_;
     mutable std::unordered_map<std::uint64_t, std::vector<Arrival>> long_jumps_;
 };
 
 }  // namespace
+
+AddressRange entry_padding(const Code& code, LinkAddress function) {
+    // A lone one-byte nop leaves no room for a jump. Compilers use it to mark a place.
+    constexpr std::uint64_t least_bytes = 2;
+    AddressRange padding{function, function};
+    while (const auto next = arch::decode(code.bytes_from(padding.end), padding.end)) {
+        if (next->role != Instruction::Role::filler) break;
+        // endbr64 stays in front of the nops.
+        if (next->probing == arch::Probing::stepped && padding.size() == 0) {
+            padding.begin = next->end();
+        }
+        padding.end = next->end();
+    }
+    return padding.size() >= least_bytes ? padding : AddressRange{function, function};
+}
+
+Result<> check_is_the_files(const Code& code, AddressRange range) {
+    if (code.is_writable(range.begin)) {
+        return error("its code is in a writable segment, where the kernel puts no breakpoints")
+            .hint("probe a caller, or link the code into a read-only segment");
+    }
+    const std::optional<Patch> patch = code.patch_in(range);
+    if (!patch) return {};
+    if (patch->is_only_writable) {
+        return error(
+                   "process {} has made its code writable, so the kernel would put no "
+                   "breakpoint there",
+                   patch->pid)
+            .hint("probe a function elsewhere in the file, or a copy of the file");
+    }
+    return error("process {} has patched its code at {:#x}, and a probe could corrupt that",
+                 patch->pid, patch->address.value)
+        .hint("probe a caller, or the code that the patch leads to");
+}
 
 std::unique_ptr<Code> code_of(const resolve::Binary& binary) {
     return std::make_unique<BinaryCode>(binary);

@@ -10,6 +10,7 @@
 #include <deque>
 #include <set>
 
+#include "uprobe-count/arch/branch_thunk.hpp"
 #include "uprobe-count/plan/body.hpp"
 
 namespace upc::plan {
@@ -42,6 +43,7 @@ struct Slot {
 
 struct Piece {
     AddressRange range;
+    AddressRange padding;
     std::vector<Slot> slots;  // of the straight pass, which ends early at bytes that are no code
 
     Slot* find(LinkAddress address) {
@@ -56,14 +58,26 @@ public:
     Decoder(const Code& code, LinkAddress entry) : code_(code), entry_(entry) {}
 
     Result<Body> run() {
-        enter(entry_);
-        TRY(follow());
-        while (open_cases()) TRY(follow());
-        for (const Piece& piece : pieces_) mark_arrivals(piece);
+        if (const Result<> followed = follow_all(); !followed) {
+            return error("it cannot be decoded with certainty: {}", followed.error().message);
+        }
+        for (const Piece& piece : pieces_) {
+            // A patch of the padding leaves the instructions that we probe as they are.
+            const LinkAddress begin = std::max(piece.range.begin, piece.padding.end);
+            TRY(check_is_the_files(code_, {std::min(begin, piece.range.end), piece.range.end}));
+            mark_arrivals(piece);
+        }
         return link();
     }
 
 private:
+    Result<> follow_all() {
+        enter(entry_);
+        TRY(follow());
+        while (open_cases()) TRY(follow());
+        return {};
+    }
+
     void enter(LinkAddress address) {
         pending_.push_back(address);
         entrances_.insert(address);
@@ -96,16 +110,37 @@ private:
         for (const LinkAddress pad : *pads) enter(pad);
 
         Piece& piece = pieces_.emplace_back(Piece{*range});
-        Bytes bytes = code_.bytes_from(range->begin);
-        piece.slots.reserve(range->size() / 4);
-        for (LinkAddress at = range->begin; at < range->end;) {
-            const std::optional<Instruction> instruction = arch::decode(bytes, at);
-            if (!instruction) break;
-            piece.slots.push_back({*instruction});
-            bytes = bytes.subspan(instruction->length);
-            at = instruction->end();
-        }
+        // A .cold piece may begin with a nop too, which keeps a landing pad from offset 0.
+        if (!code_.is_cold_piece(address)) piece.padding = entry_padding(code_, range->begin);
+        decode_straight(piece);
         return &piece;
+    }
+
+    void decode_straight(Piece& piece) const {
+        Bytes bytes = code_.bytes_from(piece.range.begin);
+        piece.slots.reserve(piece.range.size() / 4);
+        for (LinkAddress at = piece.range.begin; at < piece.range.end;) {
+            std::optional<Instruction> instruction = arch::decode(bytes, at);
+            if (!instruction) break;
+            instruction->probing = piece.padding.contains(at) ? arch::Probing::rewritten
+                                                              : code_.probing_of(*instruction);
+            const std::size_t length = see_through_thunk(*instruction, bytes);
+            piece.slots.push_back({*instruction});
+            bytes = bytes.subspan(length);
+            at = at + length;
+        }
+    }
+
+    // Makes the start of a thunk, or a jump to one, the `ret` or indirect jump that it stands for.
+    // Registers and the stack are the same at both. Gives the bytes up to the next instruction.
+    std::size_t see_through_thunk(Instruction& instruction, Bytes bytes) const {
+        const bool is_jump = instruction.flow == Flow::jump && instruction.target;
+        const auto thunk =
+            arch::branch_thunk_at(is_jump ? code_.bytes_from(*instruction.target) : bytes);
+        if (!thunk) return instruction.length;
+        instruction.flow = thunk->stands_for;
+        instruction.target.reset();
+        return is_jump ? instruction.length : thunk->length;
     }
 
     Result<> follow() {
@@ -216,7 +251,9 @@ private:
         if (piece_at(address) == nullptr && code_.is_cold_piece(address)) {
             // Garbage past the end of a table must not pull in some other function's piece.
             const std::optional<AddressRange> range = code_.extent_at(address);
-            if (!range || range->begin != address || !load_piece(address)) return false;
+            const bool may_be_own =
+                range && (range->begin == address || code_.is_in_piece_of(entry_, address));
+            if (!may_be_own || !load_piece(address)) return false;
         }
         return slot_at(address) != nullptr;
     }
@@ -327,16 +364,12 @@ private:
         return body;
     }
 
-    void add_edges(Body& body, NodeIndex index, const Slot& slot) const {
+    static void add_edges(Body& body, NodeIndex index, const Slot& slot) {
         Node& node = body.nodes[index];
         if (slot.falls_through) node.next = body.find(slot.instruction.end());
         if (node.next) body.nodes[*node.next].previous = index;
         if (slot.jumps_within) node.taken = body.find(*slot.instruction.target);
         if (node.taken) body.nodes[*node.taken].jumps_in.push_back(index);
-        const bool is_short_nop =
-            node.instruction.role == Role::filler && node.instruction.length == 1;
-        if (is_short_nop && code_.has_usdt())
-            node.instruction.probing = arch::Probing::patchable_nop;
     }
 
     const Code& code_;
@@ -355,9 +388,7 @@ private:
 }  // namespace
 
 Result<Body> decode_body(const Code& code, LinkAddress entry) {
-    Result<Body> body = Decoder(code, entry).run();
-    if (!body) return error("it cannot be decoded with certainty: {}", body.error().message);
-    return body;
+    return Decoder(code, entry).run();
 }
 
 }  // namespace upc::plan

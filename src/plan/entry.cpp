@@ -58,12 +58,9 @@ std::optional<Spot> spot_on_stack_check(const Body& body, NodeIndex check, Needs
 
 bool follows_straight(const Body& body, NodeIndex from, NodeIndex to) {
     for (NodeIndex index = from; index != to;) {
-        const Node& node = body.nodes[index];
-        if (!node.next || node.instruction.flow == Flow::conditional_jump ||
-            body.nodes[*node.next].is_join()) {
-            return false;
-        }
-        index = *node.next;
+        const std::optional<NodeIndex> next = body.sole_successor(index);
+        if (!next) return false;
+        index = *next;
     }
     return true;
 }

@@ -23,10 +23,14 @@ std::string follow(Bodies& bodies, const Destination& to, Route& route) {
     }
     const Result<std::shared_ptr<const Body>> body = bodies.at(*to.address);
     if (!body) {
-        return fmt::format("calls that leave by a jump to {}, which cannot be decoded", name);
+        return fmt::format("calls that leave by a jump to {}, which cannot be probed", name);
     }
     route.stages.push_back({*to.address, *body});
     return {};
+}
+
+std::string calls_ending_at(const Instruction& ret) {
+    return fmt::format("calls that end at {:#x}, which cannot be probed", ret.address.value);
 }
 
 void add_exits(const Route& route, std::size_t stage, const Needs& needs,
@@ -46,9 +50,7 @@ void add_exits(const Route& route, std::size_t stage, const Needs& needs,
         } else if (ret.may_be_probed()) {
             spots = {{ret, needs}};
         }
-        if (spots.empty())
-            exits.missing =
-                fmt::format("calls that end at {:#x}, which cannot be probed", ret.address.value);
+        if (spots.empty()) exits.missing = calls_ending_at(ret);
         for (Spot& spot : spots) exits.found.push_back({std::move(spot), stage, ret.address});
     }
 }
@@ -116,7 +118,11 @@ Exits plain_exits(const Route& route, const std::vector<model::Fetch>& fetches) 
     if (!body.tail_jumps.empty()) exits.missing = "calls that leave by a tail jump";
     for (const Node& node : body.nodes) {
         const Instruction& ret = node.instruction;
-        if (ret.flow != Instruction::Flow::ret || !ret.may_be_probed()) continue;
+        if (ret.flow != Instruction::Flow::ret) continue;
+        if (!ret.may_be_probed()) {
+            exits.missing = calls_ending_at(ret);
+            continue;
+        }
         exits.found.push_back(
             {{ret, {fetches, model::Fetch::of(Register::sp, {0})}}, 0, ret.address});
     }

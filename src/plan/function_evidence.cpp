@@ -123,6 +123,7 @@ std::string own_objection(const Code& code, const Body& body) {
     for (const Node& node : body.nodes) {
         const Instruction& instruction = node.instruction;
         if (instruction.role == Role::system_call) return "makes a system call of its own";
+        if (instruction.probing == arch::Probing::rewritten) return "may be patched as it runs";
         if (switches_stacks(instruction)) return "sets the stack pointer";
         if (touches_return_address(code, instruction)) return "may read a return address";
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "uprobe-count/arch/branch_thunk.hpp"
 #include "uprobe-count/plan/entry.hpp"
 #include "uprobe-count/plan/exits.hpp"
 #include "workbench.hpp"
@@ -12,6 +13,10 @@ namespace {
 
 using model::Fetch;
 using Kind = model::Action::Kind;
+
+constexpr std::string_view old_go_reason =
+    "before Go 1.17 the running goroutine is kept where the kernel cannot read it, so a return "
+    "cannot be matched with its call";
 
 bool is_parameter_or_local(values::Planner& values, const resolve::Place& place,
                            const spec::Argument& argument) {
@@ -29,6 +34,27 @@ Needs after_return(std::vector<Fetch> fetches) {
     return {std::move(fetches), Fetch::of(Register::sp, {-8})};
 }
 
+// With thunks in place, an empty function has the same code. Only the name tells them apart.
+bool is_only_a_branch_thunk(const Workbench& bench, const resolve::Place& place) {
+    return arch::branch_thunk_at(bench.code().bytes_from(place.address)) &&
+           (place.symbol.starts_with("__x86_") || place.symbol.starts_with("__llvm_"));
+}
+
+// Probes keep off the padding, so they miss the calls that a patch there sends elsewhere.
+void note_entry_padding(const Code& code, RowDraft& draft, LinkAddress function) {
+    const AddressRange padding = entry_padding(code, function);
+    if (padding.size() == 0) return;
+    if (const std::optional<Patch> patch = code.patch_in(padding)) {
+        draft.row.is_partial = true;
+        draft.note(
+            fmt::format("process {} has patched its entry, and calls that the patch sends "
+                        "elsewhere are not counted",
+                        patch->pid));
+    } else {
+        draft.note("its entry has room for a live patch, which could send calls past the probe");
+    }
+}
+
 class FunctionPlanner {
 public:
     FunctionPlanner(Workbench& bench, RowDraft& draft, const resolve::Place& place, Route route)
@@ -37,11 +63,14 @@ public:
           place_(place),
           route_(std::move(route)),
           counts_returns_(draft.row.kind == model::Row::Kind::returns),
-          is_go_(bench.is_go_function(place.address)) {}
+          is_go_(bench.is_go_code(place.address)),
+          has_goroutine_(bench.is_go_function(place.address)) {}
 
     Result<> run() {
         read_values();
-        const bool is_timed = !bench_.request.count_only || counts_returns_;
+        const bool cannot_pair = is_go_ && !has_goroutine_;
+        if (cannot_pair && !counts_returns_) draft_.row.untimed_reason = old_go_reason;
+        const bool is_timed = (!bench_.request.count_only && !cannot_pair) || counts_returns_;
         EntryWish wish{at_entry_.fetches, at_entry_.read_at, is_timed, is_go_};
         wish.unconditional = bench_.request.standalone;
         Result<Entry> entry = choose_entry(bench_.code(), body(), wish);
@@ -112,6 +141,9 @@ private:
         }
         if (early->spot.instruction.flow == Instruction::Flow::ret)
             return "its only site is its exit";
+        if (std::ranges::count(at_return_.fetches, Fetch::Base::global, &Fetch::base) != 0) {
+            return "only a p: can read a global on every kernel";
+        }
         std::string objection = bench_.return_probes.objection(place_.address);
         if (policy == ExitPolicy::return_probes) {
             if (!objection.empty()) warn_of_demand(objection);
@@ -152,16 +184,16 @@ private:
         start.action.values = draft_.keep(at_entry_);
         start.action.function = place_.address;
         if (kind == Kind::enter) start.action.continues_in = route_.functions();
-        start.has_frame = kind == Kind::enter || (is_go_ && !entry.loop_backs.empty());
+        start.has_frame = kind == Kind::enter || (has_goroutine_ && !entry.loop_backs.empty());
         start.has_return_address = is_guarded_;
-        start.is_go = is_go_;
+        start.is_go = has_goroutine_;
         complete_start(bench_, start, at_entry_, may_filter && entry.loop_backs.empty());
         if (entry.is_after_effect) draft_.note(std::string(after_effect_note));
         for (const Spot& jump : entry.loop_backs) {
             Placement& back =
                 draft_.place(Kind::loop_back, jump,
                              "jumps back to the first instruction, which is then no call");
-            back.has_frame = back.is_go = is_go_;
+            back.has_frame = back.is_go = has_goroutine_;
         }
     }
 
@@ -169,7 +201,7 @@ private:
         exit.action.values = values;
         exit.has_frame = exit.action.kind == Kind::leave;
         exit.has_return_address = is_guarded_;
-        exit.is_go = is_go_;
+        exit.is_go = has_goroutine_;
         if (exit.action.kind == Kind::hit) complete_start(bench_, exit, at_return_, false);
     }
 
@@ -216,6 +248,10 @@ private:
             return error("none of its returns can be seen ({})", missing);
         is_guarded_ = route_.shares_exits() && !bench_.request.standalone;
         const bool needs_entry = !counts_returns_ || !at_entry_.values.empty() || is_guarded_;
+        if (needs_entry && is_go_ && !has_goroutine_) {
+            return error("{}", old_go_reason)
+                .hint("read its parameters with a second probe, without %return");
+        }
         if (needs_entry)
             place_entry(exits.found.empty() ? Kind::hit : Kind::enter, entry, exits.found.empty());
         const std::vector<model::ActionValue> values = draft_.keep(at_return_);
@@ -276,6 +312,7 @@ private:
     values::Readings at_return_;
     bool counts_returns_;
     bool is_go_;
+    bool has_goroutine_;
     bool is_guarded_ = false;  // entry and exits record the return address
 };
 
@@ -289,11 +326,15 @@ Result<> plan_function(Workbench& bench, RowDraft& draft, const resolve::Place& 
     if (place.symbol == "__restore_rt") {
         return error("it ends signal handlers, and unwinders recognise it by its bytes");
     }
+    if (is_only_a_branch_thunk(bench, place)) {
+        return error("it is a thunk that stands for other functions' returns or indirect jumps");
+    }
     const std::optional<dwarf::FrameRule> rule = bench.code().rule_at(entry);
     if (rule && *rule != dwarf::FrameRule{Register::sp, 8}) {
         return error("it is reached by a jump with a frame already built, not by a call");
     }
     TRY_ASSIGN(Route route, follow_tail_jumps(bench.bodies, entry));
+    note_entry_padding(bench.code(), draft, entry);
     return FunctionPlanner(bench, draft, place, std::move(route)).run();
 }
 

@@ -1,10 +1,11 @@
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <set>
 
 #include "uprobe-count/base/proc.hpp"
+#include "uprobe-count/base/text.hpp"
 #include "uprobe-count/plan/evidence.hpp"
+#include "uprobe-count/plan/kernel_evidence.hpp"
 
 namespace upc::plan {
 namespace {
@@ -23,8 +24,6 @@ constexpr auto hazards = std::to_array<Hazard>({
     {"pthread_cancel", "cancels threads", false},
     {"dlopen", "loads code that cannot be examined", false},
     {"dlmopen", "loads code that cannot be examined", false},
-    // Some kernels return through a system call of their own, which a filter can forbid.
-    {"seccomp_load", "filters system calls", false},
     {"backtrace", "may unwind in a signal handler", true},
     {"_Unwind_Backtrace", "may unwind in a signal handler", true},
     {"_Unwind_RaiseException", "may unwind in a signal handler", true},
@@ -63,7 +62,7 @@ bool is_same_file(const elf::File& a, const elf::File& b) {
 }
 
 std::string file_name(const elf::File& file) {
-    return std::filesystem::path(file.path()).filename();
+    return std::string(file_name_of(file.path()));
 }
 
 // The executable files of a process, by paths that open them as it sees them.
@@ -184,6 +183,10 @@ void add_library_hosts(Examiner& examiner, const elf::File& library, const Hosts
 
 HostEvidence examine_hosts(const resolve::Binary& binary, const Hosts& hosts,
                            const elf::SearchContext& search) {
+    if (const std::string_view objection = kernel_objection_to_return_probes();
+        !objection.empty()) {
+        return {std::string(objection)};
+    }
     const elf::File& file = binary.file();
     Examiner examiner(file, search);
     if (file.is_program()) {

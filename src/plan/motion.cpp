@@ -34,7 +34,7 @@ bool rebase(Fetch& fetch, Register reg, std::int64_t addend) {
         fetch.offsets.front() = static_cast<std::int32_t>(offset);
     }
     fetch.reg = reg;
-    return model::kernel_fetch(fetch, {}, {}).size() + 1 + model::kernel_type(fetch).size() <=
+    return model::kernel_fetch(fetch, {}).size() + 1 + model::kernel_type(fetch).size() <=
            model::max_fetch_text;
 }
 
@@ -202,24 +202,25 @@ std::optional<Spot> move_forward(const Body& body, NodeIndex start, const Needs&
                                  const Stride& stride) {
     std::optional<Spot> first_possible;
     Spot here{body.at(start), needs};
+    std::uint32_t work = 0;  // the instructions passed, without the padding for a patch
     for (NodeIndex index = start;;) {
         const Instruction& instruction = here.instruction;
+        // A `ret` is emulated where a thunk stands for it. An entry there would leave nothing to time.
+        if (first_possible && instruction.flow == Flow::ret) break;
         if (here.is_cheap()) return here;
         if (!first_possible && instruction.may_be_probed()) first_possible = here;
 
-        const std::optional<NodeIndex> next = body.nodes[index].next;
-        if (instruction.flow != Flow::next || instruction.role == Role::system_call || !next ||
-            body.nodes[*next].is_join()) {
-            break;
-        }
+        const std::optional<NodeIndex> next = body.sole_successor(index);
+        if (!next || instruction.flow == Flow::call || instruction.role == Role::system_call) break;
         const bool is_worth_passing =
-            here.distance < stride.max_instructions && is_quick(instruction) &&
+            work < stride.max_instructions && is_quick(instruction) &&
             (stride.may_pass_faults || !may_fault(instruction)) &&
             (stride.may_pass_arrays || !instruction.memory || !instruction.memory->indexed ||
              !reaches_beyond_stack(instruction));
         if (first_possible && !is_worth_passing) break;
         std::optional<Needs> moved = needs_after(instruction, here.needs, stride);
         if (!moved || (stride.keep_stack && !moved->has_untouched_stack())) break;
+        if (instruction.probing != arch::Probing::rewritten) ++work;
         index = *next;
         here = {body.at(index), std::move(*moved), std::nullopt, here.distance + 1};
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "uprobe-count/base/text.hpp"
 
@@ -24,7 +25,7 @@ constexpr std::size_t words_in_smallest_shape = 4;
 // are sorted by type, so that sites that fetch the same things in another order are alike.
 class Fields {
 public:
-    Fields(LinkAddress address, model::FileOffset offset) : address_(address), offset_(offset) {}
+    explicit Fields(LinkAddress address) : address_(address) {}
 
     void want(const Fetch& fetch) { wanted_.try_emplace(key_of(fetch), Wanted{fetch}); }
 
@@ -55,11 +56,10 @@ private:
 
     [[nodiscard]] Key key_of(const Fetch& fetch) const {
         const std::string type = model::kernel_type(fetch);
-        return {type == word_type, type, model::kernel_fetch(fetch, address_, offset_)};
+        return {type == word_type, type, model::kernel_fetch(fetch, address_)};
     }
 
     LinkAddress address_;
-    model::FileOffset offset_;
     std::map<Key, Wanted> wanted_;
     std::size_t size_bytes_ = 0;
 };
@@ -85,6 +85,22 @@ void wire(Placement& placement, const std::function<FieldIndex(const Fetch&)>& i
         frame.stack_top_field = index_of(Fetch::of(Register::r14, {stack_top_in_goroutine}));
     }
     action.frame = frame;
+}
+
+// The kernel cuts an offset to 32 bits without a word, and -mcmodel=medium puts data further away.
+Result<> reach_far_global(Fetch& fetch, const Site& site, const elf::File& file) {
+    if (fetch.base != Fetch::Base::global || fetch.offsets.empty()) return {};
+    const LinkAddress global{fetch.number + fetch.offsets.front()};
+    if (std::in_range<std::int32_t>(static_cast<std::int64_t>(global - site.address))) return {};
+    if (file.has_fixed_addresses()) {
+        fetch.base = Fetch::Base::constant;
+        return {};
+    }
+    return error(
+               "the global at {:#x} lies more than 2 GiB from {}, which is as far as the kernel "
+               "can add",
+               global.value, site.label)
+        .hint("read it through a pointer to it, or link the program with -no-pie");
 }
 
 // A call begins before anything in it, and ends after.
@@ -134,8 +150,11 @@ Result<Site> SiteTable::make_site(std::vector<Placement>& placements) const {
     site.offset = *offset;
 
     std::ranges::stable_sort(placements, {}, turn_of);
-    Fields fields(address, *offset);
+    Fields fields(address);
     for (Placement& placement : placements) {
+        for (Fetch& fetch : placement.spot.needs.fetches) {
+            TRY(reach_far_global(fetch, site, binary_.file()));
+        }
         wire(placement, [&](const Fetch& fetch) {
             fields.want(fetch);
             return FieldIndex();

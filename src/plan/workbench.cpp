@@ -25,6 +25,10 @@ std::string ReturnProbePolicy::objection(LinkAddress function) {
 }
 
 bool Workbench::is_go_function(LinkAddress function) const {
+    return has_go_register_abi && is_go_code(function);
+}
+
+bool Workbench::is_go_code(LinkAddress function) const {
     // C code linked into a Go program has .eh_frame entries, and Go's own has none. Assembly code
     // need not keep the goroutine in %r14.
     return binary.file().is_go() && !binary.frames().extent_at(function) &&

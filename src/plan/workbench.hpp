@@ -11,6 +11,7 @@
 #include "uprobe-count/plan/planner.hpp"
 #include "uprobe-count/plan/site_table.hpp"
 #include "uprobe-count/plan/wishes.hpp"
+#include "uprobe-count/resolve/go_abi.hpp"
 
 namespace upc::plan {
 
@@ -47,7 +48,11 @@ struct Workbench {
     std::vector<Diagnostic>& warnings;
 
     [[nodiscard]] const Code& code() const { return bodies.code(); }
+    [[nodiscard]] bool is_go_code(LinkAddress function) const;
+    // Go code that keeps the running goroutine in a register.
     [[nodiscard]] bool is_go_function(LinkAddress function) const;
+
+    const bool has_go_register_abi = binary.file().is_go() && resolve::has_go_register_abi(binary);
 };
 
 // One row as it takes shape. Nothing of it reaches the plan unless it succeeds.

@@ -62,7 +62,7 @@ public:
     }
 
     bool add(model::Action& action, const Fetch& fetch) {
-        const model::Field field{model::kernel_fetch(fetch, site_.address, site_.offset),
+        const model::Field field{model::kernel_fetch(fetch, site_.address),
                                  model::kernel_type(fetch)};
         std::size_t index = first_added_;
         while (index < site_.fields.size() && (site_.fields[index].fetch != field.fetch ||

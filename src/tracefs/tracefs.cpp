@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <memory>
 
@@ -100,6 +101,31 @@ Result<Tracefs> Tracefs::open() {
 
 std::string Tracefs::path(std::string_view file) const {
     return fmt::format("{}/{}", root_, file);
+}
+
+// Distributions backport features, so the kernel's version does not tell. Its README lists them.
+Result<> Tracefs::check_features() const {
+    struct Feature {
+        std::string_view mention;
+        std::string_view name;
+    };
+    static constexpr auto needed = std::to_array<Feature>({
+        {"\\imm-value", "constants as fetches"},
+        {"Create/append", "several probes in one event"},
+        {"<array-size>", "array types"},
+    });
+    const Result<std::string> readme = read_file(path("README"));
+    const auto mentions = [&](std::string_view text) { return readme->find(text) != text.npos; };
+    // A text that does not describe fetches at all says nothing either way.
+    if (!readme || !mentions("fetcharg")) return {};
+    std::vector<std::string> missing;
+    for (const Feature& feature : needed) {
+        if (!mentions(feature.mention)) missing.emplace_back(feature.name);
+    }
+    if (missing.empty()) return {};
+    return error("this kernel's uprobe events lack {}", join(missing, ", "))
+        .hint(
+            "use Linux 5.4 or later, or a kernel with its tracing backported, such as RHEL 9.4's");
 }
 
 Result<> Tracefs::define(std::string_view line) const {

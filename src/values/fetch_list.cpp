@@ -17,7 +17,7 @@ constexpr std::size_t definition_budget = model::max_definition_text - 600;
 constexpr std::uint64_t max_array_bytes = 512;
 
 std::size_t text_length(const Fetch& fetch) {
-    return model::kernel_fetch(fetch, {}, {}).size() + 1 + model::kernel_type(fetch).size();
+    return model::kernel_fetch(fetch, {}).size() + 1 + model::kernel_type(fetch).size();
 }
 
 bool same(const Fetch& a, const Fetch& b) {

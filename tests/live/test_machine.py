@@ -16,7 +16,22 @@ def statuses(answer):
 def test_doctor_fires_a_probe(tool):
     answer = tool.json("doctor")
     assert answer["ok"] and statuses(answer)["probe"] == "ok"
+    assert statuses(answer)["features"] == statuses(answer)["values"] == "ok"
     assert "Ready to trace" in tool("doctor").stdout
+
+
+@pytest.mark.root
+@pytest.mark.guest_only
+def test_doctor_and_add_name_a_feature_that_the_kernel_does_not_list(build, tool, tmp_path):
+    prog = build_worker(build)
+    readme = machine.TRACEFS / "README"
+    (tmp_path / "README").write_text(readme.read_text().replace("\\imm-value", ""))
+    tool.execute("mount", "--bind", tmp_path / "README", readme)
+    try:
+        said = [tool("doctor", status=1).stdout, tool("add", prog, "alpha", status=1).stderr]
+    finally:
+        tool.execute("umount", readme)
+    assert all("constants as fetches" in text and "Linux 5.4" in text for text in said)
 
 
 @pytest.mark.root

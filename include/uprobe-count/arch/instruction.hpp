@@ -24,6 +24,9 @@ enum class Probing : std::uint8_t {
     vector_encoding,
     upset_by_stepping,
     patchable_nop,
+    // These two depend on where the instruction is, so decode() never gives them.
+    rewritten,
+    breaks_shadow_stack,
 };
 
 // Why not, as in "the instruction ...". Empty where it may be probed.

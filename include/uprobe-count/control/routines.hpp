@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "uprobe-count/base/file.hpp"
@@ -25,10 +26,19 @@ public:
         return_probe,  // `r:`, on the emulated entry
     };
 
+    // What a probe on the emulated entry can check its fetches against: a word in the file, a
+    // string that %si points to, and an argument on the stack.
+    static constexpr model::LinkAddress global_address{32};
+    static constexpr std::uint64_t global_value = 0x0123'4567'89ab'cdef;
+    static constexpr std::string_view string_value = "a known string.";
+    static constexpr std::int32_t stack_argument = 0x1357'9bdf;
+
     // Fails where the system forbids running code from memory files.
     static Result<Routines> create(std::size_t count);
 
     [[nodiscard]] const model::Binary& binary() const { return binary_; }
+    // Whether this process survives a probe there, on this kernel.
+    [[nodiscard]] static bool is_safe(Place place);
     // Without fields.
     [[nodiscard]] static model::Site site(std::size_t routine, Place place);
     void call(std::size_t routine) const;

@@ -100,6 +100,7 @@ public:
     // From the address to the end of its segment's bytes in the file; empty outside them.
     [[nodiscard]] Bytes bytes_from(LinkAddress address) const;
     [[nodiscard]] bool is_code(LinkAddress address) const;
+    [[nodiscard]] bool is_writable(LinkAddress address) const;
     [[nodiscard]] std::optional<FileOffset> file_offset(LinkAddress address) const;
 
     // Defined symbols of .symtab and .dynsym, by address, without repeats.
@@ -108,6 +109,9 @@ public:
     [[nodiscard]] std::span<const std::string_view> imports() const;
     // Dynamic relocations, by slot.
     [[nodiscard]] std::span<const Relocation> relocations() const;
+    [[nodiscard]] const Relocation* relocation_at(LinkAddress slot) const;
+    // The link address that a pointer in the file's data will hold.
+    [[nodiscard]] std::optional<LinkAddress> pointer_at(LinkAddress slot) const;
 
 private:
     struct Contents;

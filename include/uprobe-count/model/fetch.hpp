@@ -72,8 +72,9 @@ struct Fetch {
     static Fetch of(Register reg, std::vector<std::int32_t> offsets = {});
 };
 
-// The kernel's text for a fetch by a probe at the given place: "+8(%di)", "@+8224".
-std::string kernel_fetch(const Fetch& fetch, LinkAddress probe, FileOffset probe_offset);
+// The kernel's text for a fetch by a probe at the given place: "+8(%di)". A global is read
+// relative to %ip, so an r:, which records the caller's %ip, cannot fetch one.
+std::string kernel_fetch(const Fetch& fetch, LinkAddress probe);
 // The kernel's type for it: "x32", "x64[8]".
 std::string kernel_type(const Fetch& fetch);
 

@@ -49,6 +49,8 @@ struct Body {
     [[nodiscard]] const Instruction& at(NodeIndex index) const { return nodes[index].instruction; }
     [[nodiscard]] std::optional<NodeIndex> find(LinkAddress address) const;
     [[nodiscard]] std::vector<NodeIndex> successors(NodeIndex index) const;
+    // The instruction that always runs next, if nothing else leads to it.
+    [[nodiscard]] std::optional<NodeIndex> sole_successor(NodeIndex index) const;
     // What runs at or after `starts`, on paths that end before any of `barriers`.
     [[nodiscard]] std::vector<bool> reachable(std::span<const NodeIndex> starts,
                                               std::span<const NodeIndex> barriers = {}) const;

@@ -26,6 +26,13 @@ struct Destination {
     [[nodiscard]] bool is_known() const { return address || !name.empty(); }
 };
 
+// A process has changed some code, or has made it writable.
+struct Patch {
+    std::int32_t pid = 0;
+    LinkAddress address;
+    bool is_only_writable = false;
+};
+
 // A file's machine code, as the site planner sees it. Tests make their own.
 class Code {
 public:
@@ -58,9 +65,28 @@ public:
     };
     // Ways into the range from outside it, other than at its start. A few too many do no harm.
     [[nodiscard]] virtual std::vector<Arrival> arrivals(AddressRange range) const = 0;
-    // Whether one-byte nops may be USDT probes, whose semaphores would clash with a plain probe.
-    [[nodiscard]] virtual bool has_usdt() const = 0;
+
+    // What a probe on the instruction does, given where it lies and the machine that will run it.
+    [[nodiscard]] virtual arch::Probing probing_of(const Instruction& instruction) const {
+        return instruction.probing;
+    }
+    [[nodiscard]] virtual bool is_writable(LinkAddress /*address*/) const { return false; }
+    // A change that the file does not announce, in a process that runs now.
+    [[nodiscard]] virtual std::optional<Patch> patch_in(AddressRange /*range*/) const {
+        return std::nullopt;
+    }
+    // Whether the address lies in a .cold piece that is named after the function.
+    [[nodiscard]] virtual bool is_in_piece_of(LinkAddress /*function*/,
+                                              LinkAddress /*address*/) const {
+        return false;
+    }
 };
+
+// The nops that a function begins with, which a live patch may replace (-fpatchable-function-entry,
+// -mnop-mcount). The range is empty where there are none.
+AddressRange entry_padding(const Code& code, LinkAddress function);
+// Fails where a probe on these bytes would not fire, or would corrupt them.
+Result<> check_is_the_files(const Code& code, AddressRange range);
 
 std::unique_ptr<Code> code_of(const resolve::Binary& binary);
 

@@ -28,6 +28,8 @@ public:
 
     [[nodiscard]] const std::string& root() const { return root_; }
     [[nodiscard]] std::string path(std::string_view file) const;
+    // Fails, naming them, where the kernel lacks features that runs and probe sets need.
+    Result<> check_features() const;
 
     // Adds one site. Nothing but remove_event takes it away again, not even the end of the process.
     Result<> define(std::string_view line) const;

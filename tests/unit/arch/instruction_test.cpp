@@ -37,6 +37,13 @@ TEST(Probing, FollowsWhatTheKernelDoes) {
         {{0xcc}, Probing::upset_by_stepping},                               // int3
         {{0xf4}, Probing::upset_by_stepping},                               // hlt
         {{0x0f, 0x1f, 0x44, 0, 0}, Probing::patchable_nop},
+        {{0xe9, 0, 0, 0, 0}, Probing::patchable_nop},           // jmp +0
+        {{0xeb, 0}, Probing::patchable_nop},                    // jmp +0
+        {{0xe9, 1, 0, 0, 0}, Probing::emulated},                // jmp +1
+        {{0x48, 0x89, 0xff}, Probing::patchable_nop},           // mov %rdi,%rdi
+        {{0x89, 0xff}, Probing::stepped},                       // mov %edi,%edi
+        {{0x48, 0x8d, 0x64, 0x24, 0}, Probing::patchable_nop},  // lea 0(%rsp),%rsp
+        {{0x48, 0x8d, 0x64, 0x24, 8}, Probing::stepped},        // lea 8(%rsp),%rsp
     };
     for (const auto& [bytes, probing] : cases) {
         EXPECT_EQ(decoded(bytes).probing, probing) << disassemble(bytes, {});

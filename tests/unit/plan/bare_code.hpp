@@ -44,7 +44,6 @@ public:
     [[nodiscard]] std::vector<Arrival> arrivals(AddressRange /*range*/) const override {
         return arrivals_;
     }
-    [[nodiscard]] bool has_usdt() const override { return false; }
 
 private:
     std::vector<std::uint8_t> bytes_;
