@@ -4,6 +4,7 @@
 
 #include "debug_info_contents.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/derived_symbols.hpp"
 
 namespace upc::dwarf {
 namespace {
@@ -16,7 +17,6 @@ std::optional<LinkAddress> entry_of(Dwarf_Die die, std::span<const AddressRange>
     Dwarf_Addr address = 0;
     const bool is_stated = dwarf_attr(&die, DW_AT_entry_pc, &attribute) != nullptr;
     if (is_stated && dwarf_formaddr(&attribute, &address) == 0) return LinkAddress{address};
-    // gcc lists a function's hot part first, wherever the linker puts the cold one.
     std::optional<LinkAddress> start;
     if (!ranges.empty()) start = ranges.front().begin;
     if (dwarf_lowpc(&die, &address) == 0) start = LinkAddress{address};
@@ -27,7 +27,8 @@ std::optional<LinkAddress> entry_of(Dwarf_Die die, std::span<const AddressRange>
 
 class Walk {
 public:
-    Walk(const elf::File& file, UnitCode& code) : file_(file), code_(code) {}
+    Walk(const elf::File& file, const elf::File& debug_file, UnitCode& code)
+        : file_(file), debug_file_(debug_file), code_(code) {}
 
     // False if the unit is damaged. What was found before the damage stays.
     bool run() {
@@ -92,9 +93,20 @@ private:
             if (dwarf_hasattr(&die, DW_AT_declaration) != 0) return;
             std::vector<AddressRange> ranges = ranges_of(die);
             std::erase_if(ranges, [&](AddressRange one) { return !file_.is_code(one.begin); });
+            // The entry is in the first range. gcc lists the hot part first, but clang need not.
+            if (ranges.size() > 1) {
+                std::ranges::stable_partition(
+                    ranges, [&](AddressRange one) { return !is_cold_piece(one); });
+            }
             if (!ranges.empty()) return add_scope(die, std::move(ranges), std::nullopt, depth);
         }
         visit_children(die, std::nullopt, depth);
+    }
+
+    [[nodiscard]] bool is_cold_piece(AddressRange range) const {
+        return std::ranges::any_of(
+            std::ranges::equal_range(debug_file_.symbols(), range.begin, {}, &elf::Symbol::address),
+            [](const elf::Symbol& symbol) { return !read_suffix(symbol.name).cold_owner.empty(); });
     }
 
     void add_scope(Dwarf_Die die, std::vector<AddressRange> ranges, Index parent, int depth) {
@@ -120,6 +132,7 @@ private:
     }
 
     const elf::File& file_;
+    const elf::File& debug_file_;
     UnitCode& code_;
     std::vector<std::pair<Dwarf_Die, int>> nested_;
     std::set<void*> seen_nested_;
@@ -189,7 +202,8 @@ const UnitCode& DebugInfo::code_of(DieRef unit) const {
     UnitCode& code = slot->second;
     if (!is_new) return code;
     code.unit = unit;
-    if (!Walk(contents_->code, code).run()) contents_->warn_of_damage(die_of(unit), "all entries");
+    if (!Walk(contents_->code, contents_->holder, code).run())
+        contents_->warn_of_damage(die_of(unit), "all entries");
     std::ranges::stable_sort(code.functions, {},
                              [](const auto& one) { return one.first.begin.value; });
     const std::string_view producer = string_of(die_of(unit), DW_AT_producer);

@@ -20,14 +20,11 @@ bool is_code_symbol(const elf::Symbol& symbol) {
     return symbol.kind == elf::Symbol::Kind::function || symbol.kind == elf::Symbol::Kind::ifunc;
 }
 
-bool names_cold_piece(std::string_view name) {
-    return name.ends_with(".cold") || name.find(".cold.") != std::string_view::npos;
-}
-
 class BinaryCode final : public Code {
 public:
     explicit BinaryCode(const resolve::Binary& binary)
-        : file_(binary.file()),
+        : binary_(binary),
+          file_(binary.file()),
           frames_(binary.frames()),
           symbols_(binary.symbols()),
           patches_(file_),
@@ -62,7 +59,7 @@ public:
 
     Start start_at(LinkAddress address) const override {
         if (const elf::Symbol* symbol = symbol_at(address)) {
-            return names_cold_piece(symbol->name) ? Start::none : Start::function;
+            return binary_.is_cold_piece(*symbol) ? Start::none : Start::function;
         }
         if (is_stub(address)) return Start::function;
         const std::optional<AddressRange> extent = extent_at(address);
@@ -73,7 +70,7 @@ public:
         const std::optional<AddressRange> extent = extent_at(address);
         if (!extent) return false;
         if (const elf::Symbol* symbol = symbol_at(extent->begin)) {
-            return names_cold_piece(symbol->name);
+            return binary_.is_cold_piece(*symbol);
         }
         // No function starts with a frame already built.
         const std::optional<dwarf::FrameRule> rule = rule_at(extent->begin);
@@ -146,10 +143,8 @@ public:
     bool is_in_piece_of(LinkAddress function, LinkAddress address) const override {
         const std::optional<AddressRange> extent = extent_at(address);
         const elf::Symbol* piece = extent ? symbol_at(extent->begin) : nullptr;
-        if (piece == nullptr || !names_cold_piece(piece->name)) return false;
-        const std::string_view owner = piece->name.substr(0, piece->name.rfind(".cold"));
-        const auto names = std::ranges::equal_range(symbols_, function, {}, &elf::Symbol::address);
-        return std::ranges::count(names, owner, &elf::Symbol::name) != 0;
+        return piece != nullptr &&
+               std::ranges::count(binary_.owners_of(*piece), function, &elf::Symbol::address) != 0;
     }
 
 private:
@@ -237,6 +232,7 @@ private:
         return at == address;
     }
 
+    const resolve::Binary& binary_;
     const elf::File& file_;
     const dwarf::Frames& frames_;
     std::span<const elf::Symbol> symbols_;

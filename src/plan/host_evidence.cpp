@@ -161,10 +161,6 @@ private:
     bool has_handlers_ = false;
 };
 
-bool is_installed(std::string_view path) {
-    return path.starts_with("/usr/") || path.starts_with("/lib");
-}
-
 void add_library_hosts(Examiner& examiner, const elf::File& library, const Hosts& hosts) {
     bool has_host = !hosts.pids.empty();
     for (const std::string& path : hosts.programs) {
@@ -191,7 +187,7 @@ HostEvidence examine_hosts(const resolve::Binary& binary, const Hosts& hosts,
     Examiner examiner(file, search);
     if (file.is_program()) {
         examiner.add_program(file);
-    } else if (!hosts.known || is_installed(binary.path())) {
+    } else if (!hosts.known || elf::is_system_library(binary.path())) {
         return {"any program may load this library"};
     } else {
         add_library_hosts(examiner, file, hosts);

@@ -147,15 +147,8 @@ std::vector<LinkAddress> ReturnPointFinder::functions_around(LinkAddress address
     if (!bodies_.code().is_cold_piece(address)) return {extent->begin};
     const elf::Symbol* const piece = binary_.symbol_holding(address);
     if (piece == nullptr) return {};
-    if (addresses_by_name_.empty()) {
-        for (const elf::Symbol& symbol : binary_.symbols()) {
-            addresses_by_name_.emplace(symbol.name, symbol.address);
-        }
-    }
     std::vector<LinkAddress> found;
-    auto [named, end] =
-        addresses_by_name_.equal_range(piece->name.substr(0, piece->name.rfind(".cold")));
-    for (; named != end; ++named) found.push_back(named->second);
+    for (const elf::Symbol* owner : binary_.owners_of(*piece)) found.push_back(owner->address);
     return found;
 }
 

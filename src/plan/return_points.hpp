@@ -3,7 +3,6 @@
 #include <map>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "uprobe-count/plan/exits.hpp"
@@ -44,9 +43,7 @@ private:
     std::vector<LinkAddress> functions_;
     std::vector<LinkAddress> hits_;  // of lines, inlined copies and the like; sorted
     std::size_t added_sites_ = 0;
-    // Both are made on first need.
-    std::map<LinkAddress, References> references_;
-    std::unordered_multimap<std::string_view, LinkAddress> addresses_by_name_;
+    std::map<LinkAddress, References> references_;  // found on first need
 };
 
 }  // namespace upc::plan

@@ -128,7 +128,10 @@ std::size_t definition_length(const Site& site) {
 std::string label_of(const resolve::Binary& binary, const Code& code, LinkAddress address) {
     const std::optional<AddressRange> extent = code.extent_at(address);
     if (!extent) return fmt::format("{:#x}", address.value);
-    const std::string name = binary.function_name(extent->begin);
+    const elf::Symbol* symbol = binary.symbol_holding(address);
+    const std::string name = symbol != nullptr && binary.is_cold_piece(*symbol)
+                                 ? std::string(symbol->name)
+                                 : binary.function_name(extent->begin);
     return address == extent->begin ? name : fmt::format("{}+{}", name, address - extent->begin);
 }
 

@@ -42,7 +42,7 @@ int main(void) {
             run_form(forms[form], flags[run]);
             sum = hash(hash(sum, data, sizeof data), stack, sizeof stack);
             sum = hash(sum, registers, sizeof registers);
-            /* Without the address of the last x87 instruction, which is that of the stepped copy. */
+            /* Without the last x87 instruction's address, which is the stepped copy's. */
             sum = hash(hash(sum, vectors, 5), vectors + 24, 392);
         }
         printf("form%d %016lx\n", form, sum);

@@ -1,4 +1,7 @@
-"""Before Go 1.17 no register holds the goroutine. Debian has no such compiler, so this is by hand."""
+"""Before Go 1.17 no register holds the goroutine.
+
+Debian has no such compiler, so the program has just enough assembly to pass for its work.
+"""
 
 SOURCE = r"""
 #include <stdio.h>

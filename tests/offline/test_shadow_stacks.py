@@ -15,7 +15,7 @@ TUNABLE = "glibc.cpu.hwcaps=SHSTK"
 
 
 def risky_sites(plan):
-    return {*re.findall(r"^r:", plan, re.MULTILINE), *re.findall(r"^# \S+: (call)", plan, re.MULTILINE)}
+    return set(re.findall(r"(?m)^r:", plan) + re.findall(r"(?m)^# \S+: (call)", plan))
 
 
 @pytest.fixture
@@ -24,7 +24,8 @@ def prog(build):
 
 
 def test_without_them_the_cheap_sites_stay(prog, tool):
-    done = tool("add", "-n", prog, "caller", "relay", env={"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-SHSTK"})
+    turned_off = {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-SHSTK"}
+    done = tool("add", "-n", prog, "caller", "relay", env=turned_off)
     assert risky_sites(done.stdout) == {"r:", "call"}
 
 
@@ -34,5 +35,6 @@ def test_asked_for_in_the_environment(prog, tool):
 
 
 def test_asked_for_by_the_command(prog, tool):
-    plan = tool("run", "-n", prog, "caller", "relay", "--", "env", f"GLIBC_TUNABLES={TUNABLE}", prog).stdout
+    command = ["env", f"GLIBC_TUNABLES={TUNABLE}", prog]
+    plan = tool("run", "-n", prog, "caller", "relay", "--", *command).stdout
     assert "\np:" in plan and not risky_sites(plan)
