@@ -54,10 +54,10 @@ std::optional<Symbol::Kind> kind_of(const Elf64_Sym& entry, const Tables& tables
     case STT_NOTYPE: break;
     default: return std::nullopt;
     }
-    // Assembly often leaves out `.type`. A local label, though, is usually inside a function.
-    if (ELF64_ST_BIND(entry.st_info) == STB_LOCAL || entry.st_shndx >= tables.sections.size()) {
-        return std::nullopt;
-    }
+    // Assembly often leaves out `.type`. A local label, though, is usually inside a function,
+    // unless it has a size, as clang's cold pieces do.
+    const bool is_label = ELF64_ST_BIND(entry.st_info) == STB_LOCAL && entry.st_size == 0;
+    if (is_label || entry.st_shndx >= tables.sections.size()) return std::nullopt;
     const Section& section = tables.sections[entry.st_shndx];
     if (!section.is_code || !section.range.contains({entry.st_value})) return std::nullopt;
     return Symbol::Kind::function;

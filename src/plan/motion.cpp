@@ -205,7 +205,7 @@ std::optional<Spot> move_forward(const Body& body, NodeIndex start, const Needs&
     std::uint32_t work = 0;  // the instructions passed, without the padding for a patch
     for (NodeIndex index = start;;) {
         const Instruction& instruction = here.instruction;
-        // A `ret` is emulated where a thunk stands for it. An entry there would leave nothing to time.
+        // A thunk's `ret` is emulated, but an entry there would leave nothing to time.
         if (first_possible && instruction.flow == Flow::ret) break;
         if (here.is_cheap()) return here;
         if (!first_possible && instruction.may_be_probed()) first_possible = here;
