@@ -1,26 +1,11 @@
 #include "uprobe-count/control/run.hpp"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <algorithm>
 
-#include "attach_warnings.hpp"
-#include "run_recorder.hpp"
+#include "run_contents.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/base/units.hpp"
-#include "uprobe-count/control/calibrator.hpp"
-#include "uprobe-count/control/copied_code.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/installation.hpp"
-#include "uprobe-count/control/kernel_events.hpp"
-#include "uprobe-count/control/overhead.hpp"
-#include "uprobe-count/control/overwrite_guard.hpp"
-#include "uprobe-count/control/pacer.hpp"
-#include "uprobe-count/control/subject.hpp"
-#include "uprobe-count/control/task_watcher.hpp"
-#include "uprobe-count/stacks/tracker.hpp"
-#include "uprobe-count/tracefs/buffer_reader.hpp"
 
 namespace upc::control {
 namespace {
@@ -29,158 +14,7 @@ namespace {
 // whatever this is, since a thread finishes one before it begins the next.
 constexpr std::uint64_t commit_margin_ns = 1'000'000;
 
-bool times_calls(const model::Plan& plan) {
-    return std::ranges::any_of(plan.sites, [](const model::Site& site) {
-        return std::ranges::count(site.actions, model::Action::Kind::leave, &model::Action::kind) !=
-               0;
-    });
-}
-
-// With a fair share of the CPU among a hundred busy threads, the reader would fall behind them. It
-// takes no more time than their records need.
-void prepare_to_read() {
-    constexpr int boost = 15;
-    ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) - boost);
-}
-
 }  // namespace
-
-// Members go in reverse order: the buffers' files and the waiting child before the lease, then
-// the guard that holds writers off, and the signals last.
-struct Run::Contents {
-    Contents(tracefs::Tracefs opened, RunRequest asked)
-        : tracefs(std::move(opened)), request(std::move(asked)) {}
-
-    Result<> arm(model::Plan plan);
-    Result<> follow_subject();
-    void watch_the_loader();
-    Result<> start();
-    void read_until_the_end();
-    Result<> sweep();
-    void deliver(const Facts& facts);
-    Result<> stop(std::span<const model::RowIndex> rows, const std::string& reason);
-    bool leave_overwritten_files();
-    void keep_to_budget();
-    void direct_sampler();
-    void conclude();
-    void note_what_was_missed();
-    void note_what_changed();
-    void alert(std::string warning);
-
-    HeldSignals held_signals;
-    tracefs::Tracefs tracefs;
-    RunRequest request;
-    RunListener listener;
-    Descriptor signals;
-    std::vector<Descriptor> claims;
-    model::Part part;
-    std::optional<OverwriteGuard> guard;
-    std::optional<Lease> lease;
-    std::optional<Subject> subject;
-    std::optional<tracefs::BufferReader> reader;
-    std::optional<recording::Skimmer> skimmer;
-    std::optional<TaskWatcher> watcher;
-    std::optional<OverheadMeter> meter;
-    std::optional<Pacer> pacer;
-    std::unique_ptr<PaceSampler> sampler;  // where calls are timed
-    RunRecorder recorder;
-    TrapWatcher traps;
-    std::vector<ShadowedSemaphore> semaphores;
-    bool was_escorted = false;
-    bool has_explained_trap = false;
-    std::set<std::uint32_t> overwritten;  // binaries
-    bool read_failed = false;
-};
-
-Result<> Run::Contents::arm(model::Plan plan) {
-    TRY_ASSIGN(signals, held_signals.open());
-    remove_dead_runs(tracefs);
-    TRY_ASSIGN(Lease acquired, Lease::acquire(tracefs, new_run_owner()));
-    const tracefs::Instance& instance = lease.emplace(std::move(acquired)).instance();
-    TRY_ASSIGN(part, describe_part(instance, request.buffer_bytes, request.placement));
-    part.plan = std::move(plan);
-    if (request.launch) part.origin.command = request.launch->arguments;
-
-    if (request.launch) {
-        TRY_ASSIGN(Subject command, Subject::spawn(*request.launch, instance, held_signals));
-        subject.emplace(std::move(command));
-    }
-    guard.emplace(part.plan.binaries);
-    // So that a running process is never seen with its entries probed and its exits not yet.
-    TRY(instance.set_recording(false));
-    const auto prepare_buffer = [&instance, bytes = part.buffer_bytes] {
-        return instance.prepare_buffer(bytes);
-    };
-    TRY_ASSIGN(Installation probes,
-               Installation::define(*lease, part, sites_from(part.plan, 0), prepare_buffer));
-    Calibrator calibrator(*lease, part);
-    TRY(probes.enable());
-    prepare_to_read();
-    TRY_ASSIGN(reader, tracefs::BufferReader::open(instance));
-    calibrator.measure(*reader);
-    if (times_calls(part.plan)) sampler = calibrator.start_sampler(*reader);
-
-    TRY(follow_subject());
-    TRY(enable_task_events(instance, part));
-    traps.enable(instance, part);
-    if (request.scheduler_events) TRY(enable_scheduler_events(instance, part));
-    watch_the_loader();
-    semaphores = find_shadowed_semaphores(part.plan, part.generations.back().sites);
-    TRY(calibrator.discard_records(*reader));
-    stamp_start(part.origin);
-    return {};
-}
-
-// Not before the calibration, whose records a pid filter would reject.
-Result<> Run::Contents::follow_subject() {
-    // All in one write: adding to a filter waits for a grace period.
-    std::vector<std::int32_t> ids;
-    if (part.pace_sampling) ids.push_back(part.pace_sampling->tid);
-    if (subject) {
-        ids.push_back(subject->roots().front().id);
-        return lease->instance().follow(ids);
-    }
-    TRY_ASSIGN(Subject processes,
-               Subject::attach(request.pids, request.with_children, ids, lease->instance()));
-    warn_of_unseen_calls(subject.emplace(std::move(processes)), part);
-    return {};
-}
-
-// Stacks do without what this kernel lacks, or this user may not filter.
-void Run::Contents::watch_the_loader() {
-    for (const auto& [group, name, filter] : stacks::loader_events(part)) {
-        if (*filter != '\0' && !lease->instance().set_filter(group, name, filter)) return;
-        if (!enable_kernel_event(lease->instance(), part, group, name)) return;
-    }
-}
-
-Result<> Run::Contents::start() {
-    TRY(recorder.open(request, part, listener.warn));
-    std::vector<int> descriptors = reader->descriptors();
-    descriptors.insert(descriptors.end(),
-                       {signals.get(), guard->descriptor(), listener.wake_descriptor});
-    pacer.emplace(descriptors);
-    TRY_ASSIGN(skimmer, recording::Skimmer::create(part));
-    watcher.emplace(semaphores, in_initial_pid_namespace());
-
-    const auto program = request.launch ? identity_at(request.launch->program) : std::nullopt;
-    const bool may_be_launcher =
-        program && (!request.placement || request.placement->ranks.value_or(1) == 1) &&
-        std::ranges::none_of(part.plan.binaries, [&](const model::Binary& binary) {
-            return is_same_inode(binary.identity, *program);
-        });
-    if (may_be_launcher) pacer->wake_when_opened(part.plan.binaries);
-    const bool escort = request.launch && !semaphores.empty() &&
-                        are_loaded_at_start(request.launch->program, part.plan, semaphores);
-
-    TRY(lease->instance().set_recording(true));
-    const std::uint64_t now_ns = kernel_now_ns();
-    meter.emplace(part, request.max_overhead_percent, now_ns);
-    TRY_ASSIGN(was_escorted,
-               subject->start(escort ? std::span(semaphores) : std::span<ShadowedSemaphore>()));
-    for (const auto& [id, pid] : subject->roots()) watcher->add_root(id, pid, now_ns);
-    return {};
-}
 
 void Run::Contents::read_until_the_end() {
     const std::uint64_t end_ns =
@@ -242,7 +76,8 @@ Result<> Run::Contents::stop(std::span<const model::RowIndex> rows, const std::s
 
 // False if the tracing has to end, which takes all probes out, or has no purpose any more.
 bool Run::Contents::leave_overwritten_files() {
-    const std::vector<std::uint32_t> binaries = guard->find_overwritten();
+    std::vector<std::uint32_t> binaries = guard->find_overwritten();
+    std::erase_if(binaries, [this](std::uint32_t binary) { return overwritten.contains(binary); });
     if (binaries.empty()) return true;
     const std::vector<bool> live = live_rows(part);
     std::vector<model::RowIndex> rows;
