@@ -69,7 +69,11 @@ public:
     Result<> run() {
         read_values();
         const bool cannot_pair = is_go_ && !has_goroutine_;
-        if (cannot_pair && !counts_returns_) draft_.row.untimed_reason = old_go_reason;
+        if (cannot_pair && !counts_returns_) {
+            draft_.row.untimed_reason = old_go_reason;
+            if (!at_return_.values.empty())
+                draft_.note("its result can be read only by FUNC%return");
+        }
         const bool is_timed = (!bench_.request.count_only && !cannot_pair) || counts_returns_;
         EntryWish wish{at_entry_.fetches, at_entry_.read_at, is_timed, is_go_};
         wish.unconditional = bench_.request.standalone;
