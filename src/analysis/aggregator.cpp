@@ -18,9 +18,9 @@
 namespace upc::analysis {
 namespace {
 
-// The rows of all parts that have one binary, name and filter.
+// The rows of all parts that have one identity.
 struct Function {
-    std::string binary;
+    RowIdentity identity;
     model::Row row;
     Figures* whole = nullptr;  // with Query::by, of the keys past the limit
     std::unordered_map<std::string, Figures*> by_keys;
@@ -32,8 +32,7 @@ struct Aggregator::Contents {
     explicit Contents(Query asked)
         : query(std::move(asked)), selector(query.selection), splitter(query) {}
 
-    using FunctionNumbers =
-        std::map<std::tuple<std::string, std::string, std::size_t, std::string>, std::uint32_t>;
+    using FunctionNumbers = std::map<RowIdentity, std::uint32_t>;
 
     // What each call needs of its row, kept together.
     struct Route {
@@ -68,7 +67,6 @@ struct Aggregator::Contents {
     std::vector<PartRow> rows;
     std::vector<Route> routes;
     std::set<std::int64_t> met_ranks;
-    std::map<std::pair<std::string, std::string>, std::size_t> namesakes;
 };
 
 Result<> Aggregator::Contents::load_part() {
@@ -77,19 +75,12 @@ Result<> Aggregator::Contents::load_part() {
     TRY(splitter.use_part(part));
     calibration = part.calibration ? &*part.calibration : nullptr;
     if (part.origin.rank) meet_rank(*part.origin.rank);
-    std::set<std::size_t> stopped;
-    for (const model::StoppedRow& row : part.stopped) stopped.insert(row.row);
     for (std::size_t index = rows.size(); index < part.plan.rows.size(); ++index) {
         const model::Row& row = part.plan.rows[index];
-        const std::string& binary = part.plan.binaries[row.binary].path;
-        // A row goes on from a stopped one of its name. Two that count at once must stay apart.
-        std::size_t& running = namesakes[{binary, row.name}];
-        const std::size_t occurrence = running;
-        if (!stopped.contains(index)) ++running;
-        const auto [found, added] = function_numbers.try_emplace(
-            {binary, row.name, occurrence, row.filter}, functions.size());
+        const auto [found, added] =
+            function_numbers.try_emplace(state->identities[index], functions.size());
         if (added) {
-            functions.push_back({.binary = binary, .row = row});
+            functions.push_back({.identity = found->first, .row = row});
             tell_filters_apart(found);
         }
         Function& function = functions[found->second];
@@ -108,9 +99,8 @@ void Aggregator::Contents::tell_filters_apart(FunctionNumbers::const_iterator ad
     const auto past = std::ranges::next(added, 2, function_numbers.end());
     for (auto other = first; other != past; ++other) {
         const auto& [binary, name, occurrence, filter] = other->first;
-        if (other == added ||
-            added->first != std::tie(binary, name, occurrence, std::get<3>(added->first)))
-            continue;
+        const RowIdentity with_same_filter = {binary, name, occurrence, added->first.filter};
+        if (other == added || added->first != with_same_filter) continue;
         for (const std::uint32_t number : {other->second, added->second}) {
             model::Row& row = functions[number].row;
             if (!row.filter.empty()) row.name = fmt::format("{} [{}]", name, row.filter);
@@ -176,8 +166,9 @@ void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
     if (function.whole != nullptr) lines.push_back(function.whole);
     for (const Figures* line : lines) {
         ReportRow& row = report.rows.emplace_back(ReportRow{
+            .identity = function.identity,
             .name = function.row.name,
-            .binary = function.binary,
+            .binary = function.identity.binary,
             .location = function.row.location,
             .kind = function.row.kind,
             .calls_exact = entry.calls_exact,
@@ -186,6 +177,7 @@ void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
             .notes = function.row.notes,
             .stopped_after_ns = entry.stopped_after_ns,
             .stopped_reason = entry.stopped_reason,
+            .restarted = entry.restarted,
         });
         line->fill(row, query.histograms);
         stacks.fill(row, line->id, query.selection.raw);
@@ -225,7 +217,6 @@ Result<> Aggregator::begin_part(const PartState& state) {
     own.rows.clear();
     own.routes.clear();
     own.met_ranks.clear();
-    own.namesakes.clear();
     own.tree.begin_part();
     own.ranks.begin_part();
     Result<> loaded = own.load_part();
@@ -284,7 +275,7 @@ Report Aggregator::report() const {
     const bool raw = own.query.selection.raw;
     report.tree = own.tree.nodes(raw, [&](std::uint32_t index) {
         return TreeNode{.name = own.functions[index].row.name,
-                        .binary = own.functions[index].binary,
+                        .binary = own.functions[index].identity.binary,
                         .calls_exact = ledger.entry(index).calls_exact};
     });
     if (own.tree.calls_left_out() != 0) {

@@ -20,16 +20,6 @@ struct Tests {
     WelchTest of_typical;
 };
 
-class RowNamer {
-public:
-    RowIdentity next(const std::string& binary, const std::string& name) {
-        return {binary, name, seen_[{binary, name}]++};
-    }
-
-private:
-    std::map<std::pair<std::string, std::string>, std::size_t> seen_;
-};
-
 // One function in one run.
 struct Sample {
     const ReportRow* row = nullptr;
@@ -37,6 +27,7 @@ struct Sample {
     bool incomplete = false;
 };
 using Samples = std::vector<Sample>;
+// By an identity that leaves out what may differ between builds: the binary's path, and the filter.
 using Pairs = std::map<RowIdentity, std::array<Samples, 2>>;
 
 // One function on one side.
@@ -69,14 +60,13 @@ Pairs pair_rows(const std::array<std::span<const Measurement>, 2>& sides) {
     Pairs pairs;
     for (std::size_t side = 0; side < sides.size(); ++side) {
         for (const Measurement& run : sides.at(side)) {
-            RowNamer in_run;
-            RowNamer across_runs;
+            std::map<std::pair<std::string, std::string>, std::size_t> occurrences;
             for (const ReportRow& row : run.report.rows) {
-                const auto durations = run.durations.find(in_run.next(row.binary, row.name));
+                const auto durations = run.durations.find(row.identity);
                 const std::string file = ambiguous.contains(row.name)
                                              ? std::filesystem::path(row.binary).filename()
                                              : "";
-                pairs[across_runs.next(file, row.name)].at(side).push_back(
+                pairs[{file, row.name, occurrences[{file, row.name}]++}].at(side).push_back(
                     {&row, durations == run.durations.end() ? nullptr : &durations->second,
                      run.report.incomplete || row.stopped_after_ns});
             }
@@ -234,17 +224,14 @@ bool is_timed(const Samples& samples) {
 }  // namespace
 
 Result<> DurationBatcher::begin_part(const PartState& state) {
-    part_ = state.part;
+    state_ = &state;
     return update_part();
 }
 
 Result<> DurationBatcher::update_part() {
     rows_.clear();
-    RowNamer namer;
-    for (const model::Row& row : part_->plan.rows) {
-        rows_.push_back(&durations_[namer.next(part_->plan.binaries[row.binary].path, row.name)]);
-    }
-    return selector_.use_part(*part_);
+    for (const RowIdentity& row : state_->identities) rows_.push_back(&durations_[row]);
+    return selector_.use_part(*state_->part);
 }
 
 void DurationBatcher::on_call(const Call& call) {
@@ -285,8 +272,8 @@ Comparison compare(std::span<const Measurement> before, std::span<const Measurem
     Tests tests{WelchTest(risk * (1 - typical_share_of_risk)),
                 WelchTest(risk * typical_share_of_risk)};
     for (const auto& [identity, sides] : pairs) {
-        RowChange& row = found.rows.emplace_back(
-            RowChange{.name = std::get<1>(identity), .binary = std::get<0>(identity)});
+        RowChange& row =
+            found.rows.emplace_back(RowChange{.name = identity.name, .binary = identity.binary});
         judge_row(row, summarise(sides[0], !found.corrected), summarise(sides[1], !found.corrected),
                   tests, noise_floor_percent / 100);
         discount_if_filters_differ(row, sides);

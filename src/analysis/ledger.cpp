@@ -193,6 +193,7 @@ void Ledger::add_stops(const model::Part& part, std::span<const PartRow> rows) {
             stopped.time_ns - std::min(stopped.time_ns, part.origin.start_ns);
         entry.stopped_after_ns = std::min(entry.stopped_after_ns.value_or(after_ns), after_ns);
         entry.stopped_reason = stopped.reason;
+        entry.restarted = goes_on;
         if (goes_on) {
             entry.stopped_reason += "; the figures go on from the later probe";
         }

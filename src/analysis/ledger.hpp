@@ -31,6 +31,7 @@ public:
         std::uint64_t overhead_ns = 0;
         std::optional<std::uint64_t> stopped_after_ns;
         std::string stopped_reason;
+        bool restarted = false;
     };
 
     void add_part(const PartState& state, std::span<const PartRow> rows, const Query& query);

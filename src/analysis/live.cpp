@@ -1,6 +1,7 @@
 #include "uprobe-count/analysis/live.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace upc::analysis {
 namespace {
@@ -25,23 +26,30 @@ LiveMeter::LiveMeter(const Selection& selection)
 }
 
 Result<> LiveMeter::begin_part(const PartState& state) {
-    part_ = state.part;
-    start_ns_ = interval_begin_ns_ = now_ns_ = part_->origin.start_ns;
-    tallies_.assign(part_->plan.rows.size(), {});
+    state_ = &state;
+    start_ns_ = interval_begin_ns_ = now_ns_ = state.part->origin.start_ns;
+    tallies_.clear();
+    tallies_of_rows_.clear();
     TRY(whole_.emplace(query_).begin_part(state));
-    return selector_.use_part(*part_);
+    return load_part();
 }
 
 Result<> LiveMeter::update_part() {
-    tallies_.resize(part_->plan.rows.size());
     TRY(whole_->update_part());
-    return selector_.use_part(*part_);
+    return load_part();
+}
+
+Result<> LiveMeter::load_part() {
+    for (const RowIdentity& row : std::span(state_->identities).subspan(tallies_of_rows_.size())) {
+        tallies_of_rows_.push_back(&tallies_[row]);
+    }
+    return selector_.use_part(*state_->part);
 }
 
 void LiveMeter::on_call(const Call& call) {
     whole_->on_call(call);
     if (!selector_.accepts(call)) return;
-    Tally& tally = tallies_[call.row];
+    Tally& tally = *tallies_of_rows_[call.row];
     ++tally.calls;
     if (!call.timed()) return;
     const std::uint64_t duration_ns = call.duration.shown_ns(query_.selection.raw);
@@ -59,17 +67,15 @@ Pace LiveMeter::pace_of(const Tally& tally) const {
             std::min(p99_ns, tally.max_ns), tally.max_ns};
 }
 
-// Of one part and split by nothing, a report has the plan's rows in the plan's order.
 LiveFigures LiveMeter::end_interval(bool measured) {
     LiveFigures figures{.report = report(),
                         .elapsed_ns = now_ns_ - start_ns_,
                         .lost_recently = std::exchange(lost_, false) && measured};
-    for (std::size_t row = 0; row < figures.report.rows.size(); ++row) {
-        figures.overall.push_back(
-            overall_pace(figures.report.rows[row], figures.elapsed_ns, query_.selection.raw));
-        figures.recent.push_back(measured ? pace_of(tallies_[row]) : Pace());
+    for (const ReportRow& row : figures.report.rows) {
+        const Tally tally = std::exchange(tallies_[row.identity], {});
+        figures.overall.push_back(overall_pace(row, figures.elapsed_ns, query_.selection.raw));
+        figures.recent.push_back(measured ? pace_of(tally) : Pace());
         figures.recent.back().resolution_ns = figures.overall.back().resolution_ns;
-        tallies_[row] = {};
     }
     interval_begin_ns_ = now_ns_;
     return figures;

@@ -99,6 +99,7 @@ Result<> Pipeline::Contents::load_part() {
     TRY(layouts.update(part.formats));
     state.has_scheduler_events = layouts.has(EventLayout::Kind::sched_switch);
     state.sites.resize(part.plan.sites.size());
+    identify_new_rows(part, state.identities);
     reader.update();
     walker = model::records_callers(part.plan) ? StackWalker::among(sinks) : nullptr;
     pairer.use_walker(walker);

@@ -10,22 +10,22 @@ constexpr std::size_t kept_calls = 3;
 }  // namespace
 
 std::span<const SlowCall> SlowestOfEach::of(const ReportRow& row) const {
-    const auto found = calls_.find({row.binary, row.name});
+    const auto found = calls_.find(row.identity);
     if (found == calls_.end()) return {};
     return found->second;
 }
 
 Result<> SlowestOfEach::begin_part(const PartState& state) {
-    part_ = state.part;
+    state_ = &state;
     rows_.clear();
     return update_part();
 }
 
 Result<> SlowestOfEach::update_part() {
-    for (const model::Row& row : std::span(part_->plan.rows).subspan(rows_.size())) {
-        rows_.push_back(&calls_[{part_->plan.binaries[row.binary].path, row.name}]);
+    for (const RowIdentity& row : std::span(state_->identities).subspan(rows_.size())) {
+        rows_.push_back(&calls_[row]);
     }
-    return selector_.use_part(*part_);
+    return selector_.use_part(*state_->part);
 }
 
 void SlowestOfEach::on_call(const Call& call) {
@@ -36,11 +36,12 @@ void SlowestOfEach::on_call(const Call& call) {
     if (kept.size() == kept_calls && duration_ns <= duration_of(kept.back())) return;
     if (!selector_.accepts(call)) return;
     if (kept.size() == kept_calls) kept.pop_back();
-    kept.insert(std::ranges::upper_bound(kept, duration_ns, std::greater(), duration_of),
-                {.time_ns = call.time_ns,
-                 .since_start_ns = call.time_ns - std::min(call.time_ns, part_->origin.start_ns),
-                 .duration = call.duration,
-                 .values = call.values()});
+    kept.insert(
+        std::ranges::upper_bound(kept, duration_ns, std::greater(), duration_of),
+        {.time_ns = call.time_ns,
+         .since_start_ns = call.time_ns - std::min(call.time_ns, state_->part->origin.start_ns),
+         .duration = call.duration,
+         .values = call.values()});
 }
 
 }  // namespace upc::analysis

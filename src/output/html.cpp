@@ -95,13 +95,8 @@ void write_notes(JsonOut& json, const ReportRow& row) {
     const auto untimed = [&notes](std::uint64_t calls, std::string_view why) {
         if (calls != 0) notes.push_back(fmt::format("{} {}", plural(calls, "call"), why));
     };
-    untimed(row.abandoned, "never returned");
-    untimed(row.unfinished, "had not returned when the records end");
+    for (const auto& [calls, why] : untimed_calls(row)) untimed(calls, why);
     untimed(row.lost, "not timed, since events were lost");
-    untimed(row.evicted, "not timed, since too many were open at once");
-    if (row.timed < row.calls && !row.untimed_reason.empty()) {
-        notes.push_back("not timed: " + row.untimed_reason);
-    }
     if (row.stopped_after_ns)
         notes.push_back("partial: stopped early (" + row.stopped_reason + ")");
     if (notes.empty()) return;

@@ -94,22 +94,7 @@ std::string row_notes(const Report& report, ShownRows shown, bool all) {
     Remarks remarks;
     for (const ReportRow* row : shown) add_stop(remarks, *row);
     for (const ReportRow* row : shown) {
-        const auto untimed = [&](std::uint64_t calls, const std::string& why) {
-            if (calls != 0) remarks.add(row->name, why, calls);
-        };
-        if (row->stopped_after_ns && row->untimed_reason.empty()) {
-            untimed(row->abandoned + row->unfinished,
-                    "had not returned when the probe was stopped");
-        } else if (row->untimed_reason.empty()) {
-            untimed(row->abandoned, "never returned (an exception, longjmp, exit or exec)");
-            untimed(row->unfinished, "had not returned when the records end");
-        } else {
-            // Some of its exits are not probed, so a call without one may well have returned.
-            untimed(row->calls - row->timed - row->lost - row->evicted,
-                    "not timed: " + row->untimed_reason);
-        }
-        untimed(row->evicted, "not timed, since too many were open at once");
-
+        for (const auto& [calls, why] : untimed_calls(*row)) remarks.add(row->name, why, calls);
         if (row->below_resolution && !report.query.selection.raw) {
             remarks.add(row->name, "below the resolution: too short to tell from the probes' cost");
         }
@@ -218,6 +203,23 @@ std::string overhead_note(const Report& report) {
 }
 
 }  // namespace
+
+std::vector<UntimedCalls> untimed_calls(const ReportRow& row) {
+    std::vector<UntimedCalls> found;
+    if (!row.untimed_reason.empty()) {
+        // Some of its exits are not probed, so a call without one may well have returned.
+        found = {
+            {row.calls - row.timed - row.lost - row.evicted, "not timed: " + row.untimed_reason}};
+    } else if (row.stopped_after_ns) {
+        found = {{row.abandoned + row.unfinished, "had not returned when the probe was stopped"}};
+    } else {
+        found = {{row.abandoned, "never returned (an exception, longjmp, exit or exec)"},
+                 {row.unfinished, "had not returned when the records end"}};
+    }
+    found.push_back({row.evicted, "not timed, since too many were open at once"});
+    std::erase_if(found, [](const UntimedCalls& each) { return each.calls == 0; });
+    return found;
+}
 
 std::string describe(const analysis::Selection& selection, std::uint64_t elapsed_ns) {
     std::vector<std::string> flags;

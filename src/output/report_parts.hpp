@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "uprobe-count/output/report.hpp"
 
@@ -12,6 +13,12 @@ namespace upc::output {
 std::string report_text(const analysis::Report& report, const ReportStyle& style);
 std::string report_csv(const analysis::Report& report, const ReportStyle& style);
 void print_report_json(std::FILE* stream, const analysis::Report& report, const ReportStyle& style);
+// Why some of a row's calls have no time, apart from lost records, which a warning covers.
+struct UntimedCalls {
+    std::uint64_t calls = 0;
+    std::string why;  // follows "2 calls"
+};
+std::vector<UntimedCalls> untimed_calls(const analysis::ReportRow& row);
 // What follows the tables: all that a reader must know to trust them.
 std::string report_notes(const analysis::Report& report, const ReportStyle& style,
                          std::span<const analysis::ReportRow* const> shown);

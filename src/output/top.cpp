@@ -98,7 +98,8 @@ constexpr auto top_columns = std::to_array<TopColumn>({
 
 std::string cell(const TopColumn& column, const Line& line) {
     if (column.figure == nullptr) {
-        return printable(line.row.name) + (line.row.stopped_after_ns ? " (stopped)" : "");
+        if (!line.row.stopped_after_ns) return printable(line.row.name);
+        return printable(line.row.name) + (line.row.restarted ? " (restarted)" : " (stopped)");
     }
     const TopFigure figure = column.figure(line);
     return figure ? column.text(line, *figure) : "-";

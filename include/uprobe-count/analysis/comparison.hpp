@@ -7,7 +7,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "uprobe-count/analysis/estimate.hpp"
@@ -16,9 +15,6 @@
 #include "uprobe-count/analysis/sink.hpp"
 
 namespace upc::analysis {
-
-// A row's binary, its name, and how many rows before it have both.
-using RowIdentity = std::tuple<std::string, std::string, std::size_t>;
 
 // One recording, or a probe set.
 struct Measurement {
@@ -43,7 +39,7 @@ public:
 private:
     Selector selector_;
     std::map<RowIdentity, BatchMeans>& durations_;
-    const model::Part* part_ = nullptr;
+    const PartState* state_ = nullptr;
     std::vector<BatchMeans*> rows_;
 };
 

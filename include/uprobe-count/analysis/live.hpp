@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -57,13 +58,15 @@ private:
         Histogram histogram;
     };
 
+    Result<> load_part();
     [[nodiscard]] Pace pace_of(const Tally& tally) const;
 
     Query query_;
     Selector selector_;
     std::optional<Aggregator> whole_;
-    const model::Part* part_ = nullptr;
-    std::vector<Tally> tallies_;
+    const PartState* state_ = nullptr;
+    std::map<RowIdentity, Tally> tallies_;
+    std::vector<Tally*> tallies_of_rows_;
     std::uint64_t start_ns_ = 0;
     std::uint64_t interval_begin_ns_ = 0;
     std::uint64_t now_ns_ = 0;

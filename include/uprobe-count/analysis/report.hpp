@@ -10,6 +10,7 @@
 #include "uprobe-count/analysis/call.hpp"
 #include "uprobe-count/analysis/histogram.hpp"
 #include "uprobe-count/analysis/query.hpp"
+#include "uprobe-count/analysis/row_identity.hpp"
 #include "uprobe-count/analysis/stack_figures.hpp"
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/model/value.hpp"
@@ -61,6 +62,7 @@ struct ValueSummary {
 };
 
 struct ReportRow {
+    RowIdentity identity;
     std::string name;
     std::string binary;
     std::string location;
@@ -93,6 +95,7 @@ struct ReportRow {
     std::vector<std::string> notes;
     std::optional<std::uint64_t> stopped_after_ns;  // from the start of its part
     std::string stopped_reason;
+    bool restarted = false;  // a later probe has counted for it since
 
     // Corrected where that exists, unless `want_raw`. Null if no call was timed.
     [[nodiscard]] const Times* times(bool want_raw) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "uprobe-count/analysis/call.hpp"
+#include "uprobe-count/analysis/row_identity.hpp"
 #include "uprobe-count/base/result.hpp"
 #include "uprobe-count/model/part.hpp"
 
@@ -27,7 +28,8 @@ struct SiteTally {
 // What is known of the part that is being read. It lasts from begin_part() through end_part().
 struct PartState {
     const model::Part* part = nullptr;
-    std::vector<CallPath> paths;  // needs Needs::paths
+    std::vector<RowIdentity> identities;  // of its rows
+    std::vector<CallPath> paths;          // needs Needs::paths
     std::vector<SiteTally> sites;
     std::uint64_t last_ns = 0;  // of the last record; 0 if there was none
     std::uint64_t gaps = 0;

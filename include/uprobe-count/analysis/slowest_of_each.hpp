@@ -2,8 +2,6 @@
 
 #include <map>
 #include <span>
-#include <string>
-#include <utility>
 #include <vector>
 
 #include "uprobe-count/analysis/report.hpp"
@@ -33,8 +31,8 @@ public:
 private:
     bool raw_;
     Selector selector_;
-    const model::Part* part_ = nullptr;
-    std::map<std::pair<std::string, std::string>, std::vector<SlowCall>> calls_;
+    const PartState* state_ = nullptr;
+    std::map<RowIdentity, std::vector<SlowCall>> calls_;
     std::vector<std::vector<SlowCall>*> rows_;
 };
 

@@ -13,10 +13,11 @@ using Durations = std::vector<std::int64_t>;
 void add_function(Measurement& run, const std::string& name, const Durations& durations,
                   const std::string& binary = "/bin/app") {
     ReportRow& row = run.report.rows.emplace_back(ReportRow{.name = name, .binary = binary});
+    row.identity = {binary, name};
     row.calls = row.timed = durations.size();
     if (!durations.empty()) row.raw.emplace();
     for (const std::int64_t duration : durations) {
-        run.durations[{binary, name, 0}].add({duration, duration});
+        run.durations[row.identity].add({duration, duration});
         row.raw->total_ns += duration;
     }
 }
