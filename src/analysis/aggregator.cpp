@@ -172,6 +172,7 @@ void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
             .location = function.row.location,
             .kind = function.row.kind,
             .calls_exact = entry.calls_exact,
+            .times_exact = entry.times_exact(),
             .filter = function.row.filter,
             .untimed_reason = function.row.untimed_reason,
             .notes = function.row.notes,
@@ -274,9 +275,13 @@ Report Aggregator::report() const {
     }
     const bool raw = own.query.selection.raw;
     report.tree = own.tree.nodes(raw, [&](std::uint32_t index) {
+        // Where records are missing, a call may hang below the wrong caller.
+        const Ledger::Entry entry = ledger.entry(index);
+        const bool whole = report.has_all_records();
         return TreeNode{.name = own.functions[index].row.name,
                         .binary = own.functions[index].identity.binary,
-                        .calls_exact = ledger.entry(index).calls_exact};
+                        .calls_exact = whole && entry.calls_exact,
+                        .times_exact = (whole || !entry.has_times) && entry.times_exact()};
     });
     if (own.tree.calls_left_out() != 0) {
         report.warnings.push_back(fmt::format("the tree is at its limit of {} and leaves out {}",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "uprobe-count/analysis/sink.hpp"
+#include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/recording/events.hpp"
 #include "value_reader.hpp"
@@ -64,8 +65,18 @@ bool PartState::incomplete() const {
     return part->incomplete || damaged != 0 || was_cut_short(*this);
 }
 
+bool PartState::has_all_records() const {
+    return lost_events() == 0 && part->unread_events == 0 && !incomplete();
+}
+
 std::vector<std::string> PartState::warnings() const {
     std::vector<std::string> found = part->warnings;
+    if (part->unread_events != 0) {
+        found.push_back(
+            fmt::format("{} could not be stored{}, so the times are those of only some calls",
+                        plural(part->unread_events, "record"),
+                        part->end_ns ? " before the set ended" : " yet"));
+    }
     if (was_cut_short(*this)) {
         found.emplace_back(
             "the recording is incomplete: its writer was killed or is still running");

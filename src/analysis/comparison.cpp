@@ -41,6 +41,8 @@ struct Summary {
     double resolution_ns = 0;
     bool calls_complete = true;
     bool total_complete = true;
+    bool calls_exact = true;
+    bool times_exact = true;
 };
 
 void find_ambiguous(const Report& report, std::set<std::string>& ambiguous) {
@@ -84,12 +86,11 @@ Estimate scaled(Estimate estimate, double scale) {
 Summary summarise_run(const Sample& sample, bool raw) {
     const ReportRow& row = *sample.row;
     const bool whole = row.calls_exact && !sample.incomplete;
-    // A probe set counts calls whose records were lost, but cannot time them.
-    const std::uint64_t recorded = row.timed + row.abandoned + row.unfinished + row.evicted;
     Summary summary{.calls = Estimate{static_cast<double>(row.calls), 0.0},
                     .calls_complete = whole,
-                    .total_complete = whole && row.lost == 0 &&
-                                      (recorded >= row.calls || !row.untimed_reason.empty())};
+                    .total_complete = whole && row.times_exact,
+                    .calls_exact = row.calls_exact,
+                    .times_exact = row.times_exact};
     if (row.calls == 0) summary.total_ns = summary.typical_total_ns = Estimate{0, 0.0};
     summary.untimed_runs = row.calls != 0 && row.timed == 0 ? 1 : 0;
     const Times* const times = row.times(raw);
@@ -117,6 +118,8 @@ Summary summarise(const Samples& samples, bool raw) {
         all.untimed_runs += run.untimed_runs;
         all.calls_complete &= run.calls_complete;
         all.total_complete &= run.total_complete;
+        all.calls_exact &= run.calls_exact;
+        all.times_exact &= run.times_exact;
     }
     for (const auto figure : {&Summary::calls, &Summary::mean_ns, &Summary::total_ns,
                               &Summary::typical_ns, &Summary::typical_total_ns}) {
@@ -199,6 +202,8 @@ void judge_row(RowChange& row, Summary before, Summary after, Tests& tests, doub
                          {before.total_complete, after.total_complete});
     judge_typical(row.total_ns, before.typical_total_ns, after.typical_total_ns, tests.of_typical,
                   least_total_ns);
+    row.calls.exact = {before.calls_exact, after.calls_exact};
+    row.total_ns.exact = {before.times_exact, after.times_exact};
 }
 
 double size_of(const Change& change) {
@@ -213,7 +218,7 @@ void discount_if_filters_differ(RowChange& row, const std::array<Samples, 2>& si
     }
     for (Change* change : {&row.calls, &row.mean_ns, &row.total_ns}) {
         if (filters.size() == 1 || change->verdict == Verdict::none) continue;
-        *change = {change->before, change->after, std::nullopt, Verdict::incomplete};
+        *change = {change->before, change->after, std::nullopt, Verdict::incomplete, change->exact};
     }
 }
 

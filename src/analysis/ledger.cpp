@@ -126,6 +126,7 @@ void Ledger::add_part(const PartState& state, std::span<const PartRow> rows, con
         std::max(part.end_ns.value_or(state.last_ns), part.origin.start_ns);
     outline_.elapsed_ns = std::max(outline_.elapsed_ns, end_ns - part.origin.start_ns);
     outline_.lost_events += state.lost_events();
+    outline_.unread_events += part.unread_events;
     if (state.lost_events() != 0) {
         outline_.buffer_bytes = std::max(outline_.buffer_bytes, part.buffer_bytes);
     }
@@ -139,7 +140,7 @@ void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, boo
     const model::Part& part = *state.part;
     const std::vector<std::optional<std::uint64_t>> counted = counted_calls(part);
     const std::vector<bool> timed = timed_rows(part.plan);
-    const bool lossy = state.lost_events() != 0;
+    const bool lossy = state.lost_events() != 0 || part.unread_events != 0;
     bool used_short_counter = false;
     for (std::size_t index = 0; index < rows.size(); ++index) {
         const PartRow& row = rows[index];
@@ -158,7 +159,11 @@ void Ledger::add_rows(const PartState& state, std::span<const PartRow> rows, boo
         const bool complete = count_is_known && (whole_rows || missing == 0);
         const bool sees_all = !state.incomplete() && !part.plan.rows[index].is_partial;
         entry.calls_exact &= complete && sees_all;
+        // The loss may have been all among the records of other rows.
+        const bool timed_all = use_counter && count_is_known && row.timed >= *counted[index];
+        entry.saw_every_time &= sees_all && (timed_all || (!lossy && missing == 0));
         if (row.timed + row.lost != 0 || timed[index]) {
+            entry.has_times = true;
             outline_.timing.calls += row.calls + missing;
             outline_.timing.timed += row.timed;
             outline_.timing.calls_exact &= count_is_known && sees_all;
@@ -198,7 +203,7 @@ void Ledger::add_stops(const model::Part& part, std::span<const PartRow> rows) {
             entry.stopped_reason += "; the figures go on from the later probe";
         }
         // In a set the user stopped it. A run was asked for all the calls, and has only some.
-        if (part.origin.set_name.empty()) entry.calls_exact = false;
+        if (part.origin.set_name.empty()) entry.calls_exact = entry.saw_every_time = false;
     }
 }
 

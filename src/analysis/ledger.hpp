@@ -28,10 +28,14 @@ public:
     struct Entry {
         std::uint64_t unrecorded_calls = 0;  // that only the kernel's counters know of
         bool calls_exact = true;
+        bool has_times = false;  // or would have, if no record were missing
+        bool saw_every_time = true;
         std::uint64_t overhead_ns = 0;
         std::optional<std::uint64_t> stopped_after_ns;
         std::string stopped_reason;
         bool restarted = false;
+
+        [[nodiscard]] bool times_exact() const { return saw_every_time || !has_times; }
     };
 
     void add_part(const PartState& state, std::span<const PartRow> rows, const Query& query);

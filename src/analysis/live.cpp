@@ -43,6 +43,7 @@ Result<> LiveMeter::load_part() {
     for (const RowIdentity& row : std::span(state_->identities).subspan(tallies_of_rows_.size())) {
         tallies_of_rows_.push_back(&tallies_[row]);
     }
+    lost_ |= state_->part->unread_events != 0;
     return selector_.use_part(*state_->part);
 }
 

@@ -119,7 +119,14 @@ Result<int> export_calls(ExportFlags& flags, const Invocation& invocation) {
         TRY(exporter->complete());
     } else {
         if (stack_tree.has_stacks()) report.tree = stack_tree.nodes();
-        output::print_folded(file.stream(), report, choose_weight(flags.weight, report));
+        const std::uint64_t deeper_calls =
+            output::print_folded(file.stream(), report, choose_weight(flags.weight, report));
+        if (deeper_calls != 0) {
+            print_warning(error("chains are cut at a depth of {}; the frame [deeper calls] stands "
+                                "for the {} below that",
+                                output::max_folded_depth, plural(deeper_calls, "call"))
+                              .hint("`report --tree` and `--format chrome` keep every level"));
+        }
     }
     return finish(file, report, flags.path, next_step(format, flags.path));
 }

@@ -84,6 +84,7 @@ private:
     std::string& begin_call_event(char phase, const Call& call, Track track, std::uint64_t time_ns);
     void end_with_arguments(const Call& call);
     void write_overlapping(const Call& call, const SliceStacks::Slice& slice);
+    void write_loss(std::string_view what, std::uint64_t time_ns);
     void write_name(std::string_view kind, std::int64_t process, Track track,
                     std::string_view name);
 
@@ -97,6 +98,7 @@ private:
     std::unordered_map<Track, TrackFacts> tracks_;
     std::map<std::pair<std::int64_t, std::uint64_t>, Track> goroutines_;
     std::uint64_t events_ = 0;
+    bool has_all_records_ = true;
 };
 
 Result<> ChromeExporter::begin_part(const analysis::PartState& state) {
@@ -210,9 +212,13 @@ void ChromeExporter::on_call(const Call& call) {
 void ChromeExporter::on_gap(const analysis::Gap& gap) {
     if (!selector_.in_range(gap.end_ns)) return;
     const std::string lost = gap.lost_events == 0 ? "events" : plural(gap.lost_events, "event");
-    std::string& text = begin_event('i', fmt::format(R"("CPU {} lost {}")", gap.cpu, lost));
+    write_loss(fmt::format("CPU {} lost {}", gap.cpu, lost), gap.end_ns);
+}
+
+void ChromeExporter::write_loss(std::string_view what, std::uint64_t time_ns) {
+    std::string& text = begin_event('i', fmt::format(R"("{}")", what));
     append_microseconds(text += R"(,"cat":"lost","s":"g","pid":0,"tid":0,"ts":)",
-                        timeline_.time_ns(gap.end_ns));
+                        timeline_.time_ns(time_ns));
     text += '}';
     out_.wrote();
 }
@@ -229,6 +235,10 @@ void ChromeExporter::write_name(std::string_view kind, std::int64_t process, Tra
 
 // Names come last, since a thread usually takes its own after it has started.
 void ChromeExporter::end_part() {
+    has_all_records_ &= state_->has_all_records();
+    if (state_->has_unmarked_loss()) {
+        write_loss("records are missing", std::max(state_->last_ns, state_->part->origin.start_ns));
+    }
     std::map<std::int64_t, const analysis::Thread*> processes;
     for (const auto& [track, facts] : tracks_) {
         write_name("thread", facts.process, track,
@@ -248,7 +258,7 @@ void ChromeExporter::end_part() {
 }
 
 Result<> ChromeExporter::complete() {
-    out_.text() += "\n]}\n";
+    out_.text() += fmt::format("\n],\"otherData\":{{\"times_exact\":{}}}}}\n", has_all_records_);
     out_.flush();
     return {};
 }

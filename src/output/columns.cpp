@@ -87,6 +87,12 @@ std::string default_fields(const analysis::Report& report, Format format) {
 
 }  // namespace
 
+bool Column::grows_with_calls() const {
+    constexpr auto others =
+        std::to_array<std::string_view>({"max", "running", "blocked", "waiting"});
+    return unit == Unit::summed_time || std::ranges::count(others, name) != 0;
+}
+
 std::uint64_t running_ns(std::uint64_t total_ns, analysis::OffCpu off_cpu) {
     return total_ns - std::min(total_ns, off_cpu.blocked_ns + off_cpu.waiting_ns);
 }

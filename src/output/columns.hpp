@@ -30,6 +30,8 @@ struct Column {
     std::string analysis::ReportRow::*text = nullptr;
     int dispensable = 0;  // on a narrow terminal, unless the user chose it
 
+    // Whether more timed calls could only raise it, so that it is a lower bound without them.
+    [[nodiscard]] bool grows_with_calls() const;
     [[nodiscard]] bool is_time() const { return unit >= Unit::call_time && unit <= Unit::raw_time; }
 };
 

@@ -93,8 +93,11 @@ Table table_of(std::span<const RowChange* const> rows) {
     for (const RowChange* row : rows) {
         std::vector<std::string>& cells = table.rows.emplace_back();
         const auto add = [&cells](const Change& change, std::string (*format)(std::uint64_t)) {
-            cells.insert(cells.end(), {figure_text(change.before, format),
-                                       figure_text(change.after, format), change_text(change)});
+            const auto text = [&](std::optional<double> figure, bool exact) {
+                return (figure && !exact ? ">=" : "") + figure_text(figure, format);
+            };
+            cells.insert(cells.end(), {text(change.before, change.exact[0]),
+                                       text(change.after, change.exact[1]), change_text(change)});
         };
         if (timed) {
             add(row->total_ns, aligned_duration);
@@ -152,6 +155,8 @@ void write_change(JsonOut& json, std::string_view key, const Change& change) {
         std::to_array<std::string_view>({"none", "noise", "changed", "too_few", "incomplete"});
     json.key(key).open('{').member("before", whole(change.before));
     json.member("after", whole(change.after));
+    if (!change.exact[0]) json.member("before_exact", false);
+    if (!change.exact[1]) json.member("after_exact", false);
     write_fraction(json, "percent", change.percent());
     json.member("noise", whole(change.margin));
     if (change.steady) write_fraction(json, "steady", std::round(*change.steady));
@@ -232,6 +237,7 @@ std::string comparison_json(const Comparison& comparison, const ReportStyle& sty
         json.line().open('{').member("name", row.name);
         if (!row.binary.empty()) json.member("binary", row.binary);
         json.member("probed", presence(row));
+        json.member("times_exact", row.total_ns.exact[0] && row.total_ns.exact[1]);
         write_change(json, "calls", row.calls);
         write_change(json, "mean_ns", row.mean_ns);
         write_change(json, "total_ns", row.total_ns);

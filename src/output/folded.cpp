@@ -7,28 +7,42 @@
 
 namespace upc::output {
 
-void print_folded(std::FILE* stream, const analysis::Report& report, Weight weight) {
+std::uint64_t print_folded(std::FILE* stream, const analysis::Report& report, Weight weight) {
+    constexpr std::string_view deeper_frame = "[deeper calls]";
     BufferedStream out(stream);
-    std::string chain;
-    std::vector<std::size_t> ends;  // of each frame in the chain
+    // The format has no comments, so the mark is a frame, which every viewer shows.
+    std::string chain = report.has_all_records() ? "" : "[records are missing];";
+    std::vector<std::size_t> ends = {chain.size()};  // of that, and of each frame with its ';'
+    const auto write_line = [&](std::string_view frame, std::uint64_t amount) {
+        if (amount == 0) return;
+        append_number(out.text().append(chain).append(frame).append(" "), amount);
+        out.text() += '\n';
+        out.wrote();
+    };
+    std::uint64_t deeper_calls = 0;
+    std::uint64_t deeper_amount = 0;
     for (const analysis::TreeNode& node : report.tree) {
-        ends.resize(node.depth);
-        chain.resize(ends.empty() ? 0 : ends.back());
+        const std::uint64_t amount =
+            weight == Weight::calls ? node.calls : node.self.shown_ns(report.query.selection.raw);
+        if (node.depth >= max_folded_depth) {
+            deeper_calls += node.calls;
+            deeper_amount += amount;
+            continue;
+        }
+        write_line(deeper_frame, std::exchange(deeper_amount, 0));
+        ends.resize(node.depth + 1);
+        chain.resize(ends.back());
         // The format cannot escape its separator, which Rust has in names such as `[u8; 4]`.
         std::string frame = printable(node.name);
         std::ranges::replace(frame, ';', ',');
-        chain.append(ends.empty() ? "" : ";").append(frame);
+        write_line(frame, amount);
+        chain.append(frame) += ';';
         ends.push_back(chain.size());
-
-        const std::uint64_t amount =
-            weight == Weight::calls ? node.calls : node.self.shown_ns(report.query.selection.raw);
-        if (amount == 0) continue;
-        append_number(out.text().append(chain).append(" "), amount);
-        out.text() += '\n';
-        out.wrote();
-        if (out.failed()) return;
+        if (out.failed()) return deeper_calls;
     }
+    write_line(deeper_frame, deeper_amount);
     out.flush();
+    return deeper_calls;
 }
 
 }  // namespace upc::output

@@ -10,6 +10,7 @@
 #include "columns.hpp"
 #include "page_assets.hpp"
 #include "report_parts.hpp"
+#include "stacks.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/output/json.hpp"
 
@@ -78,6 +79,7 @@ void write_values(JsonOut& json, const ReportRow& row) {
 // [where, calls, total or null, its resolution], for a recording made with --callers or --stack.
 void write_callers(JsonOut& json, const ReportRow& row, bool raw) {
     if (row.callers.empty()) return;
+    if (!has_exact_calls(row, row.callers)) json.member("someCallers", true);
     json.key("callers").open('[');
     for (const analysis::StackFigures& each : row.callers) {
         json.open('[')
@@ -126,6 +128,7 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report,
     json.member("place", printable(row.location.empty() ? file : row.location + " in " + file));
     json.member("calls", row.calls);
     if (!row.calls_exact) json.member("lowerBound", true);
+    if (!row.times_exact) json.member("someTimes", true);
     if (row.stopped_after_ns) json.member("partial", true);
     if (const analysis::Times* const times = row.times(raw)) {
         for (const char* name : {"timed", "total", "self", "mean", "min", "max", "p50", "p90",
@@ -200,6 +203,7 @@ void write_outline(JsonOut& json, const Report& report) {
                     hosts.size() == 1 ? printable(*hosts.begin()) : plural(hosts.size(), "host"));
         json.member("startedMs", report.origins.front().start_wall_ns / 1'000'000);
     }
+    json.member("allRecords", report.has_all_records());
     json.member("elapsed", report.elapsed_ns).member("ranks", report.ranks);
     json.member("corrected", report.calibrated && !selection.raw);
     json.member("overhead", report.overhead_ns).member("where", printable(selection.where));

@@ -30,12 +30,19 @@ std::string report_csv(const analysis::Report& report, const ReportStyle& style)
         cells.push_back(std::string(column->name) + (column->is_time() ? "_ns" : ""));
     }
     for (const std::string& key : report.query.by) cells.push_back(csv_cell(key));
-    if (style.fields.empty()) cells.emplace_back("calls_exact");
-    // Last, so that it moves no other column.
+    // A number cannot carry a mark, so chosen fields get these columns too where one is needed.
+    const bool marks_calls =
+        style.fields.empty() || (std::ranges::count(chosen, "calls", &Column::name) != 0 &&
+                                 !std::ranges::all_of(report.rows, &ReportRow::calls_exact));
+    const bool marks_times =
+        style.fields.empty() || (std::ranges::any_of(chosen, &Column::is_time) &&
+                                 !std::ranges::all_of(report.rows, &ReportRow::times_exact));
+    if (marks_calls) cells.emplace_back("calls_exact");
     const bool adds_filter =
         style.fields.empty() &&
         std::ranges::any_of(report.rows, [](const ReportRow& row) { return !row.filter.empty(); });
     if (adds_filter) cells.emplace_back("filter");
+    if (marks_times) cells.emplace_back("times_exact");
     std::string out = join(cells, ",") + "\n";
     for (const ReportRow* row : ordered_rows(report, style)) {
         cells.clear();
@@ -50,8 +57,9 @@ std::string report_csv(const analysis::Report& report, const ReportStyle& style)
         for (std::size_t key = 0; key < report.query.by.size(); ++key) {
             cells.push_back(csv_key(*row, key));
         }
-        if (style.fields.empty()) cells.emplace_back(row->calls_exact ? "true" : "false");
+        if (marks_calls) cells.emplace_back(row->calls_exact ? "true" : "false");
         if (adds_filter) cells.push_back(csv_cell(row->filter));
+        if (marks_times) cells.emplace_back(row->times_exact ? "true" : "false");
         out += join(cells, ",") + "\n";
     }
     return out;

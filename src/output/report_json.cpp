@@ -28,10 +28,11 @@ void write_times(JsonOut& json, const ReportRow& row, bool raw) {
 // A key is a member of the row, unless the row has its own use for that name; `by` has them all.
 void write_keys(JsonOut& json, const ReportRow& row, const std::vector<std::string>& names) {
     static constexpr auto taken = std::to_array<std::string_view>(
-        {"name",       "binary",           "kind",           "location", "calls",     "calls_exact",
-         "timed",      "untimed",          "untimed_reason", "notes",    "stopped",   "raw",
-         "corrected",  "below_resolution", "ranks",          "values",   "histogram", "by",
-         "other_keys", "callers",          "stacks"});
+        {"name",        "binary",     "kind",      "location",         "calls",
+         "calls_exact", "timed",      "untimed",   "untimed_reason",   "notes",
+         "stopped",     "raw",        "corrected", "below_resolution", "ranks",
+         "values",      "histogram",  "by",        "other_keys",       "callers",
+         "stacks",      "times_exact"});
     static constexpr auto attributes =
         std::to_array<std::string_view>({"pid", "tid", "comm", "cpu", "rank"});
     const auto write = [&](std::size_t index) {
@@ -91,7 +92,7 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool h
     json.open('{').member("name", row.name).member("binary", row.binary);
     if (!report.query.by.empty()) write_keys(json, row, report.query.by);
     json.member("calls", row.calls).member("calls_exact", row.calls_exact);
-    json.member("timed", row.timed);
+    json.member("timed", row.timed).member("times_exact", row.times_exact);
     write_times(json, row, raw);
     json.member("kind", kind_name(row.kind));
     if (!row.location.empty()) json.member("location", row.location);
@@ -130,9 +131,8 @@ void write_tree(JsonOut& json, const Report& report) {
             return node.timed == 0 ? Column::Figure() : elapsed.shown_ns(raw);
         };
         json.line().open('{').member("name", node.name).member("depth", node.depth);
-        json.member("calls", node.calls)
-            .member("calls_exact", report.has_all_records() && node.calls_exact);
-        json.member("timed", node.timed);
+        json.member("calls", node.calls).member("calls_exact", node.calls_exact);
+        json.member("timed", node.timed).member("times_exact", node.times_exact);
         json.member("total_ns", time(node.total)).member("self_ns", time(node.self));
         if (report.query.off_cpu) {
             const analysis::OffCpu off_cpu = node.off_cpu.value_or(analysis::OffCpu());
@@ -194,6 +194,7 @@ void print_report_json(std::FILE* stream, const Report& report, const ReportStyl
     BufferedStream out(stream);
     JsonOut json(out.text());
     json.open('{').member("schema", schema).member("lost_events", report.lost_events);
+    json.member("unread_events", report.unread_events);
     json.member("incomplete", report.incomplete).member("elapsed_ns", report.elapsed_ns);
     json.member("times", report.calibrated && !report.query.selection.raw ? "corrected" : "raw");
     json.member("overhead_ns", report.calibrated ? report.overhead_ns : Column::Figure());

@@ -156,11 +156,19 @@ std::string loss_warning(const Report& report) {
         rows_exact ? "the calls are still exact" : "calls marked >= are lower bounds");
     const auto [calls, exact, timed] = report.timing;
     if (timed == 0) return text;
-    return text + fmt::format(", and the times are {} {} of {}{} ({}{}%)",
-                              report.query.selection.takes_all() ? "those of" : "chosen from",
-                              format_count(timed), exact ? "" : "at least ", plural(calls, "call"),
-                              exact ? "" : "at most ",
-                              (timed * 100 + (exact ? 0 : calls - 1)) / calls);
+    if (exact && timed >= calls) return text + ", and none of the timed ones was lost";
+    text += fmt::format(", and the times are {} ",
+                        report.query.selection.takes_all() ? "those of" : "chosen from");
+    const std::uint64_t percent = (timed * 100 + (exact ? 0 : calls - 1)) / calls;
+    // Calls that were lost whole are not among `calls`, so the true share may be any.
+    if (percent >= 100)
+        return text + fmt::format("the {} whose records survived", plural(timed, "call"));
+    return text + fmt::format("{} of {}{} ({}{}%)", format_count(timed), exact ? "" : "at least ",
+                              plural(calls, "call"),
+                              !exact         ? "at most "
+                              : percent == 0 ? "under "
+                                             : "",
+                              std::max<std::uint64_t>(percent, 1));
 }
 
 std::string why_no_durations(const Report& report, const ReportStyle& style) {

@@ -24,19 +24,22 @@ constexpr std::size_t max_indented_depth = 40;
 constexpr std::size_t min_title_width = 16;
 
 std::string time_cell(const Column& column, const ReportRow& row, std::uint64_t time_ns, bool raw) {
-    if (raw || !row.corrected || column.unit == Unit::raw_time) return aligned_duration(time_ns);
+    const bool is_lower_bound = !row.times_exact && column.grows_with_calls();
+    if (raw || !row.corrected || column.unit == Unit::raw_time) {
+        return marked_duration(time_ns, 0, is_lower_bound);
+    }
     const std::uint64_t limit_ns = std::max<std::uint64_t>(row.resolution_ns, 1) *
                                    (column.unit == Unit::summed_time ? row.timed : 1);
     // The resolution is that of a mean call, which in a recursion holds many others.
     const bool summed = column.unit == Unit::summed_time;
-    const bool below = time_ns < limit_ns && (!summed || row.below_resolution || time_ns == 0);
-    return below ? "<" + aligned_duration(limit_ns) : aligned_duration(time_ns);
+    const bool has_limit = !summed || row.below_resolution || time_ns == 0;
+    return marked_duration(time_ns, has_limit ? limit_ns : 0, is_lower_bound);
 }
 
 std::string rank_time_cell(const ReportRow& row, std::uint64_t time_ns, const Report& report) {
     const std::uint64_t limit_ns =
         report.query.selection.raw ? 0 : row.resolution_ns * row.timed / row.spread->ranks;
-    return time_ns < limit_ns ? "<" + aligned_duration(limit_ns) : aligned_duration(time_ns);
+    return marked_duration(time_ns, limit_ns, !row.times_exact);
 }
 
 std::string cell(const Column& column, const ReportRow& row, const Report& report) {
@@ -49,7 +52,11 @@ std::string cell(const Column& column, const ReportRow& row, const Report& repor
     if (column.unit == Unit::spread && !row.spread->of_calls) {
         return rank_time_cell(row, *figure, report);
     }
-    return (column.name == "calls" && !row.calls_exact ? ">=" : "") + format_count(*figure);
+    // Calls that only the kernel's counters know of belong to no rank.
+    const bool is_lower_bound = column.unit == Unit::spread
+                                    ? !row.calls_exact || !report.has_all_records()
+                                    : column.name == "calls" && !row.calls_exact;
+    return (is_lower_bound ? ">=" : "") + format_count(*figure);
 }
 
 std::string key_cell(const ReportRow& row, std::size_t index) {
@@ -117,17 +124,16 @@ std::vector<std::string> tree_cells(const analysis::TreeNode& node, const Report
         const bool below =
             !raw && node.resolution_ns != 0 &&
             (node.total.shown_ns(raw) < node.resolution_ns || elapsed.shown_ns(raw) == 0);
-        return below ? "<" + aligned_duration(node.resolution_ns)
-                     : aligned_duration(elapsed.shown_ns(raw));
+        return marked_duration(below ? 0 : elapsed.shown_ns(raw), below ? node.resolution_ns : 0,
+                               !node.times_exact);
     };
-    std::vector<std::string> cells = {
-        time(node.total), time(node.self),
-        (report.has_all_records() && node.calls_exact ? "" : ">=") + format_count(node.calls)};
+    std::vector<std::string> cells = {time(node.total), time(node.self),
+                                      (node.calls_exact ? "" : ">=") + format_count(node.calls)};
     if (report.query.off_cpu) {
         const analysis::OffCpu off_cpu = node.off_cpu.value_or(analysis::OffCpu());
         for (const std::uint64_t time_ns : {running_ns(node.total.shown_ns(raw), off_cpu),
                                             off_cpu.blocked_ns, off_cpu.waiting_ns}) {
-            cells.push_back(node.off_cpu ? aligned_duration(time_ns) : "-");
+            cells.push_back(node.off_cpu ? marked_duration(time_ns, 0, !node.times_exact) : "-");
         }
     }
     std::string indent(2 * std::min<std::size_t>(node.depth, max_indented_depth), ' ');
@@ -266,7 +272,8 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
     for (std::size_t index = 0; index < names.size(); ++index) {
         table.rows[index].back().insert(0, names[index]);
     }
-    return "\nThe slowest calls:\n" +
+    return (report.has_all_records() ? "\nThe slowest calls:\n"
+                                     : "\nThe slowest of the calls whose records survived:\n") +
            with_stacks(table.render(std::nullopt, style.colour), report.slowest, style.columns);
 }
 

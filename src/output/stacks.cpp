@@ -38,6 +38,13 @@ void write_frame(JsonOut& json, const StackFrame& frame) {
     if (frame.follows_gap) json.member("follows_gap", true);
 }
 
+// A probe set counts calls whose records were overwritten, and their callers are not known.
+std::uint64_t calls_without_record(const ReportRow& row, std::span<const StackFigures> entries) {
+    std::uint64_t recorded = 0;
+    for (const StackFigures& entry : entries) recorded += entry.calls;
+    return row.calls - std::min(row.calls, recorded);
+}
+
 void write_figures(JsonOut& json, const StackFigures& figures, bool raw) {
     const auto time = [&](analysis::Elapsed elapsed, std::uint64_t divisor = 1) {
         return figures.timed == 0 ? std::nullopt : std::optional(elapsed.shown_ns(raw) / divisor);
@@ -53,6 +60,7 @@ struct Listing {
     std::span<const StackFigures> entries;
     bool of_stacks = false;
     bool raw = false;
+    bool calls_exact = has_exact_calls(row, entries);
 
     [[nodiscard]] std::vector<std::string> labels(const StackFigures& entry) const {
         if (entry.is_rest) return {"<others, past the limit>"};
@@ -63,14 +71,15 @@ struct Listing {
     }
 
     [[nodiscard]] std::vector<std::string> cells(const StackFigures& entry) const {
-        const std::string calls = (row.calls_exact ? "" : ">=") + format_count(entry.calls);
+        const std::string calls = (calls_exact ? "" : ">=") + format_count(entry.calls);
         if (entry.timed == 0) return {"-", "-", calls};
         const std::uint64_t mean_ns = entry.sum.shown_ns(raw) / entry.timed;
         if (!raw && entry.sum.shown_ns(raw) < entry.resolution_ns) {
-            return {"<" + aligned_duration(entry.resolution_ns),
+            return {marked_duration(0, entry.resolution_ns, !row.times_exact),
                     "<" + aligned_duration(entry.resolution_ns / entry.timed), calls};
         }
-        return {aligned_duration(entry.total.shown_ns(raw)), aligned_duration(mean_ns), calls};
+        return {marked_duration(entry.total.shown_ns(raw), 0, !row.times_exact),
+                aligned_duration(mean_ns), calls};
     }
 
     [[nodiscard]] std::string text(const ReportStyle& style) const {
@@ -92,16 +101,17 @@ struct Listing {
                          plural(entries.size() - shown, of_stacks ? "more stack" : "more caller"));
     }
 
-    // A probe set counts calls whose records were overwritten.
     [[nodiscard]] std::string notes() const {
-        std::uint64_t recorded = 0;
-        for (const StackFigures& entry : entries) recorded += entry.calls;
-        if (recorded >= row.calls) return {};
-        return fmt::format("and {} with no record\n", plural(row.calls - recorded, "call"));
+        const std::uint64_t calls = calls_without_record(row, entries);
+        return calls == 0 ? "" : fmt::format("and {} with no record\n", plural(calls, "call"));
     }
 };
 
 }  // namespace
+
+bool has_exact_calls(const ReportRow& row, std::span<const StackFigures> entries) {
+    return row.calls_exact && calls_without_record(row, entries) == 0;
+}
 
 std::vector<std::string> frame_texts(const Backtrace& stack) {
     std::vector<std::string> texts;
@@ -134,6 +144,7 @@ void write_stack(JsonOut& json, const Backtrace& stack) {
 void write_stack_figures(JsonOut& json, const ReportRow& row, bool raw) {
     const auto write = [&](std::string_view key, const std::vector<StackFigures>& entries) {
         if (entries.empty()) return;
+        const bool calls_exact = has_exact_calls(row, entries);
         json.key(key).open('[');
         for (const StackFigures& entry : entries) {
             const auto& caller = entry.backtrace.caller;
@@ -146,6 +157,7 @@ void write_stack_figures(JsonOut& json, const ReportRow& row, bool raw) {
             }
             if (entry.is_rest) json.member("other_keys", true);
             write_figures(json, entry, raw);
+            json.member("calls_exact", calls_exact).member("times_exact", row.times_exact);
             json.close('}');
         }
         json.close(']');

@@ -11,6 +11,10 @@
 
 namespace upc::output {
 
+// Whether a row's callers, or its stacks, account for all of its calls.
+bool has_exact_calls(const analysis::ReportRow& row,
+                     std::span<const analysis::StackFigures> entries);
+
 // "parse (input.c:12) [inlined]" for each frame, innermost first. They are not escaped.
 std::vector<std::string> frame_texts(const model::Backtrace& stack);
 // Continues a call's line with its caller, or with a further line for each frame.

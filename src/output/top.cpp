@@ -27,13 +27,15 @@ struct Line {
     const Pace& pace;
     const analysis::Times* times;
     bool rate_exact;
+    bool max_exact;
 };
 
 Line line_of(const analysis::LiveFigures& figures, std::size_t index, bool overall) {
     const ReportRow& row = figures.report.rows[index];
     return {row, (overall ? figures.overall : figures.recent)[index],
             row.times(figures.report.query.selection.raw),
-            overall ? row.calls_exact : !figures.lost_recently};
+            overall ? row.calls_exact : !figures.lost_recently,
+            overall ? row.times_exact : !figures.lost_recently};
 }
 
 template <auto Member>
@@ -60,19 +62,19 @@ std::string calls_text(const Line& line, double /*calls*/) {
     return (line.row.calls_exact ? "" : ">=") + format_count(line.row.calls);
 }
 
-std::string time_text(std::uint64_t time_ns, std::uint64_t resolution_ns) {
-    return (time_ns < resolution_ns ? "<" : "") +
-           aligned_duration(std::max(time_ns, resolution_ns));
+std::string call_time_text(const Line& line, double time_ns) {
+    return marked_duration(std::llround(time_ns), line.pace.resolution_ns, false);
 }
 
-std::string call_time_text(const Line& line, double time_ns) {
-    return time_text(std::llround(time_ns), line.pace.resolution_ns);
+std::string max_time_text(const Line& line, double time_ns) {
+    return marked_duration(std::llround(time_ns), line.pace.resolution_ns, !line.max_exact);
 }
 
 std::string summed_time_text(const Line& line, double time_ns) {
     const bool too_short = line.row.below_resolution;
-    return time_text(std::llround(time_ns),
-                     too_short ? line.pace.resolution_ns * line.row.timed : 0);
+    return marked_duration(std::llround(time_ns),
+                           too_short ? line.pace.resolution_ns * line.row.timed : 0,
+                           !line.row.times_exact);
 }
 
 struct TopColumn {
@@ -89,7 +91,7 @@ constexpr auto top_columns = std::to_array<TopColumn>({
     {"rate", 'r', "CALLS/S", 9, 0, paced<&Pace::calls_per_second>, rate_text},
     {"mean", 'm', "MEAN", 8, 0, paced<&Pace::mean_ns>, call_time_text},
     {"p99", 'p', "P99", 8, 1, paced<&Pace::p99_ns>, call_time_text},
-    {"max", 'x', "MAX", 8, 5, paced<&Pace::max_ns>, call_time_text},
+    {"max", 'x', "MAX", 8, 5, paced<&Pace::max_ns>, max_time_text},
     {"calls", 'c', "CALLS", 9, 2, calls, calls_text},
     {"total", 't', "TOTAL", 8, 3, summed<&analysis::Times::total_ns>, summed_time_text},
     {"self", 's', "SELF", 8, 4, summed<&analysis::Times::self_ns>, summed_time_text},

@@ -60,6 +60,7 @@ public:
         timeline_.add(part.origin);
     }
     Result<> begin_part(const analysis::PartState& state) override {
+        state_ = &state;
         part_ = state.part;
         timeline_.use(part_->origin);
         rows_.clear();
@@ -68,6 +69,11 @@ public:
     Result<> update_part() override {
         rows_.resize(part_->plan.rows.size());
         return selector_.use_part(*part_);
+    }
+    void end_part() override {
+        if (!state_->has_unmarked_loss()) return;
+        on_gap({.end_ns = std::max(state_->last_ns, part_->origin.start_ns),
+                .lost_events = part_->unread_events});
     }
     void on_call(const Call& call) override;
     void on_gap(const analysis::Gap& gap) override;
@@ -92,6 +98,7 @@ private:
     Timeline timeline_;
     TraceDatEvents events_;
     Result<> outcome_;
+    const analysis::PartState* state_ = nullptr;
     const model::Part* part_ = nullptr;
     std::vector<RowEvents> rows_;
     std::map<std::int32_t, std::string> thread_names_;

@@ -179,6 +179,8 @@ void members(auto& archive, Part& part) {
     archive("site_hits", part.site_hits);
     archive("site_hits_exact", part.site_hits_exact);
     archive("lost_events", part.lost_events);
+    archive("unread_events", part.unread_events);
+    archive("complete_before_ns", part.complete_before_ns);
     archive("stored_page_bytes", part.stored_page_bytes);
     archive("end_ns", part.end_ns);
     archive("warnings", part.warnings);

@@ -57,6 +57,7 @@ struct Change {
     std::optional<double> after;
     std::optional<double> margin;
     Verdict verdict = Verdict::none;
+    std::array<bool, 2> exact = {true, true};  // before and after; false: a lower bound
     bool rose_at_least = false;  // `incomplete`, but what is missing could only add to the rise
     // Where slow calls make `margin` too wide to tell, and the typical call changed beyond its own
     // noise: how much of the change that accounts for.

@@ -27,7 +27,7 @@ struct LiveFigures {
     std::vector<Pace> recent;  // for each of its rows, over the last interval
     std::vector<Pace> overall;
     std::uint64_t elapsed_ns = 0;
-    bool lost_recently = false;  // so the recent rates are lower bounds
+    bool lost_recently = false;  // so the recent rates and maxima are lower bounds
 };
 
 // The sink behind a live display. It starts afresh with each part, as after a set's `reset`.

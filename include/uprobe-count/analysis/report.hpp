@@ -72,6 +72,7 @@ struct ReportRow {
 
     std::uint64_t calls = 0;
     bool calls_exact = true;  // false: a lower bound
+    bool times_exact = true;  // false: of only some calls, so sums and the maximum are lower bounds
     std::uint64_t timed = 0;
     // Why calls were not timed; see Call::Outcome.
     std::uint64_t abandoned = 0;
@@ -110,7 +111,8 @@ struct TreeNode {
     std::string binary;
     std::uint32_t depth = 0;
     std::uint64_t calls = 0;
-    bool calls_exact = true;  // as its function's are; see also Report::has_all_records
+    bool calls_exact = true;
+    bool times_exact = true;
     std::uint64_t timed = 0;
     Elapsed total;
     Elapsed self;
@@ -146,6 +148,7 @@ struct Report {
     std::uint64_t elapsed_ns = 0;  // of the longest part
     std::uint64_t ranks = 0;       // how many were seen
     std::uint64_t lost_events = 0;
+    std::uint64_t unread_events = 0;  // that a set had to leave in the kernel
     TimedShare timing;
     std::uint64_t unselected = 0;    // calls that Query::selection left out
     std::uint64_t buffer_bytes = 0;  // on each CPU, in the parts that lost events
@@ -155,7 +158,9 @@ struct Report {
     std::vector<std::string> warnings;
 
     // If not, what is counted from records alone, such as the tree, is a lower bound.
-    [[nodiscard]] bool has_all_records() const { return lost_events == 0 && !incomplete; }
+    [[nodiscard]] bool has_all_records() const {
+        return lost_events == 0 && unread_events == 0 && !incomplete;
+    }
 };
 
 }  // namespace upc::analysis

@@ -41,6 +41,10 @@ struct PartState {
     [[nodiscard]] std::uint64_t lost_events() const;
     // Whether records are missing that nothing counted.
     [[nodiscard]] bool incomplete() const;
+    // Whether none is missing, for any reason.
+    [[nodiscard]] bool has_all_records() const;
+    // Whether some are missing, and no Gap has said so.
+    [[nodiscard]] bool has_unmarked_loss() const { return gaps == 0 && !has_all_records(); }
     // What any reader of its calls must be told, apart from lost events.
     [[nodiscard]] std::vector<std::string> warnings() const;
     // What all the records so far cost the program, by the part's calibration.

@@ -92,6 +92,10 @@ struct Part {
     std::optional<bool> site_hits_exact;
     // Records that the kernel overwrote, by its own statistics. The pages mark where.
     std::uint64_t lost_events = 0;
+    // Records that a set had to leave in the kernel, as when its disk was full. While there are
+    // any, some CPUs' pages reach further than others', so readers stop at `complete_before_ns`.
+    std::uint64_t unread_events = 0;
+    std::optional<std::uint64_t> complete_before_ns;
 
     // What the page files held when the manifest was written. Only the reader fills this in.
     std::uint64_t stored_page_bytes = 0;

@@ -29,7 +29,11 @@ std::unique_ptr<Exporter> trace_dat_exporter(std::FILE* stream, analysis::Select
 
 enum class Weight : std::uint8_t { self_time, calls };
 
-// "main;parse;read 1200" for each node of the report's tree, as flame graph tools read it.
-void print_folded(std::FILE* stream, const analysis::Report& report, Weight weight);
+// Each line repeats its whole chain, so a recursion's output grows with the square of its depth.
+constexpr std::uint32_t max_folded_depth = 500;
+
+// "main;parse;read 1200" for each node of the report's tree, as flame graph tools read it. Gives
+// the number of calls that lie deeper than max_folded_depth; those below one chain share a frame.
+std::uint64_t print_folded(std::FILE* stream, const analysis::Report& report, Weight weight);
 
 }  // namespace upc::output

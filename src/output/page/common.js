@@ -32,13 +32,16 @@ function duration(nanoseconds) {
 }
 
 // A time that cannot be told from the probes' own cost shows as that limit.
-const bounded = (time, limit) => time < limit ? `<${duration(limit)}` : duration(time);
+function bounded(time, limit, isLowerBound) {
+  if (isLowerBound) return `≥${duration(time < limit ? 0 : time)}`;
+  return time < limit ? `<${duration(limit)}` : duration(time);
+}
 
 function timeOf(row, key) {
   if (row[key] === undefined) return "–";
   let limit = row.resolution ?? 0;
   if (key === "total" || key === "self") limit = row.mean < limit ? limit * row.timed : 0;
-  return bounded(row[key], limit);
+  return bounded(row[key], limit, row.someTimes && ["total", "self", "max"].includes(key));
 }
 
 const callsOf = (row) => (row.lowerBound ? "≥" : "") + count(row.calls);

@@ -58,7 +58,7 @@ function figureList(row) {
                  ["max", timeOf(row, "max")]);
     if (row.timed !== row.calls) figures.push(["timed", count(row.timed)]);
     for (const key of ["running", "blocked", "waiting"]) {
-      if (row[key] !== undefined) figures.push([key, duration(row[key])]);
+      if (row[key] !== undefined) figures.push([key, bounded(row[key], 0, row.someTimes)]);
     }
   }
   return element("dl", {}, ...figures.map(
@@ -80,18 +80,19 @@ function valueSummary(value) {
   return line;
 }
 
-function slowestList(calls) {
+function slowestList({ slowest: calls = [], someTimes }) {
   if (calls.length === 0) return [];
   const items = calls.map(([nanoseconds, call]) => element(
     "li", {}, element("b", {}, duration(nanoseconds)), element("code", {}, call)));
-  return [element("p", { class: "faint" }, "Its slowest calls"), element("ol", {}, ...items)];
+  const title = someTimes ? "The slowest of its recorded calls" : "Its slowest calls";
+  return [element("p", { class: "faint" }, title), element("ol", {}, ...items)];
 }
 
-function callerList(callers) {
+function callerList({ callers = [], someCallers, someTimes }) {
   if (callers.length === 0) return [];
   const items = callers.map(([place, calls, total, limit]) => element(
-    "li", {}, element("b", {}, total === null ? "" : bounded(total, limit)),
-    element("code", {}, place, element("small", {}, ` ${plural(calls, "call")}`))));
+    "li", {}, element("b", {}, total === null ? "" : bounded(total, limit, someTimes)),
+    element("code", {}, place, element("small", {}, ` ${someCallers ? "≥" : ""}${plural(calls, "call")}`))));
   return [element("p", { class: "faint" }, "Its callers"), element("ul", {}, ...items)];
 }
 
@@ -102,7 +103,7 @@ function showDetail(row) {
   byId("detail").replaceChildren(
     element("h3", {}, row.name), element("small", {}, row.place),
     row.bins ? histogram(row) : "", figureList(row),
-    ...slowestList(row.slowest ?? []), ...callerList(row.callers ?? []),
+    ...slowestList(row), ...callerList(row),
     ...(row.values ?? []).map(valueSummary),
     ...notes.map((note) => element("p", { class: "faint" }, note)));
 }

@@ -136,10 +136,13 @@ class FlameGraph {
   describe(pointed) {
     const node = pointed ?? this.focus;
     const facts = [`${(100 * node.weight / (this.nodes[0].weight || 1)).toFixed(1)}%`];
-    if (!node.parent) facts.push(this.byTime ? duration(node.weight) : plural(node.weight, "call"));
-    const partial = report.rows.some((row) => row.lowerBound && row.name === node.name);
-    if (node.parent) facts.push((partial ? "≥" : "") + plural(node.calls, "call"));
-    if (node.total >= 0) facts.push(`total ${duration(node.total)}`, `self ${duration(node.self)}`);
+    const isPartial = !report.allRecords ||
+      report.rows.some((row) => row.lowerBound && (!node.parent || row.name === node.name));
+    const time = (nanoseconds) => bounded(nanoseconds, 0, isPartial);
+    const calls = (number) => (isPartial ? "≥" : "") + plural(number, "call");
+    if (!node.parent) facts.push(this.byTime ? time(node.weight) : calls(node.weight));
+    if (node.parent) facts.push(calls(node.calls));
+    if (node.total >= 0) facts.push(`total ${time(node.total)}`, `self ${time(node.self)}`);
     byId("flame-status").textContent = `${facts.join(" · ")} · ${node.name}`;
   }
 }

@@ -42,7 +42,9 @@ function rangeBar({ min, mean, max }) {
 function rankRow(row) {
   const { name, spread } = row;
   const limit = spread.ofCalls ? 0 : (row.resolution ?? 0) * row.timed / spread.ranks;
-  const amount = (number) => spread.ofCalls ? plural(number, "call") : bounded(number, limit);
+  const callsMark = row.lowerBound || !report.allRecords ? "≥" : "";
+  const amount = (number) =>
+    spread.ofCalls ? callsMark + plural(number, "call") : bounded(number, limit, row.someTimes);
   const isKnown = spread.mean > 0 && spread.mean >= limit;
   const some = spread.ranks < report.ranks ?
     element("small", {}, ` probed in ${count(spread.ranks)} of ${count(report.ranks)}`) : "";

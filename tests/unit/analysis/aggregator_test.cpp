@@ -109,6 +109,18 @@ TEST_F(Figures, TheKernelsCountersKeepCallsExactWhereEachHitIsACall) {
     EXPECT_EQ(std::tuple(split.calls, split.calls_exact), std::tuple(1, false));
 }
 
+TEST_F(Figures, TimesAreExactAfterALossOnlyWhereEveryCountedCallWasTimed) {
+    site({action(ActionKind::hit, row("only_counted"))});
+    part.site_hits = {50, 50, 1, 1, 9};
+    lose(0, 107);
+    call(f, 0, 1);
+    call(g, 2, 3);
+    const Report figures = report();
+    EXPECT_FALSE(figures.rows[0].times_exact);
+    EXPECT_TRUE(figures.rows[1].times_exact);
+    EXPECT_TRUE(figures.rows[2].times_exact);
+}
+
 TEST_F(Figures, CountersThatMayHaveRacedGiveLowerBounds) {
     part.site_hits = {50, 50, 0, 0};
     lose(0, 98);

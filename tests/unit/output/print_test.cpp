@@ -159,6 +159,13 @@ TEST_F(Printing, ALossSaysHowMuchOfTheTimingSurvived) {
     EXPECT_THAT(trace(), HasSubstr("CPU 0 lost 7 events"));
 }
 
+TEST_F(Printing, AShareThatCannotBeKnownIsNotGiven) {
+    pages.clear();
+    lose(0, 7);
+    call(parse, 3'000'000, 3'000'001);
+    EXPECT_THAT(table(), HasSubstr("the times are those of the 1 call whose records survived"));
+}
+
 TEST_F(Printing, TheShareThatSurvivedIsTheSameForAnyQuestion) {
     site({action(ActionKind::hit, row("only_counted"))});
     part.site_hits = {499, 499, 1, 1, 70};
@@ -173,7 +180,7 @@ TEST_F(Printing, TheShareThatSurvivedIsTheSameForAnyQuestion) {
 TEST_F(Printing, AStoppedRowIsALowerBoundInTheTree) {
     part.stopped = {{.row = parse.row, .time_ns = start_ns + 30'000, .reason = "too hot"}};
     EXPECT_THAT(table({}, {.tree = true}),
-                HasSubstr("  1  serve\n7.50 us  7.50 us    >=4    parse"));
+                HasSubstr("  1  serve\n>=7.50 us  >=7.50 us    >=4    parse"));
     EXPECT_EQ(output::stop_warnings(report()).at(0).message,
               "parse: partial: stopped after 30.0 us (too hot)");
 }
