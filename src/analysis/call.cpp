@@ -62,7 +62,11 @@ std::uint64_t PartState::lost_events() const {
 }
 
 bool PartState::incomplete() const {
-    return part->incomplete || damaged != 0 || was_cut_short(*this);
+    return part->incomplete || damaged != 0 || lacks_types || was_cut_short(*this);
+}
+
+std::uint64_t PartState::usable_until_ns() const {
+    return part->unread_events == 0 ? UINT64_MAX : part->complete_before_ns.value_or(UINT64_MAX);
 }
 
 bool PartState::has_all_records() const {
@@ -81,9 +85,15 @@ std::vector<std::string> PartState::warnings() const {
         found.emplace_back(
             "the recording is incomplete: its writer was killed or is still running");
     }
+    if (lacks_types) {
+        found.emplace_back(
+            "the recording is incomplete: a file of types (types-N.btf) is missing or damaged, so "
+            "values cannot be read or used to choose calls; copy it again");
+    }
     if (damaged != 0) {
         found.push_back(
-            fmt::format("the recording is damaged: {} of its pages or records could not be read",
+            fmt::format("the recording is damaged: {} of its pages or records are unreadable, "
+                        "repeated or out of order",
                         format_count(damaged)));
     }
     return found;

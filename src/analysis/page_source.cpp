@@ -12,15 +12,12 @@ constexpr std::size_t all_cpus_bytes = 8U << 20U;
 }  // namespace
 
 PageSource::PageSource(std::vector<recording::PageFile> files,
-                       std::map<std::uint32_t, std::uint64_t>& offsets,
-                       recording::PageDecoder decoder, std::uint32_t page_bytes,
-                       std::uint64_t until_ns)
-    : decoder_(std::move(decoder)), until_ns_(until_ns) {
+                       std::map<std::uint32_t, Position>& positions, recording::PageDecoder decoder,
+                       std::uint32_t page_bytes, std::uint64_t until_ns)
+    : decoder_(std::move(decoder)), page_bytes_(page_bytes), until_ns_(until_ns) {
     for (recording::PageFile& file : files) {
-        std::uint64_t& offset = offsets[file.cpu];
-        if (offset >= file.size_bytes) continue;
-        const std::uint64_t begin = std::exchange(offset, file.size_bytes);
-        cursors_.push_back({std::move(file), begin});
+        Position& position = positions[file.cpu];
+        if (position.offset < file.size_bytes) cursors_.push_back({std::move(file), &position});
     }
     const std::size_t share = std::min(max_batch_bytes, all_cpus_bytes / (cursors_.size() + 1));
     batch_bytes_ = std::max<std::size_t>(share / page_bytes, 1) * page_bytes;
@@ -28,7 +25,7 @@ PageSource::PageSource(std::vector<recording::PageFile> files,
 
 std::uint64_t PageSource::unread_bytes() const {
     std::uint64_t sum = 0;
-    for (const Cursor& cursor : cursors_) sum += cursor.file.size_bytes - cursor.offset;
+    for (const Cursor& cursor : cursors_) sum += cursor.file.size_bytes - cursor.position->offset;
     return sum;
 }
 
@@ -37,14 +34,23 @@ Result<> PageSource::read_batch(Sequencer& sequencer) {
     std::unique_ptr<recording::PageBatch> batch = sequencer.spare_batch();
     batch->cpu = cursor->file.cpu;
     batch->pages.resize(batch_bytes_);
-    TRY(cursor->file.read(cursor->offset, batch->pages));
-    decoder_.split(*batch);
-    cursor->offset += batch_bytes_;
+    Position& position = *cursor->position;
+    const std::uint64_t left_bytes = cursor->file.size_bytes - position.offset;
+    TRY(cursor->file.read(position.offset, batch->pages));
+    decoder_.split(*batch, &position.last_ns);
+    if (batch->pages.size() >= std::min<std::uint64_t>(left_bytes, batch_bytes_)) {
+        position.offset += batch->pages.size();
+    } else {
+        // The file has been cut since it was opened.
+        batch->damaged_pages += left_bytes / page_bytes_ - batch->pages.size() / page_bytes_;
+        batch->records.push_back({});
+        position.offset += left_bytes;
+    }
     for (auto record = batch->records.rbegin(); record != batch->records.rend(); ++record) {
         cursor->reached_ns = std::max(cursor->reached_ns, record->time_ns);
         if (!record->is_gap()) break;
     }
-    if (cursor->offset >= cursor->file.size_bytes) cursors_.erase(cursor);
+    if (position.offset >= cursor->file.size_bytes) cursors_.erase(cursor);
     sequencer.add(std::move(batch));
     return {};
 }

@@ -14,11 +14,16 @@ namespace upc::analysis {
 // the merger never holds much.
 class PageSource {
 public:
-    // `offsets`, by CPU, says where to begin, and is moved to the files' ends. Records after
+    // How far one CPU's file has been read.
+    struct Position {
+        std::uint64_t offset = 0;
+        std::uint64_t last_ns = 0;
+    };
+
+    // `positions`, by CPU, says where to begin, and moves as pages are read. Records after
     // `until_ns` stay in the sequencer.
-    PageSource(std::vector<recording::PageFile> files,
-               std::map<std::uint32_t, std::uint64_t>& offsets, recording::PageDecoder decoder,
-               std::uint32_t page_bytes, std::uint64_t until_ns);
+    PageSource(std::vector<recording::PageFile> files, std::map<std::uint32_t, Position>& positions,
+               recording::PageDecoder decoder, std::uint32_t page_bytes, std::uint64_t until_ns);
 
     [[nodiscard]] std::uint64_t unread_bytes() const;
     // Says whether another stretch follows.
@@ -27,7 +32,7 @@ public:
 private:
     struct Cursor {
         recording::PageFile file;
-        std::uint64_t offset = 0;
+        Position* position = nullptr;
         std::uint64_t reached_ns = 0;
     };
 
@@ -35,6 +40,7 @@ private:
 
     std::vector<Cursor> cursors_;  // those with pages left
     recording::PageDecoder decoder_;
+    std::uint32_t page_bytes_;
     std::size_t batch_bytes_ = 0;
     std::uint64_t until_ns_;
     bool needs_pages_ = true;

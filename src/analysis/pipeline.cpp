@@ -101,6 +101,7 @@ Result<> Pipeline::Contents::load_part() {
     state.sites.resize(part.plan.sites.size());
     identify_new_rows(part, state.identities);
     reader.update();
+    state.lacks_types = state.recorded && !reader.has_all_types();
     walker = model::records_callers(part.plan) ? StackWalker::among(sinks) : nullptr;
     pairer.use_walker(walker);
     return table.update(part);
@@ -178,7 +179,7 @@ void Pipeline::Contents::take(const Stretch& stretch) {
 
 void Pipeline::Contents::take_until(std::uint64_t until_ns) {
     do {
-        sequencer.fill(released, until_ns);
+        sequencer.fill(released, std::min(until_ns, state.usable_until_ns()));
         take(released);
     } while (!released.complete_until_ns);
 }

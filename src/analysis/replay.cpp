@@ -38,13 +38,11 @@ Result<std::vector<std::string>> parts_of(std::span<const std::string> folders) 
 }  // namespace
 
 struct PartReplay::Contents {
-    Result<> open_files() {
-        TRY_ASSIGN(const recording::Facts facts, recording::read_facts(folder, facts_offset));
+    void add(const recording::Facts& facts, std::vector<recording::PageFile> pages) {
         facts_offset = facts.end_offset;
         pipeline->add_tasks(facts.tasks);
         pipeline->add_mappings(facts.mappings);
-        TRY_ASSIGN(files, recording::open_pages(folder, part.page_bytes));
-        return {};
+        files = std::move(pages);
     }
 
     std::string folder;
@@ -53,7 +51,7 @@ struct PartReplay::Contents {
     std::unique_ptr<Pipeline> pipeline;
     std::uint64_t facts_offset = 0;
     std::vector<recording::PageFile> files;
-    std::map<std::uint32_t, std::uint64_t> offsets;
+    std::map<std::uint32_t, PageSource::Position> positions;
 };
 
 PartReplay::PartReplay() : contents_(std::make_unique<Contents>()) {}
@@ -62,14 +60,22 @@ PartReplay::~PartReplay() = default;
 
 Result<std::unique_ptr<PartReplay>> PartReplay::open(const std::string& part_folder,
                                                      const std::vector<CallSink*>& sinks) {
+    TRY_ASSIGN(model::Part part, recording::read_part(part_folder));
+    TRY_ASSIGN(recording::Snapshot snapshot,
+               recording::take_snapshot(part_folder, std::move(part)));
+    return open(std::move(snapshot), sinks);
+}
+
+Result<std::unique_ptr<PartReplay>> PartReplay::open(recording::Snapshot snapshot,
+                                                     const std::vector<CallSink*>& sinks) {
     std::unique_ptr<PartReplay> replay(new PartReplay());
     Contents& own = *replay->contents_;
-    own.folder = part_folder;
+    own.folder = snapshot.folder;
     own.sinks = sinks;
-    TRY_ASSIGN(own.part, recording::read_part(part_folder));
-    if (StackWalker* const walker = StackWalker::among(sinks)) walker->use_folder(part_folder);
+    own.part = std::move(snapshot.part);
+    if (StackWalker* const walker = StackWalker::among(sinks)) walker->use_folder(own.folder);
     TRY_ASSIGN(own.pipeline, Pipeline::create(own.part, sinks, true));
-    TRY(own.open_files());
+    own.add(snapshot.facts, std::move(snapshot.pages));
     return replay;
 }
 
@@ -77,35 +83,46 @@ Result<> PartReplay::read(std::uint64_t until_ns) {
     Contents& own = *contents_;
     TRY_ASSIGN(auto decoder,
                recording::PageDecoder::create(own.part.header_page, own.part.page_bytes));
-    PageSource source(std::exchange(own.files, {}), own.offsets, std::move(decoder),
-                      own.part.page_bytes, until_ns);
     Pipeline& pipeline = *own.pipeline;
+    const std::uint64_t usable_ns = std::min(until_ns, pipeline.state().usable_until_ns());
+    PageSource source(std::exchange(own.files, {}), own.positions, std::move(decoder),
+                      own.part.page_bytes, usable_ns);
     const auto fill = [&](Stretch& stretch) { return source.fill(pipeline.sequencer(), stretch); };
     const auto take = [&](const Stretch& stretch) {
         pipeline.take(stretch);
         return !all_finished(own.sinks);
     };
-    return pass_stretches(fill, take, source.unread_bytes() >= read_ahead_bytes);
+    TRY(pass_stretches(fill, take, source.unread_bytes() >= read_ahead_bytes));
+    // A live display goes on, even while no more records can be used.
+    if (usable_ns < until_ns && until_ns != UINT64_MAX) pipeline.release(until_ns);
+    return {};
 }
 
 void PartReplay::skip() {
     for (const recording::PageFile& file : contents_->files) {
-        contents_->offsets[file.cpu] = file.size_bytes;
+        contents_->positions[file.cpu].offset = file.size_bytes;
     }
 }
 
-Result<bool> PartReplay::refresh() {
-    Contents& own = *contents_;
+Result<> PartReplay::refresh() {
+    const Contents& own = *contents_;
     TRY_ASSIGN(model::Part part, recording::read_part(own.folder));
-    if (part.origin.start_ns != own.part.origin.start_ns ||
-        part.plan.sites.size() < own.part.plan.sites.size() ||
-        part.plan.rows.size() < own.part.plan.rows.size()) {
-        return false;
+    TRY_ASSIGN(recording::Snapshot later,
+               recording::take_snapshot(own.folder, std::move(part), own.facts_offset));
+    return refresh(std::move(later));
+}
+
+Result<> PartReplay::refresh(recording::Snapshot later) {
+    Contents& own = *contents_;
+    if (later.part.origin.start_ns != own.part.origin.start_ns ||
+        later.part.plan.sites.size() < own.part.plan.sites.size() ||
+        later.part.plan.rows.size() < own.part.plan.rows.size()) {
+        return error("{} was replaced while it was being read", own.folder);
     }
-    own.part = std::move(part);
+    own.part = std::move(later.part);
     TRY(own.pipeline->update());
-    TRY(own.open_files());
-    return true;
+    own.add(later.facts, std::move(later.pages));
+    return {};
 }
 
 void PartReplay::finish() {

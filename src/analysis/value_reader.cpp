@@ -48,6 +48,18 @@ const Result<std::unique_ptr<types::Decoder>>& ValueReader::decoder(std::uint32_
     return *made;
 }
 
+bool ValueReader::has_all_types() const {
+    const auto needs_types = [](const model::Action& action) {
+        return std::ranges::any_of(action.values, [](const model::ActionValue& value) {
+            return value.recipe.type_id != 0;
+        });
+    };
+    return std::ranges::all_of(part_.plan.sites, [&](const model::Site& site) {
+        return std::ranges::none_of(site.actions, needs_types) ||
+               (!part_.plan.binaries[site.binary].btf.empty() && decoder(site.binary));
+    });
+}
+
 model::Shape ValueReader::shape_of(const model::Site& site, const model::Recipe& recipe) const {
     const auto& types = decoder(site.binary);
     return types ? (*types)->shape_of(recipe) : model::Shape();

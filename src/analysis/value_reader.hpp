@@ -19,6 +19,8 @@ public:
     // After the plan has grown.
     void update();
 
+    // Whether each binary that has values has types to decode them with.
+    [[nodiscard]] bool has_all_types() const;
     [[nodiscard]] std::size_t key_count(model::RowIndex row) const { return sources_[row].size(); }
     [[nodiscard]] std::optional<model::Value> read(const Call& call, std::size_t key) const;
     [[nodiscard]] bool read_at_exit(model::RowIndex row, std::size_t key) const {

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "uprobe-count/analysis/replay.hpp"
-#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/base/text.hpp"
 #include "uprobe-count/cli/condition_advice.hpp"
 #include "uprobe-count/cli/terminal.hpp"
+#include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/set.hpp"
-#include "uprobe-count/recording/reader.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 
 namespace upc::cli {
@@ -48,6 +48,12 @@ Result<> CallSource::take_operands(const Invocation& invocation) {
     return error("give either a recording or --set, not both").usage();
 }
 
+std::string CallSource::report_command() const {
+    std::string command = "uprobe-count report";
+    for (const std::string& recording : recordings) command += " " + shell_quote(recording);
+    return set.empty() ? command : command + " --set " + shell_quote(set);
+}
+
 Result<> CallSource::read(const std::vector<analysis::CallSink*>& sinks) const {
     if (!recordings.empty()) return analysis::replay(recordings, StandingSinks(where).after(sinks));
     return follow(sinks, [] { return false; });
@@ -61,26 +67,23 @@ Result<> CallSource::follow(const std::vector<analysis::CallSink*>& sinks,
             .usage();
     }
     TRY_ASSIGN(const std::string name, control::choose_set_name(set));
+    control::SetReader reader({name, print_warning});
     StandingSinks standing(where);
     std::unique_ptr<analysis::PartReplay> replay;
     std::set<std::string> warned;
     do {
-        const std::uint64_t complete_until_ns = monotonic_ns() - stamp_margin_ns;
-        TRY_ASSIGN(control::Collected collected, control::collect_set(name));
+        const std::uint64_t complete_until_ns = control::kernel_now_ns() - stamp_margin_ns;
+        TRY_ASSIGN(control::Collected collected, reader.collect());
         for (const Diagnostic& warning : collected.warnings) {
             if (warned.insert(warning.message).second) print_warning(warning);
         }
-        if (replay) {
-            TRY_ASSIGN(const bool same_part, replay->refresh());
-            if (!same_part) std::exchange(replay, nullptr)->finish();
+        if (collected.starts_afresh) {
+            if (replay) replay->finish();
+            TRY_ASSIGN(replay, analysis::PartReplay::open(std::move(collected.snapshot),
+                                                          standing.after(sinks)));
+        } else {
+            TRY(replay->refresh(std::move(collected.snapshot)));
         }
-        if (!replay) {
-            TRY_ASSIGN(const auto parts, recording::list_parts(collected.folder));
-            if (parts.empty()) return {};
-            TRY_ASSIGN(replay, analysis::PartReplay::open(parts.front(), standing.after(sinks)));
-        }
-        // Output may wait on a pager for ever, and other commands must not wait with it.
-        collected.lock.close();
         TRY(replay->read(complete_until_ns));
     } while (!std::ranges::all_of(sinks, &analysis::CallSink::finished) && wait());
     replay->finish();

@@ -142,7 +142,7 @@ Result<std::vector<output::Excess>> find_excesses(const Comparison& comparison,
     if (judged_any) return excesses;
     return error("--fail-above has nothing to judge")
         .note("no function has whole figures on both sides, and calls on the second")
-        .hint("record both with the same probes; `uprobe-count report` shows what each has");
+        .hint("record both with the same probes; a report of each shows what it has");
 }
 
 Diagnostic gate_failure(std::span<const output::Excess> excesses, double limit_percent) {

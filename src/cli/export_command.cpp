@@ -67,8 +67,8 @@ output::Weight choose_weight(const std::string& asked, const analysis::Report& r
     return output::Weight::self_time;
 }
 
-Result<int> finish(OutputFile& file, const analysis::Report& report, const std::string& path,
-                   std::string_view next_step) {
+Result<int> finish(OutputFile& file, const CallSource& source, const analysis::Report& report,
+                   const std::string& path, std::string_view next_step) {
     TRY(file.commit());
     if (std::ferror(file.stream()) != 0) return 0;
     print_warnings(output::report_warnings(report));
@@ -77,8 +77,8 @@ Result<int> finish(OutputFile& file, const analysis::Report& report, const std::
         print_warning(error("the export holds only the calls whose records survived"));
     }
     if (std::ranges::all_of(report.rows, [](const auto& row) { return row.calls == 0; })) {
-        print_warning(
-            error("there are no calls in it").hint("`uprobe-count report` says the likely reason"));
+        print_warning(error("there are no calls in it")
+                          .hint("for the likely reason: " + source.report_command()));
     } else if (!file.is_standard_output()) {
         print(stderr, fmt::format("Wrote {}. {}\n", printable(path), printable(next_step)));
     }
@@ -128,7 +128,7 @@ Result<int> export_calls(ExportFlags& flags, const Invocation& invocation) {
                               .hint("`report --tree` and `--format chrome` keep every level"));
         }
     }
-    return finish(file, report, flags.path, next_step(format, flags.path));
+    return finish(file, flags.source, report, flags.path, next_step(format, flags.path));
 }
 
 }  // namespace
@@ -146,7 +146,7 @@ Result<int> report_as_html(const CallSource& source, ReportRequest request,
     TRY(source.read({&aggregator, &slowest}));
     const analysis::Report report = aggregator.report();
     output::print_html(file.stream(), report, slowest, request.style);
-    return finish(file, report, path, "Open it in a browser.");
+    return finish(file, source, report, path, "Open it in a browser.");
 }
 
 Command export_command() {

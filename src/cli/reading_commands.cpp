@@ -55,7 +55,7 @@ public:
     // Only while a part is being read.
     [[nodiscard]] bool has_ended() const { return state_->part->end_ns.has_value(); }
 
-    void print() const {
+    void print(const CallSource& source) const {
         for (const std::string& warning : warnings_) print_warning({.message = warning});
         print_warnings(output::stop_warnings(stops_.report()));
         if (lost_events_ != 0) {
@@ -64,7 +64,7 @@ public:
                               .hint("probe less, or use a bigger --buffer-size"));
         } else if (calls_ == 0) {
             print_warning(error("no calls were recorded")
-                              .hint("`uprobe-count report` says the likely reason"));
+                              .hint("for the likely reason: " + source.report_command()));
         } else if (!any_selected_) {
             print_warning(error("none of the {} fits {}", plural(calls_, "recorded call"),
                                 output::describe(selection_, elapsed_ns_)));
@@ -126,7 +126,7 @@ Result<int> trace(ReadingFlags& flags, const Invocation& invocation) {
     };
     TRY(flags.follow ? flags.source.follow(sinks, wait) : flags.source.read(sinks));
     if (set_ended) print(stderr, "The probe set has ended.\n");
-    if (!printer->finished()) warnings.print();
+    if (!printer->finished()) warnings.print(flags.source);
     return 0;
 }
 

@@ -69,7 +69,8 @@ Result<int> add(const AddFlags& flags, const Invocation& invocation) {
     }
     const std::vector<model::Skipped> skipped = outcome.plan.skipped;
     TRY_ASSIGN(const control::SetView view,
-               control::add_to_set(name, std::move(outcome.plan), {buffer_bytes, flags.off_cpu}));
+               control::add_to_set({name, print_warning}, std::move(outcome.plan),
+                                   {buffer_bytes, flags.off_cpu}));
     return flags.show(
         name, view,
         fmt::format("Added {} to the set '{}'.\n{}{}\nRun the program, then:  {}\n"
@@ -82,7 +83,7 @@ Result<int> add(const AddFlags& flags, const Invocation& invocation) {
 
 Result<int> list(const SetFlags& flags) {
     TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
-    TRY_ASSIGN(const control::SetView view, control::inspect_set(name));
+    TRY_ASSIGN(const control::SetView view, control::inspect_set({name, print_warning}));
     const std::string text = view.rows.empty()
                                  ? fmt::format("The set '{}' has no probes. To add some: {}\n",
                                                name, flags.command("add BINARY FUNCTION"))
@@ -100,7 +101,8 @@ Result<int> del(const DelFlags& flags, const Invocation& invocation) {
     std::vector<std::string> patterns;
     for (const Operand& operand : invocation.operands) patterns.push_back(operand.text);
     TRY_ASSIGN(const control::SetView view,
-               flags.all ? control::end_set(name) : control::delete_from_set(name, patterns));
+               flags.all ? control::end_set({name, print_warning})
+                         : control::delete_from_set({name, print_warning}, patterns));
     std::string text =
         fmt::format("Deleted {} from the set '{}'.\n", plural(view.rows.size(), "probe"), name);
     if (!flags.all) text += list_rows(view.part.plan, view.rows, few_rows);
@@ -110,7 +112,7 @@ Result<int> del(const DelFlags& flags, const Invocation& invocation) {
 
 Result<int> reset(const SetFlags& flags) {
     TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
-    TRY_ASSIGN(const control::SetView view, control::reset_set(name));
+    TRY_ASSIGN(const control::SetView view, control::reset_set({name, print_warning}));
     return flags.show(name, view, fmt::format("The figures of the set '{}' are at zero.\n", name));
 }
 

@@ -1,6 +1,10 @@
 // Changing a probe set. Reading it is in set_collection.cpp.
 #include "open_set.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "uprobe-count/base/text.hpp"
@@ -25,27 +29,69 @@ bool counts_for_stopped_rows(const model::Part& part) {
     });
 }
 
+std::string token_path(const SetStore& store) {
+    return store.folder() + "/reader";
+}
+
+bool is_linked(const Descriptor& file) {
+    struct stat status = {};
+    return ::fstat(file.get(), &status) == 0 && status.st_nlink != 0;
+}
+
 }  // namespace
 
-Result<std::unique_ptr<OpenSet>> OpenSet::open(const std::string& name, bool make) {
+std::string command_on_set(std::string_view words, const std::string& name) {
+    return fmt::format("uprobe-count {} --set {}", words, name);
+}
+
+Result<std::unique_ptr<OpenSet>> OpenSet::open(const std::string& name, bool make,
+                                               const SetLock::OnWait& on_wait) {
     TRY_ASSIGN(std::optional<SetStore> store, SetStore::open(name, make));
     if (!store) return std::unique_ptr<OpenSet>();
     auto set = std::make_unique<OpenSet>(name, *std::move(store));
+    TRY_ASSIGN(set->lock_, SetLock::acquire(set->store_.folder(), on_wait));
+    ::unlink(token_path(set->store_).c_str());
     TRY(set->load());
     return set;
 }
 
+void OpenSet::unlock() {
+    // Without a token, as on a full disk, the set is just loaded again.
+    if (!token_) {
+        Result<Descriptor> made = open_file(token_path(store_), O_RDONLY | O_CREAT | O_EXCL);
+        if (made) token_ = *std::move(made);
+    }
+    lock_.reset();
+}
+
+Result<bool> OpenSet::lock_again(const SetLock::OnWait& on_wait) {
+    if (!is_linked(token_)) return false;
+    TRY_ASSIGN(lock_, SetLock::acquire(store_.folder(), on_wait));
+    if (!is_linked(token_)) lock_.reset();
+    return lock_ != nullptr;
+}
+
 Result<> OpenSet::load() {
-    TRY_ASSIGN(ledger_, store_.load_ledger());
     if (store_.has_recording()) {
         auto reopened = recording::Writer::reopen(store_.recording_folder(), part_);
         if (reopened) {
             writer_ = *std::move(reopened);
         } else {
-            readability_ = reopened.take_error().hint(
-                "to start afresh: uprobe-count del --all --set " + name_ + ", and add again");
+            readability_ = reopened.take_error().hint(how_to_start_afresh());
         }
     }
+    TRY(load_ledger());
+    if (!ledger_ && writer_ && !part_.end_ns) {
+        mark_incomplete(
+            "the set's last figures could not be stored when it ended, so calls may be missing");
+        part_.end_ns = part_.complete_before_ns.value_or(part_.origin.start_ns);
+        (void)save();  // if not, the next command finds the same
+    }
+    return {};
+}
+
+Result<> OpenSet::load_ledger() {
+    TRY_ASSIGN(ledger_, store_.load_ledger());
     if (!ledger_) return {};
     TRY_ASSIGN(tracefs_, tracefs::Tracefs::open());
     if (std::optional<Lease> found = Lease::find(*tracefs_, ledger_->owner)) {
@@ -62,6 +108,15 @@ Result<> OpenSet::load() {
     return {};
 }
 
+Result<> OpenSet::save() {
+    return store_.write([this] { return writer_->save(part_); });
+}
+
+void OpenSet::mark_incomplete(std::string warning) {
+    part_.incomplete = true;
+    warn_readers(part_, std::move(warning));
+}
+
 SetView OpenSet::view(std::vector<model::RowIndex> rows) const {
     return {.part = part_, .active = is_active(), .rows = std::move(rows), .warnings = warnings_};
 }
@@ -76,8 +131,9 @@ Result<> OpenSet::begin(model::Plan plan, std::optional<std::uint64_t> buffer_by
         return installed;
     }
     lease_->keep();
+    (void)store_.reserve(full_reserve_bytes());  // reading the set says if it is short
     TRY(inspect());
-    return writer_->save(part_);
+    return save();
 }
 
 Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> buffer_bytes) {
@@ -91,6 +147,7 @@ Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> b
     // the kernel notes the process and the name of each thread that makes a record.
     for (const char* option : {"record-tgid", "record-cmd"}) (void)instance.set_option(option);
     part_.origin.set_name = name_;
+    part_.complete_before_ns = part_.origin.start_ns;
     part_.plan = std::move(plan);
     TRY_ASSIGN(Installation probes,
                Installation::define(*lease_, part_, sites_from(part_.plan, 0)));
@@ -107,13 +164,13 @@ Result<> OpenSet::join(model::Plan plan) {
     if (installed) installed = install_more(before.plan.sites.size());
     if (!installed) {
         part_ = before;
-        (void)writer_->save(part_);
+        (void)save();
         (void)remove_strays();
         return installed;
     }
     TRY(inspect());
     TRY(update_counts());
-    return writer_->save(part_);
+    return save();
 }
 
 // Deleting an event empties each buffer that it was ever enabled in. So the new events prove
@@ -123,14 +180,14 @@ Result<> OpenSet::install_more(std::size_t first_site) {
     TRY_ASSIGN(Installation probes,
                Installation::define(*lease_, part_, sites_from(part_.plan, first_site)));
     TRY(probes.try_in(rehearsal));
-    TRY(writer_->save(part_));
+    TRY(save());
     return probes.enable();
 }
 
 Result<> OpenSet::watch_scheduler() {
     if (!lease_) return lost_its_probes();
     TRY(enable_scheduler_events(lease_->instance(), part_));
-    return writer_->save(part_);
+    return save();
 }
 
 Result<> OpenSet::stop(std::span<const model::RowIndex> rows, const std::string& reason) {
@@ -139,8 +196,7 @@ Result<> OpenSet::stop(std::span<const model::RowIndex> rows, const std::string&
     const bool was_exact = std::exchange(ledger_->hits_are_exact, false);
     TRY(store_.save_ledger(*ledger_));
     const std::size_t successor = part_.generations.size();
-    const Result<> stopped =
-        stop_rows(*lease_, part_, rows, reason, [this] { return writer_->save(part_); });
+    const Result<> stopped = stop_rows(*lease_, part_, rows, reason, [this] { return save(); });
     if (!stopped) {
         warnings_.push_back(stopped.take_error().note(
             "the rows have stopped counting, but their probes stay in place until `del --all`"));
@@ -150,12 +206,17 @@ Result<> OpenSet::stop(std::span<const model::RowIndex> rows, const std::string&
                               std::ranges::all_of(overlap, [](auto hits) { return hits == 0; });
     TRY(store_.save_ledger(*ledger_));
     TRY(update_counts());
-    return writer_->save(part_);
+    return save();
 }
 
 Result<> OpenSet::reset() {
+    if (ledger_ && (!lease_ || !is_undisturbed(*lease_, part_))) return lost_its_probes();
+    // What is cleared cannot be brought back, so first prove that the files can be written.
+    Result<> writable = save();
+    if (writable && ledger_) writable = store_.save_ledger(*ledger_);
+    if (!writable)
+        return writable.take_error().note("nothing was reset").hint("make room and try again");
     if (ledger_) {
-        if (!lease_ || !is_undisturbed(*lease_, part_)) return lost_its_probes();
         // In this order, so that no record is kept whose hit is in the baseline.
         TRY_ASSIGN(ledger_->baseline, kernel_hits());
         TRY(lease_->instance().clear());
@@ -165,7 +226,8 @@ Result<> OpenSet::reset() {
     TRY(writer_->clear_pages());
     stamp_start(part_.origin);
     part_.site_hits.clear();
-    part_.lost_events = 0;
+    part_.lost_events = part_.unread_events = 0;
+    part_.complete_before_ns = part_.origin.start_ns;
     part_.incomplete = false;
     part_.warnings.clear();
     if (part_.end_ns) part_.end_ns = part_.origin.start_ns;
@@ -174,27 +236,45 @@ Result<> OpenSet::reset() {
         TRY(inspect());
         TRY(update_counts());
     }
-    return writer_->save(part_);
+    return save();
 }
 
-// Whatever else fails, the probes go.
+// Whatever else fails, the probes are disabled. This fails only to keep records in the kernel.
+Result<> OpenSet::store_last_records() {
+    const std::vector<bool> live = live_rows(part_);
+    const bool was_counting =
+        lease_ && is_undisturbed(*lease_, part_) && std::ranges::count(live, true) != 0;
+    Result<> examined = inspect();
+    for (std::size_t i = 0; lease_ && i < part_.generations.size(); ++i) {
+        if (!part_.generations[i].disabled_ns) (void)disable_generation(*lease_, part_, i);
+    }
+    const Result<> drained = drain();
+    if (const Result<> counted = update_counts(); examined) examined = counted;
+    if (!examined) mark_incomplete("the set could not be checked: " + examined.error().message);
+    const std::uint64_t now_ns = kernel_now_ns();
+    if (!drained && part_.unread_events != 0 && was_counting) {
+        for (model::RowIndex row = 0; row < live.size(); ++row) {
+            if (live[row]) part_.stopped.push_back({row, now_ns, "deleted"});
+        }
+        (void)save();
+        return drained.take_error()
+            .note(fmt::format("the probes are disabled, and the kernel keeps the {} not stored yet",
+                              plural(part_.unread_events, "record")))
+            .hint(
+                "make room and run this again; without room, running it again gives those records "
+                "up");
+    }
+    part_.end_ns = now_ns;
+    // Without its end, the next command knows the recording to be incomplete.
+    const Result<> saved = save();
+    if (!drained) warnings_.push_back(drained.error());
+    if (!saved) warnings_.push_back(saved.take_error().note("the set's figures are incomplete"));
+    return {};
+}
+
 Result<> OpenSet::end() {
     if (!ledger_) return {};
-    if (writer_) {
-        Result<> kept = inspect();
-        for (std::size_t i = 0; lease_ && i < part_.generations.size(); ++i) {
-            if (!part_.generations[i].disabled_ns) (void)disable_generation(*lease_, part_, i);
-        }
-        if (const Result<> drained = drain(); kept) kept = drained;
-        if (const Result<> counted = update_counts(); kept) kept = counted;
-        if (!kept) {
-            part_.incomplete = true;
-            warn_readers(part_, "the last records were lost: " + kept.error().message);
-        }
-        part_.end_ns = kernel_now_ns();
-        if (const Result<> saved = writer_->save(part_); kept) kept = saved;
-        if (!kept) warnings_.push_back(kept.take_error().note("the set's figures are incomplete"));
-    }
+    if (writer_) TRY(store_last_records());
     if (lease_) TRY(lease_->release());
     lease_.reset();
     store_.remove_ledger();
@@ -202,10 +282,15 @@ Result<> OpenSet::end() {
     return {};
 }
 
+std::string OpenSet::how_to_start_afresh() const {
+    return fmt::format("to start afresh, run `{}` and add the probes again",
+                       command_on_set("del --all", name_));
+}
+
 Diagnostic OpenSet::lost_its_probes() const {
     return error("probes of the set '{}' were disabled or removed by something else", name_)
         .note("its figures so far can still be reported")
-        .hint("to start afresh: uprobe-count del --all --set " + name_ + ", and add again");
+        .hint(how_to_start_afresh());
 }
 
 }  // namespace upc::control

@@ -20,7 +20,7 @@ constexpr std::size_t max_name_bytes = 64;
 
 Diagnostic no_such_set(const std::string& name) {
     Diagnostic problem = error("there is no probe set '{}' in {}", name, state_folder())
-                             .hint("make one: uprobe-count add BINARY FUNCTION");
+                             .hint("make one: " + command_on_set("add", name) + " BINARY FUNCTION");
     const std::vector<std::string> others = tracefs::subfolders(state_folder() + "/sets");
     if (const auto guess = did_you_mean(name, others); guess && others != std::vector{name}) {
         problem.hints.insert(problem.hints.begin(), *guess);
@@ -29,10 +29,41 @@ Diagnostic no_such_set(const std::string& name) {
     return problem;
 }
 
-Result<std::unique_ptr<OpenSet>> open_existing(const std::string& name) {
-    TRY_ASSIGN(std::unique_ptr<OpenSet> set, OpenSet::open(name, false));
+Diagnostic wait_notice(const std::string& name, const LockHolder& holder) {
+    if (holder.pid == 0) {
+        return error(
+            "waiting for the set '{}', which a process that cannot be seen from here is using",
+            name);
+    }
+    Diagnostic notice = error("waiting for the set '{}', which process {} ({}) is using", name,
+                              holder.pid, holder.command);
+    if (!holder.is_stopped) return notice;
+    return std::move(notice)
+        .note("that process is stopped")
+        .hint(fmt::format("let it go on: kill -CONT {}", holder.pid));
+}
+
+SetLock::OnWait announcer(const SetAccess& access) {
+    return
+        [&access](const LockHolder& holder) { access.on_wait(wait_notice(access.name, holder)); };
+}
+
+// Takes the breakpoints out of the programs. This needs no lock, since it touches neither the
+// set's files nor its records.
+Result<> disable_without_lock(const std::string& name) {
+    TRY_ASSIGN(const tracefs::Tracefs tracefs, tracefs::Tracefs::open());
+    for (const KnownSet& set : known_sets()) {
+        if (set.name != name) continue;
+        if (const std::optional<Lease> lease = Lease::find(tracefs, set.owner))
+            TRY(lease->instance().disable(lease->group(), "*"));
+    }
+    return {};
+}
+
+Result<std::unique_ptr<OpenSet>> open_existing(const SetAccess& access) {
+    TRY_ASSIGN(std::unique_ptr<OpenSet> set, OpenSet::open(access.name, false, announcer(access)));
     if (set) TRY(set->readability());
-    if (!set || !set->has_figures()) return no_such_set(name);
+    if (!set || !set->has_figures()) return no_such_set(access.name);
     return set;
 }
 
@@ -142,20 +173,42 @@ Result<std::string> choose_set_name(const std::string& option) {
         .usage();
 }
 
-Result<Collected> collect_set(const std::string& name) {
-    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, open_existing(name));
-    const Result<> collected = set->collect();
-    Collected outcome = {set->store().recording_folder(), set->store().take_lock()};
-    // What was stored before can be shown all the same.
-    if (!collected) {
-        outcome.warnings.push_back(collected.take_error().note("these figures are incomplete"));
+SetReader::SetReader(SetAccess access) : access_(std::move(access)) {}
+
+SetReader::~SetReader() = default;
+
+Result<Collected> SetReader::collect() {
+    TRY_ASSIGN(const bool is_current,
+               set_ ? set_->lock_again(announcer(access_)) : Result<bool>(false));
+    if (!is_current) {
+        TRY_ASSIGN(std::unique_ptr<OpenSet> loaded, open_existing(access_));
+        if (set_ && loaded->part().origin.start_ns == start_ns_)
+            loaded->stored_facts() = std::move(set_->stored_facts());
+        set_ = std::move(loaded);
     }
-    return outcome;
+    Result<Collected> collected = collect_locked();
+    set_->unlock();
+    return collected;
 }
 
-Result<SetView> add_to_set(const std::string& name, model::Plan plan, const SetSettings& settings) {
+Result<Collected> SetReader::collect_locked() {
+    const Result<> outcome = set_->collect();
+    const std::uint64_t start_ns = set_->part().origin.start_ns;
+    Collected collected = {.starts_afresh = std::exchange(start_ns_, start_ns) != start_ns,
+                           .warnings = set_->take_warnings()};
+    // What was stored can be shown all the same, and the part says what it lacks.
+    if (!outcome) collected.warnings.push_back(outcome.error());
+    TRY_ASSIGN(collected.snapshot,
+               recording::take_snapshot(set_->part_folder(), set_->part(),
+                                        collected.starts_afresh ? 0 : facts_offset_));
+    facts_offset_ = collected.snapshot.facts.end_offset;
+    return collected;
+}
+
+Result<SetView> add_to_set(const SetAccess& access, model::Plan plan, const SetSettings& settings) {
     TRY(tracefs::Tracefs::open());  // so that a user without the right gets no folder
-    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, OpenSet::open(name, true));
+    TRY_ASSIGN(const std::unique_ptr<OpenSet> set,
+               OpenSet::open(access.name, true, announcer(access)));
     SetView view;
     if (set->is_active()) {
         TRY_ASSIGN(view, join_set(*set, std::move(plan)));
@@ -175,8 +228,9 @@ Result<SetView> add_to_set(const std::string& name, model::Plan plan, const SetS
     return view;
 }
 
-Result<SetView> inspect_set(const std::string& name) {
-    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, OpenSet::open(name, false));
+Result<SetView> inspect_set(const SetAccess& access) {
+    TRY_ASSIGN(const std::unique_ptr<OpenSet> set,
+               OpenSet::open(access.name, false, announcer(access)));
     if (!set) return SetView();
     TRY(set->readability());
     const Result<> collected = set->collect();
@@ -186,10 +240,11 @@ Result<SetView> inspect_set(const std::string& name) {
     return view;
 }
 
-Result<SetView> delete_from_set(const std::string& name, std::span<const std::string> patterns) {
-    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, open_existing(name));
-    if (!set->is_active()) return error("the set '{}' has no probes", name);
-    TRY(set->collect());
+Result<SetView> delete_from_set(const SetAccess& access, std::span<const std::string> patterns) {
+    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, open_existing(access));
+    if (!set->is_active()) return error("the set '{}' has no probes", access.name);
+    // A full disk is no reason to leave a probe in place.
+    const Result<> collected = set->collect();
     const std::vector<model::RowIndex> counting = rows_counting(set->part());
     const std::vector<model::Row>& all = set->part().plan.rows;
     std::set<model::RowIndex> chosen;
@@ -204,17 +259,29 @@ Result<SetView> delete_from_set(const std::string& name, std::span<const std::st
             }
         }
         if (passed_over.size() < counting.size()) continue;
-        return error("no probe of the set '{}' matches", name)
+        return error("no probe of the set '{}' matches", access.name)
             .at({typed, 0, typed.size()})
-            .hint(did_you_mean(pattern, passed_over).value_or("see them with: uprobe-count list"));
+            .hint(did_you_mean(pattern, passed_over)
+                      .value_or("see them with: " + command_on_set("list", access.name)));
     }
     const std::vector<model::RowIndex> rows(chosen.begin(), chosen.end());
     TRY(set->stop(rows, "deleted"));
-    return set->view(rows);
+    SetView view = set->view(rows);
+    if (!collected) view.warnings.push_back(collected.error());
+    return view;
 }
 
-Result<SetView> end_set(const std::string& name) {
-    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, OpenSet::open(name, false));
+Result<SetView> end_set(const SetAccess& access) {
+    // SIGSTOP cannot be held back, and the probes must not stay for as long as it lasts.
+    const auto on_wait = [&access](const LockHolder& holder) {
+        Diagnostic notice = wait_notice(access.name, holder);
+        if (holder.is_stopped && disable_without_lock(access.name)) {
+            notice.notes.emplace_back(
+                "the set's probes are disabled already, and cost the programs nothing");
+        }
+        access.on_wait(notice);
+    };
+    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, OpenSet::open(access.name, false, on_wait));
     if (!set) return SetView();
     const auto rows =
         set->is_active() ? rows_counting(set->part()) : std::vector<model::RowIndex>();
@@ -222,8 +289,8 @@ Result<SetView> end_set(const std::string& name) {
     return set->view(rows);
 }
 
-Result<SetView> reset_set(const std::string& name) {
-    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, open_existing(name));
+Result<SetView> reset_set(const SetAccess& access) {
+    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, open_existing(access));
     TRY(set->reset());
     return set->view();
 }

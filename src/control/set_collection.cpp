@@ -1,6 +1,5 @@
 // Bringing a probe set's recording up to date with the kernel.
 #include <algorithm>
-#include <cerrno>
 #include <map>
 #include <numeric>
 
@@ -10,44 +9,12 @@
 #include "uprobe-count/control/installation.hpp"
 #include "uprobe-count/control/processes.hpp"
 #include "uprobe-count/control/semaphores.hpp"
-#include "uprobe-count/control/task_watcher.hpp"
 #include "uprobe-count/recording/skimmer.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 #include "uprobe-count/tracefs/buffer_reader.hpp"
 
 namespace upc::control {
 namespace {
-
-using FirstRecords = std::map<std::int32_t, std::uint64_t>;  // thread to time
-
-std::unordered_map<std::int32_t, std::string> saved_tasks(const tracefs::Tracefs& tracefs,
-                                                          std::string_view file) {
-    const Result<std::string> listing = read_file(tracefs.path(file));
-    return tracefs::parse_saved_tasks(listing ? *listing : "");
-}
-
-// The kernel notes a thread when it next leaves its CPU; until then it is still there to be asked.
-Facts identify(const tracefs::Tracefs& tracefs, const FirstRecords& threads) {
-    Facts facts;
-    if (threads.empty()) return facts;
-    auto processes = saved_tasks(tracefs, "saved_tgids");
-    auto names = saved_tasks(tracefs, "saved_cmdlines");
-    const bool may_ask = in_initial_pid_namespace();
-    std::map<std::int32_t, std::optional<std::int64_t>> ranks;
-    for (const auto& [tid, time_ns] : threads) {
-        const std::int32_t living = may_ask ? process_of(tid).value_or(0) : 0;
-        const auto pid = static_cast<std::int32_t>(parse_unsigned(processes[tid]).value_or(living));
-        if (pid == 0) continue;
-        const bool is_there = living == pid;
-        if (is_there && !ranks.contains(pid)) {
-            ranks[pid] = rank_of(pid);
-            std::ranges::move(code_mappings_of(pid, time_ns), std::back_inserter(facts.mappings));
-        }
-        facts.tasks.push_back({time_ns, tid, pid, is_there ? thread_name(tid) : names[tid],
-                               is_there ? ranks[pid] : std::nullopt});
-    }
-    return facts;
-}
 
 // Each hit is counted and then makes one record, and the buffer's own counts are kept for each CPU,
 // so they cannot race. `before` and `after` were taken around the reading of the hit counters.
@@ -70,58 +37,94 @@ Result<> OpenSet::collect() {
     TRY(readability_);
     if (!ledger_) return {};
     const Result<> drained = drain();
-    if (drained) TRY(remove_strays());
-    TRY(inspect());
-    TRY(update_counts());
-    const Result<> saved = writer_->save(part_);
-    return drained ? saved : drained;
+    // Removing an event may empty the buffer, so not while records wait there.
+    const Result<> tidied = drained ? remove_strays() : Result<>();
+    Result<> examined = inspect();
+    if (const Result<> counted = update_counts(); examined) examined = counted;
+    if (!examined) mark_incomplete("the set could not be checked: " + examined.error().message);
+    const Result<> saved = save();
+    const std::string advice =
+        "make room and try again, or forget the figures: " + command_on_set("reset", name_);
+    if (!drained) {
+        return drained.take_error()
+            .note("the kernel keeps the records that are not stored yet")
+            .hint(advice);
+    }
+    TRY(tidied);
+    TRY(saved);
+    if (const Result<> reserved = store_.reserve(full_reserve_bytes()); !reserved) {
+        warnings_.push_back(
+            reserved.take_error()
+                .note(
+                    "all records so far are stored, but later ones may have to wait in the kernel")
+                .hint("make room on that disk"));
+    }
+    return {};
 }
 
 Result<> OpenSet::drain() {
     if (!lease_ || !lease_->instance().exists()) return {};
     if (lease_->instance().stats().read_events != ledger_->stored_events) {
-        part_.incomplete = true;
-        warn_readers(part_,
-                     "some records may be missing: a command was killed as it read them, or "
-                     "something else has read or cleared the set's buffer");
-        TRY(writer_->save(part_));
+        mark_incomplete(
+            "some records may be missing: a command was killed as it read them, or "
+            "something else has read or cleared the set's buffer");
+        TRY(save());
     }
     const Result<> moved = move_pages();
-    const std::uint64_t read_events = lease_->instance().stats().read_events;
-    if (std::exchange(ledger_->stored_events, read_events) == read_events) return moved;
+    const tracefs::BufferStats stats = lease_->instance().stats();
+    part_.unread_events = moved ? 0 : stats.waiting_events;
+    if (std::exchange(ledger_->stored_events, stats.read_events) == stats.read_events) return moved;
     const Result<> noted = store_.save_ledger(*ledger_);
     return moved ? noted : moved;
 }
 
+// Half of it holds a batch of pages and then the manifest and the ledger, which grow with the
+// sites.
+std::uint64_t OpenSet::full_reserve_bytes() const {
+    constexpr std::uint64_t bytes_per_site = 32;
+    return 2 * (2 * tracefs::BufferReader::batch_bytes + bytes_per_site * part_.plan.sites.size());
+}
+
+// Reading a page takes it from the kernel, so none is read that the disk may have no room for.
+Result<> OpenSet::check_room() const {
+    const Result<> reserved = store_.reserve(full_reserve_bytes());
+    return reserved || store_.reserved_bytes() >= full_reserve_bytes() / 2 ? Result<>() : reserved;
+}
+
 Result<> OpenSet::move_pages() {
-    // Reading a page takes it from the kernel, so none is read that the disk has no room for.
-    const auto check_room = [this]() -> Result<> {
-        if (store_.has_room(2 * tracefs::BufferReader::batch_bytes)) return {};
-        return system_error(ENOSPC, "cannot write " + store_.recording_folder())
-            .note("the kernel keeps the records that are not stored yet")
-            .hint("make room and try again, or forget the figures with `uprobe-count reset`");
-    };
     TRY(check_room());
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease_->instance()));
     TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part_));
     FirstRecords threads;
     TRY_ASSIGN(stacks::Keeper keeper, stacks::Keeper::open(*writer_, part_));
-    const Result<> swept = reader.sweep(kernel_now_ns(), [&](const tracefs::Batch& batch) {
+    const std::uint64_t now_ns = kernel_now_ns();
+    const Result<> swept = reader.sweep(now_ns, [&](const tracefs::Batch& batch) {
         std::int32_t previous = 0;
         skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
             if (record.tid() == std::exchange(previous, record.tid())) return;
             std::uint64_t& first_ns = threads.try_emplace(record.tid(), UINT64_MAX).first->second;
             first_ns = std::min(first_ns, record.time_ns);
         });
-        const Result<> written = writer_->append_pages(batch.cpu, batch.pages);
-        if (written) return check_room();
-        part_.incomplete = true;
-        warn_readers(part_, "some records were lost: " + written.error().message);
-        return written;
+        const Result<> written =
+            store_.write([&] { return writer_->append_pages(batch.cpu, batch.pages); });
+        if (!written) {
+            mark_incomplete("some records were lost: " + written.error().message);
+            return written;
+        }
+        // A set that an older release began does not say how far its pages were complete.
+        if (part_.complete_before_ns)
+            part_.complete_before_ns =
+                std::max(*part_.complete_before_ns, batch.complete_before_ns);
+        return check_room();
     });
-    const Facts facts = identify(*tracefs_, threads);
-    Result<> noted = writer_->append_facts(facts.tasks, facts.mappings);
-    if (noted && !threads.empty()) noted = keeper.keep();
+    if (swept) part_.complete_before_ns = now_ns;
+    const Facts facts = identify_threads(*tracefs_, threads, stored_facts_);
+    Result<> noted =
+        store_.write([&] { return writer_->append_facts(facts.tasks, facts.mappings); });
+    if (!noted) stored_facts_ = {};
+    // The keeper reads the manifest, and would stop where that says that records were left unread.
+    if (noted && swept && std::exchange(part_.unread_events, 0) != 0) noted = save();
+    if (noted && !threads.empty()) noted = store_.write([&] { return keeper.keep(); });
     return swept ? noted : swept;
 }
 
@@ -183,10 +186,10 @@ Result<> OpenSet::give_up_exact_hits() {
 
 Result<> OpenSet::inspect() {
     if (!lease_ || !is_undisturbed(*lease_, part_)) {
-        part_.incomplete = true;
-        warn_readers(part_,
-                     "probes of this set were disabled or removed by something else, so calls "
-                     "since then are missing; start afresh with `del --all` and `add`");
+        mark_incomplete(
+            "probes of this set were disabled or removed by something else, so calls "
+            "since then are missing; " +
+            how_to_start_afresh());
         return {};
     }
     const std::vector<bool> live = live_rows(part_);
@@ -202,13 +205,17 @@ Result<> OpenSet::inspect() {
         const FileFate fate = fate_of(binary);
         if (fate == FileFate::intact) continue;
         if (fate != FileFate::deleted) part_.incomplete = true;
-        warn_readers(part_, describe(fate, binary) + "; start afresh with `del --all` and `add`");
+        warn_readers(part_, describe(fate, binary) + "; " + how_to_start_afresh());
         if (fate == FileFate::overwritten)
             misplaced.insert(misplaced.end(), rows.begin(), rows.end());
     }
     inspect_semaphores();
     // A probe in the middle of an instruction would harm whoever runs the new code.
-    return misplaced.empty() ? Result<>() : stop(misplaced, "its binary was overwritten");
+    Result<> stopped =
+        misplaced.empty() ? Result<>() : stop(misplaced, "its binary was overwritten");
+    // Stopping only some needs the disk.
+    if (!stopped) (void)lease_->instance().disable(lease_->group(), "*");
+    return stopped;
 }
 
 void OpenSet::inspect_semaphores() {

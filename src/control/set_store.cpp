@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -111,11 +111,6 @@ Result<std::optional<SetStore>> SetStore::open(const std::string& name, bool mak
         TRY_ASSIGN(const bool exists, check_folder(folder, make, folder == state));
         if (!exists) return std::optional<SetStore>();
     }
-    TRY_ASSIGN(store.lock_, open_file(store.folder_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
-    if (TEMP_FAILURE_RETRY(::flock(store.lock_.get(), LOCK_EX)) != 0) {
-        const int cause = errno;
-        return system_error(cause, "cannot lock " + store.folder_);
-    }
     TRY(check_folder(store.recording_folder(), false, false));
     return std::optional(std::move(store));
 }
@@ -124,10 +119,41 @@ bool SetStore::has_recording() const {
     return ::access(recording_folder().c_str(), F_OK) == 0;
 }
 
-bool SetStore::has_room(std::uint64_t bytes) const {
-    struct statvfs disk = {};
-    if (::statvfs(folder_.c_str(), &disk) != 0 || disk.f_blocks == 0) return true;
-    return (::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize >= bytes;
+Result<> SetStore::reserve(std::uint64_t bytes) const {
+    constexpr std::uint64_t least_step_bytes = 4096;
+    std::uint64_t size = reserved_bytes();
+    if (size >= bytes) return {};
+    TRY_ASSIGN(const Descriptor file, open_file(reserve_path(), O_RDWR | O_CREAT | O_NOFOLLOW));
+    for (std::uint64_t step = bytes; size < bytes;) {
+        step = std::min(step, bytes - size);
+        const int cause =
+            ::posix_fallocate(file.get(), static_cast<off_t>(size), static_cast<off_t>(step));
+        if (cause == 0) {
+            size += step;
+        } else if (step > least_step_bytes) {
+            step /= 2;
+        } else {
+            return system_error(cause, "cannot write " + folder_);
+        }
+    }
+    return {};
+}
+
+std::uint64_t SetStore::reserved_bytes() const {
+    struct stat status = {};
+    return ::lstat(reserve_path().c_str(), &status) == 0 ? status.st_size : 0;
+}
+
+Result<> SetStore::write(const std::function<Result<>()>& attempt) const {
+    Result<> outcome = attempt();
+    if (outcome) return outcome;
+    const int cause = outcome.error().error_number;
+    const std::uint64_t bytes = reserved_bytes();
+    if ((cause != ENOSPC && cause != EDQUOT) || ::unlink(reserve_path().c_str()) != 0)
+        return outcome;
+    outcome = attempt();
+    (void)reserve(bytes);  // whatever is left
+    return outcome;
 }
 
 Result<std::optional<Ledger>> SetStore::load_ledger() const {
@@ -135,10 +161,11 @@ Result<std::optional<Ledger>> SetStore::load_ledger() const {
 }
 
 Result<> SetStore::save_ledger(const Ledger& ledger) const {
-    return replace_file(folder_ + "/ledger", format_ledger(ledger));
+    return write([&] { return replace_file(folder_ + "/ledger", format_ledger(ledger)); });
 }
 
 void SetStore::remove_ledger() const {
+    ::unlink(reserve_path().c_str());
     ::unlink((folder_ + "/ledger").c_str());
 }
 

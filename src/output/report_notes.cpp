@@ -56,7 +56,7 @@ public:
             found.push_back(error("{}: {}", names_of(remark, false), remark.text));
         }
         if (found.size() < remarks_.size()) {
-            found.push_back(error("and {} more; `uprobe-count report --all` shows them",
+            found.push_back(error("and {} more; a report with --all shows them",
                                   remarks_.size() - found.size()));
         }
         return found;

@@ -11,6 +11,7 @@ extern "C" {
 }
 
 #include <algorithm>
+#include <span>
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/recording/events.hpp"
@@ -57,6 +58,17 @@ std::uint8_t* take_short_records(std::uint8_t* entry, const std::uint8_t* end,
     return entry;
 }
 
+// A CPU's records are in order of time, so a page that ends no later than the one before it is
+// repeated or misplaced. Only a coarse clock gives several records the very same time.
+bool advances(std::span<const RecordPlace> page, std::uint64_t& last_ns) {
+    if (!page.empty() && page.front().is_gap()) page = page.subspan(1);
+    if (page.empty()) return true;
+    if (page.back().time_ns <= last_ns && (page.front().time_ns < last_ns || page.size() == 1))
+        return false;
+    last_ns = page.back().time_ns;
+    return true;
+}
+
 }  // namespace
 
 void PageDecoder::Deleter::operator()(kbuffer* buffer) const {
@@ -85,13 +97,16 @@ Result<PageDecoder> PageDecoder::create(std::string_view header_page, std::uint3
     return decoder;
 }
 
-void PageDecoder::split(PageBatch& batch) const {
+void PageDecoder::split(PageBatch& batch, std::uint64_t* last_ns) const {
     batch.records.clear();
     batch.damaged_pages = 0;
     for (std::size_t offset = 0; offset + page_bytes_ <= batch.pages.size();
          offset += page_bytes_) {
         const std::size_t before = batch.records.size();
-        if (split_page(batch, offset)) continue;
+        if (split_page(batch, offset) &&
+            (last_ns == nullptr || advances(std::span(batch.records).subspan(before), *last_ns))) {
+            continue;
+        }
         // Nothing in a damaged page is believed, its time included.
         batch.records.resize(before);
         batch.records.push_back({});

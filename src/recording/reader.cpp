@@ -103,6 +103,30 @@ Result<> check_marker(const std::string& folder) {
     return {};
 }
 
+std::uint64_t total_bytes(const std::vector<PageFile>& files) {
+    std::uint64_t bytes = 0;
+    for (const PageFile& file : files) bytes += file.size_bytes;
+    return bytes;
+}
+
+// Pages are only appended, and none after the end.
+void check_page_bytes(model::Part& part, std::uint64_t present) {
+    const std::uint64_t stored = std::exchange(part.stored_page_bytes, present);
+    if (present < stored) {
+        part.warnings.push_back(
+            fmt::format("the recording is incomplete: {} of its pages are missing; copy it again",
+                        format_size(stored - present)));
+    } else if (present > stored && stored != 0 && part.end_ns) {
+        part.warnings.push_back(
+            fmt::format("the recording is damaged: it has {} more pages than were written, so "
+                        "calls may count twice; copy it again",
+                        format_size(present - stored)));
+    } else {
+        return;
+    }
+    part.incomplete = true;
+}
+
 Diagnostic with_opening_hint(Diagnostic problem) {
     if (problem.error_number == EACCES) {
         return std::move(problem)
@@ -191,12 +215,7 @@ Result<model::Part> read_part(const std::string& part_folder) {
     }
     if (const Result<> valid = validate(part); !valid) return damaged(part_folder, valid.error());
     TRY_ASSIGN(const std::uint64_t present, page_bytes_in(part_folder, part.page_bytes));
-    if (present < part.stored_page_bytes) {
-        part.incomplete = true;
-        part.warnings.push_back(
-            fmt::format("the recording is incomplete: {} of its pages are missing; copy it again",
-                        format_size(part.stored_page_bytes - present)));
-    }
+    check_page_bytes(part, present);
     return part;
 }
 
@@ -249,9 +268,16 @@ Result<std::vector<PageFile>> open_pages(const std::string& part_folder, std::ui
 
 Result<std::uint64_t> page_bytes_in(const std::string& part_folder, std::uint32_t page_bytes) {
     TRY_ASSIGN(const std::vector<PageFile> files, open_pages(part_folder, page_bytes));
-    std::uint64_t bytes = 0;
-    for (const PageFile& file : files) bytes += file.size_bytes;
-    return bytes;
+    return total_bytes(files);
+}
+
+Result<Snapshot> take_snapshot(const std::string& part_folder, model::Part part,
+                               std::uint64_t facts_offset) {
+    Snapshot snapshot = {.folder = part_folder, .part = std::move(part)};
+    TRY_ASSIGN(snapshot.facts, read_facts(part_folder, facts_offset));
+    TRY_ASSIGN(snapshot.pages, open_pages(part_folder, snapshot.part.page_bytes));
+    check_page_bytes(snapshot.part, total_bytes(snapshot.pages));
+    return snapshot;
 }
 
 }  // namespace upc::recording

@@ -9,6 +9,7 @@
 
 #include "uprobe-count/analysis/sink.hpp"
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/recording/reader.hpp"
 
 namespace upc::analysis {
 
@@ -21,6 +22,8 @@ public:
     // Begins the part. What read() will give is fixed from here on, whatever happens to the files.
     static Result<std::unique_ptr<PartReplay>> open(const std::string& part_folder,
                                                     const std::vector<CallSink*>& sinks);
+    static Result<std::unique_ptr<PartReplay>> open(recording::Snapshot snapshot,
+                                                    const std::vector<CallSink*>& sinks);
     PartReplay(const PartReplay&) = delete;
     PartReplay& operator=(const PartReplay&) = delete;
     ~PartReplay();
@@ -29,8 +32,9 @@ public:
     Result<> read(std::uint64_t until_ns = UINT64_MAX);
     // Passes over the pages that are there now.
     void skip();
-    // Takes in what has been added. False if the part has started afresh, and needs a new replay.
-    Result<bool> refresh();
+    // Takes in what has been added. A snapshot must have only the facts that are new.
+    Result<> refresh();
+    Result<> refresh(recording::Snapshot later);
     void finish();
 
 private:

@@ -35,12 +35,15 @@ struct PartState {
     std::uint64_t gaps = 0;
     std::uint64_t marked_lost_events = 0;  // the sum that the gaps state
     std::uint64_t damaged = 0;             // pages and records that made no sense
+    bool lacks_types = false;  // so its values cannot be decoded, nor its filters applied
     bool has_scheduler_events = false;
     bool recorded = false;  // read from a recording, and not as it happens
 
     [[nodiscard]] std::uint64_t lost_events() const;
     // Whether records are missing that nothing counted.
     [[nodiscard]] bool incomplete() const;
+    // Records after this time are ignored, since other CPUs' records of that time are missing.
+    [[nodiscard]] std::uint64_t usable_until_ns() const;
     // Whether none is missing, for any reason.
     [[nodiscard]] bool has_all_records() const;
     // Whether some are missing, and no Gap has said so.

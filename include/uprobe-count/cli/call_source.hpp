@@ -20,6 +20,9 @@ struct CallSource {
     // The operands are the recordings.
     Result<> take_operands(const Invocation& invocation);
 
+    // `report` on the same calls, as the user would type it.
+    [[nodiscard]] std::string report_command() const;
+
     // Hands the sinks all that there is. For a set, that first empties the kernel's buffer into it.
     [[nodiscard]] Result<> read(const std::vector<analysis::CallSink*>& sinks) const;
     // The same for a set, again and again. In between it calls `wait`, which pauses and says

@@ -1,8 +1,9 @@
-// What a probe set keeps on disk: STATE/sets/NAME/ holds its recording, and a ledger for as long
-// as it may have something in the kernel.
+// What a probe set keeps on disk: STATE/sets/NAME/ holds its recording, and a ledger and a
+// reserve of disk space for as long as it may have something in the kernel.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,27 +31,34 @@ std::optional<Ledger> parse_ledger(std::string_view text);
 // UPROBE_COUNT_STATE, or its default for this user.
 std::string state_folder();
 
-// A set's folder, locked against other commands.
+// A set's folder. Hold a SetLock on it before writing.
 class SetStore {
 public:
-    // Waits for the lock. Nothing if there is no such set, unless it is to be made. Refuses folders
-    // that another user could have prepared.
+    // Nothing if there is no such set, unless it is to be made. Refuses folders that another user
+    // could have prepared.
     static Result<std::optional<SetStore>> open(const std::string& name, bool make);
 
+    [[nodiscard]] const std::string& folder() const { return folder_; }
     [[nodiscard]] std::string recording_folder() const { return folder_ + "/recording"; }
     [[nodiscard]] bool has_recording() const;
-    // Whether the disk has this much room.
-    [[nodiscard]] bool has_room(std::uint64_t bytes) const;
+
+    // The reserve is a file that only takes up space, so that a set whose disk has filled up can
+    // still store the pages that it has in hand, and say what is missing. This grows it as far as
+    // the disk allows, and fails if that is less than `bytes`.
+    Result<> reserve(std::uint64_t bytes) const;
+    [[nodiscard]] std::uint64_t reserved_bytes() const;
+    // If `attempt` finds the disk full, it is tried again with the reserve's space.
+    Result<> write(const std::function<Result<>()>& attempt) const;
 
     Result<std::optional<Ledger>> load_ledger() const;
     Result<> save_ledger(const Ledger& ledger) const;
+    // The reserve goes with it.
     void remove_ledger() const;
 
-    Descriptor take_lock() { return std::move(lock_); }
-
 private:
+    [[nodiscard]] std::string reserve_path() const { return folder_ + "/reserve"; }
+
     std::string folder_;
-    Descriptor lock_;
 };
 
 struct KnownSet {

@@ -39,8 +39,10 @@ public:
     // `header_page` is the kernel's file of that name; empty means the usual 64-bit layout.
     static Result<PageDecoder> create(std::string_view header_page, std::uint32_t page_bytes);
 
-    // Fills `records` and `damaged_pages` from `pages`.
-    void split(PageBatch& batch) const;
+    // Fills `records` and `damaged_pages` from `pages`. If given, `last_ns` is the time of the
+    // CPU's last record so far, and is kept up to date; a page that does not go past it is damaged
+    // too.
+    void split(PageBatch& batch, std::uint64_t* last_ns = nullptr) const;
 
 private:
     struct Deleter {

@@ -45,6 +45,18 @@ struct PageFile {
 // In order of CPU.
 Result<std::vector<PageFile>> open_pages(const std::string& part_folder, std::uint32_t page_bytes);
 
+// A part at one moment. Nothing that is appended or removed later changes what it holds.
+struct Snapshot {
+    std::string folder;
+    model::Part part;
+    Facts facts;
+    std::vector<PageFile> pages;
+};
+
+// `part` is from read_part(), or from the part's writer, which may know more than it could store.
+Result<Snapshot> take_snapshot(const std::string& part_folder, model::Part part,
+                               std::uint64_t facts_offset = 0);
+
 // The size of the whole pages of all CPUs.
 Result<std::uint64_t> page_bytes_in(const std::string& part_folder, std::uint32_t page_bytes);
 

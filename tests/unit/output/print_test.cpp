@@ -4,7 +4,9 @@
 #include <cstdlib>
 
 #include "../analysis/script.hpp"
+#include "uprobe-count/output/html.hpp"
 #include "uprobe-count/output/report.hpp"
+#include "uprobe-count/output/top.hpp"
 #include "uprobe-count/output/trace.hpp"
 #include "uprobe-count/output/value.hpp"
 
@@ -201,6 +203,29 @@ TEST_F(Printing, ACallThatLeftUnseenIsNotSaidToHaveThrown) {
     part.plan.rows[serve.row].untimed_reason = "it may jump";
     EXPECT_TRUE(table().ends_with("\n\nparse: 1 call not timed: it jumps through a pointer\n"));
     EXPECT_THAT(trace(), HasSubstr("parse()  <exit not seen>"));
+}
+
+TEST_F(Printing, ThePageDoesNotSaySoEither) {
+    part.plan.rows[parse.row].untimed_reason = "it jumps through a pointer";
+    char* text = nullptr;
+    std::size_t size = 0;
+    std::FILE* const stream = open_memstream(&text, &size);
+    output::print_html(stream, report(), analysis::SlowestOfEach({}), {});
+    std::fclose(stream);
+    const std::unique_ptr<char, void (*)(void*)> page(text, std::free);
+    EXPECT_THAT(page.get(), HasSubstr("1 call not timed: it jumps through a pointer"));
+    EXPECT_THAT(page.get(), ::testing::Not(HasSubstr("never returned")));
+}
+
+TEST_F(Printing, TopMarksSumsAndTheMaximumAfterALoss) {
+    lose(0, 7);
+    call(parse, 3'000'000, 3'000'001);
+    analysis::LiveMeter meter({});
+    ASSERT_TRUE(play({&meter}));
+    output::TopView view("app", "total", "quit");
+    view.show(meter.end_interval(true));
+    EXPECT_THAT(view.lines(200, 20, "").at(3).text,
+                ::testing::EndsWith(">=5.00 us        >=5  >=7.50 us  >=7.50 us  parse"));
 }
 
 TEST_F(Printing, AnEmptyReportSaysTheLikelyReason) {

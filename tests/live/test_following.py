@@ -1,0 +1,138 @@
+"""A command that follows a probe set keeps no other command out, and its cost stays flat."""
+import fcntl
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import TOOL, leftovers, wait_until
+from support.worker import ask, build_worker, start_worker
+
+# The kernel ignores Ctrl-Z in a process group with no parent in its session, so this is the shell.
+AS_A_JOB = """
+import subprocess, sys
+job = subprocess.Popen(sys.argv[1:], process_group=0, stdout=subprocess.DEVNULL)
+print(job.pid, flush=True)
+sys.stdin.read()
+job.kill()
+"""
+
+HOLD_THE_LOCK = """
+import fcntl, os, sys
+fcntl.flock(os.open(sys.argv[1], os.O_RDONLY), fcntl.LOCK_EX)
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
+def is_locked(tool):
+    folder = os.open(tool.state / "sets/default", os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return False
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(folder)
+
+
+def hold_the_lock(tool):
+    holder = tool.spawn(sys.executable, "-c", HOLD_THE_LOCK, tool.state / "sets/default")
+    assert holder.stdout.readline()
+    return holder
+
+
+def test_ctrl_z_never_stops_a_command_that_has_the_lock(build, tool):
+    tool("add", build_worker(build), "alpha")
+    shell = tool.spawn(sys.executable, "-c", AS_A_JOB, TOOL, "trace", "--follow")
+    follower = int(shell.stdout.readline())
+    for _ in range(3):
+        os.kill(follower, signal.SIGCONT)
+        while not is_locked(tool):  # a pause would miss the moment
+            assert state_of(follower) != "Z"
+        os.kill(follower, signal.SIGTSTP)
+        wait_until(lambda: state_of(follower) == "T")
+        assert not is_locked(tool)
+    tool("del", "--all")
+    tool.finish(shell)
+
+
+def test_a_reader_that_waits_for_its_pager_does_not_have_the_lock(build, tool):
+    prog = build_worker(build)
+    tool("add", prog, "alpha n")
+    tool.execute(prog, 5000)
+    reader = tool.start("trace", "--follow")
+    assert reader.stdout.readline()
+    tool("reset")
+    tool("del", "--all")
+    assert "The probe set has ended" in tool.finish(reader).stderr
+
+
+@pytest.mark.parametrize("words", ["report", "list", "reset", "del --all"])
+def test_a_wait_names_the_process(build, tool, words):
+    tool("add", build_worker(build), "alpha")
+    holder = hold_the_lock(tool)
+    waiter = tool.start(*words.split())
+    assert f"process {holder.pid} (" in waiter.stderr.readline()
+    tool.finish(holder)
+    tool.finish(waiter)
+
+
+def test_del_all_disables_the_probes_even_past_a_stopped_process(build, tool):
+    prog = build_worker(build)
+    tool("add", prog, "alpha")
+    tool.execute(prog, 3)
+    holder = hold_the_lock(tool)
+    holder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: state_of(holder.pid) == "T")
+    waiter = tool.start("del", "--all")
+    while f"kill -CONT {holder.pid}" not in (line := waiter.stderr.readline()):
+        assert line
+    tool.execute(prog, 5)
+    holder.send_signal(signal.SIGCONT)
+    tool.finish(holder)
+    tool.finish(waiter)
+    assert leftovers.held_by(tool) == ([], [])
+    assert tool.figures().calls == {"alpha": 3}
+
+
+def test_following_stores_each_fact_once_and_sees_other_commands(build, tool):
+    prog = build_worker(build)
+    tool("add", prog, "alpha")
+    worker = start_worker(tool, prog)
+    follower = tool.start("trace", "--follow")
+    sizes = set()
+    for _ in range(3):
+        ask(worker, 1)
+        assert "alpha" in follower.stdout.readline()
+        sizes.add((tool.state / "sets/default/recording/part-0/facts.jsonl").stat().st_size)
+    assert len(sizes) == 1
+    tool("add", prog, "beta")
+    ask(worker, 1)
+    assert "beta" in follower.stdout.readline() + follower.stdout.readline()
+    tool("del", "--all")
+    tool.finish(follower)
+    assert tool.figures().calls == {"alpha": 4, "beta": 1}
+
+
+@pytest.mark.root
+@pytest.mark.needs("unshare")
+def test_following_uses_the_kernels_clock_in_a_time_namespace(build, tool):
+    prog = build_worker(build)
+    tool("add", prog, "alpha")
+    # As far back as a namespace's clock may go: to about the boot.
+    offset = -int(float(Path("/proc/uptime").read_text().split()[0])) + 1
+    follower = tool.spawn("unshare", "--time", f"--monotonic={offset}", "--fork", TOOL, "trace",
+                          "--follow", "--format", "json")
+    tool.execute(prog, 1)
+    os.set_blocking(follower.stdout.fileno(), False)
+    assert "alpha" in wait_until(follower.stdout.readline, "the call")
+    os.set_blocking(follower.stdout.fileno(), True)
+    tool("del", "--all")
+    tool.finish(follower)
