@@ -2,12 +2,15 @@
 // passes it in the next free register of that class (psABI, 3.2.3). Go takes a value apart into its
 // scalars and gives each a register (cmd/compile/abi-internal.md). In both, a value that does not
 // fit the remaining registers goes to the stack whole, and later ones may still get registers.
+// Microsoft's convention gives each value one word, by its position, and passes the address of
+// whatever is not the size of an integer.
 #include "uprobe-count/arch/calling_convention.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <span>
 
 namespace upc::arch {
@@ -22,6 +25,7 @@ using enum model::Register;
 
 constexpr std::array system_v_arguments = {di, si, dx, cx, r8, r9};
 constexpr std::array system_v_results = {ax, dx};
+constexpr std::array microsoft_arguments = {cx, dx, r8, r9};
 constexpr std::array go_arguments = {ax, bx, cx, di, si, r8, r9, r10, r11};
 constexpr std::size_t system_v_vectors = 8;
 constexpr std::size_t go_vectors = 15;
@@ -93,6 +97,8 @@ public:
     }
 
     Location word() { return integers_.empty() ? on_stack(8, 8) : take_integer(); }
+
+    [[nodiscard]] std::size_t free_integers() const { return integers_.size(); }
 
     std::uint64_t align_stack(std::uint64_t alignment_bytes) {
         return stack_bytes_ =
@@ -201,6 +207,64 @@ CallLayout system_v_call(Convention convention, const Signature& signature) {
                                              : std::nullopt);
         is_known = layout.parameters.back().has_value();
     }
+    layout.registers.assign(system_v_arguments.begin(),
+                            system_v_arguments.end() - call.free_integers());
+    return layout;
+}
+
+// The caller leaves room on the stack for the four words that are in registers.
+Location microsoft_word(std::size_t position) {
+    if (position < microsoft_arguments.size())
+        return model::as_value(Term::of(microsoft_arguments[position]));
+    return model::in_memory(Term::of(sp).plus(8 + 8 * position));
+}
+
+bool fills_one_word(const Type& type) {
+    return !type.is_non_trivial && type.size_bytes <= 8 && std::has_single_bit(type.size_bytes);
+}
+
+// gcc and clang disagree on empty structs, on short and wide vectors and on returning long double.
+bool has_agreed_passing(const Type& type) {
+    return type.kind != Type::Kind::opaque && type.size_bytes > 0 &&
+           (!type.is_vector || type.size_bytes == 16);
+}
+
+CallLayout microsoft_call(const Signature& signature) {
+    CallLayout layout;
+    std::size_t position = 0;
+    const auto take_word = [&] {
+        if (position < microsoft_arguments.size())
+            layout.registers.push_back(microsoft_arguments[position]);
+        return microsoft_word(position++);
+    };
+    bool is_known = true;
+    for (const Type* type : signature.results) {
+        std::optional<Location>& result = layout.results.emplace_back();
+        const bool is_floating = type->kind == Type::Kind::floating;
+        if (!has_agreed_passing(*type) || (is_floating && type->size_bytes > 8)) {
+            is_known = false;
+        } else if (is_floating || type->is_vector ||
+                   (type->is_integral() && type->size_bytes > 8)) {
+            result = model::missing(Gap::vector_register, "xmm0");
+        } else if (fills_one_word(*type)) {
+            result = model::as_value(Term::of(ax));
+        } else {
+            take_word();
+            result = model::in_memory(Term::of(ax));
+        }
+    }
+    for (const Type* type : signature.parameters) {
+        std::optional<Location>& parameter = layout.parameters.emplace_back();
+        is_known = is_known && has_agreed_passing(*type);
+        if (!is_known) continue;
+        if (!fills_one_word(*type)) {
+            parameter = behind(take_word());
+        } else if (type->kind == Type::Kind::floating && position < microsoft_arguments.size()) {
+            parameter = model::missing(Gap::vector_register, fmt::format("xmm{}", position++));
+        } else {
+            parameter = take_word();
+        }
+    }
     return layout;
 }
 
@@ -243,16 +307,32 @@ std::optional<Location> rust_result(const Type& type) {
     return system_v_call(Convention::system_v, {.results = {&type}}).results.front();
 }
 
+std::optional<Location> uncommon_result(const Type& type) {
+    const bool is_integer = type.is_integral() || type.kind == Type::Kind::pointer;
+    if (!is_integer || type.size_bytes > 8) return std::nullopt;
+    return model::as_value(Term::of(ax));
+}
+
 }  // namespace
 
 CallLayout lay_out_call(Convention convention, const Signature& signature) {
-    if (convention == Convention::go_registers || convention == Convention::go_stack) {
-        return go_call(convention, signature);
+    switch (convention) {
+    case Convention::system_v:
+    case Convention::system_v_old_clang: return system_v_call(convention, signature);
+    case Convention::microsoft: return microsoft_call(signature);
+    case Convention::go_registers:
+    case Convention::go_stack: return go_call(convention, signature);
+    case Convention::rust:
+    case Convention::uncommon:
+    case Convention::unknown: break;
     }
-    if (convention != Convention::rust) return system_v_call(convention, signature);
     CallLayout layout;
     layout.parameters.resize(signature.parameters.size());
-    for (const Type* type : signature.results) layout.results.push_back(rust_result(*type));
+    for (const Type* type : signature.results) {
+        std::optional<Location>& result = layout.results.emplace_back();
+        if (convention == Convention::rust) result = rust_result(*type);
+        if (convention == Convention::uncommon) result = uncommon_result(*type);
+    }
     return layout;
 }
 
@@ -277,6 +357,9 @@ Location realign_go_pieces(const Location& pieces, const Type& type) {
 }
 
 Location nth_integer_argument(Convention convention, std::uint32_t index) {
+    if (convention == Convention::uncommon || convention == Convention::unknown)
+        return model::missing(Gap::other, "passed by a calling convention that is not known");
+    if (convention == Convention::microsoft) return microsoft_word(index);
     std::span<const Register> integers = system_v_arguments;
     if (convention == Convention::go_registers) integers = go_arguments;
     if (convention == Convention::go_stack) integers = {};

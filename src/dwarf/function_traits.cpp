@@ -2,6 +2,7 @@
 #include <charconv>
 #include <set>
 
+#include "declarations.hpp"
 #include "die.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/variables.hpp"
@@ -62,7 +63,7 @@ std::vector<Row> rows_of(Dwarf_Die scope) {
         }
     }
     // Code that was inlined from another file says nothing of this one's lines.
-    const std::string_view own_file = last_component_of(dwarf_decl_file(&scope));
+    const std::string_view own_file = last_component_of(file_of(scope, DW_AT_decl_file));
     for (auto& row : rows) {
         if (!own_file.empty() && row.file_name != own_file) row.line = 0;
     }
@@ -111,6 +112,26 @@ bool is_optimised(Dwarf_Die function, std::string_view producer, bool is_llvm) {
     return has_listed_parameter(function);
 }
 
+// The numbers from 0xc0 are LLVM's, from llvm/BinaryFormat/Dwarf.def.
+FunctionTraits::Convention convention_of(Dwarf_Die function) {
+    using Convention = FunctionTraits::Convention;
+    switch (unsigned_of(function, DW_AT_calling_convention).value_or(DW_CC_normal)) {
+    case DW_CC_normal:
+    case DW_CC_program:
+    case 0xc2:  // sysv_abi
+    case 0xc9:  // preserve_most and preserve_all differ only in what the callee saves
+    case 0xca: return Convention::usual;
+    case DW_CC_nocall: return Convention::changed;
+    case 0xc1: return Convention::microsoft;
+    case 0xc0:                               // vectorcall
+    case 0xc5:                               // intel_ocl_bicc
+    case 0xc8:                               // swiftcall
+    case 0xcb:                               // regcall
+    case 0xcd: return Convention::uncommon;  // preserve_none
+    default: return Convention::unknown;
+    }
+}
+
 }  // namespace
 
 FunctionTraits traits_of(DieRef function, LinkAddress entry) {
@@ -126,10 +147,28 @@ FunctionTraits traits_of(DieRef function, LinkAddress entry) {
     }
     traits.has_go_register_abi = producer.find("regabi") != std::string_view::npos;
     traits.is_optimised = is_optimised(die, producer, traits.is_llvm);
-    traits.has_own_convention =
-        unsigned_of(die, DW_AT_calling_convention).value_or(DW_CC_normal) != DW_CC_normal;
+    traits.convention = convention_of(die);
     traits.prologue_end = prologue_end_of(die, entry);
     return traits;
+}
+
+bool returns_own_future(DieRef function) {
+    const Dwarf_Die die = die_of(function);
+    const std::optional<Dwarf_Die> type = reference_of(die, DW_AT_type);
+    if (!type) return false;
+    // rustc declares the future in a namespace that has the function's name. Older versions wrap
+    // it in a type of the library, whose name then holds that path.
+    const std::string_view name = name_of(die).substr(0, name_of(die).find('<'));
+    const std::string path = "::" + scope_prefix_of(*type) + std::string(name_of(*type));
+    return path.find(fmt::format("::{}::{{async_", name)) != std::string::npos;
+}
+
+bool describes_types(DieRef function) {
+    if (reference_of(die_of(function), DW_AT_type)) return true;
+    for (const Dwarf_Die child : Children(unit_of(die_of(function)))) {
+        if (tag_of(child) == DW_TAG_base_type || tag_of(child) == DW_TAG_pointer_type) return true;
+    }
+    return false;
 }
 
 bool precedes_declaration(DieRef scope, LinkAddress address, std::uint32_t line) {

@@ -9,6 +9,7 @@
 // with each slot traced back through the prologue to the register that will be stored there.
 #include <algorithm>
 
+#include "conventions.hpp"
 #include "function.hpp"
 #include "stack_slots.hpp"
 #include "uprobe-count/arch/prologue.hpp"
@@ -145,13 +146,9 @@ bool contradicts(const Fragment& described, const Location& conventional) {
     return expected.kind != Fragment::Kind::value || expected.term.reg != *reg;
 }
 
-bool trusts_convention(const Function& function, std::span<const Described> described,
-                       const arch::CallLayout& layout) {
+bool fits_layout(const Function& function, std::span<const Described> described,
+                 const arch::CallLayout& layout) {
     const dwarf::FunctionTraits& traits = function.traits;
-    if (function.is_clone || traits.has_own_convention ||
-        (traits.language != Language::c_family && traits.language != Language::go)) {
-        return false;
-    }
     // gcc renames what it changes. LLVM changes local functions in place, and marks only some.
     const bool may_be_changed = traits.is_llvm && traits.is_optimised && function.is_local;
 
@@ -173,6 +170,15 @@ bool trusts_convention(const Function& function, std::span<const Described> desc
         }
     }
     return true;
+}
+
+bool arrives_in_system_v_register(const Described& parameter) {
+    return !parameter.in_own_frame &&
+           std::ranges::any_of(parameter.location, [](const Fragment& fragment) {
+               const std::optional<Register> reg = source_register(fragment.term);
+               return fragment.kind != Fragment::Kind::missing && reg &&
+                      std::ranges::count(arch::system_v_only_arguments, *reg) > 0;
+           });
 }
 
 // LLVM lets callers pass anything for what the function does not use.
@@ -266,9 +272,8 @@ Described describe(const resolve::Binary& binary, const Function& function, Fram
 
 }  // namespace
 
-std::vector<Arrival> arrivals(Program& program, const Function& function,
-                              std::span<const dwarf::Variable> parameters,
-                              const arch::Signature& signature) {
+Arrivals arrivals(Program& program, const Function& function,
+                  std::span<const dwarf::Variable> parameters, const arch::Signature& signature) {
     const dwarf::FunctionTraits& traits = function.traits;
     const Bytes code = program.binary().file().bytes_from(function.entry);
     dwarf::Viewpoint viewpoint = function.viewpoint(program.binary().frames(), function.entry);
@@ -280,9 +285,16 @@ std::vector<Arrival> arrivals(Program& program, const Function& function,
                                      parameters[i].die, *signature.parameters[i]));
     }
 
-    const arch::CallLayout layout = arch::lay_out_call(function.convention, signature);
-    const bool is_trusted = trusts_convention(function, described, layout);
-    std::vector<Arrival> found;
+    const ParameterEvidence evidence{
+        [&](const arch::CallLayout& layout) { return !fits_layout(function, described, layout); },
+        std::ranges::any_of(described, arrives_in_system_v_register)};
+    Arrivals found{.convention =
+                       observed_convention(program.binary(), function, signature, evidence)};
+    const arch::CallLayout layout = arch::lay_out_call(found.convention, signature);
+    const bool is_trusted =
+        !function.has_changed_signature() &&
+        (traits.language == Language::c_family || traits.language == Language::go) &&
+        fits_layout(function, described, layout);
     for (std::size_t i = 0; i < parameters.size(); ++i) {
         Location location = is_trusted ? layout.parameters[i].value_or(described[i].location)
                                        : described[i].location;
@@ -292,7 +304,12 @@ std::vector<Arrival> arrivals(Program& program, const Function& function,
         }
         const bool is_incomplete =
             has_gap(location, Gap::not_set_yet) || has_gap(location, Gap::vector_register);
-        found.push_back({std::move(location), is_incomplete && described[i].is_stored_by_prologue});
+        // gcc describes a vector variant with the scalar function's parameters.
+        if (found.convention == arch::Convention::unknown &&
+            traits.convention == dwarf::FunctionTraits::Convention::usual)
+            location = model::missing(Gap::other, "one of several that a vector variant takes");
+        found.parameters.push_back(
+            {std::move(location), is_incomplete && described[i].is_stored_by_prologue});
     }
     return found;
 }

@@ -12,7 +12,8 @@ bool can_be_changed(const Function& function, std::string_view symbol) {
     if (!traits.is_llvm) return function.is_clone && dwarf::read_suffix(symbol).may_drop_result;
     // Since version 15, clang marks the functions that it changes. rustc does not even say whether
     // it optimised, but unoptimised code that ignores a result mostly stores it all the same.
-    if (traits.clang_version >= 15) return traits.has_own_convention;
+    if (traits.clang_version >= 15)
+        return traits.convention == dwarf::FunctionTraits::Convention::changed;
     return function.is_local &&
            (traits.is_optimised || traits.language == dwarf::FunctionTraits::Language::rust);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "conventions.hpp"
 #include "stack_slots.hpp"
 #include "uprobe-count/arch/instruction.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
@@ -80,16 +81,6 @@ void drop_overwritten_halves(const elf::File& file, model::AddressRange code,
 
 }  // namespace
 
-arch::Convention convention_of(const dwarf::FunctionTraits& traits, std::string_view symbol) {
-    if (traits.language == Language::go) {
-        const bool has_registers = traits.has_go_register_abi && !symbol.ends_with(".abi0");
-        return has_registers ? arch::Convention::go_registers : arch::Convention::go_stack;
-    }
-    if (traits.language == Language::rust) return arch::Convention::rust;
-    return traits.is_llvm && traits.clang_version < 18 ? arch::Convention::system_v_old_clang
-                                                       : arch::Convention::system_v;
-}
-
 Function::Function(const resolve::Binary& binary, const resolve::Place& place)
     : entry(place.function),
       is_clone(place.is_part || dwarf::read_suffix(place.symbol).may_change_parameters) {
@@ -100,7 +91,7 @@ Function::Function(const resolve::Binary& binary, const resolve::Place& place)
         traits = {.language = Language::go, .has_go_register_abi = true};
     }
     if (traits.language == Language::go) is_clone = false;
-    convention = convention_of(traits, place.symbol);
+    convention = declared_convention(traits, place.symbol);
 
     const auto symbols =
         std::ranges::equal_range(binary.symbols(), entry, {}, &elf::Symbol::address);

@@ -8,8 +8,6 @@
 
 namespace upc::values {
 
-arch::Convention convention_of(const dwarf::FunctionTraits& traits, std::string_view symbol);
-
 // The real function whose code holds a place.
 struct Function {
     Function(const resolve::Binary& binary, const resolve::Place& place);
@@ -21,6 +19,10 @@ struct Function {
     bool is_local = false;
     arch::Convention convention = arch::Convention::system_v;
 
+    // Whether its parameters may differ from those of the source.
+    [[nodiscard]] bool has_changed_signature() const {
+        return is_clone || traits.convention == dwarf::FunctionTraits::Convention::changed;
+    }
     [[nodiscard]] bool is_in_prologue(model::LinkAddress address) const;
     // Whether each call passes the end of the prologue just once, with no branch before it.
     [[nodiscard]] bool has_plain_prologue(const resolve::Binary& binary) const;
@@ -38,9 +40,13 @@ struct Arrival {
     bool is_whole_after_prologue = false;  // though it is not here
 };
 
-// Where each parameter is as the function is entered.
-std::vector<Arrival> arrivals(Program& program, const Function& function,
-                              std::span<const dwarf::Variable> parameters,
-                              const arch::Signature& signature);
+// Where each parameter is as the function is entered, and the convention that this shows.
+struct Arrivals {
+    std::vector<Arrival> parameters;
+    arch::Convention convention = arch::Convention::system_v;
+};
+
+Arrivals arrivals(Program& program, const Function& function,
+                  std::span<const dwarf::Variable> parameters, const arch::Signature& signature);
 
 }  // namespace upc::values

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "conventions.hpp"
 #include "dropped_results.hpp"
 #include "globals.hpp"
 #include "members.hpp"
@@ -9,6 +10,7 @@
 #include "thunk_calls.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/names.hpp"
+#include "uprobe-count/resolve/commands.hpp"
 #include "usdt_arguments.hpp"
 
 namespace upc::values {
@@ -111,8 +113,9 @@ void Scope::read_dwarf() {
     for (const Local& local : locals_) {
         if (local.variable.kind == VariableKind::parameter) parameters.push_back(local.variable);
     }
-    std::vector<Arrival> arrived = arrivals(program_, function_, parameters, signature_);
-    auto next = arrived.begin();
+    Arrivals arrived = arrivals(program_, function_, parameters, signature_);
+    function_.convention = arrived.convention;
+    auto next = arrived.parameters.begin();
     for (Local& local : locals_) {
         if (local.variable.kind == VariableKind::parameter) local.arrival = std::move(*next++);
     }
@@ -126,11 +129,13 @@ void Scope::read_thunk(dwarf::DieRef method) {
     std::erase_if(
         locals_, [](const Local& local) { return local.variable.kind != VariableKind::parameter; });
     const dwarf::FunctionTraits traits = dwarf::traits_of(method, function_.entry);
-    function_.convention = convention_of(traits, place_.symbol);
+    function_.convention = declared_convention(traits, place_.symbol);
+    function_.convention = observed_convention(program_.binary(), function_, signature_);
     const arch::CallLayout layout = arch::lay_out_call(function_.convention, signature_);
     for (std::size_t i = 0; i < locals_.size(); ++i) {
-        const bool is_known =
-            layout.parameters[i] && !traits.has_own_convention && address_ == function_.entry;
+        const bool is_known = layout.parameters[i] &&
+                              traits.convention != dwarf::FunctionTraits::Convention::changed &&
+                              address_ == function_.entry;
         locals_[i].arrival = {is_known
                                   ? *layout.parameters[i]
                                   : model::missing(Gap::other, "not described in a thunk's code")};
@@ -146,6 +151,7 @@ void Scope::read_btf() {
     for (const auto& [name, type] : prototype->parameters) signature_.parameters.push_back(type);
     if (prototype->result->kind != Type::Kind::none)
         signature_.results.push_back(prototype->result);
+    function_.convention = observed_convention(program_.binary(), function_, signature_);
     const arch::CallLayout layout = arch::lay_out_call(function_.convention, signature_);
     for (const auto& [name, type] : prototype->parameters) {
         Location location = layout.parameters[locals_.size()].value_or(
@@ -265,7 +271,8 @@ Diagnostic Scope::not_found(const spec::Argument& argument) const {
             return std::move(problem)
                 .note(fmt::format("it belongs to a block that declares it at line {}",
                                   local.variable.line))
-                .hint("probe a later line of that block; `uprobe-count lines` shows them");
+                .hint("probe a later line of that block; see them with: " +
+                      resolve::lines_command(program_.binary(), place_));
         }
         if (local.variable.in_scope && !local.variable.name.empty())
             in_scope.push_back(local.variable.name);
@@ -276,7 +283,28 @@ Diagnostic Scope::not_found(const spec::Argument& argument) const {
         problem.notes.emplace_back("errno is thread-local, which the kernel cannot fetch");
     if (!in_scope.empty())
         problem.notes.push_back("the variables there are " + join(in_scope, ", "));
-    return std::move(problem).hint("`uprobe-count vars --globals` lists what can be read");
+    return std::move(problem).hint("list what can be read with: " +
+                                   resolve::vars_command(program_.binary(), place_));
+}
+
+Location Scope::nth_argument(std::uint32_t index) const {
+    const auto by_convention = [&](std::uint32_t position) {
+        return arch::nth_integer_argument(function_.convention, position);
+    };
+    if (!function_.die || !function_.has_changed_signature()) return by_convention(index);
+    // The optimiser may have removed this one or an earlier one, and moved the rest up.
+    std::uint32_t position = 0;
+    for (const Local& local : locals_) {
+        if (!local.arrival || local.type->kind == Type::Kind::floating) continue;
+        const auto first_byte = [](const Location& location) {
+            return model::read_bits(location, 0, 8);
+        };
+        if (first_byte(local.arrival->location) != first_byte(by_convention(position))) break;
+        if (position++ == index) return by_convention(index);
+    }
+    return model::missing(Gap::other,
+                          "perhaps moved or dropped by the optimiser, which changed "
+                          "this function's parameters");
 }
 
 Result<Object> Scope::result() const {
@@ -295,9 +323,12 @@ Result<Object> Scope::result() const {
     const arch::CallLayout layout = arch::lay_out_call(function_.convention, signature_);
     if (signature_.results.size() > 1) return joined_results(locals_, layout, program_.types());
     const Type& type = *signature_.results.front();
+    const bool is_unusual = function_.convention == arch::Convention::uncommon ||
+                            function_.convention == arch::Convention::unknown;
     const Location unknown = model::missing(
-        Gap::other,
-        fmt::format("of the type {}, and how that is returned is not known", type.name));
+        Gap::other, fmt::format("of the type {}, and how {} is not known", type.name,
+                                is_unusual ? "this function's calling convention returns that"
+                                           : "that is returned"));
     Object result{"$retval", &type,
                   unadjusted_result(program_.binary(), function_.entry,
                                     layout.results.front().value_or(unknown))};

@@ -37,6 +37,8 @@ public:
     [[nodiscard]] const Local* local_named(std::string_view name) const;
     [[nodiscard]] Object object_of(const Local& local) const;
     [[nodiscard]] Result<Root> find(const spec::Argument& argument) const;
+    // At the function's entry, as $argN means it. Counts from 0.
+    [[nodiscard]] model::Location nth_argument(std::uint32_t index) const;
     // As the function returns.
     [[nodiscard]] Result<Object> result() const;
 

@@ -2,6 +2,8 @@
 // points at the return address.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -18,8 +20,16 @@ enum class Convention : std::uint8_t {
     system_v_old_clang,
     go_registers,
     go_stack,
-    rust,  // unstable: only the results of the simplest types are known
+    rust,       // unstable: only the results of the simplest types are known
+    microsoft,  // ms_abi
+    // vectorcall, regcall, swiftcall and the like. They agree on where an integer is returned.
+    uncommon,
+    unknown,
 };
+
+// What tells the two conventions of C apart in a function's code.
+constexpr std::array system_v_only_arguments = {model::Register::di, model::Register::si};
+constexpr model::Register first_microsoft_argument = model::Register::cx;
 
 struct Signature {
     std::vector<const model::Type*> parameters;
@@ -30,6 +40,13 @@ struct Signature {
 struct CallLayout {
     std::vector<std::optional<model::Location>> parameters;
     std::vector<std::optional<model::Location>> results;
+    // Under System V and Microsoft's convention: the general registers that the caller fills.
+    std::vector<model::Register> registers;
+
+    [[nodiscard]] bool is_complete() const {
+        const auto is_known = [](const auto& location) { return location.has_value(); };
+        return std::ranges::all_of(parameters, is_known) && std::ranges::all_of(results, is_known);
+    }
 };
 
 CallLayout lay_out_call(Convention convention, const Signature& signature);

@@ -46,17 +46,30 @@ std::vector<std::string> base_prefixes_of(DieRef function);
 // What decides how far a function's DWARF and its calling convention can be trusted.
 struct FunctionTraits {
     enum class Language : std::uint8_t { c_family, rust, go, other };
+    // gcc says nothing of conventions, so all its functions are `usual`.
+    enum class Convention : std::uint8_t {
+        usual,
+        changed,  // the optimiser removed or replaced parameters or the result
+        microsoft,
+        uncommon,
+        unknown,
+    };
 
     Language language = Language::other;
     bool is_llvm = false;
     std::uint32_t clang_version = 0;
     bool has_go_register_abi = false;
     bool is_optimised = false;
-    bool has_own_convention = false;  // by an attribute, or changed by the optimiser
+    Convention convention = Convention::usual;
     std::optional<model::LinkAddress> prologue_end;
 };
 
 FunctionTraits traits_of(DieRef function, model::LinkAddress entry);
+
+// Whether a Rust function returns the future of its own async body, or of an async block in it.
+bool returns_own_future(DieRef function);
+// False where the function's unit was built with line tables alone.
+bool describes_types(DieRef function);
 
 // Whether the code at the address comes before the statement that declares a local on `line`
 // has run. That statement itself counts as before.
