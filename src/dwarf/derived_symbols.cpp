@@ -10,6 +10,7 @@ namespace upc::dwarf {
 namespace {
 
 constexpr std::string_view decimal_digits = "0123456789";
+constexpr std::string_view frame_suffix = ".Frame";
 
 struct SuffixWord {
     std::string_view word;
@@ -93,12 +94,12 @@ std::string_view without_clone_suffix(std::string_view symbol) {
 
 std::optional<WrappedSymbol> unwrap_symbol(std::string_view symbol) {
     if (!symbol.starts_with("_Z")) return std::nullopt;
-    // A coroutine's body takes a pointer to a struct that is called SYMBOL.Frame.
-    constexpr std::string_view frame = ".Frame";
+    // A coroutine's body takes a pointer to its frame.
     if (const std::size_t end = symbol.rfind(".Frame."); end != symbol.npos) {
         for (std::size_t start = end; start-- > 0;) {
-            if (has_length_before(symbol, start, end + frame.size() - start))
-                return {{symbol.substr(start, end - start), symbol.substr(end + frame.size())}};
+            if (has_length_before(symbol, start, end + frame_suffix.size() - start))
+                return {
+                    {symbol.substr(start, end - start), symbol.substr(end + frame_suffix.size())}};
         }
     }
     // A dispatcher is mangled as a function whose identifier is the symbol.
@@ -112,6 +113,11 @@ std::optional<WrappedSymbol> unwrap_symbol(std::string_view symbol) {
     return std::nullopt;
 }
 
+std::string_view coroutine_of_frame(std::string_view struct_name) {
+    if (!struct_name.ends_with(frame_suffix)) return "";
+    return struct_name.substr(0, struct_name.size() - frame_suffix.size());
+}
+
 std::string_view scalar_of_vector_variant(std::string_view symbol) {
     if (const std::size_t at = symbol.find(".simdclone."); at != symbol.npos)
         return symbol.substr(0, at);
@@ -122,15 +128,18 @@ std::string_view scalar_of_vector_variant(std::string_view symbol) {
     return is_variant ? symbol.substr(name + 1) : "";
 }
 
-bool is_cfi_slot_of(std::string_view slot, std::string_view code) {
-    return code.starts_with(slot) && code.substr(slot.size()) == ".cfi";
+std::string glob_for_vector_variants(std::string_view variant) {
+    const std::string scalar(scalar_of_vector_variant(variant));
+    return variant.starts_with("_ZGV") ? "_ZGV*_" + scalar : scalar + ".simdclone.*";
 }
 
-bool is_renamed_cfi_slot(std::string_view symbol) {
-    return symbol.ends_with(".cfi_jt");
+std::string_view cfi_slot_named_by(std::string_view symbol) {
+    if (symbol.ends_with(".cfi_jt")) return symbol;
+    return symbol.ends_with(".cfi") ? symbol.substr(0, symbol.rfind('.')) : "";
 }
 
 Outlined outlined_kind(std::string_view name) {
+    if (name.find('.') == name.npos) return Outlined::no;
     const auto has = [&](std::string_view text) { return name.find(text) != name.npos; };
     if (name.starts_with(".omp") || has(".omp_outlined") || has("._omp_fn."))
         return has("_debug__") ? Outlined::openmp_statement : Outlined::openmp_region;

@@ -4,6 +4,7 @@
 
 #include "die.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/derived_symbols.hpp"
 #include "uprobe-count/dwarf/names.hpp"
 
 namespace upc::dwarf {
@@ -89,6 +90,25 @@ std::string signature_of(Dwarf_Die function) {
     return fmt::format("({}){}", join(parameters, ", "), is_const ? " const" : "");
 }
 
+// gcc gives the functions that resume and destroy a coroutine the coroutine's own name. Their one
+// parameter points to a struct that is called SYMBOL.Frame, and only the body has variables.
+std::optional<FunctionName> name_of_coroutine_part(Dwarf_Die function) {
+    if (!flag_of(function, DW_AT_artificial)) return std::nullopt;
+    std::string_view coroutine;
+    bool has_variables = false;
+    for (const Dwarf_Die child : Children(origin_of(function))) {
+        has_variables |= tag_of(child) == DW_TAG_variable || tag_of(child) == DW_TAG_lexical_block;
+        const auto pointer = reference_of(child, DW_AT_type);
+        const auto frame = pointer ? reference_of(*pointer, DW_AT_type) : std::nullopt;
+        if (frame && tag_of(child) == DW_TAG_formal_parameter)
+            coroutine = coroutine_of_frame(name_of(*frame));
+    }
+    if (coroutine.empty()) return std::nullopt;
+    FunctionName name = name_from_symbol(coroutine, false);
+    name.qualified += has_variables ? ".actor" : ".destroy";
+    return name;
+}
+
 }  // namespace
 
 std::string_view declared_name(DieRef function) {
@@ -111,6 +131,7 @@ FunctionName name_from_dwarf(DieRef function) {
     const std::string_view mangled = linkage_name_of(die);
     if (mangled.starts_with("_Z") || mangled.starts_with("_R"))
         return name_from_symbol(mangled, false);
+    if (std::optional<FunctionName> part = name_of_coroutine_part(die)) return *std::move(part);
     const Naming language = naming_of(origin_of(die));
     // An external C++ function without a mangled name has C linkage, or is main.
     const bool is_private = language == Naming::cxx && !flag_of(die, DW_AT_external);

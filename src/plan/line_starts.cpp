@@ -9,6 +9,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+
+#include "uprobe-count/dwarf/derived_symbols.hpp"
 
 namespace upc::plan {
 namespace {
@@ -43,6 +46,82 @@ std::vector<std::size_t> rank_by_flow(const Body& body) {
     return ranks;
 }
 
+bool is_in_openmp_region(const resolve::Place& line) {
+    const dwarf::Outlined kind = dwarf::outlined_kind(line.symbol);
+    return kind == dwarf::Outlined::openmp_region || kind == dwarf::Outlined::openmp_statement;
+}
+
+// The loops of a function, and whether each is the line's own: one that the line jumps back in.
+class Loops {
+public:
+    Loops(const Body& body, const resolve::Place& line, const std::vector<std::size_t>& ranks)
+        : body_(body) {
+        for (NodeIndex from = 0; from < body.nodes.size(); ++from) {
+            for (const NodeIndex head : body.successors(from)) {
+                if (ranks[head] > ranks[from] || ranks[from] == ranks.size()) continue;
+                Loop& loop = by_head_[head];
+                loop.ends.push_back(from);
+                loop.is_own |= std::ranges::any_of(line.rows, [&](const resolve::LineRow& row) {
+                    return AddressRange{row.address, row.end}.contains(body.at(from).address);
+                });
+            }
+        }
+    }
+
+    // How many of the line's own loops hold the node, or how many of the others.
+    [[nodiscard]] std::ptrdiff_t around(NodeIndex node, bool own) const {
+        return std::ranges::count_if(by_head_, [&](const auto& entry) {
+            const auto& [head, loop] = entry;
+            if (loop.is_own != own) return false;
+            const std::vector<bool> runs = body_.reachable(std::array{node}, std::array{head});
+            return node == head ||
+                   std::ranges::any_of(loop.ends, [&](NodeIndex end) { return runs[end]; });
+        });
+    }
+
+private:
+    struct Loop {
+        std::vector<NodeIndex> ends;
+        bool is_own = false;
+    };
+
+    const Body& body_;
+    std::map<NodeIndex, Loop> by_head_;
+};
+
+// Where the straight code ends with which the function begins.
+LinkAddress end_of_first_block(const Body& body) {
+    NodeIndex index = body.entry;
+    while (body.at(index).flow == Instruction::Flow::next && body.nodes[index].next)
+        index = *body.nodes[index].next;
+    return body.at(index).address;
+}
+
+// In an OpenMP region, clang gives the code that fetches a shared variable, or copies a private one
+// in or out, the line of the variable's first use. Such rows come ahead of the region's first
+// statement, or lie outside a loop that the line's own code is in.
+void drop_rows_of_captures(const Body& body, const resolve::Place& line,
+                           const std::vector<std::size_t>& ranks, std::vector<Candidate>& found) {
+    const Loops loops(body, line, ranks);
+    std::map<NodeIndex, std::ptrdiff_t> depths;
+    std::ptrdiff_t deepest = 0;
+    for (const Candidate& one : found) {
+        const std::ptrdiff_t depth = loops.around(one.node, false);
+        // An optimiser leaves copies of a line at several depths.
+        depths[one.node] = line.is_optimised ? std::min<std::ptrdiff_t>(depth, 1) : depth;
+        deepest = std::max(deepest, depths[one.node]);
+    }
+    std::erase_if(found, [&](const Candidate& one) { return depths[one.node] < deepest; });
+
+    const LinkAddress first_branch = end_of_first_block(body);
+    while (!line.is_optimised && found.size() > 1 && loops.around(found[1].node, true) == 0 &&
+           std::ranges::all_of(line.rows, [&](const resolve::LineRow& row) {
+               return row.address >= found[1].row.address || row.end <= first_branch;
+           })) {
+        found.erase(found.begin());
+    }
+}
+
 std::vector<Candidate> candidates_of(const Body& body, const resolve::Place& line,
                                      const std::vector<std::size_t>& ranks) {
     const bool has_statements = std::ranges::any_of(line.rows, &resolve::LineRow::is_statement);
@@ -52,6 +131,8 @@ std::vector<Candidate> candidates_of(const Body& body, const resolve::Place& lin
         if (node && row.is_statement == has_statements) found.push_back({*node, row});
     }
     std::ranges::stable_sort(found, {}, [&](const Candidate& one) { return ranks[one.node]; });
+    if (is_in_openmp_region(line) && !line.has_statement_frontiers)
+        drop_rows_of_captures(body, line, ranks, found);
     // Unoptimised code enters a `while` by a jump to its test, and gives that jump the line too.
     if (found.size() > 1 && !line.is_optimised) {
         const Node& first = body.nodes[found[0].node];
@@ -103,7 +184,8 @@ bool is_bare_mark_at_join(const Body& body, const resolve::Place& line, NodeInde
     if (!node.previous || node.jumps_in.empty()) return false;
     const std::vector<bool> later = body.reachable(std::array{start});
     return std::ranges::none_of(line.rows, [&](const resolve::LineRow& row) {
-        const std::optional<NodeIndex> code = row.has_code ? body.find(row.address) : std::nullopt;
+        const std::optional<NodeIndex> code =
+            row.end > row.address ? body.find(row.address) : std::nullopt;
         return code && later[*code];
     });
 }
@@ -115,8 +197,12 @@ std::string_view doubt_about(const Body& body, const resolve::Place& line,
         })) {
         return "this line is in a vectorised loop, where one hit stands for several rounds";
     }
-    if (has_uncounted_rounds(body, line, starts))
-        return "this line holds a loop, which counts once however many rounds it makes";
+    if (has_uncounted_rounds(body, line, starts)) {
+        return is_in_openmp_region(line)
+                   ? "this line holds a loop, which counts once however many rounds it makes; if "
+                     "OpenMP shares it out, once for each share"
+                   : "this line holds a loop, which counts once however many rounds it makes";
+    }
     if (!line.is_optimised) return {};
     if (!line.has_statement_frontiers ||
         std::ranges::none_of(line.rows, &resolve::LineRow::is_statement)) {

@@ -1,6 +1,7 @@
 #include "uprobe-count/resolve/binary.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "function_table.hpp"
 #include "locate.hpp"
@@ -11,6 +12,30 @@
 #include "uprobe-count/elf/notes.hpp"
 
 namespace upc::resolve {
+namespace {
+
+bool tells_of_cfi(const elf::Symbol& symbol) {
+    return !dwarf::cfi_slot_named_by(symbol.name).empty();
+}
+
+// clang gives each slot of a CFI jump table the size of the whole table, so that the last ones seem
+// to hold the functions that follow it.
+void shorten_cfi_slots(std::vector<elf::Symbol>& symbols) {
+    std::unordered_set<std::string_view> slots;
+    for (const elf::Symbol& symbol : symbols) {
+        if (tells_of_cfi(symbol)) slots.insert(dwarf::cfi_slot_named_by(symbol.name));
+    }
+    if (slots.empty()) return;
+    for (elf::Symbol& symbol : symbols) {
+        if (!slots.contains(symbol.name)) continue;
+        const auto next =
+            std::ranges::upper_bound(symbols, symbol.address, {}, &elf::Symbol::address);
+        if (next != symbols.end())
+            symbol.size_bytes = std::min(symbol.size_bytes, next->address - symbol.address);
+    }
+}
+
+}  // namespace
 
 using model::LinkAddress;
 
@@ -138,10 +163,13 @@ std::span<const elf::Symbol> Binary::symbols() const {
     if (c.symbols) return *c.symbols;
     // `strip -x` and some distributions leave a table with the exported names alone.
     const bool has_better_table = debug() != nullptr && c.debug_files->separate != nullptr;
-    if (file().has_symbol_table() && !has_better_table) return *(c.symbols = file().symbols());
-    c.merged_symbols = c.symbols_lost_by_stripping(debug());
+    const bool is_merged = !file().has_symbol_table() || has_better_table;
+    if (!is_merged && std::ranges::none_of(file().symbols(), tells_of_cfi))
+        return *(c.symbols = file().symbols());
+    if (is_merged) c.merged_symbols = c.symbols_lost_by_stripping(debug());
     std::ranges::copy(file().symbols(), std::back_inserter(c.merged_symbols));
     elf::sort_and_merge(c.merged_symbols);
+    shorten_cfi_slots(c.merged_symbols);
     return *(c.symbols = c.merged_symbols);
 }
 

@@ -171,7 +171,7 @@ std::string reason_to_skip(Binary& binary, const Function& function) {
         name.starts_with("__llvm_retpoline")) {
         return "it is a retpoline thunk, which rewrites its return address";
     }
-    if (dwarf::is_renamed_cfi_slot(name))
+    if (!name.empty() && dwarf::cfi_slot_named_by(name) == name)
         return "it is a slot of a CFI jump table, which only passes calls on";
     if (name == "__restore_rt") return "it is where signal handlers return to, and is never called";
     if (name == "go.buildid" || name == "go:buildid" || name == "runtime.text" ||

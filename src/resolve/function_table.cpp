@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "name_parts.hpp"
+#include "uprobe-count/dwarf/derived_symbols.hpp"
 #include "uprobe-count/resolve/thunks.hpp"
 
 namespace upc::resolve {
@@ -172,6 +173,41 @@ std::vector<const NamedSymbol*> FunctionTable::thunks_of(model::LinkAddress meth
     for (auto [one, end] = thunks_by_method_.equal_range(method); one != end; ++one)
         found.push_back(&named(one->second));
     return found;
+}
+
+void FunctionTable::index_derived_symbols() {
+    using dwarf::Outlined;
+    if (std::exchange(are_derived_indexed_, true)) return;
+    for (std::size_t i = 0; i < symbols_.size(); ++i) {
+        const std::string_view symbol = symbols_[i]->name;
+        if (is_go(*symbols_[i])) continue;
+        const Outlined kind = dwarf::outlined_kind(symbol);
+        if (kind == Outlined::openmp_region || kind == Outlined::openmp_statement) {
+            has_openmp_regions_ = true;
+        } else if (kind != Outlined::no) {
+            const dwarf::FunctionName& name = named(i).name;
+            derived_.emplace(name.qualified.substr(0, name.qualified.rfind('.')) + name.signature,
+                             &named(i));
+        } else if (const auto scalar = dwarf::scalar_of_vector_variant(symbol); !scalar.empty()) {
+            const dwarf::FunctionName name = dwarf::name_from_symbol(scalar, false);
+            derived_.emplace(name.qualified + name.signature, &named(i));
+        }
+    }
+}
+
+std::vector<const NamedSymbol*> FunctionTable::derived_from(const dwarf::FunctionName& function) {
+    index_derived_symbols();
+    std::vector<const NamedSymbol*> found;
+    for (auto [one, end] = derived_.equal_range(function.qualified + function.signature);
+         one != end; ++one) {
+        found.push_back(one->second);
+    }
+    return found;
+}
+
+bool FunctionTable::has_openmp_regions() {
+    index_derived_symbols();
+    return has_openmp_regions_;
 }
 
 std::vector<const NamedSymbol*> FunctionTable::starting_at(model::LinkAddress address) {

@@ -51,6 +51,9 @@ public:
     // Null unless the symbol is a thunk's and its method has one too.
     const elf::Symbol* method_behind(const elf::Symbol& thunk);
     std::vector<const NamedSymbol*> thunks_of(model::LinkAddress method);
+    // The function's vector variants, and the parts that resume and destroy it as a coroutine.
+    std::vector<const NamedSymbol*> derived_from(const dwarf::FunctionName& function);
+    bool has_openmp_regions();
 
     // The names that a function and its row got first, whichever of its aliases a later probe uses.
     std::map<std::pair<model::LinkAddress, elf::Symbol::Kind>,
@@ -63,6 +66,7 @@ private:
     const NamedSymbol& named(std::size_t index);
     std::vector<const NamedSymbol*> containing(std::span<const std::string> words);
     void pair_thunks_with_methods();
+    void index_derived_symbols();
 
     std::vector<const elf::Symbol*> symbols_;  // by address
     std::vector<const elf::Symbol*> ifuncs_;
@@ -73,6 +77,9 @@ private:
     std::unordered_set<std::string_view> whole_families_;
     std::unordered_map<const elf::Symbol*, const elf::Symbol*> methods_by_thunk_;
     std::multimap<model::LinkAddress, std::size_t> thunks_by_method_;  // indices into symbols_
+    std::multimap<std::string, const NamedSymbol*> derived_;           // by name and signature
+    bool are_derived_indexed_ = false;
+    bool has_openmp_regions_ = false;
     bool are_thunks_paired_ = false;
     int searches_ = 0;
     bool is_go_;

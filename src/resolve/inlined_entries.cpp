@@ -12,6 +12,7 @@
 #include <set>
 
 #include "entries.hpp"
+#include "outlined_code.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/resolve/thunks.hpp"
 #include "variants.hpp"
@@ -133,15 +134,22 @@ void find_duplicates(const DebugInfo& debug, const UnitCode& code, const Scope& 
 
 void add_inlined_entries(Binary& binary, const Function& function, Entries& entries) {
     const bool is_rust = function.name.language == dwarf::FunctionName::Language::rust;
+    // gcc puts every statement that it adds to a coroutine at the place of its name.
+    const bool has_one_mark_per_call = !is_coroutine(binary, function);
     Duplicates duplicates;
     std::set<std::pair<const Scope*, dwarf::DieRef>> searched;
     std::size_t lost = 0;
     bool has_unmarked_copies = false;
     for (const auto& [code, copy] : function.copies) {
         const Scope& host = code->scopes[copy->function];
-        if (searched.emplace(&host, copy->origin).second)
+        if (has_one_mark_per_call && searched.emplace(&host, copy->origin).second)
             find_duplicates(*binary.debug(), *code, *copy, duplicates);
         if (continues_its_parent(*binary.debug(), *code, *copy)) continue;
+        if (is_resumption(binary, function, {code, copy})) {
+            entries.obstacle =
+                "it is a coroutine that was inlined, and only the code of its body is left";
+            continue;
+        }
         if (is_counted_with_a_thunk(function, *code, *copy) ||
             passes_call_on(binary, function, *copy))
             continue;

@@ -12,8 +12,10 @@
 
 #include "entries.hpp"
 #include "name_parts.hpp"
+#include "outlined_code.hpp"
 #include "progress.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/derived_symbols.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -78,9 +80,9 @@ private:
         }
         Copy& copy = copies_[{row.position.line, scope, symbol}];
         if (copy.last_row == nullptr) copy = {scope, nullptr, new_place(scope, row.address)};
-        const bool has_code = &row == &rows_.back() || (&row)[1].address > row.address;
+        const LinkAddress end = &row == &rows_.back() ? row.address + 1 : (&row)[1].address;
         copy.place.rows.push_back({row.address, row.position.column, row.is_statement,
-                                   follows_other_statement(copy, row), has_code});
+                                   follows_other_statement(copy, row), end});
         copy.last_row = &row;
     }
 
@@ -141,8 +143,15 @@ private:
 
     const dwarf::SourcePosition& declaration_of(const Scope& scope) {
         const auto [slot, is_new] = declarations_.try_emplace(scope.origin.address);
-        if (is_new)
-            slot->second = debug_.declaration_of(scope.is_inlined ? scope.origin : scope.die);
+        if (!is_new) return slot->second;
+        slot->second = debug_.declaration_of(scope.is_inlined ? scope.origin : scope.die);
+        // gcc gives no line to what it outlines: an OpenMP region, or a coroutine's body.
+        if (slot->second.line == 0 && scope.entry &&
+            dwarf::outlined_kind(dwarf::name_from_dwarf(scope.origin).qualified) !=
+                dwarf::Outlined::no) {
+            slot->second = scope.is_inlined ? debug_.call_site_of(scope.die)
+                                            : debug_.position_at(*scope.entry);
+        }
         return slot->second;
     }
 
@@ -154,9 +163,12 @@ private:
     std::map<std::tuple<std::uint32_t, const Scope*, const elf::Symbol*>, Copy> copies_;
 };
 
-// A function's split-off half that was inlined back is still that function's own code.
+// A function's split-off half or outlined body that was inlined back is still its own code.
 bool is_own_code(const UnitCode& code, const Scope& scope) {
-    return scope.origin == code.scopes[scope.function].origin;
+    if (scope.origin == code.scopes[scope.function].origin) return true;
+    return dwarf::outlined_kind(dwarf::name_from_dwarf(scope.origin).qualified) !=
+               dwarf::Outlined::no &&
+           is_own_code(code, code.scopes[scope.parent]);
 }
 
 }  // namespace
@@ -166,9 +178,14 @@ LinePlaces lines_of_function(Binary& binary, const Function& function,
                              const LineFilter& is_wanted) {
     std::set<const Scope*> wanted;
     std::map<const UnitCode*, std::set<const Scope*>> hosts;
+    std::vector<const elf::Symbol*> symbols = outlined_from(binary, function);
     for (const NamedSymbol* body : function.bodies) {
-        const UnitCode* code = binary.debug()->code_at(body->symbol->address);
-        const Scope* host = code != nullptr ? code->function_at(body->symbol->address) : nullptr;
+        // The code at an IFUNC's address is its resolver.
+        if (body->symbol->kind != elf::Symbol::Kind::ifunc) symbols.push_back(body->symbol);
+    }
+    for (const elf::Symbol* symbol : symbols) {
+        const UnitCode* code = binary.debug()->code_at(symbol->address);
+        const Scope* host = code != nullptr ? code->function_at(symbol->address) : nullptr;
         if (host == nullptr) continue;
         hosts[code].insert(host);
         wanted.insert(host);
@@ -194,7 +211,10 @@ LinePlaces lines_of_function(Binary& binary, const Function& function,
         };
         unit.deliver(declaration.file, accepts, lines);
     }
-    for (auto& [line, places] : lines) std::ranges::stable_sort(places, {}, &Place::address);
+    for (auto& [where, places] : lines) {
+        keep_innermost_region(binary, where.line, places);
+        std::ranges::stable_sort(places, {}, &Place::address);
+    }
     return lines;
 }
 
@@ -240,6 +260,7 @@ LinePlaces lines_of_file(Binary& binary, const SourceFile& file, const LineFilte
         };
         unit.deliver(file.path, accepts, lines);
     }
+    for (auto& [where, places] : lines) keep_innermost_region(binary, where.line, places);
     return lines;
 }
 

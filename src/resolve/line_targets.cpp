@@ -6,6 +6,7 @@
 #include "name_parts.hpp"
 #include "source_text.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/resolve/commands.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -73,8 +74,7 @@ Result<std::vector<Target>> targets_in(Binary& binary, const LineSpace& space,
 }
 
 std::string lines_hint(const Binary& binary, const std::string& spelling) {
-    return fmt::format("see them all with: uprobe-count lines {} {}", shell_quote(binary.path()),
-                       shell_quote(spelling));
+    return "see them all with: " + listing_command(binary, "lines", spelling);
 }
 
 // The line may be a lambda's, or the user may have counted from the top of the file.

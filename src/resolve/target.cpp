@@ -7,6 +7,7 @@
 #include "entries.hpp"
 #include "line_targets.hpp"
 #include "not_found.hpp"
+#include "outlined_code.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "usdt_targets.hpp"
 #include "variants.hpp"
@@ -80,7 +81,8 @@ Result<> move_to_offset(Binary& binary, Target& target, std::uint64_t offset) {
         return error("the offset is past the end of {}, which has {} ({:#x})", target.name,
                      plural(size, "byte"), size)
             .hint(fmt::format("see its instructions with: objdump --disassemble={} {}",
-                              shell_quote(target.places[0].symbol), shell_quote(binary.path())));
+                              shell_quote(target.places[0].symbol),
+                              shell_quote(binary.file().path())));
     }
     target = {fmt::format("{}+{:#x}", target.name, offset),
               RowKind::instruction,
@@ -115,6 +117,8 @@ public:
         }
         for (Target& target : found_.targets) {
             note_copies_in_thunks(binary_, target);
+            note_code_in_vector_variants(target);
+            note_suspensions(binary_, target);
             if (point.event.empty()) continue;
             target.name = found_.targets.size() == 1
                               ? point.event
@@ -199,7 +203,11 @@ private:
             !reason.empty()) {
             return error("{}", reason);
         }
-        if (picks_lines(point)) return function_line_targets(binary_, function, point);
+        if (picks_lines(point)) {
+            TRY_ASSIGN(Targets lines, function_line_targets(binary_, function, point));
+            for (Target& line : lines) note_vector_variants(binary_, function, line);
+            return lines;
+        }
         Entries entries = entries_of(binary_, function, seeks_copies);
         if (entries.places.empty()) {
             if (point.is_glob) return error("{}", entries.obstacle);
@@ -212,6 +220,9 @@ private:
             target.notes.emplace_back(
                 "only its inlined copies are counted; other calls go to a library");
         }
+        note_vector_variants(binary_, function, target);
+        if (std::optional<std::string> note = note_on_deferred_body(binary_, function))
+            target.notes.push_back(*std::move(note));
         if (const dwarf::DieRef scope = target.places[0].scope; scope && !point.is_glob) {
             const dwarf::SourcePosition declared = binary_.debug()->declaration_of(scope);
             target.location = location_text(declared.file, declared.line);

@@ -54,12 +54,11 @@ bool is_undescribed_copy(const Binary& binary, const elf::Symbol& thunk,
     return !is_described && !always_calls(binary, thunk, entries);
 }
 
-// The symbol's size cannot bound a slot: it is that of the whole table.
 const elf::Symbol* code_behind_cfi_slot(const Binary& binary, const elf::Symbol& slot) {
     const std::optional<LinkAddress> target = first_jump_target(binary, slot.address);
-    if (!target) return nullptr;
+    if (!target || slot.name.empty()) return nullptr;
     for (const NamedSymbol* code : binary.functions().starting_at(*target)) {
-        if (dwarf::is_cfi_slot_of(slot.name, code->symbol->name)) return code->symbol;
+        if (dwarf::cfi_slot_named_by(code->symbol->name) == slot.name) return code->symbol;
     }
     return nullptr;
 }
@@ -99,6 +98,29 @@ bool passes_call_on(const Binary& binary, const Function& function, const dwarf:
     return !inner.empty() && std::ranges::any_of(copy.ranges, [&](AddressRange range) {
         return branches_to(binary, range, inner);
     });
+}
+
+void note_vector_variants(const Binary& binary, const Function& function, Target& target) {
+    for (const NamedSymbol* variant : binary.functions().derived_from(function.name)) {
+        const std::string_view symbol = variant->symbol->name;
+        if (dwarf::scalar_of_vector_variant(symbol).empty()) continue;
+        target.notes.push_back(fmt::format(
+            "not counted: calls of its vector variants (omp declare simd), each of which does the "
+            "work of several; to count them, probe '{}'",
+            dwarf::glob_for_vector_variants(symbol)));
+        return;
+    }
+}
+
+void note_code_in_vector_variants(Target& target) {
+    if (std::ranges::any_of(target.places, [](const Place& place) {
+            return (place.kind == Place::Kind::line || place.kind == Place::Kind::inlined) &&
+                   !dwarf::scalar_of_vector_variant(place.symbol).empty();
+        })) {
+        target.notes.emplace_back(
+            "it also lies in vector variants (omp declare simd), where one hit may stand for "
+            "several");
+    }
 }
 
 void note_copies_in_thunks(const Binary& binary, Target& target) {

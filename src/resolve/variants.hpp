@@ -16,6 +16,12 @@ bool passes_call_on(const Binary& binary, const Function& function, const dwarf:
 // behind a slot of a CFI jump table, or a version of a multiversioned function. Else null.
 const elf::Symbol* code_behind(const Binary& binary, const elf::Symbol& symbol);
 
+// One call of a variant that `omp declare simd` made does the work of several calls of the
+// function, with other parameters. The two do not add up, so each has its own row, with a note.
+void note_vector_variants(const Binary& binary, const Function& function, Target& target);
+// The same for the lines and inlined copies that lie in such a variant.
+void note_code_in_vector_variants(Target& target);
+
 // A line or an inlined copy in a method cannot be found again in the copy that gcc puts in a thunk.
 void note_copies_in_thunks(const Binary& binary, Target& target);
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "uprobe-count/dwarf/names.hpp"
@@ -35,16 +36,21 @@ struct WrappedSymbol {
 };
 std::optional<WrappedSymbol> unwrap_symbol(std::string_view symbol);
 
+// The symbol of the coroutine whose frame gcc keeps in a struct of this name; else empty.
+std::string_view coroutine_of_frame(std::string_view struct_name);
+
 // clang calls a function with the regcall convention __regcall3__NAME.
 constexpr std::string_view regcall_prefix = "__regcall";
 
 // The scalar function's symbol, for a variant that `omp declare simd` made; else empty.
 std::string_view scalar_of_vector_variant(std::string_view symbol);
+// A glob for this variant and the others of its function.
+std::string glob_for_vector_variants(std::string_view variant);
 
 // With clang's control-flow integrity, a pointer to a function leads to a slot of a jump table.
-// Either the slot or the code has the function's own symbol.
-bool is_cfi_slot_of(std::string_view slot, std::string_view code);
-bool is_renamed_cfi_slot(std::string_view symbol);
+// Either the slot or the code has the function's own symbol. For the other, this gives the slot's
+// symbol; else it is empty.
+std::string_view cfi_slot_named_by(std::string_view symbol);
 
 // Source code that the compiler moved out of its function, into one that others call.
 enum class Outlined : std::uint8_t {

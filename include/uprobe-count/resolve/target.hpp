@@ -24,7 +24,7 @@ struct LineRow {
     // Another line's statement began since this line's previous row, or there is no such row.
     // Statements of functions inlined into this scope do not count.
     bool after_other_statement = false;
-    bool has_code = false;  // it covers a byte or more, and is not just a mark
+    LinkAddress end;  // of its code; `address` where it is just a mark
 };
 
 // One copy of a target's code.
