@@ -187,14 +187,32 @@ private:
         const auto nop = arch::decode(bench_.code().bytes_from(place_.address), place_.address);
         if (!nop || nop->role != Instruction::Role::filler)
             return error("its note does not point at a nop");
+        TRY(check_is_the_files(bench_.code(), {nop->address, nop->end()}));
+        std::optional<model::FileOffset> semaphore;
+        if (place_.semaphore) {
+            semaphore = bench_.binary.file().file_offset(*place_.semaphore);
+            if (!semaphore)
+                return error("its semaphore has no bytes in the file, so the kernel cannot set it");
+        }
         const values::Readings readings = read_at(place_.address);
-        Placement& hit =
-            place_hit({*nop, needs_at(place_.address, readings)},
-                      "at the nop that the USDT note names", draft_.keep(readings), readings, true);
-        if (!place_.semaphore) return {};
-        hit.semaphore = bench_.binary.file().file_offset(*place_.semaphore);
-        if (!hit.semaphore)
-            return error("its semaphore has no bytes in the file, so the kernel cannot set it");
+        Hit hit{{{*nop, needs_at(place_.address, readings)}}};
+        if (!nop->may_be_probed()) {
+            TRY_ASSIGN(body_, body_of_place());
+            const std::optional<NodeIndex> node = body_->find(place_.address);
+            if (!node) return unreached();
+            TRY_ASSIGN(hit, hit_for(*node, readings, max_moved_instructions));
+        }
+        const std::vector<model::ActionValue> values = draft_.keep(readings);
+        for (const Spot& spot : hit.spots) {
+            std::string why = "at the nop that the USDT note names";
+            if (!nop->may_be_probed()) {
+                why = fmt::format("{}; the instruction at {:#x} {}",
+                                  describe(spot, "the USDT note's nop", hit.is_earlier),
+                                  place_.address.value, arch::obstacle(nop->probing));
+            }
+            place_hit(spot, std::move(why), values, readings, !hit.is_earlier).semaphore =
+                semaphore;
+        }
         return {};
     }
 
