@@ -6,6 +6,7 @@
 #include "stack_slots.hpp"
 #include "uprobe-count/arch/instruction.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
+#include "uprobe-count/resolve/go_abi.hpp"
 
 namespace upc::values {
 namespace {
@@ -88,7 +89,8 @@ Function::Function(const resolve::Binary& binary, const resolve::Place& place)
     if (die) {
         traits = dwarf::traits_of(die, entry);
     } else if (binary.file().is_go()) {
-        traits = {.language = Language::go, .has_go_register_abi = true};
+        traits = {.language = Language::go,
+                  .has_go_register_abi = resolve::has_go_register_abi(binary)};
     }
     if (traits.language == Language::go) is_clone = false;
     convention = declared_convention(traits, place.symbol);

@@ -51,7 +51,7 @@ Result<Location> nth_argument(const Scope& scope, std::uint64_t number) {
         return error("$arg{} is known only at a function's entry", number)
             .hint("name the variable instead");
     }
-    return arch::nth_integer_argument(scope.function().convention, number - 1);
+    return scope.nth_argument(number - 1);
 }
 
 Result<Location> base_of(const Scope& scope, const spec::RawFetch& fetch) {
