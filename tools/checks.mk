@@ -51,12 +51,13 @@ test-sanitize:
 test-kernels: $(PROGRAM)
 	@UPROBE_COUNT=$(PROGRAM) tools/test-kernels $(TESTS)
 
-# Fuzzing. tests/fuzz/NAME/ holds the seeds of tests/fuzz/NAME.cpp. What a run adds to them, and
-# any input that fails, goes below build/fuzz/.
+# Fuzzing. The seeds of tests/fuzz/NAME.cpp are in tests/fuzz/NAME/, or are compiled from
+# tests/fuzz/sample.c. What a run adds to them, and any input that fails, goes below build/fuzz/.
 
 FUZZ ?= $(basename $(notdir $(wildcard tests/fuzz/*.cpp)))
 FUZZ_SECONDS ?= 60
-FUZZED_MODULES := base model spec filter types recording analysis output
+FUZZED_MODULES := base model spec filter types recording analysis output \
+    elf arch dwarf resolve values plan
 
 fuzz:
 	+@$(call with_clang,fuzz) OPTIMIZE='-O1 $(SANITIZE) -fsanitize=fuzzer-no-link' \
@@ -69,7 +70,23 @@ $(BUILD)/fuzzer-%: $(BUILD)/tests/fuzz/%.cpp.o $(ARCHIVE)
 	@echo "  LINK $@"
 	@$(CXX) $(ALL_CXXFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-run-fuzzer-%: $(BUILD)/fuzzer-%
+# Without a C library or padding to whole pages, few of a seed's bytes are idle.
+SAMPLE_FLAGS := -fexceptions -nostdlib -Wl,-z,noseparate-code,-z,norelro
+SAMPLE_AT_FIXED_ADDRESS := -static -Wl,-Ttext=0x401000,-e,route,--unresolved-symbols=ignore-all
+
+$(BUILD)/corpus/seeded: tests/fuzz/sample.c
+	@mkdir -p $(addprefix $(@D)/,elf_file notes function_code)
+	@gcc -g -O2 -shared -fPIC $(SAMPLE_FLAGS) $< -o $(@D)/elf_file/gcc
+	@$(CC) -gdwarf-4 -O0 -shared -fPIC $(SAMPLE_FLAGS) $< -o $(@D)/elf_file/clang
+	@strip $(@D)/elf_file/gcc -o $(@D)/elf_file/stripped
+	@for syntax in att intel; do \
+	    gcc -O2 -masm=$$syntax $(SAMPLE_AT_FIXED_ADDRESS) $(SAMPLE_FLAGS) $< -o $@.elf && \
+	    objcopy --dump-section .note.stapsdt=$(@D)/notes/$$syntax --dump-section .text=$@.text \
+	        $@.elf || exit 1; done
+	@printf '\4\100' | cat - $@.text > $(@D)/function_code/gcc
+	@touch $@
+
+run-fuzzer-%: $(BUILD)/fuzzer-% $(BUILD)/corpus/seeded
 	@mkdir -p $(BUILD)/corpus/$*
 	@$< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -entropic=0 -artifact_prefix=$(BUILD)/$*- \
 	    $(BUILD)/corpus/$* $(wildcard tests/fuzz/$*/) 2> $(BUILD)/$*.log \

@@ -1,0 +1,32 @@
+// The input is a byte of options, the length of one function, and the machine code of two.
+#include <algorithm>
+
+#include "small_binary.hpp"
+#include "uprobe-count/arch/instruction.hpp"
+#include "uprobe-count/arch/prologue.hpp"
+#include "uprobe-count/arch/result_use.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+    using namespace upc;
+    if (size < 3) return 0;
+    const Bytes code(data + 2, size - 2);
+    static_cast<void>(arch::Spills(code).at(-8 * (data[0] >> 4U), 16));
+    arch::result_use(code, 0, model::Register::ax);
+    arch::reads_incoming(code, model::Register::di);
+
+    const testing::MemoryFile file(testing::small_binary(
+        std::string(text_of(code)), std::min<std::size_t>(data[1], code.size())));
+    const plan::Request request{.exits = static_cast<plan::ExitPolicy>(data[0] & 3U),
+                                .hosts = {.known = (data[0] & 4U) != 0, .programs = {file.path()}},
+                                .callers = (data[0] & 8U) != 0};
+    for (const std::string& probe :
+         {std::string("* +8(%di) %si $retval"), fmt::format("f+{} %ax", data[0] >> 4U)}) {
+        for (const model::Site& site : testing::plan_of(file, probe, request).sites) {
+            const std::uint64_t offset = site.address.value - testing::code_address;
+            if (offset >= code.size()) std::abort();
+            const auto instruction = arch::decode(code.subspan(offset), site.address);
+            if (!instruction || !instruction->may_be_probed()) std::abort();
+        }
+    }
+    return 0;
+}
