@@ -45,6 +45,14 @@ Result<std::vector<spec::Word>> words_in_file(const std::string& path) {
                                          ? read_all(STDIN_FILENO, "stdin", max_probe_file_bytes)
                                          : read_file(path, max_probe_file_bytes));
     TRY_ASSIGN(contents, as_plain_utf8(std::move(contents), path));
+    // A line takes many times its size once it is a word. Half of them may be comments.
+    const auto lines = static_cast<std::size_t>(
+        std::max(std::ranges::count(contents, '\n'), std::ranges::count(contents, '\r')));
+    if (lines > 2 * max_probe_words) {
+        return error("{} has {}, and the limit is {} probes", path, plural(lines, "line"),
+                     format_count(max_probe_words))
+            .hint("probe fewer functions at a time");
+    }
     std::vector<spec::Word> words = spec::split_probe_file(contents, is_stdin ? "stdin" : path);
     if (words.empty()) return error("{} holds no probe", path).hint("write one probe on each line");
     return words;

@@ -103,14 +103,26 @@ private:
         return joined;
     }
 
+    // As a balanced tree, so that a long chain is not a deep one.
+    static Condition join_all(Kind kind, std::span<Condition> links) {
+        if (links.size() == 1) return std::move(links.front());
+        const std::size_t half = (links.size() + 1) / 2;
+        return join(kind, join_all(kind, links.first(half)), join_all(kind, links.subspan(half)));
+    }
+
     Result<Condition> chain(Kind kind) {
-        const auto link = [&] { return kind == Kind::any ? chain(Kind::all) : comparison(); };
-        TRY_ASSIGN(Condition left, link());
-        while (accept(kind == Kind::any ? "||" : "&&")) {
-            TRY_ASSIGN(Condition right, link());
-            left = join(kind, std::move(left), std::move(right));
-        }
-        return left;
+        std::vector<Condition> links;
+        do {
+            TRY_ASSIGN(links.emplace_back(), kind == Kind::any ? chain(Kind::all) : comparison());
+        } while (accept(kind == Kind::any ? "||" : "&&"));
+        return join_all(kind, links);
+    }
+
+    Result<> descend() {
+        if (++depth_ <= max_depth) return {};
+        return error("a condition may nest {} deep", max_depth)
+            .at(span(at_, at_ + 1))
+            .hint("each '(', '!' and '&' is a level; '&&' and '||' are not");
     }
 
     Result<Condition> comparison() {
@@ -125,19 +137,20 @@ private:
 
     Result<Condition> masked() {
         TRY_ASSIGN(Condition left, operand());
+        const int outer_depth = depth_;
         while (!next_is("&&") && accept("&")) {
+            TRY(descend());
             TRY_ASSIGN(Condition right, operand());
             left = join(Kind::bit_and, std::move(left), std::move(right));
         }
+        depth_ = outer_depth;
         return left;
     }
 
     Result<Condition> operand() {
         if (next_is("\"") || next_is("'")) return quoted();
         if (!next_is("!") && !next_is("(")) return word();
-        if (++depth_ > max_depth) {
-            return error("a condition may nest {} deep", max_depth).at(span(at_, at_ + 1));
-        }
+        TRY(descend());
         Result<Condition> inner = next_is("!") ? negation() : parenthesised();
         --depth_;
         return inner;

@@ -41,63 +41,6 @@ Diagnostic ambiguity(const Found& before, const spec::Word& word) {
         .hint(fmt::format("for the function, write {}", shell_quote(text + "@*")));
 }
 
-class Reader {
-public:
-    Reader(resolve::Binary& binary, values::Planner& values, const resolve::FindOptions& options)
-        : binary_(binary), values_(values), options_(options) {}
-
-    Result<> read(const spec::Word& word) {
-        Result<spec::Probe> probe = spec::parse_probe(word);
-        // Each line of a file is a definition by itself.
-        const bool may_be_values = !found_.empty() && word.origin.empty();
-        auto arguments = spec::parse_arguments({word.text, 0, word.text.size(), word.origin});
-        if (!may_be_values || !arguments || arguments->empty()) {
-            const bool meant_values = may_be_values && !arguments && !probe &&
-                                      trim(word.text).find_first_of("$%@+\\") == 0;
-            return meant_values ? arguments.take_error() : add_probe(probe, word);
-        }
-        const bool is_code = probe && resolve::names_code(binary_, probe->point);
-        const spec::Argument& first = arguments->front();
-        if (is_code && first.kind != ArgumentKind::variable) return add_probe(probe, word);
-        if (is_in_scope(values_, found_.back(), first)) {
-            if (is_code) return ambiguity(found_.back(), word);
-            return add_arguments(*arguments, word);
-        }
-        Result<> added = add_probe(probe, word);
-        if (added || is_code) return added;
-        // It is neither. A path of members was surely meant as a value; a bare name may be either.
-        if (!first.path.empty() && !binary_.file().is_go()) return add_arguments(*arguments, word);
-        return added.take_error().note(
-            fmt::format("nor is '{}' a variable at '{}'", first.variable, found_.back().text));
-    }
-
-    std::vector<Found> take() { return std::move(found_); }
-
-private:
-    Result<> add_probe(const Result<spec::Probe>& probe, const spec::Word& word) {
-        if (!probe) return probe.take_error();
-        TRY_ASSIGN(resolve::Resolution resolution,
-                   resolve::find_targets(binary_, probe->point, options_));
-        found_.push_back({*probe, std::move(resolution), std::string(trim(word.text))});
-        return {};
-    }
-
-    Result<> add_arguments(std::vector<spec::Argument>& arguments, const spec::Word& word) {
-        std::vector<spec::Argument>& all = found_.back().probe.arguments;
-        for (spec::Argument& argument : arguments) {
-            TRY(spec::check_room_after(all, argument));
-            all.push_back(std::move(argument));
-        }
-        found_.back().text += fmt::format(" {}", trim(word.text));
-        return {};
-    }
-
-    resolve::Binary& binary_;
-    values::Planner& values_;
-    const resolve::FindOptions& options_;
-    std::vector<Found> found_;
-};
-
 Result<> merge_arguments(Wish& wish, const std::vector<spec::Argument>& more) {
     for (const spec::Argument& argument : more) {
         const auto same = std::ranges::find(wish.arguments, argument.key, &spec::Argument::key);
@@ -128,30 +71,81 @@ void merge_places(resolve::Target& target, const resolve::Target& more) {
     }
 }
 
-}  // namespace
+class Reader {
+public:
+    Reader(resolve::Binary& binary, values::Planner& values, const resolve::FindOptions& options)
+        : binary_(binary), values_(values), options_(options) {}
 
-Result<Wishes> gather_wishes(resolve::Binary& binary, values::Planner& values,
-                             std::span<const spec::Word> words,
-                             const resolve::FindOptions& options) {
-    Reader reader(binary, values, options);
-    for (const spec::Word& word : words) TRY(reader.read(word));
+    // A probe is merged as soon as it is whole, so that a limit stops a long list early.
+    Result<> read(const spec::Word& word) {
+        TRY(interpret(word));
+        return whole_ ? merge(*std::exchange(whole_, std::nullopt)) : Result<>();
+    }
 
-    Wishes wishes;
-    std::unordered_map<std::string, std::size_t> by_name;
-    for (Found& found : reader.take()) {
+    Result<Wishes> finish() && {
+        if (last_) TRY(merge(*std::move(last_)));
+        return std::move(wishes_);
+    }
+
+private:
+    Result<> interpret(const spec::Word& word) {
+        Result<spec::Probe> probe = spec::parse_probe(word);
+        // Each line of a file is a definition by itself.
+        const bool may_be_values = last_ && word.origin.empty();
+        auto arguments = spec::parse_arguments({word.text, 0, word.text.size(), word.origin});
+        if (!may_be_values || !arguments || arguments->empty()) {
+            const bool meant_values = may_be_values && !arguments && !probe &&
+                                      trim(word.text).find_first_of("$%@+\\") == 0;
+            return meant_values ? arguments.take_error() : add_probe(probe, word);
+        }
+        const bool is_code = probe && resolve::names_code(binary_, probe->point);
+        const spec::Argument& first = arguments->front();
+        if (is_code && first.kind != ArgumentKind::variable) return add_probe(probe, word);
+        if (is_in_scope(values_, *last_, first)) {
+            if (is_code) return ambiguity(*last_, word);
+            return add_arguments(*arguments, word);
+        }
+        Result<> added = add_probe(probe, word);
+        if (added || is_code) return added;
+        // It is neither. A path of members was surely meant as a value; a bare name may be either.
+        if (!first.path.empty() && !binary_.file().is_go()) return add_arguments(*arguments, word);
+        return added.take_error().note(
+            fmt::format("nor is '{}' a variable at '{}'", first.variable, last_->text));
+    }
+
+    Result<> add_probe(const Result<spec::Probe>& probe, const spec::Word& word) {
+        if (!probe) return probe.take_error();
+        TRY_ASSIGN(resolve::Resolution resolution,
+                   resolve::find_targets(binary_, probe->point, options_));
+        whole_ = std::exchange(last_,
+                               Found{*probe, std::move(resolution), std::string(trim(word.text))});
+        return {};
+    }
+
+    Result<> add_arguments(std::vector<spec::Argument>& arguments, const spec::Word& word) {
+        std::vector<spec::Argument>& all = last_->probe.arguments;
+        for (spec::Argument& argument : arguments) {
+            TRY(spec::check_room_after(all, argument));
+            all.push_back(std::move(argument));
+        }
+        last_->text += fmt::format(" {}", trim(word.text));
+        return {};
+    }
+
+    Result<> merge(Found found) {
         const spec::Point& point = found.probe.point;
         for (resolve::Target& target : found.resolution.targets) {
-            const auto [known, is_new] = by_name.try_emplace(target.name, wishes.rows.size());
+            const auto [known, is_new] = by_name_.try_emplace(target.name, wishes_.rows.size());
             if (is_new) {
-                wishes.rows.push_back({std::move(target), {}, found.text, point.span});
-            } else if (wishes.rows[known->second].target.kind != target.kind) {
+                wishes_.rows.push_back({std::move(target), {}, found.text, point.span});
+            } else if (wishes_.rows[known->second].target.kind != target.kind) {
                 return error("two different probes would both be called '{}'", target.name)
                     .at(point.span)
                     .hint("give this one another event name");
             } else {
-                merge_places(wishes.rows[known->second].target, target);
+                merge_places(wishes_.rows[known->second].target, target);
             }
-            Wish& wish = wishes.rows[known->second];
+            Wish& wish = wishes_.rows[known->second];
             TRY(merge_arguments(wish, found.probe.arguments));
             if (!point.is_glob && !std::exchange(wish.is_exact, true)) {
                 wish.span = point.span;
@@ -160,12 +154,30 @@ Result<Wishes> gather_wishes(resolve::Binary& binary, values::Planner& values,
         }
         if (!point.is_glob) {
             for (const spec::Argument& argument : found.probe.arguments) {
-                wishes.strict_arguments.push_back(argument.span);
+                wishes_.strict_arguments.push_back(argument.span);
             }
         }
-        std::ranges::move(found.resolution.skipped, std::back_inserter(wishes.skipped));
+        std::ranges::move(found.resolution.skipped, std::back_inserter(wishes_.skipped));
+        return {};
     }
-    return wishes;
+
+    resolve::Binary& binary_;
+    values::Planner& values_;
+    const resolve::FindOptions& options_;
+    std::optional<Found> last_;  // the next word may add values to it
+    std::optional<Found> whole_;
+    Wishes wishes_;
+    std::unordered_map<std::string, std::size_t> by_name_;
+};
+
+}  // namespace
+
+Result<Wishes> gather_wishes(resolve::Binary& binary, values::Planner& values,
+                             std::span<const spec::Word> words,
+                             const resolve::FindOptions& options) {
+    Reader reader(binary, values, options);
+    for (const spec::Word& word : words) TRY(reader.read(word));
+    return std::move(reader).finish();
 }
 
 }  // namespace upc::plan

@@ -36,9 +36,23 @@ def refusal(tool, *words):
     (["visit" + " " * 100_000 + " ".join(f"a{i}=n" + "->next" * 32 for i in range(128))], "a0"),
     (["--filter", "(" * 2000 + "k" + ")" * 2000, "visit"], "may nest 64 deep"),
     (["--filter", "k&" * 50_000 + "k", "visit"], "at most 4096 characters"),
-], ids=range(9))
+    (["--filter", "k&" * 2000 + "k", "visit"], "may nest 64 deep"),
+], ids=range(10))
 def test_probe_text(tool, build, words, expected):
     assert expected in refusal(tool, build.c(SOURCE), *words)
+
+
+def test_a_long_chain_is_not_deep(tool, build):
+    chain = "||".join(f"k=={n}" for n in range(500))
+    assert "visit" in tool("add", "-n", "--filter", chain, build.c(SOURCE), "visit").stdout
+
+
+@pytest.mark.parametrize("line, count, expected", [
+    (lambda n: "f", 3_000_000, "the limit is 100,000 probes"),
+    (lambda n: "visit " + " ".join(f"k{n}_{i}=k" for i in range(100)), 5000, "at most 128 values")])
+def test_files_of_probes(tool, build, tmp_path, line, count, expected):
+    (tmp_path / "probes").write_text("\n".join(map(line, range(count))))
+    assert expected in refusal(tool, build.c(SOURCE), "-f", "probes")
 
 
 @pytest.fixture
