@@ -53,6 +53,8 @@ def test_random_bytes(tool, build, tmp_path, compiler, where):
         for command in COMMANDS:
             done = tool(*command, status=None)
             assert done.returncode == 0 or (done.returncode == 1 and "error:" in done.stderr)
+            # An exception that reaches main() is our fault, however bad the file is.
+            assert "internal error" not in done.stderr and "out of memory" not in done.stderr
 
 
 def test_unknown_dwarf_is_said_and_symbols_still_work(tool, build, tmp_path):
