@@ -1,8 +1,9 @@
-// The input is the DWARF expression that locates two variables, a number and a struct. It is
-// followed all the way to the fetches that the kernel would get.
+// The input is the DWARF expression that locates two variables, a number and a struct.
 #include <dwarf.h>
 
 #include "small_binary.hpp"
+#include "uprobe-count/dwarf/locations.hpp"
+#include "uprobe-count/dwarf/variables.hpp"
 
 namespace {
 
@@ -60,6 +61,25 @@ std::string unit_with(const std::string& expression, std::uint8_t code_bytes) {
     return entries.replace(0, 4, raw(static_cast<std::uint32_t>(entries.size() - 4)));
 }
 
+void locate_variables(const testing::MemoryFile& file) {
+    const auto elf = elf::File::open(file.path());
+    if (!elf) std::abort();
+    const auto debug = dwarf::DebugInfo::open(**elf, **elf, nullptr);
+    if (!debug) std::abort();
+    const model::LinkAddress entry{testing::code_address};
+    const dwarf::DieRef scope = (*debug)->function_at(entry);
+    if (!scope) std::abort();
+    bool at_entry = false;
+    for (const dwarf::Variable& one : dwarf::variables_of(scope, entry)) {
+        at_entry = !at_entry;
+        const dwarf::Viewpoint viewpoint{.address = entry,
+                                         .function = scope,
+                                         .at_entry = at_entry,
+                                         .frame_address = model::Term::of(model::Register::sp)};
+        model::read_bits(dwarf::locate(one.die, viewpoint).location, 0, 64);
+    }
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -69,6 +89,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         code, code.size(),
         {{".debug_abbrev", abbreviations()},
          {".debug_info", unit_with(std::string(text_of({data, size})), code.size())}}));
+    locate_variables(file);
+    if (!testing::deserves_a_plan({data, size})) return 0;
     // Under a glob, a value that cannot be read does not cost the probe.
     if (testing::plan_of(file, "f* n").rows.empty()) std::abort();
     testing::plan_of(file, "f+1 n s");

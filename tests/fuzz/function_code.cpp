@@ -5,9 +5,28 @@
 #include "uprobe-count/arch/instruction.hpp"
 #include "uprobe-count/arch/prologue.hpp"
 #include "uprobe-count/arch/result_use.hpp"
+#include "uprobe-count/plan/entry.hpp"
+#include "uprobe-count/plan/exits.hpp"
+
+namespace {
+
+using namespace upc;
+
+void decode(const testing::MemoryFile& file) {
+    const auto binary = resolve::Binary::open(file.path(), {});
+    if (!binary) std::abort();
+    const std::unique_ptr<plan::Code> code = plan::code_of(**binary);
+    plan::Bodies bodies(*code);
+    const Result<plan::Route> route = plan::follow_tail_jumps(bodies, {testing::code_address});
+    if (!route) return;
+    const std::vector fetches{model::Fetch::of(model::Register::di, {8})};
+    static_cast<void>(plan::choose_entry(*code, *route->stages.front().body, {.fetches = fetches}));
+    plan::choose_exits(*route, fetches, std::nullopt);
+}
+
+}  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-    using namespace upc;
     if (size < 3) return 0;
     const Bytes code(data + 2, size - 2);
     static_cast<void>(arch::Spills(code).at(-8 * (data[0] >> 4U), 16));
@@ -16,6 +35,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
     const testing::MemoryFile file(testing::small_binary(
         std::string(text_of(code)), std::min<std::size_t>(data[1], code.size())));
+    decode(file);
+    if (!testing::deserves_a_plan({data, size})) return 0;
     const plan::Request request{.exits = static_cast<plan::ExitPolicy>(data[0] & 3U),
                                 .hosts = {.known = (data[0] & 4U) != 0, .programs = {file.path()}},
                                 .callers = (data[0] & 8U) != 0};

@@ -88,6 +88,12 @@ private:
     Descriptor descriptor_;
 };
 
+// A whole plan takes many times as long as the one step that a target is about, so only some
+// inputs get one.
+inline bool deserves_a_plan(Bytes input) {
+    return std::hash<std::string_view>()(text_of(input)) % 16 == 0;
+}
+
 // The plan of `add --dry-run`, or an empty one. What a file says must not steer the terminal.
 inline model::Plan plan_of(const MemoryFile& file, const std::string& probe,
                            plan::Request request = {}) {
