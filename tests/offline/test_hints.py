@@ -37,7 +37,7 @@ def type_in(tool, command):
 
 
 @pytest.mark.parametrize("probe, listed", [
-    ("absent", "parse"), ("sdt_shop:absent", "sdt_shop:parse"),
+    ("absent", "parse"), ("sdt_shop:absent", "sdt_shop:parse"), ("parse nothing", "total"),
     ("put*", "parse")])
 def test_listings_keep_the_path_and_the_debug_file(tool, build, probe, listed):
     folder = build.script("gcc -g -O2 prog.c -o prog; cp prog symbols; strip prog",
