@@ -79,6 +79,10 @@ public:
         });
     }
 
+    [[nodiscard]] bool has_own() const {
+        return std::ranges::any_of(by_head_, [](const auto& entry) { return entry.second.is_own; });
+    }
+
 private:
     struct Loop {
         std::vector<NodeIndex> ends;
@@ -198,10 +202,15 @@ std::string_view doubt_about(const Body& body, const resolve::Place& line,
         return "this line is in a vectorised loop, where one hit stands for several rounds";
     }
     if (has_uncounted_rounds(body, line, starts)) {
-        return is_in_openmp_region(line)
-                   ? "this line holds a loop, which counts once however many rounds it makes; if "
-                     "OpenMP shares it out, once for each share"
-                   : "this line holds a loop, which counts once however many rounds it makes";
+        if (!is_in_openmp_region(line))
+            return "this line holds a loop, which counts once however many rounds it makes";
+        if (Loops(body, line, rank_by_flow(body)).has_own()) {
+            return "this line holds a loop, which counts once however many rounds it makes; if "
+                   "OpenMP shares it out, once for each share";
+        }
+        if (line.is_optimised)
+            return "the optimiser did not mark this line in each round of its loop, so the count "
+                   "may be too low";
     }
     if (!line.is_optimised) return {};
     if (!line.has_statement_frontiers ||

@@ -154,6 +154,21 @@ std::optional<std::string> note_on_deferred_body(const Binary& binary, const Fun
                : note_on_coroutine(binary, function);
 }
 
+std::optional<std::string> hint_at_deferred_body(Binary& binary, const spec::Point& point) {
+    if (point.is_glob) return std::nullopt;
+    for (const char* suffix : {"::{closure}", ".resume", ".actor"}) {
+        spec::Point body = point;
+        body.glob = body.function = point.function + suffix;
+        if (const std::vector<Function> found = find_functions(binary, body, false);
+            !found.empty()) {
+            return fmt::format(
+                "if it is an async fn or a coroutine, only its body is left; probe '{}'",
+                found[0].spelling);
+        }
+    }
+    return std::nullopt;
+}
+
 // Where await_suspend was inlined, the line is optimised, and has a note for that.
 void note_suspensions(const Binary& binary, Target& target) {
     for (const Place& place : target.places) {

@@ -22,6 +22,9 @@ bool is_resumption(const Binary& binary, const Function& function, const Inlined
 // For a coroutine or an async fn: what its row leaves out, and how to probe that.
 std::optional<std::string> note_on_deferred_body(const Binary& binary, const Function& function);
 
+// For a name that matches nothing: an optimiser may leave only the body of such a function.
+std::optional<std::string> hint_at_deferred_body(Binary& binary, const spec::Point& point);
+
 // A line with a co_await or co_yield is entered again, in its middle, at each resumption.
 void note_suspensions(const Binary& binary, Target& target);
 

@@ -164,7 +164,10 @@ private:
                 !find_source_files(binary_, point.function).empty()) {
                 return add_source(as_source(point));
             }
-            return function_not_found(binary_, point, seeks_copies).at(point.name_span);
+            Diagnostic problem = function_not_found(binary_, point, seeks_copies);
+            if (std::optional<std::string> hint = hint_at_deferred_body(binary_, point))
+                problem.hints.insert(problem.hints.begin(), *std::move(hint));
+            return std::move(problem).at(point.name_span);
         }
         if (picks_lines(point) && binary_.debug() == nullptr)
             return binary_.missing_debug_info().at(point.span);

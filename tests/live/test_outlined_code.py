@@ -80,6 +80,10 @@ def test_lines_in_openmp_regions(build, tool, compiler, level):
         directive = f"prog.cpp:{line_of(OPENMP, 'reduction')}"
         helper = f"prog.cpp:{line_of(OPENMP, 'inline')}"
         assert tool.profile(program, directive, helper).calls == {directive: 1, helper: 40}
+    if (compiler, level) == ("clang++-16", "-O0"):
+        header = f"prog.cpp:{line_of(OPENMP, 'schedule') + 1}"
+        row = tool.profile(program, header).row(header)
+        assert row["calls"] == 40 and "notes" not in row
 
 
 COLD = """
@@ -174,6 +178,11 @@ def test_a_coroutine_says_what_was_timed(build, tool, compiler, flags):
         probe = f"prog.cpp:{line_of(COROUTINES, 'co_yield first')}"
         row = tool.profile(program, probe).row(probe)
         assert row["calls"] == 12 or "notes" in row
+
+
+def test_a_coroutine_of_which_only_the_body_is_left(build, tool):
+    program = build.cxx(COROUTINES, "-std=c++20 -O2")
+    assert "probe 'nearby.actor'" in tool("run", program, "nearby", status=125).stderr
 
 
 ASYNC = """
