@@ -1,5 +1,5 @@
-// The kernel emulates a few instructions and single-steps the rest at up to twelve times the cost,
-// and some it cannot probe at all. So a probe rarely stays where it was asked for. It may move to
+// The kernel emulates a few instructions and single-steps the rest, which takes a second trap, and
+// some it cannot probe at all. So a probe rarely stays where it was asked for. It may move to
 // any instruction that runs exactly as often, provided that each fetch can be rewritten to read
 // the same there. Only copies and constant additions are followed through registers: that covers
 // prologues and epilogues, and anything cleverer would have to be undone when printing.

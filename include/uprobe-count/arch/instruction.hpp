@@ -18,7 +18,7 @@ using model::Register;
 // What a probe on an instruction does, on the least able kernel that is supported.
 enum class Probing : std::uint8_t {
     emulated,  // one trap
-    stepped,   // a second trap and a copy run out of line: up to twelve times the cost
+    stepped,   // a copy that runs out of line, and a second trap
     // The rest must not be probed.
     bad_prefix,
     vector_encoding,
