@@ -82,10 +82,36 @@ TEST_F(Recording, OpensAndGoesOnAfterATornWrite) {
     const auto reopened = Writer::reopen(folder, part);
     const model::TaskFact fact{.tid = 1, .pid = 1};
     ASSERT_TRUE((*reopened)->append_facts({&fact, 1}, {}));
-    ASSERT_TRUE((*reopened)->append_pages(0, pages[0]));
+    const std::size_t stored_bytes = pages[0].size();
+    call(f, 1'000'000'000, 1'000'000'003);
+    ASSERT_TRUE((*reopened)->append_pages(0, Bytes(pages[0]).subspan(stored_bytes)));
     ASSERT_TRUE((*reopened)->save(part));
-    EXPECT_EQ(read().rows.at(0).calls, 200);
+    EXPECT_EQ(read().rows.at(0).calls, 101);
     EXPECT_EQ(recording::read_facts(folder + "/part-0")->tasks.size(), 1);
+}
+
+TEST_F(Recording, PagesThatAreCutWhileBeingReadAreNoticed) {
+    ASSERT_EQ(write(), "");
+    analysis::Aggregator aggregator({});
+    const auto replay = analysis::PartReplay::open(folder + "/part-0", {&aggregator});
+    fs::resize_file(folder + "/part-0/cpu-0.pages", page_bytes + 100);
+    ASSERT_TRUE((*replay)->read());
+    (*replay)->finish();
+    const analysis::Report figures = aggregator.report();
+    EXPECT_LT(figures.rows.at(0).calls, 100);
+    EXPECT_FALSE(figures.rows.at(0).calls_exact);
+    EXPECT_THAT(figures.warnings.at(0), HasSubstr("damaged"));
+}
+
+TEST_F(Recording, NoCallIsTimedAcrossRecordsThatWereLeftUnread) {
+    // The exit of the first and the entry of the second were on a CPU whose pages are not stored.
+    hit(5000, f.entry, 900);
+    hit(9000, f.exit, 900);
+    part.unread_events = 2;
+    part.complete_before_ns = start_ns + 5500;
+    ASSERT_EQ(write(), "");
+    EXPECT_EQ(read().rows.at(0).timed, 100);
+    EXPECT_FALSE(read().rows.at(0).times_exact);
 }
 
 TEST_F(Recording, AFailedWriteLosesNothingThatWasStored) {
