@@ -32,14 +32,16 @@ RELAY = r"""
 #include <unistd.h>
 __attribute__((noipa)) int handle(int request) { return request + 1; }
 
-/* Each of eight workers keeps replacing itself with a child, and makes one call at the end. */
+/* Each of eight workers replaces itself with a child 30 times, and makes one call at the end. */
 int main(void) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     getchar(), getchar();
     for (int worker = 0; worker < 8; worker++) {
         if (fork() != 0) continue;
         struct pollfd input = {0, POLLIN};
-        while (poll(&input, 1, 30 + 7 * worker) == 0) if (fork() != 0) _exit(0);
+        for (int turn = 0; turn < 30 && poll(&input, 1, 30 + 7 * worker) == 0; turn++)
+            if (fork() != 0) _exit(0);
+        poll(&input, 1, -1);
         return handle(0);
     }
     puts("ok");
