@@ -185,9 +185,8 @@ std::vector<std::string> fitted_titles(std::vector<std::string> titles, const Re
     return shortened_apart(titles, std::max(*style.columns, beside + min_title_width) - beside);
 }
 
-std::string value_summaries(const Rows& rows, const analysis::Query& query,
-                            const ReportStyle& style) {
-    const std::vector<std::string> titles = row_titles(rows, query, style, 0);
+std::string value_summaries(const Rows& rows, const Report& report, const ReportStyle& style) {
+    const std::vector<std::string> titles = row_titles(rows, report.query, style, 0);
     std::string out;
     std::size_t count = 0;
     for (std::size_t index = 0; index < rows.size(); ++index) {
@@ -200,8 +199,13 @@ std::string value_summaries(const Rows& rows, const analysis::Query& query,
         }
         for (const analysis::ValueSummary& summary : row->values) {
             const std::string key = printable(summary.key);
-            out += fmt::format("  {}{}  {}\n", key, std::string(key_width - width_of(key), ' '),
-                               summary_text(summary));
+            const std::uint64_t seen = summary.count + summary.unavailable;
+            const bool saw_all =
+                row->calls_exact && (report.has_all_records() || seen >= row->calls);
+            out += fmt::format(
+                "  {}{}  {}{}\n", key, std::string(key_width - width_of(key), ' '),
+                summary_text(summary),
+                saw_all ? "" : fmt::format("; only of the {} recorded", format_count(seen)));
         }
     }
     if (count > max_rows_with_values && !style.all_rows) {
@@ -307,7 +311,7 @@ std::string report_text(const Report& report, const ReportStyle& style) {
     } else if (!rows.empty()) {
         out = main_table(report, style, rows);
     }
-    out += value_summaries(rows, report.query, style);
+    out += value_summaries(rows, report, style);
     out += stack_tables(report, style, rows);
     if (style.histograms) out += histograms_text(rows, report, style);
     if (!report.slowest.empty()) out += slowest_table(report, style);

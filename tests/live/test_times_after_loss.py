@@ -17,7 +17,7 @@ int main(void) { for (int i = 0; i < 3000; i++) step(i); }
 def prog(build, tool):
     """Has been run under a set whose buffer lost its one slow call."""
     built = build.c(SOURCE, "-g -O2")
-    tool("add", "--callers", "--buffer-size", "16K", built, "step")
+    tool("add", "--callers", "--buffer-size", "16K", built, "step i")
     tool.execute(built)
     return built
 
@@ -33,6 +33,7 @@ def test_the_tables_mark_sums_and_the_maximum(prog, tool):
     text = tool("report", "--slowest", 1).stdout
     assert re.search(r"CALLER\n *>=.* >=[\d,]+  main", text)
     assert "The slowest of the calls whose records survived" in text
+    assert re.search(r"i  last 2999, .*; only of the [\d,]+ recorded", text)
 
 
 def test_json_and_csv_say_that_times_are_not_exact(prog, tool):
