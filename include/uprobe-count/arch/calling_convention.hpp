@@ -28,7 +28,7 @@ enum class Convention : std::uint8_t {
 };
 
 // What tells the two conventions of C apart in a function's code.
-constexpr std::array system_v_only_arguments = {model::Register::di, model::Register::si};
+inline constexpr std::array system_v_only_arguments = {model::Register::di, model::Register::si};
 constexpr model::Register first_microsoft_argument = model::Register::cx;
 
 struct Signature {
