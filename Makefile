@@ -23,7 +23,7 @@ pkg_config = $(shell pkg-config --silence-errors $(1) $(PKG_CONFIG_MODULES) 2>/d
 LIBRARY_INCLUDES := $(patsubst -I%,-isystem %,$(call pkg_config,--cflags))
 LIBRARIES := -Wl,--as-needed $(call pkg_config,--libs) -lZydis -liberty -lncursesw -ltinfo -pthread
 
-ALL_CPPFLAGS = -Iinclude $(LIBRARY_INCLUDES) -DUPROBE_COUNT_VERSION='"$(VERSION)"' $(CPPFLAGS)
+ALL_CPPFLAGS = -iquote . -Iinclude $(LIBRARY_INCLUDES) -DUPROBE_COUNT_VERSION='"$(VERSION)"' $(CPPFLAGS)
 ALL_CXXFLAGS = -std=c++20 $(OPTIMIZE) $(WARNINGS) $(CXXFLAGS)
 
 PROGRAM := $(BUILD)/uprobe-count

@@ -6,7 +6,7 @@
 FILES_IN_UNIT := 16
 
 # GCC takes an included .cpp file for a header, and warns of its anonymous namespace.
-UNIT_FLAGS := -iquote . -Wno-unknown-warning-option -Wno-subobject-linkage
+UNIT_FLAGS := -Wno-unknown-warning-option -Wno-subobject-linkage
 
 sources_of = $(filter-out src/cli/main.cpp,$(sort $(wildcard $(1:%=%/*.cpp))))
 

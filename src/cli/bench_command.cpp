@@ -1,11 +1,11 @@
 #include <array>
 #include <cmath>
 
+#include "option_values.hpp"
+#include "probing_commands.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/cli/option_values.hpp"
-#include "uprobe-count/cli/probing_commands.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/control/benchmark.hpp"
 #include "uprobe-count/output/json.hpp"
 #include "uprobe-count/output/table.hpp"

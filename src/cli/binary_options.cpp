@@ -1,8 +1,8 @@
-#include "uprobe-count/cli/binary_options.hpp"
+#include "binary_options.hpp"
 
 #include <cstdlib>
 
-#include "uprobe-count/cli/terminal.hpp"
+#include "terminal.hpp"
 
 namespace upc::cli {
 

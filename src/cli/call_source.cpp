@@ -1,12 +1,12 @@
-#include "uprobe-count/cli/call_source.hpp"
+#include "call_source.hpp"
 
 #include <algorithm>
 #include <set>
 
+#include "condition_advice.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/analysis/replay.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/condition_advice.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/set.hpp"
 #include "uprobe-count/stacks/tracker.hpp"

@@ -1,4 +1,4 @@
-#include "uprobe-count/cli/command.hpp"
+#include "command.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -8,12 +8,12 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "completion.hpp"
+#include "forgotten_value.hpp"
+#include "help.hpp"
+#include "parser.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/completion.hpp"
-#include "uprobe-count/cli/forgotten_value.hpp"
-#include "uprobe-count/cli/help.hpp"
-#include "uprobe-count/cli/parser.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 
 namespace upc::cli {
 namespace {

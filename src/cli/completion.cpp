@@ -1,8 +1,8 @@
-#include "uprobe-count/cli/completion.hpp"
+#include "completion.hpp"
 
 #include <algorithm>
 
-#include "uprobe-count/cli/parser.hpp"
+#include "parser.hpp"
 #include "uprobe-count/output/report.hpp"
 
 namespace upc::cli {

@@ -1,4 +1,4 @@
-#include "uprobe-count/cli/condition_advice.hpp"
+#include "condition_advice.hpp"
 
 #include <algorithm>
 

@@ -3,13 +3,13 @@
 #include <filesystem>
 #include <set>
 
+#include "option_values.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/analysis/aggregator.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/cli/option_values.hpp"
-#include "uprobe-count/cli/terminal.hpp"
-#include "uprobe-count/cli/view_commands.hpp"
 #include "uprobe-count/output/comparison.hpp"
+#include "view_commands.hpp"
 
 namespace upc::cli {
 namespace {

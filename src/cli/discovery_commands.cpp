@@ -1,10 +1,10 @@
 #include <filesystem>
 
+#include "discovery.hpp"
+#include "probe_command.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/discovery.hpp"
-#include "uprobe-count/cli/probe_command.hpp"
-#include "uprobe-count/cli/terminal.hpp"
-#include "uprobe-count/cli/variable_listing.hpp"
+#include "variable_listing.hpp"
 
 namespace upc::cli {
 

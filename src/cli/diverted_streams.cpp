@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "output_file.hpp"
+#include "screen.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/output_file.hpp"
-#include "uprobe-count/cli/screen.hpp"
 
 namespace upc::cli {
 namespace {

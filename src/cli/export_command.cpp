@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "output_file.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/analysis/aggregator.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/output_file.hpp"
-#include "uprobe-count/cli/terminal.hpp"
-#include "uprobe-count/cli/view_commands.hpp"
 #include "uprobe-count/output/export.hpp"
 #include "uprobe-count/output/html.hpp"
 #include "uprobe-count/stacks/stack_tree.hpp"
+#include "view_commands.hpp"
 
 namespace upc::cli {
 namespace {

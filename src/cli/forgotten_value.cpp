@@ -1,4 +1,4 @@
-#include "uprobe-count/cli/forgotten_value.hpp"
+#include "forgotten_value.hpp"
 
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 #include <cctype>
 #include <filesystem>
 
-#include "uprobe-count/cli/parser.hpp"
+#include "parser.hpp"
 
 namespace upc::cli {
 namespace {

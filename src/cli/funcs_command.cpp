@@ -1,10 +1,10 @@
 #include <memory>
 
+#include "binary_options.hpp"
+#include "discovery.hpp"
+#include "option_values.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/binary_options.hpp"
-#include "uprobe-count/cli/discovery.hpp"
-#include "uprobe-count/cli/option_values.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/output/json.hpp"
 
 namespace upc::cli {

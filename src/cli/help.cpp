@@ -1,12 +1,12 @@
-#include "uprobe-count/cli/help.hpp"
+#include "help.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
 
+#include "parser.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/parser.hpp"
 
 namespace upc::cli {
 namespace {

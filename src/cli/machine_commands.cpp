@@ -1,11 +1,11 @@
 // doctor, clean and delegate.
 #include <algorithm>
 
+#include "option_values.hpp"
+#include "plan_output.hpp"
+#include "probing_commands.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/option_values.hpp"
-#include "uprobe-count/cli/plan_output.hpp"
-#include "uprobe-count/cli/probing_commands.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/control/delegation.hpp"
 #include "uprobe-count/control/lease.hpp"
 #include "uprobe-count/control/set_store.hpp"

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "command.hpp"
 #include "uprobe-count/base/stack.hpp"
-#include "uprobe-count/cli/command.hpp"
 
 int main(int argc, char** argv) {
     using namespace upc::cli;

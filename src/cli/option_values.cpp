@@ -1,4 +1,4 @@
-#include "uprobe-count/cli/option_values.hpp"
+#include "option_values.hpp"
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"

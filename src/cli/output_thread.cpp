@@ -1,10 +1,10 @@
-#include "uprobe-count/cli/output_thread.hpp"
+#include "output_thread.hpp"
 
 #include <algorithm>
 #include <system_error>
 
+#include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 
 namespace upc::cli {
 namespace {

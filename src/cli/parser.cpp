@@ -1,6 +1,6 @@
 // CLI11 takes the options apart. Operands are collected as its "extras" rather than through a
 // positional option, which would read the glob "[ab]*[cd]" as a list.
-#include "uprobe-count/cli/parser.hpp"
+#include "parser.hpp"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>

@@ -1,4 +1,4 @@
-#include "uprobe-count/cli/plan_output.hpp"
+#include "plan_output.hpp"
 #include "uprobe-count/output/json.hpp"
 #include "uprobe-count/output/report.hpp"
 

@@ -1,12 +1,12 @@
-#include "uprobe-count/cli/plan_output.hpp"
+#include "plan_output.hpp"
 
 #include <algorithm>
 #include <array>
 #include <map>
 
+#include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/control/installation.hpp"
 
 namespace upc::cli {

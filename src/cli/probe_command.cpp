@@ -1,16 +1,16 @@
-#include "uprobe-count/cli/probe_command.hpp"
+#include "probe_command.hpp"
 
 #include <algorithm>
 #include <iterator>
 #include <memory>
 
+#include "discovery.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/discovery.hpp"
-#include "uprobe-count/cli/terminal.hpp"
-#include "uprobe-count/cli/variable_listing.hpp"
 #include "uprobe-count/control/perf_events.hpp"
 #include "uprobe-count/plan/planner.hpp"
 #include "uprobe-count/spec/name_filter.hpp"
+#include "variable_listing.hpp"
 
 namespace upc::cli {
 namespace {

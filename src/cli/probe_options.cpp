@@ -1,12 +1,12 @@
-#include "uprobe-count/cli/probe_options.hpp"
+#include "probe_options.hpp"
 
 #include <iconv.h>
 #include <unistd.h>
 
+#include "option_values.hpp"
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/cli/option_values.hpp"
 #include "uprobe-count/stacks/capture.hpp"
 
 namespace upc::cli {

@@ -1,4 +1,4 @@
-#include "uprobe-count/cli/probing_commands.hpp"
+#include "probing_commands.hpp"
 
 namespace upc::cli {
 

@@ -2,14 +2,14 @@
 #include <ctime>
 #include <set>
 
+#include "call_source.hpp"
+#include "command.hpp"
+#include "report_options.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/analysis/aggregator.hpp"
 #include "uprobe-count/analysis/selector.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/call_source.hpp"
-#include "uprobe-count/cli/command.hpp"
-#include "uprobe-count/cli/report_options.hpp"
-#include "uprobe-count/cli/terminal.hpp"
-#include "uprobe-count/cli/view_commands.hpp"
+#include "view_commands.hpp"
 
 namespace upc::cli {
 namespace {

@@ -1,11 +1,11 @@
-#include "uprobe-count/cli/report_options.hpp"
+#include "report_options.hpp"
 
 #include <algorithm>
 
+#include "option_values.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/cli/option_values.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/filter/condition.hpp"
 
 namespace upc::cli {

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
+#include "condition_advice.hpp"
+#include "plan_output.hpp"
+#include "probing_commands.hpp"
+#include "report_options.hpp"
+#include "run_ending.hpp"
+#include "run_options.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/analysis/aggregator.hpp"
 #include "uprobe-count/analysis/replay.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/condition_advice.hpp"
-#include "uprobe-count/cli/plan_output.hpp"
-#include "uprobe-count/cli/probing_commands.hpp"
-#include "uprobe-count/cli/report_options.hpp"
-#include "uprobe-count/cli/run_ending.hpp"
-#include "uprobe-count/cli/run_options.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/recording/reader.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 

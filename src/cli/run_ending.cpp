@@ -1,13 +1,13 @@
-#include "uprobe-count/cli/run_ending.hpp"
+#include "run_ending.hpp"
 
 #include <poll.h>
 
 #include <csignal>
 #include <cstdlib>
 
+#include "command.hpp"
 #include "uprobe-count/analysis/aggregator.hpp"
 #include "uprobe-count/analysis/replay.hpp"
-#include "uprobe-count/cli/command.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 
 namespace upc::cli {

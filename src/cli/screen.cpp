@@ -1,7 +1,7 @@
 // ncurses gives the terminal back at endwin(), and when the process is suspended. A crash or
 // SIGKILL runs no code of ours, so a second process waits on a pipe to this one, and tidies up if
 // that pipe closes before it has been dismissed.
-#include "uprobe-count/cli/screen.hpp"
+#include "screen.hpp"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>

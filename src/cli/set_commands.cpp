@@ -1,12 +1,12 @@
 // add, list, del and reset.
 #include <cstdlib>
 
+#include "option_values.hpp"
+#include "plan_output.hpp"
+#include "probing_commands.hpp"
+#include "run_options.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/option_values.hpp"
-#include "uprobe-count/cli/plan_output.hpp"
-#include "uprobe-count/cli/probing_commands.hpp"
-#include "uprobe-count/cli/run_options.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/control/child.hpp"
 
 namespace upc::cli {

@@ -7,18 +7,18 @@
 #include <atomic>
 #include <csignal>
 
+#include "condition_advice.hpp"
+#include "option_values.hpp"
+#include "run_ending.hpp"
+#include "run_options.hpp"
+#include "screen.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/analysis/live.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/cli/condition_advice.hpp"
-#include "uprobe-count/cli/option_values.hpp"
-#include "uprobe-count/cli/run_ending.hpp"
-#include "uprobe-count/cli/run_options.hpp"
-#include "uprobe-count/cli/screen.hpp"
-#include "uprobe-count/cli/terminal.hpp"
-#include "uprobe-count/cli/view_commands.hpp"
 #include "uprobe-count/control/set.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
+#include "view_commands.hpp"
 
 namespace upc::cli {
 namespace {

@@ -2,14 +2,14 @@
 #include <array>
 #include <memory>
 
+#include "binary_options.hpp"
+#include "discovery.hpp"
+#include "option_values.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/cli/binary_options.hpp"
-#include "uprobe-count/cli/discovery.hpp"
-#include "uprobe-count/cli/option_values.hpp"
-#include "uprobe-count/cli/terminal.hpp"
-#include "uprobe-count/cli/variable_listing.hpp"
 #include "uprobe-count/output/json.hpp"
 #include "uprobe-count/output/table.hpp"
+#include "variable_listing.hpp"
 
 namespace upc::cli {
 namespace {

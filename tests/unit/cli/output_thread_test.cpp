@@ -1,10 +1,10 @@
-#include "uprobe-count/cli/output_thread.hpp"
+#include "src/cli/output_thread.hpp"
 
 #include <gtest/gtest.h>
 
 #include <future>
 
-#include "uprobe-count/cli/terminal.hpp"
+#include "src/cli/terminal.hpp"
 
 namespace upc::cli {
 namespace {

@@ -1,8 +1,8 @@
-#include "uprobe-count/cli/parser.hpp"
+#include "src/cli/parser.hpp"
 
 #include <gtest/gtest.h>
 
-#include "uprobe-count/cli/completion.hpp"
+#include "src/cli/completion.hpp"
 
 namespace upc::cli {
 namespace {

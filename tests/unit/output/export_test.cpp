@@ -3,9 +3,9 @@
 
 #include <random>
 
-#include "../../../src/output/record_sorter.hpp"
-#include "../../../src/output/timeline.hpp"
-#include "../../../src/output/trace_dat_events.hpp"
+#include "src/output/record_sorter.hpp"
+#include "src/output/timeline.hpp"
+#include "src/output/trace_dat_events.hpp"
 
 namespace upc::output {
 namespace {

@@ -1,8 +1,8 @@
-#include "../../../src/resolve/name_pattern.hpp"
+#include "src/resolve/name_pattern.hpp"
 
 #include <gtest/gtest.h>
 
-#include "../../../src/resolve/name_parts.hpp"
+#include "src/resolve/name_parts.hpp"
 
 namespace upc::resolve {
 namespace {

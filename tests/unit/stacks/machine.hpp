@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "../../../src/stacks/processes.hpp"
+#include "src/stacks/processes.hpp"
 
 namespace upc::stacks {
 

@@ -1,4 +1,4 @@
-#include "../../../src/stacks/walk.hpp"
+#include "src/stacks/walk.hpp"
 
 #include "machine.hpp"
 

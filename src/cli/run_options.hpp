@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/cli/probe_options.hpp"
+#include "probe_options.hpp"
 #include "uprobe-count/control/run.hpp"
 
 namespace upc::cli {

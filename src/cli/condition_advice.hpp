@@ -4,8 +4,8 @@
 #include <set>
 #include <string>
 
+#include "terminal.hpp"
 #include "uprobe-count/analysis/sink.hpp"
-#include "uprobe-count/cli/terminal.hpp"
 #include "uprobe-count/filter/condition.hpp"
 
 namespace upc::cli {

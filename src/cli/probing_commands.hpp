@@ -1,7 +1,7 @@
 // The commands that touch the kernel.
 #pragma once
 
-#include "uprobe-count/cli/command.hpp"
+#include "command.hpp"
 
 namespace upc::cli {
 

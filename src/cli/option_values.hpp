@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "uprobe-count/cli/command.hpp"
+#include "command.hpp"
 
 namespace upc::cli {
 

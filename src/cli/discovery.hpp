@@ -5,9 +5,9 @@
 #include <span>
 #include <string>
 
-#include "uprobe-count/cli/binary_options.hpp"
-#include "uprobe-count/cli/command.hpp"
-#include "uprobe-count/cli/terminal.hpp"
+#include "binary_options.hpp"
+#include "command.hpp"
+#include "terminal.hpp"
 #include "uprobe-count/resolve/discovery.hpp"
 
 namespace upc::cli {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/cli/command.hpp"
+#include "command.hpp"
 #include "uprobe-count/control/doctor.hpp"
 #include "uprobe-count/control/set.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "uprobe-count/cli/command.hpp"
+#include "command.hpp"
 
 namespace upc::cli {
 

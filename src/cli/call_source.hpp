@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "command.hpp"
 #include "uprobe-count/analysis/sink.hpp"
 #include "uprobe-count/base/result.hpp"
-#include "uprobe-count/cli/command.hpp"
 
 namespace upc::cli {
 

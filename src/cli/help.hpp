@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "uprobe-count/cli/command.hpp"
+#include "command.hpp"
 
 namespace upc::cli {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/cli/command.hpp"
+#include "command.hpp"
 #include "uprobe-count/values/planner.hpp"
 
 namespace upc::cli {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/cli/binary_options.hpp"
-#include "uprobe-count/cli/command.hpp"
+#include "binary_options.hpp"
+#include "command.hpp"
 #include "uprobe-count/plan/planner.hpp"
 
 namespace upc::cli {

@@ -1,8 +1,8 @@
 // What `run` and `top` do once the tracing is over.
 #pragma once
 
+#include "output_thread.hpp"
 #include "uprobe-count/analysis/report.hpp"
-#include "uprobe-count/cli/output_thread.hpp"
 #include "uprobe-count/control/run.hpp"
 
 namespace upc::cli {

@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "uprobe-count/cli/call_source.hpp"
-#include "uprobe-count/cli/command.hpp"
-#include "uprobe-count/cli/report_options.hpp"
+#include "call_source.hpp"
+#include "command.hpp"
+#include "report_options.hpp"
 
 namespace upc::cli {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/cli/command.hpp"
+#include "command.hpp"
 #include "uprobe-count/resolve/binary.hpp"
 
 namespace upc::cli {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/cli/command.hpp"
+#include "command.hpp"
 
 namespace upc::cli {
 

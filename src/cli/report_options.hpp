@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "command.hpp"
 #include "uprobe-count/analysis/query.hpp"
 #include "uprobe-count/base/result.hpp"
-#include "uprobe-count/cli/command.hpp"
 #include "uprobe-count/output/report.hpp"
 #include "uprobe-count/output/trace.hpp"
 
