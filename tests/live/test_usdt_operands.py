@@ -5,11 +5,11 @@ SOURCE = """
     #include <sys/sdt.h>
     int flags = 11;  /* as the kernel calls a register */
     struct { int a, b; } pair = {5, 6};
-    char word[] = "hi";
+    char greeting[] = "hi";
     long table[] = {1, 2, 3};
     __thread int own = 9;
     __attribute__((noinline)) void bake(int n, long* p, signed char c, long i) {
-        STAP_PROBE8(oven, bake, n, p[1], p[-1], c, flags, pair.b, -5, (char*)word);
+        STAP_PROBE8(oven, bake, n, p[1], p[-1], c, flags, pair.b, -5, (char*)greeting);
         STAP_PROBE2(oven, constants, 4096, -1);
         STAP_PROBE3(oven, beyond, own, p[i], n);
     }
