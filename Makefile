@@ -76,7 +76,7 @@ COLD_MODULES := cli control spec tracefs values
 $(call objects_of,$(COLD_MODULES:%=src/%)): private OPTIMIZE := $(OPTIMIZE:-O2=-O1)
 
 # Pairing writes small structs a word at a time. Read back as vectors, each stalls the processor.
-$(call objects_of,src/analysis): private OPTIMIZE += -fno-tree-slp-vectorize
+$(call objects_of,src/pairing src/statistics): private OPTIMIZE += -fno-tree-slp-vectorize
 
 $(BUILD)/%.c.o: %.c | $(BUILD)/libraries-for-build
 	@mkdir -p $(@D)

@@ -56,7 +56,7 @@ test-kernels: $(PROGRAM)
 
 FUZZ ?= $(basename $(notdir $(wildcard tests/fuzz/*.cpp)))
 FUZZ_SECONDS ?= 60
-FUZZED_MODULES := base model spec filter types recording analysis output \
+FUZZED_MODULES := base model spec filter types recording pairing statistics output \
     elf arch dwarf resolve values plan
 
 fuzz:

@@ -5,10 +5,10 @@
 
 #include "condition_advice.hpp"
 #include "terminal.hpp"
-#include "uprobe-count/analysis/replay.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/control/host.hpp"
 #include "uprobe-count/control/set.hpp"
+#include "uprobe-count/pairing/replay.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 
 namespace upc::cli {
@@ -24,14 +24,14 @@ public:
         if (!where.empty()) advice_.emplace(where);
     }
 
-    std::vector<analysis::CallSink*> after(std::vector<analysis::CallSink*> sinks) {
+    std::vector<pairing::CallSink*> after(std::vector<pairing::CallSink*> sinks) {
         sinks.push_back(tracker_.get());
         if (advice_) sinks.push_back(&*advice_);
         return sinks;
     }
 
 private:
-    std::unique_ptr<analysis::CallSink> tracker_ = stacks::make_tracker();
+    std::unique_ptr<pairing::CallSink> tracker_ = stacks::make_tracker();
     std::optional<ConditionAdvice> advice_;
 };
 
@@ -54,12 +54,12 @@ std::string CallSource::report_command() const {
     return set.empty() ? command : command + " --set " + shell_quote(set);
 }
 
-Result<> CallSource::read(const std::vector<analysis::CallSink*>& sinks) const {
-    if (!recordings.empty()) return analysis::replay(recordings, StandingSinks(where).after(sinks));
+Result<> CallSource::read(const std::vector<pairing::CallSink*>& sinks) const {
+    if (!recordings.empty()) return pairing::replay(recordings, StandingSinks(where).after(sinks));
     return follow(sinks, [] { return false; });
 }
 
-Result<> CallSource::follow(const std::vector<analysis::CallSink*>& sinks,
+Result<> CallSource::follow(const std::vector<pairing::CallSink*>& sinks,
                             const std::function<bool()>& wait) const {
     if (!recordings.empty()) {
         return error("only a probe set can be followed, not a recording")
@@ -69,7 +69,7 @@ Result<> CallSource::follow(const std::vector<analysis::CallSink*>& sinks,
     TRY_ASSIGN(const std::string name, control::choose_set_name(set));
     control::SetReader reader({name, print_warning});
     StandingSinks standing(where);
-    std::unique_ptr<analysis::PartReplay> replay;
+    std::unique_ptr<pairing::PartReplay> replay;
     std::set<std::string> warned;
     do {
         const std::uint64_t complete_until_ns = control::kernel_now_ns() - stamp_margin_ns;
@@ -79,13 +79,13 @@ Result<> CallSource::follow(const std::vector<analysis::CallSink*>& sinks,
         }
         if (collected.starts_afresh) {
             if (replay) replay->finish();
-            TRY_ASSIGN(replay, analysis::PartReplay::open(std::move(collected.snapshot),
-                                                          standing.after(sinks)));
+            TRY_ASSIGN(replay, pairing::PartReplay::open(std::move(collected.snapshot),
+                                                         standing.after(sinks)));
         } else {
             TRY(replay->refresh(std::move(collected.snapshot)));
         }
         TRY(replay->read(complete_until_ns));
-    } while (!std::ranges::all_of(sinks, &analysis::CallSink::finished) && wait());
+    } while (!std::ranges::all_of(sinks, &pairing::CallSink::finished) && wait());
     replay->finish();
     return {};
 }

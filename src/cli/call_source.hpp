@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "command.hpp"
-#include "uprobe-count/analysis/sink.hpp"
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/pairing/sink.hpp"
 
 namespace upc::cli {
 
@@ -24,10 +24,10 @@ struct CallSource {
     [[nodiscard]] std::string report_command() const;
 
     // Hands the sinks all that there is. For a set, that first empties the kernel's buffer into it.
-    [[nodiscard]] Result<> read(const std::vector<analysis::CallSink*>& sinks) const;
+    [[nodiscard]] Result<> read(const std::vector<pairing::CallSink*>& sinks) const;
     // The same for a set, again and again. In between it calls `wait`, which pauses and says
     // whether to go on. After a `reset` the sinks see the part end and a new one begin.
-    [[nodiscard]] Result<> follow(const std::vector<analysis::CallSink*>& sinks,
+    [[nodiscard]] Result<> follow(const std::vector<pairing::CallSink*>& sinks,
                                   const std::function<bool()>& wait) const;
 };
 

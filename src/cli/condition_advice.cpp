@@ -44,7 +44,7 @@ void ConditionAdvice::preview(const model::Part& part) {
     }
 }
 
-Result<> ConditionAdvice::begin_part(const analysis::PartState& state) {
+Result<> ConditionAdvice::begin_part(const pairing::PartState& state) {
     if (std::exchange(has_spoken_, true)) return {};
     preview(*state.part);
     const Result<Condition> condition = filter::parse({.text = where_, .end = where_.size()});

@@ -5,23 +5,23 @@
 #include <string>
 
 #include "terminal.hpp"
-#include "uprobe-count/analysis/sink.hpp"
 #include "uprobe-count/filter/condition.hpp"
+#include "uprobe-count/pairing/sink.hpp"
 
 namespace upc::cli {
 
 // Warns, once, of a --where that is valid but hardly what was meant. Put it after the sinks that
 // may refuse the condition.
-class ConditionAdvice final : public analysis::CallSink {
+class ConditionAdvice final : public pairing::CallSink {
 public:
     using Warn = std::function<void(const Diagnostic&)>;
     explicit ConditionAdvice(std::string where, Warn warn = print_warning)
         : where_(std::move(where)), warn_(std::move(warn)) {}
 
-    [[nodiscard]] analysis::Needs needs() const override { return {.preview = true}; }
+    [[nodiscard]] pairing::Needs needs() const override { return {.preview = true}; }
     void preview(const model::Part& part) override;
-    Result<> begin_part(const analysis::PartState& state) override;
-    void on_call(const analysis::Call& /*call*/) override {}
+    Result<> begin_part(const pairing::PartState& state) override;
+    void on_call(const pairing::Call& /*call*/) override {}
     [[nodiscard]] bool finished() const override { return true; }
 
 private:

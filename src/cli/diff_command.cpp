@@ -5,19 +5,19 @@
 
 #include "option_values.hpp"
 #include "terminal.hpp"
-#include "uprobe-count/analysis/aggregator.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/comparison.hpp"
+#include "uprobe-count/statistics/aggregator.hpp"
 #include "view_commands.hpp"
 
 namespace upc::cli {
 namespace {
 
-using analysis::Change;
-using analysis::Comparison;
-using analysis::Measurement;
-using analysis::RowChange;
+using statistics::Change;
+using statistics::Comparison;
+using statistics::Measurement;
+using statistics::RowChange;
 
 constexpr std::size_t max_listed_excesses = 20;
 constexpr double max_percent = 1'000'000;
@@ -75,15 +75,15 @@ Result<> check_distinct(std::span<const CallSource> side) {
 }
 
 Result<std::vector<Measurement>> measure(std::span<const CallSource> side,
-                                         const analysis::Selection& selection,
+                                         const pairing::Selection& selection,
                                          std::vector<Diagnostic>& warnings) {
     TRY(check_distinct(side));
     std::vector<Measurement> runs;
     for (const CallSource& source : side) {
         Measurement& run = runs.emplace_back();
-        analysis::Aggregator aggregator(
+        statistics::Aggregator aggregator(
             {.selection = selection, .histograms = false, .values = false});
-        analysis::DurationBatcher batcher(selection, run.durations);
+        statistics::DurationBatcher batcher(selection, run.durations);
         TRY(source.read({&aggregator, &batcher}));
         run.report = aggregator.report();
         const std::string name = source.recordings.empty() ? "the probe set" : source.recordings[0];
@@ -93,7 +93,7 @@ Result<std::vector<Measurement>> measure(std::span<const CallSource> side,
         for (const Diagnostic& warning : output::stop_warnings(run.report)) {
             warnings.push_back(error("{}: {}", name, warning.message));
         }
-        const auto is_idle = [](const analysis::ReportRow& row) { return row.calls == 0; };
+        const auto is_idle = [](const statistics::ReportRow& row) { return row.calls == 0; };
         if (run.report.unselected != 0 && std::ranges::all_of(run.report.rows, is_idle)) {
             warnings.push_back(error("{}: no call fits {}", name,
                                      output::describe(selection, run.report.elapsed_ns)));
@@ -164,12 +164,13 @@ Result<int> diff(const DiffFlags& flags, const Invocation& invocation) {
     if (!limit && !flags.fail_on.empty()) return error("--fail-on needs --fail-above").usage();
 
     std::vector<Diagnostic> warnings;
-    const analysis::Selection& selection = request.query.selection;
+    const pairing::Selection& selection = request.query.selection;
     TRY_ASSIGN(const auto before, measure(sides[0], selection, warnings));
     TRY_ASSIGN(const auto after, measure(sides[1], selection, warnings));
     // A limit below the usual floor is meant, and must not be overruled by it.
-    const double usual_floor = std::min(analysis::default_noise_floor_percent, limit.value_or(100));
-    const Comparison comparison = analysis::compare(before, after, floor.value_or(usual_floor));
+    const double usual_floor =
+        std::min(statistics::default_noise_floor_percent, limit.value_or(100));
+    const Comparison comparison = statistics::compare(before, after, floor.value_or(usual_floor));
     std::ranges::copy(output::untimed_warnings(comparison), std::back_inserter(warnings));
 
     Result<std::vector<output::Excess>> excesses = std::vector<output::Excess>();
@@ -206,7 +207,7 @@ Command diff_command() {
          {"total", "mean", "calls"}},
         {"--noise-floor", "PERCENT",
          fmt::format("a change in time of less than this is always noise (default: {:g})",
-                     analysis::default_noise_floor_percent),
+                     statistics::default_noise_floor_percent),
          &flags->noise_floor},
         {"--top", "N", "only the N largest changes", &flags->report.top},
         {"--all", "", "also list probes that were never hit", &flags->report.all},

@@ -4,11 +4,11 @@
 
 #include "output_file.hpp"
 #include "terminal.hpp"
-#include "uprobe-count/analysis/aggregator.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/output/export.hpp"
+#include "uprobe-count/exports/export.hpp"
 #include "uprobe-count/output/html.hpp"
-#include "uprobe-count/stacks/stack_tree.hpp"
+#include "uprobe-count/statistics/aggregator.hpp"
+#include "uprobe-count/statistics/stack_tree.hpp"
 #include "view_commands.hpp"
 
 namespace upc::cli {
@@ -43,31 +43,31 @@ Result<std::string> choose_format(const ExportFlags& flags) {
     return format;
 }
 
-Result<std::unique_ptr<output::Exporter>> trace_dat_exporter(const OutputFile& file,
-                                                             const std::string& path,
-                                                             const analysis::Selection& selection) {
+Result<std::unique_ptr<exports::Exporter>> trace_dat_exporter(const OutputFile& file,
+                                                              const std::string& path,
+                                                              const pairing::Selection& selection) {
     if (file.is_standard_output() || ::lseek(::fileno(file.stream()), 0, SEEK_CUR) != 0) {
         return error("a trace.dat must be written to a file").hint("add -o trace.dat").usage();
     }
     TRY_ASSIGN(Descriptor scratch, open_scratch_file(path));
-    return output::trace_dat_exporter(file.stream(), selection, std::move(scratch));
+    return exports::trace_dat_exporter(file.stream(), selection, std::move(scratch));
 }
 
-output::Weight choose_weight(const std::string& asked, const analysis::Report& report) {
-    if (asked == "calls") return output::Weight::calls;
-    const auto is_timed = [](const analysis::TreeNode& node) { return node.timed != 0; };
+exports::Weight choose_weight(const std::string& asked, const statistics::Report& report) {
+    if (asked == "calls") return exports::Weight::calls;
+    const auto is_timed = [](const statistics::TreeNode& node) { return node.timed != 0; };
     if (report.tree.empty() || std::ranges::any_of(report.tree, is_timed)) {
-        return output::Weight::self_time;
+        return exports::Weight::self_time;
     }
     if (asked.empty()) {
         print_warning(error("no call was timed, so the weights are calls"));
-        return output::Weight::calls;
+        return exports::Weight::calls;
     }
     print_warning(error("no call was timed, so the export is empty").hint("use --weight calls"));
-    return output::Weight::self_time;
+    return exports::Weight::self_time;
 }
 
-Result<int> finish(OutputFile& file, const CallSource& source, const analysis::Report& report,
+Result<int> finish(OutputFile& file, const CallSource& source, const statistics::Report& report,
                    const std::string& path, std::string_view next_step) {
     TRY(file.commit());
     if (std::ferror(file.stream()) != 0) return 0;
@@ -95,18 +95,18 @@ Result<int> export_calls(ExportFlags& flags, const Invocation& invocation) {
     TRY(flags.source.take_operands(invocation));
     flags.source.where = flags.selection.where;
     TRY_ASSIGN(const std::string format, choose_format(flags));
-    TRY_ASSIGN(const analysis::Selection selection, selection_from(flags.selection));
+    TRY_ASSIGN(const pairing::Selection selection, selection_from(flags.selection));
     TRY_ASSIGN(OutputFile file, OutputFile::open(flags.path));
 
-    std::unique_ptr<output::Exporter> exporter;
-    if (format == "chrome") exporter = output::chrome_exporter(file.stream(), selection);
+    std::unique_ptr<exports::Exporter> exporter;
+    if (format == "chrome") exporter = exports::chrome_exporter(file.stream(), selection);
     if (format == "trace.dat") {
         TRY_ASSIGN(exporter, trace_dat_exporter(file, flags.path, selection));
     }
-    analysis::Aggregator aggregator(
+    statistics::Aggregator aggregator(
         {.selection = selection, .tree = !exporter, .histograms = false, .values = false});
-    stacks::StackTree stack_tree(selection);
-    std::vector<analysis::CallSink*> sinks = {&aggregator};
+    statistics::StackTree stack_tree(selection);
+    std::vector<pairing::CallSink*> sinks = {&aggregator};
     if (exporter) {
         sinks.push_back(exporter.get());
     } else if (!flags.no_stacks) {
@@ -114,17 +114,17 @@ Result<int> export_calls(ExportFlags& flags, const Invocation& invocation) {
     }
     TRY(flags.source.read(sinks));
 
-    analysis::Report report = aggregator.report();
+    statistics::Report report = aggregator.report();
     if (exporter) {
         TRY(exporter->complete());
     } else {
         if (stack_tree.has_stacks()) report.tree = stack_tree.nodes();
         const std::uint64_t deeper_calls =
-            output::print_folded(file.stream(), report, choose_weight(flags.weight, report));
+            exports::print_folded(file.stream(), report, choose_weight(flags.weight, report));
         if (deeper_calls != 0) {
             print_warning(error("chains are cut at a depth of {}; the frame [deeper calls] stands "
                                 "for the {} below that",
-                                output::max_folded_depth, plural(deeper_calls, "call"))
+                                exports::max_folded_depth, plural(deeper_calls, "call"))
                               .hint("`report --tree` and `--format chrome` keep every level"));
         }
     }
@@ -141,10 +141,10 @@ Result<int> report_as_html(const CallSource& source, ReportRequest request,
     TRY_ASSIGN(OutputFile file, OutputFile::open(path));
     request.query.tree = true;
     if (request.query.slowest == 0) request.query.slowest = slowest_on_a_page;
-    analysis::Aggregator aggregator(request.query);
-    analysis::SlowestOfEach slowest(request.query.selection);
+    statistics::Aggregator aggregator(request.query);
+    statistics::SlowestOfEach slowest(request.query.selection);
     TRY(source.read({&aggregator, &slowest}));
-    const analysis::Report report = aggregator.report();
+    const statistics::Report report = aggregator.report();
     output::print_html(file.stream(), report, slowest, request.style);
     return finish(file, source, report, path, "Open it in a browser.");
 }

@@ -6,9 +6,9 @@
 #include "command.hpp"
 #include "report_options.hpp"
 #include "terminal.hpp"
-#include "uprobe-count/analysis/aggregator.hpp"
-#include "uprobe-count/analysis/selector.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/pairing/selector.hpp"
+#include "uprobe-count/statistics/aggregator.hpp"
 #include "view_commands.hpp"
 
 namespace upc::cli {
@@ -23,13 +23,13 @@ struct ReadingFlags {
 };
 
 // Says on stderr what a trace lacks, since its lines cannot.
-class TraceWarnings final : public analysis::CallSink {
+class TraceWarnings final : public pairing::CallSink {
 public:
-    explicit TraceWarnings(const analysis::Selection& selection)
+    explicit TraceWarnings(const pairing::Selection& selection)
         : selection_(selection), selector_(selection) {}
 
     void preview(const model::Part& part) override { selector_.preview(part); }
-    Result<> begin_part(const analysis::PartState& state) override {
+    Result<> begin_part(const pairing::PartState& state) override {
         state_ = &state;
         TRY(stops_.begin_part(state));
         return update_part();
@@ -38,7 +38,7 @@ public:
         TRY(stops_.update_part());
         return selector_.use_part(*state_->part);
     }
-    void on_call(const analysis::Call& call) override {
+    void on_call(const pairing::Call& call) override {
         ++calls_;
         any_selected_ = any_selected_ || selector_.accepts(call);
     }
@@ -72,10 +72,10 @@ public:
     }
 
 private:
-    analysis::Selection selection_;
-    analysis::Selector selector_;
-    analysis::Aggregator stops_{analysis::Query()};  // is told of the parts, and of no call
-    const analysis::PartState* state_ = nullptr;
+    pairing::Selection selection_;
+    pairing::Selector selector_;
+    statistics::Aggregator stops_{statistics::Query()};  // is told of the parts, and of no call
+    const pairing::PartState* state_ = nullptr;
     std::uint64_t calls_ = 0;
     bool any_selected_ = false;
     std::uint64_t elapsed_ns_ = 0;
@@ -105,7 +105,7 @@ Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
     flags.report.hist |= !flags.html.empty();
     TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
     if (!flags.html.empty()) return report_as_html(flags.source, request, flags.html);
-    analysis::Aggregator aggregator(request.query);
+    statistics::Aggregator aggregator(request.query);
     TRY(flags.source.read({&aggregator}));
     print_figures(stdout, aggregator.report(), request.style);
     return 0;
@@ -116,9 +116,9 @@ Result<int> trace(ReadingFlags& flags, const Invocation& invocation) {
     flags.source.where = flags.report.where;
     TRY_ASSIGN(output::TraceStyle style, trace_style(flags.report, stdout));
     style.live = flags.follow;
-    const std::unique_ptr<analysis::CallSink> printer = output::trace_printer(stdout, style);
+    const std::unique_ptr<pairing::CallSink> printer = output::trace_printer(stdout, style);
     TraceWarnings warnings(style.selection);
-    const std::vector<analysis::CallSink*> sinks = {printer.get(), &warnings};
+    const std::vector<pairing::CallSink*> sinks = {printer.get(), &warnings};
     bool set_ended = false;
     const auto wait = [&] {
         set_ended = warnings.has_ended();

@@ -119,7 +119,7 @@ std::vector<Option> report_options(ReportFlags& flags) {
          &flags.by},
         {"--max-keys", "N",
          fmt::format("the most lines that --by makes of one row (default: {})",
-                     analysis::default_max_keys),
+                     statistics::default_max_keys),
          &flags.max_keys},
         {"--hist", "", "add a histogram of each function's durations", &flags.hist},
         {"--tree", "", "show who called whom, among the probed functions", &flags.tree},
@@ -135,8 +135,8 @@ std::vector<Option> report_options(ReportFlags& flags) {
     return options;
 }
 
-Result<analysis::Selection> selection_from(const ReportFlags& flags) {
-    analysis::Selection selection{.where = std::string(trim(flags.where)), .raw = flags.raw};
+Result<pairing::Selection> selection_from(const ReportFlags& flags) {
+    pairing::Selection selection{.where = std::string(trim(flags.where)), .raw = flags.raw};
     if (!selection.where.empty()) {
         const auto parsed = filter::parse({.text = selection.where, .end = selection.where.size()});
         if (!parsed) return parsed.take_error().usage();
@@ -152,10 +152,10 @@ Result<analysis::Selection> selection_from(const ReportFlags& flags) {
 }
 
 Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream) {
-    analysis::Query query{.tree = flags.tree,
-                          .off_cpu = flags.off_cpu,
-                          .histograms = flags.hist,
-                          .values = !flags.no_values};
+    statistics::Query query{.tree = flags.tree,
+                            .off_cpu = flags.off_cpu,
+                            .histograms = flags.hist,
+                            .values = !flags.no_values};
     output::ReportStyle style{.format = format_from(flags.format),
                               .histograms = flags.hist,
                               .all_rows = flags.all,
@@ -164,8 +164,8 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
     TRY_ASSIGN(query.selection, selection_from(flags));
     TRY_ASSIGN(query.by, keys_from(flags.by));
     style.callers = callers_from(flags, query.by);
-    TRY_ASSIGN(query.max_keys,
-               count_from("--max-keys", flags.max_keys, query.max_keys, analysis::max_split_lines));
+    TRY_ASSIGN(query.max_keys, count_from("--max-keys", flags.max_keys, query.max_keys,
+                                          statistics::max_split_lines));
     TRY_ASSIGN(query.slowest, count_from("--slowest", flags.slowest, 0, max_slowest));
     TRY_ASSIGN(style.sort, columns_from("--sort", flags.sort, query.by));
     TRY_ASSIGN(style.fields, columns_from("--fields", flags.fields, query.by));
@@ -204,7 +204,7 @@ Result<output::TraceStyle> trace_style(const ReportFlags& flags, std::FILE* stre
     return style;
 }
 
-void print_figures(std::FILE* stream, const analysis::Report& report,
+void print_figures(std::FILE* stream, const statistics::Report& report,
                    const output::ReportStyle& style) {
     output::print_report(stream, report, style);
     if (style.format != output::Format::csv) return;

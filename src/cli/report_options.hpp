@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "command.hpp"
-#include "uprobe-count/analysis/query.hpp"
 #include "uprobe-count/base/result.hpp"
 #include "uprobe-count/output/report.hpp"
 #include "uprobe-count/output/trace.hpp"
+#include "uprobe-count/statistics/query.hpp"
 
 namespace upc::cli {
 
@@ -43,17 +43,17 @@ std::vector<Option> trace_options(ReportFlags& flags);
 std::vector<Option> report_options(ReportFlags& flags);
 
 struct ReportRequest {
-    analysis::Query query;
+    statistics::Query query;
     output::ReportStyle style;
 };
 
 // Checks the flags. Colour and width are those that suit `stream`.
-Result<analysis::Selection> selection_from(const ReportFlags& flags);
+Result<pairing::Selection> selection_from(const ReportFlags& flags);
 Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream);
 Result<output::TraceStyle> trace_style(const ReportFlags& flags, std::FILE* stream);
 
 // Puts on stderr the warnings that the format has no place for.
-void print_figures(std::FILE* stream, const analysis::Report& report,
+void print_figures(std::FILE* stream, const statistics::Report& report,
                    const output::ReportStyle& style);
 
 }  // namespace upc::cli

@@ -9,11 +9,11 @@
 #include "run_ending.hpp"
 #include "run_options.hpp"
 #include "terminal.hpp"
-#include "uprobe-count/analysis/aggregator.hpp"
-#include "uprobe-count/analysis/replay.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/pairing/replay.hpp"
 #include "uprobe-count/recording/reader.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
+#include "uprobe-count/statistics/aggregator.hpp"
 
 namespace upc::cli {
 namespace {
@@ -63,9 +63,9 @@ bool is_last_of_job(const control::RunRequest& request, control::Run& run) {
 }
 
 void print_job(const std::string& folder, const ReportRequest& report) {
-    analysis::Aggregator figures(report.query);
+    statistics::Aggregator figures(report.query);
     const Result<> read =
-        analysis::replay(std::vector{folder}, {&figures, stacks::make_tracker().get()});
+        pairing::replay(std::vector{folder}, {&figures, stacks::make_tracker().get()});
     if (!read) return print_warning(read.error());
     print_figures(stderr, figures.report(), report.style);
 }
@@ -94,10 +94,10 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
                          OutputThread& printer) {
     const Voice voice = choose_voice(flags, request, run);
     const bool prints_own = voice == Voice::own || voice == Voice::one_rank;
-    analysis::Aggregator figures(report.query);
-    std::unique_ptr<analysis::CallSink> tracer;
-    const std::unique_ptr<analysis::CallSink> tracker = stacks::make_tracker();
-    std::vector<analysis::CallSink*> sinks = {tracker.get()};
+    statistics::Aggregator figures(report.query);
+    std::unique_ptr<pairing::CallSink> tracer;
+    const std::unique_ptr<pairing::CallSink> tracker = stacks::make_tracker();
+    std::vector<pairing::CallSink*> sinks = {tracker.get()};
     if (flags.trace) {
         TRY_ASSIGN(output::TraceStyle style, trace_style(flags.report, stderr));
         style.live = true;
@@ -112,7 +112,7 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
     ConditionAdvice advice(flags.report.where, warn);
     const bool is_first_rank = !request.placement || request.placement->rank == 0;
     if (!flags.report.where.empty() && is_text && is_first_rank) sinks.push_back(&advice);
-    TRY_ASSIGN(const auto pipeline, analysis::Pipeline::create(run.part(), sinks));
+    TRY_ASSIGN(const auto pipeline, pairing::Pipeline::create(run.part(), sinks));
 
     const auto announce = [&] {
         if (request.pids.empty() || !is_text || flags.quiet) return;

@@ -6,9 +6,9 @@
 #include <cstdlib>
 
 #include "command.hpp"
-#include "uprobe-count/analysis/aggregator.hpp"
-#include "uprobe-count/analysis/replay.hpp"
+#include "uprobe-count/pairing/replay.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
+#include "uprobe-count/statistics/aggregator.hpp"
 
 namespace upc::cli {
 namespace {
@@ -40,11 +40,11 @@ std::optional<int> await_output(control::Run& run, OutputThread& output, int des
 
 }  // namespace
 
-analysis::Report final_report(const control::Run& run, analysis::Report live) {
+statistics::Report final_report(const control::Run& run, statistics::Report live) {
     if (live.lost_events == 0 || run.recorded_part().empty()) return live;
-    analysis::Aggregator figures(live.query);
-    const std::unique_ptr<analysis::CallSink> tracker = stacks::make_tracker();
-    const auto replay = analysis::PartReplay::open(run.recorded_part(), {tracker.get(), &figures});
+    statistics::Aggregator figures(live.query);
+    const std::unique_ptr<pairing::CallSink> tracker = stacks::make_tracker();
+    const auto replay = pairing::PartReplay::open(run.recorded_part(), {tracker.get(), &figures});
     if (!replay || !(*replay)->read()) return live;
     (*replay)->finish();
     return figures.report();

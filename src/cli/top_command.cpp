@@ -13,11 +13,11 @@
 #include "run_options.hpp"
 #include "screen.hpp"
 #include "terminal.hpp"
-#include "uprobe-count/analysis/live.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/control/set.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
+#include "uprobe-count/statistics/live.hpp"
 #include "view_commands.hpp"
 
 namespace upc::cli {
@@ -57,7 +57,7 @@ public:
           meter_(request.report.query.selection),
           view_(std::move(view)) {}
 
-    analysis::LiveMeter& meter() { return meter_; }
+    statistics::LiveMeter& meter() { return meter_; }
 
     Result<> open() {
         TRY_ASSIGN(screen_, Screen::open(streams_.terminal(), request_.colour));
@@ -81,14 +81,14 @@ public:
     }
 
 private:
-    std::optional<analysis::LiveFigures> take_figures() {
+    std::optional<statistics::LiveFigures> take_figures() {
         // What a set gathered before now belongs to no interval.
         const bool first = std::exchange(fresh_, false);
         if (!first && meter_.interval_ns() < request_.interval_ns) return std::nullopt;
         return meter_.end_interval(!first);
     }
 
-    void redraw(std::optional<analysis::LiveFigures> figures) {
+    void redraw(std::optional<statistics::LiveFigures> figures) {
         bool changed = figures.has_value();
         if (figures) view_.show(*std::move(figures));
         while (const std::optional<output::Key> key = screen_->read_key()) {
@@ -102,7 +102,7 @@ private:
 
     const TopRequest& request_;
     const DivertedStreams& streams_;
-    analysis::LiveMeter meter_;
+    statistics::LiveMeter meter_;
     output::TopView view_;
     std::unique_ptr<Screen> screen_;
     bool fresh_ = true;
@@ -175,11 +175,11 @@ Result<int> watch_run(const TopFlags& flags, const TopRequest& request,
     OutputThread printer;  // outlives the run, so that no probe waits for it
     const auto warn = [&printer](const Diagnostic& warning) { printer.warn(warning); };
     TRY_ASSIGN(const auto run, control::Run::prepare(std::move(planned.plan), planned.request));
-    const std::unique_ptr<analysis::CallSink> tracker = stacks::make_tracker();
+    const std::unique_ptr<pairing::CallSink> tracker = stacks::make_tracker();
     ConditionAdvice advice(flags.report.where, warn);
-    std::vector<analysis::CallSink*> sinks = {tracker.get(), &display.meter()};
+    std::vector<pairing::CallSink*> sinks = {tracker.get(), &display.meter()};
     if (!flags.report.where.empty()) sinks.push_back(&advice);
-    TRY_ASSIGN(const auto pipeline, analysis::Pipeline::create(run->part(), sinks));
+    TRY_ASSIGN(const auto pipeline, pairing::Pipeline::create(run->part(), sinks));
     TRY(run->trace({.pipeline = pipeline.get(),
                     .warn = warn,
                     .started =

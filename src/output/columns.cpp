@@ -8,9 +8,9 @@
 namespace upc::output {
 namespace {
 
-using analysis::RankSpread;
-using analysis::ReportRow;
-using analysis::Times;
+using statistics::RankSpread;
+using statistics::ReportRow;
+using statistics::Times;
 using Figure = Column::Figure;
 using Unit = Column::Unit;
 
@@ -30,7 +30,7 @@ Figure spread(const ReportRow& row, bool /*raw*/) {
     return row.spread ? Figure(*row.spread.*Member) : Figure();
 }
 
-template <std::uint64_t analysis::OffCpu::*Member>
+template <std::uint64_t pairing::OffCpu::*Member>
 Figure off_cpu(const ReportRow& row, bool /*raw*/) {
     return row.off_cpu ? Figure(*row.off_cpu.*Member) : Figure();
 }
@@ -53,8 +53,8 @@ constexpr auto columns = std::to_array<Column>({
     {"stddev", Unit::raw_time, time<&Times::stddev_ns>},
     {"overhead", Unit::raw_time, count<&ReportRow::overhead_ns>},
     {"running", Unit::raw_time, running},
-    {"blocked", Unit::raw_time, off_cpu<&analysis::OffCpu::blocked_ns>},
-    {"waiting", Unit::raw_time, off_cpu<&analysis::OffCpu::waiting_ns>},
+    {"blocked", Unit::raw_time, off_cpu<&pairing::OffCpu::blocked_ns>},
+    {"waiting", Unit::raw_time, off_cpu<&pairing::OffCpu::waiting_ns>},
     {"rank_min", Unit::spread, spread<&RankSpread::min>},
     {"rank_mean", Unit::spread, spread<&RankSpread::mean>, nullptr, 1},
     {"rank_max", Unit::spread, spread<&RankSpread::max>},
@@ -65,11 +65,11 @@ constexpr auto columns = std::to_array<Column>({
     {"filter", Unit::text, nullptr, &ReportRow::filter},
 });
 
-bool any_row(const analysis::Report& report, bool (*test)(const ReportRow&)) {
+bool any_row(const statistics::Report& report, bool (*test)(const ReportRow&)) {
     return std::ranges::any_of(report.rows, test);
 }
 
-std::string default_fields(const analysis::Report& report, Format format) {
+std::string default_fields(const statistics::Report& report, Format format) {
     const bool timed = any_row(report, [](const ReportRow& row) { return row.timed != 0; });
     const bool partly_timed = any_row(
         report, [](const ReportRow& row) { return row.timed != 0 && row.timed != row.calls; });
@@ -93,7 +93,7 @@ bool Column::grows_with_calls() const {
     return unit == Unit::summed_time || std::ranges::count(others, name) != 0;
 }
 
-std::uint64_t running_ns(std::uint64_t total_ns, analysis::OffCpu off_cpu) {
+std::uint64_t running_ns(std::uint64_t total_ns, pairing::OffCpu off_cpu) {
     return total_ns - std::min(total_ns, off_cpu.blocked_ns + off_cpu.waiting_ns);
 }
 
@@ -108,7 +108,7 @@ std::vector<std::string> column_names() {
     return names;
 }
 
-std::vector<const Column*> chosen_columns(const analysis::Report& report,
+std::vector<const Column*> chosen_columns(const statistics::Report& report,
                                           const ReportStyle& style) {
     const std::string names =
         style.fields.empty() ? default_fields(report, style.format) : join(style.fields, ",");

@@ -26,8 +26,8 @@ struct Column {
 
     std::string_view name;
     Unit unit = Unit::count;
-    Figure (*figure)(const analysis::ReportRow& row, bool raw) = nullptr;
-    std::string analysis::ReportRow::*text = nullptr;
+    Figure (*figure)(const statistics::ReportRow& row, bool raw) = nullptr;
+    std::string statistics::ReportRow::*text = nullptr;
     int dispensable = 0;  // on a narrow terminal, unless the user chose it
 
     // Whether more timed calls could only raise it, so that it is a lower bound without them.
@@ -36,11 +36,12 @@ struct Column {
 };
 
 // Probes cost running time, so that is where the correction of a total falls.
-std::uint64_t running_ns(std::uint64_t total_ns, analysis::OffCpu off_cpu);
+std::uint64_t running_ns(std::uint64_t total_ns, pairing::OffCpu off_cpu);
 
 // Null for an unknown name.
 const Column* find_column(std::string_view name);
 // Those of the style, or else those that suit the report and the format.
-std::vector<const Column*> chosen_columns(const analysis::Report& report, const ReportStyle& style);
+std::vector<const Column*> chosen_columns(const statistics::Report& report,
+                                          const ReportStyle& style);
 
 }  // namespace upc::output

@@ -14,9 +14,9 @@
 namespace upc::output {
 namespace {
 
-using analysis::Change;
-using analysis::Comparison;
-using analysis::RowChange;
+using statistics::Change;
+using statistics::Comparison;
+using statistics::RowChange;
 using Verdict = Change::Verdict;
 
 constexpr int comparison_schema = 1;
@@ -128,7 +128,7 @@ std::string legend(const Comparison& comparison, std::span<const RowChange* cons
     if (marks.contains('~')) {
         text += fmt::format(
             "~ within noise: by Welch's test on {} at {:.0f}%, or under {:g}% of a time\n",
-            method_of(comparison), analysis::comparison_confidence * 100,
+            method_of(comparison), statistics::comparison_confidence * 100,
             comparison.noise_floor_percent);
     }
     if (marks.contains('*')) {
@@ -229,7 +229,7 @@ std::string comparison_json(const Comparison& comparison, const ReportStyle& sty
     json.member("times", comparison.corrected ? "corrected" : "raw");
     json.member("runs_before", comparison.runs_before).member("runs_after", comparison.runs_after);
     json.key("noise").open('{').member("test", "Welch").member("samples", method_of(comparison));
-    write_fraction(json, "confidence", analysis::comparison_confidence);
+    write_fraction(json, "confidence", statistics::comparison_confidence);
     write_fraction(json, "floor_percent", comparison.noise_floor_percent);
     json.member("functions_tested", comparison.tests).close('}').key("probes").open('[');
     const std::size_t shown = std::min(comparison.rows.size(), style.top.value_or(SIZE_MAX));

@@ -10,17 +10,17 @@
 #include "columns.hpp"
 #include "page_assets.hpp"
 #include "report_parts.hpp"
-#include "stacks.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/output/json.hpp"
+#include "uprobe-count/output/stacks.hpp"
 
 namespace upc::output {
 namespace {
 
-using analysis::Histogram;
-using analysis::Report;
-using analysis::ReportRow;
-using analysis::SlowestOfEach;
+using statistics::Histogram;
+using statistics::Report;
+using statistics::ReportRow;
+using statistics::SlowestOfEach;
 
 constexpr unsigned bin_bits = 2;  // four bins for each power of two, as common.js has it
 
@@ -61,14 +61,14 @@ std::string label_of(const ReportRow& row, const Report& report) {
 void write_values(JsonOut& json, const ReportRow& row) {
     if (row.values.empty()) return;
     json.key("values").open('[');
-    for (const analysis::ValueSummary& summary : row.values) {
+    for (const statistics::ValueSummary& summary : row.values) {
         json.open('{').member("key", printable(summary.key)).member("last", text_of(summary.last));
         if (summary.min && summary.max) {
             json.member("min", text_of(*summary.min)).member("max", text_of(*summary.max));
         }
         json.member("unavailable", summary.unavailable).member("exact", summary.counts_exact);
         json.key("commonest").open('[');
-        for (const analysis::ValueCount& each : summary.commonest) {
+        for (const statistics::ValueCount& each : summary.commonest) {
             json.open('[').value(text_of(each.value)).value(each.count).close(']');
         }
         json.close(']').close('}');
@@ -81,7 +81,7 @@ void write_callers(JsonOut& json, const ReportRow& row, bool raw) {
     if (row.callers.empty()) return;
     if (!has_exact_calls(row, row.callers)) json.member("someCallers", true);
     json.key("callers").open('[');
-    for (const analysis::StackFigures& each : row.callers) {
+    for (const statistics::StackFigures& each : row.callers) {
         json.open('[')
             .value(each.is_rest ? "<other>" : printable(each.backtrace.caller_text()))
             .value(each.calls);
@@ -110,7 +110,7 @@ void write_notes(JsonOut& json, const ReportRow& row) {
 // Without values, they would say no more than the histogram does.
 void write_slowest_of(JsonOut& json, const ReportRow& row, const SlowestOfEach& slowest, bool raw) {
     json.key("slowest").open('[');
-    for (const analysis::SlowCall& call : slowest.of(row)) {
+    for (const statistics::SlowCall& call : slowest.of(row)) {
         if (call.values.empty()) continue;
         json.open('[')
             .value(call.duration.shown_ns(raw))
@@ -130,7 +130,7 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report,
     if (!row.calls_exact) json.member("lowerBound", true);
     if (!row.times_exact) json.member("someTimes", true);
     if (row.stopped_after_ns) json.member("partial", true);
-    if (const analysis::Times* const times = row.times(raw)) {
+    if (const statistics::Times* const times = row.times(raw)) {
         for (const char* name : {"timed", "total", "self", "mean", "min", "max", "p50", "p90",
                                  "p99", "running", "blocked", "waiting"}) {
             if (const auto figure = find_column(name)->figure(row, raw)) json.member(name, figure);
@@ -156,7 +156,7 @@ void embed_tree(JsonOut& json, const Report& report) {
     std::unordered_map<std::string_view, std::size_t> numbers;
     std::vector<std::string_view> names;
     json.line().key("tree").open('[');
-    for (const analysis::TreeNode& node : report.tree) {
+    for (const statistics::TreeNode& node : report.tree) {
         const auto [number, added] = numbers.try_emplace(node.name, names.size());
         if (added) names.push_back(node.name);
         json.value(number->second).value(node.depth).value(node.calls);
@@ -170,7 +170,7 @@ void embed_tree(JsonOut& json, const Report& report) {
 
 void embed_slowest(JsonOut& json, const Report& report) {
     json.key("slowest").open('[');
-    for (const analysis::SlowCall& call : report.slowest) {
+    for (const statistics::SlowCall& call : report.slowest) {
         json.line().open('{').member("name", printable(call.name));
         json.member("call", call_text(call.name, call.values));
         json.member("duration", call.duration.shown_ns(report.query.selection.raw));
@@ -194,7 +194,7 @@ std::string title_of(const Report& report) {
 }
 
 void write_outline(JsonOut& json, const Report& report) {
-    const analysis::Selection& selection = report.query.selection;
+    const pairing::Selection& selection = report.query.selection;
     json.member("title", printable(title_of(report))).member("version", UPROBE_COUNT_VERSION);
     std::set<std::string> hosts;
     for (const model::Origin& origin : report.origins) hosts.insert(origin.host);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "buffered_stream.hpp"
+#include "uprobe-count/output/buffered_stream.hpp"
 
 namespace upc::output {
 

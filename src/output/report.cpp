@@ -9,7 +9,7 @@
 namespace upc::output {
 namespace {
 
-using analysis::ReportRow;
+using statistics::ReportRow;
 
 // Negative if the first row comes first.
 using Order = std::function<int(const ReportRow&, const ReportRow&)>;
@@ -28,12 +28,12 @@ Order by_column(const Column& column, bool raw) {
 Order by_key(std::size_t index) {
     return [index](const ReportRow& left, const ReportRow& right) {
         if (left.other_keys || right.other_keys) return left.other_keys - right.other_keys;
-        return analysis::comes_before(right.keys[index], left.keys[index]) -
-               analysis::comes_before(left.keys[index], right.keys[index]);
+        return statistics::comes_before(right.keys[index], left.keys[index]) -
+               statistics::comes_before(left.keys[index], right.keys[index]);
     };
 }
 
-std::vector<Order> orders_of(const analysis::Query& query, std::vector<std::string> names) {
+std::vector<Order> orders_of(const statistics::Query& query, std::vector<std::string> names) {
     if (names.empty()) names = {"total", "calls"};
     std::vector<Order> orders;
     for (const std::string& name : names) {
@@ -48,7 +48,7 @@ std::vector<Order> orders_of(const analysis::Query& query, std::vector<std::stri
 
 }  // namespace
 
-std::vector<const ReportRow*> ordered_rows(const analysis::Report& report,
+std::vector<const ReportRow*> ordered_rows(const statistics::Report& report,
                                            const ReportStyle& style) {
     const std::vector<Order> orders = orders_of(report.query, style.sort);
     std::vector<const ReportRow*> rows;
@@ -64,7 +64,7 @@ std::vector<const ReportRow*> ordered_rows(const analysis::Report& report,
     return rows;
 }
 
-void print_report(std::FILE* stream, const analysis::Report& report, const ReportStyle& style) {
+void print_report(std::FILE* stream, const statistics::Report& report, const ReportStyle& style) {
     if (style.format == Format::json) {
         print_report_json(stream, report, style);
     } else {

@@ -8,7 +8,7 @@
 namespace upc::output {
 namespace {
 
-using analysis::ReportRow;
+using statistics::ReportRow;
 
 std::string csv_key(const ReportRow& row, std::size_t index) {
     if (row.other_keys) return "<other>";
@@ -23,7 +23,7 @@ std::string csv_key(const ReportRow& row, std::size_t index) {
 
 }  // namespace
 
-std::string report_csv(const analysis::Report& report, const ReportStyle& style) {
+std::string report_csv(const statistics::Report& report, const ReportStyle& style) {
     const std::vector<const Column*> chosen = chosen_columns(report, style);
     std::vector<std::string> cells;
     for (const Column* column : chosen) {

@@ -1,17 +1,17 @@
 #include <algorithm>
 #include <array>
 
-#include "buffered_stream.hpp"
 #include "columns.hpp"
 #include "report_parts.hpp"
-#include "stacks.hpp"
+#include "uprobe-count/output/buffered_stream.hpp"
 #include "uprobe-count/output/json.hpp"
+#include "uprobe-count/output/stacks.hpp"
 
 namespace upc::output {
 namespace {
 
-using analysis::Report;
-using analysis::ReportRow;
+using statistics::Report;
+using statistics::ReportRow;
 
 constexpr int schema = 1;
 constexpr auto time_names = std::to_array<std::string_view>(
@@ -51,13 +51,13 @@ void write_keys(JsonOut& json, const ReportRow& row, const std::vector<std::stri
     json.close('}').member("other_keys", row.other_keys);
 }
 
-void write_values(JsonOut& json, const std::vector<analysis::ValueSummary>& summaries) {
+void write_values(JsonOut& json, const std::vector<statistics::ValueSummary>& summaries) {
     json.key("values").open('{');
-    for (const analysis::ValueSummary& summary : summaries) {
+    for (const statistics::ValueSummary& summary : summaries) {
         json.key(summary.key).open('{').member("count", summary.count);
         json.member("unavailable", summary.unavailable).member("last", summary.last);
         json.member("min", summary.min).member("max", summary.max).key("commonest").open('[');
-        for (const analysis::ValueCount& each : summary.commonest) {
+        for (const statistics::ValueCount& each : summary.commonest) {
             json.open('{').member("value", each.value).member("count", each.count).close('}');
         }
         json.close(']').member("counts_exact", summary.counts_exact).close('}');
@@ -65,7 +65,7 @@ void write_values(JsonOut& json, const std::vector<analysis::ValueSummary>& summ
     json.close('}');
 }
 
-void write_spread(JsonOut& json, const analysis::RankSpread& spread) {
+void write_spread(JsonOut& json, const statistics::RankSpread& spread) {
     json.key("ranks").open('{').member("of", spread.of_calls ? "calls" : "total_ns");
     json.member("min", spread.min).member("mean", spread.mean).member("max", spread.max);
     json.member("min_rank", spread.min_rank).member("max_rank", spread.max_rank);
@@ -112,8 +112,8 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool h
     write_caveats(json, row);
     if (histogram) {
         json.key("histogram").open('[');
-        const analysis::Times* const times = row.times(raw);
-        for (const auto& bucket : (times ? times->histogram : analysis::Histogram()).octaves()) {
+        const statistics::Times* const times = row.times(raw);
+        for (const auto& bucket : (times ? times->histogram : statistics::Histogram()).octaves()) {
             json.open('{').member("low_ns", bucket.low_ns).member("high_ns", bucket.high_ns);
             json.member("count", bucket.count).close('}');
         }
@@ -126,8 +126,8 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool h
 void write_tree(JsonOut& json, const Report& report) {
     const bool raw = report.query.selection.raw;
     json.key("tree").open('[');
-    for (const analysis::TreeNode& node : report.tree) {
-        const auto time = [&](analysis::Elapsed elapsed) {
+    for (const statistics::TreeNode& node : report.tree) {
+        const auto time = [&](pairing::Elapsed elapsed) {
             return node.timed == 0 ? Column::Figure() : elapsed.shown_ns(raw);
         };
         json.line().open('{').member("name", node.name).member("depth", node.depth);
@@ -135,7 +135,7 @@ void write_tree(JsonOut& json, const Report& report) {
         json.member("timed", node.timed).member("times_exact", node.times_exact);
         json.member("total_ns", time(node.total)).member("self_ns", time(node.self));
         if (report.query.off_cpu) {
-            const analysis::OffCpu off_cpu = node.off_cpu.value_or(analysis::OffCpu());
+            const pairing::OffCpu off_cpu = node.off_cpu.value_or(pairing::OffCpu());
             const auto known = [&](std::uint64_t ns) {
                 return node.off_cpu ? ns : Column::Figure();
             };
@@ -150,7 +150,7 @@ void write_tree(JsonOut& json, const Report& report) {
 
 void write_slowest(JsonOut& json, const Report& report) {
     json.key("slowest").open('[');
-    for (const analysis::SlowCall& call : report.slowest) {
+    for (const statistics::SlowCall& call : report.slowest) {
         json.line().open('{').member("probe", call.name).member("pid", call.thread.pid);
         json.member("tid", call.thread.tid).member("comm", call.thread.comm);
         if (call.thread.rank) json.member("rank", call.thread.rank);

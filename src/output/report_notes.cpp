@@ -10,8 +10,8 @@
 namespace upc::output {
 namespace {
 
-using analysis::Report;
-using analysis::ReportRow;
+using statistics::Report;
+using statistics::ReportRow;
 using ShownRows = std::span<const ReportRow* const>;
 
 constexpr std::size_t max_notes = 8;
@@ -229,7 +229,7 @@ std::vector<UntimedCalls> untimed_calls(const ReportRow& row) {
     return found;
 }
 
-std::string describe(const analysis::Selection& selection, std::uint64_t elapsed_ns) {
+std::string describe(const pairing::Selection& selection, std::uint64_t elapsed_ns) {
     std::vector<std::string> flags;
     if (!selection.where.empty()) flags.emplace_back("--where");
     if (selection.since_ns) flags.push_back("--since " + format_duration(*selection.since_ns));

@@ -10,24 +10,25 @@
 
 namespace upc::output {
 
-std::string report_text(const analysis::Report& report, const ReportStyle& style);
-std::string report_csv(const analysis::Report& report, const ReportStyle& style);
-void print_report_json(std::FILE* stream, const analysis::Report& report, const ReportStyle& style);
+std::string report_text(const statistics::Report& report, const ReportStyle& style);
+std::string report_csv(const statistics::Report& report, const ReportStyle& style);
+void print_report_json(std::FILE* stream, const statistics::Report& report,
+                       const ReportStyle& style);
 // Why some of a row's calls have no time, apart from lost records, which a warning covers.
 struct UntimedCalls {
     std::uint64_t calls = 0;
     std::string why;  // follows "2 calls"
 };
-std::vector<UntimedCalls> untimed_calls(const analysis::ReportRow& row);
+std::vector<UntimedCalls> untimed_calls(const statistics::ReportRow& row);
 // What follows the tables: all that a reader must know to trust them.
-std::string report_notes(const analysis::Report& report, const ReportStyle& style,
-                         std::span<const analysis::ReportRow* const> shown);
+std::string report_notes(const statistics::Report& report, const ReportStyle& style,
+                         std::span<const statistics::ReportRow* const> shown);
 
 // "parse, tid=7": a row's name with its keys, printable.
-std::string name_with_keys(const analysis::ReportRow& row, const analysis::Query& query);
+std::string name_with_keys(const statistics::ReportRow& row, const statistics::Query& query);
 // Those of several rows, each short enough for a line that has `beside` more characters.
-std::vector<std::string> row_titles(std::span<const analysis::ReportRow* const> rows,
-                                    const analysis::Query& query, const ReportStyle& style,
+std::vector<std::string> row_titles(std::span<const statistics::ReportRow* const> rows,
+                                    const statistics::Query& query, const ReportStyle& style,
                                     std::size_t beside);
 
 }  // namespace upc::output

@@ -3,17 +3,17 @@
 
 #include "columns.hpp"
 #include "report_parts.hpp"
-#include "stacks.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/output/stacks.hpp"
 #include "uprobe-count/output/table.hpp"
 #include "uprobe-count/output/value.hpp"
 
 namespace upc::output {
 namespace {
 
-using analysis::Report;
-using analysis::ReportRow;
+using statistics::Report;
+using statistics::ReportRow;
 using Rows = std::vector<const ReportRow*>;
 using Unit = Column::Unit;
 
@@ -117,9 +117,9 @@ std::string main_table(const Report& report, const ReportStyle& style, const Row
     return table.render(style.columns, style.colour);
 }
 
-std::vector<std::string> tree_cells(const analysis::TreeNode& node, const Report& report) {
+std::vector<std::string> tree_cells(const statistics::TreeNode& node, const Report& report) {
     const bool raw = report.query.selection.raw;
-    const auto time = [&](analysis::Elapsed elapsed) -> std::string {
+    const auto time = [&](pairing::Elapsed elapsed) -> std::string {
         if (node.timed == 0) return "-";
         const bool below =
             !raw && node.resolution_ns != 0 &&
@@ -130,7 +130,7 @@ std::vector<std::string> tree_cells(const analysis::TreeNode& node, const Report
     std::vector<std::string> cells = {time(node.total), time(node.self),
                                       (node.calls_exact ? "" : ">=") + format_count(node.calls)};
     if (report.query.off_cpu) {
-        const analysis::OffCpu off_cpu = node.off_cpu.value_or(analysis::OffCpu());
+        const pairing::OffCpu off_cpu = node.off_cpu.value_or(pairing::OffCpu());
         for (const std::uint64_t time_ns : {running_ns(node.total.shown_ns(raw), off_cpu),
                                             off_cpu.blocked_ns, off_cpu.waiting_ns}) {
             cells.push_back(node.off_cpu ? marked_duration(time_ns, 0, !node.times_exact) : "-");
@@ -148,16 +148,16 @@ std::string tree_table(const Report& report, const ReportStyle& style) {
         table.columns.insert(table.columns.end(), {{"RUNNING"}, {"BLOCKED"}, {"WAITING"}});
     }
     table.columns.push_back({"NAME", true});
-    for (const analysis::TreeNode& node : report.tree) {
+    for (const statistics::TreeNode& node : report.tree) {
         if (table.rows.size() == style.top) break;
         table.rows.push_back(tree_cells(node, report));
     }
     return table.render(style.columns, style.colour);
 }
 
-std::string summary_text(const analysis::ValueSummary& summary) {
+std::string summary_text(const statistics::ValueSummary& summary) {
     if (summary.count == 0) return text_of(summary.last);
-    const std::vector<analysis::ValueCount>& commonest = summary.commonest;
+    const std::vector<statistics::ValueCount>& commonest = summary.commonest;
     std::string text = "last " + text_of(summary.last);
     if (!commonest.empty() && commonest[0].count == summary.count) {
         text = (summary.count == 1 ? "" : "always ") + text_of(summary.last);
@@ -166,7 +166,7 @@ std::string summary_text(const analysis::ValueSummary& summary) {
             text += fmt::format(", min {}, max {}", text_of(*summary.min), text_of(*summary.max));
         }
         std::vector<std::string> common;
-        for (const analysis::ValueCount& each : commonest) {
+        for (const statistics::ValueCount& each : commonest) {
             // Where nothing repeats, a number's range says more than any few of its values.
             if (each.count < 2 && (summary.min || !summary.counts_exact)) break;
             common.push_back(
@@ -194,10 +194,10 @@ std::string value_summaries(const Rows& rows, const Report& report, const Report
         if (row->values.empty() || (++count > max_rows_with_values && !style.all_rows)) continue;
         out += "\n" + titles[index] + "\n";
         std::size_t key_width = 0;
-        for (const analysis::ValueSummary& summary : row->values) {
+        for (const statistics::ValueSummary& summary : row->values) {
             key_width = std::max(key_width, width_of(printable(summary.key)));
         }
-        for (const analysis::ValueSummary& summary : row->values) {
+        for (const statistics::ValueSummary& summary : row->values) {
             const std::string key = printable(summary.key);
             const std::uint64_t seen = summary.count + summary.unavailable;
             const bool saw_all =
@@ -217,19 +217,19 @@ std::string value_summaries(const Rows& rows, const Report& report, const Report
 
 std::string histogram_text(const ReportRow& row, const std::string& title, const Report& report,
                            const ReportStyle& style) {
-    const analysis::Times* const times = row.times(report.query.selection.raw);
+    const statistics::Times* const times = row.times(report.query.selection.raw);
     if (times == nullptr) return {};
     std::string out = fmt::format("\n{}: {}\n", title, plural(row.timed, "timed call"));
     const std::uint64_t floor_ns = report.query.selection.raw ? 0 : row.resolution_ns;
-    const std::vector<analysis::Histogram::Bucket> buckets = times->histogram.octaves(floor_ns);
+    const std::vector<statistics::Histogram::Bucket> buckets = times->histogram.octaves(floor_ns);
     if (buckets.empty()) return out;
     const std::uint64_t most =
-        std::ranges::max(buckets, {}, &analysis::Histogram::Bucket::count).count;
+        std::ranges::max(buckets, {}, &statistics::Histogram::Bucket::count).count;
     const std::size_t count_width = format_count(most).size();
     const std::size_t used = 24 + count_width;
     const std::size_t bar_width =
         std::clamp<std::size_t>(style.columns.value_or(80), used + 5, used + 40) - used;
-    for (const analysis::Histogram::Bucket& bucket : buckets) {
+    for (const statistics::Histogram::Bucket& bucket : buckets) {
         const std::size_t bar = (bucket.count * bar_width + most - 1) / most;
         const std::string high = aligned_duration(bucket.high_ns);
         const std::string range =
@@ -257,7 +257,7 @@ std::string histograms_text(const Rows& rows, const Report& report, const Report
 std::string slowest_table(const Report& report, const ReportStyle& style) {
     Table table{{{"DURATION"}, {"AT (s)"}, {"THREAD", true}, {"CALL", true}}};
     std::vector<std::string> names;
-    for (const analysis::SlowCall& call : report.slowest) {
+    for (const statistics::SlowCall& call : report.slowest) {
         std::string clock;
         append_clock(clock, call.since_start_ns);
         std::string thread = std::to_string(call.thread.tid);
@@ -283,7 +283,7 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
 
 }  // namespace
 
-std::string name_with_keys(const ReportRow& row, const analysis::Query& query) {
+std::string name_with_keys(const ReportRow& row, const statistics::Query& query) {
     std::string title = printable(row.name);
     for (std::size_t key = 0; key < query.by.size(); ++key) {
         title += fmt::format(", {}={}", printable(query.by[key]), key_cell(row, key));
@@ -292,7 +292,7 @@ std::string name_with_keys(const ReportRow& row, const analysis::Query& query) {
 }
 
 std::vector<std::string> row_titles(std::span<const ReportRow* const> rows,
-                                    const analysis::Query& query, const ReportStyle& style,
+                                    const statistics::Query& query, const ReportStyle& style,
                                     std::size_t beside) {
     std::vector<std::string> titles;
     for (const ReportRow* row : rows) titles.push_back(name_with_keys(*row, query));

@@ -1,4 +1,4 @@
-#include "stacks.hpp"
+#include "uprobe-count/output/stacks.hpp"
 
 #include <algorithm>
 
@@ -10,10 +10,10 @@
 namespace upc::output {
 namespace {
 
-using analysis::ReportRow;
-using analysis::StackFigures;
 using model::Backtrace;
 using model::StackFrame;
+using statistics::ReportRow;
+using statistics::StackFigures;
 
 // Without --all.
 constexpr std::size_t max_rows = 20;
@@ -46,7 +46,7 @@ std::uint64_t calls_without_record(const ReportRow& row, std::span<const StackFi
 }
 
 void write_figures(JsonOut& json, const StackFigures& figures, bool raw) {
-    const auto time = [&](analysis::Elapsed elapsed, std::uint64_t divisor = 1) {
+    const auto time = [&](pairing::Elapsed elapsed, std::uint64_t divisor = 1) {
         return figures.timed == 0 ? std::nullopt : std::optional(elapsed.shown_ns(raw) / divisor);
     };
     json.member("calls", figures.calls).member("timed", figures.timed);
@@ -166,7 +166,7 @@ void write_stack_figures(JsonOut& json, const ReportRow& row, bool raw) {
     write("stacks", row.stacks);
 }
 
-std::string stack_tables(const analysis::Report& report, const ReportStyle& style,
+std::string stack_tables(const statistics::Report& report, const ReportStyle& style,
                          std::span<const ReportRow* const> rows) {
     if (style.callers == ReportStyle::Callers::hidden) return {};
     const bool raw = report.query.selection.raw;
@@ -198,7 +198,7 @@ std::string stack_tables(const analysis::Report& report, const ReportStyle& styl
                              plural(count - max_rows, "more probe"));
 }
 
-std::string with_stacks(const std::string& table, std::span<const analysis::SlowCall> calls,
+std::string with_stacks(const std::string& table, std::span<const statistics::SlowCall> calls,
                         std::optional<std::size_t> columns) {
     constexpr std::size_t indent = 10;
     const std::vector<std::string_view> lines = split(table, '\n');

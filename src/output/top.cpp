@@ -13,8 +13,8 @@
 namespace upc::output {
 namespace {
 
-using analysis::Pace;
-using analysis::ReportRow;
+using statistics::Pace;
+using statistics::ReportRow;
 using Look = ScreenLine::Look;
 using TopFigure = std::optional<double>;
 
@@ -25,12 +25,12 @@ constexpr std::size_t least_height_with_footer = 7;
 struct Line {
     const ReportRow& row;
     const Pace& pace;
-    const analysis::Times* times;
+    const statistics::Times* times;
     bool rate_exact;
     bool max_exact;
 };
 
-Line line_of(const analysis::LiveFigures& figures, std::size_t index, bool overall) {
+Line line_of(const statistics::LiveFigures& figures, std::size_t index, bool overall) {
     const ReportRow& row = figures.report.rows[index];
     return {row, (overall ? figures.overall : figures.recent)[index],
             row.times(figures.report.query.selection.raw),
@@ -43,7 +43,7 @@ TopFigure paced(const Line& line) {
     return line.pace.*Member;
 }
 
-template <std::uint64_t analysis::Times::*Member>
+template <std::uint64_t statistics::Times::*Member>
 TopFigure summed(const Line& line) {
     return line.times == nullptr ? TopFigure() : TopFigure(line.times->*Member);
 }
@@ -93,8 +93,8 @@ constexpr auto top_columns = std::to_array<TopColumn>({
     {"p99", 'p', "P99", 8, 1, paced<&Pace::p99_ns>, call_time_text},
     {"max", 'x', "MAX", 8, 5, paced<&Pace::max_ns>, max_time_text},
     {"calls", 'c', "CALLS", 9, 2, calls, calls_text},
-    {"total", 't', "TOTAL", 8, 3, summed<&analysis::Times::total_ns>, summed_time_text},
-    {"self", 's', "SELF", 8, 4, summed<&analysis::Times::self_ns>, summed_time_text},
+    {"total", 't', "TOTAL", 8, 3, summed<&statistics::Times::total_ns>, summed_time_text},
+    {"self", 's', "SELF", 8, 4, summed<&statistics::Times::self_ns>, summed_time_text},
     {"name", 'n', "NAME", 0, 0, nullptr, nullptr},
 });
 
@@ -144,7 +144,7 @@ TopView::TopView(std::string subject, const std::string& sort, std::string quit_
     if (chosen != top_columns.end()) sort_column_ = chosen - top_columns.begin();
 }
 
-void TopView::show(analysis::LiveFigures figures) {
+void TopView::show(statistics::LiveFigures figures) {
     if (!paused_) figures_ = std::move(figures);
 }
 

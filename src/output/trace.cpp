@@ -5,18 +5,18 @@
 #include <algorithm>
 
 #include "line_queue.hpp"
-#include "stacks.hpp"
-#include "untimed.hpp"
-#include "uprobe-count/analysis/selector.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/output/stacks.hpp"
 #include "uprobe-count/output/table.hpp"
+#include "uprobe-count/output/untimed.hpp"
 #include "uprobe-count/output/value.hpp"
+#include "uprobe-count/pairing/selector.hpp"
 
 namespace upc::output {
 namespace {
 
-using analysis::Call;
+using pairing::Call;
 using Outcome = Call::Outcome;
 
 constexpr std::size_t max_trace_indent = 40;
@@ -25,14 +25,14 @@ constexpr std::size_t stack_indent = 26;  // a little past the margin
 constexpr std::uint64_t live_patience_ns = 250'000'000;
 
 // The three formats differ too little in their needs for a class each.
-class TracePrinter final : public analysis::CallSink {
+class TracePrinter final : public pairing::CallSink {
 public:
     TracePrinter(std::FILE* stream, TraceStyle style)
         : style_(std::move(style)), selector_(style_.selection), out_(stream) {
         if (style_.format == Format::text) queue_.emplace(out_);
     }
 
-    [[nodiscard]] analysis::Needs needs() const override {
+    [[nodiscard]] pairing::Needs needs() const override {
         return {.entries = queue_.has_value(),
                 .values = true,
                 .preview = selector_.has_condition() || style_.format == Format::csv};
@@ -41,13 +41,13 @@ public:
         selector_.preview(part);
         choose_csv_columns(part);
     }
-    Result<> begin_part(const analysis::PartState& state) override;
+    Result<> begin_part(const pairing::PartState& state) override;
     Result<> update_part() override;
     void end_part() override;
     void on_entry(const Call& call) override;
     void on_call(const Call& call) override;
     void on_withdrawn(std::uint64_t id) override;
-    void on_gap(const analysis::Gap& gap) override;
+    void on_gap(const pairing::Gap& gap) override;
     void on_progress(std::uint64_t time_ns) override;
     [[nodiscard]] bool finished() const override { return out_.failed(); }
 
@@ -69,7 +69,7 @@ private:
     void print_csv(const Call& call);
 
     TraceStyle style_;
-    analysis::Selector selector_;
+    pairing::Selector selector_;
     BufferedStream out_;
     std::optional<LineQueue> queue_;
     const model::Part* part_ = nullptr;
@@ -85,7 +85,7 @@ void TracePrinter::choose_csv_columns(const model::Part& part) {
     }
 }
 
-Result<> TracePrinter::begin_part(const analysis::PartState& state) {
+Result<> TracePrinter::begin_part(const pairing::PartState& state) {
     if (part_ == nullptr && style_.format == Format::csv) {
         choose_csv_columns(*state.part);
         out_.text() += fmt::format("time_ns,rank,pid,tid,depth,probe,duration_ns,call{}{}\n",
@@ -283,7 +283,7 @@ void TracePrinter::print_csv(const Call& call) {
     text += '\n';
 }
 
-void TracePrinter::on_gap(const analysis::Gap& gap) {
+void TracePrinter::on_gap(const pairing::Gap& gap) {
     if (!queue_ || !selector_.in_range(gap.end_ns)) return;
     LineQueue::Line& line = queue_->push(0, gap.end_ns);
     append_clock(line.text, gap.end_ns - std::min(gap.end_ns, part_->origin.start_ns));
@@ -300,7 +300,7 @@ void TracePrinter::on_progress(std::uint64_t time_ns) {
 
 }  // namespace
 
-std::unique_ptr<analysis::CallSink> trace_printer(std::FILE* stream, TraceStyle style) {
+std::unique_ptr<pairing::CallSink> trace_printer(std::FILE* stream, TraceStyle style) {
     return std::make_unique<TracePrinter>(stream, std::move(style));
 }
 

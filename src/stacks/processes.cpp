@@ -147,8 +147,8 @@ bool Processes::place_program(Process& process, const std::string& name, Bytes l
     return true;
 }
 
-void Processes::learn(Process& process, const analysis::SiteRecord& record,
-                      const analysis::Thread& thread, std::uint64_t time_ns) {
+void Processes::learn(Process& process, const pairing::SiteRecord& record,
+                      const pairing::Thread& thread, std::uint64_t time_ns) {
     const model::Site& site = part_.plan.sites[record.site];
     const model::Capture& capture = part_.plan.binaries[site.binary].capture;
     const std::vector<model::FieldIndex>& context = site.actions[record.action].context;

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "address_space.hpp"
-#include "uprobe-count/analysis/call.hpp"
+#include "uprobe-count/pairing/call.hpp"
 #include "uprobe-count/recording/events.hpp"
 
 namespace upc::stacks {
@@ -41,7 +41,7 @@ public:
     // It lasts until the next call of a member.
     Process& get(std::int32_t process);
     // From the record of an entry or a hit.
-    void learn(Process& process, const analysis::SiteRecord& record, const analysis::Thread& thread,
+    void learn(Process& process, const pairing::SiteRecord& record, const pairing::Thread& thread,
                std::uint64_t time_ns);
 
 private:

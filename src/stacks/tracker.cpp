@@ -2,7 +2,7 @@
 
 #include "backtraces.hpp"
 #include "layout.hpp"
-#include "uprobe-count/analysis/replay.hpp"
+#include "uprobe-count/pairing/replay.hpp"
 #include "uprobe-count/recording/reader.hpp"
 #include "uprobe-count/stacks/capture.hpp"
 
@@ -11,7 +11,7 @@ namespace upc::stacks {
 // The kernel keeps 64 for each thread. Those that longjmp skips are never taken out.
 constexpr std::size_t max_hidden_returns = 100'000;
 
-class Tracker final : public analysis::StackWalker {
+class Tracker final : public pairing::StackWalker {
 public:
     explicit Tracker(bool is_writer) : is_writer_(is_writer) {}
 
@@ -22,14 +22,14 @@ public:
         }
     }
 
-    Result<> begin_part(const analysis::PartState& state) override;
+    Result<> begin_part(const pairing::PartState& state) override;
     Result<> update_part() override;
     void on_gap_begin() override { part_->processes.forget_hidden_returns(); }
-    void on_gap(const analysis::Gap& /*gap*/) override { on_gap_begin(); }
+    void on_gap(const pairing::Gap& /*gap*/) override { on_gap_begin(); }
     void on_kernel_event(Bytes record, std::int32_t process, std::uint64_t time_ns) override {
         part_->processes.on_kernel_event(record, process, time_ns);
     }
-    void on_probe(const analysis::SiteRecord& record, const analysis::Thread& thread,
+    void on_probe(const pairing::SiteRecord& record, const pairing::Thread& thread,
                   std::int32_t process, std::uint64_t time_ns) override;
     const model::Backtrace* stack_of(std::uint32_t action) override;
 
@@ -64,15 +64,15 @@ private:
     std::unique_ptr<OpenPart> part_;
 
     // Of the record in hand.
-    analysis::SiteRecord record_;
-    const analysis::Thread* thread_ = nullptr;
+    pairing::SiteRecord record_;
+    const pairing::Thread* thread_ = nullptr;
     Process* process_ = nullptr;
     std::uint64_t time_ns_ = 0;
     Snapshot snapshot_;
     std::vector<Level> levels_;
 };
 
-Result<> Tracker::begin_part(const analysis::PartState& state) {
+Result<> Tracker::begin_part(const pairing::PartState& state) {
     part_ = std::make_unique<OpenPart>(*state.part, is_writer_ || !state.recorded);
     TRY(update_part());
     // Once the command runs, the kernel's buffer would fill up meanwhile.
@@ -107,7 +107,7 @@ void Tracker::open_files(bool with_debug_info) {
     }
 }
 
-void Tracker::on_probe(const analysis::SiteRecord& record, const analysis::Thread& thread,
+void Tracker::on_probe(const pairing::SiteRecord& record, const pairing::Thread& thread,
                        std::int32_t process, std::uint64_t time_ns) {
     record_ = record;
     thread_ = &thread;
@@ -160,13 +160,13 @@ const model::Backtrace* Tracker::stack_of(std::uint32_t action) {
 }
 
 // A replay goes on only while some sink wants calls.
-class IdleSink final : public analysis::CallSink {
+class IdleSink final : public pairing::CallSink {
 public:
-    Result<> begin_part(const analysis::PartState& /*state*/) override { return {}; }
-    void on_call(const analysis::Call& /*call*/) override {}
+    Result<> begin_part(const pairing::PartState& /*state*/) override { return {}; }
+    void on_call(const pairing::Call& /*call*/) override {}
 };
 
-std::unique_ptr<analysis::StackWalker> make_tracker() {
+std::unique_ptr<pairing::StackWalker> make_tracker() {
     return std::make_unique<Tracker>(false);
 }
 
@@ -176,7 +176,7 @@ struct Keeper::Contents {
     recording::Writer& writer;
     Tracker tracker{true};
     IdleSink sink;
-    std::unique_ptr<analysis::PartReplay> replay;
+    std::unique_ptr<pairing::PartReplay> replay;
 };
 
 Keeper::Keeper(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
@@ -188,7 +188,7 @@ Result<Keeper> Keeper::open(recording::Writer& writer, const model::Part& part) 
     if (!model::records_callers(part.plan)) return Keeper(nullptr);
     auto own = std::make_unique<Contents>(writer);
     TRY_ASSIGN(own->replay,
-               analysis::PartReplay::open(writer.part_folder(), {&own->tracker, &own->sink}));
+               pairing::PartReplay::open(writer.part_folder(), {&own->tracker, &own->sink}));
     own->replay->skip();
     own->tracker.open_files(false);
     return Keeper(std::move(own));

@@ -139,7 +139,7 @@ private:
 
 }  // namespace
 
-void Snapshot::load(const analysis::SiteRecord& record, const model::Plan& plan) {
+void Snapshot::load(const pairing::SiteRecord& record, const model::Plan& plan) {
     const model::Site& site = plan.sites[record.site];
     const model::Action& action = site.actions[record.action];
     const auto number = [&](model::FieldIndex index) { return load_unsigned(record.field(index)); };

@@ -41,7 +41,7 @@ public:
         std::optional<std::uint64_t> bx;
     };
 
-    void load(const analysis::SiteRecord& record, const model::Plan& plan);
+    void load(const pairing::SiteRecord& record, const model::Plan& plan);
     [[nodiscard]] std::optional<std::uint64_t> word_at(std::uint64_t address) const;
 
     Registers registers;

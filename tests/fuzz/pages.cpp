@@ -1,6 +1,6 @@
 // The input is raw pages, dealt to two CPUs, for a plan that has every kind of action. It is cut
 // into short pages and each is padded, so that few mutations fall on bytes that nothing reads.
-#include "../unit/analysis/script.hpp"
+#include "../unit/pairing/script.hpp"
 #include "print_all.hpp"
 
 namespace {

@@ -5,23 +5,23 @@
 #include <memory>
 #include <vector>
 
-#include "uprobe-count/analysis/aggregator.hpp"
 #include "uprobe-count/output/report.hpp"
 #include "uprobe-count/output/trace.hpp"
+#include "uprobe-count/statistics/aggregator.hpp"
 
 namespace upc::testing {
 
-using Player = std::function<Result<>(const std::vector<analysis::CallSink*>&)>;
+using Player = std::function<Result<>(const std::vector<pairing::CallSink*>&)>;
 
 // Plays calls into a report and a trace, and prints both. `variant` chooses among the options.
 inline void print_all(const Player& play, std::size_t variant) {
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> nowhere(std::fopen("/dev/null", "w"),
                                                                   std::fclose);
     const auto format = static_cast<output::Format>(variant % 3);
-    analysis::Query query{.slowest = 3, .tree = variant % 5 == 0, .off_cpu = true};
+    statistics::Query query{.slowest = 3, .tree = variant % 5 == 0, .off_cpu = true};
     if (variant % 4 == 0) query.by = {"pid", "comm"};
     if (variant % 7 == 0) query.selection.where = "duration > 1us || depth == 1";
-    analysis::Aggregator aggregator(query);
+    statistics::Aggregator aggregator(query);
     const auto tracer = output::trace_printer(nowhere.get(), {format, query.selection});
     if (!play({&aggregator, tracer.get()})) return;
     output::print_report(nowhere.get(), aggregator.report(),

@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "print_all.hpp"
-#include "uprobe-count/analysis/replay.hpp"
 #include "uprobe-count/base/file.hpp"
+#include "uprobe-count/pairing/replay.hpp"
 
 namespace {
 
@@ -39,7 +39,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     }
     upc::testing::print_all(
         [](const auto& sinks) {
-            return upc::analysis::replay({&scratch.path, 1}, sinks);
+            return upc::pairing::replay({&scratch.path, 1}, sinks);
         },
         size);
     return 0;

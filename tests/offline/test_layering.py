@@ -10,10 +10,11 @@ LAYERS = [
     {"model"},
     {"spec", "elf", "arch"},
     {"dwarf", "types", "filter", "tracefs", "recording"},
-    {"resolve", "analysis"},
-    {"values", "output", "stacks"},
-    {"plan"},
+    {"resolve", "pairing"},
+    {"values", "statistics", "stacks"},
+    {"output", "plan"},
     {"control"},
+    {"exports"},
     {"cli"},
 ]
 LAYER_OF = {module: level for level, modules in enumerate(LAYERS) for module in modules}

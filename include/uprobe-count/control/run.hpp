@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/analysis/pipeline.hpp"
 #include "uprobe-count/control/child.hpp"
 #include "uprobe-count/control/launcher.hpp"
 #include "uprobe-count/model/part.hpp"
+#include "uprobe-count/pairing/pipeline.hpp"
 
 namespace upc::control {
 
@@ -31,7 +31,7 @@ struct RunRequest {
 
 // None of these may block: the probes stay in until it returns.
 struct RunListener {
-    analysis::Pipeline* pipeline = nullptr;  // of Run::part(); may be null
+    pairing::Pipeline* pipeline = nullptr;  // of Run::part(); may be null
     std::function<void(const Diagnostic&)> warn;
     // For a caller that prints no figures: those of their warnings that must still be seen, since
     // the probes harmed the program or had to go. May be empty.

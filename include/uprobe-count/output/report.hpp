@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/analysis/report.hpp"
 #include "uprobe-count/base/diagnostic.hpp"
+#include "uprobe-count/statistics/report.hpp"
 
 namespace upc::output {
 
@@ -36,22 +36,22 @@ struct ReportStyle {
 std::vector<std::string> column_names();
 
 // The report's rows in the style's order, cut to its `top`.
-std::vector<const analysis::ReportRow*> ordered_rows(const analysis::Report& report,
-                                                     const ReportStyle& style);
+std::vector<const statistics::ReportRow*> ordered_rows(const statistics::Report& report,
+                                                       const ReportStyle& style);
 
 // "--where and --since 5.00 s", and where the records end if that is earlier.
-std::string describe(const analysis::Selection& selection, std::uint64_t elapsed_ns);
+std::string describe(const pairing::Selection& selection, std::uint64_t elapsed_ns);
 
 // Lost events and all else that makes figures incomplete. Text and JSON have them; CSV does not.
-std::vector<Diagnostic> report_warnings(const analysis::Report& report);
+std::vector<Diagnostic> report_warnings(const statistics::Report& report);
 // The rows that were stopped early, for output that has no notes on its rows.
-std::vector<Diagnostic> stop_warnings(const analysis::Report& report);
+std::vector<Diagnostic> stop_warnings(const statistics::Report& report);
 
 // What the JSON of a report has in common with that of a plan.
 std::string_view kind_name(model::Row::Kind kind);
 void write_skipped(JsonOut& json, std::span<const model::Skipped> skipped);
 
 // A failed write shows in ferror(stream).
-void print_report(std::FILE* stream, const analysis::Report& report, const ReportStyle& style);
+void print_report(std::FILE* stream, const statistics::Report& report, const ReportStyle& style);
 
 }  // namespace upc::output

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/analysis/live.hpp"
+#include "uprobe-count/statistics/live.hpp"
 
 namespace upc::output {
 
@@ -39,7 +39,7 @@ public:
     // `quit_label` says what the key `q` does.
     TopView(std::string subject, const std::string& sort, std::string quit_label);
 
-    void show(analysis::LiveFigures figures);
+    void show(statistics::LiveFigures figures);
     // False if the key asks to quit.
     bool press(Key key);
     // No more than `height` lines. `message` is shown below the table, unless it is empty.
@@ -56,7 +56,7 @@ private:
 
     std::string subject_;
     std::string quit_label_;
-    analysis::LiveFigures figures_;
+    statistics::LiveFigures figures_;
     std::size_t sort_column_ = 0;
     bool reversed_ = false;
     bool overall_ = false;

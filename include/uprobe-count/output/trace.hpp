@@ -3,21 +3,21 @@
 #include <cstdio>
 #include <memory>
 
-#include "uprobe-count/analysis/query.hpp"
-#include "uprobe-count/analysis/sink.hpp"
 #include "uprobe-count/output/report.hpp"
+#include "uprobe-count/pairing/selector.hpp"
+#include "uprobe-count/pairing/sink.hpp"
 
 namespace upc::output {
 
 struct TraceStyle {
     Format format = Format::text;
-    analysis::Selection selection;
+    pairing::Selection selection;
     bool live = false;  // flush at each release, and do not wait long for a call to return
     bool colour = false;
 };
 
 // A sink that prints a line for each call or hit. A failed write finishes it, and shows in
 // ferror(stream).
-std::unique_ptr<analysis::CallSink> trace_printer(std::FILE* stream, TraceStyle style);
+std::unique_ptr<pairing::CallSink> trace_printer(std::FILE* stream, TraceStyle style);
 
 }  // namespace upc::output

@@ -3,14 +3,14 @@
 #include <memory>
 #include <span>
 
-#include "uprobe-count/analysis/stack_walker.hpp"
+#include "uprobe-count/pairing/stack_walker.hpp"
 #include "uprobe-count/recording/writer.hpp"
 
 namespace upc::stacks {
 
 // Among the sinks of a pipeline or a replay, it gives calls their callers and stacks. It reads
 // binaries where the recording does not say enough, and costs nothing if none were recorded.
-std::unique_ptr<analysis::StackWalker> make_tracker();
+std::unique_ptr<pairing::StackWalker> make_tracker();
 
 // The kernel's events that tell a run of libraries that came and went between two looks at /proc.
 struct LoaderEvent {

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "../analysis/script.hpp"
+#include "../pairing/script.hpp"
 #include "uprobe-count/output/html.hpp"
 #include "uprobe-count/output/report.hpp"
 #include "uprobe-count/output/top.hpp"
@@ -39,7 +39,7 @@ public:
         hit(2'001'000, serve.exit, 9000);
     }
 
-    std::string table(const output::ReportStyle& style = {}, analysis::Query query = {}) {
+    std::string table(const output::ReportStyle& style = {}, statistics::Query query = {}) {
         return printed([&](std::FILE* out) { output::print_report(out, report(query), style); });
     }
     std::string trace(const output::TraceStyle& style = {}) {
@@ -114,7 +114,7 @@ TEST_F(Printing, TheTreeSplitsEachChainsTimeOffTheCpu) {
     script.hit(160, outer.exit, 900);
     script.call(inner, 200, 207);
     const auto tree = [&](const output::ReportStyle& style) {
-        const analysis::Report figures = script.report({.tree = true, .off_cpu = true});
+        const statistics::Report figures = script.report({.tree = true, .off_cpu = true});
         return printed([&](std::FILE* out) { output::print_report(out, figures, style); });
     };
     EXPECT_EQ(tree({}), R"(
@@ -210,7 +210,7 @@ TEST_F(Printing, ThePageDoesNotSaySoEither) {
     char* text = nullptr;
     std::size_t size = 0;
     std::FILE* const stream = open_memstream(&text, &size);
-    output::print_html(stream, report(), analysis::SlowestOfEach({}), {});
+    output::print_html(stream, report(), statistics::SlowestOfEach({}), {});
     std::fclose(stream);
     const std::unique_ptr<char, void (*)(void*)> page(text, std::free);
     EXPECT_THAT(page.get(), HasSubstr("1 call not timed: it jumps through a pointer"));
@@ -220,7 +220,7 @@ TEST_F(Printing, ThePageDoesNotSaySoEither) {
 TEST_F(Printing, TopMarksSumsAndTheMaximumAfterALoss) {
     lose(0, 7);
     call(parse, 3'000'000, 3'000'001);
-    analysis::LiveMeter meter({});
+    statistics::LiveMeter meter({});
     ASSERT_TRUE(play({&meter}));
     output::TopView view("app", "total", "quit");
     view.show(meter.end_interval(true));
@@ -246,8 +246,8 @@ TEST_F(Printing, ATimeBelowTheResolutionIsABound) {
 }
 
 TEST_F(Printing, ACallerHasTheResolutionOfItsOwnCalls) {
-    analysis::Report figures = report();
-    analysis::ReportRow& row = figures.rows[parse.row];
+    statistics::Report figures = report();
+    statistics::ReportRow& row = figures.rows[parse.row];
     row.corrected = row.raw;
     row.resolution_ns = 2000;
     row.callers = {

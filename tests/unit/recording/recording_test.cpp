@@ -8,8 +8,8 @@
 #include <fstream>
 #include <thread>
 
-#include "../analysis/script.hpp"
-#include "uprobe-count/analysis/replay.hpp"
+#include "../pairing/script.hpp"
+#include "uprobe-count/pairing/replay.hpp"
 #include "uprobe-count/recording/reader.hpp"
 #include "uprobe-count/recording/writer.hpp"
 
@@ -39,10 +39,10 @@ public:
         for (const auto& [cpu, bytes] : pages) EXPECT_TRUE(writer->append_pages(cpu, bytes));
         return {};
     }
-    [[nodiscard]] analysis::Report read() const {
-        analysis::Aggregator aggregator({});
-        const Result<> done = analysis::replay({&folder, 1}, {&aggregator});
-        return done ? aggregator.report() : analysis::Report{.warnings = {done.error().message}};
+    [[nodiscard]] statistics::Report read() const {
+        statistics::Aggregator aggregator({});
+        const Result<> done = pairing::replay({&folder, 1}, {&aggregator});
+        return done ? aggregator.report() : statistics::Report{.warnings = {done.error().message}};
     }
     void append(const std::string& name, std::string_view text) const {
         std::ofstream(folder + "/" + name, std::ios::app) << text;
@@ -92,12 +92,12 @@ TEST_F(Recording, OpensAndGoesOnAfterATornWrite) {
 
 TEST_F(Recording, PagesThatAreCutWhileBeingReadAreNoticed) {
     ASSERT_EQ(write(), "");
-    analysis::Aggregator aggregator({});
-    const auto replay = analysis::PartReplay::open(folder + "/part-0", {&aggregator});
+    statistics::Aggregator aggregator({});
+    const auto replay = pairing::PartReplay::open(folder + "/part-0", {&aggregator});
     fs::resize_file(folder + "/part-0/cpu-0.pages", page_bytes + 100);
     ASSERT_TRUE((*replay)->read());
     (*replay)->finish();
-    const analysis::Report figures = aggregator.report();
+    const statistics::Report figures = aggregator.report();
     EXPECT_LT(figures.rows.at(0).calls, 100);
     EXPECT_FALSE(figures.rows.at(0).calls_exact);
     EXPECT_THAT(figures.warnings.at(0), HasSubstr("damaged"));

@@ -1,0 +1,34 @@
+// Callers and stacks in traces and reports.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/output/json.hpp"
+#include "uprobe-count/output/report.hpp"
+#include "uprobe-count/statistics/report.hpp"
+
+namespace upc::output {
+
+// Whether a row's callers, or its stacks, account for all of its calls.
+bool has_exact_calls(const statistics::ReportRow& row,
+                     std::span<const statistics::StackFigures> entries);
+
+// "parse (input.c:12) [inlined]" for each frame, innermost first. They are not escaped.
+std::vector<std::string> frame_texts(const model::Backtrace& stack);
+// Continues a call's line with its caller, or with a further line for each frame.
+void append_stack(std::string& line, const model::Backtrace& stack, std::size_t indent);
+// The members "caller" and, where there are frames, "stack" and "stack_stopped".
+void write_stack(JsonOut& json, const model::Backtrace& stack);
+
+// The members "callers" and "stacks", where the row has them.
+void write_stack_figures(JsonOut& json, const statistics::ReportRow& row, bool raw);
+// For each row, a table of its callers and one of its stacks.
+std::string stack_tables(const statistics::Report& report, const ReportStyle& style,
+                         std::span<const statistics::ReportRow* const> rows);
+// Puts each call's stack into a table that has a heading and then a line for each call.
+std::string with_stacks(const std::string& table, std::span<const statistics::SlowCall> calls,
+                        std::optional<std::size_t> columns);
+
+}  // namespace upc::output

@@ -1,0 +1,152 @@
+// A call or a hit, as sinks receive it. It points into the pipeline's buffers, so it and all that
+// it points to last only until the sink returns.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/model/backtrace.hpp"
+#include "uprobe-count/model/plan.hpp"
+#include "uprobe-count/model/value.hpp"
+
+namespace upc::recording {
+struct EventLayout;
+}
+
+namespace upc::pairing {
+
+class ValueReader;
+
+struct Thread {
+    std::int32_t tid = 0;
+    std::optional<std::int32_t> pid;  // absent where the process could not be learned
+    std::string comm;                 // may be empty, and may hold any bytes
+    std::optional<std::int64_t> rank;
+};
+
+// A length of time as it was measured, and with the probes' own cost taken out. They are equal
+// without a calibration. The cost is an estimate, so `corrected_ns` may be below zero: it stays so
+// in sums, which keeps them unbiased, and is shown as zero.
+struct Elapsed {
+    std::int64_t raw_ns = 0;
+    std::int64_t corrected_ns = 0;
+
+    // Times in a damaged recording may be anything, so these wrap instead of overflowing.
+    Elapsed& operator+=(Elapsed other) {
+        __builtin_add_overflow(raw_ns, other.raw_ns, &raw_ns);
+        __builtin_add_overflow(corrected_ns, other.corrected_ns, &corrected_ns);
+        return *this;
+    }
+    Elapsed& operator-=(Elapsed other) {
+        __builtin_sub_overflow(raw_ns, other.raw_ns, &raw_ns);
+        __builtin_sub_overflow(corrected_ns, other.corrected_ns, &corrected_ns);
+        return *this;
+    }
+    friend Elapsed operator+(Elapsed left, Elapsed right) { return left += right; }
+    friend Elapsed operator-(Elapsed left, Elapsed right) { return left -= right; }
+
+    [[nodiscard]] std::uint64_t correction_ns() const {
+        return static_cast<std::uint64_t>(raw_ns) - static_cast<std::uint64_t>(corrected_ns);
+    }
+    [[nodiscard]] std::uint64_t shown_ns(bool raw) const {
+        const std::int64_t chosen = raw ? raw_ns : corrected_ns;
+        return chosen < 0 ? 0 : chosen;
+    }
+};
+
+// Where a call's thread was while it did not run.
+struct OffCpu {
+    std::uint64_t blocked_ns = 0;  // asleep
+    std::uint64_t waiting_ns = 0;  // ready to run, with no CPU
+
+    friend OffCpu operator+(OffCpu left, OffCpu right) {
+        return {left.blocked_ns + right.blocked_ns, left.waiting_ns + right.waiting_ns};
+    }
+    friend OffCpu operator-(OffCpu left, OffCpu right) {
+        return {left.blocked_ns - right.blocked_ns, left.waiting_ns - right.waiting_ns};
+    }
+};
+
+// What one site recorded for one of its actions.
+struct SiteRecord {
+    model::SiteIndex site = 0;
+    std::uint32_t action = 0;                        // into Site::actions
+    const recording::EventLayout* layout = nullptr;  // null if there is no record
+    Bytes bytes;
+
+    explicit operator bool() const { return layout != nullptr; }
+    // Empty if the record has no such field.
+    [[nodiscard]] Bytes field(model::FieldIndex index) const;
+    // The site's address in the process.
+    [[nodiscard]] std::uint64_t address() const;
+};
+
+// Time that calls add to the totals of a group.
+struct Claim {
+    std::uint32_t group = 0;
+    Elapsed time;
+    OffCpu off_cpu;
+};
+
+// A chain of nested calls. Path 0 is the empty one, and a parent comes before its children.
+using PathIndex = std::uint32_t;
+constexpr std::size_t max_paths = 200'000;
+struct CallPath {
+    PathIndex parent = 0;
+    model::RowIndex row = 0;
+};
+
+struct Call {
+    enum class Outcome : std::uint8_t {
+        open,        // only in CallSink::on_entry
+        hit,         // a line, a return or anything else that has no duration
+        returned,    // the only outcome with times
+        abandoned,   // skipped by an exception or longjmp, or its thread exited or called exec
+        unfinished,  // still open when the records end
+        lost,        // records were lost while it was open
+        evicted,     // too many calls were open at once
+    };
+
+    std::uint64_t id = 0;  // counts from 1 in each part, in order of entry
+    model::RowIndex row = 0;
+    Outcome outcome = Outcome::hit;
+    bool announced = false;          // by CallSink::on_entry, to the sinks that need entries
+    const Thread* thread = nullptr;  // on which it ended
+    std::uint64_t goroutine = 0;     // its address; 0 outside Go
+    std::uint32_t cpu = 0;           // of the entry
+    std::uint32_t exit_cpu = 0;      // where there is an `exit`
+    std::uint32_t depth = 0;         // how many probed calls it is inside
+    PathIndex path = 0;              // itself included; 0 without Needs::paths, or past max_paths
+    std::uint64_t time_ns = 0;       // of the entry
+    std::uint64_t frame_address = 0;
+
+    Elapsed duration;
+    Elapsed self;
+    std::optional<OffCpu> off_cpu;  // where the scheduler's events were recorded
+
+    // Where the entry was an earlier record, `entry` needs Needs::values or Needs::records.
+    SiteRecord entry;
+    SiteRecord exit;
+    const model::Backtrace* stack = nullptr;  // at `entry`; needs a StackWalker among the sinks
+
+    const ValueReader* reader = nullptr;
+    std::vector<Claim>* claims = nullptr;  // of the recursive calls inside it
+
+    [[nodiscard]] bool timed() const { return outcome == Outcome::returned; }
+
+    // Decodes the value for Row::value_keys[key], which becomes its name. Nothing where this call's
+    // sites have no such value, as when the overloads of a name differ in their parameters.
+    [[nodiscard]] std::optional<model::Value> value(std::size_t key) const;
+    [[nodiscard]] bool read_at_exit(std::size_t key) const;
+    // All that it has, in the order of Row::value_keys.
+    [[nodiscard]] std::vector<model::Value> values() const;
+
+    // What this call adds to the total of a group of calls: its duration, less what recursive calls
+    // of that group inside it have added. Ask once for a group, and from one sink only.
+    [[nodiscard]] Claim claim(std::uint32_t group) const;
+};
+
+}  // namespace upc::pairing

@@ -1,0 +1,46 @@
+// Feeds recordings to sinks, through the same pipeline as a live run.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/pairing/sink.hpp"
+#include "uprobe-count/recording/reader.hpp"
+
+namespace upc::pairing {
+
+// Every part of every recording, one after another. Stops early once all sinks are finished.
+Result<> replay(std::span<const std::string> folders, const std::vector<CallSink*>& sinks);
+
+// One part, which may still be growing.
+class PartReplay {
+public:
+    // Begins the part. What read() will give is fixed from here on, whatever happens to the files.
+    static Result<std::unique_ptr<PartReplay>> open(const std::string& part_folder,
+                                                    const std::vector<CallSink*>& sinks);
+    static Result<std::unique_ptr<PartReplay>> open(recording::Snapshot snapshot,
+                                                    const std::vector<CallSink*>& sinks);
+    PartReplay(const PartReplay&) = delete;
+    PartReplay& operator=(const PartReplay&) = delete;
+    ~PartReplay();
+
+    // Reads all pages, and hands the sinks what happened up to that time.
+    Result<> read(std::uint64_t until_ns = UINT64_MAX);
+    // Passes over the pages that are there now.
+    void skip();
+    // Takes in what has been added. A snapshot must have only the facts that are new.
+    Result<> refresh();
+    Result<> refresh(recording::Snapshot later);
+    void finish();
+
+private:
+    struct Contents;
+    PartReplay();
+    std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace upc::pairing

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/part.hpp"
+#include "uprobe-count/pairing/call.hpp"
+#include "uprobe-count/pairing/row_identity.hpp"
+
+namespace upc::pairing {
+
+// Records that one CPU lost, somewhere between these times.
+struct Gap {
+    std::uint32_t cpu = 0;
+    std::uint64_t begin_ns = 0;
+    std::uint64_t end_ns = 0;
+    std::uint64_t lost_events = 0;  // 0 where the kernel had no room to say
+};
+
+// The records of a site that were seen so far, and what their hits cost the program.
+struct SiteTally {
+    std::uint64_t records = 0;
+    std::uint64_t cost_ns = 0;
+};
+
+// What is known of the part that is being read. It lasts from begin_part() through end_part().
+struct PartState {
+    const model::Part* part = nullptr;
+    std::vector<RowIdentity> identities;  // of its rows
+    std::vector<CallPath> paths;          // needs Needs::paths
+    std::vector<SiteTally> sites;
+    std::uint64_t last_ns = 0;  // of the last record; 0 if there was none
+    std::uint64_t gaps = 0;
+    std::uint64_t marked_lost_events = 0;  // the sum that the gaps state
+    std::uint64_t damaged = 0;             // pages and records that made no sense
+    bool lacks_types = false;  // so its values cannot be decoded, nor its filters applied
+    bool has_scheduler_events = false;
+    bool recorded = false;  // read from a recording, and not as it happens
+
+    [[nodiscard]] std::uint64_t lost_events() const;
+    // Whether records are missing that nothing counted.
+    [[nodiscard]] bool incomplete() const;
+    // Records after this time are ignored, since other CPUs' records of that time are missing.
+    [[nodiscard]] std::uint64_t usable_until_ns() const;
+    // Whether none is missing, for any reason.
+    [[nodiscard]] bool has_all_records() const;
+    // Whether some are missing, and no Gap has said so.
+    [[nodiscard]] bool has_unmarked_loss() const { return gaps == 0 && !has_all_records(); }
+    // What any reader of its calls must be told, apart from lost events.
+    [[nodiscard]] std::vector<std::string> warnings() const;
+    // What all the records so far cost the program, by the part's calibration.
+    [[nodiscard]] std::uint64_t overhead_ns() const;
+    [[nodiscard]] std::uint64_t overhead_ns(model::SiteIndex site) const;
+};
+
+// Work that the pipeline does only for a sink that asks.
+struct Needs {
+    bool entries = false;  // on_entry() and on_withdrawn()
+    bool values = false;   // the values that were read at the entries of calls
+    bool records = false;  // those, and Call::entry even where no value is read
+    bool preview = false;  // preview()
+    bool paths = false;    // Call::path
+};
+
+// Receives the calls of one part after another.
+class CallSink {
+public:
+    CallSink() = default;
+    CallSink(const CallSink&) = delete;
+    CallSink& operator=(const CallSink&) = delete;
+    virtual ~CallSink() = default;
+
+    [[nodiscard]] virtual Needs needs() const { return {}; }
+
+    // Before any part is begun, if several will be: each of them, to check names against.
+    virtual void preview(const model::Part& /*part*/) {}
+    virtual Result<> begin_part(const PartState& state) = 0;
+    // The part has changed. Its rows and sites keep their numbers, and there may be more.
+    virtual Result<> update_part() { return {}; }
+    virtual void end_part() {}
+
+    // Once for each call or hit, when its outcome is known: so callees come before their callers.
+    virtual void on_call(const Call& call) = 0;
+    // A call began. Either on_call() or, if its row's filter rejects it, on_withdrawn() follows.
+    virtual void on_entry(const Call& /*call*/) {}
+    virtual void on_withdrawn(std::uint64_t /*id*/) {}
+    virtual void on_gap(const Gap& /*gap*/) {}
+    // All records up to this time have been seen.
+    virtual void on_progress(std::uint64_t /*time_ns*/) {}
+
+    // True once further calls are of no use, as when the output is a closed pipe.
+    [[nodiscard]] virtual bool finished() const { return false; }
+};
+
+}  // namespace upc::pairing

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/pairing/selector.hpp"
+#include "uprobe-count/statistics/aggregator.hpp"
+
+namespace upc::statistics {
+
+// How a row's calls went over some stretch of time. A call belongs to the stretch in which it
+// ended.
+struct Pace {
+    std::optional<double> calls_per_second;
+    std::optional<std::uint64_t> mean_ns;
+    std::optional<std::uint64_t> p99_ns;
+    std::optional<std::uint64_t> max_ns;
+    std::uint64_t resolution_ns = 0;  // a shorter time says nothing
+};
+
+struct LiveFigures {
+    Report report;             // since the start
+    std::vector<Pace> recent;  // for each of its rows, over the last interval
+    std::vector<Pace> overall;
+    std::uint64_t elapsed_ns = 0;
+    bool lost_recently = false;  // so the recent rates and maxima are lower bounds
+};
+
+// The sink behind a live display. It starts afresh with each part, as after a set's `reset`.
+class LiveMeter final : public pairing::CallSink {
+public:
+    explicit LiveMeter(const pairing::Selection& selection);
+
+    // How much of the records' time the interval under way has covered.
+    [[nodiscard]] std::uint64_t interval_ns() const { return now_ns_ - interval_begin_ns_; }
+    // Ends that interval and begins the next. Without `measured`, its calls give no recent figures.
+    LiveFigures end_interval(bool measured);
+    [[nodiscard]] Report report() const { return whole_->report(); }
+
+    [[nodiscard]] pairing::Needs needs() const override { return whole_->needs(); }
+    Result<> begin_part(const pairing::PartState& state) override;
+    Result<> update_part() override;
+    void end_part() override { whole_->end_part(); }
+    void on_call(const pairing::Call& call) override;
+    void on_gap(const pairing::Gap& /*gap*/) override { lost_ = true; }
+    void on_progress(std::uint64_t time_ns) override { now_ns_ = std::max(now_ns_, time_ns); }
+
+private:
+    struct Tally {
+        std::uint64_t calls = 0;
+        std::uint64_t timed = 0;
+        std::uint64_t max_ns = 0;
+        pairing::Elapsed sum;
+        Histogram histogram;
+    };
+
+    Result<> load_part();
+    [[nodiscard]] Pace pace_of(const Tally& tally) const;
+
+    Query query_;
+    pairing::Selector selector_;
+    std::optional<Aggregator> whole_;
+    const pairing::PartState* state_ = nullptr;
+    std::map<pairing::RowIdentity, Tally> tallies_;
+    std::vector<Tally*> tallies_of_rows_;
+    std::uint64_t start_ns_ = 0;
+    std::uint64_t interval_begin_ns_ = 0;
+    std::uint64_t now_ns_ = 0;
+    bool lost_ = false;
+};
+
+}  // namespace upc::statistics

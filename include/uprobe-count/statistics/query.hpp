@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/pairing/selector.hpp"
+
+namespace upc::statistics {
+
+constexpr std::size_t default_max_keys = 1000;
+// Of all rows together. Each takes about a kilobyte, and as much again in a report.
+constexpr std::size_t max_split_lines = 40'000;
+
+// What a report is to find out.
+struct Query {
+    pairing::Selection selection;
+    // Splits rows: "pid", "tid", "comm", "cpu", "rank", or the key of a recorded value.
+    std::vector<std::string> by;
+    std::size_t max_keys = default_max_keys;  // for each row; further keys share one line
+    std::size_t slowest = 0;                  // how many of the slowest calls to keep
+    bool tree = false;
+    bool off_cpu = false;
+    bool histograms = true;  // fill Times::histogram, which doubles the memory of a wide report
+    bool values = true;      // summarise the recorded values
+};
+
+}  // namespace upc::statistics

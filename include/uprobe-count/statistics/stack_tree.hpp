@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "uprobe-count/pairing/selector.hpp"
+#include "uprobe-count/pairing/sink.hpp"
+#include "uprobe-count/statistics/report.hpp"
+
+namespace upc::statistics {
+
+// The call tree with the unprobed functions that recorded callers and stacks show between the
+// probed ones. It needs a tracker among the sinks, and does nothing if no part records callers.
+class StackTree final : public pairing::CallSink {
+public:
+    // Each takes about 150 bytes. Past it, a new chain ends in the frame `overflow`.
+    static constexpr std::size_t default_max_nodes = 400'000;
+    static constexpr std::string_view overflow = "[too many stacks]";
+    static constexpr std::string_view gap = "...";  // frames may be missing here
+
+    explicit StackTree(pairing::Selection selection, std::size_t max_nodes = default_max_nodes)
+        : selector_(std::move(selection)), max_nodes_(max_nodes) {}
+
+    [[nodiscard]] bool has_stacks() const { return has_stacks_; }
+    // Depth first, with their calls and self times. An unprobed function has neither.
+    [[nodiscard]] std::vector<TreeNode> nodes() const;
+
+    [[nodiscard]] pairing::Needs needs() const override {
+        return {
+            .entries = true, .values = selector_.has_condition(), .preview = true, .paths = true};
+    }
+    void preview(const model::Part& part) override;
+    Result<> begin_part(const pairing::PartState& state) override;
+    Result<> update_part() override { return selector_.use_part(*state_->part); }
+    void on_entry(const pairing::Call& call) override;
+    void on_withdrawn(std::uint64_t id) override { open_.erase(id); }
+    void on_call(const pairing::Call& call) override;
+
+private:
+    using NodeIndex = std::uint32_t;
+
+    struct Node {
+        NodeIndex parent = 0;
+        std::string name;
+        std::uint64_t calls = 0;
+        std::uint64_t timed = 0;
+        pairing::Elapsed self;
+    };
+    // A probed call that others may be inside.
+    struct Host {
+        NodeIndex node = 0;
+        pairing::PathIndex path = 0;
+        std::uint64_t frame_address = 0;
+        const model::StackFrame* caller = nullptr;
+    };
+    using Strand = std::pair<std::int32_t, std::uint64_t>;  // a thread, or a process's goroutine
+
+    std::vector<Host>& hosts_of(const pairing::Call& call);
+    NodeIndex place(const pairing::Call& call);
+    NodeIndex child(NodeIndex parent, std::string_view name);
+
+    pairing::Selector selector_;
+    std::size_t max_nodes_;
+    bool has_stacks_ = false;
+    const pairing::PartState* state_ = nullptr;
+    std::deque<Node> nodes_{1};  // the first is the root
+    std::map<std::pair<NodeIndex, std::string_view>, NodeIndex> children_;
+    std::map<Strand, std::vector<Host>> hosts_;          // the latest call at each depth
+    std::unordered_map<std::uint64_t, NodeIndex> open_;  // by the call's id
+};
+
+}  // namespace upc::statistics

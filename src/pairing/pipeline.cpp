@@ -1,0 +1,342 @@
+#include "uprobe-count/pairing/pipeline.hpp"
+
+#include <linux/sched.h>
+
+#include <algorithm>
+#include <set>
+
+#include "pairer.hpp"
+#include "sequencer.hpp"
+#include "uprobe-count/recording/limits.hpp"
+#include "uprobe-count/recording/pages.hpp"
+#include "uprobe-count/recording/validate.hpp"
+
+namespace upc::pairing {
+namespace {
+
+using recording::EventLayout;
+using Activity = ThreadState::Activity;
+
+// The bits of sched_switch's prev_state that name a kind of sleep. Above them is "preempted".
+constexpr std::uint64_t sleeping_states = 0xff;
+
+// A hit writes the newer generation's record first. So once a thread has one of those, each later
+// record of the site from an older generation is a second copy.
+[[gnu::noinline]] bool is_second_copy(model::SiteIndex site, std::uint32_t generation,
+                                      ThreadState& thread) {
+    std::uint32_t& newest = thread.generations[site];
+    newest = std::max(newest, generation);
+    return generation < newest;
+}
+
+// The fields of one of the kernel's own events, by their place in EventLayout::Kind's lists.
+struct KernelRecord {
+    const EventLayout& layout;
+    Bytes bytes;
+
+    [[nodiscard]] std::uint64_t number(std::size_t index) const {
+        return layout.fields[index].number(bytes);
+    }
+    [[nodiscard]] std::int32_t id(std::size_t index) const {
+        return static_cast<std::int32_t>(number(index));
+    }
+    [[nodiscard]] std::string_view name(std::size_t index) const {
+        const std::string_view text = text_of(layout.fields[index].bytes(bytes));
+        return text.substr(0, text.find('\0'));
+    }
+};
+
+}  // namespace
+
+struct Pipeline::Contents {
+    Contents(const model::Part& read, std::vector<CallSink*> receivers,
+             recording::PageDecoder pages)
+        : part(read),
+          sinks(std::move(receivers)),
+          decoder(std::move(pages)),
+          sequencer(layouts, table),
+          reader(part),
+          threads(part.origin.rank),
+          pairer(state, table, threads, reader, sinks) {
+        state.part = &part;
+    }
+
+    Result<> load_part();
+    void take(const Stretch& stretch);
+    void take_until(std::uint64_t until_ns);
+    bool take_as_leaf(const Record& entry, const Record& exit);
+    void on_probe(const Record& record);
+    void tally(const Record& record);
+    void on_other(const Record& record);
+    void on_task(const KernelRecord& record, std::uint64_t time_ns);
+    void on_scheduler(const KernelRecord& record, std::uint64_t time_ns);
+    void end_thread(std::int32_t tid);
+    void begin_gap(const Record& mark);
+    [[gnu::noinline]] bool leave_gap_behind(std::uint32_t cpu) {
+        return cpus_after_gap.erase(cpu) != 0;
+    }
+    void end_gap(std::uint32_t cpu, std::uint64_t time_ns);
+
+    const model::Part& part;
+    std::vector<CallSink*> sinks;
+    recording::PageDecoder decoder;
+    PartState state;
+    recording::EventLayouts layouts;
+    SiteTable table;
+    Sequencer sequencer;
+    Stretch released;  // the last one of take_until(), which uses its storage again
+    ValueReader reader;
+    ThreadTable threads;
+    Pairer pairer;
+    StackWalker* walker = nullptr;  // only if the part records callers
+    std::vector<Gap> open_gaps;
+    std::set<std::uint32_t> cpus_after_gap;  // that have had no probe record since
+    bool finished = false;
+};
+
+Result<> Pipeline::Contents::load_part() {
+    TRY(recording::validate(part));
+    TRY(layouts.update(part.formats));
+    state.has_scheduler_events = layouts.has(EventLayout::Kind::sched_switch);
+    state.sites.resize(part.plan.sites.size());
+    identify_new_rows(part, state.identities);
+    reader.update();
+    state.lacks_types = state.recorded && !reader.has_all_types();
+    walker = model::records_callers(part.plan) ? StackWalker::among(sinks) : nullptr;
+    pairer.use_walker(walker);
+    return table.update(part);
+}
+
+[[gnu::always_inline]] inline void Pipeline::Contents::tally(const Record& record) {
+    SiteTally& site = state.sites[record.site->index];
+    ++site.records;
+    site.cost_ns += record.cost.total_ns();
+}
+
+[[gnu::always_inline]] inline bool Pipeline::Contents::take_as_leaf(const Record& entry,
+                                                                    const Record& exit) {
+    if (entry.frame_address != exit.frame_address || exit.site == nullptr ||
+        entry.tid != exit.tid ||
+        (entry.shared_generation & exit.shared_generation) != Record::not_shared ||
+        !open_gaps.empty() || !cpus_after_gap.empty()) {
+        return false;
+    }
+    threads.advance(exit.time_ns);
+    ThreadState& thread = threads.get(entry.tid, entry.time_ns);
+    if (!pairer.take_as_leaf(entry, exit, thread)) return false;
+    thread.activity = Activity::running;
+    tally(entry);
+    tally(exit);
+    return true;
+}
+
+[[gnu::always_inline]] inline void Pipeline::Contents::on_probe(const Record& record) {
+    if (!open_gaps.empty()) end_gap(record.cpu, record.time_ns);
+    const bool follows_gap = !cpus_after_gap.empty() && leave_gap_behind(record.cpu);
+    threads.advance(record.time_ns);
+    ThreadState& thread = threads.get(record.tid, record.time_ns);
+    if (record.shared_generation != Record::not_shared &&
+        is_second_copy(record.site->index, record.shared_generation, thread)) {
+        return;
+    }
+    thread.activity = Activity::running;
+    tally(record);
+    pairer.on_hit(record, thread, follows_gap);
+}
+
+[[gnu::noinline]] void Pipeline::Contents::on_other(const Record& record) {
+    if (record.is_gap()) return begin_gap(record);
+    end_gap(record.cpu, record.time_ns);
+    const EventLayout* const layout = record.layout;
+    if (layout == nullptr) return;
+    threads.advance(record.time_ns);
+    if (record.size < layout->fixed_bytes || layout->kind == EventLayout::Kind::probe) {
+        ++state.damaged;
+    } else if (layout->kind >= EventLayout::Kind::sched_switch) {
+        on_scheduler({*layout, record.bytes()}, record.time_ns);
+    } else {
+        on_task({*layout, record.bytes()}, record.time_ns);
+    }
+}
+
+void Pipeline::Contents::take(const Stretch& stretch) {
+    table.update_stops(part);
+    state.damaged += stretch.damaged_pages;
+    const std::span<const Record> records = stretch.records();
+    for (std::size_t index = 0; index < records.size(); ++index) {
+        const Record& record = records[index];
+        __builtin_prefetch(&record + Stretch::lookahead);
+        if (record.site == nullptr) {
+            on_other(record);
+        } else if (index + 1 < records.size() && take_as_leaf(record, records[index + 1])) {
+            __builtin_prefetch(&records[++index] + Stretch::lookahead);
+        } else {
+            on_probe(record);
+        }
+    }
+    if (!records.empty()) state.last_ns = std::max(state.last_ns, records.back().time_ns);
+}
+
+void Pipeline::Contents::take_until(std::uint64_t until_ns) {
+    do {
+        sequencer.fill(released, std::min(until_ns, state.usable_until_ns()));
+        take(released);
+    } while (!released.complete_until_ns);
+}
+
+[[gnu::noinline]] void Pipeline::Contents::on_task(const KernelRecord& record,
+                                                   std::uint64_t time_ns) {
+    if (walker != nullptr) {
+        const ThreadState& thread = threads.get(recording::thread_id_of(record.bytes), time_ns);
+        walker->on_kernel_event(record.bytes, thread.process, time_ns);
+    }
+    if (record.layout.kind == EventLayout::Kind::other) return;
+    const std::int32_t tid = record.id(0);
+    switch (record.layout.kind) {
+    case EventLayout::Kind::new_task: {
+        end_thread(tid);  // an earlier one of that id, whose exit was not seen
+        const ThreadState& parent = threads.get(recording::thread_id_of(record.bytes), time_ns);
+        const bool same_process = (record.number(2) & CLONE_THREAD) != 0;
+        threads.spawn(parent, tid, same_process).identity.comm = record.name(1);
+        break;
+    }
+    case EventLayout::Kind::rename: threads.get(tid, time_ns).identity.comm = record.name(1); break;
+    case EventLayout::Kind::exec: {
+        // Whichever thread calls exec takes the id of its process.
+        if (record.id(1) != tid) {
+            const std::optional<std::int64_t> rank =
+                threads.get(record.id(1), time_ns).identity.rank;
+            end_thread(record.id(1));
+            threads.get(tid, time_ns).identity.rank = rank;
+        }
+        ThreadState& thread = threads.get(tid, time_ns);
+        pairer.end_thread(thread);
+        pairer.end_process(thread.process);
+        thread.identity.pid = thread.process = tid;
+        break;
+    }
+    default: end_thread(tid);
+    }
+}
+
+void Pipeline::Contents::end_thread(std::int32_t tid) {
+    ThreadState* const thread = threads.find(tid);
+    if (thread == nullptr) return;
+    pairer.end_thread(*thread);
+    // Go's main thread never ends before its process.
+    if (thread->process == tid) pairer.end_process(tid);
+    threads.remove(tid);
+}
+
+[[gnu::noinline]] void Pipeline::Contents::on_scheduler(const KernelRecord& record,
+                                                        std::uint64_t time_ns) {
+    ThreadState* const thread = threads.find(record.id(0));
+    if (record.layout.kind == EventLayout::Kind::sched_waking) {
+        if (thread != nullptr && thread->activity == Activity::blocked) {
+            thread->change_activity(Activity::waiting, time_ns);
+        }
+        return;
+    }
+    if (thread != nullptr) {
+        const bool sleeps = (record.number(1) & sleeping_states) != 0;
+        thread->activity = Activity::running;
+        thread->change_activity(sleeps ? Activity::blocked : Activity::waiting, time_ns);
+    }
+    if (ThreadState* const next = threads.find(record.id(2))) {
+        next->change_activity(Activity::running, time_ns);
+    }
+}
+
+[[gnu::noinline]] void Pipeline::Contents::begin_gap(const Record& mark) {
+    const std::uint32_t cpu = mark.cpu;
+    auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
+    if (gap == open_gaps.end()) {
+        gap = open_gaps.insert(gap, {.cpu = cpu, .begin_ns = mark.time_ns});
+        pairer.begin_gap(cpu);
+    }
+    gap->lost_events += mark.size;
+    state.marked_lost_events += mark.size;
+    ++state.gaps;
+}
+
+[[gnu::noinline]] void Pipeline::Contents::end_gap(std::uint32_t cpu, std::uint64_t time_ns) {
+    const auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
+    if (gap == open_gaps.end()) return;
+    gap->end_ns = time_ns;
+    for (CallSink* sink : sinks) sink->on_gap(*gap);
+    open_gaps.erase(gap);
+    pairer.end_gap();
+    cpus_after_gap.insert(cpu);
+}
+
+Pipeline::Pipeline(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
+
+Pipeline::~Pipeline() = default;
+
+Result<std::unique_ptr<Pipeline>> Pipeline::create(const model::Part& part,
+                                                   std::vector<CallSink*> sinks, bool recorded) {
+    std::erase(sinks, nullptr);
+    TRY(recording::validate(part));
+    TRY_ASSIGN(auto decoder, recording::PageDecoder::create(part.header_page, part.page_bytes));
+    auto contents = std::make_unique<Contents>(part, std::move(sinks), std::move(decoder));
+    contents->state.recorded = recorded;
+    TRY(contents->load_part());
+    for (CallSink* sink : contents->sinks) TRY(sink->begin_part(contents->state));
+    return std::unique_ptr<Pipeline>(new Pipeline(std::move(contents)));
+}
+
+Result<> Pipeline::update() {
+    Contents& own = *contents_;
+    TRY_ASSIGN(own.decoder,
+               recording::PageDecoder::create(own.part.header_page, own.part.page_bytes));
+    TRY(own.load_part());
+    for (CallSink* sink : own.sinks) TRY(sink->update_part());
+    return {};
+}
+
+void Pipeline::add_pages(std::uint32_t cpu, Bytes pages) {
+    if (pages.empty()) return;
+    std::unique_ptr<recording::PageBatch> batch = contents_->sequencer.spare_batch();
+    batch->cpu = cpu;
+    batch->pages.assign(pages.begin(), pages.end());
+    contents_->decoder.split(*batch);
+    contents_->sequencer.add(std::move(batch));
+}
+
+void Pipeline::add_tasks(std::span<const model::TaskFact> tasks) {
+    contents_->threads.add_facts(tasks, contents_->state.last_ns);
+}
+
+void Pipeline::add_mappings(std::span<const model::Mapping> mappings) {
+    if (contents_->walker != nullptr) contents_->walker->add_mappings(mappings);
+}
+
+Sequencer& Pipeline::sequencer() {
+    return contents_->sequencer;
+}
+
+void Pipeline::take(const Stretch& stretch) {
+    contents_->take(stretch);
+    if (!stretch.complete_until_ns) return;
+    for (CallSink* sink : contents_->sinks) sink->on_progress(*stretch.complete_until_ns);
+}
+
+void Pipeline::release(std::uint64_t until_ns) {
+    contents_->take_until(until_ns);
+    for (CallSink* sink : contents_->sinks) sink->on_progress(until_ns);
+}
+
+void Pipeline::finish() {
+    Contents& own = *contents_;
+    if (std::exchange(own.finished, true)) return;
+    own.take_until(UINT64_MAX);
+    while (!own.open_gaps.empty()) own.end_gap(own.open_gaps.front().cpu, own.state.last_ns);
+    own.pairer.end_all(Call::Outcome::unfinished);
+    for (CallSink* sink : own.sinks) sink->end_part();
+}
+
+const PartState& Pipeline::state() const {
+    return contents_->state;
+}
+
+}  // namespace upc::pairing

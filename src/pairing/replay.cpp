@@ -1,0 +1,150 @@
+#include "uprobe-count/pairing/replay.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "page_source.hpp"
+#include "read_ahead.hpp"
+#include "uprobe-count/pairing/pipeline.hpp"
+#include "uprobe-count/pairing/stack_walker.hpp"
+#include "uprobe-count/recording/reader.hpp"
+
+namespace upc::pairing {
+namespace {
+
+// Below this, starting a thread takes longer than it saves.
+constexpr std::uint64_t read_ahead_bytes = 2U << 20U;
+
+bool all_finished(const std::vector<CallSink*>& sinks) {
+    return std::ranges::all_of(sinks, &CallSink::finished);
+}
+
+Result<std::vector<std::string>> parts_of(std::span<const std::string> folders) {
+    std::vector<std::string> parts;
+    std::set<std::string> seen;
+    for (const std::string& folder : folders) {
+        TRY_ASSIGN(const std::vector<std::string> own, recording::list_parts(folder));
+        std::error_code ignored;
+        if (!seen.insert(std::filesystem::canonical(folder, ignored)).second) {
+            return error("the recording {} is named twice, which would double its figures", folder)
+                .usage();
+        }
+        parts.insert(parts.end(), own.begin(), own.end());
+    }
+    return parts;
+}
+
+}  // namespace
+
+struct PartReplay::Contents {
+    void add(const recording::Facts& facts, std::vector<recording::PageFile> pages) {
+        facts_offset = facts.end_offset;
+        pipeline->add_tasks(facts.tasks);
+        pipeline->add_mappings(facts.mappings);
+        files = std::move(pages);
+    }
+
+    std::string folder;
+    std::vector<CallSink*> sinks;
+    model::Part part;
+    std::unique_ptr<Pipeline> pipeline;
+    std::uint64_t facts_offset = 0;
+    std::vector<recording::PageFile> files;
+    std::map<std::uint32_t, PageSource::Position> positions;
+};
+
+PartReplay::PartReplay() : contents_(std::make_unique<Contents>()) {}
+
+PartReplay::~PartReplay() = default;
+
+Result<std::unique_ptr<PartReplay>> PartReplay::open(const std::string& part_folder,
+                                                     const std::vector<CallSink*>& sinks) {
+    TRY_ASSIGN(model::Part part, recording::read_part(part_folder));
+    TRY_ASSIGN(recording::Snapshot snapshot,
+               recording::take_snapshot(part_folder, std::move(part)));
+    return open(std::move(snapshot), sinks);
+}
+
+Result<std::unique_ptr<PartReplay>> PartReplay::open(recording::Snapshot snapshot,
+                                                     const std::vector<CallSink*>& sinks) {
+    std::unique_ptr<PartReplay> replay(new PartReplay());
+    Contents& own = *replay->contents_;
+    own.folder = snapshot.folder;
+    own.sinks = sinks;
+    own.part = std::move(snapshot.part);
+    if (StackWalker* const walker = StackWalker::among(sinks)) walker->use_folder(own.folder);
+    TRY_ASSIGN(own.pipeline, Pipeline::create(own.part, sinks, true));
+    own.add(snapshot.facts, std::move(snapshot.pages));
+    return replay;
+}
+
+Result<> PartReplay::read(std::uint64_t until_ns) {
+    Contents& own = *contents_;
+    TRY_ASSIGN(auto decoder,
+               recording::PageDecoder::create(own.part.header_page, own.part.page_bytes));
+    Pipeline& pipeline = *own.pipeline;
+    const std::uint64_t usable_ns = std::min(until_ns, pipeline.state().usable_until_ns());
+    PageSource source(std::exchange(own.files, {}), own.positions, std::move(decoder),
+                      own.part.page_bytes, usable_ns);
+    const auto fill = [&](Stretch& stretch) { return source.fill(pipeline.sequencer(), stretch); };
+    const auto take = [&](const Stretch& stretch) {
+        pipeline.take(stretch);
+        return !all_finished(own.sinks);
+    };
+    TRY(pass_stretches(fill, take, source.unread_bytes() >= read_ahead_bytes));
+    // A live display goes on, even while no more records can be used.
+    if (usable_ns < until_ns && until_ns != UINT64_MAX) pipeline.release(until_ns);
+    return {};
+}
+
+void PartReplay::skip() {
+    for (const recording::PageFile& file : contents_->files) {
+        contents_->positions[file.cpu].offset = file.size_bytes;
+    }
+}
+
+Result<> PartReplay::refresh() {
+    const Contents& own = *contents_;
+    TRY_ASSIGN(model::Part part, recording::read_part(own.folder));
+    TRY_ASSIGN(recording::Snapshot later,
+               recording::take_snapshot(own.folder, std::move(part), own.facts_offset));
+    return refresh(std::move(later));
+}
+
+Result<> PartReplay::refresh(recording::Snapshot later) {
+    Contents& own = *contents_;
+    if (later.part.origin.start_ns != own.part.origin.start_ns ||
+        later.part.plan.sites.size() < own.part.plan.sites.size() ||
+        later.part.plan.rows.size() < own.part.plan.rows.size()) {
+        return error("{} was replaced while it was being read", own.folder);
+    }
+    own.part = std::move(later.part);
+    TRY(own.pipeline->update());
+    own.add(later.facts, std::move(later.pages));
+    return {};
+}
+
+void PartReplay::finish() {
+    contents_->pipeline->finish();
+}
+
+Result<> replay(std::span<const std::string> folders, const std::vector<CallSink*>& sinks) {
+    TRY_ASSIGN(const std::vector<std::string> parts, parts_of(folders));
+    const auto wants_preview = [](const CallSink* sink) { return sink->needs().preview; };
+    if (parts.size() > 1 && std::ranges::any_of(sinks, wants_preview)) {
+        for (const std::string& folder : parts) {
+            TRY_ASSIGN(const model::Part part, recording::read_part(folder));
+            for (CallSink* sink : sinks) sink->preview(part);
+        }
+    }
+    for (const std::string& folder : parts) {
+        if (all_finished(sinks)) break;
+        TRY_ASSIGN(const auto part, PartReplay::open(folder, sinks));
+        TRY(part->read());
+        part->finish();
+    }
+    return {};
+}
+
+}  // namespace upc::pairing

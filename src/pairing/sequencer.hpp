@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "merger.hpp"
+#include "pace.hpp"
+#include "site_table.hpp"
+#include "uprobe-count/recording/events.hpp"
+
+namespace upc::pairing {
+
+// A record or a gap. It holds all that the commonest records are needed for, so that the thread
+// that pairs them does not have to fetch their pages from another core's cache.
+struct Record {
+    static constexpr std::uint32_t not_shared = UINT32_MAX;
+
+    const SiteSteps* site = nullptr;                 // only for a whole record of a known probe
+    const recording::EventLayout* layout = nullptr;  // null for a gap, and for a record to ignore
+    const std::uint8_t* data = nullptr;              // null for a gap
+    std::uint64_t time_ns = 0;
+    std::uint64_t frame_address = 0;  // of the site's sole step, if it has one
+    std::uint32_t size = 0;           // in bytes; of a gap, how many records were lost, if known
+    model::SiteCost cost;             // of the hit, at its CPU's pace
+    std::int32_t tid = 0;
+    std::uint32_t cpu = 0;
+    // Its generation, while the same hit may also have made a record in another.
+    std::uint32_t shared_generation = not_shared;
+
+    [[nodiscard]] bool is_gap() const { return data == nullptr; }
+    [[nodiscard]] Bytes bytes() const { return {data, size}; }
+    [[nodiscard, gnu::always_inline]] std::uint64_t field(model::FieldIndex index) const {
+        const recording::FieldLayout& place = layout->fields[index];
+        if (place.size_bytes != 8) [[unlikely]]
+            return place.number(bytes());
+        return load<std::uint64_t>(data + place.offset);
+    }
+};
+
+// Records that follow each other in time. They point into pages that are freed with this stretch
+// or a later one, so stretches are used in order.
+struct Stretch {
+    // Fewer cost more hand-overs between threads; more fall out of the cache.
+    static constexpr std::size_t max_records = 4096;
+
+    // How many records it takes to fetch one from another core's cache.
+    static constexpr std::size_t lookahead = 32;
+
+    std::vector<Record> storage = std::vector<Record>(max_records + lookahead);
+    std::size_t count = 0;
+    std::unique_ptr<recording::PageBatch> finished;  // whose last record is here; may be null
+    std::uint64_t damaged_pages = 0;
+    std::optional<std::uint64_t> complete_until_ns;  // no record up to then is still to come
+
+    [[nodiscard]] std::span<const Record> records() const { return {storage.data(), count}; }
+};
+
+// The first half of a pipeline: puts the records of all CPUs in order, and says what each is.
+class Sequencer {
+public:
+    // Neither may be updated while a stretch is being filled.
+    Sequencer(const recording::EventLayouts& layouts, const SiteTable& table)
+        : layouts_(layouts), table_(table) {}
+
+    // A batch to fill and add.
+    std::unique_ptr<recording::PageBatch> spare_batch();
+    void add(std::unique_ptr<recording::PageBatch> batch);
+    // Replaces what the stretch held. Every CPU's pages up to that time must have been added.
+    void fill(Stretch& stretch, std::uint64_t until_ns);
+
+private:
+    void look_up(const Merger::Item& item, Record& record);
+    void recycle(std::unique_ptr<recording::PageBatch> batch);
+
+    const recording::EventLayouts& layouts_;
+    const SiteTable& table_;
+    Merger merger_;
+    std::vector<CpuPace> paces_;        // by CPU
+    std::vector<Approach> approaches_;  // by site
+    std::vector<std::unique_ptr<recording::PageBatch>> spare_;
+    std::uint64_t damaged_pages_ = 0;  // since the last stretch
+};
+
+}  // namespace upc::pairing

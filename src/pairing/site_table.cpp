@@ -1,0 +1,93 @@
+#include "site_table.hpp"
+
+#include <algorithm>
+
+namespace upc::pairing {
+namespace {
+
+using ActionKind = model::Action::Kind;
+
+// A hit that was under way as its event was disabled may be stamped a moment later.
+constexpr std::uint64_t disable_margin_ns = 1'000'000'000;
+
+SiteSteps steps_of(const model::Part& part, model::SiteIndex index) {
+    const model::Site& site = part.plan.sites[index];
+    SiteSteps steps{.index = index, .kind = site.kind, .field_count = site.fields.size()};
+    if (part.calibration) steps.cost = part.calibration->cost_of(site);
+    for (std::uint32_t number = 0; number < site.actions.size(); ++number) {
+        const model::Action& action = site.actions[number];
+        const Step step{action.kind,
+                        action.row,
+                        number,
+                        action.condition,
+                        action.frame.value_or(model::Frame()),
+                        !action.values.empty()};
+        (action.kind == ActionKind::leave ? steps.leaves : steps.openings).push_back(step);
+        const bool is_plain =
+            action.frame && !action.condition && !step.frame.goroutine_field &&
+            !step.frame.stack_top_field &&
+            (action.kind == ActionKind::enter || action.kind == ActionKind::leave);
+        if (is_plain && site.actions.size() == 1) steps.sole_step = step;
+        if (step.frame.goroutine_field) steps.goroutine_field = step.frame.goroutine_field;
+    }
+    return steps;
+}
+
+std::vector<Tag> tags_of(const model::Part& part, const std::vector<SiteSteps>& sites) {
+    std::vector<std::uint64_t> last_disabled_ns(sites.size());
+    std::vector<std::uint64_t> shared_until_ns(sites.size());
+    for (const model::Generation& generation : part.generations) {
+        const std::uint64_t disabled_ns =
+            generation.disabled_ns ? *generation.disabled_ns + disable_margin_ns : UINT64_MAX;
+        for (const model::SiteIndex site : generation.sites) {
+            shared_until_ns[site] = last_disabled_ns[site];
+            last_disabled_ns[site] = std::max(last_disabled_ns[site], disabled_ns);
+        }
+    }
+    std::vector<Tag> tags;
+    for (std::uint32_t number = 0; number < part.generations.size(); ++number) {
+        const model::Generation& generation = part.generations[number];
+        std::size_t tag = generation.first_tag;
+        tags.resize(std::max(tags.size(), tag + generation.sites.size()));
+        for (const model::SiteIndex site : generation.sites) {
+            tags[tag++] = {&sites[site], number, shared_until_ns[site]};
+        }
+    }
+    return tags;
+}
+
+}  // namespace
+
+Result<> SiteTable::update(const model::Part& part) {
+    const model::Plan& plan = part.plan;
+    for (std::size_t index = rows.size(); index < plan.rows.size(); ++index) {
+        const model::Row& row = plan.rows[index];
+        RowRules rules{.counts_returns = row.kind == model::Row::Kind::returns};
+        if (!row.filter.empty()) {
+            TRY_ASSIGN(filter::Condition condition,
+                       filter::parse({.text = row.filter, .end = row.filter.size()}));
+            rules.filter = std::make_unique<Predicate>(std::move(condition), plan, false);
+        }
+        rows.push_back(std::move(rules));
+    }
+    sites.clear();
+    sites.reserve(plan.sites.size());
+    for (model::SiteIndex index = 0; index < plan.sites.size(); ++index) {
+        for (const Step& step : sites.emplace_back(steps_of(part, index)).openings) {
+            if (step.kind == ActionKind::loop_back) rows[step.row].has_loop = true;
+        }
+    }
+    tags = tags_of(part, sites);
+    pace_sampling = part.pace_sampling;
+    update_stops(part);
+    return {};
+}
+
+void SiteTable::update_stops(const model::Part& part) {
+    for (const model::StoppedRow& stopped : part.stopped) {
+        if (stopped.row >= rows.size()) continue;
+        rows[stopped.row].stop_ns = std::min(rows[stopped.row].stop_ns, stopped.time_ns);
+    }
+}
+
+}  // namespace upc::pairing

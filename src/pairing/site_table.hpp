@@ -1,0 +1,62 @@
+// The plan, in the form in which each record needs it: small, flat, and with nothing to look up.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/part.hpp"
+#include "uprobe-count/pairing/predicate.hpp"
+
+namespace upc::pairing {
+
+struct Step {
+    model::Action::Kind kind = model::Action::Kind::hit;
+    model::RowIndex row = 0;
+    std::uint32_t action = 0;
+    std::optional<model::JumpCondition> condition;
+    model::Frame frame;
+    bool has_values = false;
+};
+
+struct SiteSteps {
+    model::SiteIndex index = 0;
+    model::Site::Kind kind = model::Site::Kind::emulated;
+    std::size_t field_count = 0;
+    model::SiteCost cost;
+    std::optional<model::FieldIndex> goroutine_field;
+    std::vector<Step> openings;  // all but the leaves, which come last
+    std::vector<Step> leaves;
+    // Most sites only begin or only end the calls of one function, whenever they are hit.
+    std::optional<Step> sole_step;
+};
+
+struct RowRules {
+    std::uint64_t stop_ns = UINT64_MAX;
+    std::uint32_t open_calls = 0;
+    bool counts_returns = false;
+    bool has_loop = false;
+    std::unique_ptr<Predicate> filter;
+};
+
+struct Tag {
+    const SiteSteps* site = nullptr;  // null for a tag that is not in use
+    std::uint32_t generation = 0;
+    // Until then, one hit of the site may also make a record in another generation.
+    std::uint64_t shared_until_ns = 0;
+};
+
+struct SiteTable {
+    std::vector<SiteSteps> sites;
+    std::vector<RowRules> rows;
+    std::vector<Tag> tags;
+    std::optional<model::PaceSampling> pace_sampling;
+
+    // Keeps the rows' counts of open calls.
+    Result<> update(const model::Part& part);
+    void update_stops(const model::Part& part);
+};
+
+}  // namespace upc::pairing

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "uprobe-count/model/part.hpp"
+#include "uprobe-count/pairing/call.hpp"
+#include "uprobe-count/types/decoder.hpp"
+
+namespace upc::pairing {
+
+// Decodes the values of one part's calls, when a sink asks for them.
+class ValueReader {
+public:
+    explicit ValueReader(const model::Part& part) : part_(part) { update(); }
+
+    // After the plan has grown.
+    void update();
+
+    // Whether each binary that has values has types to decode them with.
+    [[nodiscard]] bool has_all_types() const;
+    [[nodiscard]] std::size_t key_count(model::RowIndex row) const { return sources_[row].size(); }
+    [[nodiscard]] std::optional<model::Value> read(const Call& call, std::size_t key) const;
+    [[nodiscard]] bool read_at_exit(model::RowIndex row, std::size_t key) const {
+        return sources_[row][key] != Source::entry;
+    }
+    [[nodiscard]] model::Shape shape_of(const model::Site& site, const model::Recipe& recipe) const;
+
+private:
+    enum class Source : std::uint8_t { nowhere, entry, exit };
+
+    [[nodiscard]] std::optional<model::Value> read(const SiteRecord& record, std::size_t key) const;
+    [[nodiscard]] const Result<std::unique_ptr<types::Decoder>>& decoder(
+        std::uint32_t binary) const;
+
+    const model::Part& part_;
+    std::vector<std::vector<Source>> sources_;  // by row and key
+    // Made on first use: most reports decode nothing.
+    mutable std::vector<std::optional<Result<std::unique_ptr<types::Decoder>>>> decoders_;
+    mutable std::vector<Bytes> inputs_;
+};
+
+}  // namespace upc::pairing

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "uprobe-count/pairing/sink.hpp"
+#include "uprobe-count/statistics/report.hpp"
+
+namespace upc::statistics {
+
+// Sums calls by their chain of probed callers, over all parts.
+class CallTree {
+public:
+    void begin_part() { nodes_of_paths_.assign(1, 0); }
+    // `function_of` gives, for a row of this part, a number that is the same in all parts.
+    void add(const pairing::Call& call, const pairing::PartState& state,
+             const std::function<std::uint32_t(model::RowIndex)>& function_of);
+
+    [[nodiscard]] std::uint64_t calls_left_out() const { return calls_left_out_; }
+    // `describe` gives a function's name and binary.
+    [[nodiscard]] std::vector<TreeNode> nodes(
+        bool raw, const std::function<TreeNode(std::uint32_t)>& describe) const;
+
+private:
+    struct Node {
+        std::uint32_t parent = 0;
+        std::uint32_t function = 0;
+        std::uint64_t calls = 0;
+        std::uint64_t timed = 0;
+        pairing::Elapsed total;
+        pairing::Elapsed self;
+        std::uint64_t resolution_ns = 0;
+        std::optional<pairing::OffCpu> off_cpu;
+    };
+
+    std::vector<Node> nodes_{1};  // the first is the root, and a parent comes before its children
+    std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> children_;
+    std::vector<std::uint32_t> nodes_of_paths_;
+    std::uint64_t calls_left_out_ = 0;
+};
+
+}  // namespace upc::statistics

@@ -1,0 +1,292 @@
+#include "uprobe-count/statistics/comparison.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <filesystem>
+#include <set>
+
+namespace upc::statistics {
+namespace {
+
+using Verdict = Change::Verdict;
+
+// Of the risk of a false change; the test of means has the rest. A shift that only the typical call
+// shows is many times its noise, so that test needs little.
+constexpr double typical_share_of_risk = 0.2;
+
+struct Tests {
+    WelchTest of_means;
+    WelchTest of_typical;
+};
+
+// One function in one run.
+struct Sample {
+    const ReportRow* row = nullptr;
+    const BatchMeans* durations = nullptr;
+    bool incomplete = false;
+};
+using Samples = std::vector<Sample>;
+// By an identity that leaves out what may differ between builds: the binary's path, and the filter.
+using Pairs = std::map<pairing::RowIdentity, std::array<Samples, 2>>;
+
+// One function on one side.
+struct Summary {
+    std::optional<Estimate> calls;
+    std::optional<Estimate> mean_ns;
+    std::optional<Estimate> total_ns;
+    std::optional<Estimate> typical_ns;
+    std::optional<Estimate> typical_total_ns;  // if every call were typical
+    std::size_t untimed_runs = 0;
+    double resolution_ns = 0;
+    bool calls_complete = true;
+    bool total_complete = true;
+    bool calls_exact = true;
+    bool times_exact = true;
+};
+
+void find_ambiguous(const Report& report, std::set<std::string>& ambiguous) {
+    std::map<std::string_view, std::string_view> binaries;
+    for (const ReportRow& row : report.rows) {
+        if (binaries.try_emplace(row.name, row.binary).first->second != row.binary) {
+            ambiguous.insert(row.name);
+        }
+    }
+}
+
+Pairs pair_rows(const std::array<std::span<const Measurement>, 2>& sides) {
+    std::set<std::string> ambiguous;
+    for (const auto& side : sides) {
+        for (const Measurement& run : side) find_ambiguous(run.report, ambiguous);
+    }
+    Pairs pairs;
+    for (std::size_t side = 0; side < sides.size(); ++side) {
+        for (const Measurement& run : sides.at(side)) {
+            std::map<std::pair<std::string, std::string>, std::size_t> occurrences;
+            for (const ReportRow& row : run.report.rows) {
+                const auto durations = run.durations.find(row.identity);
+                const std::string file = ambiguous.contains(row.name)
+                                             ? std::filesystem::path(row.binary).filename()
+                                             : "";
+                pairs[{file, row.name, occurrences[{file, row.name}]++}].at(side).push_back(
+                    {&row, durations == run.durations.end() ? nullptr : &durations->second,
+                     run.report.incomplete || row.stopped_after_ns});
+            }
+        }
+    }
+    return pairs;
+}
+
+Estimate scaled(Estimate estimate, double scale) {
+    estimate.value *= scale;
+    if (estimate.variance) *estimate.variance *= scale * scale;
+    return estimate;
+}
+
+Summary summarise_run(const Sample& sample, bool raw) {
+    const ReportRow& row = *sample.row;
+    const bool whole = row.calls_exact && !sample.incomplete;
+    Summary summary{.calls = Estimate{static_cast<double>(row.calls), 0.0},
+                    .calls_complete = whole,
+                    .total_complete = whole && row.times_exact,
+                    .calls_exact = row.calls_exact,
+                    .times_exact = row.times_exact};
+    if (row.calls == 0) summary.total_ns = summary.typical_total_ns = Estimate{0, 0.0};
+    summary.untimed_runs = row.calls != 0 && row.timed == 0 ? 1 : 0;
+    const Times* const times = row.times(raw);
+    if (times == nullptr || sample.durations == nullptr) return summary;
+
+    const Estimate mean = sample.durations->estimate(raw);
+    summary.mean_ns = mean;
+    summary.resolution_ns = raw ? 0 : static_cast<double>(row.resolution_ns);
+    // The count is exact, so the total is as sure as the mean, in proportion.
+    const auto total = static_cast<double>(times->total_ns);
+    const double scale = mean.value > 0 ? total / mean.value : static_cast<double>(row.timed);
+    summary.total_ns = Estimate{total, scaled(mean, scale).variance, mean.freedom};
+    summary.typical_ns = sample.durations->typical(raw);
+    if (summary.typical_ns) summary.typical_total_ns = scaled(*summary.typical_ns, scale);
+    return summary;
+}
+
+// Runs differ in ways that none shows by itself, so where there are several they are the samples.
+Summary summarise(const Samples& samples, bool raw) {
+    std::vector<Summary> runs;
+    Summary all;
+    for (const Sample& sample : samples) {
+        const Summary& run = runs.emplace_back(summarise_run(sample, raw));
+        all.resolution_ns = std::max(all.resolution_ns, run.resolution_ns);
+        all.untimed_runs += run.untimed_runs;
+        all.calls_complete &= run.calls_complete;
+        all.total_complete &= run.total_complete;
+        all.calls_exact &= run.calls_exact;
+        all.times_exact &= run.times_exact;
+    }
+    for (const auto figure : {&Summary::calls, &Summary::mean_ns, &Summary::total_ns,
+                              &Summary::typical_ns, &Summary::typical_total_ns}) {
+        std::vector<double> values;
+        for (const Summary& run : runs) {
+            if (!(run.*figure)) continue;
+            all.*figure = run.*figure;
+            values.push_back((run.*figure)->value);
+        }
+        if (values.size() > 1) all.*figure = mean_of(values);
+    }
+    return all;
+}
+
+Change judge(const std::optional<Estimate>& before, const std::optional<Estimate>& after,
+             WelchTest& test, double least_margin, std::pair<bool, bool> complete) {
+    Change change;
+    if (before) change.before = before->value;
+    if (after) change.after = after->value;
+    if (!before || !after) return change;
+    if (!complete.first || !complete.second) {
+        change.verdict = Verdict::incomplete;
+        change.rose_at_least = complete.first && after->value - before->value > least_margin;
+        return change;
+    }
+    const std::optional<double> margin = test.margin(*before, *after);
+    if (margin) change.margin = std::max(*margin, least_margin);
+    if (std::abs(after->value - before->value) <= change.margin.value_or(least_margin)) {
+        change.verdict = Verdict::noise;
+    } else {
+        change.verdict = margin ? Verdict::changed : Verdict::too_few;
+    }
+    return change;
+}
+
+// A few slow calls can widen the margin of a mean until it hides a shift in all the others.
+void judge_typical(Change& change, const std::optional<Estimate>& before,
+                   const std::optional<Estimate>& after, WelchTest& test, double least_margin) {
+    if (change.verdict != Verdict::noise) return;
+    const Change typical = judge(before, after, test, least_margin, {true, true});
+    if (typical.verdict != Verdict::changed) return;
+    const double whole = change.after.value_or(0) - change.before.value_or(0);
+    const double shift = typical.after.value_or(0) - typical.before.value_or(0);
+    if (whole * shift <= 0 || std::abs(whole) <= least_margin) return;
+    change.verdict = Verdict::changed;
+    change.steady = std::abs(shift) < std::abs(whole) ? shift : whole;
+}
+
+double value_of(const std::optional<Estimate>& estimate) {
+    return estimate ? estimate->value : 0;
+}
+
+void judge_row(RowChange& row, Summary before, Summary after, Tests& tests, double floor) {
+    if (before.mean_ns || after.mean_ns)
+        row.untimed_runs = {before.untimed_runs, after.untimed_runs};
+    // No calls take no time, but that is worth saying only of a function that can be timed.
+    if (!before.mean_ns && !after.mean_ns) before.total_ns = after.total_ns = std::nullopt;
+    const double resolution_ns = std::max(before.resolution_ns, after.resolution_ns);
+    const auto calls_in_total = [](const Summary& side) {
+        return value_of(side.mean_ns) > 0 ? value_of(side.total_ns) / value_of(side.mean_ns)
+                                          : value_of(side.calls);
+    };
+    const double total_resolution_ns =
+        resolution_ns * std::max(calls_in_total(before), calls_in_total(after));
+    const double least_mean_ns = std::max(floor * value_of(before.mean_ns), resolution_ns);
+    const double least_total_ns = std::max(floor * value_of(before.total_ns), total_resolution_ns);
+    row.calls = judge(before.calls, after.calls, tests.of_means, 0,
+                      {before.calls_complete, after.calls_complete});
+    row.mean_ns = judge(before.mean_ns, after.mean_ns, tests.of_means, least_mean_ns, {true, true});
+    judge_typical(row.mean_ns, before.typical_ns, after.typical_ns, tests.of_typical,
+                  least_mean_ns);
+
+    // However much calls vary, they take more time than no calls do.
+    if (row.calls.verdict == Verdict::changed && (row.calls.before == 0 || row.calls.after == 0)) {
+        for (Summary* side : {&before, &after}) {
+            if (side->total_ns) side->total_ns->variance = 0;
+        }
+    }
+    row.total_ns = judge(before.total_ns, after.total_ns, tests.of_means, least_total_ns,
+                         {before.total_complete, after.total_complete});
+    judge_typical(row.total_ns, before.typical_total_ns, after.typical_total_ns, tests.of_typical,
+                  least_total_ns);
+    row.calls.exact = {before.calls_exact, after.calls_exact};
+    row.total_ns.exact = {before.times_exact, after.times_exact};
+}
+
+double size_of(const Change& change) {
+    return std::abs(change.after.value_or(0) - change.before.value_or(0));
+}
+
+// Under different filters the two sides are of different calls.
+void discount_if_filters_differ(RowChange& row, const std::array<Samples, 2>& sides) {
+    std::set<std::string_view> filters;
+    for (const Samples& side : sides) {
+        for (const Sample& sample : side) filters.insert(sample.row->filter);
+    }
+    for (Change* change : {&row.calls, &row.mean_ns, &row.total_ns}) {
+        if (filters.size() == 1 || change->verdict == Verdict::none) continue;
+        *change = {change->before, change->after, std::nullopt, Verdict::incomplete, change->exact};
+    }
+}
+
+bool is_timed(const Samples& samples) {
+    return std::ranges::any_of(samples, [](const Sample& one) { return one.row->timed != 0; });
+}
+
+}  // namespace
+
+Result<> DurationBatcher::begin_part(const pairing::PartState& state) {
+    state_ = &state;
+    return update_part();
+}
+
+Result<> DurationBatcher::update_part() {
+    rows_.clear();
+    for (const pairing::RowIdentity& row : state_->identities) rows_.push_back(&durations_[row]);
+    return selector_.use_part(*state_->part);
+}
+
+void DurationBatcher::on_call(const pairing::Call& call) {
+    if (call.timed() && selector_.accepts(call)) rows_[call.row]->add(call.duration);
+}
+
+std::optional<double> Change::percent() const {
+    if (!before || !after) return std::nullopt;
+    if (*before == *after) return 0;
+    return *before == 0 ? HUGE_VAL : (*after - *before) * 100 / *before;
+}
+
+bool Change::rose_above(double limit_percent) const {
+    if (steady) return *steady * 100 > limit_percent * before.value_or(0);
+    const bool stands = verdict == Verdict::changed || verdict == Verdict::too_few || rose_at_least;
+    return stands && percent().value_or(0) > limit_percent;
+}
+
+Comparison compare(std::span<const Measurement> before, std::span<const Measurement> after,
+                   double noise_floor_percent) {
+    const auto is_corrected = [](const Measurement& run) {
+        const auto timed = [](const ReportRow& row) { return row.timed != 0; };
+        return !run.report.query.selection.raw &&
+               (run.report.calibrated || std::ranges::none_of(run.report.rows, timed));
+    };
+    Comparison found{.runs_before = before.size(),
+                     .runs_after = after.size(),
+                     .noise_floor_percent = noise_floor_percent,
+                     .corrected = std::ranges::all_of(before, is_corrected) &&
+                                  std::ranges::all_of(after, is_corrected)};
+    const Pairs pairs = pair_rows({before, after});
+    found.tests = std::ranges::count_if(pairs, [](const auto& pair) {
+        return is_timed(pair.second[0]) && is_timed(pair.second[1]);
+    });
+    // Bonferroni's correction: otherwise one function in twenty would change by chance.
+    const double risk =
+        (1 - comparison_confidence) / std::max(static_cast<double>(found.tests), 1.0);
+    Tests tests{WelchTest(risk * (1 - typical_share_of_risk)),
+                WelchTest(risk * typical_share_of_risk)};
+    for (const auto& [identity, sides] : pairs) {
+        RowChange& row =
+            found.rows.emplace_back(RowChange{.name = identity.name, .binary = identity.binary});
+        judge_row(row, summarise(sides[0], !found.corrected), summarise(sides[1], !found.corrected),
+                  tests, noise_floor_percent / 100);
+        discount_if_filters_differ(row, sides);
+    }
+    std::ranges::stable_sort(found.rows, std::greater(), [](const RowChange& row) {
+        return std::pair(size_of(row.total_ns), size_of(row.calls));
+    });
+    return found;
+}
+
+}  // namespace upc::statistics

@@ -1,0 +1,61 @@
+// What a report knows from the parts themselves rather than from their calls: the kernel's own
+// counts, losses, and whatever else makes a figure less than it seems.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/pairing/sink.hpp"
+#include "uprobe-count/statistics/report.hpp"
+
+namespace upc::statistics {
+
+// A row of one part.
+struct PartRow {
+    std::uint32_t function = 0;  // the same number in all parts
+    std::uint64_t calls = 0;     // that the records showed
+    std::uint64_t timed = 0;
+    std::uint64_t lost = 0;
+};
+
+class Ledger {
+public:
+    struct Entry {
+        std::uint64_t unrecorded_calls = 0;  // that only the kernel's counters know of
+        bool calls_exact = true;
+        bool has_times = false;  // or would have, if no record were missing
+        bool saw_every_time = true;
+        std::uint64_t overhead_ns = 0;
+        std::optional<std::uint64_t> stopped_after_ns;
+        std::string stopped_reason;
+        bool restarted = false;
+
+        [[nodiscard]] bool times_exact() const { return saw_every_time || !has_times; }
+    };
+
+    void add_part(const pairing::PartState& state, std::span<const PartRow> rows,
+                  const Query& query);
+
+    [[nodiscard]] Entry entry(std::uint32_t function) const {
+        return function < entries_.size() ? entries_[function] : Entry();
+    }
+    // All of a report that is not about calls.
+    [[nodiscard]] Report outline() const;
+
+private:
+    void add_rows(const pairing::PartState& state, std::span<const PartRow> rows, bool whole_rows);
+    void add_stops(const model::Part& part, std::span<const PartRow> rows);
+
+    Report outline_;
+    std::vector<Entry> entries_;
+    std::set<std::pair<std::string, std::string>> skipped_;
+    // Each warning, with the parts that have it.
+    std::map<std::string, std::vector<std::size_t>> warnings_;
+};
+
+}  // namespace upc::statistics

@@ -1,0 +1,86 @@
+#include "uprobe-count/statistics/live.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace upc::statistics {
+namespace {
+
+std::optional<double> per_second(std::uint64_t calls, std::uint64_t nanoseconds) {
+    if (nanoseconds == 0) return std::nullopt;
+    return static_cast<double>(calls) * 1e9 / static_cast<double>(nanoseconds);
+}
+
+Pace overall_pace(const ReportRow& row, std::uint64_t elapsed_ns, bool raw) {
+    const std::optional<double> rate = per_second(row.calls, elapsed_ns);
+    const Times* const times = row.times(raw);
+    if (times == nullptr) return {rate};
+    return {rate, times->mean_ns, times->p99_ns, times->max_ns, raw ? 0 : row.resolution_ns};
+}
+
+}  // namespace
+
+LiveMeter::LiveMeter(const pairing::Selection& selection)
+    : query_{.selection = selection, .histograms = false, .values = false}, selector_(selection) {
+    whole_.emplace(query_);
+}
+
+Result<> LiveMeter::begin_part(const pairing::PartState& state) {
+    state_ = &state;
+    start_ns_ = interval_begin_ns_ = now_ns_ = state.part->origin.start_ns;
+    tallies_.clear();
+    tallies_of_rows_.clear();
+    TRY(whole_.emplace(query_).begin_part(state));
+    return load_part();
+}
+
+Result<> LiveMeter::update_part() {
+    TRY(whole_->update_part());
+    return load_part();
+}
+
+Result<> LiveMeter::load_part() {
+    for (const pairing::RowIdentity& row :
+         std::span(state_->identities).subspan(tallies_of_rows_.size())) {
+        tallies_of_rows_.push_back(&tallies_[row]);
+    }
+    lost_ |= state_->part->unread_events != 0;
+    return selector_.use_part(*state_->part);
+}
+
+void LiveMeter::on_call(const pairing::Call& call) {
+    whole_->on_call(call);
+    if (!selector_.accepts(call)) return;
+    Tally& tally = *tallies_of_rows_[call.row];
+    ++tally.calls;
+    if (!call.timed()) return;
+    const std::uint64_t duration_ns = call.duration.shown_ns(query_.selection.raw);
+    ++tally.timed;
+    tally.sum += call.duration;
+    tally.max_ns = std::max(tally.max_ns, duration_ns);
+    tally.histogram.add(duration_ns);
+}
+
+Pace LiveMeter::pace_of(const Tally& tally) const {
+    const std::optional<double> rate = per_second(tally.calls, interval_ns());
+    if (tally.timed == 0) return {rate};
+    const std::uint64_t p99_ns = tally.histogram.sample_ns((tally.timed * 99 + 99) / 100);
+    return {rate, tally.sum.shown_ns(query_.selection.raw) / tally.timed,
+            std::min(p99_ns, tally.max_ns), tally.max_ns};
+}
+
+LiveFigures LiveMeter::end_interval(bool measured) {
+    LiveFigures figures{.report = report(),
+                        .elapsed_ns = now_ns_ - start_ns_,
+                        .lost_recently = std::exchange(lost_, false) && measured};
+    for (const ReportRow& row : figures.report.rows) {
+        const Tally tally = std::exchange(tallies_[row.identity], {});
+        figures.overall.push_back(overall_pace(row, figures.elapsed_ns, query_.selection.raw));
+        figures.recent.push_back(measured ? pace_of(tally) : Pace());
+        figures.recent.back().resolution_ns = figures.overall.back().resolution_ns;
+    }
+    interval_begin_ns_ = now_ns_;
+    return figures;
+}
+
+}  // namespace upc::statistics

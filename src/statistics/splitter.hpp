@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/pairing/predicate.hpp"
+#include "uprobe-count/statistics/query.hpp"
+
+namespace upc::statistics {
+
+// Gives each call its keys for Query::by. Here an attribute hides a value of the same name, since
+// `--by pid` must mean the same for every row.
+class Splitter {
+public:
+    explicit Splitter(const Query& query);
+
+    void preview(const model::Part& part);
+    // Fails for a name that is no attribute, and no value of this part or an earlier one.
+    Result<> use_part(const model::Part& part);
+
+    [[nodiscard]] bool needs_values() const;
+    // Ranks and CPUs are few by nature, and a report by them should leave none out.
+    [[nodiscard]] bool is_bounded() const;
+
+    // The result lasts until the next call.
+    const std::vector<model::Value>& keys_of(const pairing::Call& call);
+
+private:
+    struct Key {
+        std::string name;
+        std::optional<pairing::Attribute> attribute;
+        std::vector<std::size_t> value_by_row;
+    };
+
+    std::vector<Key> keys_;
+    bool raw_;
+    std::set<std::string> recorded_;
+    const model::Plan* plan_ = nullptr;
+    std::vector<model::Value> values_;
+};
+
+}  // namespace upc::statistics

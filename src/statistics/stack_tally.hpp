@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <unordered_map>
+#include <vector>
+
+#include "uprobe-count/statistics/report.hpp"
+
+namespace upc::statistics {
+
+// Splits the lines of a report by caller and by stack.
+class StackTally {
+public:
+    // Of all lines together. Each takes some 400 bytes.
+    static constexpr std::size_t max_entries = 40'000;
+
+    // The call has a stack. The calibration may be null.
+    void add(const pairing::Call& call, std::uint32_t line, const model::Calibration* calibration);
+    // The costliest first.
+    void fill(ReportRow& row, std::uint32_t line, bool raw) const;
+
+private:
+    using Entries = std::unordered_map<std::uint32_t, std::uint32_t>;  // id to place in `figures_`
+    struct Line {
+        Entries callers;
+        Entries stacks;
+    };
+
+    void add_to(Entries& entries, std::uint32_t id, const pairing::Call& call,
+                std::uint64_t resolution_ns);
+    [[nodiscard]] std::vector<StackFigures> sorted(const Entries& entries, bool raw) const;
+
+    std::unordered_map<std::uint32_t, Line> lines_;
+    std::deque<StackFigures> figures_;
+};
+
+}  // namespace upc::statistics
