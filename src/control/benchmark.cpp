@@ -59,7 +59,7 @@ std::vector<Contender> plan_routines(const Routines& routines, model::Plan& plan
         Contender contender = {{shape.name, shape.description},
                                [&routines, routine] { routines.call(routine); }};
         if (!std::ranges::all_of(shape.places, Routines::is_safe)) {
-            contender.row.why_not = plan::kernel_objection_to_return_probes();
+            contender.row.why_not = plan::why_return_probes_are_unsafe();
             contenders.push_back({std::move(contender.row)});
             continue;
         }

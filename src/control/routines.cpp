@@ -59,7 +59,7 @@ Result<Routines> Routines::create(std::size_t count) {
 }
 
 bool Routines::is_safe(Place place) {
-    return place != Place::return_probe || plan::kernel_objection_to_return_probes().empty();
+    return place != Place::return_probe || plan::why_return_probes_are_unsafe().empty();
 }
 
 model::Site Routines::site(std::size_t routine, Place place) {

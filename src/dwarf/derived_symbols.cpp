@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "uprobe-count/arch/cpu_features.hpp"
+#include "uprobe-count/machine/cpu_features.hpp"
 
 namespace upc::dwarf {
 namespace {
@@ -47,7 +47,7 @@ bool is_module_hash(std::string_view word) {
 std::optional<SuffixWord> meaning_of(std::string_view word) {
     const auto known = std::ranges::find(suffix_words, word, &SuffixWord::word);
     if (known != suffix_words.end()) return *known;
-    if (is_module_hash(word) || arch::names_function_version(word)) return SuffixWord{word};
+    if (is_module_hash(word) || machine::names_function_version(word)) return SuffixWord{word};
     return std::nullopt;
 }
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <iterator>
 
+#include "context.hpp"
+#include "exits.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/plan/exits.hpp"
 #include "uprobe-count/resolve/commands.hpp"
 #include "uprobe-count/resolve/discovery.hpp"
 #include "value_checks.hpp"
-#include "workbench.hpp"
 
 namespace upc::plan {
 namespace {
@@ -18,39 +18,39 @@ using resolve::Place;
 
 // A function that both has an r: and is the tail target of one with exit sites would end after its
 // caller. It shares those sites instead, which is cheaper too.
-void share_tail_targets(Workbench& bench, const Wishes& wishes) {
-    const ExitPolicy policy = bench.request.exits;
-    if (bench.request.count_only || policy == ExitPolicy::return_probes ||
+void share_tail_targets(Context& context, const RowRequests& requests) {
+    const ExitPolicy policy = context.request.exits;
+    if (context.request.count_only || policy == ExitPolicy::return_probes ||
         policy == ExitPolicy::exit_sites)
         return;
-    for (const Wish& wish : wishes.rows) {
-        for (const Place& place : wish.target.places) {
+    for (const RowRequest& row_request : requests.rows) {
+        for (const Place& place : row_request.target.places) {
             if (place.kind != Place::Kind::function) continue;
-            const Result<Route> route = follow_tail_jumps(bench.bodies, place.address);
+            const Result<Route> route = follow_tail_jumps(context.bodies, place.address);
             if (!route || route->stages.size() == 1) continue;
-            if (bench.return_probes.objection(place.address).empty()) continue;
+            if (context.return_probes.unsafe_reason(place.address).empty()) continue;
             for (const Route::Stage& stage : route->stages)
-                bench.return_probes.require_exit_sites(stage.function);
+                context.return_probes.require_exit_sites(stage.function);
         }
     }
 }
 
-Result<> plan_place(Workbench& bench, RowDraft& draft, const Place& place) {
-    if (place.kind == Place::Kind::function) return plan_function(bench, draft, place);
+Result<> plan_place(Context& context, RowDraft& draft, const Place& place) {
+    if (place.kind == Place::Kind::function) return plan_function(context, draft, place);
     if (place.kind == Place::Kind::inlined && draft.row.kind == model::Row::Kind::returns) {
         return error("an inlined copy has no return");
     }
-    return plan_hit(bench, draft, place);
+    return plan_hit(context, draft, place);
 }
 
-void note_inlined_copies(const Workbench& bench, RowDraft& draft) {
+void note_inlined_copies(const Context& context, RowDraft& draft) {
     const auto copies = static_cast<std::size_t>(
-        std::ranges::count(draft.wish.target.places, Place::Kind::inlined, &Place::kind));
+        std::ranges::count(draft.request.target.places, Place::Kind::inlined, &Place::kind));
     if (copies == 0 || draft.row.kind != model::Row::Kind::function) return;
     draft.note(
         "inlined calls are counted by the compiler's marks, which miss or add calls where it "
         "merged paths or rounds");
-    if (bench.request.count_only) return;
+    if (context.request.count_only) return;
     std::string& reason = draft.row.untimed_reason;
     if (!reason.empty()) reason += "; ";
     reason += copies == 1 ? "1 inlined copy is counted but not timed"
@@ -60,23 +60,23 @@ void note_inlined_copies(const Workbench& bench, RowDraft& draft) {
 
 // An exit ends any call of its row. So one that other callers share must be able to tell theirs
 // from a call that an exception skipped, whichever of the row's copies that began in.
-void guard_all_entries_or_none(std::vector<Placement>& placements) {
-    const bool has_shared_exit = std::ranges::any_of(placements, [](const Placement& one) {
+void guard_all_entries_or_none(std::vector<PlannedAction>& placements) {
+    const bool has_shared_exit = std::ranges::any_of(placements, [](const PlannedAction& one) {
         return one.action.kind == model::Action::Kind::leave && one.has_return_address;
     });
-    for (Placement& placement : placements) {
+    for (PlannedAction& placement : placements) {
         if (placement.action.kind == model::Action::Kind::enter)
             placement.has_return_address |= has_shared_exit;
     }
 }
 
 // Fails with the reason if no place can be probed.
-Result<> plan_row(Workbench& bench, RowDraft& draft) {
-    const std::vector<Place>& places = draft.wish.target.places;
+Result<> plan_row(Context& context, RowDraft& draft) {
+    const std::vector<Place>& places = draft.request.target.places;
     std::vector<Diagnostic> failures;
     for (const Place& place : places) {
         const std::size_t before = draft.placements.size();
-        if (const Result<> planned = plan_place(bench, draft, place); !planned) {
+        if (const Result<> planned = plan_place(context, draft, place); !planned) {
             failures.push_back(planned.error());
             draft.placements.resize(before);
         }
@@ -90,24 +90,25 @@ Result<> plan_row(Workbench& bench, RowDraft& draft) {
         draft.note(fmt::format("{} of its {} copies cannot be probed and so are not counted: {}",
                                failures.size(), places.size(), failures.front().message));
     }
-    if (bench.request.count_only && draft.row.kind == model::Row::Kind::function) {
+    if (context.request.count_only && draft.row.kind == model::Row::Kind::function) {
         draft.row.untimed_reason.clear();
     }
     guard_all_entries_or_none(draft.placements);
-    note_inlined_copies(bench, draft);
+    note_inlined_copies(context, draft);
     return {};
 }
 
-Diagnostic refusal(const resolve::Binary& binary, const Wish& wish, Diagnostic reason) {
-    reason.message = fmt::format("cannot probe '{}': {}", wish.target.name, reason.message);
+Diagnostic refusal(const resolve::Binary& binary, const RowRequest& row_request,
+                   Diagnostic reason) {
+    reason.message = fmt::format("cannot probe '{}': {}", row_request.target.name, reason.message);
     if (reason.hints.empty()) {
-        const std::vector<Place>& places = wish.target.places;
+        const std::vector<Place>& places = row_request.target.places;
         reason.hints.push_back(places.empty() || !places[0].scope
                                    ? "probe a caller"
                                    : "probe a caller, or one of the lines listed by: " +
                                          resolve::lines_command(binary, places[0]));
     }
-    return std::move(reason).at(wish.span);
+    return std::move(reason).at(row_request.span);
 }
 
 // Finding and planning that many functions takes many seconds, so they are counted first. A timed
@@ -136,28 +137,28 @@ Result<> check_globs(const resolve::Binary& binary, std::span<const spec::Word> 
 
 class BinaryPlanner {
 public:
-    BinaryPlanner(Workbench& bench, Wishes wishes)
-        : bench_(bench),
-          wishes_(std::move(wishes)),
-          table_(bench.binary, bench.code()),
-          strict_(wishes_.strict_arguments) {}
+    BinaryPlanner(Context& context, RowRequests requests)
+        : context_(context),
+          requests_(std::move(requests)),
+          table_(context.binary, context.code()),
+          strict_(requests_.strict_arguments) {}
 
     Result<> run(BinaryOutcome& outcome) {
         TRY(check_size(
-            wishes_.rows.size()));  // before the work, since nearly every row needs a site
+            requests_.rows.size()));  // before the work, since nearly every row needs a site
         model::Plan& plan = outcome.plan;
-        plan.skipped = std::move(wishes_.skipped);
-        share_tail_targets(bench_, wishes_);
-        for (Wish& wish : wishes_.rows) TRY(add_row(wish, plan));
+        plan.skipped = std::move(requests_.skipped);
+        share_tail_targets(context_, requests_);
+        for (RowRequest& row_request : requests_.rows) TRY(add_row(row_request, plan));
         TRY(strict_.check());
-        if (bench_.filter != nullptr) {
-            const Result<> checked = bench_.values.check_filter(*bench_.filter, readings_);
+        if (context_.filter != nullptr) {
+            const Result<> checked = context_.values.check_filter(*context_.filter, readings_);
             const bool is_used =
                 std::ranges::any_of(plan.rows, [](const auto& row) { return !row.filter.empty(); });
             if (is_used && !checked) return checked.take_error();
             if (!is_used)
                 outcome.unused_filter =
-                    checked ? error("the filter names no value").at(bench_.filter->span)
+                    checked ? error("the filter names no value").at(context_.filter->span)
                             : checked.error();
         }
         TRY_ASSIGN(plan.sites, table_.finish());
@@ -165,43 +166,44 @@ public:
     }
 
 private:
-    Result<> add_row(Wish& wish, model::Plan& plan) {
-        if (bench_.filter != nullptr) add_filter_arguments(wish, *bench_.filter, bench_.values);
-        TRY(check_return_value(wish, bench_.request));
-        RowDraft draft{wish,
+    Result<> add_row(RowRequest& row_request, model::Plan& plan) {
+        if (context_.filter != nullptr)
+            add_filter_arguments(row_request, *context_.filter, context_.values);
+        TRY(check_return_value(row_request, context_.request));
+        RowDraft draft{row_request,
                        static_cast<model::RowIndex>(plan.rows.size()),
-                       {.name = wish.target.name,
-                        .kind = wish.target.kind,
-                        .definition = wish.definition,
-                        .location = wish.target.location,
-                        .notes = wish.target.notes}};
-        if (const Result<> planned = plan_row(bench_, draft); !planned) {
-            if (wish.is_exact) return refusal(bench_.binary, wish, planned.error());
-            plan.skipped.push_back({wish.target.name, planned.error().message});
+                       {.name = row_request.target.name,
+                        .kind = row_request.target.kind,
+                        .definition = row_request.definition,
+                        .location = row_request.target.location,
+                        .notes = row_request.target.notes}};
+        if (const Result<> planned = plan_row(context_, draft); !planned) {
+            if (row_request.is_exact) return refusal(context_.binary, row_request, planned.error());
+            plan.skipped.push_back({row_request.target.name, planned.error().message});
             return {};
         }
         strict_.add(draft);
-        if (bench_.filter != nullptr) apply_filter(draft);
-        for (Placement& placement : draft.placements) table_.add(std::move(placement));
+        if (context_.filter != nullptr) apply_filter(draft);
+        for (PlannedAction& placement : draft.placements) table_.add(std::move(placement));
         plan.rows.push_back(std::move(draft.row));
         return check_size(table_.size());
     }
 
     void apply_filter(RowDraft& draft) {
         const auto is_mentioned = [&](const std::string& key) {
-            return filter::mentions(*bench_.filter, key);
+            return filter::mentions(*context_.filter, key);
         };
         if (std::ranges::any_of(draft.row.value_keys, is_mentioned)) {
-            draft.row.filter = bench_.request.filter;
+            draft.row.filter = context_.request.filter;
         } else {
             draft.note("not filtered: it has none of the filter's values");
-            for (Placement& placement : draft.placements) placement.kernel_filter = nullptr;
+            for (PlannedAction& placement : draft.placements) placement.kernel_filter = nullptr;
         }
         std::ranges::move(draft.readings, std::back_inserter(readings_));
     }
 
-    Workbench& bench_;
-    Wishes wishes_;
+    Context& context_;
+    RowRequests requests_;
     SiteTable table_;
     StrictValues strict_;
     std::vector<values::Reading> readings_;  // of all rows, if there is a filter to check
@@ -214,15 +216,15 @@ Result<BinaryOutcome> plan_binary(resolve::Binary& binary, std::span<const spec:
     TRY(check_globs(binary, words, request));
     TRY_ASSIGN(const std::unique_ptr<values::Planner> values,
                values::Planner::create(binary, request.values));
-    TRY_ASSIGN(Wishes wishes, gather_wishes(binary, *values, words, request.find));
+    TRY_ASSIGN(RowRequests requests, read_row_requests(binary, *values, words, request.find));
     const std::unique_ptr<Code> code = code_of(binary);
     Bodies bodies(*code);
     ReturnProbePolicy return_probes(binary, bodies, request);
-    ReturnPointFinder return_points(binary, bodies, request, wishes);
+    ReturnPointFinder return_points(binary, bodies, request, requests);
     BinaryOutcome outcome;
-    Workbench bench{request, binary,        *values,       filter,
+    Context context{request, binary,        *values,       filter,
                     bodies,  return_probes, return_points, outcome.warnings};
-    TRY(BinaryPlanner(bench, std::move(wishes)).run(outcome));
+    TRY(BinaryPlanner(context, std::move(requests)).run(outcome));
 
     const elf::File& file = binary.file();
     outcome.plan.binaries.push_back(

@@ -1,4 +1,4 @@
-#include "uprobe-count/plan/body.hpp"
+#include "body.hpp"
 
 #include <algorithm>
 

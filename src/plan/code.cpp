@@ -1,4 +1,4 @@
-#include "uprobe-count/plan/code.hpp"
+#include "code.hpp"
 
 #include <algorithm>
 #include <unordered_map>
@@ -92,9 +92,9 @@ public:
     Destination destination_of(const Instruction& transfer) const override {
         if (!transfer.target) return through_slot(transfer);
         if (!is_stub(*transfer.target)) return local(*transfer.target);
-        auto jump = arch::decode(bytes_from(*transfer.target), *transfer.target);
+        auto jump = machine::decode(bytes_from(*transfer.target), *transfer.target);
         if (jump && jump->role == Instruction::Role::filler) {
-            jump = arch::decode(bytes_from(jump->end()), jump->end());
+            jump = machine::decode(bytes_from(jump->end()), jump->end());
         }
         return jump && jump->flow == Instruction::Flow::jump ? through_slot(*jump) : Destination();
     }
@@ -121,17 +121,17 @@ public:
         return found;
     }
 
-    arch::Probing probing_of(const Instruction& instruction) const override {
+    machine::Probing probing_of(const Instruction& instruction) const override {
         if (patches_.are_expected_in({instruction.address, instruction.end()})) {
-            return arch::Probing::rewritten;
+            return machine::Probing::rewritten;
         }
         if (instruction.flow == Instruction::Flow::call && shadow_stacks_are_in_use()) {
-            return arch::Probing::breaks_shadow_stack;
+            return machine::Probing::breaks_shadow_stack;
         }
         // It may be a USDT probe, whose semaphore would clash with a plain probe.
         const bool is_short_nop =
             instruction.role == Instruction::Role::filler && instruction.length == 1;
-        return is_short_nop && has_usdt_ ? arch::Probing::patchable_nop : instruction.probing;
+        return is_short_nop && has_usdt_ ? machine::Probing::patchable_nop : instruction.probing;
     }
 
     bool is_writable(LinkAddress address) const override { return file_.is_writable(address); }
@@ -225,7 +225,7 @@ private:
         if (!extent) return false;
         LinkAddress at = extent->begin;
         while (at < address) {
-            const std::optional<std::uint8_t> length = arch::length_of(bytes_from(at));
+            const std::optional<std::uint8_t> length = machine::length_of(bytes_from(at));
             if (!length) return true;
             at = at + *length;
         }
@@ -248,10 +248,10 @@ AddressRange entry_padding(const Code& code, LinkAddress function) {
     // A lone one-byte nop leaves no room for a jump. Compilers use it to mark a place.
     constexpr std::uint64_t least_bytes = 2;
     AddressRange padding{function, function};
-    while (const auto next = arch::decode(code.bytes_from(padding.end), padding.end)) {
+    while (const auto next = machine::decode(code.bytes_from(padding.end), padding.end)) {
         if (next->role != Instruction::Role::filler) break;
         // endbr64 stays in front of the nops.
-        if (next->probing == arch::Probing::stepped && padding.size() == 0) {
+        if (next->probing == machine::Probing::stepped && padding.size() == 0) {
             padding.begin = next->end();
         }
         padding.end = next->end();

@@ -10,8 +10,8 @@
 #include <deque>
 #include <set>
 
-#include "uprobe-count/arch/branch_thunk.hpp"
-#include "uprobe-count/plan/body.hpp"
+#include "body.hpp"
+#include "uprobe-count/machine/branch_thunk.hpp"
 
 namespace upc::plan {
 namespace {
@@ -41,7 +41,7 @@ struct Slot {
     bool is_switch = false;
 };
 
-struct Piece {
+struct CodePiece {
     AddressRange range;
     AddressRange padding;
     std::vector<Slot> slots;  // of the straight pass, which ends early at bytes that are no code
@@ -53,15 +53,15 @@ struct Piece {
     }
 };
 
-class Decoder {
+class BodyDecoder {
 public:
-    Decoder(const Code& code, LinkAddress entry) : code_(code), entry_(entry) {}
+    BodyDecoder(const Code& code, LinkAddress entry) : code_(code), entry_(entry) {}
 
     Result<Body> run() {
         if (const Result<> followed = follow_all(); !followed) {
             return error("it cannot be decoded with certainty: {}", followed.error().message);
         }
-        for (const Piece& piece : pieces_) {
+        for (const CodePiece& piece : pieces_) {
             // A patch of the padding leaves the instructions that we probe as they are.
             const LinkAddress begin = std::max(piece.range.begin, piece.padding.end);
             TRY(check_is_the_files(code_, {std::min(begin, piece.range.end), piece.range.end}));
@@ -83,19 +83,19 @@ private:
         entrances_.insert(address);
     }
 
-    Piece* piece_at(LinkAddress address) {
+    CodePiece* piece_at(LinkAddress address) {
         const auto found = std::ranges::find_if(
-            pieces_, [&](const Piece& piece) { return piece.range.contains(address); });
+            pieces_, [&](const CodePiece& piece) { return piece.range.contains(address); });
         return found == pieces_.end() ? nullptr : &*found;
     }
 
     Slot* slot_at(LinkAddress address) {
-        Piece* piece = piece_at(address);
+        CodePiece* piece = piece_at(address);
         return piece == nullptr ? nullptr : piece->find(address);
     }
 
-    Result<Piece*> load_piece(LinkAddress address) {
-        if (Piece* known = piece_at(address)) return known;
+    Result<CodePiece*> load_piece(LinkAddress address) {
+        if (CodePiece* known = piece_at(address)) return known;
         const std::optional<AddressRange> range = code_.extent_at(address);
         if (!range)
             return error("no symbol or frame entry says where the code at {:#x} ends",
@@ -109,20 +109,20 @@ private:
         shares_code_ |= !is_own;
         for (const LinkAddress pad : *pads) enter(pad);
 
-        Piece& piece = pieces_.emplace_back(Piece{*range});
+        CodePiece& piece = pieces_.emplace_back(CodePiece{*range});
         // A .cold piece may begin with a nop too, which keeps a landing pad from offset 0.
         if (!code_.is_cold_piece(address)) piece.padding = entry_padding(code_, range->begin);
         decode_straight(piece);
         return &piece;
     }
 
-    void decode_straight(Piece& piece) const {
+    void decode_straight(CodePiece& piece) const {
         Bytes bytes = code_.bytes_from(piece.range.begin);
         piece.slots.reserve(piece.range.size() / 4);
         for (LinkAddress at = piece.range.begin; at < piece.range.end;) {
-            std::optional<Instruction> instruction = arch::decode(bytes, at);
+            std::optional<Instruction> instruction = machine::decode(bytes, at);
             if (!instruction) break;
-            instruction->probing = piece.padding.contains(at) ? arch::Probing::rewritten
+            instruction->probing = piece.padding.contains(at) ? machine::Probing::rewritten
                                                               : code_.probing_of(*instruction);
             const std::size_t length = see_through_thunk(*instruction, bytes);
             piece.slots.push_back({*instruction});
@@ -136,7 +136,7 @@ private:
     std::size_t see_through_thunk(Instruction& instruction, Bytes bytes) const {
         const bool is_jump = instruction.flow == Flow::jump && instruction.target;
         const auto thunk =
-            arch::branch_thunk_at(is_jump ? code_.bytes_from(*instruction.target) : bytes);
+            machine::branch_thunk_at(is_jump ? code_.bytes_from(*instruction.target) : bytes);
         if (!thunk) return instruction.length;
         instruction.flow = thunk->stands_for;
         instruction.target.reset();
@@ -147,7 +147,7 @@ private:
         while (!pending_.empty()) {
             const LinkAddress address = pending_.back();
             pending_.pop_back();
-            TRY_ASSIGN(Piece * piece, load_piece(address));
+            TRY_ASSIGN(CodePiece * piece, load_piece(address));
             Slot* slot = piece->find(address);
             if (slot == nullptr) {
                 return error("the code at {:#x} is no instruction, or overlaps another",
@@ -158,7 +158,7 @@ private:
         return {};
     }
 
-    void visit(const Piece& piece, Slot& slot) {
+    void visit(const CodePiece& piece, Slot& slot) {
         slot.reached = true;
         const Instruction& instruction = slot.instruction;
         if (instruction.flow == Flow::ret || instruction.flow == Flow::stop) return;
@@ -180,7 +180,7 @@ private:
 
     // Hand-written code may run on into the next function. A compiler's ends in a call that does
     // not return.
-    static bool runs_off_the_end(const Piece& piece) {
+    static bool runs_off_the_end(const CodePiece& piece) {
         const auto last =
             std::find_if(piece.slots.rbegin(), piece.slots.rend(),
                          [](const Slot& slot) { return slot.instruction.role != Role::filler; });
@@ -189,7 +189,7 @@ private:
 
     Destination function_after(LinkAddress address) {
         while (code_.start_at(address) == Code::Start::none) {
-            const auto padding = arch::decode(code_.bytes_from(address), address);
+            const auto padding = machine::decode(code_.bytes_from(address), address);
             if (!padding || padding->role != Role::filler) return {};
             address = padding->end();
         }
@@ -201,7 +201,7 @@ private:
         return rule && *rule != dwarf::FrameRule{Register::sp, 8};
     }
 
-    void visit_jump(const Piece& piece, Slot& slot) {
+    void visit_jump(const CodePiece& piece, Slot& slot) {
         const Instruction& jump = slot.instruction;
         if (jump.target && stays_within(jump)) {
             slot.jumps_within = true;
@@ -228,8 +228,8 @@ private:
         return true;
     }
 
-    bool looks_like_switch(const Piece& piece, const Slot& slot) {
-        const std::optional<arch::MemoryOperand>& operand = slot.instruction.memory;
+    bool looks_like_switch(const CodePiece& piece, const Slot& slot) {
+        const std::optional<machine::MemoryOperand>& operand = slot.instruction.memory;
         if (operand) {
             if (!operand->indexed || operand->base) return false;
             const auto first_case =
@@ -262,7 +262,7 @@ private:
     // it leads to our instructions. That may find too many cases, which costs only cheaper sites.
     void read_tables() {
         std::set<LinkAddress> tables;
-        for (const Piece& piece : pieces_) {
+        for (const CodePiece& piece : pieces_) {
             for (const Slot& slot : piece.slots) add_mentions(slot.instruction, tables);
         }
         for (auto table = tables.begin(); table != tables.end(); ++table) {
@@ -288,7 +288,7 @@ private:
             cases_.insert(target);
             return true;
         }
-        return target == entry_ || std::ranges::any_of(pieces_, [&](const Piece& piece) {
+        return target == entry_ || std::ranges::any_of(pieces_, [&](const CodePiece& piece) {
                    return piece.range.end == target;
                });
     }
@@ -320,7 +320,7 @@ private:
         });
     }
 
-    void mark_arrivals(const Piece& piece) {
+    void mark_arrivals(const CodePiece& piece) {
         for (const Code::Arrival& arrival : code_.arrivals(piece.range)) {
             if (arrival.from && piece_at(*arrival.from) != nullptr) continue;
             if (slot_at(arrival.to) == nullptr) continue;
@@ -335,7 +335,7 @@ private:
         // found. Any instruction might be another, so no probe is moved past one.
         const bool has_hidden_cases = has_switch_ && has_unreached_code();
         std::vector<const Slot*> reached;
-        for (const Piece& piece : pieces_) {
+        for (const CodePiece& piece : pieces_) {
             for (const Slot& slot : piece.slots) {
                 if (slot.reached) reached.push_back(&slot);
             }
@@ -374,7 +374,7 @@ private:
 
     const Code& code_;
     LinkAddress entry_;
-    std::deque<Piece> pieces_;
+    std::deque<CodePiece> pieces_;
     std::vector<LinkAddress> pending_;
     std::set<LinkAddress> entrances_;
     std::set<LinkAddress> cases_;
@@ -388,7 +388,7 @@ private:
 }  // namespace
 
 Result<Body> decode_body(const Code& code, LinkAddress entry) {
-    return Decoder(code, entry).run();
+    return BodyDecoder(code, entry).run();
 }
 
 }  // namespace upc::plan

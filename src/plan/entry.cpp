@@ -1,4 +1,4 @@
-#include "uprobe-count/plan/entry.hpp"
+#include "entry.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -17,7 +17,7 @@ constexpr std::uint32_t max_counted_instructions = 32;
 Diagnostic no_equivalent_site(const Instruction& instruction) {
     return error(
         "the instruction at {:#x} {}, and no other runs exactly as often with the same values",
-        instruction.address.value, arch::obstacle(instruction.probing));
+        instruction.address.value, machine::obstacle(instruction.probing));
 }
 
 // A Go function begins by checking its stack, and starts again from the top once that has grown.
@@ -42,10 +42,11 @@ std::optional<StackCheck> find_stack_check(const Code& code, const Body& body) {
     return std::nullopt;
 }
 
-std::optional<Spot> spot_on_stack_check(const Body& body, NodeIndex check, Needs needs) {
+std::optional<CandidateSite> candidate_on_stack_check(const Body& body, NodeIndex check,
+                                                      FetchNeeds needs) {
     std::uint32_t distance = 0;
     for (NodeIndex index = body.entry; index != check; ++distance) {
-        std::optional<Needs> moved = needs_after(body.at(index), std::move(needs), {});
+        std::optional<FetchNeeds> moved = needs_after(body.at(index), std::move(needs), {});
         const std::optional<NodeIndex> next = body.nodes[index].next;
         if (!moved || !next || body.nodes[*next].is_join()) return std::nullopt;
         needs = std::move(*moved);
@@ -53,7 +54,7 @@ std::optional<Spot> spot_on_stack_check(const Body& body, NodeIndex check, Needs
     }
     const Instruction& jump = body.at(check);
     if (jump.flow != Flow::conditional_jump || !jump.may_be_probed()) return std::nullopt;
-    return Spot{jump, std::move(needs), jump.condition ^ 1U, distance};
+    return CandidateSite{jump, std::move(needs), jump.condition ^ 1U, distance};
 }
 
 bool follows_straight(const Body& body, NodeIndex from, NodeIndex to) {
@@ -65,24 +66,27 @@ bool follows_straight(const Body& body, NodeIndex from, NodeIndex to) {
     return true;
 }
 
-Result<Entry> entry_from(const Body& body, NodeIndex start, const Needs& needs, Stride stride) {
-    if (std::optional<Spot> spot = move_forward(body, start, needs, stride)) return Entry{*spot};
-    stride.ignore_stores = true;
-    if (std::optional<Spot> spot = move_forward(body, start, needs, stride)) {
-        return Entry{.spot = *spot, .is_after_effect = true};
+Result<EntrySite> entry_from(const Body& body, NodeIndex start, const FetchNeeds& needs,
+                             MotionLimit limit) {
+    if (std::optional<CandidateSite> candidate = move_forward(body, start, needs, limit))
+        return EntrySite{*candidate};
+    limit.ignore_stores = true;
+    if (std::optional<CandidateSite> candidate = move_forward(body, start, needs, limit)) {
+        return EntrySite{.candidate = *candidate, .is_after_effect = true};
     }
     return no_equivalent_site(body.at(start));
 }
 
-Result<Entry> entry_after_prologue(const Code& code, const Body& body, NodeIndex first,
-                                   const EntryWish& wish, const Stride& stride) {
-    const LinkAddress address = wish.read_at.value_or(LinkAddress());
+Result<EntrySite> entry_after_prologue(const Code& code, const Body& body, NodeIndex first,
+                                       const EntryRequest& request, const MotionLimit& limit) {
+    const LinkAddress address = request.read_at.value_or(LinkAddress());
     const std::optional<NodeIndex> start = body.find(address);
-    const Needs needs{wish.fetches, return_slot_at(code, address)};
-    if (wish.keep_stack || !start || !needs.return_slot || !follows_straight(body, first, *start)) {
+    const FetchNeeds needs{request.fetches, return_slot_at(code, address)};
+    if (request.keep_stack || !start || !needs.return_slot ||
+        !follows_straight(body, first, *start)) {
         return error("its values can be read only after a prologue that not every call runs once");
     }
-    return entry_from(body, *start, needs, stride);
+    return entry_from(body, *start, needs, limit);
 }
 
 }  // namespace
@@ -95,59 +99,63 @@ std::optional<Fetch> return_slot_at(const Code& code, LinkAddress address) {
     return Fetch::of(rule->reg, {static_cast<std::int32_t>(rule->offset - 8)});
 }
 
-std::optional<Spot> spot_on_jump(const Instruction& jump, Needs needs) {
+std::optional<CandidateSite> candidate_on_jump(const Instruction& jump, FetchNeeds needs) {
     if (!jump.may_be_probed()) return std::nullopt;
-    Spot spot{jump, std::move(needs)};
-    if (jump.flow == Flow::conditional_jump) spot.condition = jump.condition;
-    return spot;
+    CandidateSite candidate{jump, std::move(needs)};
+    if (jump.flow == Flow::conditional_jump) candidate.condition = jump.condition;
+    return candidate;
 }
 
-Result<Entry> choose_entry(const Code& code, const Body& body, const EntryWish& wish) {
+Result<EntrySite> choose_entry(const Code& code, const Body& body, const EntryRequest& request) {
     const Node& first = body.nodes[body.entry];
     if (first.previous) return error("its own code runs on into its first instruction");
-    const Needs needs{wish.fetches, Fetch::of(Register::sp, {0})};
+    const FetchNeeds needs{request.fetches, Fetch::of(Register::sp, {0})};
     // A call that crashes on its argument is the one that somebody who asks for values wants to
     // see, and in Go such a fault is an ordinary panic.
-    const Stride stride{
-        .max_instructions = wish.is_timed ? max_untimed_instructions : max_counted_instructions,
-        .at_entry = !wish.read_at,
-        .keep_stack = wish.keep_stack,
-        .may_pass_faults = wish.fetches.empty() && !wish.is_go};
-    std::optional<StackCheck> check = wish.is_go ? find_stack_check(code, body) : std::nullopt;
+    const MotionLimit limit{
+        .max_instructions = request.is_timed ? max_untimed_instructions : max_counted_instructions,
+        .at_entry = !request.read_at,
+        .keep_stack = request.keep_stack,
+        .may_pass_faults = request.fetches.empty() && !request.is_go};
+    std::optional<StackCheck> check = request.is_go ? find_stack_check(code, body) : std::nullopt;
 
-    Entry entry;
-    if (wish.read_at) {
+    EntrySite entry;
+    if (request.read_at) {
         const NodeIndex start = check ? body.nodes[check->last_check].next.value_or(0) : body.entry;
-        TRY_ASSIGN(entry, entry_after_prologue(code, body, start, wish, stride));
-    } else if (const auto spot =
-                   check ? spot_on_stack_check(body, check->last_check, needs) : std::nullopt) {
-        entry.spot = *spot;
-        if (wish.unconditional) {
+        TRY_ASSIGN(entry, entry_after_prologue(code, body, start, request, limit));
+    } else if (const auto candidate = check
+                                          ? candidate_on_stack_check(body, check->last_check, needs)
+                                          : std::nullopt) {
+        entry.candidate = *candidate;
+        if (request.unconditional) {
             const NodeIndex start = body.nodes[check->last_check].next.value_or(0);
-            TRY_ASSIGN(entry, entry_from(body, start, spot->needs, stride));
+            TRY_ASSIGN(entry, entry_from(body, start, candidate->needs, limit));
         }
     } else {
         check.reset();
-        TRY_ASSIGN(entry, entry_from(body, body.entry, needs, stride));
+        TRY_ASSIGN(entry, entry_from(body, body.entry, needs, limit));
     }
     for (const NodeIndex jump : first.jumps_in) {
         if (check && jump == check->restart) continue;
-        const std::optional<Spot> spot = spot_on_jump(body.at(jump), {{}, needs.return_slot});
-        if (!spot)
+        const std::optional<CandidateSite> candidate =
+            candidate_on_jump(body.at(jump), {{}, needs.return_slot});
+        if (!candidate)
             return error("it loops back to its first instruction by a jump that cannot be probed");
-        entry.loop_backs.push_back(*spot);
+        entry.loop_backs.push_back(*candidate);
     }
     return entry;
 }
 
-Result<Hit> choose_hit(const Body& body, NodeIndex node, const Needs& needs, const Stride& stride) {
-    if (std::optional<Spot> spot = move_forward(body, node, needs, stride)) return Hit{{*spot}};
-    if (std::vector<Spot> earlier = cover_backward(body, node, needs, std::nullopt);
+Result<Hit> choose_hit(const Body& body, NodeIndex node, const FetchNeeds& needs,
+                       const MotionLimit& limit) {
+    if (std::optional<CandidateSite> candidate = move_forward(body, node, needs, limit))
+        return Hit{{*candidate}};
+    if (std::vector<CandidateSite> earlier = cover_backward(body, node, needs, std::nullopt);
         !earlier.empty()) {
-        return Hit{.spots = std::move(earlier), .is_earlier = true};
+        return Hit{.candidates = std::move(earlier), .is_earlier = true};
     }
-    TRY_ASSIGN(Entry later, entry_from(body, node, needs, stride));
-    return Hit{{std::move(later.spot)}, true};
+    TRY_ASSIGN(EntrySite later, entry_from(body, node, needs, limit));
+    return Hit{{std::move(later.candidate)}, true};
 }
 
 }  // namespace upc::plan

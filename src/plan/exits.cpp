@@ -1,4 +1,4 @@
-#include "uprobe-count/plan/exits.hpp"
+#include "exits.hpp"
 
 #include <algorithm>
 #include <set>
@@ -33,7 +33,7 @@ std::string calls_ending_at(const Instruction& ret) {
     return fmt::format("calls that end at {:#x}, which cannot be probed", ret.address.value);
 }
 
-void add_exits(const Route& route, std::size_t stage, const Needs& needs,
+void add_exits(const Route& route, std::size_t stage, const FetchNeeds& needs,
                std::optional<LinkAddress> entry, std::set<LinkAddress>& seen, Exits& exits) {
     const Body& body = *route.stages[stage].body;
     if (body.has_hidden_cases)
@@ -42,16 +42,17 @@ void add_exits(const Route& route, std::size_t stage, const Needs& needs,
         const Instruction& ret = body.at(index);
         if (ret.flow != Instruction::Flow::ret) continue;
         // Code that two stages share has other ways in, which each of them sees only in part.
-        std::vector<Spot> spots;
+        std::vector<CandidateSite> candidates;
         if (!body.shares_code) {
-            spots = cover_backward(body, index, needs, entry);
+            candidates = cover_backward(body, index, needs, entry);
         } else if (!seen.insert(ret.address).second) {
             continue;
         } else if (ret.may_be_probed()) {
-            spots = {{ret, needs}};
+            candidates = {{ret, needs}};
         }
-        if (spots.empty()) exits.missing = calls_ending_at(ret);
-        for (Spot& spot : spots) exits.found.push_back({std::move(spot), stage, ret.address});
+        if (candidates.empty()) exits.missing = calls_ending_at(ret);
+        for (CandidateSite& candidate : candidates)
+            exits.found.push_back({std::move(candidate), stage, ret.address});
     }
 }
 
@@ -76,36 +77,36 @@ Result<Route> follow_tail_jumps(Bodies& bodies, LinkAddress function) {
         const std::shared_ptr<const Body> body = route.stages[stage].body;
         for (const TailJump& jump : body->tail_jumps) {
             std::string problem = follow(bodies, jump.to, route);
-            if (route.lost_trail.empty()) route.lost_trail = std::move(problem);
+            if (route.unresolved_tail_call.empty()) route.unresolved_tail_call = std::move(problem);
         }
     }
     return route;
 }
 
 bool Exits::are_cheap() const {
-    return std::ranges::all_of(found, [](const Exit& exit) { return exit.spot.is_cheap(); });
+    return std::ranges::all_of(found, [](const Exit& exit) { return exit.candidate.is_cheap(); });
 }
 
 Exits choose_exits(const Route& route, const std::vector<model::Fetch>& fetches,
                    std::optional<LinkAddress> entry) {
-    const Needs needs{fetches, model::Fetch::of(Register::sp, {0})};
-    Exits exits{.missing = route.lost_trail};
+    const FetchNeeds needs{fetches, model::Fetch::of(Register::sp, {0})};
+    Exits exits{.missing = route.unresolved_tail_call};
     std::set<LinkAddress> seen;
     for (std::size_t stage = 0; stage < route.stages.size(); ++stage) {
         add_exits(route, stage, needs, entry, seen, exits);
     }
     // If the entry's own jump stood in for every exit, there would be nothing between to time.
     const auto stands_in = [&](const Exit& exit) {
-        return exit.spot.instruction.address == entry && exit.ret != entry;
+        return exit.candidate.instruction.address == entry && exit.ret != entry;
     };
     if (std::ranges::all_of(exits.found, stands_in)) {
         for (Exit& exit : exits.found) {
             const Body& body = *route.stages[exit.stage].body;
             const Instruction& ret = body.at(body.find(exit.ret).value_or(0));
-            if (ret.may_be_probed()) exit.spot = {ret, needs};
+            if (ret.may_be_probed()) exit.candidate = {ret, needs};
         }
         const auto repeats = std::ranges::unique(exits.found, [](const Exit& a, const Exit& b) {
-            return a.spot.instruction.address == a.ret && a.ret == b.ret;
+            return a.candidate.instruction.address == a.ret && a.ret == b.ret;
         });
         exits.found.erase(repeats.begin(), repeats.end());
     }

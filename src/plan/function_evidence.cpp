@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "uprobe-count/plan/evidence.hpp"
+#include "evidence.hpp"
 
 namespace upc::plan {
 namespace {
@@ -90,7 +90,7 @@ bool is_harmless_import(std::string_view name) {
 
 bool switches_stacks(const Instruction& instruction) {
     if (!instruction.writes(Register::sp) || instruction.flow != Flow::next) return false;
-    const std::optional<arch::Assignment>& assignment = instruction.assignment;
+    const std::optional<machine::Assignment>& assignment = instruction.assignment;
     return !assignment ||
            (assignment->source != Register::sp && assignment->source != Register::bp);
 }
@@ -98,7 +98,7 @@ bool switches_stacks(const Instruction& instruction) {
 // Whether it reads, writes or points at its return address, or at the saved frame pointer, which
 // leads to its callers'.
 bool touches_return_address(const Code& code, const Instruction& instruction) {
-    const std::optional<arch::MemoryOperand>& memory = instruction.memory;
+    const std::optional<machine::MemoryOperand>& memory = instruction.memory;
     const bool on_stack = memory && (memory->base == Register::sp || memory->base == Register::bp);
     const bool copies_frame_pointer = !on_stack && instruction.assignment &&
                                       instruction.assignment->source == Register::bp &&
@@ -117,13 +117,13 @@ bool touches_return_address(const Code& code, const Instruction& instruction) {
     return rule->indirect || (begin < 0 && begin + size > lowest);
 }
 
-std::string own_objection(const Code& code, const Body& body) {
+std::string own_unsafe_reason(const Code& code, const Body& body) {
     if (body.has_hidden_cases) return "makes an indirect jump that cannot be followed";
     if (!body.nodes[body.entry].jumps_in.empty()) return "loops back to its first instruction";
     for (const Node& node : body.nodes) {
         const Instruction& instruction = node.instruction;
         if (instruction.role == Role::system_call) return "makes a system call of its own";
-        if (instruction.probing == arch::Probing::rewritten) return "may be patched as it runs";
+        if (instruction.probing == machine::Probing::rewritten) return "may be patched as it runs";
         if (switches_stacks(instruction)) return "sets the stack pointer";
         if (touches_return_address(code, instruction)) return "may read a return address";
     }
@@ -142,8 +142,8 @@ std::vector<Destination> callees_of(const Code& code, const Body& body) {
 
 }  // namespace
 
-std::string FunctionEvidence::objection(LinkAddress function) {
-    return judge(function, 0).objection;
+std::string FunctionEvidence::unsafe_reason(LinkAddress function) {
+    return judge(function, 0).unsafe_reason;
 }
 
 FunctionEvidence::Verdict FunctionEvidence::judge(LinkAddress function, std::uint32_t nesting) {
@@ -171,17 +171,18 @@ FunctionEvidence::Verdict FunctionEvidence::judge_body(const Body& body, std::ui
     for (const Destination& callee : callees) {
         if (!callee.address) continue;
         Verdict below = judge(*callee.address, nesting + 1);
-        if (below.objection.empty()) {
+        if (below.unsafe_reason.empty()) {
             verdict.depth = std::max(verdict.depth, below.depth + 1);
         } else if (below.is_inherited || callee.address == body.at(body.entry).address) {
             return below;
         } else {
             const std::string_view name = callee.name.empty() ? "a function" : callee.name;
-            return {fmt::format("reaches {}, which {}", name, below.objection), 0, true};
+            return {fmt::format("reaches {}, which {}", name, below.unsafe_reason), 0, true};
         }
     }
-    verdict.objection = verdict.depth > max_call_depth ? "nests calls too deeply"
-                                                       : own_objection(bodies_.code(), body);
+    verdict.unsafe_reason = verdict.depth > max_call_depth
+                                ? "nests calls too deeply"
+                                : own_unsafe_reason(bodies_.code(), body);
     return verdict;
 }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <iterator>
 
-#include "uprobe-count/arch/branch_thunk.hpp"
-#include "uprobe-count/plan/entry.hpp"
-#include "uprobe-count/plan/exits.hpp"
-#include "workbench.hpp"
+#include "context.hpp"
+#include "entry.hpp"
+#include "exits.hpp"
+#include "uprobe-count/machine/branch_thunk.hpp"
 
 namespace upc::plan {
 namespace {
@@ -26,7 +26,7 @@ bool is_parameter_or_local(values::Planner& values, const resolve::Place& place,
 }
 
 // At an r: and in the caller, the return address has been popped.
-Needs after_return(std::vector<Fetch> fetches) {
+FetchNeeds after_return(std::vector<Fetch> fetches) {
     for (Fetch& fetch : fetches) {
         const bool is_on_stack = fetch.base == Fetch::Base::reg && fetch.reg == Register::sp;
         if (is_on_stack && !fetch.offsets.empty()) fetch.offsets.front() -= 8;
@@ -35,8 +35,8 @@ Needs after_return(std::vector<Fetch> fetches) {
 }
 
 // With thunks in place, an empty function has the same code. Only the name tells them apart.
-bool is_only_a_branch_thunk(const Workbench& bench, const resolve::Place& place) {
-    return arch::branch_thunk_at(bench.code().bytes_from(place.address)) &&
+bool is_only_a_branch_thunk(const Context& context, const resolve::Place& place) {
+    return machine::branch_thunk_at(context.code().bytes_from(place.address)) &&
            (place.symbol.starts_with("__x86_") || place.symbol.starts_with("__llvm_"));
 }
 
@@ -57,14 +57,14 @@ void note_entry_padding(const Code& code, RowDraft& draft, LinkAddress function)
 
 class FunctionPlanner {
 public:
-    FunctionPlanner(Workbench& bench, RowDraft& draft, const resolve::Place& place, Route route)
-        : bench_(bench),
+    FunctionPlanner(Context& context, RowDraft& draft, const resolve::Place& place, Route route)
+        : context_(context),
           draft_(draft),
           place_(place),
           route_(std::move(route)),
           counts_returns_(draft.row.kind == model::Row::Kind::returns),
-          is_go_(bench.is_go_code(place.address)),
-          has_goroutine_(bench.is_go_function(place.address)) {}
+          is_go_(context.is_go_code(place.address)),
+          has_goroutine_(context.is_go_function(place.address)) {}
 
     Result<> run() {
         read_values();
@@ -74,15 +74,15 @@ public:
             if (!at_return_.values.empty())
                 draft_.note("its result can be read only by FUNC%return");
         }
-        const bool is_timed = (!bench_.request.count_only && !cannot_pair) || counts_returns_;
-        EntryWish wish{at_entry_.fetches, at_entry_.read_at, is_timed, is_go_};
-        wish.unconditional = bench_.request.standalone;
-        Result<Entry> entry = choose_entry(bench_.code(), body(), wish);
-        if (!entry && wish.read_at) {
+        const bool is_timed = (!context_.request.count_only && !cannot_pair) || counts_returns_;
+        EntryRequest request{at_entry_.fetches, at_entry_.read_at, is_timed, is_go_};
+        request.unconditional = context_.request.standalone;
+        Result<EntrySite> entry = choose_entry(context_.code(), body(), request);
+        if (!entry && request.read_at) {
             give_up_entry_values(entry.take_error());
-            wish.fetches.clear();
-            wish.read_at.reset();
-            entry = choose_entry(bench_.code(), body(), wish);
+            request.fetches.clear();
+            request.read_at.reset();
+            entry = choose_entry(context_.code(), body(), request);
         }
         if (!entry) return entry.take_error();
         if (!is_timed) {
@@ -91,18 +91,18 @@ public:
         }
 
         const Exits exits =
-            bench_.request.standalone
+            context_.request.standalone
                 ? plain_exits(route_, at_return_.fetches)
-                : choose_exits(route_, at_return_.fetches, entry->spot.instruction.address);
-        wish.keep_stack = true;
-        const Result<Entry> early = choose_entry(bench_.code(), body(), wish);
-        const std::string objection = objection_to_return_probe(early, *entry, exits);
+                : choose_exits(route_, at_return_.fetches, entry->candidate.instruction.address);
+        request.keep_stack = true;
+        const Result<EntrySite> early = choose_entry(context_.code(), body(), request);
+        const std::string unsafe_reason = why_no_return_probe(early, *entry, exits);
         if (const std::optional<ReturnPoints> points =
-                find_return_points(*entry, exits, objection)) {
-            use_return_points(*entry, *points, objection);
+                find_return_points(*entry, exits, unsafe_reason)) {
+            use_return_points(*entry, *points, unsafe_reason);
             return {};
         }
-        if (!objection.empty()) return use_exit_sites(*entry, exits, objection);
+        if (!unsafe_reason.empty()) return use_exit_sites(*entry, exits, unsafe_reason);
         use_return_probe(*early);
         return {};
     }
@@ -113,14 +113,14 @@ private:
     void read_values() {
         std::vector<spec::Argument> early;
         std::vector<spec::Argument> late;
-        for (const spec::Argument& argument : draft_.wish.arguments) {
+        for (const spec::Argument& argument : draft_.request.arguments) {
             const bool is_early = counts_returns_
-                                      ? is_parameter_or_local(bench_.values, place_, argument)
+                                      ? is_parameter_or_local(context_.values, place_, argument)
                                       : argument.kind != spec::Argument::Kind::retval;
             (is_early ? early : late).push_back(argument);
         }
-        if (!early.empty()) at_entry_ = bench_.values.at(place_, place_.address, early);
-        if (!late.empty()) at_return_ = bench_.values.at_return(place_, late);
+        if (!early.empty()) at_entry_ = context_.values.at(place_, place_.address, early);
+        if (!late.empty()) at_return_ = context_.values.at_return(place_, late);
         if (counts_returns_ && !early.empty())
             draft_.note("parameters are shown as they were at the entry");
     }
@@ -131,93 +131,94 @@ private:
             reading.recipe = {.type_id = reading.recipe.type_id, .unavailable = why.message};
             reading.problem =
                 error("cannot read '{}' in {}: {}", reading.key, draft_.row.name, why.message)
-                    .at(draft_.wish.span)
+                    .at(draft_.request.span)
                     .hint("read it at a line of the function instead: FUNC:LINE");
         }
     }
 
-    std::string objection_to_return_probe(const Result<Entry>& early, const Entry& entry,
-                                          const Exits& exits) {
-        const ExitPolicy policy = bench_.request.exits;
+    std::string why_no_return_probe(const Result<EntrySite>& early, const EntrySite& entry,
+                                    const Exits& exits) {
+        const ExitPolicy policy = context_.request.exits;
         if (policy == ExitPolicy::exit_sites) return "--exits=sites was given";
         if (!early || !early->loop_backs.empty()) {
             return "no instruction runs once a call with the return address on top of the stack";
         }
-        if (early->spot.instruction.flow == Instruction::Flow::ret)
+        if (early->candidate.instruction.flow == Instruction::Flow::ret)
             return "its only site is its exit";
         if (std::ranges::count(at_return_.fetches, Fetch::Base::global, &Fetch::base) != 0) {
             return "only a p: can read a global on every kernel";
         }
-        std::string objection = bench_.return_probes.objection(place_.address);
+        std::string unsafe_reason = context_.return_probes.unsafe_reason(place_.address);
         if (policy == ExitPolicy::return_probes) {
-            if (!objection.empty()) warn_of_demand(objection);
+            if (!unsafe_reason.empty()) warn_of_demand(unsafe_reason);
             return {};
         }
-        const bool sites_are_cheaper = !early->spot.is_cheap() && entry.spot.is_cheap() &&
+        const bool sites_are_cheaper = !early->candidate.is_cheap() && entry.candidate.is_cheap() &&
                                        exits.are_cheap() && exits.missing.empty() &&
                                        !route_.shares_exits();
-        return objection.empty() && sites_are_cheaper ? "it would need a single-stepped entry"
-                                                      : objection;
+        return unsafe_reason.empty() && sites_are_cheaper ? "it would need a single-stepped entry"
+                                                          : unsafe_reason;
     }
 
-    std::optional<ReturnPoints> find_return_points(const Entry& entry, const Exits& exits,
-                                                   const std::string& objection) {
+    std::optional<ReturnPoints> find_return_points(const EntrySite& entry, const Exits& exits,
+                                                   const std::string& unsafe_reason) {
         // Such a function is far below the resolution, and a second site would double its cost.
-        if (entry.spot.instruction.flow == Instruction::Flow::ret) return std::nullopt;
-        const ExitPolicy policy = bench_.request.exits;
+        if (entry.candidate.instruction.flow == Instruction::Flow::ret) return std::nullopt;
+        const ExitPolicy policy = context_.request.exits;
         const bool is_wanted = policy == ExitPolicy::in_callers ||
-                               (policy == ExitPolicy::by_evidence && !objection.empty());
+                               (policy == ExitPolicy::by_evidence && !unsafe_reason.empty());
         if (!is_wanted) return std::nullopt;
-        return bench_.return_points.instead_of(exits, route_, after_return(at_return_.fetches));
+        return context_.return_points.instead_of(exits, route_, after_return(at_return_.fetches));
     }
 
-    void warn_of_demand(const std::string& objection) {
+    void warn_of_demand(const std::string& unsafe_reason) {
         constexpr std::string_view warning =
             "--exits=return may harm any process that runs this file";
-        if (std::ranges::count(bench_.warnings, warning, &Diagnostic::message) != 0) return;
-        bench_.warnings.push_back(
+        if (std::ranges::count(context_.warnings, warning, &Diagnostic::message) != 0) return;
+        context_.warnings.push_back(
             error("{}", warning)
-                .note(fmt::format("for {}: {}", draft_.row.name, objection))
+                .note(fmt::format("for {}: {}", draft_.row.name, unsafe_reason))
                 .hint("without the option, r: is used only where it is safe"));
     }
 
-    void place_entry(Kind kind, const Entry& entry, bool may_filter) {
+    void place_entry(Kind kind, const EntrySite& entry, bool may_filter) {
         const std::string why = describe(
-            entry.spot, at_entry_.read_at ? "the prologue's end" : "the first instruction");
-        Placement& start = draft_.place(kind, entry.spot, why);
+            entry.candidate, at_entry_.read_at ? "the prologue's end" : "the first instruction");
+        PlannedAction& start = draft_.place(kind, entry.candidate, why);
         start.action.values = draft_.keep(at_entry_);
         start.action.function = place_.address;
         if (kind == Kind::enter) start.action.continues_in = route_.functions();
         start.has_frame = kind == Kind::enter || (has_goroutine_ && !entry.loop_backs.empty());
         start.has_return_address = is_guarded_;
         start.is_go = has_goroutine_;
-        complete_start(bench_, start, at_entry_, may_filter && entry.loop_backs.empty());
+        complete_start(context_, start, at_entry_, may_filter && entry.loop_backs.empty());
         if (entry.is_after_effect) draft_.note(std::string(after_effect_note));
-        for (const Spot& jump : entry.loop_backs) {
-            Placement& back =
+        for (const CandidateSite& jump : entry.loop_backs) {
+            PlannedAction& back =
                 draft_.place(Kind::loop_back, jump,
                              "jumps back to the first instruction, which is then no call");
             back.has_frame = back.is_go = has_goroutine_;
         }
     }
 
-    void place_exit(Placement& exit, const std::vector<model::ActionValue>& values) {
+    void place_exit(PlannedAction& exit, const std::vector<model::ActionValue>& values) {
         exit.action.values = values;
         exit.has_frame = exit.action.kind == Kind::leave;
         exit.has_return_address = is_guarded_;
         exit.is_go = has_goroutine_;
-        if (exit.action.kind == Kind::hit) complete_start(bench_, exit, at_return_, false);
+        if (exit.action.kind == Kind::hit) complete_start(context_, exit, at_return_, false);
     }
 
-    void use_return_probe(const Entry& entry) {
+    void use_return_probe(const EntrySite& entry) {
         // Stacks that are taken inside the call need the return address that the r: replaces.
         const bool needs_entry =
-            !counts_returns_ || !at_entry_.values.empty() || bench_.request.callers;
+            !counts_returns_ || !at_entry_.values.empty() || context_.request.callers;
         if (needs_entry) place_entry(Kind::enter, entry, true);
-        const Spot spot{entry.spot.instruction, after_return(at_return_.fetches)};
-        const bool was_demanded = bench_.request.exits == ExitPolicy::return_probes;
-        Placement& exit =
-            draft_.place(needs_entry ? Kind::leave : Kind::hit, spot,
+        const CandidateSite candidate{entry.candidate.instruction,
+                                      after_return(at_return_.fetches)};
+        const bool was_demanded = context_.request.exits == ExitPolicy::return_probes;
+        PlannedAction& exit =
+            draft_.place(needs_entry ? Kind::leave : Kind::hit, candidate,
                          was_demanded ? "by r:, as --exits=return demands"
                                       : "by r:, which is safe: neither it, its callees nor "
                                         "its program unwind, recurse or switch stacks");
@@ -225,32 +226,34 @@ private:
         place_exit(exit, draft_.keep(at_return_));
     }
 
-    void use_return_points(const Entry& entry, const ReturnPoints& points,
-                           const std::string& objection) {
+    void use_return_points(const EntrySite& entry, const ReturnPoints& points,
+                           const std::string& unsafe_reason) {
         place_entry(Kind::enter, entry, false);
         const std::vector<model::ActionValue> values = draft_.keep(at_return_);
         const std::string why =
-            objection.empty() ? "--exits=callers was given" : "no r: because " + objection;
-        for (const Spot& spot : points.spots) {
-            const std::string where = describe(spot, "its return to this caller");
-            place_exit(draft_.place(Kind::leave, spot, fmt::format("{}; {}", where, why)), values);
+            unsafe_reason.empty() ? "--exits=callers was given" : "no r: because " + unsafe_reason;
+        for (const CandidateSite& candidate : points.candidates) {
+            const std::string where = describe(candidate, "its return to this caller");
+            place_exit(draft_.place(Kind::leave, candidate, fmt::format("{}; {}", where, why)),
+                       values);
         }
         mark_tail_jumps_to_row();
         if (points.may_have_other_callers) {
             draft_.row.untimed_reason = "calls from other files, under --exits=callers";
-        } else if (!route_.lost_trail.empty()) {
+        } else if (!route_.unresolved_tail_call.empty()) {
             // The pairer takes such an entry for a new call at the same frame.
             draft_.row.untimed_reason =
                 "calls that go on in another probed function, by a jump that cannot be followed";
         }
     }
 
-    Result<> use_exit_sites(const Entry& entry, const Exits& exits, const std::string& objection) {
+    Result<> use_exit_sites(const EntrySite& entry, const Exits& exits,
+                            const std::string& unsafe_reason) {
         const std::string missing =
             exits.found.empty() && exits.missing.empty() ? "it never returns" : exits.missing;
         if (counts_returns_ && exits.found.empty())
             return error("none of its returns can be seen ({})", missing);
-        is_guarded_ = route_.shares_exits() && !bench_.request.standalone;
+        is_guarded_ = route_.shares_exits() && !context_.request.standalone;
         const bool needs_entry = !counts_returns_ || !at_entry_.values.empty() || is_guarded_;
         if (needs_entry && is_go_ && !has_goroutine_) {
             return error("{}", old_go_reason)
@@ -263,15 +266,17 @@ private:
             const std::string whose =
                 exit.stage == 0
                     ? "a ret"
-                    : fmt::format("a ret of its tail target {}",
-                                  bench_.binary.function_name(route_.stages[exit.stage].function));
-            Placement& end = draft_.place(
-                needs_entry ? Kind::leave : Kind::hit, exit.spot,
-                fmt::format("{}; no r: because {}", describe(exit.spot, whose, true), objection));
+                    : fmt::format(
+                          "a ret of its tail target {}",
+                          context_.binary.function_name(route_.stages[exit.stage].function));
+            PlannedAction& end =
+                draft_.place(needs_entry ? Kind::leave : Kind::hit, exit.candidate,
+                             fmt::format("{}; no r: because {}",
+                                         describe(exit.candidate, whose, true), unsafe_reason));
             end.stage = exit.stage;
             place_exit(end, values);
-            if (!counts_returns_ && !exit.spot.condition &&
-                exit.spot.instruction.address == entry.spot.instruction.address) {
+            if (!counts_returns_ && !exit.candidate.condition &&
+                exit.candidate.instruction.address == entry.candidate.instruction.address) {
                 draft_.row.untimed_reason = "its entry and its exit fall on one instruction";
             }
         }
@@ -288,7 +293,7 @@ private:
     // Without this, a second entry at the same frame would mean that the first call never returned.
     void mark_tail_jumps_to_row() {
         const auto is_of_row = [&](LinkAddress function) {
-            return std::ranges::count(draft_.wish.target.places, function,
+            return std::ranges::count(draft_.request.target.places, function,
                                       &resolve::Place::address) != 0;
         };
         for (const Route::Stage& stage : route_.stages) {
@@ -296,19 +301,19 @@ private:
                 const Instruction& instruction = stage.body->at(jump.from);
                 if (!jump.to.address || !is_of_row(*jump.to.address)) continue;
                 const bool is_marked =
-                    std::ranges::any_of(draft_.placements, [&](const Placement& other) {
+                    std::ranges::any_of(draft_.placements, [&](const PlannedAction& other) {
                         return other.action.kind == Kind::tail_jump &&
-                               other.spot.instruction.address == instruction.address;
+                               other.candidate.instruction.address == instruction.address;
                     });
-                const std::optional<Spot> spot = spot_on_jump(instruction, {});
-                if (spot && !is_marked)
-                    draft_.place(Kind::tail_jump, *spot,
+                const std::optional<CandidateSite> candidate = candidate_on_jump(instruction, {});
+                if (candidate && !is_marked)
+                    draft_.place(Kind::tail_jump, *candidate,
                                  "a tail call back into the function, whose open calls go on");
             }
         }
     }
 
-    Workbench& bench_;
+    Context& context_;
     RowDraft& draft_;
     const resolve::Place& place_;
     Route route_;
@@ -322,24 +327,25 @@ private:
 
 }  // namespace
 
-Result<> plan_function(Workbench& bench, RowDraft& draft, const resolve::Place& place) {
+Result<> plan_function(Context& context, RowDraft& draft, const resolve::Place& place) {
     const LinkAddress entry = place.address;
-    if (entry == bench.binary.file().entry_point() || bench.binary.frames().is_outermost(entry)) {
+    if (entry == context.binary.file().entry_point() ||
+        context.binary.frames().is_outermost(entry)) {
         return error("a process or thread begins there, so it has no caller and no return");
     }
     if (place.symbol == "__restore_rt") {
         return error("it ends signal handlers, and unwinders recognise it by its bytes");
     }
-    if (is_only_a_branch_thunk(bench, place)) {
+    if (is_only_a_branch_thunk(context, place)) {
         return error("it is a thunk that stands for other functions' returns or indirect jumps");
     }
-    const std::optional<dwarf::FrameRule> rule = bench.code().rule_at(entry);
+    const std::optional<dwarf::FrameRule> rule = context.code().rule_at(entry);
     if (rule && *rule != dwarf::FrameRule{Register::sp, 8}) {
         return error("it is reached by a jump with a frame already built, not by a call");
     }
-    TRY_ASSIGN(Route route, follow_tail_jumps(bench.bodies, entry));
-    note_entry_padding(bench.code(), draft, entry);
-    return FunctionPlanner(bench, draft, place, std::move(route)).run();
+    TRY_ASSIGN(Route route, follow_tail_jumps(context.bodies, entry));
+    note_entry_padding(context.code(), draft, entry);
+    return FunctionPlanner(context, draft, place, std::move(route)).run();
 }
 
 }  // namespace upc::plan

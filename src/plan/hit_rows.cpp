@@ -1,9 +1,9 @@
 // The sites for what is counted and not timed: lines, inlined copies, instructions and USDT probes.
 #include <algorithm>
 
-#include "uprobe-count/plan/entry.hpp"
-#include "uprobe-count/plan/line_starts.hpp"
-#include "workbench.hpp"
+#include "context.hpp"
+#include "entry.hpp"
+#include "line_starts.hpp"
 
 namespace upc::plan {
 namespace {
@@ -15,8 +15,8 @@ constexpr std::uint32_t max_moved_instructions = 16;
 
 class HitPlanner {
 public:
-    HitPlanner(Workbench& bench, RowDraft& draft, const Place& place)
-        : bench_(bench), draft_(draft), place_(place) {}
+    HitPlanner(Context& context, RowDraft& draft, const Place& place)
+        : context_(context), draft_(draft), place_(place) {}
 
     Result<> run() {
         if (place_.kind == Place::Kind::usdt) return plan_usdt();
@@ -30,13 +30,13 @@ public:
 private:
     // A piece that its function was not seen to reach is decoded by itself.
     Result<std::shared_ptr<const Body>> body_of_place() {
-        const std::optional<AddressRange> piece = bench_.code().extent_at(place_.address);
-        Result<std::shared_ptr<const Body>> whole = bench_.bodies.at(place_.function);
+        const std::optional<AddressRange> piece = context_.code().extent_at(place_.address);
+        Result<std::shared_ptr<const Body>> whole = context_.bodies.at(place_.function);
         const bool holds_piece =
             whole && piece && std::ranges::any_of((*whole)->nodes, [&](const Node& node) {
                 return piece->contains(node.instruction.address);
             });
-        return holds_piece || !piece ? whole : bench_.bodies.at(piece->begin);
+        return holds_piece || !piece ? whole : context_.bodies.at(piece->begin);
     }
 
     // Code that nothing reaches never runs, unless a jump was not understood.
@@ -50,7 +50,7 @@ private:
             std::ranges::upper_bound(body_->nodes, place_.address, {},
                                      [](const Node& node) { return node.instruction.address; });
         const auto label = [&](const Node& node) {
-            return label_of(bench_.binary, bench_.code(), node.instruction.address);
+            return label_of(context_.binary, context_.code(), node.instruction.address);
         };
         const bool is_inside =
             after != body_->nodes.begin() && place_.address < after[-1].instruction.end();
@@ -64,30 +64,31 @@ private:
     }
 
     values::Readings read_at(LinkAddress address) {
-        std::vector<spec::Argument> arguments = draft_.wish.arguments;
+        std::vector<spec::Argument> arguments = draft_.request.arguments;
         std::erase_if(arguments, [](const auto& argument) {
             return argument.kind == spec::Argument::Kind::retval;
         });
         if (arguments.empty() && place_.kind != Place::Kind::usdt) return {};
-        return bench_.values.at(place_, address, arguments);
+        return context_.values.at(place_, address, arguments);
     }
 
-    [[nodiscard]] Needs needs_at(LinkAddress address, const values::Readings& readings) const {
-        const bool needs_frame = bench_.request.callers || needs_goroutine_;
+    [[nodiscard]] FetchNeeds needs_at(LinkAddress address, const values::Readings& readings) const {
+        const bool needs_frame = context_.request.callers || needs_goroutine_;
         return {readings.fetches,
-                needs_frame ? return_slot_at(bench_.code(), address) : std::nullopt};
+                needs_frame ? return_slot_at(context_.code(), address) : std::nullopt};
     }
 
     // A stored frame is only a convenience here, so it never decides where the probe goes.
     Result<Hit> hit_for(NodeIndex node, const values::Readings& readings,
                         std::uint32_t reach) const {
-        const Stride stride{
+        const MotionLimit limit{
             .max_instructions = reach,
-            .may_pass_faults = readings.fetches.empty() && !bench_.binary.file().is_go()};
-        Result<Hit> hit = choose_hit(*body_, node, {readings.fetches}, stride);
+            .may_pass_faults = readings.fetches.empty() && !context_.binary.file().is_go()};
+        Result<Hit> hit = choose_hit(*body_, node, {readings.fetches}, limit);
         if (hit) {
-            for (Spot& spot : hit->spots)
-                spot.needs.return_slot = needs_at(spot.instruction.address, {}).return_slot;
+            for (CandidateSite& candidate : hit->candidates)
+                candidate.needs.return_slot =
+                    needs_at(candidate.instruction.address, {}).return_slot;
         }
         return hit;
     }
@@ -99,7 +100,7 @@ private:
         Result<Hit> hit = hit_for(node, readings, reach);
         if (!hit) {
             // The instruction that cannot be probed overwrites a register that holds a value.
-            const std::optional<Spot> later = move_forward(*body_, node, {}, {});
+            const std::optional<CandidateSite> later = move_forward(*body_, node, {}, {});
             if (!later) return hit.take_error();
             readings = read_at(later->instruction.address);
             hit = Hit{{{later->instruction,
@@ -110,23 +111,23 @@ private:
         }
         if (hit->is_after_effect) draft_.note(std::string(after_effect_note));
         const std::vector<model::ActionValue> values = draft_.keep(readings);
-        const std::string_view obstacle = arch::obstacle(body_->at(node).probing);
-        for (const Spot& spot : hit->spots) {
-            std::string why = describe(spot, wanted, hit->is_earlier);
+        const std::string_view obstacle = machine::obstacle(body_->at(node).probing);
+        for (const CandidateSite& candidate : hit->candidates) {
+            std::string why = describe(candidate, wanted, hit->is_earlier);
             if (!obstacle.empty())
                 why += fmt::format("; the instruction at {:#x} {}", address.value, obstacle);
-            place_hit(spot, std::move(why), values, readings, may_filter && !hit->is_earlier);
+            place_hit(candidate, std::move(why), values, readings, may_filter && !hit->is_earlier);
         }
         return {};
     }
 
-    Placement& place_hit(const Spot& spot, std::string why,
-                         const std::vector<model::ActionValue>& values,
-                         const values::Readings& readings, bool may_filter) {
-        Placement& hit = draft_.place(Kind::hit, spot, std::move(why));
+    PlannedAction& place_hit(const CandidateSite& candidate, std::string why,
+                             const std::vector<model::ActionValue>& values,
+                             const values::Readings& readings, bool may_filter) {
+        PlannedAction& hit = draft_.place(Kind::hit, candidate, std::move(why));
         hit.action.values = values;
         hit.has_frame = hit.is_go = needs_goroutine_;
-        complete_start(bench_, hit, readings, may_filter);
+        complete_start(context_, hit, readings, may_filter);
         return hit;
     }
 
@@ -141,7 +142,7 @@ private:
 
     Result<> plan_inlined(NodeIndex node) {
         // A copy that begins with a loop comes back to its first instruction without a new call.
-        std::vector<Spot> loop_backs;
+        std::vector<CandidateSite> loop_backs;
         for (const NodeIndex index : body_->nodes[node].jumps_in) {
             const Instruction& jump = body_->at(index);
             const auto holds_jump = [&](AddressRange range) {
@@ -149,16 +150,16 @@ private:
             };
             if (std::ranges::none_of(place_.ranges, holds_jump) || !is_inner_loop(node, index))
                 continue;
-            const std::optional<Spot> spot = spot_on_jump(jump, {});
-            if (!spot) return error("an inlined copy loops by a jump that cannot be probed");
-            loop_backs.push_back(*spot);
+            const std::optional<CandidateSite> candidate = candidate_on_jump(jump, {});
+            if (!candidate) return error("an inlined copy loops by a jump that cannot be probed");
+            loop_backs.push_back(*candidate);
         }
-        needs_goroutine_ = !loop_backs.empty() && bench_.is_go_function(place_.function);
+        needs_goroutine_ = !loop_backs.empty() && context_.is_go_function(place_.function);
         TRY(plan_at(node, "an inlined copy's start", max_moved_instructions, loop_backs.empty()));
-        for (Spot& spot : loop_backs) {
-            spot.needs = needs_at(spot.instruction.address, {});
-            Placement& back =
-                draft_.place(Kind::loop_back, spot,
+        for (CandidateSite& candidate : loop_backs) {
+            candidate.needs = needs_at(candidate.instruction.address, {});
+            PlannedAction& back =
+                draft_.place(Kind::loop_back, candidate,
                              "jumps back to an inlined copy's start, which is then no call");
             back.has_frame = back.is_go = needs_goroutine_;
         }
@@ -184,13 +185,14 @@ private:
 
     // The note names a nop that the compiler put there for the purpose.
     Result<> plan_usdt() {
-        const auto nop = arch::decode(bench_.code().bytes_from(place_.address), place_.address);
+        const auto nop =
+            machine::decode(context_.code().bytes_from(place_.address), place_.address);
         if (!nop || nop->role != Instruction::Role::filler)
             return error("its note does not point at a nop");
-        TRY(check_is_the_files(bench_.code(), {nop->address, nop->end()}));
+        TRY(check_is_the_files(context_.code(), {nop->address, nop->end()}));
         std::optional<model::FileOffset> semaphore;
         if (place_.semaphore) {
-            semaphore = bench_.binary.file().file_offset(*place_.semaphore);
+            semaphore = context_.binary.file().file_offset(*place_.semaphore);
             if (!semaphore)
                 return error("its semaphore has no bytes in the file, so the kernel cannot set it");
         }
@@ -203,20 +205,20 @@ private:
             TRY_ASSIGN(hit, hit_for(*node, readings, max_moved_instructions));
         }
         const std::vector<model::ActionValue> values = draft_.keep(readings);
-        for (const Spot& spot : hit.spots) {
+        for (const CandidateSite& candidate : hit.candidates) {
             std::string why = "at the nop that the USDT note names";
             if (!nop->may_be_probed()) {
                 why = fmt::format("{}; the instruction at {:#x} {}",
-                                  describe(spot, "the USDT note's nop", hit.is_earlier),
-                                  place_.address.value, arch::obstacle(nop->probing));
+                                  describe(candidate, "the USDT note's nop", hit.is_earlier),
+                                  place_.address.value, machine::obstacle(nop->probing));
             }
-            place_hit(spot, std::move(why), values, readings, !hit.is_earlier).semaphore =
+            place_hit(candidate, std::move(why), values, readings, !hit.is_earlier).semaphore =
                 semaphore;
         }
         return {};
     }
 
-    Workbench& bench_;
+    Context& context_;
     RowDraft& draft_;
     const Place& place_;
     std::shared_ptr<const Body> body_;
@@ -225,8 +227,8 @@ private:
 
 }  // namespace
 
-Result<> plan_hit(Workbench& bench, RowDraft& draft, const resolve::Place& place) {
-    return HitPlanner(bench, draft, place).run();
+Result<> plan_hit(Context& context, RowDraft& draft, const resolve::Place& place) {
+    return HitPlanner(context, draft, place).run();
 }
 
 }  // namespace upc::plan

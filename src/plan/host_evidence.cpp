@@ -2,9 +2,9 @@
 #include <array>
 #include <set>
 
+#include "evidence.hpp"
 #include "uprobe-count/base/proc.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/plan/evidence.hpp"
 #include "uprobe-count/plan/kernel_evidence.hpp"
 
 namespace upc::plan {
@@ -92,8 +92,8 @@ public:
         search.program = program.path();
         const elf::Dependencies dependencies = elf::load_dependencies(program, search);
         if (!dependencies.missing.empty()) {
-            object(fmt::format("{} needs {}, which was not found", file_name(program),
-                               dependencies.missing[0]));
+            mark_unsafe(fmt::format("{} needs {}, which was not found", file_name(program),
+                                    dependencies.missing[0]));
         }
         add_file(program);
         bool loads_probed = is_same_file(program, probed_);
@@ -109,28 +109,28 @@ public:
             if (const auto file = elf::File::open(path)) {
                 add_file(**file);
             } else {
-                object(fmt::format("{} cannot be examined", path));
+                mark_unsafe(fmt::format("{} cannot be examined", path));
             }
         }
     }
 
-    void object(std::string reason) {
-        if (evidence_.objection.empty()) evidence_.objection = std::move(reason);
+    void mark_unsafe(std::string reason) {
+        if (evidence_.unsafe_reason.empty()) evidence_.unsafe_reason = std::move(reason);
     }
 
-    [[nodiscard]] bool has_objection() const { return !evidence_.objection.empty(); }
+    [[nodiscard]] bool is_unsafe() const { return !evidence_.unsafe_reason.empty(); }
 
     HostEvidence finish() {
-        if (has_handlers_) object(objection_with_handlers_);
+        if (has_handlers_) mark_unsafe(unsafe_with_handlers_);
         return std::move(evidence_);
     }
 
 private:
     void add_file(const elf::File& file) {
-        if (has_objection() || is_language_runtime(file)) return;
-        if (file.is_go()) object(file_name(file) + " is a Go program, whose stacks move");
+        if (is_unsafe() || is_language_runtime(file)) return;
+        if (file.is_go()) mark_unsafe(file_name(file) + " is a Go program, whose stacks move");
         if (file.is_static() && file.symbols().empty()) {
-            object(file_name(file) + " is static and stripped, so what it does is unknown");
+            mark_unsafe(file_name(file) + " is static and stripped, so what it does is unknown");
         }
         for (const std::string_view name : file.imports()) add_use(file, name);
         for (const elf::Symbol& symbol : file.symbols()) {
@@ -147,9 +147,9 @@ private:
             if (!name.starts_with(hazard.prefix)) continue;
             std::string reason = fmt::format("{} {} ({})", file_name(file), hazard.effect, name);
             if (hazard.needs_handler) {
-                objection_with_handlers_ = std::move(reason);
+                unsafe_with_handlers_ = std::move(reason);
             } else {
-                object(std::move(reason));
+                mark_unsafe(std::move(reason));
             }
         }
     }
@@ -157,7 +157,7 @@ private:
     const elf::File& probed_;
     const elf::SearchContext& search_;
     HostEvidence evidence_;
-    std::string objection_with_handlers_;
+    std::string unsafe_with_handlers_;
     bool has_handlers_ = false;
 };
 
@@ -168,9 +168,10 @@ void add_library_hosts(Examiner& examiner, const elf::File& library, const Hosts
         has_host |= program && examiner.add_program(**program);
     }
     if (!has_host)
-        examiner.object("the command does not load this library itself, so its hosts are unknown");
+        examiner.mark_unsafe(
+            "the command does not load this library itself, so its hosts are unknown");
     for (const std::int32_t pid : all_processes()) {
-        if (examiner.has_objection()) return;
+        if (examiner.is_unsafe()) return;
         examiner.add_mapped(files_mapped_by(pid, library.identity().inode));
     }
 }
@@ -179,9 +180,9 @@ void add_library_hosts(Examiner& examiner, const elf::File& library, const Hosts
 
 HostEvidence examine_hosts(const resolve::Binary& binary, const Hosts& hosts,
                            const elf::SearchContext& search) {
-    if (const std::string_view objection = kernel_objection_to_return_probes();
-        !objection.empty()) {
-        return {std::string(objection)};
+    if (const std::string_view unsafe_reason = why_return_probes_are_unsafe();
+        !unsafe_reason.empty()) {
+        return {std::string(unsafe_reason)};
     }
     const elf::File& file = binary.file();
     Examiner examiner(file, search);

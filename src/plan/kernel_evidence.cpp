@@ -105,7 +105,7 @@ bool shadow_stacks_are_in_use() {
     return in_use;
 }
 
-std::string_view kernel_objection_to_return_probes() {
+std::string_view why_return_probes_are_unsafe() {
     // Any process that runs the file may have inherited a filter, also one that has yet to start.
     static const bool may_be_killed = seccomp_sees_return_probes();
     if (may_be_killed) return "on this kernel a seccomp filter can kill a process for an r:";

@@ -5,7 +5,7 @@
 // one run several times; probing the first, as debuggers do, would miss the copies. So we take the
 // line's first statement, its true copies, and any row that can be reached without passing those.
 // A `for` header thus counts once for the loop, and a `while` header once for each test.
-#include "uprobe-count/plan/line_starts.hpp"
+#include "line_starts.hpp"
 
 #include <algorithm>
 #include <array>
@@ -16,7 +16,7 @@
 namespace upc::plan {
 namespace {
 
-struct Candidate {
+struct RowAtNode {
     NodeIndex node = 0;
     resolve::LineRow row;
 };
@@ -105,17 +105,17 @@ LinkAddress end_of_first_block(const Body& body) {
 // in or out, the line of the variable's first use. Such rows come ahead of the region's first
 // statement, or lie outside a loop that the line's own code is in.
 void drop_rows_of_captures(const Body& body, const resolve::Place& line,
-                           const std::vector<std::size_t>& ranks, std::vector<Candidate>& found) {
+                           const std::vector<std::size_t>& ranks, std::vector<RowAtNode>& found) {
     const Loops loops(body, line, ranks);
     std::map<NodeIndex, std::ptrdiff_t> depths;
     std::ptrdiff_t deepest = 0;
-    for (const Candidate& one : found) {
+    for (const RowAtNode& one : found) {
         const std::ptrdiff_t depth = loops.around(one.node, false);
         // An optimiser leaves copies of a line at several depths.
         depths[one.node] = line.is_optimised ? std::min<std::ptrdiff_t>(depth, 1) : depth;
         deepest = std::max(deepest, depths[one.node]);
     }
-    std::erase_if(found, [&](const Candidate& one) { return depths[one.node] < deepest; });
+    std::erase_if(found, [&](const RowAtNode& one) { return depths[one.node] < deepest; });
 
     const LinkAddress first_branch = end_of_first_block(body);
     while (!line.is_optimised && found.size() > 1 && loops.around(found[1].node, true) == 0 &&
@@ -126,15 +126,15 @@ void drop_rows_of_captures(const Body& body, const resolve::Place& line,
     }
 }
 
-std::vector<Candidate> candidates_of(const Body& body, const resolve::Place& line,
+std::vector<RowAtNode> candidates_of(const Body& body, const resolve::Place& line,
                                      const std::vector<std::size_t>& ranks) {
     const bool has_statements = std::ranges::any_of(line.rows, &resolve::LineRow::is_statement);
-    std::vector<Candidate> found;
+    std::vector<RowAtNode> found;
     for (const resolve::LineRow& row : line.rows) {
         const std::optional<NodeIndex> node = body.find(row.address);
         if (node && row.is_statement == has_statements) found.push_back({*node, row});
     }
-    std::ranges::stable_sort(found, {}, [&](const Candidate& one) { return ranks[one.node]; });
+    std::ranges::stable_sort(found, {}, [&](const RowAtNode& one) { return ranks[one.node]; });
     if (is_in_openmp_region(line) && !line.has_statement_frontiers)
         drop_rows_of_captures(body, line, ranks, found);
     // Unoptimised code enters a `while` by a jump to its test, and gives that jump the line too.
@@ -145,8 +145,8 @@ std::vector<Candidate> candidates_of(const Body& body, const resolve::Place& lin
     return found;
 }
 
-bool is_copy(const Body& body, const resolve::Place& line, const Candidate& lead,
-             const Candidate& other) {
+bool is_copy(const Body& body, const resolve::Place& line, const RowAtNode& lead,
+             const RowAtNode& other) {
     if (!line.is_optimised || other.row.column != lead.row.column) return false;
     if (!other.row.after_other_statement) return false;
     // Without the compiler's word for it, a row is also where the line merely resumes.
@@ -236,19 +236,19 @@ std::string_view doubt_about(const Body& body, const resolve::Place& line,
 
 LineStarts find_line_starts(const Body& body, const resolve::Place& line) {
     const std::vector<std::size_t> ranks = rank_by_flow(body);
-    const std::vector<Candidate> candidates = candidates_of(body, line, ranks);
+    const std::vector<RowAtNode> candidates = candidates_of(body, line, ranks);
     LineStarts starts;
     if (candidates.empty()) return starts;
     std::vector<NodeIndex>& chosen = starts.nodes;
-    const Candidate& lead = candidates.front();
+    const RowAtNode& lead = candidates.front();
     chosen.push_back(lead.node);
-    for (const Candidate& other : candidates) {
+    for (const RowAtNode& other : candidates) {
         const bool is_cleanup =
             ranks[other.node] == ranks.size() && ranks[lead.node] < ranks.size();
         if (is_cleanup || std::ranges::count(chosen, other.node) != 0) continue;
         if (is_copy(body, line, lead, other)) chosen.push_back(other.node);
     }
-    for (const Candidate& other : candidates) {
+    for (const RowAtNode& other : candidates) {
         if (!body.reachable(std::array{body.entry}, chosen)[other.node]) continue;
         if (line.has_statement_frontiers && other.row.column != lead.row.column) continue;
         // A new way into the line. An earlier start that always leads here would count twice.

@@ -3,7 +3,7 @@
 // any instruction that runs exactly as often, provided that each fetch can be rewritten to read
 // the same there. Only copies and constant additions are followed through registers: that covers
 // prologues and epilogues, and anything cleverer would have to be undone when printing.
-#include "uprobe-count/plan/motion.hpp"
+#include "motion.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -21,7 +21,7 @@ constexpr std::uint32_t max_epilogue_instructions = 16;
 constexpr std::uint32_t max_epilogue_accesses = 4;
 // A conditional jump fires on calls that do not leave by it too. Past this many, a call that meets
 // them all pays about as much as for one stepped `ret`.
-constexpr std::size_t max_conditional_spots = 5;
+constexpr std::size_t max_conditional_sites = 5;
 
 // Makes the fetch start from `reg`, where its old base is `reg` + `addend`.
 bool rebase(Fetch& fetch, Register reg, std::int64_t addend) {
@@ -48,14 +48,14 @@ bool is_overwritten(const Fetch& fetch, const Instruction& instruction) {
 
 bool rewrite_for_after(const Instruction& instruction, Fetch& fetch) {
     if (!is_overwritten(fetch, instruction)) return !is_pinned(fetch);
-    const std::optional<arch::Assignment>& assignment = instruction.assignment;
+    const std::optional<machine::Assignment>& assignment = instruction.assignment;
     return assignment && assignment->destination == fetch.reg && assignment->source == fetch.reg &&
            rebase(fetch, fetch.reg, -assignment->addend);
 }
 
 bool rewrite_for_before(const Instruction& instruction, Fetch& fetch) {
     if (!is_overwritten(fetch, instruction)) return !is_pinned(fetch);
-    const std::optional<arch::Assignment>& assignment = instruction.assignment;
+    const std::optional<machine::Assignment>& assignment = instruction.assignment;
     if (!assignment || assignment->destination != fetch.reg) return false;
     if (assignment->source) return rebase(fetch, *assignment->source, assignment->addend);
     if (!fetch.offsets.empty()) return false;
@@ -65,7 +65,7 @@ bool rewrite_for_before(const Instruction& instruction, Fetch& fetch) {
 }
 
 // Whether the store goes below the return address, into a frame that nothing points at yet.
-bool fills_new_frame(const arch::MemoryOperand& store, const Needs& needs) {
+bool fills_new_frame(const machine::MemoryOperand& store, const FetchNeeds& needs) {
     const std::optional<Fetch>& slot = needs.return_slot;
     return slot && !store.indexed && store.base == slot->reg &&
            store.displacement + store.size_bytes <= slot->offsets.front();
@@ -79,7 +79,7 @@ bool may_change(const Instruction& instruction, const Fetch& fetch) {
                fetch.offsets.front() < 0;
     }
     if (!instruction.memory || !instruction.memory->written) return false;
-    const arch::MemoryOperand& store = *instruction.memory;
+    const machine::MemoryOperand& store = *instruction.memory;
     const bool same_base = fetch.base == Fetch::Base::global
                                ? !store.base
                                : fetch.base == Fetch::Base::reg && store.base == fetch.reg;
@@ -91,32 +91,32 @@ bool may_change(const Instruction& instruction, const Fetch& fetch) {
            begin < store.displacement + store.size_bytes;
 }
 
-bool changes_any(const Instruction& instruction, const Needs& needs) {
+bool changes_any(const Instruction& instruction, const FetchNeeds& needs) {
     return std::ranges::any_of(needs.fetches,
                                [&](const Fetch& fetch) { return may_change(instruction, fetch); });
 }
 
 template <class Rewrite>
-bool rewrite_all(const Instruction& instruction, Needs& needs, Rewrite rewrite) {
+bool rewrite_all(const Instruction& instruction, FetchNeeds& needs, Rewrite rewrite) {
     return (!needs.return_slot || rewrite(instruction, *needs.return_slot)) &&
            std::ranges::all_of(needs.fetches,
                                [&](Fetch& fetch) { return rewrite(instruction, fetch); });
 }
 
-std::optional<Needs> needs_before(const Instruction& instruction, Needs needs) {
+std::optional<FetchNeeds> needs_before(const Instruction& instruction, FetchNeeds needs) {
     if (changes_any(instruction, needs)) return std::nullopt;
     if (!rewrite_all(instruction, needs, rewrite_for_before)) return std::nullopt;
     return changes_any(instruction, needs) ? std::nullopt : std::optional(std::move(needs));
 }
 
 bool may_fault(const Instruction& instruction) {
-    const std::optional<arch::MemoryOperand>& memory = instruction.memory;
+    const std::optional<machine::MemoryOperand>& memory = instruction.memory;
     return memory && (memory->read || memory->written) && memory->base &&
            memory->base != Register::sp;
 }
 
 bool reaches_beyond_stack(const Instruction& instruction) {
-    const std::optional<arch::MemoryOperand>& memory = instruction.memory;
+    const std::optional<machine::MemoryOperand>& memory = instruction.memory;
     return instruction.writes_unnamed_memory ||
            (memory && (memory->read || memory->written) && memory->base != Register::sp);
 }
@@ -130,53 +130,55 @@ public:
     BackwardCover(const Body& body, std::optional<LinkAddress> barrier)
         : body_(body), barrier_(barrier) {}
 
-    // `spot` is the node's own; `accesses` counts those beyond the stack that lie after it.
-    [[nodiscard]] std::vector<Spot> cover(NodeIndex index, const Spot& spot,
-                                          std::uint32_t accesses) const {
-        const bool may_stay = spot.instruction.may_be_probed();
-        std::vector<Spot> earlier = cover_edges(index, spot, accesses);
-        const auto conditional =
-            std::ranges::count_if(earlier, [](const Spot& s) { return s.condition.has_value(); });
-        const bool gains = std::ranges::any_of(earlier, &Spot::is_cheap) &&
-                           static_cast<std::size_t>(conditional) <= max_conditional_spots;
-        if (may_stay && (spot.is_cheap() || !gains)) return {spot};
+    // `candidate` is the node's own; `accesses` counts those beyond the stack that lie after it.
+    [[nodiscard]] std::vector<CandidateSite> cover(NodeIndex index, const CandidateSite& candidate,
+                                                   std::uint32_t accesses) const {
+        const bool may_stay = candidate.instruction.may_be_probed();
+        std::vector<CandidateSite> earlier = cover_edges(index, candidate, accesses);
+        const auto conditional = std::ranges::count_if(
+            earlier, [](const CandidateSite& s) { return s.condition.has_value(); });
+        const bool gains = std::ranges::any_of(earlier, &CandidateSite::is_cheap) &&
+                           static_cast<std::size_t>(conditional) <= max_conditional_sites;
+        if (may_stay && (candidate.is_cheap() || !gains)) return {candidate};
         return earlier;
     }
 
 private:
-    [[nodiscard]] std::vector<Spot> cover_edges(NodeIndex index, const Spot& spot,
-                                                std::uint32_t accesses) const {
+    [[nodiscard]] std::vector<CandidateSite> cover_edges(NodeIndex index,
+                                                         const CandidateSite& candidate,
+                                                         std::uint32_t accesses) const {
         const Node& node = body_.nodes[index];
         if (node.is_entered_otherwise || node.instruction.address == barrier_) return {};
-        std::vector<Spot> spots;
+        std::vector<CandidateSite> candidates;
         const auto add = [&](NodeIndex from, bool taken) {
-            std::vector<Spot> found = cover_edge(from, taken, spot, accesses);
-            spots.insert(spots.end(), found.begin(), found.end());
+            std::vector<CandidateSite> found = cover_edge(from, taken, candidate, accesses);
+            candidates.insert(candidates.end(), found.begin(), found.end());
             return !found.empty();
         };
         if (node.previous && !add(*node.previous, false)) return {};
         for (const NodeIndex jump : node.jumps_in) {
             if (!add(jump, true)) return {};
         }
-        return spots;
+        return candidates;
     }
 
-    [[nodiscard]] std::vector<Spot> cover_edge(NodeIndex from, bool taken, const Spot& after,
-                                               std::uint32_t accesses) const {
+    [[nodiscard]] std::vector<CandidateSite> cover_edge(NodeIndex from, bool taken,
+                                                        const CandidateSite& after,
+                                                        std::uint32_t accesses) const {
         const Instruction& instruction = body_.at(from);
         accesses += reaches_beyond_stack(instruction) ? 1 : 0;
         if (instruction.flow == Flow::call || !is_quick(instruction) ||
             accesses > max_epilogue_accesses || after.distance >= max_epilogue_instructions) {
             return {};
         }
-        std::optional<Needs> needs = needs_before(instruction, after.needs);
+        std::optional<FetchNeeds> needs = needs_before(instruction, after.needs);
         if (!needs) return {};
-        Spot spot{instruction, std::move(*needs), std::nullopt, after.distance + 1};
-        if (instruction.flow != Flow::conditional_jump) return cover(from, spot, accesses);
+        CandidateSite candidate{instruction, std::move(*needs), std::nullopt, after.distance + 1};
+        if (instruction.flow != Flow::conditional_jump) return cover(from, candidate, accesses);
         // In a loop it would fire on every round.
-        if (!spot.is_cheap() || body_.is_in_loop(from)) return {};
-        spot.condition = instruction.condition ^ (taken ? 0U : 1U);
-        return {spot};
+        if (!candidate.is_cheap() || body_.is_in_loop(from)) return {};
+        candidate.condition = instruction.condition ^ (taken ? 0U : 1U);
+        return {candidate};
     }
 
     const Body& body_;
@@ -185,23 +187,23 @@ private:
 
 }  // namespace
 
-bool Needs::has_untouched_stack() const {
+bool FetchNeeds::has_untouched_stack() const {
     return return_slot && return_slot->reg == Register::sp && return_slot->offsets.front() == 0;
 }
 
-std::optional<Needs> needs_after(const Instruction& instruction, Needs needs,
-                                 const Stride& stride) {
-    const bool is_harmless = stride.ignore_stores || (stride.at_entry && instruction.memory &&
-                                                      fills_new_frame(*instruction.memory, needs));
+std::optional<FetchNeeds> needs_after(const Instruction& instruction, FetchNeeds needs,
+                                      const MotionLimit& limit) {
+    const bool is_harmless = limit.ignore_stores || (limit.at_entry && instruction.memory &&
+                                                     fills_new_frame(*instruction.memory, needs));
     if (!is_harmless && changes_any(instruction, needs)) return std::nullopt;
     if (!rewrite_all(instruction, needs, rewrite_for_after)) return std::nullopt;
     return needs;
 }
 
-std::optional<Spot> move_forward(const Body& body, NodeIndex start, const Needs& needs,
-                                 const Stride& stride) {
-    std::optional<Spot> first_possible;
-    Spot here{body.at(start), needs};
+std::optional<CandidateSite> move_forward(const Body& body, NodeIndex start,
+                                          const FetchNeeds& needs, const MotionLimit& limit) {
+    std::optional<CandidateSite> first_possible;
+    CandidateSite here{body.at(start), needs};
     std::uint32_t work = 0;  // the instructions passed, without the padding for a patch
     for (NodeIndex index = start;;) {
         const Instruction& instruction = here.instruction;
@@ -213,22 +215,22 @@ std::optional<Spot> move_forward(const Body& body, NodeIndex start, const Needs&
         const std::optional<NodeIndex> next = body.sole_successor(index);
         if (!next || instruction.flow == Flow::call || instruction.role == Role::system_call) break;
         const bool is_worth_passing =
-            work < stride.max_instructions && is_quick(instruction) &&
-            (stride.may_pass_faults || !may_fault(instruction)) &&
-            (stride.may_pass_arrays || !instruction.memory || !instruction.memory->indexed ||
+            work < limit.max_instructions && is_quick(instruction) &&
+            (limit.may_pass_faults || !may_fault(instruction)) &&
+            (limit.may_pass_arrays || !instruction.memory || !instruction.memory->indexed ||
              !reaches_beyond_stack(instruction));
         if (first_possible && !is_worth_passing) break;
-        std::optional<Needs> moved = needs_after(instruction, here.needs, stride);
-        if (!moved || (stride.keep_stack && !moved->has_untouched_stack())) break;
-        if (instruction.probing != arch::Probing::rewritten) ++work;
+        std::optional<FetchNeeds> moved = needs_after(instruction, here.needs, limit);
+        if (!moved || (limit.keep_stack && !moved->has_untouched_stack())) break;
+        if (instruction.probing != machine::Probing::rewritten) ++work;
         index = *next;
         here = {body.at(index), std::move(*moved), std::nullopt, here.distance + 1};
     }
     return first_possible;
 }
 
-std::vector<Spot> cover_backward(const Body& body, NodeIndex goal, const Needs& needs,
-                                 std::optional<LinkAddress> barrier) {
+std::vector<CandidateSite> cover_backward(const Body& body, NodeIndex goal, const FetchNeeds& needs,
+                                          std::optional<LinkAddress> barrier) {
     return BackwardCover(body, barrier).cover(goal, {body.at(goal), needs}, 0);
 }
 

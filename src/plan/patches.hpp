@@ -10,9 +10,9 @@
 #include <optional>
 #include <vector>
 
+#include "code.hpp"
 #include "uprobe-count/base/proc.hpp"
 #include "uprobe-count/elf/file.hpp"
-#include "uprobe-count/plan/code.hpp"
 
 namespace upc::plan {
 

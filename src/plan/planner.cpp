@@ -4,9 +4,9 @@
 #include <iterator>
 
 #include "binary_planner.hpp"
+#include "site_table.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/plan/site_table.hpp"
 #include "uprobe-count/resolve/commands.hpp"
 
 namespace upc::plan {

@@ -1,7 +1,7 @@
 // Decoding a whole program takes seconds, and relocations name only some of its pointers. But
 // whatever leads to a function holds its address in four bytes, as a number or as a distance. So
 // every four bytes are tried both ways. A match by chance only costs the function a cheaper exit.
-#include "uprobe-count/plan/references.hpp"
+#include "references.hpp"
 
 #include <algorithm>
 #include <bitset>

@@ -16,7 +16,7 @@ namespace upc::plan {
 namespace {
 
 // The caller's instructions that count as the call's: a few nanoseconds, as none of them can fault.
-constexpr Stride stride_after_call{.max_instructions = 8, .may_pass_arrays = false};
+constexpr MotionLimit limit_after_call{.max_instructions = 8, .may_pass_arrays = false};
 // Each caller is decoded. Among more than this, nearly always one return point is of no use.
 constexpr std::size_t max_return_points = 64;
 // Defining a site takes longer the more there are. This many add about a tenth of a second.
@@ -33,35 +33,38 @@ const Node* node_ending_at(const Body& body, LinkAddress end) {
 // Whether a call pays for one emulated hit at most, which cannot be bettered.
 bool are_ideal(const Exits& exits, const Route& route) {
     const auto conditional = std::ranges::count_if(
-        exits.found, [](const Exit& exit) { return exit.spot.condition.has_value(); });
+        exits.found, [](const Exit& exit) { return exit.candidate.condition.has_value(); });
     return exits.missing.empty() && !route.shares_exits() && exits.are_cheap() &&
            (conditional == 0 || std::ranges::all_of(exits.found, [&](const Exit& exit) {
-                return exit.spot.instruction.address == exits.found[0].spot.instruction.address;
+                return exit.candidate.instruction.address ==
+                       exits.found[0].candidate.instruction.address;
             }));
 }
 
 // Nothing says which paths are hot, so all count alike.
-bool promise_less(const std::vector<Spot>& spots, const Exits& exits, const Route& route) {
+bool are_cheaper(const std::vector<CandidateSite>& candidates, const Exits& exits,
+                 const Route& route) {
     if (route.shares_exits() || !exits.missing.empty()) return true;
-    const auto stepped = spots.size() - std::ranges::count_if(spots, &Spot::is_cheap);
-    const std::size_t stepped_exits =
-        std::ranges::count_if(exits.found, [](const Exit& exit) { return !exit.spot.is_cheap(); });
-    return stepped == 0 || stepped * exits.found.size() < stepped_exits * spots.size();
+    const auto stepped =
+        candidates.size() - std::ranges::count_if(candidates, &CandidateSite::is_cheap);
+    const std::size_t stepped_exits = std::ranges::count_if(
+        exits.found, [](const Exit& exit) { return !exit.candidate.is_cheap(); });
+    return stepped == 0 || stepped * exits.found.size() < stepped_exits * candidates.size();
 }
 
 }  // namespace
 
 ReturnPointFinder::ReturnPointFinder(const resolve::Binary& binary, Bodies& bodies,
-                                     const Request& request, const Wishes& wishes)
+                                     const Request& request, const RowRequests& requests)
     : binary_(binary),
       bodies_(bodies),
       trusts_exports_(request.exits == ExitPolicy::in_callers && binary.file().is_program()),
       // What a later `add` puts into a caller could fire first, and would seem to be in the call.
       is_possible_(request.hosts.known && !request.standalone && !binary.file().is_go()) {
-    for (const Wish& wish : wishes.rows) {
+    for (const RowRequest& row_request : requests.rows) {
         // So could a caller's counted return, and its other hits.
-        if (wish.target.kind == model::Row::Kind::returns) is_possible_ = false;
-        for (const resolve::Place& place : wish.target.places) {
+        if (row_request.target.kind == model::Row::Kind::returns) is_possible_ = false;
+        for (const resolve::Place& place : row_request.target.places) {
             const bool is_function = place.kind == resolve::Place::Kind::function;
             (is_function ? functions_ : hits_).push_back(place.address);
         }
@@ -70,7 +73,7 @@ ReturnPointFinder::ReturnPointFinder(const resolve::Binary& binary, Bodies& bodi
 }
 
 std::optional<ReturnPoints> ReturnPointFinder::instead_of(const Exits& exits, const Route& route,
-                                                          const Needs& needs) {
+                                                          const FetchNeeds& needs) {
     if (!is_possible_ || are_ideal(exits, route)) return std::nullopt;
     if (references_.empty()) {
         const elf::File& file = binary_.file();
@@ -85,9 +88,10 @@ std::optional<ReturnPoints> ReturnPointFinder::instead_of(const Exits& exits, co
     }
     ReturnPoints points{.may_have_other_callers = references.is_exported};
     for (const LinkAddress return_point : references.calls) {
-        if (!add_spot_after(return_point, needs, points.spots)) return std::nullopt;
+        if (!add_candidate_after(return_point, needs, points.candidates)) return std::nullopt;
     }
-    if (points.spots.empty() || !promise_less(points.spots, exits, route)) return std::nullopt;
+    if (points.candidates.empty() || !are_cheaper(points.candidates, exits, route))
+        return std::nullopt;
     added_sites_ += added;
     return points;
 }
@@ -122,8 +126,8 @@ bool ReturnPointFinder::is_run_into(LinkAddress function) {
     return false;
 }
 
-bool ReturnPointFinder::add_spot_after(LinkAddress return_point, const Needs& needs,
-                                       std::vector<Spot>& spots) {
+bool ReturnPointFinder::add_candidate_after(LinkAddress return_point, const FetchNeeds& needs,
+                                            std::vector<CandidateSite>& candidates) {
     for (const LinkAddress caller : functions_around({return_point.value - 1})) {
         const Result<std::shared_ptr<const Body>> decoded = bodies_.at(caller);
         const Node* const call = decoded ? node_ending_at(**decoded, return_point) : nullptr;
@@ -133,9 +137,10 @@ bool ReturnPointFinder::add_spot_after(LinkAddress return_point, const Needs& ne
             body.nodes[*call->next].is_join() || has_hits(body)) {
             return false;
         }
-        const std::optional<Spot> spot = move_forward(body, *call->next, needs, stride_after_call);
-        if (spot) spots.push_back(*spot);
-        return spot.has_value();
+        const std::optional<CandidateSite> candidate =
+            move_forward(body, *call->next, needs, limit_after_call);
+        if (candidate) candidates.push_back(*candidate);
+        return candidate.has_value();
     }
     return false;
 }

@@ -5,34 +5,34 @@
 #include <string_view>
 #include <vector>
 
-#include "uprobe-count/plan/exits.hpp"
+#include "exits.hpp"
+#include "references.hpp"
+#include "row_requests.hpp"
 #include "uprobe-count/plan/planner.hpp"
-#include "uprobe-count/plan/references.hpp"
-#include "uprobe-count/plan/wishes.hpp"
 
 namespace upc::plan {
 
-// One spot just after each instruction that calls a function.
+// One site just after each instruction that calls a function.
 struct ReturnPoints {
-    std::vector<Spot> spots;
+    std::vector<CandidateSite> candidates;
     bool may_have_other_callers = false;  // in other files; only under ExitPolicy::in_callers
 };
 
 class ReturnPointFinder {
 public:
     ReturnPointFinder(const resolve::Binary& binary, Bodies& bodies, const Request& request,
-                      const Wishes& wishes);
+                      const RowRequests& requests);
 
     // Nothing unless they see every call, and promise to cost less than `exits`. `needs` hold right
     // after the return.
     std::optional<ReturnPoints> instead_of(const Exits& exits, const Route& route,
-                                           const Needs& needs);
+                                           const FetchNeeds& needs);
 
 private:
     [[nodiscard]] bool is_only_called(const Route& route, const References& references);
     [[nodiscard]] bool is_run_into(LinkAddress function);
-    [[nodiscard]] bool add_spot_after(LinkAddress return_point, const Needs& needs,
-                                      std::vector<Spot>& spots);
+    [[nodiscard]] bool add_candidate_after(LinkAddress return_point, const FetchNeeds& needs,
+                                           std::vector<CandidateSite>& candidates);
     [[nodiscard]] std::vector<LinkAddress> functions_around(LinkAddress address);
     [[nodiscard]] bool has_hits(const Body& body) const;
 

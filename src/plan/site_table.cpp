@@ -1,4 +1,4 @@
-#include "uprobe-count/plan/site_table.hpp"
+#include "site_table.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -65,15 +65,16 @@ private:
 };
 
 // Fills in the action's field numbers, asking `index_of` for each fetch that it needs.
-void wire(Placement& placement, const std::function<FieldIndex(const Fetch&)>& index_of) {
+void wire(PlannedAction& placement, const std::function<FieldIndex(const Fetch&)>& index_of) {
     Action& action = placement.action;
-    const Spot& spot = placement.spot;
-    action.inputs.resize(spot.needs.fetches.size());
-    std::ranges::transform(spot.needs.fetches, action.inputs.begin(), index_of);
-    if (spot.condition) action.condition = {index_of(Fetch::of(Register::flags)), *spot.condition};
-    if (!placement.has_frame || !spot.needs.return_slot) return;
+    const CandidateSite& candidate = placement.candidate;
+    action.inputs.resize(candidate.needs.fetches.size());
+    std::ranges::transform(candidate.needs.fetches, action.inputs.begin(), index_of);
+    if (candidate.condition)
+        action.condition = {index_of(Fetch::of(Register::flags)), *candidate.condition};
+    if (!placement.has_frame || !candidate.needs.return_slot) return;
 
-    const Fetch& slot = *spot.needs.return_slot;
+    const Fetch& slot = *candidate.needs.return_slot;
     model::Frame frame{index_of(Fetch::of(slot.reg)), slot.offsets.front() + 8};
     if (placement.has_return_address) {
         // By the time that an r: fires, the address has been popped into %ip.
@@ -104,7 +105,7 @@ Result<> reach_far_global(Fetch& fetch, const Site& site, const elf::File& file)
 }
 
 // A call begins before anything in it, and ends after.
-std::pair<int, std::size_t> turn_of(const Placement& placement) {
+std::pair<int, std::size_t> turn_of(const PlannedAction& placement) {
     switch (placement.action.kind) {
     case Action::Kind::enter: return {0, 0};
     case Action::Kind::hit: return {1, 0};
@@ -135,18 +136,18 @@ std::string label_of(const resolve::Binary& binary, const Code& code, LinkAddres
     return address == extent->begin ? name : fmt::format("{}+{}", name, address - extent->begin);
 }
 
-void SiteTable::add(Placement placement) {
-    const std::pair key{placement.spot.instruction.address, placement.on_return};
+void SiteTable::add(PlannedAction placement) {
+    const std::pair key{placement.candidate.instruction.address, placement.on_return};
     placements_[key].push_back(std::move(placement));
 }
 
-Result<Site> SiteTable::make_site(std::vector<Placement>& placements) const {
-    const Spot& first = placements.front().spot;
+Result<Site> SiteTable::make_site(std::vector<PlannedAction>& placements) const {
+    const CandidateSite& first = placements.front().candidate;
     const LinkAddress address = first.instruction.address;
     Site site{.kind = first.is_cheap() ? Site::Kind::emulated : Site::Kind::stepped,
               .address = address,
               .label = label_of(binary_, code_, address),
-              .instruction = arch::disassemble(code_.bytes_from(address), address)};
+              .instruction = machine::disassemble(code_.bytes_from(address), address)};
     if (placements.front().on_return) site.kind = Site::Kind::returning;
     const std::optional<model::FileOffset> offset = binary_.file().file_offset(address);
     if (!offset) return error("the code of {} is not in the file", site.label);
@@ -154,8 +155,8 @@ Result<Site> SiteTable::make_site(std::vector<Placement>& placements) const {
 
     std::ranges::stable_sort(placements, {}, turn_of);
     Fields fields(address);
-    for (Placement& placement : placements) {
-        for (Fetch& fetch : placement.spot.needs.fetches) {
+    for (PlannedAction& placement : placements) {
+        for (Fetch& fetch : placement.candidate.needs.fetches) {
             TRY(reach_far_global(fetch, site, binary_.file()));
         }
         wire(placement, [&](const Fetch& fetch) {
@@ -175,7 +176,7 @@ Result<Site> SiteTable::make_site(std::vector<Placement>& placements) const {
                 model::max_fields - 1, model::max_record_bytes - 4, model::max_definition_text))
             .hint("ask for fewer values there, or for shorter strings or stacks");
     }
-    for (Placement& placement : placements) {
+    for (PlannedAction& placement : placements) {
         wire(placement, [&](const Fetch& fetch) { return fields.index_of(fetch); });
         if (placement.semaphore) site.semaphore = placement.semaphore;
         if (placements.size() == 1 && placement.kernel_filter) {

@@ -12,7 +12,7 @@ StrictValues::StrictValues(const std::vector<Span>& arguments) {
 
 void StrictValues::add(const RowDraft& draft) {
     for (Tally& tally : tallies_) {
-        for (const spec::Argument& argument : draft.wish.arguments) {
+        for (const spec::Argument& argument : draft.request.arguments) {
             if (argument.span.text != tally.span.text || argument.span.begin != tally.span.begin)
                 continue;
             for (const values::Reading& reading : draft.readings) {
@@ -31,13 +31,14 @@ Result<> StrictValues::check() const {
     return {};
 }
 
-Result<> check_return_value(const Wish& wish, const Request& request) {
+Result<> check_return_value(const RowRequest& row_request, const Request& request) {
     const auto argument =
-        std::ranges::find(wish.arguments, ArgumentKind::retval, &spec::Argument::kind);
-    const model::Row::Kind kind = wish.target.kind;
-    if (argument == wish.arguments.end() || kind == model::Row::Kind::returns) return {};
+        std::ranges::find(row_request.arguments, ArgumentKind::retval, &spec::Argument::kind);
+    const model::Row::Kind kind = row_request.target.kind;
+    if (argument == row_request.arguments.end() || kind == model::Row::Kind::returns) return {};
     if (kind != model::Row::Kind::function) {
-        return error("'{}' is not a whole function, so it has no return value", wish.target.name)
+        return error("'{}' is not a whole function, so it has no return value",
+                     row_request.target.name)
             .at(argument->span)
             .hint("ask for $retval with the function's name alone, or with FUNC%return");
     }
@@ -49,32 +50,35 @@ Result<> check_return_value(const Wish& wish, const Request& request) {
     const auto is_real = [](const resolve::Place& place) {
         return place.kind == resolve::Place::Kind::function;
     };
-    if (wish.is_exact && std::ranges::none_of(wish.target.places, is_real)) {
+    if (row_request.is_exact && std::ranges::none_of(row_request.target.places, is_real)) {
         return error("'{}' was inlined everywhere, so it has no return to read a value at",
-                     wish.target.name)
+                     row_request.target.name)
             .at(argument->span)
             .hint("read the result in its caller: CALLER:LINE VARIABLE");
     }
     return {};
 }
 
-void add_filter_arguments(Wish& wish, const filter::Condition& condition, values::Planner& values) {
+void add_filter_arguments(RowRequest& row_request, const filter::Condition& condition,
+                          values::Planner& values) {
     for (const filter::Condition& operand : condition.operands)
-        add_filter_arguments(wish, operand, values);
-    if (condition.kind != filter::Condition::Kind::name || wish.target.places.empty()) return;
+        add_filter_arguments(row_request, operand, values);
+    if (condition.kind != filter::Condition::Kind::name || row_request.target.places.empty())
+        return;
     const auto is_named = [&](const spec::Argument& known) {
         return filter::same_key(known.key, condition.name);
     };
     const Result<std::vector<spec::Argument>> parsed = spec::parse_arguments(condition.span);
-    if (std::ranges::any_of(wish.arguments, is_named) || !parsed || parsed->size() != 1) return;
+    if (std::ranges::any_of(row_request.arguments, is_named) || !parsed || parsed->size() != 1)
+        return;
     const spec::Argument& argument = parsed->front();
-    const model::Row::Kind kind = wish.target.kind;
+    const model::Row::Kind kind = row_request.target.kind;
     const bool is_there =
         argument.kind == ArgumentKind::retval
             ? kind == model::Row::Kind::function || kind == model::Row::Kind::returns
             : kind != model::Row::Kind::usdt && argument.kind == ArgumentKind::variable &&
-                  values.in_scope(wish.target.places.front(), argument);
-    if (is_there) wish.arguments.push_back(argument);
+                  values.in_scope(row_request.target.places.front(), argument);
+    if (is_there) row_request.arguments.push_back(argument);
 }
 
 }  // namespace upc::plan

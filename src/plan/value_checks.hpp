@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "workbench.hpp"
+#include "context.hpp"
 
 namespace upc::plan {
 
@@ -28,9 +28,10 @@ private:
 };
 
 // Refuses $retval where there is no return to read it at.
-Result<> check_return_value(const Wish& wish, const Request& request);
+Result<> check_return_value(const RowRequest& row_request, const Request& request);
 
 // Records the variables that the filter names, so that the user need not name them twice.
-void add_filter_arguments(Wish& wish, const filter::Condition& condition, values::Planner& values);
+void add_filter_arguments(RowRequest& row_request, const filter::Condition& condition,
+                          values::Planner& values);
 
 }  // namespace upc::plan

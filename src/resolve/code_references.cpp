@@ -8,12 +8,12 @@
 #include <set>
 
 #include "function_table.hpp"
-#include "uprobe-count/arch/instruction.hpp"
+#include "uprobe-count/machine/instruction.hpp"
 
 namespace upc::resolve {
 namespace {
 
-using arch::Instruction;
+using machine::Instruction;
 using model::AddressRange;
 using model::LinkAddress;
 
@@ -25,7 +25,7 @@ constexpr int table_limit = 32;
 std::vector<Instruction> decode_all(const elf::File& file, AddressRange range) {
     std::vector<Instruction> code;
     for (LinkAddress at = range.begin; at < range.end; at = code.back().end()) {
-        const std::optional<Instruction> instruction = arch::decode(file.bytes_from(at), at);
+        const std::optional<Instruction> instruction = machine::decode(file.bytes_from(at), at);
         if (!instruction) break;
         code.push_back(*instruction);
     }
@@ -50,9 +50,9 @@ std::optional<LinkAddress> indirect_target(const elf::File& file, const Instruct
 }
 
 std::optional<Instruction> leading_jump(const elf::File& file, LinkAddress start) {
-    std::optional<Instruction> first = arch::decode(file.bytes_from(start), start);
+    std::optional<Instruction> first = machine::decode(file.bytes_from(start), start);
     if (first && first->role == Instruction::Role::filler) {
-        first = arch::decode(file.bytes_from(first->end()), first->end());
+        first = machine::decode(file.bytes_from(first->end()), first->end());
     }
     return first && first->flow == Instruction::Flow::jump ? first : std::nullopt;
 }
@@ -161,7 +161,7 @@ bool can_avoid(const Binary& binary, AddressRange function, std::span<const Link
         const LinkAddress at = pending.back();
         pending.pop_back();
         if (!function.contains(at) || !visited.insert(at).second) continue;
-        const std::optional<Instruction> one = arch::decode(file.bytes_from(at), at);
+        const std::optional<Instruction> one = machine::decode(file.bytes_from(at), at);
         if (!one || one->flow == Flow::stop) continue;
         const bool is_jump = one->flow == Flow::jump || one->flow == Flow::conditional_jump;
         if (leads_to(file, *one, function, callees)) {

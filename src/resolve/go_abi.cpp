@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "uprobe-count/arch/instruction.hpp"
+#include "uprobe-count/machine/instruction.hpp"
 
 namespace upc::resolve {
 
@@ -13,8 +13,8 @@ bool has_go_register_abi(const Binary& binary) {
     const auto main = std::ranges::find(symbols, "runtime.main", &elf::Symbol::name);
     if (main == symbols.end()) return true;
     for (model::LinkAddress at = main->address;;) {
-        const auto instruction = arch::decode(binary.file().bytes_from(at), at);
-        if (!instruction || instruction->flow != arch::Instruction::Flow::next) return false;
+        const auto instruction = machine::decode(binary.file().bytes_from(at), at);
+        if (!instruction || instruction->flow != machine::Instruction::Flow::next) return false;
         if (instruction->memory && instruction->memory->read) {
             return instruction->memory->base == model::Register::r14;
         }

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "layout.hpp"
-#include "uprobe-count/arch/instruction.hpp"
+#include "uprobe-count/machine/instruction.hpp"
 
 namespace upc::stacks {
 namespace {
@@ -58,9 +58,9 @@ bool ends_call(const elf::File& file, LinkAddress last_byte) {
     constexpr std::uint64_t longest_call = 8;  // without prefixes that can be left off
     for (std::uint64_t length = 2; length <= longest_call; ++length) {
         const LinkAddress start{last_byte.value + 1 - length};
-        const auto instruction = arch::decode(file.bytes_from(start), start);
+        const auto instruction = machine::decode(file.bytes_from(start), start);
         if (instruction && instruction->length == length &&
-            instruction->flow == arch::Instruction::Flow::call) {
+            instruction->flow == machine::Instruction::Flow::call) {
             return true;
         }
     }

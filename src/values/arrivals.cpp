@@ -12,8 +12,8 @@
 #include "conventions.hpp"
 #include "function.hpp"
 #include "stack_slots.hpp"
-#include "uprobe-count/arch/prologue.hpp"
-#include "uprobe-count/arch/result_use.hpp"
+#include "uprobe-count/machine/prologue.hpp"
+#include "uprobe-count/machine/result_use.hpp"
 
 namespace upc::values {
 namespace {
@@ -102,7 +102,7 @@ private:
 
     Bytes code_;
     bool is_go_;
-    std::optional<arch::Spills> spills_;
+    std::optional<machine::Spills> spills_;
     bool touched_frame_ = false;
 };
 
@@ -147,7 +147,7 @@ bool contradicts(const Fragment& described, const Location& conventional) {
 }
 
 bool fits_layout(const Function& function, std::span<const Described> described,
-                 const arch::CallLayout& layout) {
+                 const machine::CallLayout& layout) {
     const dwarf::FunctionTraits& traits = function.traits;
     // gcc renames what it changes. LLVM changes local functions in place, and marks only some.
     const bool may_be_changed = traits.is_llvm && traits.is_optimised && function.is_local;
@@ -177,7 +177,7 @@ bool arrives_in_system_v_register(const Described& parameter) {
            std::ranges::any_of(parameter.location, [](const Fragment& fragment) {
                const std::optional<Register> reg = source_register(fragment.term);
                return fragment.kind != Fragment::Kind::missing && reg &&
-                      std::ranges::count(arch::system_v_only_arguments, *reg) > 0;
+                      std::ranges::count(machine::system_v_only_arguments, *reg) > 0;
            });
 }
 
@@ -188,7 +188,7 @@ Location without_unused(const resolve::Binary& binary, const Function& function,
         const bool is_indirect = fragment.term.base == Term::Base::load;
         const Term& source = is_indirect ? fragment.term.operands.front() : fragment.term;
         if (source.reg != Register::sp)
-            return arch::reads_incoming(binary.file().bytes_from(function.entry), source.reg);
+            return machine::reads_incoming(binary.file().bytes_from(function.entry), source.reg);
         return uses_stack_bytes(
             binary, function, static_cast<std::int64_t>(source.addend) - 8,
             is_indirect ? 8 : std::min(type.size_bytes, fragment.size_bits / 8));
@@ -234,7 +234,7 @@ void trace_home_slot(const Function& function, Bytes code, std::uint64_t size_by
     if (function.traits.is_optimised || !address ||
         *address != Term::of(Register::sp).plus(address->addend))
         return;
-    Location stored = arch::Spills(prologue_of(function, code))
+    Location stored = machine::Spills(prologue_of(function, code))
                           .at(static_cast<std::int64_t>(address->addend), size_bytes);
     if (stored.empty() || has_gap(stored, Gap::not_set_yet)) return;
     parameter.location = std::move(stored);
@@ -273,7 +273,8 @@ Described describe(const resolve::Binary& binary, const Function& function, Fram
 }  // namespace
 
 Arrivals arrivals(Program& program, const Function& function,
-                  std::span<const dwarf::Variable> parameters, const arch::Signature& signature) {
+                  std::span<const dwarf::Variable> parameters,
+                  const machine::Signature& signature) {
     const dwarf::FunctionTraits& traits = function.traits;
     const Bytes code = program.binary().file().bytes_from(function.entry);
     dwarf::Viewpoint viewpoint = function.viewpoint(program.binary().frames(), function.entry);
@@ -285,12 +286,13 @@ Arrivals arrivals(Program& program, const Function& function,
                                      parameters[i].die, *signature.parameters[i]));
     }
 
-    const ParameterEvidence evidence{
-        [&](const arch::CallLayout& layout) { return !fits_layout(function, described, layout); },
-        std::ranges::any_of(described, arrives_in_system_v_register)};
+    const ParameterEvidence evidence{[&](const machine::CallLayout& layout) {
+                                         return !fits_layout(function, described, layout);
+                                     },
+                                     std::ranges::any_of(described, arrives_in_system_v_register)};
     Arrivals found{.convention =
                        observed_convention(program.binary(), function, signature, evidence)};
-    const arch::CallLayout layout = arch::lay_out_call(found.convention, signature);
+    const machine::CallLayout layout = machine::lay_out_call(found.convention, signature);
     const bool is_trusted =
         !function.has_changed_signature() &&
         (traits.language == Language::c_family || traits.language == Language::go) &&
@@ -305,7 +307,7 @@ Arrivals arrivals(Program& program, const Function& function,
         const bool is_incomplete =
             has_gap(location, Gap::not_set_yet) || has_gap(location, Gap::vector_register);
         // gcc describes a vector variant with the scalar function's parameters.
-        if (found.convention == arch::Convention::unknown &&
+        if (found.convention == machine::Convention::unknown &&
             traits.convention == dwarf::FunctionTraits::Convention::usual)
             location = model::missing(Gap::other, "one of several that a vector variant takes");
         found.parameters.push_back(

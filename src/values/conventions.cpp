@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "uprobe-count/arch/result_use.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
+#include "uprobe-count/machine/result_use.hpp"
 
 namespace upc::values {
 
-using arch::Convention;
+using machine::Convention;
 
 Convention declared_convention(const dwarf::FunctionTraits& traits, std::string_view symbol) {
     using Traits = dwarf::FunctionTraits;
@@ -30,7 +30,7 @@ Convention declared_convention(const dwarf::FunctionTraits& traits, std::string_
 }
 
 Convention observed_convention(const resolve::Binary& binary, const Function& function,
-                               const arch::Signature& signature,
+                               const machine::Signature& signature,
                                const ParameterEvidence& evidence) {
     using Traits = dwarf::FunctionTraits;
     const Traits& traits = function.traits;
@@ -42,16 +42,17 @@ Convention observed_convention(const resolve::Binary& binary, const Function& fu
     if (!is_system_v || is_named || !is_c || evidence.has_system_v_register) return declared;
 
     const auto is_read = [&](model::Register reg) {
-        return arch::reads_incoming(binary.file().bytes_from(function.entry), reg);
+        return machine::reads_incoming(binary.file().bytes_from(function.entry), reg);
     };
-    const bool reads_as_system_v = std::ranges::any_of(arch::system_v_only_arguments, is_read);
+    const bool reads_as_system_v = std::ranges::any_of(machine::system_v_only_arguments, is_read);
     if (function.has_changed_signature()) {
         // No layout fits what is left of the parameters, but the first register is still the first.
-        return !reads_as_system_v && is_read(arch::first_microsoft_argument) ? Convention::uncommon
-                                                                             : declared;
+        return !reads_as_system_v && is_read(machine::first_microsoft_argument)
+                   ? Convention::uncommon
+                   : declared;
     }
-    const arch::CallLayout usual = arch::lay_out_call(declared, signature);
-    const arch::CallLayout microsoft = arch::lay_out_call(Convention::microsoft, signature);
+    const machine::CallLayout usual = machine::lay_out_call(declared, signature);
+    const machine::CallLayout microsoft = machine::lay_out_call(Convention::microsoft, signature);
     if (evidence.contradicts(microsoft)) return declared;
     if (evidence.contradicts(usual))
         return reads_as_system_v ? Convention::uncommon : Convention::microsoft;

@@ -10,17 +10,18 @@
 namespace upc::values {
 
 // What the debug information or the symbol says.
-arch::Convention declared_convention(const dwarf::FunctionTraits& traits, std::string_view symbol);
+machine::Convention declared_convention(const dwarf::FunctionTraits& traits,
+                                        std::string_view symbol);
 
 // What the debug information says of the parameters at the entry.
 struct ParameterEvidence {
-    std::function<bool(const arch::CallLayout&)> contradicts = [](const auto&) { return false; };
+    std::function<bool(const machine::CallLayout&)> contradicts = [](const auto&) { return false; };
     bool has_system_v_register = false;  // one that Microsoft's convention passes nothing in
 };
 
 // The function's declared convention, unless the evidence shows another.
-arch::Convention observed_convention(const resolve::Binary& binary, const Function& function,
-                                     const arch::Signature& signature,
-                                     const ParameterEvidence& evidence = {});
+machine::Convention observed_convention(const resolve::Binary& binary, const Function& function,
+                                        const machine::Signature& signature,
+                                        const ParameterEvidence& evidence = {});
 
 }  // namespace upc::values

@@ -35,12 +35,12 @@ bool may_have_dropped_result(Program& program, const Function& function, std::st
         return false;
     const auto callers = std::ranges::equal_range(program.branches_to_local_functions(),
                                                   function.entry - text->range.begin, {},
-                                                  &arch::DirectBranch::target);
+                                                  &machine::DirectBranch::target);
     const auto is_used = [&](model::Register reg) {
-        return std::ranges::any_of(callers, [&](const arch::DirectBranch& branch) {
-            const arch::ResultUse use = arch::result_use(text->bytes, branch.source, reg);
-            return use == arch::ResultUse::read ||
-                   (use == arch::ResultUse::passed_on &&
+        return std::ranges::any_of(callers, [&](const machine::DirectBranch& branch) {
+            const machine::ResultUse use = machine::result_use(text->bytes, branch.source, reg);
+            return use == machine::ResultUse::read ||
+                   (use == machine::ResultUse::passed_on &&
                     returns_something(program, text->range.begin + branch.source, reg));
         });
     };

@@ -4,8 +4,8 @@
 
 #include "conventions.hpp"
 #include "stack_slots.hpp"
-#include "uprobe-count/arch/instruction.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
+#include "uprobe-count/machine/instruction.hpp"
 #include "uprobe-count/resolve/go_abi.hpp"
 
 namespace upc::values {
@@ -52,9 +52,9 @@ void use_body_frame(dwarf::Viewpoint& viewpoint, FrameRule here, FrameRule body)
 
 bool is_written_in(const elf::File& file, model::AddressRange code, Register reg) {
     for (LinkAddress at = code.begin; at < code.end;) {
-        const auto instruction = arch::decode(file.bytes_from(at), at);
+        const auto instruction = machine::decode(file.bytes_from(at), at);
         if (!instruction) break;
-        if (instruction->writes(reg) && instruction->flow == arch::Instruction::Flow::next)
+        if (instruction->writes(reg) && instruction->flow == machine::Instruction::Flow::next)
             return true;
         at = instruction->end();
     }
@@ -105,11 +105,11 @@ bool Function::is_in_prologue(LinkAddress address) const {
 }
 
 bool Function::has_plain_prologue(const resolve::Binary& binary) const {
-    using Flow = arch::Instruction::Flow;
+    using Flow = machine::Instruction::Flow;
     const std::optional<model::AddressRange> extent = binary.frames().extent_at(entry);
     if (!extent || !traits.prologue_end) return false;
     for (LinkAddress at = entry; at < extent->end;) {
-        const auto instruction = arch::decode(binary.file().bytes_from(at), at);
+        const auto instruction = machine::decode(binary.file().bytes_from(at), at);
         if (!instruction) return false;
         const bool jumps =
             instruction->flow == Flow::jump || instruction->flow == Flow::conditional_jump;
@@ -138,7 +138,7 @@ dwarf::Description Function::locate(const resolve::Binary& binary,
     dwarf::Description description = dwarf::locate(variable, viewpoint);
     model::Location& location = description.location;
     if (traits.language == Language::go) {
-        if (type.has_members()) location = arch::realign_go_pieces(location, type);
+        if (type.has_members()) location = machine::realign_go_pieces(location, type);
     } else if (description.holds_throughout || (viewpoint.at_entry && is_own_parameter)) {
         location = checked_against_code(binary, *this, viewpoint, location, type, is_own_parameter);
     }

@@ -3,8 +3,8 @@
 #include <span>
 
 #include "program.hpp"
-#include "uprobe-count/arch/calling_convention.hpp"
 #include "uprobe-count/dwarf/locations.hpp"
+#include "uprobe-count/machine/calling_convention.hpp"
 
 namespace upc::values {
 
@@ -17,7 +17,7 @@ struct Function {
     dwarf::FunctionTraits traits;
     bool is_clone = false;  // made by the optimiser, which chose its parameters anew
     bool is_local = false;
-    arch::Convention convention = arch::Convention::system_v;
+    machine::Convention convention = machine::Convention::system_v;
 
     // Whether its parameters may differ from those of the source.
     [[nodiscard]] bool has_changed_signature() const {
@@ -43,10 +43,10 @@ struct Arrival {
 // Where each parameter is as the function is entered, and the convention that this shows.
 struct Arrivals {
     std::vector<Arrival> parameters;
-    arch::Convention convention = arch::Convention::system_v;
+    machine::Convention convention = machine::Convention::system_v;
 };
 
 Arrivals arrivals(Program& program, const Function& function,
-                  std::span<const dwarf::Variable> parameters, const arch::Signature& signature);
+                  std::span<const dwarf::Variable> parameters, const machine::Signature& signature);
 
 }  // namespace upc::values

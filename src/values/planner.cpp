@@ -278,7 +278,7 @@ Result<std::vector<VariableSummary>> Planner::variables(const Place& place, bool
     if (const Result<Object> result = scope.result();
         result && place.kind == Place::Kind::function) {
         const bool has_written_type =
-            scope.source() && scope.function().convention != arch::Convention::go_registers;
+            scope.source() && scope.function().convention != machine::Convention::go_registers;
         summaries.push_back(
             {Kind::result, "$retval",
              has_written_type ? dwarf::type_name_of(scope.source()) : result->type->name,

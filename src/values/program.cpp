@@ -40,7 +40,7 @@ const std::vector<dwarf::Variable>& Program::globals_of(dwarf::DieRef unit) {
     return entry->second;
 }
 
-const std::vector<arch::DirectBranch>& Program::branches_to_local_functions() {
+const std::vector<machine::DirectBranch>& Program::branches_to_local_functions() {
     if (branches_) return *branches_;
     const elf::Section* text = binary_.file().section(".text");
     if (text == nullptr) return branches_.emplace();
@@ -49,8 +49,8 @@ const std::vector<arch::DirectBranch>& Program::branches_to_local_functions() {
         if (symbol.is_local && text->range.contains(symbol.address))
             entries.push_back(symbol.address - text->range.begin);
     }
-    branches_ = arch::branches_to(text->bytes, entries);
-    std::ranges::sort(*branches_, {}, &arch::DirectBranch::target);
+    branches_ = machine::branches_to(text->bytes, entries);
+    std::ranges::sort(*branches_, {}, &machine::DirectBranch::target);
     return *branches_;
 }
 

@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "object.hpp"
-#include "uprobe-count/arch/result_use.hpp"
 #include "uprobe-count/dwarf/type_reader.hpp"
 #include "uprobe-count/dwarf/variables.hpp"
+#include "uprobe-count/machine/result_use.hpp"
 #include "uprobe-count/types/btf.hpp"
 #include "uprobe-count/values/planner.hpp"
 
@@ -30,7 +30,7 @@ public:
     types::BtfReader* btf();
     const std::vector<dwarf::Variable>& globals_of(dwarf::DieRef unit);
     // Within .text, by target.
-    const std::vector<arch::DirectBranch>& branches_to_local_functions();
+    const std::vector<machine::DirectBranch>& branches_to_local_functions();
 
     // Its number in recorded_types().
     std::uint32_t type_id(const model::Type& type) { return writer_.add(type); }
@@ -44,7 +44,7 @@ private:
     std::unique_ptr<types::BtfReader> btf_;
     bool sought_btf_ = false;
     std::map<dwarf::DieRef, std::vector<dwarf::Variable>> globals_;
-    std::optional<std::vector<arch::DirectBranch>> branches_;
+    std::optional<std::vector<machine::DirectBranch>> branches_;
     types::BtfWriter writer_;
 };
 

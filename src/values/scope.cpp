@@ -36,7 +36,7 @@ bool is_automatic(const Location& location) {
 }
 
 // Go's results become the members of one value.
-Object joined_results(const std::vector<Local>& locals, const arch::CallLayout& layout,
+Object joined_results(const std::vector<Local>& locals, const machine::CallLayout& layout,
                       TypeStore& types) {
     Type tuple{.kind = Type::Kind::structure, .name = "the results"};
     Location location;
@@ -131,7 +131,7 @@ void Scope::read_thunk(dwarf::DieRef method) {
     const dwarf::FunctionTraits traits = dwarf::traits_of(method, function_.entry);
     function_.convention = declared_convention(traits, place_.symbol);
     function_.convention = observed_convention(program_.binary(), function_, signature_);
-    const arch::CallLayout layout = arch::lay_out_call(function_.convention, signature_);
+    const machine::CallLayout layout = machine::lay_out_call(function_.convention, signature_);
     for (std::size_t i = 0; i < locals_.size(); ++i) {
         const bool is_known = layout.parameters[i] &&
                               traits.convention != dwarf::FunctionTraits::Convention::changed &&
@@ -152,7 +152,7 @@ void Scope::read_btf() {
     if (prototype->result->kind != Type::Kind::none)
         signature_.results.push_back(prototype->result);
     function_.convention = observed_convention(program_.binary(), function_, signature_);
-    const arch::CallLayout layout = arch::lay_out_call(function_.convention, signature_);
+    const machine::CallLayout layout = machine::lay_out_call(function_.convention, signature_);
     for (const auto& [name, type] : prototype->parameters) {
         Location location = layout.parameters[locals_.size()].value_or(
             model::missing(Gap::other, "passed after a value whose layout is unknown"));
@@ -289,7 +289,7 @@ Diagnostic Scope::not_found(const spec::Argument& argument) const {
 
 Location Scope::nth_argument(std::uint32_t index) const {
     const auto by_convention = [&](std::uint32_t position) {
-        return arch::nth_integer_argument(function_.convention, position);
+        return machine::nth_integer_argument(function_.convention, position);
     };
     if (!function_.die || !function_.has_changed_signature()) return by_convention(index);
     // The optimiser may have removed this one or an earlier one, and moved the rest up.
@@ -320,11 +320,11 @@ Result<Object> Scope::result() const {
         return error("{} returns nothing", program_.binary().function_name(function_.entry))
             .hint("leave $retval out; FUNC%return counts the returns by itself");
     }
-    const arch::CallLayout layout = arch::lay_out_call(function_.convention, signature_);
+    const machine::CallLayout layout = machine::lay_out_call(function_.convention, signature_);
     if (signature_.results.size() > 1) return joined_results(locals_, layout, program_.types());
     const Type& type = *signature_.results.front();
-    const bool is_unusual = function_.convention == arch::Convention::uncommon ||
-                            function_.convention == arch::Convention::unknown;
+    const bool is_unusual = function_.convention == machine::Convention::uncommon ||
+                            function_.convention == machine::Convention::unknown;
     const Location unknown = model::missing(
         Gap::other, fmt::format("of the type {}, and how {} is not known", type.name,
                                 is_unusual ? "this function's calling convention returns that"

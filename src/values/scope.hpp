@@ -61,7 +61,7 @@ private:
     dwarf::Viewpoint viewpoint_;
     bool is_described_ = false;
     std::vector<Local> locals_;
-    arch::Signature signature_;
+    machine::Signature signature_;
 };
 
 }  // namespace upc::values

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "uprobe-count/arch/instruction.hpp"
+#include "uprobe-count/machine/instruction.hpp"
 
 namespace upc::values {
 namespace {
@@ -21,7 +21,7 @@ struct StackAccess {
     std::int64_t end = 0;
 };
 
-std::optional<StackAccess> access_of(const arch::Instruction& instruction, Register base) {
+std::optional<StackAccess> access_of(const machine::Instruction& instruction, Register base) {
     using Kind = StackAccess::Kind;
     if (const auto& memory = instruction.memory; memory && memory->base == base) {
         const bool is_address = memory->indexed || (!memory->read && !memory->written);
@@ -41,7 +41,7 @@ std::optional<std::vector<StackAccess>> stack_accesses(const resolve::Binary& bi
     if (!extent) return std::nullopt;
     std::vector<StackAccess> accesses;
     for (LinkAddress at = extent->begin; at < extent->end;) {
-        const auto instruction = arch::decode(binary.file().bytes_from(at), at);
+        const auto instruction = machine::decode(binary.file().bytes_from(at), at);
         if (!instruction) return std::nullopt;
         at = instruction->end();
         for (const Register base : {Register::sp, Register::bp}) {

@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "small_binary.hpp"
-#include "uprobe-count/arch/instruction.hpp"
-#include "uprobe-count/arch/prologue.hpp"
-#include "uprobe-count/arch/result_use.hpp"
-#include "uprobe-count/plan/entry.hpp"
-#include "uprobe-count/plan/exits.hpp"
+#include "src/plan/entry.hpp"
+#include "src/plan/exits.hpp"
+#include "uprobe-count/machine/instruction.hpp"
+#include "uprobe-count/machine/prologue.hpp"
+#include "uprobe-count/machine/result_use.hpp"
 
 namespace {
 
@@ -29,9 +29,9 @@ void decode(const testing::MemoryFile& file) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     if (size < 3) return 0;
     const Bytes code(data + 2, size - 2);
-    static_cast<void>(arch::Spills(code).at(-8 * (data[0] >> 4U), 16));
-    arch::result_use(code, 0, model::Register::ax);
-    arch::reads_incoming(code, model::Register::di);
+    static_cast<void>(machine::Spills(code).at(-8 * (data[0] >> 4U), 16));
+    machine::result_use(code, 0, model::Register::ax);
+    machine::reads_incoming(code, model::Register::di);
 
     const testing::MemoryFile file(testing::small_binary(
         std::string(text_of(code)), std::min<std::size_t>(data[1], code.size())));
@@ -45,7 +45,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         for (const model::Site& site : testing::plan_of(file, probe, request).sites) {
             const std::uint64_t offset = site.address.value - testing::code_address;
             if (offset >= code.size()) std::abort();
-            const auto instruction = arch::decode(code.subspan(offset), site.address);
+            const auto instruction = machine::decode(code.subspan(offset), site.address);
             if (!instruction || !instruction->may_be_probed()) std::abort();
         }
     }

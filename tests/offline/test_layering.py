@@ -8,7 +8,7 @@ from support import ROOT
 LAYERS = [
     {"base"},
     {"model"},
-    {"spec", "elf", "arch"},
+    {"spec", "elf", "machine"},
     {"dwarf", "types", "filter", "tracefs", "recording"},
     {"resolve", "pairing"},
     {"values", "statistics", "stacks"},
@@ -22,7 +22,7 @@ LAYER_OF = {module: level for level, modules in enumerate(LAYERS) for module in 
 # The start of a library's headers, and the modules that may include them.
 LIBRARY_USERS = {
     ("CLI/",): {"cli"},
-    ("Zydis/",): {"arch"},
+    ("Zydis/",): {"machine"},
     ("bpf/",): {"types"},
     ("libelf.h", "gelf.h", "lzma.h"): {"elf", "dwarf"},
     ("elfutils/", "dwarf.h"): {"elf", "dwarf"},

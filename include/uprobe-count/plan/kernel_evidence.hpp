@@ -12,6 +12,6 @@ namespace upc::plan {
 bool shadow_stacks_are_in_use();
 
 // Why no function may have an `r:` on this machine, or nothing.
-std::string_view kernel_objection_to_return_probes();
+std::string_view why_return_probes_are_unsafe();
 
 }  // namespace upc::plan

@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "uprobe-count/plan/code.hpp"
+#include "src/plan/code.hpp"
 
 namespace upc::plan {
 

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "bare_code.hpp"
-#include "uprobe-count/plan/entry.hpp"
-#include "uprobe-count/plan/evidence.hpp"
+#include "src/plan/entry.hpp"
+#include "src/plan/evidence.hpp"
 
 namespace upc::plan {
 namespace {
@@ -11,7 +11,7 @@ std::string objection_to(std::vector<std::uint8_t> bytes) {
     const BareCode code(std::move(bytes));
     Bodies bodies(code);
     return FunctionEvidence(bodies, [](std::string_view) { return false; })
-        .objection(BareCode::start);
+        .unsafe_reason(BareCode::start);
 }
 
 TEST(Body, DataAfterTheCodeIsNotCode) {
@@ -28,11 +28,11 @@ TEST(Body, AJumpIntoAnInstructionIsRefused) {
     EXPECT_NE(body.error().message.find("overlaps"), std::string::npos);
 }
 
-TEST(Entry, DoesNotPassWhereAnotherFunctionJumpsIn) {
+TEST(EntrySite, DoesNotPassWhereAnotherFunctionJumpsIn) {
     BareCode code({0x48, 0x89, 0xf8, 0x53, 0x5b, 0xc3});  // mov %rdi,%rax; push; pop; ret
     const auto entry_offset = [&] {
         return choose_entry(code, *decode_body(code, BareCode::start), {})
-                   ->spot.instruction.address -
+                   ->candidate.instruction.address -
                BareCode::start;
     };
     EXPECT_EQ(entry_offset(), 3U);
@@ -40,7 +40,7 @@ TEST(Entry, DoesNotPassWhereAnotherFunctionJumpsIn) {
     EXPECT_EQ(entry_offset(), 0U);
 }
 
-TEST(Entry, IsRefusedWhereOnlyALoopFollowsAnUnprobeableStart) {
+TEST(EntrySite, IsRefusedWhereOnlyALoopFollowsAnUnprobeableStart) {
     const BareCode code(
         {0xc5, 0xf8, 0x77, 0xff, 0xcf, 0x75, 0xfc, 0xc3});  // vzeroupper; 1: dec; jne 1b
     EXPECT_FALSE(choose_entry(code, *decode_body(code, BareCode::start), {}));

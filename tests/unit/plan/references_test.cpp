@@ -1,4 +1,4 @@
-#include "uprobe-count/plan/references.hpp"
+#include "src/plan/references.hpp"
 
 #include <gmock/gmock.h>
 

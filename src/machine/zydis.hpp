@@ -5,9 +5,9 @@
 #include <array>
 #include <span>
 
-#include "uprobe-count/arch/instruction.hpp"
+#include "uprobe-count/machine/instruction.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 
 inline ZydisDecoder long_mode_decoder() {
     ZydisDecoder decoder;
@@ -37,4 +37,4 @@ struct Decoded {
 
 Probing probing_of(const Decoded& decoded);
 
-}  // namespace upc::arch
+}  // namespace upc::machine

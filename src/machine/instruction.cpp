@@ -1,10 +1,10 @@
-#include "uprobe-count/arch/instruction.hpp"
+#include "uprobe-count/machine/instruction.hpp"
 
 #include <algorithm>
 
 #include "zydis.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 namespace {
 
 using Flow = Instruction::Flow;
@@ -212,4 +212,4 @@ std::string disassemble(Bytes code, LinkAddress address) {
     return text.data();
 }
 
-}  // namespace upc::arch
+}  // namespace upc::machine

@@ -1,10 +1,10 @@
-#include "uprobe-count/arch/instruction.hpp"
+#include "uprobe-count/machine/instruction.hpp"
 
 #include <gtest/gtest.h>
 
 #include <vector>
 
-namespace upc::arch {
+namespace upc::machine {
 namespace {
 
 Instruction decoded(const std::vector<std::uint8_t>& bytes) {
@@ -76,4 +76,4 @@ TEST(Instruction, CutShortBytesAreNone) {
 }
 
 }  // namespace
-}  // namespace upc::arch
+}  // namespace upc::machine

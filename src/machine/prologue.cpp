@@ -1,4 +1,4 @@
-#include "uprobe-count/arch/prologue.hpp"
+#include "uprobe-count/machine/prologue.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include "uprobe-count/model/register_names.hpp"
 #include "zydis.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 namespace {
 
 using model::Fragment;
@@ -197,4 +197,4 @@ Location Spills::at(std::int64_t offset, std::uint64_t size_bytes) const {
     return read(first_stored_, offset, size_bytes);
 }
 
-}  // namespace upc::arch
+}  // namespace upc::machine

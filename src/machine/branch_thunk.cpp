@@ -1,6 +1,6 @@
-#include "uprobe-count/arch/branch_thunk.hpp"
+#include "uprobe-count/machine/branch_thunk.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 
 std::optional<BranchThunk> branch_thunk_at(Bytes code) {
     using Flow = Instruction::Flow;
@@ -36,4 +36,4 @@ std::optional<BranchThunk> branch_thunk_at(Bytes code) {
     return std::nullopt;
 }
 
-}  // namespace upc::arch
+}  // namespace upc::machine

@@ -1,4 +1,4 @@
-#include "workbench.hpp"
+#include "context.hpp"
 
 #include <algorithm>
 
@@ -17,18 +17,19 @@ const HostEvidence& ReturnProbePolicy::hosts() {
     return *hosts_;
 }
 
-std::string ReturnProbePolicy::objection(LinkAddress function) {
-    if (hosts_ && !hosts_->objection.empty()) return hosts_->objection;
-    if (const std::string own = functions_.objection(function); !own.empty()) return "it " + own;
-    if (!hosts().objection.empty()) return hosts().objection;
+std::string ReturnProbePolicy::unsafe_reason(LinkAddress function) {
+    if (hosts_ && !hosts_->unsafe_reason.empty()) return hosts_->unsafe_reason;
+    if (const std::string own = functions_.unsafe_reason(function); !own.empty())
+        return "it " + own;
+    if (!hosts().unsafe_reason.empty()) return hosts().unsafe_reason;
     return tail_targets_.contains(function) ? "its exits are probed for a tail caller anyway" : "";
 }
 
-bool Workbench::is_go_function(LinkAddress function) const {
+bool Context::is_go_function(LinkAddress function) const {
     return has_go_register_abi && is_go_code(function);
 }
 
-bool Workbench::is_go_code(LinkAddress function) const {
+bool Context::is_go_code(LinkAddress function) const {
     // C code linked into a Go program has .eh_frame entries, and Go's own has none. Assembly code
     // need not keep the goroutine in %r14.
     return binary.file().is_go() && !binary.frames().extent_at(function) &&
@@ -54,9 +55,10 @@ std::vector<model::ActionValue> RowDraft::keep(const values::Readings& found) {
     return values;
 }
 
-Placement& RowDraft::place(model::Action::Kind kind, Spot spot, std::string reason) {
+PlannedAction& RowDraft::place(model::Action::Kind kind, CandidateSite candidate,
+                               std::string reason) {
     placements.push_back(
-        {std::move(spot), {.kind = kind, .row = index, .reason = std::move(reason)}});
+        {std::move(candidate), {.kind = kind, .row = index, .reason = std::move(reason)}});
     return placements.back();
 }
 
@@ -65,23 +67,25 @@ void RowDraft::note(std::string text) {
         row.notes.push_back(std::move(text));
 }
 
-void complete_start(Workbench& bench, Placement& start, const values::Readings& readings,
+void complete_start(Context& context, PlannedAction& start, const values::Readings& readings,
                     bool may_filter) {
-    if (bench.request.callers) start.has_frame = start.has_return_address = true;
-    if (bench.filter == nullptr || !may_filter) return;
-    start.kernel_filter = [&values = bench.values, &filter = *bench.filter,
+    if (context.request.callers) start.has_frame = start.has_return_address = true;
+    if (context.filter == nullptr || !may_filter) return;
+    start.kernel_filter = [&values = context.values, &filter = *context.filter,
                            readings = readings](const FieldNamer& name) mutable {
         return values.kernel_filter(filter, readings, name);
     };
 }
 
-std::string describe(const Spot& spot, std::string_view wanted, bool is_earlier) {
-    const std::string where = spot.distance == 0
-                                  ? fmt::format("at {}", wanted)
-                                  : fmt::format("{} {} {}", plural(spot.distance, "instruction"),
-                                                is_earlier ? "before" : "after", wanted);
-    if (!spot.is_cheap()) return where + ", single-stepped: no emulated instruction is equivalent";
-    return where + (spot.condition ? ", emulated; %flags tells which way it jumps" : ", emulated");
+std::string describe(const CandidateSite& candidate, std::string_view wanted, bool is_earlier) {
+    const std::string where =
+        candidate.distance == 0 ? fmt::format("at {}", wanted)
+                                : fmt::format("{} {} {}", plural(candidate.distance, "instruction"),
+                                              is_earlier ? "before" : "after", wanted);
+    if (!candidate.is_cheap())
+        return where + ", single-stepped: no emulated instruction is equivalent";
+    return where +
+           (candidate.condition ? ", emulated; %flags tells which way it jumps" : ", emulated");
 }
 
 }  // namespace upc::plan

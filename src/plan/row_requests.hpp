@@ -12,7 +12,7 @@
 namespace upc::plan {
 
 // A row to be. Probes that find the same code make one.
-struct Wish {
+struct RowRequest {
     resolve::Target target;
     std::vector<spec::Argument> arguments;
     std::string definition;
@@ -20,14 +20,14 @@ struct Wish {
     bool is_exact = false;  // named, so failing to probe it is an error
 };
 
-struct Wishes {
-    std::vector<Wish> rows;
+struct RowRequests {
+    std::vector<RowRequest> rows;
     std::vector<model::Skipped> skipped;
     std::vector<Span> strict_arguments;  // those of exact probes, which must be readable somewhere
 };
 
-Result<Wishes> gather_wishes(resolve::Binary& binary, values::Planner& values,
-                             std::span<const spec::Word> words,
-                             const resolve::FindOptions& options);
+Result<RowRequests> read_row_requests(resolve::Binary& binary, values::Planner& values,
+                                      std::span<const spec::Word> words,
+                                      const resolve::FindOptions& options);
 
 }  // namespace upc::plan

@@ -1,11 +1,11 @@
-#include "uprobe-count/arch/result_use.hpp"
+#include "uprobe-count/machine/result_use.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include "zydis.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 namespace {
 
 constexpr std::uint8_t call_opcode = 0xe8;
@@ -94,4 +94,4 @@ std::vector<DirectBranch> branches_to(Bytes code, const std::vector<std::uint32_
     return branches;
 }
 
-}  // namespace upc::arch
+}  // namespace upc::machine

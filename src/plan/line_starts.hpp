@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/plan/body.hpp"
+#include "body.hpp"
 #include "uprobe-count/resolve/target.hpp"
 
 namespace upc::plan {

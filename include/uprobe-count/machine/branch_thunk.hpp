@@ -11,9 +11,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "uprobe-count/arch/instruction.hpp"
+#include "uprobe-count/machine/instruction.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 
 struct BranchThunk {
     Instruction::Flow stands_for = Instruction::Flow::ret;  // that, or `jump`
@@ -23,4 +23,4 @@ struct BranchThunk {
 // The thunk that `code` begins with, if any.
 std::optional<BranchThunk> branch_thunk_at(Bytes code);
 
-}  // namespace upc::arch
+}  // namespace upc::machine

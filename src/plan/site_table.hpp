@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
+#include "motion.hpp"
 #include "uprobe-count/model/plan.hpp"
-#include "uprobe-count/plan/motion.hpp"
 #include "uprobe-count/resolve/binary.hpp"
 
 namespace upc::plan {
@@ -16,8 +16,9 @@ namespace upc::plan {
 using FieldNamer = std::function<std::string(std::size_t fetch)>;
 
 // An action whose fields have no numbers yet.
-struct Placement {
-    Spot spot;  // its fetches are the action's inputs; its return slot gives the frame
+struct PlannedAction {
+    CandidateSite
+        candidate;  // its fetches are the action's inputs; its return slot gives the frame
     model::Action action;
     bool on_return = false;  // an r:
     bool has_frame = false;
@@ -34,17 +35,17 @@ class SiteTable {
 public:
     SiteTable(const resolve::Binary& binary, const Code& code) : binary_(binary), code_(code) {}
 
-    void add(Placement placement);
+    void add(PlannedAction placement);
     [[nodiscard]] std::size_t size() const { return placements_.size(); }
     // Fails where a site would pass the kernel's limits.
     Result<std::vector<model::Site>> finish();
 
 private:
-    Result<model::Site> make_site(std::vector<Placement>& placements) const;
+    Result<model::Site> make_site(std::vector<PlannedAction>& placements) const;
 
     const resolve::Binary& binary_;
     const Code& code_;
-    std::map<std::pair<LinkAddress, bool>, std::vector<Placement>> placements_;
+    std::map<std::pair<LinkAddress, bool>, std::vector<PlannedAction>> placements_;
 };
 
 // "parse+4"

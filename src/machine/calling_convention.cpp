@@ -4,7 +4,7 @@
 // fit the remaining registers goes to the stack whole, and later ones may still get registers.
 // Microsoft's convention gives each value one word, by its position, and passes the address of
 // whatever is not the size of an integer.
-#include "uprobe-count/arch/calling_convention.hpp"
+#include "uprobe-count/machine/calling_convention.hpp"
 
 #include <fmt/core.h>
 
@@ -13,7 +13,7 @@
 #include <bit>
 #include <span>
 
-namespace upc::arch {
+namespace upc::machine {
 namespace {
 
 using model::Gap;
@@ -368,4 +368,4 @@ Location nth_integer_argument(Convention convention, std::uint32_t index) {
     return call.word();
 }
 
-}  // namespace upc::arch
+}  // namespace upc::machine

@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "uprobe-count/plan/code.hpp"
+#include "code.hpp"
 
 namespace upc::plan {
 

@@ -5,11 +5,11 @@
 #include <span>
 #include <vector>
 
-#include "uprobe-count/plan/motion.hpp"
+#include "motion.hpp"
 
 namespace upc::plan {
 
-struct EntryWish {
+struct EntryRequest {
     std::vector<model::Fetch> fetches;
     std::optional<LinkAddress> read_at;  // where they hold, if not at the first instruction
     bool is_timed = false;
@@ -18,26 +18,27 @@ struct EntryWish {
     bool unconditional = false;  // not on a jump that only sometimes means a call
 };
 
-struct Entry {
-    Spot spot;
-    std::vector<Spot> loop_backs;  // jumps that make the spot fire again within one call
-    bool is_after_effect = false;  // fetched memory may have been changed by then
+struct EntrySite {
+    CandidateSite candidate;
+    std::vector<CandidateSite> loop_backs;  // jumps that make the site fire again within one call
+    bool is_after_effect = false;           // fetched memory may have been changed by then
 };
 
 // Fails with the reason.
-Result<Entry> choose_entry(const Code& code, const Body& body, const EntryWish& wish);
+Result<EntrySite> choose_entry(const Code& code, const Body& body, const EntryRequest& request);
 
 // A probe that fires when the jump is taken. Nothing if it cannot be probed.
-std::optional<Spot> spot_on_jump(const Instruction& jump, Needs needs);
+std::optional<CandidateSite> candidate_on_jump(const Instruction& jump, FetchNeeds needs);
 
 struct Hit {
-    std::vector<Spot> spots;
+    std::vector<CandidateSite> candidates;
     bool is_after_effect = false;
-    bool is_earlier = false;  // the spots come before the instruction
+    bool is_earlier = false;  // the sites come before the instruction
 };
 
-// Spots of which one fires each time that `node` runs: preferably before it has any effect.
-Result<Hit> choose_hit(const Body& body, NodeIndex node, const Needs& needs, const Stride& stride);
+// Sites of which one fires each time that `node` runs: preferably before it has any effect.
+Result<Hit> choose_hit(const Body& body, NodeIndex node, const FetchNeeds& needs,
+                       const MotionLimit& limit);
 
 // The load of the return address at an instruction, by the call frame information.
 std::optional<model::Fetch> return_slot_at(const Code& code, LinkAddress address);

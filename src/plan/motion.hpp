@@ -5,13 +5,13 @@
 #include <optional>
 #include <vector>
 
+#include "body.hpp"
 #include "uprobe-count/model/fetch.hpp"
-#include "uprobe-count/plan/body.hpp"
 
 namespace upc::plan {
 
 // What a probe must be able to read, wherever it ends up.
-struct Needs {
+struct FetchNeeds {
     std::vector<model::Fetch> fetches;
     // The load of the return address, for a probe that must tell which call it belongs to.
     std::optional<model::Fetch> return_slot;
@@ -20,16 +20,18 @@ struct Needs {
 };
 
 // An instruction to probe, and the needs as they read there.
-struct Spot {
+struct CandidateSite {
     Instruction instruction;
-    Needs needs;
+    FetchNeeds needs;
     std::optional<std::uint8_t> condition;  // only when the conditional jump goes this way
     std::uint32_t distance = 0;             // in instructions, from where the probe was wanted
 
-    [[nodiscard]] bool is_cheap() const { return instruction.probing == arch::Probing::emulated; }
+    [[nodiscard]] bool is_cheap() const {
+        return instruction.probing == machine::Probing::emulated;
+    }
 };
 
-struct Stride {
+struct MotionLimit {
     // How far to go for an emulated instruction, once there is one that may be probed.
     std::uint32_t max_instructions = 0;
     bool at_entry = false;         // so nothing that is fetched lies below the stack pointer
@@ -41,15 +43,16 @@ struct Stride {
 
 // The first emulated instruction at or after `start` that runs exactly as often and reads the
 // same, or else the first that may be probed at all.
-std::optional<Spot> move_forward(const Body& body, NodeIndex start, const Needs& needs,
-                                 const Stride& stride);
+std::optional<CandidateSite> move_forward(const Body& body, NodeIndex start,
+                                          const FetchNeeds& needs, const MotionLimit& limit);
 
-// Spots shortly before `goal`, or `goal` itself, of which exactly one fires each time that it runs.
+// Sites shortly before `goal`, or `goal` itself, of which exactly one fires each time that it runs.
 // They are emulated as far as possible. None comes before `barrier`. Empty if there are none.
-std::vector<Spot> cover_backward(const Body& body, NodeIndex goal, const Needs& needs,
-                                 std::optional<LinkAddress> barrier);
+std::vector<CandidateSite> cover_backward(const Body& body, NodeIndex goal, const FetchNeeds& needs,
+                                          std::optional<LinkAddress> barrier);
 
 // The needs as they read after `instruction` has run, if they can be had.
-std::optional<Needs> needs_after(const Instruction& instruction, Needs needs, const Stride& stride);
+std::optional<FetchNeeds> needs_after(const Instruction& instruction, FetchNeeds needs,
+                                      const MotionLimit& limit);
 
 }  // namespace upc::plan

@@ -6,13 +6,13 @@
 #include <string_view>
 #include <vector>
 
-#include "uprobe-count/arch/instruction.hpp"
 #include "uprobe-count/dwarf/frames.hpp"
+#include "uprobe-count/machine/instruction.hpp"
 #include "uprobe-count/resolve/binary.hpp"
 
 namespace upc::plan {
 
-using arch::Instruction;
+using machine::Instruction;
 using model::AddressRange;
 using model::LinkAddress;
 using model::Register;
@@ -67,7 +67,7 @@ public:
     [[nodiscard]] virtual std::vector<Arrival> arrivals(AddressRange range) const = 0;
 
     // What a probe on the instruction does, given where it lies and the machine that will run it.
-    [[nodiscard]] virtual arch::Probing probing_of(const Instruction& instruction) const {
+    [[nodiscard]] virtual machine::Probing probing_of(const Instruction& instruction) const {
         return instruction.probing;
     }
     [[nodiscard]] virtual bool is_writable(LinkAddress /*address*/) const { return false; }

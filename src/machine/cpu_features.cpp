@@ -1,11 +1,11 @@
-#include "uprobe-count/arch/cpu_features.hpp"
+#include "uprobe-count/machine/cpu_features.hpp"
 
 #include <algorithm>
 #include <array>
 
 #include "uprobe-count/base/text.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 namespace {
 
 // Those that gcc or clang can dispatch on. A version for another feature keeps a name of its own,
@@ -35,4 +35,4 @@ bool names_function_version(std::string_view word) {
     return has_feature;
 }
 
-}  // namespace upc::arch
+}  // namespace upc::machine

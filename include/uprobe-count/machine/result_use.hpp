@@ -6,7 +6,7 @@
 #include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/model/fetch.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 
 // In rising order of evidence that the callee returns something.
 enum class ResultUse : std::uint8_t { ignored, passed_on, read };
@@ -26,4 +26,4 @@ struct DirectBranch {
 // other bytes will hardly ever lead to exactly such an offset.
 std::vector<DirectBranch> branches_to(Bytes code, const std::vector<std::uint32_t>& targets);
 
-}  // namespace upc::arch
+}  // namespace upc::machine

@@ -10,7 +10,7 @@
 #include "uprobe-count/model/address.hpp"
 #include "uprobe-count/model/fetch.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 
 using model::LinkAddress;
 using model::Register;
@@ -93,4 +93,4 @@ std::optional<std::uint8_t> length_of(Bytes code);
 // In AT&T syntax, as objdump and gdb show it.
 std::string disassemble(Bytes code, LinkAddress address);
 
-}  // namespace upc::arch
+}  // namespace upc::machine

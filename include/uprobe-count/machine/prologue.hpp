@@ -6,7 +6,7 @@
 #include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/model/location.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 
 // What a function's first instructions will store in its frame, in terms of the registers at its
 // entry. DWARF often gives a parameter's place in the frame alone; this tells where it arrives.
@@ -22,4 +22,4 @@ private:
     std::map<std::int64_t, model::Fragment> first_stored_;  // byte by byte
 };
 
-}  // namespace upc::arch
+}  // namespace upc::machine

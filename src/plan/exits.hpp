@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/plan/motion.hpp"
+#include "motion.hpp"
 
 namespace upc::plan {
 
@@ -17,8 +17,8 @@ struct Route {
         std::shared_ptr<const Body> body;
     };
 
-    std::vector<Stage> stages;  // the function itself first
-    std::string lost_trail;     // why some calls end where no probe can be, if they may
+    std::vector<Stage> stages;         // the function itself first
+    std::string unresolved_tail_call;  // why some calls end where no probe can be, if they may
 
     [[nodiscard]] std::vector<LinkAddress> functions() const;  // sorted
     // Whether an exit may also fire for a call that did not begin at the function.
@@ -28,7 +28,7 @@ struct Route {
 Result<Route> follow_tail_jumps(Bodies& bodies, LinkAddress function);
 
 struct Exit {
-    Spot spot;
+    CandidateSite candidate;
     std::size_t stage = 0;
     LinkAddress ret;
 };

@@ -1,4 +1,4 @@
-#include "uprobe-count/plan/wishes.hpp"
+#include "row_requests.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -41,14 +41,15 @@ Diagnostic ambiguity(const Found& before, const spec::Word& word) {
         .hint(fmt::format("for the function, write {}", shell_quote(text + "@*")));
 }
 
-Result<> merge_arguments(Wish& wish, const std::vector<spec::Argument>& more) {
+Result<> merge_arguments(RowRequest& row_request, const std::vector<spec::Argument>& more) {
     for (const spec::Argument& argument : more) {
-        const auto same = std::ranges::find(wish.arguments, argument.key, &spec::Argument::key);
-        if (same == wish.arguments.end()) {
-            TRY(spec::check_room_after(wish.arguments, argument));
-            wish.arguments.push_back(argument);
+        const auto same =
+            std::ranges::find(row_request.arguments, argument.key, &spec::Argument::key);
+        if (same == row_request.arguments.end()) {
+            TRY(spec::check_room_after(row_request.arguments, argument));
+            row_request.arguments.push_back(argument);
         } else if (same->span.covered() != argument.span.covered()) {
-            return error("two values of '{}' would both be called '{}'", wish.target.name,
+            return error("two values of '{}' would both be called '{}'", row_request.target.name,
                          argument.key)
                 .at(argument.span)
                 .hint(fmt::format("give this one a name of its own: other={}",
@@ -71,9 +72,10 @@ void merge_places(resolve::Target& target, const resolve::Target& more) {
     }
 }
 
-class Reader {
+class RequestReader {
 public:
-    Reader(resolve::Binary& binary, values::Planner& values, const resolve::FindOptions& options)
+    RequestReader(resolve::Binary& binary, values::Planner& values,
+                  const resolve::FindOptions& options)
         : binary_(binary), values_(values), options_(options) {}
 
     // A probe is merged as soon as it is whole, so that a limit stops a long list early.
@@ -82,9 +84,9 @@ public:
         return whole_ ? merge(*std::exchange(whole_, std::nullopt)) : Result<>();
     }
 
-    Result<Wishes> finish() && {
+    Result<RowRequests> finish() && {
         if (last_) TRY(merge(*std::move(last_)));
-        return std::move(wishes_);
+        return std::move(requests_);
     }
 
 private:
@@ -135,29 +137,29 @@ private:
     Result<> merge(Found found) {
         const spec::Point& point = found.probe.point;
         for (resolve::Target& target : found.resolution.targets) {
-            const auto [known, is_new] = by_name_.try_emplace(target.name, wishes_.rows.size());
+            const auto [known, is_new] = by_name_.try_emplace(target.name, requests_.rows.size());
             if (is_new) {
-                wishes_.rows.push_back({std::move(target), {}, found.text, point.span});
-            } else if (wishes_.rows[known->second].target.kind != target.kind) {
+                requests_.rows.push_back({std::move(target), {}, found.text, point.span});
+            } else if (requests_.rows[known->second].target.kind != target.kind) {
                 return error("two different probes would both be called '{}'", target.name)
                     .at(point.span)
                     .hint("give this one another event name");
             } else {
-                merge_places(wishes_.rows[known->second].target, target);
+                merge_places(requests_.rows[known->second].target, target);
             }
-            Wish& wish = wishes_.rows[known->second];
-            TRY(merge_arguments(wish, found.probe.arguments));
-            if (!point.is_glob && !std::exchange(wish.is_exact, true)) {
-                wish.span = point.span;
-                wish.definition = found.text;
+            RowRequest& row_request = requests_.rows[known->second];
+            TRY(merge_arguments(row_request, found.probe.arguments));
+            if (!point.is_glob && !std::exchange(row_request.is_exact, true)) {
+                row_request.span = point.span;
+                row_request.definition = found.text;
             }
         }
         if (!point.is_glob) {
             for (const spec::Argument& argument : found.probe.arguments) {
-                wishes_.strict_arguments.push_back(argument.span);
+                requests_.strict_arguments.push_back(argument.span);
             }
         }
-        std::ranges::move(found.resolution.skipped, std::back_inserter(wishes_.skipped));
+        std::ranges::move(found.resolution.skipped, std::back_inserter(requests_.skipped));
         return {};
     }
 
@@ -166,16 +168,16 @@ private:
     const resolve::FindOptions& options_;
     std::optional<Found> last_;  // the next word may add values to it
     std::optional<Found> whole_;
-    Wishes wishes_;
+    RowRequests requests_;
     std::unordered_map<std::string, std::size_t> by_name_;
 };
 
 }  // namespace
 
-Result<Wishes> gather_wishes(resolve::Binary& binary, values::Planner& values,
-                             std::span<const spec::Word> words,
-                             const resolve::FindOptions& options) {
-    Reader reader(binary, values, options);
+Result<RowRequests> read_row_requests(resolve::Binary& binary, values::Planner& values,
+                                      std::span<const spec::Word> words,
+                                      const resolve::FindOptions& options) {
+    RequestReader reader(binary, values, options);
     for (const spec::Word& word : words) TRY(reader.read(word));
     return std::move(reader).finish();
 }

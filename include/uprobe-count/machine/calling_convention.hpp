@@ -11,7 +11,7 @@
 #include "uprobe-count/model/location.hpp"
 #include "uprobe-count/model/type.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 
 enum class Convention : std::uint8_t {
     system_v,
@@ -58,4 +58,4 @@ model::Location realign_go_pieces(const model::Location& pieces, const model::Ty
 // Counts from 0, and takes every argument for an integer or a pointer.
 model::Location nth_integer_argument(Convention convention, std::uint32_t index);
 
-}  // namespace upc::arch
+}  // namespace upc::machine

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "evidence.hpp"
 #include "return_points.hpp"
+#include "row_requests.hpp"
+#include "site_table.hpp"
 #include "uprobe-count/filter/condition.hpp"
-#include "uprobe-count/plan/evidence.hpp"
 #include "uprobe-count/plan/planner.hpp"
-#include "uprobe-count/plan/site_table.hpp"
-#include "uprobe-count/plan/wishes.hpp"
 #include "uprobe-count/resolve/go_abi.hpp"
 
 namespace upc::plan {
@@ -21,7 +21,7 @@ public:
     ReturnProbePolicy(const resolve::Binary& binary, Bodies& bodies, const Request& request);
 
     // Why not, or empty. What the user demanded is not considered.
-    std::string objection(LinkAddress function);
+    std::string unsafe_reason(LinkAddress function);
     // The function's `ret`s are probed for a caller that jumps to it, so its own calls end there
     // too.
     void require_exit_sites(LinkAddress function) { tail_targets_.insert(function); }
@@ -37,7 +37,7 @@ private:
 };
 
 // What the rows of one binary are planned with.
-struct Workbench {
+struct Context {
     const Request& request;
     resolve::Binary& binary;
     values::Planner& values;
@@ -57,32 +57,33 @@ struct Workbench {
 
 // One row as it takes shape. Nothing of it reaches the plan unless it succeeds.
 struct RowDraft {
-    const Wish& wish;
+    const RowRequest& request;
     model::RowIndex index = 0;
     model::Row row;
-    std::vector<Placement> placements;
+    std::vector<PlannedAction> placements;
     std::vector<values::Reading> readings;  // of all places
 
     // Gives the readings their keys in the row, and keeps them for the checks across places.
     std::vector<model::ActionValue> keep(const values::Readings& found);
-    Placement& place(model::Action::Kind kind, Spot spot, std::string reason);
+    PlannedAction& place(model::Action::Kind kind, CandidateSite candidate, std::string reason);
     void note(std::string text);
 };
 
 // Gives an entry or a hit what the request wants of all of them: callers and the filter.
 // The kernel may filter only where a dropped record cannot make a later one pair wrongly.
-void complete_start(Workbench& bench, Placement& start, const values::Readings& readings,
+void complete_start(Context& context, PlannedAction& start, const values::Readings& readings,
                     bool may_filter);
 
 // "an emulated instruction, 2 after the function's first"
-std::string describe(const Spot& spot, std::string_view wanted, bool is_earlier = false);
+std::string describe(const CandidateSite& candidate, std::string_view wanted,
+                     bool is_earlier = false);
 
 constexpr std::string_view after_effect_note =
     "the probe sits after an instruction that cannot be probed, so values in memory are read after "
     "that has taken effect";
 
 // These fail with the reason why the place cannot be probed.
-Result<> plan_function(Workbench& bench, RowDraft& draft, const resolve::Place& place);
-Result<> plan_hit(Workbench& bench, RowDraft& draft, const resolve::Place& place);
+Result<> plan_function(Context& context, RowDraft& draft, const resolve::Place& place);
+Result<> plan_hit(Context& context, RowDraft& draft, const resolve::Place& place);
 
 }  // namespace upc::plan

@@ -15,14 +15,14 @@
 #include <unordered_set>
 #include <vector>
 
-#include "uprobe-count/plan/body.hpp"
+#include "body.hpp"
 #include "uprobe-count/plan/planner.hpp"
 
 namespace upc::plan {
 
 // The programs that run a binary's code, and all that they load.
 struct HostEvidence {
-    std::string objection;
+    std::string unsafe_reason;
     // Functions that a file other than the binary and the C library defines, so that a call
     // through the loader may end up there.
     std::unordered_set<std::string> replaceable;
@@ -40,11 +40,11 @@ public:
         : bodies_(bodies), is_replaceable_(std::move(is_replaceable)) {}
 
     // Completes "it ...".
-    std::string objection(LinkAddress function);
+    std::string unsafe_reason(LinkAddress function);
 
 private:
     struct Verdict {
-        std::string objection;
+        std::string unsafe_reason;
         std::uint32_t depth = 0;  // of the longest chain of calls below it
         bool is_inherited = false;
     };

@@ -5,7 +5,7 @@
 
 #include "zydis.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 namespace {
 
 // is_prefix_bad(): lock and the four old segment overrides, which notrack and branch hints reuse.
@@ -119,4 +119,4 @@ std::string_view obstacle(Probing probing) {
     return "";
 }
 
-}  // namespace upc::arch
+}  // namespace upc::machine

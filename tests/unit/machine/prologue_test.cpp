@@ -1,10 +1,10 @@
-#include "uprobe-count/arch/prologue.hpp"
+#include "uprobe-count/machine/prologue.hpp"
 
 #include <gtest/gtest.h>
 
-#include "uprobe-count/arch/result_use.hpp"
+#include "uprobe-count/machine/result_use.hpp"
 
-namespace upc::arch {
+namespace upc::machine {
 namespace {
 
 using model::Gap;
@@ -42,4 +42,4 @@ TEST(ResultUse, FollowsFromWhatComesAfterTheCall) {
 }
 
 }  // namespace
-}  // namespace upc::arch
+}  // namespace upc::machine
