@@ -72,7 +72,7 @@ $(BUILD)/src/%.unit.o: $(BUILD)/src/%.unit.cpp $(BUILD)/precompiled.hpp.gch
 $(filter %.unit.o %/page_assets.cpp.o,$(call objects_of,src/output)): $(wildcard src/output/page/*)
 
 # These modules do no work for each event or each DWARF entry, so they may build quickly instead.
-COLD_MODULES := cli control spec tracefs values
+COLD_MODULES := cli process install calibration admin runs sets perf spec tracefs values
 $(call objects_of,$(COLD_MODULES:%=src/%)): private OPTIMIZE := $(OPTIMIZE:-O2=-O1)
 
 # Pairing writes small structs a word at a time. Read back as vectors, each stalls the processor.

@@ -4,9 +4,9 @@
 #include "option_values.hpp"
 #include "probing_commands.hpp"
 #include "terminal.hpp"
+#include "uprobe-count/admin/benchmark.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/control/benchmark.hpp"
 #include "uprobe-count/output/json.hpp"
 #include "uprobe-count/output/table.hpp"
 
@@ -35,22 +35,22 @@ std::uint64_t calls_in_one_percent(double cost_ns) {
     return whole(std::round(calls / unit) * unit);
 }
 
-std::vector<std::string> cells_of(const control::BenchmarkRow& row) {
+std::vector<std::string> cells_of(const admin::BenchmarkRow& row) {
     if (!row.time) return {"-", "-", "-", row.description};
-    const control::CallTime& time = *row.time;
+    const admin::CallTime& time = *row.time;
     const double spread = (time.upper_quartile_ns - time.lower_quartile_ns) / 2 / time.median_ns;
     return {output::aligned_duration(whole(time.median_ns)), fmt::format("{:.0f}%", 100 * spread),
             row.name == "none" ? "-" : format_count(calls_in_one_percent(time.median_ns)),
             row.description};
 }
 
-std::string as_text(const control::Benchmark& benchmark) {
+std::string as_text(const admin::Benchmark& benchmark) {
     output::Table table = {.columns = {{"per call"},
                                        {.heading = "+/-", .dispensable = 2},
                                        {.heading = "calls/s at 1%", .dispensable = 1},
                                        {.heading = "probe", .left = true}}};
     std::string notes;
-    for (const control::BenchmarkRow& row : benchmark.rows) {
+    for (const admin::BenchmarkRow& row : benchmark.rows) {
         table.rows.push_back(cells_of(row));
         if (!row.time)
             notes += printable(fmt::format("{}: {}", row.description, row.why_not)) + "\n";
@@ -62,7 +62,7 @@ std::string as_text(const control::Benchmark& benchmark) {
                printable(benchmark.kernel));
 }
 
-void write_row(output::JsonOut& json, const control::BenchmarkRow& row) {
+void write_row(output::JsonOut& json, const admin::BenchmarkRow& row) {
     json.line().open('{').member("name", row.name).member("description", row.description);
     if (row.time) {
         json.member("per_call_ns", whole(row.time->median_ns))
@@ -86,12 +86,12 @@ void write_calibration(output::JsonOut& json, const model::Calibration& calibrat
     json.close('}');
 }
 
-std::string as_json(const control::Benchmark& benchmark) {
+std::string as_json(const admin::Benchmark& benchmark) {
     std::string text;
     output::JsonOut json(text);
     json.open('{').member("schema", 1).member("kernel", benchmark.kernel);
     json.member("library", benchmark.library).key("rows").open('[');
-    for (const control::BenchmarkRow& row : benchmark.rows) write_row(json, row);
+    for (const admin::BenchmarkRow& row : benchmark.rows) write_row(json, row);
     json.close(']').line().key("calibration");
     if (benchmark.calibration) {
         write_calibration(json, *benchmark.calibration);
@@ -109,7 +109,7 @@ Result<int> bench(const BenchFlags& flags) {
     if (duration_ns.value_or(0) == 0 || *duration_ns > max_duration_ns) {
         return bad_option_value("--duration", flags.duration, "a time of up to 60 s, such as 2s");
     }
-    TRY_ASSIGN(const control::Benchmark benchmark, control::measure_probe_costs(*duration_ns));
+    TRY_ASSIGN(const admin::Benchmark benchmark, admin::measure_probe_costs(*duration_ns));
     print(stdout, flags.format == "json" ? as_json(benchmark) : as_text(benchmark));
     return 0;
 }

@@ -6,9 +6,9 @@
 #include "condition_advice.hpp"
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/control/host.hpp"
-#include "uprobe-count/control/set.hpp"
 #include "uprobe-count/pairing/replay.hpp"
+#include "uprobe-count/process/namespaces.hpp"
+#include "uprobe-count/sets/set.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 
 namespace upc::cli {
@@ -66,14 +66,14 @@ Result<> CallSource::follow(const std::vector<pairing::CallSink*>& sinks,
             .hint("to watch a command's calls as it runs, use `uprobe-count run --trace`")
             .usage();
     }
-    TRY_ASSIGN(const std::string name, control::choose_set_name(set));
-    control::SetReader reader({name, print_warning});
+    TRY_ASSIGN(const std::string name, sets::choose_set_name(set));
+    sets::SetReader reader({name, print_warning});
     StandingSinks standing(where);
     std::unique_ptr<pairing::PartReplay> replay;
     std::set<std::string> warned;
     do {
-        const std::uint64_t complete_until_ns = control::kernel_now_ns() - stamp_margin_ns;
-        TRY_ASSIGN(control::Collected collected, reader.collect());
+        const std::uint64_t complete_until_ns = process::kernel_now_ns() - stamp_margin_ns;
+        TRY_ASSIGN(sets::Collected collected, reader.collect());
         for (const Diagnostic& warning : collected.warnings) {
             if (warned.insert(warning.message).second) print_warning(warning);
         }

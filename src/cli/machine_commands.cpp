@@ -5,11 +5,11 @@
 #include "plan_output.hpp"
 #include "probing_commands.hpp"
 #include "terminal.hpp"
+#include "uprobe-count/admin/delegation.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/control/delegation.hpp"
-#include "uprobe-count/control/lease.hpp"
-#include "uprobe-count/control/set_store.hpp"
-#include "uprobe-count/control/signals.hpp"
+#include "uprobe-count/install/session.hpp"
+#include "uprobe-count/process/signals.hpp"
+#include "uprobe-count/sets/set_store.hpp"
 
 namespace upc::cli {
 namespace {
@@ -20,11 +20,11 @@ struct DelegateFlags {
 };
 
 int doctor(bool as_json) {
-    const std::vector<control::Check> checks = control::examine_machine();
+    const std::vector<admin::Check> checks = admin::examine_machine();
     const bool ok =
-        std::ranges::count(checks, control::Check::Status::failed, &control::Check::status) == 0;
+        std::ranges::count(checks, admin::Check::Status::failed, &admin::Check::status) == 0;
     std::string text;
-    for (const control::Check& check : checks) {
+    for (const admin::Check& check : checks) {
         text += fmt::format("{:8} {:14} {}\n", name_of(check.status), check.name,
                             printable(check.detail));
         for (const std::string& fix : check.fixes) {
@@ -37,11 +37,11 @@ int doctor(bool as_json) {
 }
 
 std::vector<SetInKernel> sets_in(const tracefs::Tracefs& tracefs) {
-    const std::vector<control::KnownSet> known = control::known_sets();
+    const std::vector<sets::KnownSet> known = sets::known_sets();
     std::vector<SetInKernel> sets;
-    for (const std::string& owner : control::owners(tracefs, control::set_prefix)) {
+    for (const std::string& owner : install::owners(tracefs, install::set_prefix)) {
         const auto ours = std::ranges::find_if(
-            known, [&](const control::KnownSet& set) { return owner.starts_with(set.owner); });
+            known, [&](const sets::KnownSet& set) { return owner.starts_with(set.owner); });
         sets.push_back({owner, ours != known.end() ? ours->name : ""});
     }
     return sets;
@@ -50,7 +50,7 @@ std::vector<SetInKernel> sets_in(const tracefs::Tracefs& tracefs) {
 Result<> remove_orphan(const tracefs::Tracefs& tracefs, const std::string& owner) {
     const std::vector<SetInKernel> sets = sets_in(tracefs);
     const auto set = std::ranges::find(sets, owner, &SetInKernel::owner);
-    std::optional<control::Lease> lease = control::Lease::find(tracefs, owner);
+    std::optional<install::Lease> lease = install::Lease::find(tracefs, owner);
     if (set == sets.end() || !lease) {
         return error("the kernel has no such probe set")
             .at({owner, 0, owner.size()})
@@ -82,13 +82,13 @@ std::string describe(const CleanOutcome& outcome) {
 
 Result<int> clean(const Invocation& invocation, bool as_json) {
     TRY_ASSIGN(const tracefs::Tracefs tracefs, tracefs::Tracefs::open());
-    const control::HeldSignals held;
+    const process::HeldSignals held;
     CleanOutcome outcome;
     for (const Operand& operand : invocation.operands) {
         TRY(remove_orphan(tracefs, operand.text));
         outcome.removed.push_back(operand.text);
     }
-    const control::Leftovers leftovers = control::remove_dead_runs(tracefs);
+    const install::Leftovers leftovers = install::remove_dead_runs(tracefs);
     outcome.removed.insert(outcome.removed.end(), leftovers.dead.begin(), leftovers.dead.end());
     outcome.live_runs = leftovers.live;
     outcome.sets = sets_in(tracefs);
@@ -99,16 +99,16 @@ Result<int> clean(const Invocation& invocation, bool as_json) {
 
 Result<int> delegate(const DelegateFlags& flags, const Invocation& invocation) {
     if (flags.undo) {
-        TRY_ASSIGN(const bool undone, control::undo_delegation());
+        TRY_ASSIGN(const bool undone, admin::undo_delegation());
         print(stdout, undone ? "The delegation is undone.\n" : "Nothing was delegated.\n");
         return 0;
     }
     if (invocation.operands.empty()) return error("name the GROUP, or give --undo").usage();
-    TRY_ASSIGN(const std::uint64_t wanted,
-               count_from("--instances", flags.instances, control::default_pool_size,
-                          control::max_pool_size));
+    TRY_ASSIGN(
+        const std::uint64_t wanted,
+        count_from("--instances", flags.instances, admin::default_pool_size, admin::max_pool_size));
     const std::string& group = invocation.operands.front().text;
-    TRY_ASSIGN(const std::size_t pool, control::delegate(group, wanted));
+    TRY_ASSIGN(const std::size_t pool, admin::delegate(group, wanted));
     print(stdout,
           fmt::format("Members of {} can now trace until the next boot, up to {} at a time.\n"
                       "This is close to root: they can probe any program, root's too, and "

@@ -57,7 +57,7 @@ std::string dry_run_json(const model::Plan& plan, std::span<const DefinedEvent> 
     return text + "}\n";
 }
 
-std::string set_json(const std::string& name, const control::SetView& view,
+std::string set_json(const std::string& name, const sets::SetView& view,
                      std::span<const model::Skipped> skipped) {
     std::string text;
     JsonOut json(text);
@@ -72,11 +72,11 @@ std::string set_json(const std::string& name, const control::SetView& view,
     return text + "}\n";
 }
 
-std::string checks_json(std::span<const control::Check> checks, bool ok) {
+std::string checks_json(std::span<const admin::Check> checks, bool ok) {
     std::string text;
     JsonOut json(text);
     json.open('{').member("schema", schema).member("ok", ok).key("checks").open('[');
-    for (const control::Check& check : checks) {
+    for (const admin::Check& check : checks) {
         json.line().open('{').member("name", check.name).member("status", name_of(check.status));
         json.member("detail", check.detail);
         json.key("fixes").array(check.fixes);

@@ -7,7 +7,7 @@
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/control/installation.hpp"
+#include "uprobe-count/install/installation.hpp"
 
 namespace upc::cli {
 namespace {
@@ -36,17 +36,17 @@ std::vector<std::string> remarks_on(const model::Row& row) {
 }
 
 std::vector<DefinedEvent> define_events(const model::Plan& plan,
-                                        std::span<const control::ProbedFile> files) {
+                                        std::span<const install::ProbedFile> files) {
     std::vector<DefinedEvent> events;
-    const model::Generation all = {.sites = control::sites_from(plan, 0)};
-    for (const control::PackedEvent& packed : control::pack(plan, all, dry_run_group)) {
+    const model::Generation all = {.sites = install::sites_from(plan, 0)};
+    for (const install::PackedEvent& packed : install::pack(plan, all, dry_run_group)) {
         DefinedEvent event = {.name = fmt::format("{}/{}", dry_run_group, packed.name),
-                              .filter = control::event_filter(plan, packed)};
+                              .filter = install::event_filter(plan, packed)};
         for (const auto& [tag, index] : packed.sites) {
             const model::Site& site = plan.sites[index];
             const std::string& path = files[site.binary].kernel_path();
             event.sites.push_back(
-                {&site, control::define_site(dry_run_group, packed.name, path, site, tag).text});
+                {&site, install::define_site(dry_run_group, packed.name, path, site, tag).text});
         }
         events.push_back(std::move(event));
     }
@@ -87,10 +87,10 @@ std::string and_more(std::size_t count, std::size_t limit) {
 }  // namespace
 
 Result<> print_dry_run(const model::Plan& plan, bool as_json) {
-    std::vector<control::ProbedFile> files;
+    std::vector<install::ProbedFile> files;
     std::string text;
     for (const model::Binary& binary : plan.binaries) {
-        TRY_ASSIGN(control::ProbedFile file, control::ProbedFile::open(binary));
+        TRY_ASSIGN(install::ProbedFile file, install::ProbedFile::open(binary));
         const bool by_name = file.kernel_path() == binary.path;
         text +=
             comment(by_name ? binary.path : binary.path + ", held open as " + file.kernel_path());
@@ -156,7 +156,7 @@ std::string name_of(model::Action::Kind kind) {
     return "";
 }
 
-std::string name_of(control::Check::Status status) {
+std::string name_of(admin::Check::Status status) {
     constexpr std::array names = {"ok", "warning", "failed", "skipped"};
     return names.at(static_cast<std::size_t>(status));
 }

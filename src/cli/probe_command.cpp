@@ -7,7 +7,7 @@
 #include "discovery.hpp"
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/control/perf_events.hpp"
+#include "uprobe-count/perf/events.hpp"
 #include "uprobe-count/plan/planner.hpp"
 #include "uprobe-count/spec/name_filter.hpp"
 #include "variable_listing.hpp"
@@ -15,8 +15,8 @@
 namespace upc::cli {
 namespace {
 
-using control::DefinedEvent;
-using control::PerfEvent;
+using perf::DefinedEvent;
+using perf::PerfEvent;
 
 struct PerfSettings {
     BinaryOptions binary;
@@ -95,7 +95,7 @@ Result<std::vector<PerfEvent>> plan_events(const PerfSettings& settings,
     request.values.typed_fields = true;
     TRY_ASSIGN(plan::Outcome outcome, plan::make_plan(request));
     Result<std::vector<PerfEvent>> events =
-        control::make_perf_events(outcome.plan, probe.point, outcome.warnings);
+        perf::make_perf_events(outcome.plan, probe.point, outcome.warnings);
     if (!settings.quiet) print_warnings(outcome.warnings);
     const std::optional<std::uint64_t> limit = parse_unsigned(settings.max_probes);
     if (limit && outcome.plan.sites.size() > *limit) {
@@ -113,7 +113,7 @@ void announce(const PerfSettings& settings, const std::vector<PerfEvent>& events
     for (const PerfEvent& event : events) {
         settings.say(fmt::format("  {:<20} (on {} in {})", event.group + ":" + event.name,
                                  event.subject, event.binary.path));
-        for (const control::PerfSite& site : event.sites) {
+        for (const perf::PerfSite& site : event.sites) {
             if (settings.verbose)
                 settings.say(fmt::format("    {}  # {}", event.definition(site, event.binary.path),
                                          site.reason));
@@ -133,25 +133,25 @@ Result<> add_events(const PerfSettings& settings, const PerfWords& words) {
     }
     std::vector<DefinedEvent> existing;
     if (!words.only_print) {
-        const Result<std::vector<DefinedEvent>> listed = control::list_perf_events();
+        const Result<std::vector<DefinedEvent>> listed = perf::list_perf_events();
         if (!listed && !settings.dry_run) return listed.take_error();
         if (listed) existing = *listed;
     }
-    TRY(control::choose_free_names(events, std::move(existing), settings.force));
+    TRY(perf::choose_free_names(events, std::move(existing), settings.force));
     if (words.only_print) {
         for (const PerfEvent& event : events) {
-            for (const control::PerfSite& site : event.sites)
+            for (const perf::PerfSite& site : event.sites)
                 print(stdout, printable(event.definition(site, event.binary.path)) + "\n");
         }
         return {};
     }
-    if (!settings.dry_run) TRY(control::define_perf_events(events));
+    if (!settings.dry_run) TRY(perf::define_perf_events(events));
     announce(settings, events);
     return {};
 }
 
 Result<std::vector<DefinedEvent>> events_matching(const std::string& filter) {
-    TRY_ASSIGN(const std::vector<DefinedEvent> all, control::list_perf_events());
+    TRY_ASSIGN(const std::vector<DefinedEvent> all, perf::list_perf_events());
     std::vector<DefinedEvent> found;
     for (const DefinedEvent& event : all) {
         TRY_ASSIGN(const bool passes,
@@ -168,7 +168,7 @@ Result<> delete_events(const PerfSettings& settings, const std::string& filter, 
         return error("no event matches '{}'", filter).hint("`uprobe-count probe -l` lists them");
     }
     for (const DefinedEvent& event : events) {
-        if (!settings.dry_run) TRY(control::remove_perf_event(event));
+        if (!settings.dry_run) TRY(perf::remove_perf_event(event));
         settings.say(fmt::format("{} event: {}:{}", settings.dry_run ? "Would remove" : "Removed",
                                  event.group, event.name));
     }

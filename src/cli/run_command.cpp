@@ -34,9 +34,9 @@ enum class Voice : std::uint8_t {
     none,
 };
 
-Voice choose_voice(const RunFlags& flags, const control::RunRequest& request, control::Run& run) {
+Voice choose_voice(const RunFlags& flags, const runs::RunRequest& request, runs::Run& run) {
     if (flags.quiet) return Voice::none;
-    const std::optional<control::Placement>& placement = request.placement;
+    const std::optional<process::Placement>& placement = request.placement;
     if (!placement || placement->ranks == 1U) return Voice::own;
     if (!request.folder.empty() && placement->ranks) return Voice::job;
     if (!flags.report.format.empty() && flags.report.format != "text") return Voice::own;
@@ -55,8 +55,8 @@ bool have_all_ended(const std::string& folder, std::uint64_t ranks) {
     });
 }
 
-bool is_last_of_job(const control::RunRequest& request, control::Run& run) {
-    const control::Placement& placement = *request.placement;
+bool is_last_of_job(const runs::RunRequest& request, runs::Run& run) {
+    const process::Placement& placement = *request.placement;
     std::string name = "table of " + placement.job;
     if (!placement.job_is_named) name += " in " + request.folder;
     return have_all_ended(request.folder, *placement.ranks) && run.claim(name);
@@ -70,7 +70,7 @@ void print_job(const std::string& folder, const ReportRequest& report) {
     print_figures(stderr, figures.report(), report.style);
 }
 
-void print_epilogue(Voice voice, const control::RunRequest& request,
+void print_epilogue(Voice voice, const runs::RunRequest& request,
                     std::span<const Diagnostic> advice) {
     const std::string report_command = "uprobe-count report " + shell_quote(request.folder);
     if (voice == Voice::one_rank) {
@@ -90,8 +90,7 @@ void print_epilogue(Voice voice, const control::RunRequest& request,
 }
 
 Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
-                         const control::RunRequest& request, control::Run& run,
-                         OutputThread& printer) {
+                         const runs::RunRequest& request, runs::Run& run, OutputThread& printer) {
     const Voice voice = choose_voice(flags, request, run);
     const bool prints_own = voice == Voice::own || voice == Voice::one_rank;
     statistics::Aggregator figures(report.query);
@@ -120,10 +119,9 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
         printer.print(fmt::format("Tracing {}. Ctrl-C ends it.\n",
                                   plural(run.part().plan.rows.size(), "probe")));
     };
-    control::RunListener listener = {
-        .pipeline = prints_own || flags.trace ? pipeline.get() : nullptr,
-        .warn = warn,
-        .started = announce};
+    runs::RunListener listener = {.pipeline = prints_own || flags.trace ? pipeline.get() : nullptr,
+                                  .warn = warn,
+                                  .started = announce};
     if (!prints_own) listener.alert = warn;
     TRY(run.trace(listener));
 
@@ -152,8 +150,8 @@ Result<int> run_with(const RunFlags& flags, const Invocation& invocation) {
     }
     planned.request.scheduler_events = report.query.off_cpu;
     OutputThread printer;  // outlives the run, so that no probe waits for it
-    TRY_ASSIGN(const std::unique_ptr<control::Run> run,
-               control::Run::prepare(std::move(planned.plan), planned.request));
+    TRY_ASSIGN(const std::unique_ptr<runs::Run> run,
+               runs::Run::prepare(std::move(planned.plan), planned.request));
     TRY(trace_and_print(flags, report, planned.request, *run, printer));
     return end_run(*run, printer, STDERR_FILENO);
 }

@@ -25,7 +25,7 @@ bool is_writable(int descriptor) {
 // Gives the signal for whose sake it gave up, if it did. One that comes now is obeyed at once. A
 // SIGTERM that ended the tracing leaves time for the table. A Ctrl-C that did so leaves all the
 // time that the user wants in the pager.
-std::optional<int> await_output(control::Run& run, OutputThread& output, int descriptor) {
+std::optional<int> await_output(runs::Run& run, OutputThread& output, int descriptor) {
     std::optional<int> earlier = run.take_stop_signal();
     if (earlier != SIGTERM && earlier != SIGHUP) earlier.reset();
     std::uint64_t jobs_done = 0;
@@ -40,7 +40,7 @@ std::optional<int> await_output(control::Run& run, OutputThread& output, int des
 
 }  // namespace
 
-statistics::Report final_report(const control::Run& run, statistics::Report live) {
+statistics::Report final_report(const runs::Run& run, statistics::Report live) {
     if (live.lost_events == 0 || run.recorded_part().empty()) return live;
     statistics::Aggregator figures(live.query);
     const std::unique_ptr<pairing::CallSink> tracker = stacks::make_tracker();
@@ -50,7 +50,7 @@ statistics::Report final_report(const control::Run& run, statistics::Report live
     return figures.report();
 }
 
-int end_run(control::Run& run, OutputThread& output, int descriptor) {
+int end_run(runs::Run& run, OutputThread& output, int descriptor) {
     if (const Result<> removed = run.remove_probes(); !removed) output.warn(removed.error());
     int status = run.await_status();
     if (status == 0 && run.has_failed()) status = status_run_failure;

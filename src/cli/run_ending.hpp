@@ -2,17 +2,17 @@
 #pragma once
 
 #include "output_thread.hpp"
-#include "uprobe-count/control/run.hpp"
+#include "uprobe-count/runs/run.hpp"
 #include "uprobe-count/statistics/report.hpp"
 
 namespace upc::cli {
 
 // After lost events the live figures depend on when each page happened to be read. So where the
 // recording is whole, this gives what `report` will make of it, and otherwise `live`.
-statistics::Report final_report(const control::Run& run, statistics::Report live);
+statistics::Report final_report(const runs::Run& run, statistics::Report live);
 
 // Removes the probes, waits for the command and then for the output, and gives the exit status. If
 // a signal asks to stop while the output to `descriptor` is blocked, the process ends here.
-int end_run(control::Run& run, OutputThread& output, int descriptor);
+int end_run(runs::Run& run, OutputThread& output, int descriptor);
 
 }  // namespace upc::cli

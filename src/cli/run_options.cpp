@@ -6,9 +6,9 @@
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/control/copied_code.hpp"
-#include "uprobe-count/control/processes.hpp"
 #include "uprobe-count/elf/file.hpp"
+#include "uprobe-count/process/processes.hpp"
+#include "uprobe-count/runs/copied_code.hpp"
 
 namespace upc::cli {
 namespace {
@@ -25,8 +25,8 @@ Result<std::optional<double>> parse_percent(const std::string& typed) {
     return percent;
 }
 
-Result<control::RunRequest> request_from(const RunOptions& options) {
-    control::RunRequest request = {.folder = options.folder, .force = options.force};
+Result<runs::RunRequest> request_from(const RunOptions& options) {
+    runs::RunRequest request = {.folder = options.folder, .force = options.force};
     if (!options.duration.empty()) {
         request.duration_ns = parse_duration(options.duration, 1'000'000'000);
         if (request.duration_ns.value_or(0) == 0 || *request.duration_ns > longest_duration_ns) {
@@ -35,23 +35,23 @@ Result<control::RunRequest> request_from(const RunOptions& options) {
     }
     TRY_ASSIGN(request.buffer_bytes, parse_buffer_size(options.buffer_size));
     TRY_ASSIGN(request.max_overhead_percent, parse_percent(options.max_overhead));
-    TRY_ASSIGN(request.pids, control::parse_processes(options.pids));
+    TRY_ASSIGN(request.pids, process::parse_processes(options.pids));
     if (options.children && request.pids.empty()) {
         return error("--children needs -p")
             .note("the children of a command are always traced")
             .usage();
     }
     request.with_children = options.children;
-    request.placement = control::own_placement();
-    request.owner = control::sudo_caller();
+    request.placement = process::own_placement();
+    request.owner = process::sudo_caller();
     return request;
 }
 
 // BINARY is sought in the current folder first, which a shell would not do for a command.
 Result<std::string> find_default_program(const std::string& binary) {
     const bool is_bare = binary.find('/') == std::string::npos;
-    const bool is_here = is_bare && control::find_command("./" + binary);
-    return control::find_command(is_here ? "./" + binary : binary);
+    const bool is_here = is_bare && process::find_command("./" + binary);
+    return process::find_command(is_here ? "./" + binary : binary);
 }
 
 Result<> check_is_program(const model::Binary& binary) {
@@ -108,7 +108,7 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
     if (!pids.empty() && !command.empty()) {
         return error("give either -p or a command, not both").usage();
     }
-    TRY_ASSIGN(control::RunRequest request, request_from(*this));
+    TRY_ASSIGN(runs::RunRequest request, request_from(*this));
     TRY_ASSIGN(plan::Request wanted, probes.request(invocation.operands));
     const std::string& first_binary = wanted.binaries.front().binary;
 
@@ -117,10 +117,10 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
     if (!request.pids.empty()) {
         std::vector<std::int32_t> hosts = request.pids;
         if (children) std::ranges::copy(descendants_of(request.pids), std::back_inserter(hosts));
-        control::look_through(hosts, wanted);
+        process::look_through(hosts, wanted);
     } else {
         program = command.empty() ? find_default_program(first_binary)
-                                  : control::find_command(command[0]);
+                                  : process::find_command(command[0]);
         if (program) wanted.hosts = {.known = true, .programs = {*program}};
         if (program) wanted.open.search.program = *program;
     }
@@ -138,7 +138,7 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
     if (!request.placement || request.placement->rank == 0) {
         print_warnings(outcome.warnings);
         if (request.launch) {
-            print_warnings(control::foresee_copied_code(outcome.plan, request.launch->arguments));
+            print_warnings(runs::foresee_copied_code(outcome.plan, request.launch->arguments));
         }
         if (!dry_run) say_which_files(wanted, outcome.plan);
     }

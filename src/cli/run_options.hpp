@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "probe_options.hpp"
-#include "uprobe-count/control/run.hpp"
+#include "uprobe-count/runs/run.hpp"
 
 namespace upc::cli {
 
@@ -16,7 +16,7 @@ Result<std::optional<std::uint64_t>> parse_buffer_size(const std::string& size);
 
 struct PlannedRun {
     model::Plan plan;
-    control::RunRequest request;
+    runs::RunRequest request;
 };
 
 // The options and operands of a command that traces a program or attaches to one.

@@ -7,7 +7,7 @@
 #include "run_options.hpp"
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/control/child.hpp"
+#include "uprobe-count/process/child.hpp"
 
 namespace upc::cli {
 namespace {
@@ -27,11 +27,11 @@ struct SetFlags {
 
     // Another command on the same set, as the user would have to type it.
     [[nodiscard]] std::string command(std::string_view words) const {
-        return fmt::format("{}uprobe-count {}{}", control::sudo_caller() ? "sudo " : "", words,
+        return fmt::format("{}uprobe-count {}{}", process::sudo_caller() ? "sudo " : "", words,
                            set.empty() ? "" : " --set " + std::string(trim(set)));
     }
 
-    [[nodiscard]] int show(const std::string& name, const control::SetView& view,
+    [[nodiscard]] int show(const std::string& name, const sets::SetView& view,
                            std::string_view text,
                            std::span<const model::Skipped> skipped = {}) const {
         print_warnings(view.warnings);
@@ -53,7 +53,7 @@ struct DelFlags : SetFlags {
 };
 
 Result<int> add(const AddFlags& flags, const Invocation& invocation) {
-    TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
+    TRY_ASSIGN(const std::string name, sets::choose_set_name(flags.set));
     TRY_ASSIGN(const auto buffer_bytes, parse_buffer_size(flags.buffer_size));
     TRY_ASSIGN(const plan::Request request, flags.probes.request(invocation.operands));
     if (request.exits == plan::ExitPolicy::in_callers) {
@@ -68,9 +68,9 @@ Result<int> add(const AddFlags& flags, const Invocation& invocation) {
         return 0;
     }
     const std::vector<model::Skipped> skipped = outcome.plan.skipped;
-    TRY_ASSIGN(const control::SetView view,
-               control::add_to_set({name, print_warning}, std::move(outcome.plan),
-                                   {buffer_bytes, flags.off_cpu}));
+    TRY_ASSIGN(const sets::SetView view,
+               sets::add_to_set({name, print_warning}, std::move(outcome.plan),
+                                {buffer_bytes, flags.off_cpu}));
     return flags.show(
         name, view,
         fmt::format("Added {} to the set '{}'.\n{}{}\nRun the program, then:  {}\n"
@@ -82,8 +82,8 @@ Result<int> add(const AddFlags& flags, const Invocation& invocation) {
 }
 
 Result<int> list(const SetFlags& flags) {
-    TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
-    TRY_ASSIGN(const control::SetView view, control::inspect_set({name, print_warning}));
+    TRY_ASSIGN(const std::string name, sets::choose_set_name(flags.set));
+    TRY_ASSIGN(const sets::SetView view, sets::inspect_set({name, print_warning}));
     const std::string text = view.rows.empty()
                                  ? fmt::format("The set '{}' has no probes. To add some: {}\n",
                                                name, flags.command("add BINARY FUNCTION"))
@@ -97,12 +97,12 @@ Result<int> del(const DelFlags& flags, const Invocation& invocation) {
             .hint("to see them: " + flags.command("list"))
             .usage();
     }
-    TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
+    TRY_ASSIGN(const std::string name, sets::choose_set_name(flags.set));
     std::vector<std::string> patterns;
     for (const Operand& operand : invocation.operands) patterns.push_back(operand.text);
-    TRY_ASSIGN(const control::SetView view,
-               flags.all ? control::end_set({name, print_warning})
-                         : control::delete_from_set({name, print_warning}, patterns));
+    TRY_ASSIGN(const sets::SetView view,
+               flags.all ? sets::end_set({name, print_warning})
+                         : sets::delete_from_set({name, print_warning}, patterns));
     std::string text =
         fmt::format("Deleted {} from the set '{}'.\n", plural(view.rows.size(), "probe"), name);
     if (!flags.all) text += list_rows(view.part.plan, view.rows, few_rows);
@@ -111,8 +111,8 @@ Result<int> del(const DelFlags& flags, const Invocation& invocation) {
 }
 
 Result<int> reset(const SetFlags& flags) {
-    TRY_ASSIGN(const std::string name, control::choose_set_name(flags.set));
-    TRY_ASSIGN(const control::SetView view, control::reset_set({name, print_warning}));
+    TRY_ASSIGN(const std::string name, sets::choose_set_name(flags.set));
+    TRY_ASSIGN(const sets::SetView view, sets::reset_set({name, print_warning}));
     return flags.show(name, view, fmt::format("The figures of the set '{}' are at zero.\n", name));
 }
 

@@ -15,7 +15,7 @@
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/control/set.hpp"
+#include "uprobe-count/sets/set.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 #include "uprobe-count/statistics/live.hpp"
 #include "view_commands.hpp"
@@ -116,7 +116,7 @@ bool pause(int terminal, const Descriptor& signals) {
     bool stop = (watched[0].revents & (POLLHUP | POLLERR)) != 0;
     signalfd_siginfo signal = {};
     while (::read(signals.get(), &signal, sizeof signal) == sizeof signal) {
-        stop |= control::asks_to_stop(static_cast<int>(signal.ssi_signo));
+        stop |= process::asks_to_stop(static_cast<int>(signal.ssi_signo));
     }
     return !stop;
 }
@@ -139,8 +139,8 @@ Result<> refuse_run_options(const TopFlags& flags, const Invocation& invocation)
 }
 
 Result<int> watch_set(const TopFlags& flags, const TopRequest& request) {
-    TRY_ASSIGN(const std::string name, control::choose_set_name(flags.source.set));
-    const control::HeldSignals held;
+    TRY_ASSIGN(const std::string name, sets::choose_set_name(flags.source.set));
+    const process::HeldSignals held;
     TRY_ASSIGN(const Descriptor signals, held.open());
     TRY_ASSIGN(const auto streams, DivertedStreams::divert());
     Display display(request, *streams, {"set " + name, request.sort, "quit"});
@@ -156,7 +156,7 @@ Result<int> watch_set(const TopFlags& flags, const TopRequest& request) {
     return 0;
 }
 
-output::TopView view_of(const control::RunRequest& run, const TopRequest& request) {
+output::TopView view_of(const runs::RunRequest& run, const TopRequest& request) {
     if (run.launch) return {join(run.launch->arguments, " "), request.sort, "end it and quit"};
     std::string subject = "pid";
     for (const std::int32_t pid : run.pids) subject += fmt::format(" {}", pid);
@@ -174,7 +174,7 @@ Result<int> watch_run(const TopFlags& flags, const TopRequest& request,
     TRY(display.open());
     OutputThread printer;  // outlives the run, so that no probe waits for it
     const auto warn = [&printer](const Diagnostic& warning) { printer.warn(warning); };
-    TRY_ASSIGN(const auto run, control::Run::prepare(std::move(planned.plan), planned.request));
+    TRY_ASSIGN(const auto run, runs::Run::prepare(std::move(planned.plan), planned.request));
     const std::unique_ptr<pairing::CallSink> tracker = stacks::make_tracker();
     ConditionAdvice advice(flags.report.where, warn);
     std::vector<pairing::CallSink*> sinks = {tracker.get(), &display.meter()};

@@ -13,7 +13,10 @@ LAYERS = [
     {"resolve", "pairing"},
     {"values", "statistics", "stacks"},
     {"output", "plan"},
-    {"control"},
+    {"process"},
+    {"install"},
+    {"calibration", "perf"},
+    {"runs", "sets", "admin"},
     {"exports"},
     {"cli"},
 ]

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "uprobe-count/base/file.hpp"
+#include "uprobe-count/model/plan.hpp"
+
+namespace upc::install {
+
+// What has become of a binary since it was planned for. Probes belong to the inode.
+enum class FileFate : std::uint8_t {
+    intact,
+    deleted,
+    replaced,     // the path leads to another file, which has no probes
+    overwritten,  // the probes are now in code that they were not planned for
+};
+FileFate fate_of(const model::Binary& binary);
+// For the reader of its figures; empty if it is intact.
+std::string describe(FileFate fate, const model::Binary& binary);
+
+// A binary, held open while its probes are put in.
+//
+// It is also mapped. The kernel looks at a probe's instruction only when some process maps the
+// file; if that is later, a refusal shows as nothing but a count of 0.
+class ProbedFile {
+public:
+    // Fails unless it is the file that was planned for.
+    static Result<ProbedFile> open(const model::Binary& binary);
+
+    // How a definition names it: by descriptor, where the kernel's syntax cannot hold its path.
+    [[nodiscard]] const std::string& kernel_path() const { return kernel_path_; }
+    // Whether that name still leads to it.
+    Result<> check_unchanged() const;
+
+private:
+    Descriptor file_;
+    std::shared_ptr<void> mapping_;
+    std::string path_;
+    std::string kernel_path_;
+    model::FileIdentity identity_;
+};
+
+}  // namespace upc::install

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/base/file.hpp"
+#include "uprobe-count/process/signals.hpp"
+
+namespace upc::process {
+
+struct User {
+    uid_t id = 0;
+    gid_t group = 0;
+    std::vector<gid_t> groups;
+    std::string name;  // empty if the system does not know the id
+    std::string home;
+};
+
+// Who ran sudo, if this process is root through it.
+std::optional<User> sudo_caller();
+
+// The file that a shell would run for this word.
+Result<std::string> find_command(const std::string& word);
+
+struct Launch {
+    std::string program;
+    std::vector<std::string> arguments;  // its name first
+    std::optional<User> user;
+    // The child writes `marker` here before it waits, if this is a descriptor.
+    int marker_descriptor = -1;
+    std::string marker;
+};
+
+// A command that waits before its exec until it is released, so that a pid filter can name it from
+// its first instruction. It waits on a socket and is never stopped: if this process dies first, the
+// child just ends.
+class Child {
+public:
+    static Result<Child> spawn(const Launch& launch, const HeldSignals& signals);
+    Child(Child&& other) noexcept;
+    Child& operator=(Child&&) = delete;
+    ~Child();
+
+    [[nodiscard]] pid_t pid() const { return pid_; }
+    void release();
+    // Waits until the exec has succeeded or failed.
+    Result<> await_exec();
+
+    // Its exit status as a shell gives it, once it has ended.
+    std::optional<int> status();
+    void send(int signal) const;
+
+private:
+    Child(pid_t pid, Descriptor gate, std::string program);
+
+    pid_t pid_;
+    Descriptor gate_;  // open until the exec
+    std::string program_;
+    std::optional<int> status_;
+};
+
+}  // namespace upc::process

@@ -1,0 +1,47 @@
+// Programs that run a copy of their own code, usually to have it in huge pages.
+//
+// A copy that is made while probes are in holds their breakpoints. The kernel knows a probe by its
+// file, so it takes those for the program's own, and sends SIGTRAP. A copy that was made earlier
+// has no breakpoints, and is never counted. Neither can be prevented from outside, so a run warns
+// where it sees evidence, and explains a SIGTRAP afterwards.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "uprobe-count/base/diagnostic.hpp"
+#include "uprobe-count/model/part.hpp"
+#include "uprobe-count/recording/skimmer.hpp"
+#include "uprobe-count/tracefs/instance.hpp"
+
+namespace upc::runs {
+
+// The option or variable that asks a program to copy its code, if there is one. The environment is
+// as /proc/PID/environ has it.
+std::optional<std::string> find_remapping_setting(std::span<const std::string> arguments,
+                                                  std::string_view environment);
+// Warnings for a command that is about to start with this process's environment.
+std::vector<Diagnostic> foresee_copied_code(const model::Plan& plan,
+                                            std::span<const std::string> arguments);
+
+// Finds the SIGTRAPs that a breakpoint instruction caused, among the records of a run.
+class TrapWatcher {
+public:
+    // Has the instance record signals. If it cannot, the command's status is the only evidence.
+    void enable(const tracefs::Instance& instance, model::Part& part);
+    void note(const recording::SkimmedRecord& record);
+    // What happened and what to do, or nothing. `status` is the command's, once it has ended.
+    [[nodiscard]] std::optional<std::string> explain(std::optional<int> status) const;
+
+private:
+    std::optional<recording::EventLayout> layout_;
+    std::optional<std::int32_t> killed_tid_;
+    std::optional<std::int32_t> handling_tid_;
+    bool saw_other_trap_ = false;  // one that kill() sent, say
+};
+
+}  // namespace upc::runs

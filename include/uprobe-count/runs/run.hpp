@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/model/part.hpp"
+#include "uprobe-count/pairing/pipeline.hpp"
+#include "uprobe-count/process/child.hpp"
+#include "uprobe-count/process/launcher.hpp"
+
+namespace upc::runs {
+
+struct RunRequest {
+    std::optional<process::Launch> launch;  // or else `pids`
+    std::vector<std::int32_t> pids;
+    bool with_children = false;  // the descendants that `pids` already have
+    std::optional<std::uint64_t> duration_ns;
+    std::optional<std::uint64_t> buffer_bytes;
+    std::optional<double> max_overhead_percent;
+    bool scheduler_events = false;
+    std::optional<process::Placement> placement;
+
+    std::string folder;  // of the recording; empty for none
+    bool force = false;
+    std::optional<process::User> owner;  // of the recording, if not this process's user
+};
+
+// None of these may block: the probes stay in until it returns.
+struct RunListener {
+    pairing::Pipeline* pipeline = nullptr;  // of Run::part(); may be null
+    std::function<void(const Diagnostic&)> warn;
+    // For a caller that prints no figures: those of their warnings that must still be seen, since
+    // the probes harmed the program or had to go. May be empty.
+    std::function<void(const Diagnostic&)> alert;
+    std::function<void()> started;  // from now on no call is missed; may be empty
+    // Called after each sweep, ten times a second or more. False ends the tracing. May be empty.
+    std::function<bool()> keep_going;
+    int wake_descriptor = -1;  // sweep at once when it is readable, as for a key press
+};
+
+// One run, from putting its probes in to taking them out. It holds signals back while it lives, and
+// removes everything however it ends.
+class Run {
+public:
+    // Arms the probes. A command is not yet running, and if this fails it never will be.
+    static Result<std::unique_ptr<Run>> prepare(model::Plan plan, RunRequest request);
+    Run(const Run&) = delete;
+    Run& operator=(const Run&) = delete;
+    ~Run();
+
+    [[nodiscard]] const model::Part& part() const;
+
+    // Starts the command, and reads until it ends, the time is up or an attachment is interrupted.
+    // The part and the pipeline are then finished. Only a failure to start is an error.
+    Result<> trace(const RunListener& listener);
+    // What to tell the user after the figures.
+    [[nodiscard]] std::vector<Diagnostic> advice() const;
+    // Whether the kernel's buffers could not be read, or the recording not written, to the end.
+    [[nodiscard]] bool has_failed() const;
+    // The folder of its part in the recording. Empty unless all of that was written.
+    [[nodiscard]] const std::string& recorded_part() const;
+
+    // Whether this run is the only one on the machine to have asked for the name.
+    bool claim(const std::string& name);
+
+    // Takes a few grace periods, so print first.
+    Result<> remove_probes();
+    void terminate_command();
+    // Waits for a command that outlasts the tracing. The listener of trace() may still be warned.
+    int await_status();
+    // The last signal that asked to stop, if one has come since the last call.
+    std::optional<int> take_stop_signal();
+
+private:
+    struct Contents;
+    explicit Run(std::unique_ptr<Contents> contents);
+    std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace upc::runs

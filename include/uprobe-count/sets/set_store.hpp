@@ -1,0 +1,72 @@
+// What a probe set keeps on disk: STATE/sets/NAME/ holds its recording, and a ledger and a
+// reserve of disk space for as long as it may have something in the kernel.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "uprobe-count/base/file.hpp"
+
+namespace upc::sets {
+
+struct Ledger {
+    // Written before anything of that name is made, so that a command that is killed leaves nothing
+    // that the next one cannot find.
+    std::string owner;
+    // Whether uprobe_profile, less the baseline, is the number of each site's hits.
+    bool hits_are_exact = true;
+    std::vector<std::uint64_t> baseline;  // by site; the kernel's counters cannot be zeroed
+    // The kernel's count of records read, when the last of them had been stored. If it has moved
+    // since, a reader was killed with pages in hand, or somebody else has taken some.
+    std::uint64_t stored_events = 0;
+};
+
+std::string format_ledger(const Ledger& ledger);
+std::optional<Ledger> parse_ledger(std::string_view text);
+
+// UPROBE_COUNT_STATE, or its default for this user.
+std::string state_folder();
+
+// A set's folder. Hold a SetLock on it before writing.
+class SetStore {
+public:
+    // Nothing if there is no such set, unless it is to be made. Refuses folders that another user
+    // could have prepared.
+    static Result<std::optional<SetStore>> open(const std::string& name, bool make);
+
+    [[nodiscard]] const std::string& folder() const { return folder_; }
+    [[nodiscard]] std::string recording_folder() const { return folder_ + "/recording"; }
+    [[nodiscard]] bool has_recording() const;
+
+    // The reserve is a file that only takes up space, so that a set whose disk has filled up can
+    // still store the pages that it has in hand, and say what is missing. This grows it as far as
+    // the disk allows, and fails if that is less than `bytes`.
+    Result<> reserve(std::uint64_t bytes) const;
+    [[nodiscard]] std::uint64_t reserved_bytes() const;
+    // If `attempt` finds the disk full, it is tried again with the reserve's space.
+    Result<> write(const std::function<Result<>()>& attempt) const;
+
+    Result<std::optional<Ledger>> load_ledger() const;
+    Result<> save_ledger(const Ledger& ledger) const;
+    // The reserve goes with it.
+    void remove_ledger() const;
+
+private:
+    [[nodiscard]] std::string reserve_path() const { return folder_ + "/reserve"; }
+
+    std::string folder_;
+};
+
+struct KnownSet {
+    std::string name;
+    std::string owner;
+};
+
+// This user's sets that have something in the kernel. Takes no locks.
+std::vector<KnownSet> known_sets();
+
+}  // namespace upc::sets

@@ -1,0 +1,183 @@
+#include "uprobe-count/admin/benchmark.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "library_copy.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/calibration/calibrator.hpp"
+#include "uprobe-count/calibration/host_routines.hpp"
+#include "uprobe-count/install/installation.hpp"
+#include "uprobe-count/install/new_part.hpp"
+#include "uprobe-count/plan/kernel_evidence.hpp"
+#include "uprobe-count/process/signals.hpp"
+
+namespace upc::admin {
+namespace {
+
+using Place = calibration::Routines::Place;
+
+// Long enough to hide the reading of the clock, short enough that most batches meet no interrupt.
+constexpr std::uint64_t calls_per_batch = 50;
+constexpr std::size_t least_batches = 5;
+constexpr std::uint64_t buffer_bytes = 1U << 20U;
+
+struct Shape {
+    const char* name;
+    const char* description;
+    std::vector<Place> places;
+    bool has_arguments = false;
+};
+
+std::vector<Shape> shapes() {
+    return {
+        {"none", "no probe", {}},
+        {"entry", "entry, on an emulated instruction", {Place::emulated_entry}},
+        {"entry_arguments",
+         "entry, with three numbers and a string",
+         {Place::emulated_entry},
+         true},
+        {"entry_return", "entry and return probe", {Place::emulated_entry, Place::return_probe}},
+        {"entry_stepped", "entry, on a single-stepped instruction", {Place::stepped_entry}},
+        {"entry_ret_stepped",
+         "entry, and a single-stepped probe on ret",
+         {Place::emulated_entry, Place::ret}}};
+}
+
+struct Contender {
+    BenchmarkRow row;
+    std::function<void()> call;  // empty if the row cannot be measured
+    std::vector<model::SiteIndex> sites;
+    std::vector<double> batch_ns;
+};
+
+std::vector<Contender> plan_routines(const calibration::Routines& routines, model::Plan& plan) {
+    plan.binaries = {routines.binary()};
+    std::vector<Contender> contenders;
+    for (const Shape& shape : shapes()) {
+        const std::size_t routine = contenders.size();
+        Contender contender = {{shape.name, shape.description},
+                               [&routines, routine] { routines.call(routine); }};
+        if (!std::ranges::all_of(shape.places, calibration::Routines::is_safe)) {
+            contender.row.why_not = plan::why_return_probes_are_unsafe();
+            contenders.push_back({std::move(contender.row)});
+            continue;
+        }
+        for (const Place place : shape.places) {
+            model::Site site = calibration::Routines::site(routine, place);
+            site.fields = {{"%sp", "x64"}};
+            if (shape.has_arguments) {
+                site.fields.insert(
+                    site.fields.end(),
+                    {{"%di", "x64"}, {"%si", "x64"}, {"+8(%di)", "x64"}, {"+0(%di)", "x64[8]"}});
+            }
+            contender.sites.push_back(plan.sites.size());
+            plan.sites.push_back(std::move(site));
+        }
+        contenders.push_back(std::move(contender));
+    }
+    return contenders;
+}
+
+Contender plan_library(const Result<std::unique_ptr<LibraryCopy>>& library, model::Plan& plan) {
+    Contender contender = {
+        {"library", fmt::format("entry of {}() in a private copy of {}", LibraryCopy::function,
+                                LibraryCopy::short_name)}};
+    Result<model::Plan> more = library ? (*library)->plan() : Result<model::Plan>(library.error());
+    if (!more) {
+        contender.row.why_not = more.error().message;
+        return contender;
+    }
+    const std::size_t first_site = plan.sites.size();
+    model::append(plan, *std::move(more));
+    contender.sites = install::sites_from(plan, first_site);
+    contender.call = [copy = library->get()] { copy->call(); };
+    const bool is_stepped = plan.sites.back().kind == model::Site::Kind::stepped;
+    contender.row.description += is_stepped ? " (single-stepped)" : " (emulated)";
+    return contender;
+}
+
+Result<> take_turns(std::vector<Contender>& contenders, std::uint64_t duration_ns) {
+    const std::uint64_t end_ns = monotonic_ns() + duration_ns;
+    for (std::size_t batch = 0; batch < least_batches || monotonic_ns() < end_ns; ++batch) {
+        if (process::is_interrupted()) return error("interrupted");
+        for (Contender& contender : contenders) {
+            if (!contender.call) continue;
+            const std::uint64_t start_ns = monotonic_ns();
+            for (std::uint64_t i = 0; i < calls_per_batch; ++i) contender.call();
+            const auto elapsed_ns = static_cast<double>(monotonic_ns() - start_ns);
+            contender.batch_ns.push_back(elapsed_ns / calls_per_batch);
+        }
+    }
+    return {};
+}
+
+Result<std::vector<std::uint64_t>> hits_by_site(const install::Lease& lease,
+                                                const model::Part& part) {
+    TRY_ASSIGN(tracefs::HitCounts counts,
+               lease.tracefs().hit_counts(install::event_prefix(lease.group())));
+    std::vector<std::uint64_t> hits(part.plan.sites.size());
+    for (const install::PackedEvent& event :
+         install::pack(part.plan, part.generations.back(), lease.group())) {
+        const std::vector<std::uint64_t>& counted = counts[event.name];
+        for (std::size_t i = 0; i < std::min(event.sites.size(), counted.size()); ++i) {
+            hits[event.sites[i].site] = counted[i];
+        }
+    }
+    return hits;
+}
+
+// A probe that never fired would look wonderfully cheap, so the kernel's own count must agree.
+BenchmarkRow conclude(Contender contender, const std::vector<std::uint64_t>& hits) {
+    std::vector<double>& times = contender.batch_ns;
+    if (times.empty()) return std::move(contender.row);
+    const std::uint64_t calls = times.size() * calls_per_batch;
+    for (const model::SiteIndex site : contender.sites) {
+        if (hits[site] == calls) continue;
+        contender.row.why_not = fmt::format("the kernel counted {} hits in {} calls",
+                                            format_count(hits[site]), format_count(calls));
+        return std::move(contender.row);
+    }
+    std::ranges::sort(times);
+    contender.row.time = {times[times.size() / 2], times[times.size() / 4],
+                          times[times.size() * 3 / 4], calls};
+    return std::move(contender.row);
+}
+
+Result<> install_and_calibrate(const install::Lease& lease, model::Part& part) {
+    TRY_ASSIGN(install::Installation probes,
+               install::Installation::define(lease, part, install::sites_from(part.plan, 0)));
+    calibration::Calibrator calibrator(lease, part);
+    TRY(probes.enable());
+    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease.instance()));
+    calibrator.measure(reader);
+    return lease.instance().set_recording(true);
+}
+
+}  // namespace
+
+Result<Benchmark> measure_probe_costs(std::uint64_t duration_ns) {
+    TRY_ASSIGN(const tracefs::Tracefs tracefs, tracefs::Tracefs::open());
+    const process::HeldSignals held;
+    install::remove_dead_runs(tracefs);
+    TRY_ASSIGN(const install::Lease lease,
+               install::Lease::acquire(tracefs, install::new_run_owner()));
+    TRY_ASSIGN(model::Part part, install::begin_part(lease.instance(), buffer_bytes));
+    TRY_ASSIGN(const calibration::Routines routines,
+               calibration::Routines::create(shapes().size()));
+    const Result<std::unique_ptr<LibraryCopy>> library = LibraryCopy::load();
+    std::vector<Contender> contenders = plan_routines(routines, part.plan);
+    contenders.push_back(plan_library(library, part.plan));
+
+    TRY(install_and_calibrate(lease, part));
+    TRY(take_turns(contenders, duration_ns));
+    TRY_ASSIGN(const std::vector<std::uint64_t> hits, hits_by_site(lease, part));
+    Benchmark benchmark = {.kernel = part.origin.kernel, .calibration = part.calibration};
+    if (library) benchmark.library = (*library)->original();
+    for (Contender& contender : contenders) {
+        benchmark.rows.push_back(conclude(std::move(contender), hits));
+    }
+    return benchmark;
+}
+
+}  // namespace upc::admin

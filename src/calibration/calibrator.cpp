@@ -1,0 +1,228 @@
+#include "uprobe-count/calibration/calibrator.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+
+#include "uprobe-count/install/installation.hpp"
+#include "uprobe-count/process/namespaces.hpp"
+#include "uprobe-count/recording/skimmer.hpp"
+
+namespace upc::calibration {
+namespace {
+
+using Kind = model::Site::Kind;
+using Place = Routines::Place;
+
+// The trials take turns, so that a change in the machine's pace meets them all alike. The first
+// calls of a turn find the caches and the branch predictors set for the trial before.
+constexpr int calls_per_turn = 6;
+constexpr int warming_calls_per_turn = 2;
+// The first hits fault in the kernel's page for single steps.
+constexpr int warming_rounds = 1;
+// Every run starts later by twice this; with less, one interrupt can tilt the result.
+constexpr std::uint64_t time_per_cpu_ns = 2'000'000;
+constexpr int least_rounds = 4;
+
+// Enough loads to stand out from the noise, and within every kernel's limit for one fetch.
+constexpr std::string_view long_chain = "+0(+0(+0(+0(+0(+0(+0(%di)))))))";
+
+// The sites of an event must agree in their fields' types, but may fetch what they like.
+std::vector<model::Field> fields_like(const model::Site& host, bool loading) {
+    std::vector<model::Field> fields;
+    for (const model::Field& field : host.fields) {
+        const bool needs_memory = field.type.ends_with(']') || field.type.ends_with("string");
+        const std::string_view plain = needs_memory ? "+0(%di)" : "%di";
+        fields.push_back({std::string(loading ? long_chain : plain), field.type});
+    }
+    return fields;
+}
+
+// The event that most sites of this sort belong to.
+const install::PackedEvent* commonest(const model::Plan& plan,
+                                      const std::vector<install::PackedEvent>& events,
+                                      bool returning) {
+    const install::PackedEvent* found = nullptr;
+    for (const install::PackedEvent& event : events) {
+        if ((plan.sites[event.sites.front().site].kind == Kind::returning) != returning) continue;
+        if (found == nullptr || event.sites.size() > found->sites.size()) found = &event;
+    }
+    return found;
+}
+
+// A busy neighbour slows a core for longer than we can wait, but seldom two cores at once.
+void move_to_another_cpu() {
+    cpu_set_t allowed;
+    const int current = ::sched_getcpu();
+    if (current < 0 || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    cpu_set_t others = allowed;
+    CPU_CLR(current, &others);
+    if (::sched_setaffinity(0, sizeof others, &others) != 0) return;
+    ::sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+void warn_of_raw_times(model::Part& part, const Diagnostic& cause) {
+    install::warn_readers(
+        part, "times include the probes' own cost, which could not be measured: " + cause.message);
+}
+
+}  // namespace
+
+Calibrator::Calibrator(const install::Lease& lease, model::Part& part)
+    : lease_(&lease), part_(&part) {
+    joined_ = join_events();
+}
+
+Result<> Calibrator::join_events() {
+    TRY_ASSIGN(Routines made, Routines::create(trial_count));
+    routines_ = std::make_shared<const Routines>(std::move(made));
+    const model::Plan& plan = part_->plan;
+    const std::vector<install::PackedEvent> events =
+        install::pack(plan, part_->generations.back(), lease_->group());
+    const install::PackedEvent* plain = commonest(plan, events, false);
+    if (plain == nullptr) return error("there is no entry probe to measure");
+    const auto add = [&](const install::PackedEvent& event, Trial trial, Place place,
+                         std::uint32_t& loads) -> Result<> {
+        model::Site site = Routines::site(static_cast<std::size_t>(trial), place);
+        site.fields = fields_like(plan.sites[event.sites.front().site], trial == Trial::loading);
+        loads = model::count_loads(site.fields);
+        if (trials_.back() != trial) trials_.push_back(trial);
+        const std::string& path = routines_->binary().path;
+        return lease_->tracefs().define(
+            install::define_site(lease_->group(), event.name, path, site, model::trial_tag).text);
+    };
+
+    TRY(add(*plain, Trial::emulated, Place::emulated_entry, loads_.plain));
+    if (std::ranges::count(plan.sites, Kind::stepped, &model::Site::kind) > 0) {
+        TRY(add(*plain, Trial::stepped, Place::emulated_entry, loads_.plain));
+        TRY(add(*plain, Trial::stepped, Place::ret, loads_.plain));
+    }
+    TRY(add(*plain, Trial::loading, Place::emulated_entry, loads_.loading));
+    if (const install::PackedEvent* on_return = commonest(plan, events, true)) {
+        TRY(add(*plain, Trial::returning, Place::emulated_entry, loads_.plain));
+        TRY(add(*on_return, Trial::returning, Place::return_probe, loads_.on_return));
+    }
+    return {};
+}
+
+void Calibrator::call_routines(std::vector<TimedCall>& calls) const {
+    const std::uint64_t deadline_ns = process::kernel_now_ns() + time_per_cpu_ns;
+    for (int round = 0; round < least_rounds || process::kernel_now_ns() < deadline_ns; ++round) {
+        for (const Trial trial : trials_) {
+            for (int call = 0; call < calls_per_turn; ++call) {
+                const std::uint64_t start_ns = process::kernel_now_ns();
+                routines_->call(static_cast<std::size_t>(trial));
+                const std::uint64_t end_ns = process::kernel_now_ns();
+                if (round < warming_rounds) continue;
+                calls.push_back({trial, start_ns, end_ns, call < warming_calls_per_turn});
+            }
+        }
+    }
+}
+
+Result<Calibrator::Trace> Calibrator::read_trials(tracefs::BufferReader& reader) const {
+    TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(*part_));
+    Trace trace;
+    TRY(reader.sweep(process::kernel_now_ns(), [&](const tracefs::Batch& batch) -> Result<> {
+        skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+            if (record.tag() != model::trial_tag) return;
+            trace.stamps_ns.push_back(record.time_ns);
+            trace.tid = record.tid();
+        });
+        return {};
+    }));
+    std::ranges::sort(trace.stamps_ns);
+    return trace;
+}
+
+Result<model::Calibration> Calibrator::try_to_measure(tracefs::BufferReader& reader) const {
+    TRY(joined_);
+    TRY(lease_->instance().set_recording(true));
+    std::vector<TimedCall> calls;
+    call_routines(calls);
+    move_to_another_cpu();
+    call_routines(calls);
+    TRY(lease_->instance().set_recording(false));
+    TRY_ASSIGN(const Trace trace, read_trials(reader));
+    const std::optional<model::Calibration> found = estimate_costs(calls, trace.stamps_ns, loads_);
+    if (!found) return error("too few of the trial probes' records came back");
+    return *found;
+}
+
+void Calibrator::measure(tracefs::BufferReader& reader) {
+    const Result<model::Calibration> found = try_to_measure(reader);
+    if (found) {
+        part_->calibration = *found;
+    } else {
+        warn_of_raw_times(*part_, found.error());
+    }
+}
+
+std::unique_ptr<PaceSampler> Calibrator::start_sampler(tracefs::BufferReader& reader) {
+    if (!part_->calibration) return nullptr;
+    model::PaceSampling sampling;
+    std::vector<Trial> sampled;
+    for (const auto& [kind, trial] :
+         {std::pair(Kind::emulated, Trial::emulated), std::pair(Kind::stepped, Trial::stepped),
+          std::pair(Kind::returning, Trial::returning)}) {
+        if (std::ranges::count(trials_, trial) == 0) continue;
+        sampled.push_back(trial);
+        const auto index = static_cast<std::size_t>(kind);
+        const std::uint32_t loads = kind == Kind::returning ? loads_.on_return : loads_.plain;
+        sampling.hit_ns.at(index) = part_->calibration->costs.at(index).total_ns() +
+                                    std::uint64_t{loads} * part_->calibration->load_ns;
+    }
+    if (!lease_->instance().set_recording(true)) return nullptr;
+    std::unique_ptr<PaceSampler> sampler = PaceSampler::start([routines = routines_, sampled] {
+        for (const Trial trial : sampled) {
+            for (std::size_t call = 0; call < model::PaceSampling::calls_in_a_row; ++call) {
+                routines->call(static_cast<std::size_t>(trial));
+            }
+        }
+    });
+    if (!lease_->instance().set_recording(false)) return nullptr;
+    // In a pid namespace, only a record tells the id that the kernel knows a thread by.
+    const Result<Trace> trace = read_trials(reader);
+    if (!sampler || !trace || trace->stamps_ns.empty()) return nullptr;
+    sampling.tid = trace->tid;
+    part_->pace_sampling = sampling;
+    return sampler;
+}
+
+Result<> Calibrator::discard_records(tracefs::BufferReader& reader) const {
+    // Clearing waits for a grace period, but nothing else resets the count of lost records.
+    if (lease_->instance().lost_events() > 0) return lease_->instance().clear();
+    return reader.sweep(process::kernel_now_ns(), [](const tracefs::Batch&) { return Result<>(); });
+}
+
+Result<> calibrate_alone(const install::Lease& lease, model::Part& part) {
+    const Result<Routines> hosts = Routines::create(1);
+    if (!hosts) {
+        warn_of_raw_times(part, hosts.error());
+        return {};
+    }
+    model::Part trial_part;
+    trial_part.header_page = part.header_page;
+    trial_part.page_bytes = part.page_bytes;
+    trial_part.plan.binaries = {hosts->binary()};
+    for (const Place place : {Place::stepped_entry, Place::return_probe}) {
+        if (!Routines::is_safe(place)) continue;
+        trial_part.plan.sites.push_back(Routines::site(0, place));
+        trial_part.plan.sites.back().fields = {{"%sp", "x64"}};
+    }
+    TRY_ASSIGN(
+        install::Installation events,
+        install::Installation::define(lease, trial_part, install::sites_from(trial_part.plan, 0)));
+    Calibrator calibrator(lease, trial_part);
+    TRY(events.enable());
+    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease.instance()));
+    calibrator.measure(reader);
+    TRY(calibrator.discard_records(reader));
+    TRY(install::disable_generation(lease, trial_part, 0));
+    events.withdraw();
+    part.calibration = trial_part.calibration;
+    for (const std::string& warning : trial_part.warnings) install::warn_readers(part, warning);
+    return lease.instance().set_recording(true);
+}
+
+}  // namespace upc::calibration

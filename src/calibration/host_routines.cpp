@@ -1,0 +1,85 @@
+#include "uprobe-count/calibration/host_routines.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "uprobe-count/plan/kernel_evidence.hpp"
+#include "uprobe-count/process/file_identity.hpp"
+
+namespace upc::calibration {
+namespace {
+
+using Kind = model::Site::Kind;
+
+constexpr std::string_view routine_code = "\x48\x89\xf8\x55\x5d\xc3";
+constexpr std::size_t routine_bytes = 64;
+constexpr std::size_t pointer_count = 512;
+
+struct Instruction {
+    std::size_t offset = 0;
+    Kind kind = Kind::stepped;
+    const char* text = "";
+};
+
+// By Routines::Place.
+constexpr std::array<Instruction, 4> places = {{{0, Kind::stepped, "mov %rdi,%rax"},
+                                                {3, Kind::emulated, "push %rbp"},
+                                                {5, Kind::stepped, "ret"},
+                                                {3, Kind::returning, "push %rbp"}}};
+
+}  // namespace
+
+Result<Routines> Routines::create(std::size_t count) {
+    Routines made;
+    made.file_ = Descriptor(::memfd_create("uprobe-count", MFD_CLOEXEC));
+    if (!made.file_) return system_error(errno, "cannot make a file to probe");
+    const std::string path = fmt::format("/proc/self/fd/{}", made.file_.get());
+    std::string code;
+    for (std::size_t routine = 1; routine <= count; ++routine) {
+        code += routine_code;
+        code.resize(routine * routine_bytes, '\x90');
+    }
+    std::memcpy(&code.at(global_address.value), &global_value, sizeof global_value);
+    TRY(write_all(made.file_.get(), code, path));
+    const std::optional<model::FileIdentity> identity = process::identity_at(path);
+    if (!identity) return error("/proc is not mounted").hint("mount -t proc proc /proc");
+    made.binary_ = {.path = path, .open_path = path, .identity = *identity};
+
+    const std::size_t size = code.size();
+    void* mapping = ::mmap(nullptr, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, made.file_.get(), 0);
+    if (mapping == MAP_FAILED) return system_error(errno, "cannot map a file of our own as code");
+    made.code_.reset(mapping, [size](void* start) { ::munmap(start, size); });
+    made.pointers_.resize(pointer_count);
+    std::ranges::fill(made.pointers_, made.pointers_.data());
+    return made;
+}
+
+bool Routines::is_safe(Place place) {
+    return place != Place::return_probe || plan::why_return_probes_are_unsafe().empty();
+}
+
+model::Site Routines::site(std::size_t routine, Place place) {
+    const Instruction& instruction = places.at(static_cast<std::size_t>(place));
+    const std::uint64_t offset = routine * routine_bytes + instruction.offset;
+    return {.kind = instruction.kind,
+            .address = {offset},
+            .offset = {offset},
+            .label = "a routine of our own",
+            .instruction = instruction.text};
+}
+
+void Routines::call(std::size_t routine) const {
+    const void* entry = static_cast<const char*>(code_.get()) + routine * routine_bytes;
+    // From assembly, because a sanitizer looks for a signature before whatever C++ calls. The call
+    // must clear the red zone.
+    asm volatile("sub $128, %%rsp; push %3; call *%0; add $136, %%rsp"
+                 :
+                 : "r"(entry), "D"(pointers_.data()), "S"(string_value.data()), "i"(stack_argument)
+                 : "rax", "memory", "cc");
+}
+
+}  // namespace upc::calibration

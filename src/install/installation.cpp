@@ -1,0 +1,188 @@
+#include "uprobe-count/install/installation.hpp"
+
+#include <algorithm>
+#include <future>
+
+#include "refusal.hpp"
+#include "uprobe-count/process/namespaces.hpp"
+#include "uprobe-count/process/processes.hpp"
+#include "uprobe-count/process/signals.hpp"
+
+namespace upc::install {
+
+Result<Installation> Installation::define(const Lease& lease, model::Part& part,
+                                          std::vector<model::SiteIndex> sites,
+                                          const std::function<Result<>()>& meanwhile) {
+    Installation installation(lease, part);
+    part.generations.push_back(next_generation(part, std::move(sites)));
+    installation.events_ = pack(part.plan, part.generations.back(), lease.group());
+    if (const Result<> defined = installation.define_all(meanwhile); !defined) {
+        installation.withdraw();
+        return defined.error();
+    }
+    return installation;
+}
+
+Result<> Installation::define_all(const std::function<Result<>()>& meanwhile) {
+    const model::Plan& plan = part_->plan;
+    for (const model::SiteIndex site : part_->generations.back().sites) {
+        const std::uint32_t binary = plan.sites[site].binary;
+        if (files_.contains(binary)) continue;
+        TRY_ASSIGN(ProbedFile file, ProbedFile::open(plan.binaries[binary]));
+        files_.emplace(binary, std::move(file));
+    }
+    // For each site the kernel seeks its event in a list of all sites, so the first of each go
+    // first.
+    for (const PackedEvent& event : events_) {
+        TRY(define_event(lease_->group(), event.name, std::span(event.sites).first(1)));
+        TRY_ASSIGN(std::string format, lease_->instance().format(lease_->group(), event.name));
+        part_->formats.push_back({lease_->group(), event.name, std::move(format)});
+    }
+    std::future<Result<>> other_work;
+    if (meanwhile) other_work = std::async(std::launch::async | std::launch::deferred, meanwhile);
+    for (const PackedEvent& event : events_) {
+        TRY(define_event(lease_->group(), event.name, std::span(event.sites).subspan(1)));
+    }
+    if (meanwhile) TRY(other_work.get());
+    for (const auto& [binary, file] : files_) TRY(file.check_unchanged());
+    return {};
+}
+
+Result<> Installation::define_event(const std::string& group, const std::string& event,
+                                    std::span<const TaggedSite> sites) const {
+    for (const auto& [tag, index] : sites) {
+        if (tag % 256 == 255 && process::is_interrupted()) return error("interrupted");
+        const model::Site& site = part_->plan.sites[index];
+        const Definition line =
+            define_site(group, event, files_.at(site.binary).kernel_path(), site, tag);
+        // One line for each write, or the kernel does not say which one it refused.
+        const Result<> defined = lease_->tracefs().define(line.text);
+        if (defined) continue;
+        if (defined.error().error_number == 0) return defined;
+        return explain_refused_definition(part_->plan, site, line, defined.error().error_number,
+                                          lease_->tracefs().logged_error(line.text));
+    }
+    return {};
+}
+
+Result<> Installation::enable() {
+    for (const PackedEvent& event : events_) set_filter(event);
+    TRY(try_in(*lease_));
+    part_->generations.back().enabled_ns = process::kernel_now_ns();
+    return {};
+}
+
+void Installation::set_filter(const PackedEvent& event) {
+    const model::Plan& plan = part_->plan;
+    const auto apply = [&](const std::string& filter) {
+        return !filter.empty() &&
+               lease_->instance().set_filter(lease_->group(), event.name, filter);
+    };
+    const std::string wanted = event_filter(plan, event);
+    // A set has no pid filter, so it would record this tool's own calls of a library.
+    const bool hides_tool =
+        !part_->origin.set_name.empty() && std::ranges::any_of(files_, [&](const auto& file) {
+            return process::tool_loads_file_named_like(plan.binaries[file.first].path);
+        });
+    if (!hides_tool) {
+        apply(wanted);  // it only saves records: the reader tests the values again
+        return;
+    }
+    const std::string not_tool = fmt::format("comm != \"{}\"", process::tool_thread_name());
+    if ((!wanted.empty() && apply(not_tool + " && " + wanted)) || apply(not_tool)) return;
+    warn_readers(*part_,
+                 "uprobe-count itself uses a probed library, and may not set the kernel's filter "
+                 "here, so its own calls are counted too");
+}
+
+Result<> Installation::try_in(const Lease& other) const {
+    for (const PackedEvent& event : events_) {
+        const Result<> enabled = other.instance().enable(lease_->group(), event.name);
+        if (enabled) continue;
+        const model::Site& site = part_->plan.sites[find_refused_site(other, event.sites)];
+        return explain_refused_site(part_->plan, site, enabled.error().error_number);
+    }
+    return {};
+}
+
+// One bad site fails its whole event, and the kernel logs nothing. So try halves.
+model::SiteIndex Installation::find_refused_site(const Lease& where,
+                                                 std::span<const TaggedSite> sites) const {
+    const std::string trial = event_prefix(where.group()) + "trial";
+    while (sites.size() > 1) {
+        const std::span<const TaggedSite> half = sites.first(sites.size() / 2);
+        const bool accepted = define_event(where.group(), trial, half) &&
+                              where.instance().enable(where.group(), trial);
+        (void)where.instance().disable(where.group(), trial);
+        (void)where.tracefs().remove_event(where.group(), trial);
+        sites = accepted ? sites.subspan(half.size()) : half;
+    }
+    return sites.front().site;
+}
+
+void Installation::withdraw() {
+    for (const PackedEvent& event : events_) {
+        // What cannot go now goes with the lease.
+        (void)lease_->tracefs().remove_event(lease_->group(), event.name);
+        std::erase_if(part_->formats,
+                      [&](const model::EventFormat& format) { return format.name == event.name; });
+    }
+    part_->generations.pop_back();
+}
+
+Result<> stop_rows(const Lease& lease, model::Part& part, std::span<const model::RowIndex> rows,
+                   const std::string& reason, const std::function<Result<>()>& publish) {
+    const std::uint64_t now_ns = process::kernel_now_ns();
+    for (const model::RowIndex row : rows) part.stopped.push_back({row, now_ns, reason});
+    const std::vector<bool> live = live_rows(part);
+    const auto is_needed = [&](model::SiteIndex site) {
+        return std::ranges::any_of(part.plan.sites[site].actions,
+                                   [&](const model::Action& action) { return live[action.row]; });
+    };
+
+    std::vector<std::size_t> outdated;
+    std::set<model::SiteIndex> needed;
+    for (std::size_t i = 0; i < part.generations.size(); ++i) {
+        const model::Generation& generation = part.generations[i];
+        if (generation.disabled_ns || std::ranges::all_of(generation.sites, is_needed)) continue;
+        outdated.push_back(i);
+        std::ranges::copy_if(generation.sites, std::inserter(needed, needed.end()), is_needed);
+    }
+    if (!needed.empty()) {
+        TRY_ASSIGN(Installation successor,
+                   Installation::define(lease, part, {needed.begin(), needed.end()}));
+        TRY(publish());
+        TRY(successor.enable());
+    }
+    for (const std::size_t index : outdated) TRY(disable_generation(lease, part, index));
+    return publish();
+}
+
+Result<> disable_generation(const Lease& lease, model::Part& part, std::size_t index) {
+    TRY_ASSIGN(const std::set<std::string> enabled, lease.instance().enabled_events());
+    for (const PackedEvent& event : pack(part.plan, part.generations[index], lease.group())) {
+        if (!enabled.contains(lease.group() + ":" + event.name)) continue;
+        TRY(lease.instance().disable(lease.group(), event.name));
+    }
+    part.generations[index].disabled_ns = process::kernel_now_ns();
+    return {};
+}
+
+bool is_undisturbed(const Lease& lease, const model::Part& part) {
+    const Result<std::set<std::string>> enabled = lease.instance().enabled_events();
+    if (!enabled || !lease.instance().is_recording()) return false;
+    for (const model::Generation& generation : part.generations) {
+        if (generation.disabled_ns) continue;
+        for (const PackedEvent& event : pack(part.plan, generation, lease.group())) {
+            if (!enabled->contains(lease.group() + ":" + event.name)) return false;
+        }
+    }
+    return true;
+}
+
+void warn_readers(model::Part& part, std::string warning) {
+    if (std::ranges::find(part.warnings, warning) != part.warnings.end()) return;
+    part.warnings.push_back(std::move(warning));
+}
+
+}  // namespace upc::install

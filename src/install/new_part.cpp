@@ -1,0 +1,92 @@
+#include "uprobe-count/install/new_part.hpp"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/process/namespaces.hpp"
+
+namespace upc::install {
+namespace {
+
+// A core that does nothing but hit probes fills this in about half a second. Less loses records
+// when the reader waits for a disk or a grace period; more takes longer to allocate than it is
+// worth.
+constexpr std::uint64_t ample_buffer_bytes = 16U << 20U;
+constexpr std::uint64_t least_buffer_bytes = 8U << 10U;
+constexpr std::uint64_t memory_share_divisor = 20;
+
+std::uint64_t ranks_here(const Machine& machine,
+                         const std::optional<process::Placement>& placement) {
+    if (!placement) return 1;
+    // Where the launcher does not say, assume the worst that is likely.
+    const std::uint64_t likely = std::max<std::uint64_t>(machine.cpus, 32);
+    const std::uint64_t guess = std::min(placement->ranks.value_or(likely), likely);
+    return std::max<std::uint64_t>(placement->local_ranks.value_or(guess), 1);
+}
+
+}  // namespace
+
+void stamp_start(model::Origin& origin) {
+    const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
+    origin.start_wall_ns = std::chrono::duration_cast<std::chrono::nanoseconds>(since_1970).count();
+    origin.start_ns = process::kernel_now_ns();
+}
+
+Result<model::Part> describe_part(const tracefs::Instance& instance,
+                                  std::optional<std::uint64_t> buffer_bytes,
+                                  const std::optional<process::Placement>& placement) {
+    const Machine machine = {
+        .memory_bytes =
+            static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
+        .cpus = static_cast<std::uint64_t>(std::max(::sysconf(_SC_NPROCESSORS_ONLN), 1L))};
+    model::Part part;
+    TRY_ASSIGN(part.buffer_bytes, choose_buffer_bytes(buffer_bytes, machine, placement));
+
+    TRY(instance.prepare());
+    part.page_bytes = instance.page_bytes();
+    TRY_ASSIGN(part.header_page, read_file(instance.path("events/header_page")));
+
+    utsname system = {};
+    ::uname(&system);
+    part.origin.host = system.nodename;
+    part.origin.kernel = system.release;
+    if (placement) {
+        part.origin.job = placement->job;
+        part.origin.rank = placement->rank;
+        part.origin.job_ranks = placement->ranks;
+    }
+    stamp_start(part.origin);
+    return part;
+}
+
+Result<model::Part> begin_part(const tracefs::Instance& instance,
+                               std::optional<std::uint64_t> buffer_bytes) {
+    TRY_ASSIGN(model::Part part, describe_part(instance, buffer_bytes, std::nullopt));
+    TRY(instance.prepare_buffer(part.buffer_bytes));
+    stamp_start(part.origin);
+    return part;
+}
+
+Result<std::uint64_t> choose_buffer_bytes(std::optional<std::uint64_t> wish, const Machine& machine,
+                                          const std::optional<process::Placement>& placement) {
+    const std::uint64_t ranks = ranks_here(machine, placement);
+    const std::uint64_t memory_per_buffer = machine.memory_bytes / (ranks * machine.cpus);
+    if (wish && *wish > memory_per_buffer / 2) {
+        return error("a buffer of {} for each of {}{} would take more than half of the memory",
+                     format_size(*wish), plural(machine.cpus, "CPU"),
+                     ranks > 1 ? " and " + plural(ranks, "rank") : "")
+            .hint(fmt::format("the most here is --buffer-size {}K", memory_per_buffer / 2 / 1024));
+    }
+    // Ranks that share a CPU fill their buffers that much more slowly.
+    const std::uint64_t ample = ample_buffer_bytes * std::min(machine.cpus * 4, ranks) / ranks;
+    const std::uint64_t chosen =
+        wish.value_or(std::min(ample, memory_per_buffer / memory_share_divisor));
+    return std::max(chosen / 4096 * 4096, least_buffer_bytes);
+}
+
+}  // namespace upc::install

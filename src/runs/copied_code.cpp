@@ -1,0 +1,145 @@
+#include "uprobe-count/runs/copied_code.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/elf/file.hpp"
+#include "uprobe-count/install/kernel_events.hpp"
+#include "uprobe-count/process/launcher.hpp"
+
+namespace upc::runs {
+namespace {
+
+constexpr const char* remapping_advice =
+    "turn the copying off while you trace (for node: --use-largepages=off)";
+
+// Globs for a command line or a variable's value, in which a shell script may hold them too.
+struct RemappingSetting {
+    const char* pattern;
+    const char* name;
+};
+constexpr std::array<RemappingSetting, 7> remapping_settings = {{
+    {"*--use[-_]largepages[= ]on*", "--use-largepages=on"},
+    {"*--use[-_]largepages[= ]silent*", "--use-largepages=silent"},
+    {"*HUGETLB_ELFMAP=R*", "HUGETLB_ELFMAP"},
+    {"*HUGETLB_ELFMAP=W:R*", "HUGETLB_ELFMAP"},
+    {"*hugectl *--text*", "hugectl --text"},
+    {"*LD_PRELOAD=*liblppreload*", "the preloaded liblppreload"},
+    {"*opcache.huge_code_pages=[1Oo][!Ff]*", "opcache.huge_code_pages"},
+}};
+
+// Functions of BOLT's --hugify, Intel's iodlr and Chromium, which copy code whenever they are
+// linked in. The mangled form leaves out node's function of the same name, which awaits its option.
+constexpr std::array<std::string_view, 5> remapping_symbols = {
+    "__bolt_hugify_self",
+    std::string_view("\0MapStaticCodeToLargePages", 26),
+    "largepage25MapStaticCodeToLargePages",
+    "MapDSOToLargePages",
+    "ReloadElfTextInHugePages",
+};
+
+// Searching the names is much quicker than reading the symbols of a large program again.
+std::optional<std::string> find_remapping_symbol(const elf::File& file) {
+    for (const char* table : {".strtab", ".dynstr"}) {
+        const elf::Section* const names = file.section(table);
+        if (names == nullptr || names->bytes.empty()) continue;
+        for (const std::string_view symbol : remapping_symbols) {
+            if (::memmem(names->bytes.data(), names->bytes.size(), symbol.data(), symbol.size())) {
+                return std::string(symbol.substr(symbol.find_first_of("_MR")));
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+Diagnostic foreseen(Diagnostic evidence) {
+    return std::move(evidence)
+        .note("a copy of probed code holds the breakpoints, and SIGTRAP kills the program there")
+        .hint(remapping_advice);
+}
+
+}  // namespace
+
+std::optional<std::string> find_remapping_setting(std::span<const std::string> arguments,
+                                                  std::string_view environment) {
+    std::vector<std::string> texts = {join(arguments, " ") + " "};
+    for (const char* name : {"NODE_OPTIONS", "HUGETLB_ELFMAP", "LD_PRELOAD"}) {
+        if (const auto value = process::variable_in(environment, name)) {
+            texts.push_back(fmt::format("{}={}", name, *value));
+        }
+    }
+    // Node's command line overrides its variable.
+    const bool is_turned_off = glob_matches("*--use[-_]largepages[= ]off*", texts.front());
+    for (const auto& [pattern, name] : remapping_settings) {
+        if (is_turned_off && std::string_view(name).starts_with("--use-largepages")) continue;
+        for (const std::string& text : texts) {
+            if (glob_matches(pattern, text)) return name;
+        }
+    }
+    return std::nullopt;
+}
+
+std::vector<Diagnostic> foresee_copied_code(const model::Plan& plan,
+                                            std::span<const std::string> arguments) {
+    if (const auto setting = find_remapping_setting(arguments, process::own_environment())) {
+        return {foreseen(error("{} makes the program copy its code to huge pages", *setting))};
+    }
+    std::vector<Diagnostic> warnings;
+    for (const model::Binary& binary : plan.binaries) {
+        const Result<std::unique_ptr<elf::File>> file = elf::File::open(binary.open_path);
+        if (const auto symbol = file ? find_remapping_symbol(**file) : std::nullopt) {
+            warnings.push_back(foreseen(
+                error("{} has {}, so it may copy its code to huge pages", binary.path, *symbol)));
+        }
+    }
+    return warnings;
+}
+
+// Without a filter: signals are rare, and removing a filter waits for grace periods.
+void TrapWatcher::enable(const tracefs::Instance& instance, model::Part& part) {
+    if (!install::enable_kernel_event(instance, part, "signal", "signal_deliver")) return;
+    constexpr std::array fields = {"sig", "code", "sa_handler"};
+    const Result<recording::EventLayout> layout =
+        recording::parse_event_format(part.formats.back(), fields);
+    if (layout) layout_ = *layout;
+}
+
+void TrapWatcher::note(const recording::SkimmedRecord& record) {
+    if (!layout_ || record.layout.id != layout_->id || record.bytes.size() < layout_->fixed_bytes) {
+        return;
+    }
+    const recording::SkimmedRecord signal = {*layout_, record.bytes};
+    if (signal.number(0) != SIGTRAP) return;
+    if (signal.number(1) != SI_KERNEL) {
+        saw_other_trap_ = true;
+        return;
+    }
+    std::optional<std::int32_t>& tid = signal.number(2) == 0 ? killed_tid_ : handling_tid_;
+    if (!tid) tid = signal.tid();
+}
+
+std::optional<std::string> TrapWatcher::explain(std::optional<int> status) const {
+    std::string event;
+    if (killed_tid_) {
+        event = fmt::format("the process of thread {} died of SIGTRAP", *killed_tid_);
+    } else if (status == 128 + SIGTRAP && (!saw_other_trap_ || handling_tid_)) {
+        event = "the command died of SIGTRAP";
+    } else if (handling_tid_ && status.value_or(1) != 0) {
+        // Go and many crash reporters catch the signal, and then exit.
+        return fmt::format(
+            "thread {} caught a SIGTRAP. If the program copies its code, as to huge pages, a "
+            "copied breakpoint was probably the cause; {}",
+            *handling_tid_, remapping_advice);
+    } else {
+        return std::nullopt;
+    }
+    return fmt::format(
+        "{}. A copied breakpoint probably killed it: a program that copies its code, as to huge "
+        "pages, copies the probes too. To avoid that, {}",
+        event, remapping_advice);
+}
+
+}  // namespace upc::runs

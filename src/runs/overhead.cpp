@@ -1,0 +1,159 @@
+#include "overhead.hpp"
+
+#include <algorithm>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/install/packing.hpp"
+
+namespace upc::runs {
+namespace {
+
+// Shorter windows mistake bursts for load; longer ones let a hot probe run on.
+constexpr std::uint64_t window_ns = 50'000'000;
+// The costs are estimates, and may add up to more than the time that has passed.
+constexpr double max_cost_share = 0.95;
+
+// Below a twentieth, an error in the probes' cost matters little, and following their pace would
+// add more than a tenth to it.
+constexpr std::uint64_t busy_share_divisor = 20;
+constexpr std::uint64_t least_spell_ns = 1'000'000;
+
+// Where they could not be measured.
+constexpr model::Calibration usual_costs = {.costs = {{{500, 500}, {500, 9500}, {500, 500}}}};
+
+// A complaint needs a slowdown that a user would notice, and would mind.
+constexpr double bad_overhead = 0.5;
+constexpr double noticeable_ns = 250e6;
+constexpr std::size_t max_culprits = 5;
+constexpr double culprits_share = 0.9;
+
+}  // namespace
+
+OverheadMeter::OverheadMeter(const model::Part& part, std::optional<double> budget_percent,
+                             std::uint64_t now_ns)
+    : part_(&part),
+      spell_start_ns_(now_ns),
+      window_start_ns_(now_ns),
+      window_hits_(part.plan.sites.size()),
+      total_hits_(part.plan.sites.size()) {
+    const model::Calibration calibration = part.calibration.value_or(usual_costs);
+    for (const model::Site& site : part.plan.sites) {
+        site_cost_ns_.push_back(calibration.cost_of(site).total_ns());
+    }
+    if (budget_percent) budget_ = *budget_percent / 100;
+    update();
+}
+
+void OverheadMeter::update() {
+    site_of_tag_.clear();
+    for (const model::Generation& generation : part_->generations) {
+        site_of_tag_.insert(site_of_tag_.end(), generation.sites.begin(), generation.sites.end());
+    }
+}
+
+void OverheadMeter::count_record(std::uint32_t cpu, std::uint64_t tag) {
+    if (tag < site_of_tag_.size()) count_hits(cpu, site_of_tag_[tag], 1);
+}
+
+void OverheadMeter::count_hits(std::uint32_t cpu, model::SiteIndex site, std::uint64_t hits) {
+    if (cpu >= window_cpu_ns_.size()) window_cpu_ns_.resize(cpu + 1);
+    window_cpu_ns_[cpu] += hits * site_cost_ns_[site];
+    if (cpu >= spell_cpu_ns_.size()) spell_cpu_ns_.resize(cpu + 1);
+    spell_cpu_ns_[cpu] += hits * site_cost_ns_[site];
+    window_hits_[site] += hits;
+    total_hits_[site] += hits;
+}
+
+std::optional<std::vector<std::uint32_t>> OverheadMeter::busy_cpus(std::uint64_t now_ns) {
+    if (now_ns < spell_start_ns_ + least_spell_ns) return std::nullopt;
+    const std::uint64_t spell_ns = now_ns - std::exchange(spell_start_ns_, now_ns);
+    std::vector<std::uint32_t> busy;
+    for (std::uint32_t cpu = 0; cpu < spell_cpu_ns_.size(); ++cpu) {
+        if (std::exchange(spell_cpu_ns_[cpu], 0) >= spell_ns / busy_share_divisor)
+            busy.push_back(cpu);
+    }
+    return busy;
+}
+
+std::vector<model::RowIndex> OverheadMeter::review(std::uint64_t now_ns) {
+    if (now_ns < window_start_ns_ + window_ns) return {};
+    const auto length = static_cast<double>(now_ns - window_start_ns_);
+    const auto busiest =
+        static_cast<double>(window_cpu_ns_.empty() ? 0 : *std::ranges::max_element(window_cpu_ns_));
+    const double cost = std::min(busiest, length * max_cost_share);
+    const double work = length - cost;
+    total_cost_ns_ += cost;
+    total_work_ns_ += work;
+
+    std::vector<model::RowIndex> rows;
+    if (budget_ && cost > *budget_ * work && total_cost_ns_ > *budget_ * total_work_ns_) {
+        rows = rows_to_stop(*budget_ * work / cost);
+    }
+    restart_window(now_ns);
+    return rows;
+}
+
+void OverheadMeter::restart_window(std::uint64_t now_ns) {
+    window_start_ns_ = now_ns;
+    window_cpu_ns_.clear();
+    std::ranges::fill(window_hits_, 0);
+}
+
+std::vector<OverheadMeter::RowCost> OverheadMeter::row_costs(
+    std::span<const std::uint64_t> site_hits) const {
+    const std::vector<bool> live = install::live_rows(*part_);
+    const auto is_live = [&](const model::Action& action) { return live[action.row]; };
+    std::vector<RowCost> costs(live.size());
+    for (std::size_t index = 0; index < site_hits.size(); ++index) {
+        const model::Site& site = part_->plan.sites[index];
+        const auto cost = static_cast<double>(site_hits[index] * site_cost_ns_[index]);
+        const auto sharers = static_cast<double>(std::ranges::count_if(site.actions, is_live));
+        for (const model::Action& action : site.actions) {
+            if (is_live(action))
+                costs[action.row] = {action.row, costs[action.row].ns + cost / sharers};
+        }
+    }
+    std::erase_if(costs, [](const RowCost& cost) { return cost.ns <= 0; });
+    std::ranges::stable_sort(costs, std::greater(), &RowCost::ns);
+    return costs;
+}
+
+std::vector<model::RowIndex> OverheadMeter::rows_to_stop(double share_to_keep) const {
+    const std::vector<RowCost> costs = row_costs(window_hits_);
+    double remaining = 0;
+    for (const RowCost& cost : costs) remaining += cost.ns;
+    const double allowed = remaining * share_to_keep;
+    std::vector<model::RowIndex> rows;
+    for (const RowCost& cost : costs) {
+        if (remaining <= allowed) break;
+        rows.push_back(cost.row);
+        remaining -= cost.ns;
+    }
+    return rows;
+}
+
+std::optional<Diagnostic> OverheadMeter::complaint() const {
+    if (budget_ || total_cost_ns_ < std::max(noticeable_ns, bad_overhead * total_work_ns_)) {
+        return std::nullopt;
+    }
+    Diagnostic problem = error("the probes slowed the program by half or more");
+    const std::vector<RowCost> costs = row_costs(total_hits_);
+    double all = 0;
+    for (const RowCost& cost : costs) all += cost.ns;
+    std::string exclusions;
+    double named = 0;
+    for (const RowCost& cost : costs) {
+        if (problem.notes.size() == max_culprits || named >= culprits_share * all) break;
+        const std::string& name = part_->plan.rows[cost.row].name;
+        problem.notes.push_back(
+            fmt::format("{:.0f}% of their cost was for {}", 100 * cost.ns / all, name));
+        exclusions += " --exclude " + shell_quote(name);
+        named += cost.ns;
+    }
+    return std::move(problem)
+        .hint("leave the hottest out:" + exclusions)
+        .hint("or have them dropped as it runs: --max-overhead 10");
+}
+
+}  // namespace upc::runs

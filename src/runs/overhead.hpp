@@ -1,0 +1,67 @@
+// What the probes cost the traced program, estimated from their hits. Makes no system calls.
+//
+// Time is taken in windows. In each, the program is held up by what was spent on probes on its
+// busiest CPU; the rest of the window is its own work. Overhead is the first over the second.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "uprobe-count/base/diagnostic.hpp"
+#include "uprobe-count/model/part.hpp"
+
+namespace upc::runs {
+
+class OverheadMeter {
+public:
+    // The part must outlive the meter.
+    OverheadMeter(const model::Part& part, std::optional<double> budget_percent,
+                  std::uint64_t now_ns);
+
+    // Call it after the part has gained a generation.
+    void update();
+    void count_record(std::uint32_t cpu, std::uint64_t tag);
+    void count_hits(std::uint32_t cpu, model::SiteIndex site, std::uint64_t hits);
+
+    // The CPUs on which the probes took a notable share of the time since it last gave an answer.
+    // Nothing if that was too recently to tell.
+    std::optional<std::vector<std::uint32_t>> busy_cpus(std::uint64_t now_ns);
+
+    // Ends the window if it is long enough. Gives the rows to stop, if the budget is broken both in
+    // the window and in the run so far: a burst may use what quiet times have saved.
+    std::vector<model::RowIndex> review(std::uint64_t now_ns);
+    // Forgets the window so far, in which probes were being exchanged.
+    void restart_window(std::uint64_t now_ns);
+
+    // Which rows did it and how to leave them out, if the program was slowed badly.
+    [[nodiscard]] std::optional<Diagnostic> complaint() const;
+
+private:
+    struct RowCost {
+        model::RowIndex row = 0;
+        double ns = 0;
+    };
+
+    // The live rows that cost anything, the dearest first.
+    [[nodiscard]] std::vector<RowCost> row_costs(std::span<const std::uint64_t> site_hits) const;
+    [[nodiscard]] std::vector<model::RowIndex> rows_to_stop(double share_to_keep) const;
+
+    const model::Part* part_;
+    std::optional<double> budget_;
+    std::vector<model::SiteIndex> site_of_tag_;
+    std::vector<std::uint64_t> site_cost_ns_;
+
+    std::uint64_t spell_start_ns_;
+    std::vector<std::uint64_t> spell_cpu_ns_;
+
+    std::uint64_t window_start_ns_;
+    std::vector<std::uint64_t> window_cpu_ns_;
+    std::vector<std::uint64_t> window_hits_;  // by site
+    std::vector<std::uint64_t> total_hits_;
+    double total_cost_ns_ = 0;
+    double total_work_ns_ = 0;
+};
+
+}  // namespace upc::runs

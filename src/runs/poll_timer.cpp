@@ -1,0 +1,51 @@
+#include "poll_timer.hpp"
+
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "uprobe-count/process/namespaces.hpp"
+
+namespace upc::runs {
+namespace {
+
+// Also what a SIGKILL can lose. Each wake-up takes a part-filled page from every busy CPU.
+constexpr std::uint64_t idle_interval_ns = 100'000'000;
+// So that a short run's busy CPUs are known early in it.
+constexpr std::uint64_t first_interval_ns = 1'000'000;
+// Exec takes a few times this long, from opening the file to running it.
+constexpr std::uint64_t alert_interval_ns = 150'000;
+
+}  // namespace
+
+Pacer::Pacer(std::span<const int> descriptors) : interval_ns_(first_interval_ns) {
+    for (const int descriptor : descriptors) watched_.push_back({descriptor, POLLIN, 0});
+}
+
+void Pacer::wake_when_opened(std::span<const model::Binary> binaries) {
+    opens_ = Descriptor(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+    if (!opens_) return;
+    for (const model::Binary& binary : binaries) {
+        ::inotify_add_watch(opens_.get(), binary.open_path.c_str(), IN_OPEN);
+    }
+    watched_.push_back({opens_.get(), POLLIN, 0});
+}
+
+void Pacer::wait(std::uint64_t deadline_ns) {
+    const std::uint64_t left_ns = deadline_ns - std::min(process::kernel_now_ns(), deadline_ns);
+    const timespec timeout = {.tv_nsec = static_cast<long>(std::min(left_ns, interval_ns_))};
+    ::ppoll(watched_.data(), watched_.size(), &timeout, nullptr);
+    interval_ns_ = std::min(interval_ns_ + interval_ns_ / 2, idle_interval_ns);
+    // One that is in error would never let the reader sleep again.
+    for (pollfd& entry : watched_) {
+        if ((entry.revents & (POLLERR | POLLNVAL | POLLHUP)) != 0) entry.fd = -1;
+    }
+    std::array<char, 4096> events;
+    if (opens_ && ::read(opens_.get(), events.data(), events.size()) > 0) {
+        interval_ns_ = alert_interval_ns;
+    }
+}
+
+}  // namespace upc::runs

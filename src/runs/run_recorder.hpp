@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "uprobe-count/process/task_watcher.hpp"
+#include "uprobe-count/recording/writer.hpp"
+#include "uprobe-count/runs/run.hpp"
+#include "uprobe-count/stacks/tracker.hpp"
+
+namespace upc::runs {
+
+// Writes a run's recording, if it has one. A recording that cannot be written is no reason to stop
+// the command, or to stop counting: so this warns of the first failure, and then writes no more.
+class RunRecorder {
+public:
+    Result<> open(const RunRequest& request, const model::Part& part,
+                  std::function<void(const Diagnostic&)> warn);
+    void discard();
+
+    void append_pages(std::uint32_t cpu, Bytes pages);
+    void append_facts(const process::Facts& facts);
+    void save(const model::Part& part);
+    // Saves the finished part, after which another run may replace it.
+    void close(const model::Part& part);
+
+    [[nodiscard]] bool has_failed() const { return failure_.has_value(); }
+    // Empty unless it was closed with everything written.
+    [[nodiscard]] const std::string& whole_part_folder() const { return whole_part_folder_; }
+
+private:
+    [[nodiscard]] bool is_writing() const { return writer_ && !failure_; }
+    void check(const Result<>& outcome);
+
+    std::function<void(const Diagnostic&)> warn_;
+    std::unique_ptr<recording::Writer> writer_;
+    std::optional<stacks::Keeper> keeper_;
+    std::optional<Diagnostic> failure_;
+    std::string whole_part_folder_;
+};
+
+}  // namespace upc::runs

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "uprobe-count/process/child.hpp"
+#include "uprobe-count/process/semaphores.hpp"
+#include "uprobe-count/tracefs/instance.hpp"
+
+namespace upc::runs {
+
+// What a run traces: a command that it starts, or processes that were there before.
+class Subject {
+public:
+    struct Root {
+        std::int32_t id = 0;   // as the kernel's records have it
+        std::int32_t pid = 0;  // in this process's namespace
+    };
+
+    // The instance is not yet limited to the command.
+    static Result<Subject> spawn(process::Launch launch, const tracefs::Instance& instance,
+                                 const process::HeldSignals& signals);
+    // Limits the instance to the processes and to what they start, and with `with_children` to what
+    // they have started. The pid filter lets `other_ids` through too.
+    static Result<Subject> attach(std::span<const std::int32_t> pids, bool with_children,
+                                  std::span<const std::int32_t> other_ids,
+                                  const tracefs::Instance& instance);
+
+    [[nodiscard]] std::span<const Root> roots() const { return roots_; }
+    // Descendants that were there before the attachment, and are not part of it.
+    [[nodiscard]] std::span<const std::int32_t> left_out() const { return left_out_; }
+    [[nodiscard]] bool is_command() const { return child_.has_value(); }
+
+    // Lets a command go, and raises `semaphores` as it loads them. Gives whether it could do that.
+    Result<bool> start(std::span<const process::ShadowedSemaphore> semaphores);
+    // Passes the waiting signals of a signalfd on to a command. Gives whether they end the tracing.
+    bool take_signals(const Descriptor& signals);
+    // The last of those that asked to stop, once.
+    std::optional<int> take_stop_signal() { return std::exchange(stop_signal_, std::nullopt); }
+    void send_to_command(int signal) const;
+    bool has_ended();
+    // A command's, once it has ended.
+    std::optional<int> status() { return child_ ? child_->status() : std::nullopt; }
+    // Waits for a command and gives its status. 0 for an attachment.
+    int await_status(const Descriptor& signals);
+
+private:
+    std::optional<process::Child> child_;
+    std::vector<Root> roots_;
+    std::vector<std::int32_t> left_out_;
+    std::optional<int> stop_signal_;
+};
+
+}  // namespace upc::runs

@@ -1,0 +1,301 @@
+// Changing a probe set. Reading it is in set_collection.cpp.
+#include "open_set.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/calibration/calibrator.hpp"
+#include "uprobe-count/install/installation.hpp"
+#include "uprobe-count/install/kernel_events.hpp"
+#include "uprobe-count/install/new_part.hpp"
+#include "uprobe-count/plan/planner.hpp"
+#include "uprobe-count/process/namespaces.hpp"
+
+namespace upc::sets {
+namespace {
+
+// Whether a probe that is still in place would add to the count of a row that has stopped.
+bool counts_for_stopped_rows(const model::Part& part) {
+    const std::vector<bool> live = install::live_rows(part);
+    const auto counts_in_vain = [&](model::SiteIndex site) {
+        return std::ranges::any_of(part.plan.sites[site].actions, [&](const model::Action& action) {
+            return !live[action.row] && action.kind != model::Action::Kind::leave;
+        });
+    };
+    return std::ranges::any_of(part.generations, [&](const model::Generation& generation) {
+        return !generation.disabled_ns && std::ranges::any_of(generation.sites, counts_in_vain);
+    });
+}
+
+std::string token_path(const SetStore& store) {
+    return store.folder() + "/reader";
+}
+
+bool is_linked(const Descriptor& file) {
+    struct stat status = {};
+    return ::fstat(file.get(), &status) == 0 && status.st_nlink != 0;
+}
+
+}  // namespace
+
+std::string command_on_set(std::string_view words, const std::string& name) {
+    return fmt::format("uprobe-count {} --set {}", words, name);
+}
+
+Result<std::unique_ptr<OpenSet>> OpenSet::open(const std::string& name, bool make,
+                                               const SetLock::OnWait& on_wait) {
+    TRY_ASSIGN(std::optional<SetStore> store, SetStore::open(name, make));
+    if (!store) return std::unique_ptr<OpenSet>();
+    auto set = std::make_unique<OpenSet>(name, *std::move(store));
+    TRY_ASSIGN(set->lock_, SetLock::acquire(set->store_.folder(), on_wait));
+    ::unlink(token_path(set->store_).c_str());
+    TRY(set->load());
+    return set;
+}
+
+void OpenSet::unlock() {
+    // Without a token, as on a full disk, the set is just loaded again.
+    if (!token_) {
+        Result<Descriptor> made = open_file(token_path(store_), O_RDONLY | O_CREAT | O_EXCL);
+        if (made) token_ = *std::move(made);
+    }
+    lock_.reset();
+}
+
+Result<bool> OpenSet::lock_again(const SetLock::OnWait& on_wait) {
+    if (!is_linked(token_)) return false;
+    TRY_ASSIGN(lock_, SetLock::acquire(store_.folder(), on_wait));
+    if (!is_linked(token_)) lock_.reset();
+    return lock_ != nullptr;
+}
+
+Result<> OpenSet::load() {
+    if (store_.has_recording()) {
+        auto reopened = recording::Writer::reopen(store_.recording_folder(), part_);
+        if (reopened) {
+            writer_ = *std::move(reopened);
+        } else {
+            readability_ = reopened.take_error().hint(how_to_start_afresh());
+        }
+    }
+    TRY(load_ledger());
+    if (!ledger_ && writer_ && !part_.end_ns) {
+        mark_incomplete(
+            "the set's last figures could not be stored when it ended, so calls may be missing");
+        part_.end_ns = part_.complete_before_ns.value_or(part_.origin.start_ns);
+        (void)save();  // if not, the next command finds the same
+    }
+    return {};
+}
+
+Result<> OpenSet::load_ledger() {
+    TRY_ASSIGN(ledger_, store_.load_ledger());
+    if (!ledger_) return {};
+    TRY_ASSIGN(tracefs_, tracefs::Tracefs::open());
+    if (std::optional<install::Lease> found = install::Lease::find(*tracefs_, ledger_->owner)) {
+        lease_.emplace(*std::move(found));
+    }
+    const bool is_recorded =
+        !part_.formats.empty() && part_.formats.front().group.starts_with(ledger_->owner);
+    if ((is_recorded && !part_.end_ns) || !readability_) return {};
+    // The first `add` was killed before it had made its recording, or `del --all` before its end.
+    if (lease_) TRY(lease_->release());
+    lease_.reset();
+    store_.remove_ledger();
+    ledger_.reset();
+    return {};
+}
+
+Result<> OpenSet::save() {
+    return store_.write([this] { return writer_->save(part_); });
+}
+
+void OpenSet::mark_incomplete(std::string warning) {
+    part_.incomplete = true;
+    install::warn_readers(part_, std::move(warning));
+}
+
+SetView OpenSet::view(std::vector<model::RowIndex> rows) const {
+    return {.part = part_, .active = is_active(), .rows = std::move(rows), .warnings = warnings_};
+}
+
+Result<> OpenSet::begin(model::Plan plan, std::optional<std::uint64_t> buffer_bytes) {
+    TRY_ASSIGN(tracefs_, tracefs::Tracefs::open());
+    install::remove_dead_runs(*tracefs_);
+    ledger_ = Ledger{.owner = install::new_set_owner()};
+    TRY(store_.save_ledger(*ledger_));
+    if (const Result<> installed = install_first(std::move(plan), buffer_bytes); !installed) {
+        if (!lease_ || lease_->release()) store_.remove_ledger();
+        return installed;
+    }
+    lease_->keep();
+    (void)store_.reserve(full_reserve_bytes());  // reading the set says if it is short
+    TRY(inspect());
+    return save();
+}
+
+Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> buffer_bytes) {
+    TRY_ASSIGN(install::Lease acquired, install::Lease::acquire(*tracefs_, ledger_->owner));
+    const tracefs::Instance& instance = lease_.emplace(std::move(acquired)).instance();
+    TRY_ASSIGN(part_, install::begin_part(instance, buffer_bytes));
+    TRY(calibration::calibrate_alone(*lease_, part_));
+    // From here on the buffer's statistics are compared with the hits and with what was stored.
+    if (instance.stats().all_events() != 0) TRY(instance.clear());
+    // With no pid filter, task events would fill the buffer with the whole machine's forks. Instead
+    // the kernel notes the process and the name of each thread that makes a record.
+    for (const char* option : {"record-tgid", "record-cmd"}) (void)instance.set_option(option);
+    part_.origin.set_name = name_;
+    part_.complete_before_ns = part_.origin.start_ns;
+    part_.plan = std::move(plan);
+    TRY_ASSIGN(install::Installation probes,
+               install::Installation::define(*lease_, part_, install::sites_from(part_.plan, 0)));
+    TRY(probes.enable());
+    TRY_ASSIGN(writer_, recording::Writer::create(store_.recording_folder(), part_, true));
+    return {};
+}
+
+Result<> OpenSet::join(model::Plan plan) {
+    if (!lease_ || !install::is_undisturbed(*lease_, part_)) return lost_its_probes();
+    const model::Part before = part_;
+    model::append(part_.plan, std::move(plan));
+    Result<> installed = plan::check_size(part_.plan.sites.size());
+    if (installed) installed = install_more(before.plan.sites.size());
+    if (!installed) {
+        part_ = before;
+        (void)save();
+        (void)remove_strays();
+        return installed;
+    }
+    TRY(inspect());
+    TRY(update_counts());
+    return save();
+}
+
+// Deleting an event empties each buffer that it was ever enabled in. So the new events prove
+// themselves in another instance first, and a refusal costs the set no record.
+Result<> OpenSet::install_more(std::size_t first_site) {
+    TRY_ASSIGN(const install::Lease rehearsal,
+               install::Lease::acquire(*tracefs_, install::new_run_owner()));
+    TRY_ASSIGN(
+        install::Installation probes,
+        install::Installation::define(*lease_, part_, install::sites_from(part_.plan, first_site)));
+    TRY(probes.try_in(rehearsal));
+    TRY(save());
+    return probes.enable();
+}
+
+Result<> OpenSet::watch_scheduler() {
+    if (!lease_) return lost_its_probes();
+    TRY(install::enable_scheduler_events(lease_->instance(), part_));
+    return save();
+}
+
+Result<> OpenSet::stop(std::span<const model::RowIndex> rows, const std::string& reason) {
+    if (!lease_ || !lease_->instance().exists()) return lost_its_probes();
+    // While two generations are enabled, the kernel's counters take each hit twice.
+    const bool was_exact = std::exchange(ledger_->hits_are_exact, false);
+    TRY(store_.save_ledger(*ledger_));
+    const std::size_t successor = part_.generations.size();
+    const Result<> stopped =
+        install::stop_rows(*lease_, part_, rows, reason, [this] { return save(); });
+    if (!stopped) {
+        warnings_.push_back(stopped.take_error().note(
+            "the rows have stopped counting, but their probes stay in place until `del --all`"));
+    }
+    TRY_ASSIGN(const std::vector<std::uint64_t> overlap, kernel_hits(successor));
+    ledger_->hits_are_exact = was_exact && !counts_for_stopped_rows(part_) &&
+                              std::ranges::all_of(overlap, [](auto hits) { return hits == 0; });
+    TRY(store_.save_ledger(*ledger_));
+    TRY(update_counts());
+    return save();
+}
+
+Result<> OpenSet::reset() {
+    if (ledger_ && (!lease_ || !install::is_undisturbed(*lease_, part_))) return lost_its_probes();
+    // What is cleared cannot be brought back, so first prove that the files can be written.
+    Result<> writable = save();
+    if (writable && ledger_) writable = store_.save_ledger(*ledger_);
+    if (!writable)
+        return writable.take_error().note("nothing was reset").hint("make room and try again");
+    if (ledger_) {
+        // In this order, so that no record is kept whose hit is in the baseline.
+        TRY_ASSIGN(ledger_->baseline, kernel_hits());
+        TRY(lease_->instance().clear());
+        ledger_->stored_events = 0;
+        ledger_->hits_are_exact = !counts_for_stopped_rows(part_);
+    }
+    TRY(writer_->clear_pages());
+    install::stamp_start(part_.origin);
+    part_.site_hits.clear();
+    part_.lost_events = part_.unread_events = 0;
+    part_.complete_before_ns = part_.origin.start_ns;
+    part_.incomplete = false;
+    part_.warnings.clear();
+    if (part_.end_ns) part_.end_ns = part_.origin.start_ns;
+    if (ledger_) {
+        TRY(store_.save_ledger(*ledger_));
+        TRY(inspect());
+        TRY(update_counts());
+    }
+    return save();
+}
+
+// Whatever else fails, the probes are disabled. This fails only to keep records in the kernel.
+Result<> OpenSet::store_last_records() {
+    const std::vector<bool> live = install::live_rows(part_);
+    const bool was_counting =
+        lease_ && install::is_undisturbed(*lease_, part_) && std::ranges::count(live, true) != 0;
+    Result<> examined = inspect();
+    for (std::size_t i = 0; lease_ && i < part_.generations.size(); ++i) {
+        if (!part_.generations[i].disabled_ns) (void)install::disable_generation(*lease_, part_, i);
+    }
+    const Result<> drained = drain();
+    if (const Result<> counted = update_counts(); examined) examined = counted;
+    if (!examined) mark_incomplete("the set could not be checked: " + examined.error().message);
+    const std::uint64_t now_ns = process::kernel_now_ns();
+    if (!drained && part_.unread_events != 0 && was_counting) {
+        for (model::RowIndex row = 0; row < live.size(); ++row) {
+            if (live[row]) part_.stopped.push_back({row, now_ns, "deleted"});
+        }
+        (void)save();
+        return drained.take_error()
+            .note(fmt::format("the probes are disabled, and the kernel keeps the {} not stored yet",
+                              plural(part_.unread_events, "record")))
+            .hint(
+                "make room and run this again; without room, running it again gives those records "
+                "up");
+    }
+    part_.end_ns = now_ns;
+    // Without its end, the next command knows the recording to be incomplete.
+    const Result<> saved = save();
+    if (!drained) warnings_.push_back(drained.error());
+    if (!saved) warnings_.push_back(saved.take_error().note("the set's figures are incomplete"));
+    return {};
+}
+
+Result<> OpenSet::end() {
+    if (!ledger_) return {};
+    if (writer_) TRY(store_last_records());
+    if (lease_) TRY(lease_->release());
+    lease_.reset();
+    store_.remove_ledger();
+    ledger_.reset();
+    return {};
+}
+
+std::string OpenSet::how_to_start_afresh() const {
+    return fmt::format("to start afresh, run `{}` and add the probes again",
+                       command_on_set("del --all", name_));
+}
+
+Diagnostic OpenSet::lost_its_probes() const {
+    return error("probes of the set '{}' were disabled or removed by something else", name_)
+        .note("its figures so far can still be reported")
+        .hint(how_to_start_afresh());
+}
+
+}  // namespace upc::sets

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "set_lock.hpp"
+#include "set_tasks.hpp"
+#include "uprobe-count/install/session.hpp"
+#include "uprobe-count/recording/writer.hpp"
+#include "uprobe-count/sets/set.hpp"
+#include "uprobe-count/sets/set_store.hpp"
+
+namespace upc::sets {
+
+// A command for a hint. It always names the set, since UPROBE_COUNT_SET may choose another.
+std::string command_on_set(std::string_view words, const std::string& name);
+
+// A probe set while one command works on it: its folder, its part, and what it has in the kernel.
+class OpenSet {
+public:
+    // Null if there is no such set, unless it is to be made.
+    static Result<std::unique_ptr<OpenSet>> open(const std::string& name, bool make,
+                                                 const SetLock::OnWait& on_wait);
+    OpenSet(std::string name, SetStore store) : name_(std::move(name)), store_(std::move(store)) {}
+
+    // Lets other commands in. Nothing but lock_again() may follow.
+    void unlock();
+    // False, and still unlocked, if another command has used the set since: open it anew.
+    Result<bool> lock_again(const SetLock::OnWait& on_wait);
+
+    // From `add` until `del --all`.
+    [[nodiscard]] bool is_active() const { return ledger_.has_value(); }
+    [[nodiscard]] bool has_figures() const { return writer_ != nullptr; }
+    // Why there is a recording but no figures.
+    [[nodiscard]] const Result<>& readability() const { return readability_; }
+    [[nodiscard]] const model::Part& part() const { return part_; }
+    [[nodiscard]] const std::string& part_folder() const { return writer_->part_folder(); }
+    StoredFacts& stored_facts() { return stored_facts_; }
+    std::vector<Diagnostic> take_warnings() { return std::exchange(warnings_, {}); }
+    [[nodiscard]] SetView view(std::vector<model::RowIndex> rows = {}) const;
+
+    // Moves what the kernel holds into the recording, and notes what has gone wrong meanwhile.
+    // Even if it fails, part() says all that its figures lack.
+    Result<> collect();
+
+    Result<> begin(model::Plan plan, std::optional<std::uint64_t> buffer_bytes);
+    Result<> join(model::Plan plan);
+    Result<> watch_scheduler();
+    Result<> stop(std::span<const model::RowIndex> rows, const std::string& reason);
+    Result<> reset();
+    Result<> end();
+
+private:
+    Result<> load();
+    Result<> load_ledger();
+    Result<> save();
+    void mark_incomplete(std::string warning);
+    [[nodiscard]] std::uint64_t full_reserve_bytes() const;
+    [[nodiscard]] Result<> check_room() const;
+    Result<> store_last_records();
+    Result<> install_first(model::Plan plan, std::optional<std::uint64_t> buffer_bytes);
+    Result<> install_more(std::size_t first_site);
+    Result<> remove_strays();
+    Result<> drain();
+    Result<> move_pages();
+    Result<std::vector<std::uint64_t>> kernel_hits(std::size_t first_generation = 0) const;
+    Result<> update_counts();
+    Result<> inspect();
+    void inspect_semaphores();
+    Result<> give_up_exact_hits();
+    [[nodiscard]] std::string how_to_start_afresh() const;
+    [[nodiscard]] Diagnostic lost_its_probes() const;
+
+    std::string name_;
+    SetStore store_;
+    std::unique_ptr<SetLock> lock_;
+    Descriptor token_;  // a file that each command removes when it opens the set
+    std::optional<Ledger> ledger_;
+    model::Part part_;
+    std::unique_ptr<recording::Writer> writer_;
+    Result<> readability_;
+    StoredFacts stored_facts_;
+    std::optional<tracefs::Tracefs> tracefs_;
+    std::optional<install::Lease> lease_;  // absent if somebody removed all of it
+    std::vector<Diagnostic> warnings_;
+};
+
+}  // namespace upc::sets

@@ -1,0 +1,299 @@
+#include "uprobe-count/sets/set.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <map>
+#include <numeric>
+
+#include "open_set.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
+#include "uprobe-count/install/installation.hpp"
+#include "uprobe-count/process/file_identity.hpp"
+
+namespace upc::sets {
+namespace {
+
+constexpr std::size_t max_name_bytes = 64;
+
+Diagnostic no_such_set(const std::string& name) {
+    Diagnostic problem = error("there is no probe set '{}' in {}", name, state_folder())
+                             .hint("make one: " + command_on_set("add", name) + " BINARY FUNCTION");
+    const std::vector<std::string> others = tracefs::subfolders(state_folder() + "/sets");
+    if (const auto guess = did_you_mean(name, others); guess && others != std::vector{name}) {
+        problem.hints.insert(problem.hints.begin(), *guess);
+    }
+    if (::geteuid() != 0) problem.hints.emplace_back("a set that was added with sudo needs sudo");
+    return problem;
+}
+
+Diagnostic wait_notice(const std::string& name, const LockHolder& holder) {
+    if (holder.pid == 0) {
+        return error(
+            "waiting for the set '{}', which a process that cannot be seen from here is using",
+            name);
+    }
+    Diagnostic notice = error("waiting for the set '{}', which process {} ({}) is using", name,
+                              holder.pid, holder.command);
+    if (!holder.is_stopped) return notice;
+    return std::move(notice)
+        .note("that process is stopped")
+        .hint(fmt::format("let it go on: kill -CONT {}", holder.pid));
+}
+
+SetLock::OnWait announcer(const SetAccess& access) {
+    return
+        [&access](const LockHolder& holder) { access.on_wait(wait_notice(access.name, holder)); };
+}
+
+// Takes the breakpoints out of the programs. This needs no lock, since it touches neither the
+// set's files nor its records.
+Result<> disable_without_lock(const std::string& name) {
+    TRY_ASSIGN(const tracefs::Tracefs tracefs, tracefs::Tracefs::open());
+    for (const KnownSet& set : known_sets()) {
+        if (set.name != name) continue;
+        if (const std::optional<install::Lease> lease = install::Lease::find(tracefs, set.owner))
+            TRY(lease->instance().disable(lease->group(), "*"));
+    }
+    return {};
+}
+
+Result<std::unique_ptr<OpenSet>> open_existing(const SetAccess& access) {
+    TRY_ASSIGN(std::unique_ptr<OpenSet> set, OpenSet::open(access.name, false, announcer(access)));
+    if (set) TRY(set->readability());
+    if (!set || !set->has_figures()) return no_such_set(access.name);
+    return set;
+}
+
+std::vector<model::RowIndex> rows_counting(const model::Part& part) {
+    const std::vector<bool> live = install::live_rows(part);
+    std::vector<model::RowIndex> rows;
+    for (model::RowIndex row = 0; row < live.size(); ++row) {
+        if (live[row]) rows.push_back(row);
+    }
+    return rows;
+}
+
+// As in a probe, a name may leave out leading scopes and the signature.
+bool matches(const model::Row& row, const std::string& pattern) {
+    if (pattern == row.name || pattern == trim(row.definition)) return true;
+    return std::ranges::any_of(std::array{"", "*::", "*."}, [&](const char* scopes) {
+        return glob_matches(scopes + pattern, row.name) ||
+               glob_matches(scopes + pattern + "(*", row.name);
+    });
+}
+
+struct Repeats {
+    std::vector<model::RowIndex> redundant;   // of the new plan
+    std::vector<model::RowIndex> superseded;  // of the set
+};
+
+// Two rows for one function would each take the other's entry for the end of its own call.
+Repeats find_repeats(const model::Part& part, const model::Plan& more) {
+    std::multimap<std::string_view, model::RowIndex> present;
+    for (const model::RowIndex row : rows_counting(part)) {
+        present.emplace(part.plan.rows[row].name, row);
+    }
+    Repeats repeats;
+    for (model::RowIndex index = 0; index < more.rows.size(); ++index) {
+        const model::Row& row = more.rows[index];
+        const auto [first, end] = present.equal_range(row.name);
+        for (auto entry = first; entry != end; ++entry) {
+            const model::Row& old = part.plan.rows[entry->second];
+            if (!process::is_same_inode(part.plan.binaries[old.binary].identity,
+                                        more.binaries[row.binary].identity)) {
+                continue;
+            }
+            const model::Capture& had = part.plan.binaries[old.binary].capture;
+            const model::Capture& has = more.binaries[row.binary].capture;
+            if (had.callers == has.callers && had.depth == has.depth &&
+                old.value_keys == row.value_keys && old.filter == row.filter &&
+                old.untimed_reason == row.untimed_reason) {
+                repeats.redundant.push_back(index);
+                break;
+            }
+            repeats.superseded.push_back(entry->second);
+        }
+    }
+    return repeats;
+}
+
+std::vector<model::RowIndex> rows_from(std::size_t first, const model::Plan& plan) {
+    std::vector<model::RowIndex> rows(plan.rows.size() - first);
+    std::iota(rows.begin(), rows.end(), first);
+    return rows;
+}
+
+Result<SetView> join_set(OpenSet& set, model::Plan plan) {
+    TRY(set.collect());
+    const Repeats repeats = find_repeats(set.part(), plan);
+    std::vector<Diagnostic> warnings;
+    if (!repeats.redundant.empty()) {
+        const std::size_t others = repeats.redundant.size() - 1;
+        warnings.push_back(error("the set already has {}{}", plan.rows[repeats.redundant[0]].name,
+                                 others > 0 ? " and " + plural(others, "other") : ""));
+    }
+    if (!repeats.superseded.empty()) {
+        const model::Row& earlier = set.part().plan.rows[repeats.superseded[0]];
+        const std::size_t others = repeats.superseded.size() - 1;
+        warnings.push_back(error("this replaces the set's probe '{}'{}", earlier.definition,
+                                 others > 0 ? " and " + plural(others, "other") : "")
+                               .hint("to record more values there, name them all in one probe"));
+    }
+    plan = install::without_rows(std::move(plan), repeats.redundant);
+    const std::size_t first_row = set.part().plan.rows.size();
+    if (!plan.rows.empty()) TRY(set.join(std::move(plan)));
+    if (!repeats.superseded.empty()) TRY(set.stop(repeats.superseded, "added again differently"));
+    SetView view = set.view(rows_from(first_row, set.part().plan));
+    view.warnings.insert(view.warnings.end(), warnings.begin(), warnings.end());
+    return view;
+}
+
+}  // namespace
+
+Result<std::string> choose_set_name(const std::string& option) {
+    const char* variable = std::getenv("UPROBE_COUNT_SET");
+    std::string name(trim(option.empty() && variable != nullptr ? variable : option));
+    if (name.empty()) return std::string("default");
+    const auto is_allowed = [](unsigned char c) {
+        return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
+    };
+    const std::size_t bad = std::ranges::find_if_not(name, is_allowed) - name.begin();
+    if (bad == name.size() && name.size() <= max_name_bytes && name[0] != '.' && name[0] != '-') {
+        return name;
+    }
+    const bool has_bad_character = bad < name.size();
+    return error("this cannot be the name of a probe set")
+        .at({name, has_bad_character ? bad : 0, has_bad_character ? bad + 1 : name.size(),
+             option.empty() ? "UPROBE_COUNT_SET" : ""})
+        .hint(fmt::format("use up to {} letters, digits, '_', and after the first, '-' and '.'",
+                          max_name_bytes))
+        .usage();
+}
+
+SetReader::SetReader(SetAccess access) : access_(std::move(access)) {}
+
+SetReader::~SetReader() = default;
+
+Result<Collected> SetReader::collect() {
+    TRY_ASSIGN(const bool is_current,
+               set_ ? set_->lock_again(announcer(access_)) : Result<bool>(false));
+    if (!is_current) {
+        TRY_ASSIGN(std::unique_ptr<OpenSet> loaded, open_existing(access_));
+        if (set_ && loaded->part().origin.start_ns == start_ns_)
+            loaded->stored_facts() = std::move(set_->stored_facts());
+        set_ = std::move(loaded);
+    }
+    Result<Collected> collected = collect_locked();
+    set_->unlock();
+    return collected;
+}
+
+Result<Collected> SetReader::collect_locked() {
+    const Result<> outcome = set_->collect();
+    const std::uint64_t start_ns = set_->part().origin.start_ns;
+    Collected collected = {.starts_afresh = std::exchange(start_ns_, start_ns) != start_ns,
+                           .warnings = set_->take_warnings()};
+    // What was stored can be shown all the same, and the part says what it lacks.
+    if (!outcome) collected.warnings.push_back(outcome.error());
+    TRY_ASSIGN(collected.snapshot,
+               recording::take_snapshot(set_->part_folder(), set_->part(),
+                                        collected.starts_afresh ? 0 : facts_offset_));
+    facts_offset_ = collected.snapshot.facts.end_offset;
+    return collected;
+}
+
+Result<SetView> add_to_set(const SetAccess& access, model::Plan plan, const SetSettings& settings) {
+    TRY(tracefs::Tracefs::open());  // so that a user without the right gets no folder
+    TRY_ASSIGN(const std::unique_ptr<OpenSet> set,
+               OpenSet::open(access.name, true, announcer(access)));
+    SetView view;
+    if (set->is_active()) {
+        TRY_ASSIGN(view, join_set(*set, std::move(plan)));
+        if (settings.buffer_bytes && settings.buffer_bytes != view.part.buffer_bytes) {
+            view.warnings.push_back(
+                error("the set keeps its buffer of {}", format_size(view.part.buffer_bytes))
+                    .hint("--buffer-size applies to the first `add` after `del --all`"));
+        }
+    } else {
+        TRY(set->begin(std::move(plan), settings.buffer_bytes));
+        view = set->view(rows_from(0, set->part().plan));
+    }
+    if (const Result<> watched = settings.scheduler_events ? set->watch_scheduler() : Result<>();
+        !watched) {
+        view.warnings.push_back(watched.take_error().note("so --off-cpu has no effect"));
+    }
+    return view;
+}
+
+Result<SetView> inspect_set(const SetAccess& access) {
+    TRY_ASSIGN(const std::unique_ptr<OpenSet> set,
+               OpenSet::open(access.name, false, announcer(access)));
+    if (!set) return SetView();
+    TRY(set->readability());
+    const Result<> collected = set->collect();
+    SetView view =
+        set->view(set->is_active() ? rows_counting(set->part()) : std::vector<model::RowIndex>());
+    if (!collected) view.warnings.push_back(collected.error());
+    return view;
+}
+
+Result<SetView> delete_from_set(const SetAccess& access, std::span<const std::string> patterns) {
+    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, open_existing(access));
+    if (!set->is_active()) return error("the set '{}' has no probes", access.name);
+    // A full disk is no reason to leave a probe in place.
+    const Result<> collected = set->collect();
+    const std::vector<model::RowIndex> counting = rows_counting(set->part());
+    const std::vector<model::Row>& all = set->part().plan.rows;
+    std::set<model::RowIndex> chosen;
+    for (const std::string& typed : patterns) {
+        const std::string pattern(trim(typed));
+        std::vector<std::string> passed_over;
+        for (const model::RowIndex row : counting) {
+            if (matches(all[row], pattern)) {
+                chosen.insert(row);
+            } else {
+                passed_over.push_back(all[row].name);
+            }
+        }
+        if (passed_over.size() < counting.size()) continue;
+        return error("no probe of the set '{}' matches", access.name)
+            .at({typed, 0, typed.size()})
+            .hint(did_you_mean(pattern, passed_over)
+                      .value_or("see them with: " + command_on_set("list", access.name)));
+    }
+    const std::vector<model::RowIndex> rows(chosen.begin(), chosen.end());
+    TRY(set->stop(rows, "deleted"));
+    SetView view = set->view(rows);
+    if (!collected) view.warnings.push_back(collected.error());
+    return view;
+}
+
+Result<SetView> end_set(const SetAccess& access) {
+    // SIGSTOP cannot be held back, and the probes must not stay for as long as it lasts.
+    const auto on_wait = [&access](const LockHolder& holder) {
+        Diagnostic notice = wait_notice(access.name, holder);
+        if (holder.is_stopped && disable_without_lock(access.name)) {
+            notice.notes.emplace_back(
+                "the set's probes are disabled already, and cost the programs nothing");
+        }
+        access.on_wait(notice);
+    };
+    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, OpenSet::open(access.name, false, on_wait));
+    if (!set) return SetView();
+    const auto rows =
+        set->is_active() ? rows_counting(set->part()) : std::vector<model::RowIndex>();
+    TRY(set->end());
+    return set->view(rows);
+}
+
+Result<SetView> reset_set(const SetAccess& access) {
+    TRY_ASSIGN(const std::unique_ptr<OpenSet> set, open_existing(access));
+    TRY(set->reset());
+    return set->view();
+}
+
+}  // namespace upc::sets

@@ -1,0 +1,240 @@
+// Bringing a probe set's recording up to date with the kernel.
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "open_set.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/install/installation.hpp"
+#include "uprobe-count/process/namespaces.hpp"
+#include "uprobe-count/process/processes.hpp"
+#include "uprobe-count/process/semaphores.hpp"
+#include "uprobe-count/recording/skimmer.hpp"
+#include "uprobe-count/stacks/tracker.hpp"
+#include "uprobe-count/tracefs/buffer_reader.hpp"
+
+namespace upc::sets {
+namespace {
+
+// Each hit is counted and then makes one record, and the buffer's own counts are kept for each CPU,
+// so they cannot race. `before` and `after` were taken around the reading of the hit counters.
+std::optional<bool> are_hits_exact(const model::Part& part, const std::string& group,
+                                   const tracefs::BufferStats& before,
+                                   const tracefs::BufferStats& after) {
+    if (after.active_cpus <= 1) return true;
+    const bool has_other_events = std::ranges::any_of(
+        part.formats, [&](const model::EventFormat& format) { return format.group != group; });
+    if (has_other_events || before.all_events() != after.all_events()) return std::nullopt;
+    const std::uint64_t hits = std::reduce(part.site_hits.begin(), part.site_hits.end());
+    // A filter, or a call that has not returned, leaves hits without records.
+    if (hits > after.all_events()) return std::nullopt;
+    return hits == after.all_events();
+}
+
+}  // namespace
+
+Result<> OpenSet::collect() {
+    TRY(readability_);
+    if (!ledger_) return {};
+    const Result<> drained = drain();
+    // Removing an event may empty the buffer, so not while records wait there.
+    const Result<> tidied = drained ? remove_strays() : Result<>();
+    Result<> examined = inspect();
+    if (const Result<> counted = update_counts(); examined) examined = counted;
+    if (!examined) mark_incomplete("the set could not be checked: " + examined.error().message);
+    const Result<> saved = save();
+    const std::string advice =
+        "make room and try again, or forget the figures: " + command_on_set("reset", name_);
+    if (!drained) {
+        return drained.take_error()
+            .note("the kernel keeps the records that are not stored yet")
+            .hint(advice);
+    }
+    TRY(tidied);
+    TRY(saved);
+    if (const Result<> reserved = store_.reserve(full_reserve_bytes()); !reserved) {
+        warnings_.push_back(
+            reserved.take_error()
+                .note(
+                    "all records so far are stored, but later ones may have to wait in the kernel")
+                .hint("make room on that disk"));
+    }
+    return {};
+}
+
+Result<> OpenSet::drain() {
+    if (!lease_ || !lease_->instance().exists()) return {};
+    if (lease_->instance().stats().read_events != ledger_->stored_events) {
+        mark_incomplete(
+            "some records may be missing: a command was killed as it read them, or "
+            "something else has read or cleared the set's buffer");
+        TRY(save());
+    }
+    const Result<> moved = move_pages();
+    const tracefs::BufferStats stats = lease_->instance().stats();
+    part_.unread_events = moved ? 0 : stats.waiting_events;
+    if (std::exchange(ledger_->stored_events, stats.read_events) == stats.read_events) return moved;
+    const Result<> noted = store_.save_ledger(*ledger_);
+    return moved ? noted : moved;
+}
+
+// Half of it holds a batch of pages and then the manifest and the ledger, which grow with the
+// sites.
+std::uint64_t OpenSet::full_reserve_bytes() const {
+    constexpr std::uint64_t bytes_per_site = 32;
+    return 2 * (2 * tracefs::BufferReader::batch_bytes + bytes_per_site * part_.plan.sites.size());
+}
+
+// Reading a page takes it from the kernel, so none is read that the disk may have no room for.
+Result<> OpenSet::check_room() const {
+    const Result<> reserved = store_.reserve(full_reserve_bytes());
+    return reserved || store_.reserved_bytes() >= full_reserve_bytes() / 2 ? Result<>() : reserved;
+}
+
+Result<> OpenSet::move_pages() {
+    TRY(check_room());
+    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease_->instance()));
+    TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part_));
+    FirstRecords threads;
+    TRY_ASSIGN(stacks::Keeper keeper, stacks::Keeper::open(*writer_, part_));
+    const std::uint64_t now_ns = process::kernel_now_ns();
+    const Result<> swept = reader.sweep(now_ns, [&](const tracefs::Batch& batch) {
+        std::int32_t previous = 0;
+        skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+            if (record.tid() == std::exchange(previous, record.tid())) return;
+            std::uint64_t& first_ns = threads.try_emplace(record.tid(), UINT64_MAX).first->second;
+            first_ns = std::min(first_ns, record.time_ns);
+        });
+        const Result<> written =
+            store_.write([&] { return writer_->append_pages(batch.cpu, batch.pages); });
+        if (!written) {
+            mark_incomplete("some records were lost: " + written.error().message);
+            return written;
+        }
+        // A set that an older release began does not say how far its pages were complete.
+        if (part_.complete_before_ns)
+            part_.complete_before_ns =
+                std::max(*part_.complete_before_ns, batch.complete_before_ns);
+        return check_room();
+    });
+    if (swept) part_.complete_before_ns = now_ns;
+    const process::Facts facts = identify_threads(*tracefs_, threads, stored_facts_);
+    Result<> noted =
+        store_.write([&] { return writer_->append_facts(facts.tasks, facts.mappings); });
+    if (!noted) stored_facts_ = {};
+    // The keeper reads the manifest, and would stop where that says that records were left unread.
+    if (noted && swept && std::exchange(part_.unread_events, 0) != 0) noted = save();
+    if (noted && !threads.empty()) noted = store_.write([&] { return keeper.keep(); });
+    return swept ? noted : swept;
+}
+
+// Events that a failed or killed command defined, and that the part knows nothing of.
+Result<> OpenSet::remove_strays() {
+    if (!lease_) return {};
+    for (const std::string& event : tracefs_->events(lease_->group())) {
+        if (std::ranges::count(part_.formats, event, &model::EventFormat::name) != 0) continue;
+        // The rehearsal of a killed `add` may still have it enabled.
+        install::remove_dead_runs(*tracefs_);
+        (void)lease_->instance().disable(lease_->group(), event);
+        TRY(tracefs_->remove_event(lease_->group(), event));
+    }
+    return {};
+}
+
+Result<std::vector<std::uint64_t>> OpenSet::kernel_hits(std::size_t first_generation) const {
+    std::vector<std::uint64_t> hits(part_.plan.sites.size());
+    if (!lease_) return hits;
+    TRY_ASSIGN(tracefs::HitCounts counts,
+               tracefs_->hit_counts(install::event_prefix(lease_->group())));
+    for (std::size_t i = first_generation; i < part_.generations.size(); ++i) {
+        for (const install::PackedEvent& event :
+             install::pack(part_.plan, part_.generations[i], lease_->group())) {
+            const std::vector<std::uint64_t>& listed = counts[event.name];
+            if (listed.size() != event.sites.size()) continue;  // somebody has removed some
+            for (std::size_t n = 0; n < listed.size(); ++n) hits[event.sites[n].site] += listed[n];
+        }
+    }
+    return hits;
+}
+
+Result<> OpenSet::update_counts() {
+    const tracefs::BufferStats before =
+        lease_ ? lease_->instance().stats() : tracefs::BufferStats();
+    part_.lost_events = std::max(part_.lost_events, before.lost_events);
+    if (!ledger_->hits_are_exact) {
+        part_.site_hits.clear();
+        return {};
+    }
+    TRY_ASSIGN(const std::vector<std::uint64_t> hits, kernel_hits());
+    part_.site_hits.resize(hits.size());
+    for (std::size_t site = 0; site < hits.size(); ++site) {
+        const std::uint64_t baseline =
+            site < ledger_->baseline.size() ? ledger_->baseline[site] : 0;
+        // A counter goes with its event. What it last said still holds.
+        part_.site_hits[site] =
+            std::max(part_.site_hits[site], hits[site] - std::min(baseline, hits[site]));
+    }
+    if (lease_) {
+        part_.site_hits_exact =
+            are_hits_exact(part_, lease_->group(), before, lease_->instance().stats());
+    }
+    return {};
+}
+
+Result<> OpenSet::give_up_exact_hits() {
+    if (!std::exchange(ledger_->hits_are_exact, false)) return {};
+    return store_.save_ledger(*ledger_);
+}
+
+Result<> OpenSet::inspect() {
+    if (!lease_ || !install::is_undisturbed(*lease_, part_)) {
+        mark_incomplete(
+            "probes of this set were disabled or removed by something else, so calls "
+            "since then are missing; " +
+            how_to_start_afresh());
+        return {};
+    }
+    const std::vector<bool> live = install::live_rows(part_);
+    std::map<std::uint32_t, std::vector<model::RowIndex>> rows_of_binary;
+    for (model::RowIndex row = 0; row < live.size(); ++row) {
+        if (live[row]) rows_of_binary[part_.plan.rows[row].binary].push_back(row);
+    }
+    std::vector<model::RowIndex> misplaced;
+    for (const auto& [index, rows] : rows_of_binary) {
+        const model::Binary& binary = part_.plan.binaries[index];
+        // The kernel counts the hits that its filter keeps out of the buffer.
+        if (process::tool_loads(binary)) TRY(give_up_exact_hits());
+        const install::FileFate fate = install::fate_of(binary);
+        if (fate == install::FileFate::intact) continue;
+        if (fate != install::FileFate::deleted) part_.incomplete = true;
+        install::warn_readers(part_,
+                              install::describe(fate, binary) + "; " + how_to_start_afresh());
+        if (fate == install::FileFate::overwritten)
+            misplaced.insert(misplaced.end(), rows.begin(), rows.end());
+    }
+    inspect_semaphores();
+    // A probe in the middle of an instruction would harm whoever runs the new code.
+    Result<> stopped =
+        misplaced.empty() ? Result<>() : stop(misplaced, "its binary was overwritten");
+    // Stopping only some needs the disk.
+    if (!stopped) (void)lease_->instance().disable(lease_->group(), "*");
+    return stopped;
+}
+
+void OpenSet::inspect_semaphores() {
+    std::vector<model::SiteIndex> sites;
+    for (const model::Generation& generation : part_.generations) {
+        if (generation.disabled_ns) continue;
+        sites.insert(sites.end(), generation.sites.begin(), generation.sites.end());
+    }
+    const std::vector<process::ShadowedSemaphore> semaphores =
+        process::find_shadowed_semaphores(part_.plan, sites);
+    if (semaphores.empty()) return;
+    part_.incomplete = true;
+    for (const process::ShadowedSemaphore& semaphore : semaphores) {
+        install::warn_readers(part_, process::describe(semaphore, part_.plan));
+    }
+    for (const std::int32_t pid : all_processes()) process::raise_semaphores(pid, semaphores);
+}
+
+}  // namespace upc::sets

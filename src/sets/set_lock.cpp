@@ -1,0 +1,92 @@
+#include "set_lock.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <thread>
+
+#include "uprobe-count/base/proc.hpp"
+#include "uprobe-count/base/text.hpp"
+
+namespace upc::sets {
+namespace {
+
+// A blocking flock could neither say whom it waits for, nor end on a signal that is being held.
+constexpr std::chrono::milliseconds lock_retry_pause{5};
+// Commands take turns all the time, and a wait of less than half a second is not worth a message.
+constexpr int retries_between_notices = 100;
+
+// From lines such as "1: FLOCK  ADVISORY  WRITE 4242 00:1a:731 0 EOF". Some file systems show
+// another device there than stat() does, so the inode alone serves if nothing fits better.
+std::int32_t pid_holding_flock(const Descriptor& file) {
+    struct stat status = {};
+    const Result<std::string> locks = read_file("/proc/locks");
+    if (!locks || ::fstat(file.get(), &status) != 0) return 0;
+    const std::string inode = fmt::format(":{}", status.st_ino);
+    const std::string device =
+        fmt::format("{:02x}:{:02x}:", major(status.st_dev), minor(status.st_dev));
+    std::int32_t pid = 0;
+    for (const std::string_view line : split(*locks, '\n')) {
+        const std::vector<std::string_view> words = split(line, ' ');
+        if (words.size() < 6 || words[1] != "FLOCK" || !words[5].ends_with(inode)) continue;
+        pid = static_cast<std::int32_t>(parse_unsigned(words[4]).value_or(0));
+        if (words[5].starts_with(device)) break;
+    }
+    return pid;
+}
+
+LockHolder holder_of(const Descriptor& file) {
+    LockHolder holder = {.pid = pid_holding_flock(file)};
+    std::string arguments = read_proc(holder.pid, "cmdline");
+    std::ranges::replace(arguments, '\0', ' ');
+    holder.command = trim(arguments);
+    const std::string status = read_proc(holder.pid, "status");
+    holder.is_stopped =
+        status.find("\nState:\tT") != status.npos || status.find("\nState:\tt") != status.npos;
+    return holder;
+}
+
+}  // namespace
+
+SetLock::SetLock() {
+    sigset_t stops;
+    ::sigemptyset(&stops);
+    for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) ::sigaddset(&stops, signal);
+    ::pthread_sigmask(SIG_BLOCK, &stops, &previous_mask_);
+}
+
+SetLock::~SetLock() {
+    folder_.close();
+    held_signals_.reset();
+    ::pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr);
+}
+
+Result<std::unique_ptr<SetLock>> SetLock::acquire(const std::string& folder,
+                                                  const OnWait& on_wait) {
+    TRY_ASSIGN(Descriptor opened, open_file(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+    std::optional<LockHolder> announced;
+    for (std::uint64_t retries = 1;; ++retries) {
+        std::unique_ptr<SetLock> lock(new SetLock());
+        if (::flock(opened.get(), LOCK_EX | LOCK_NB) == 0) {
+            lock->folder_ = std::move(opened);
+            lock->held_signals_.emplace();
+            return lock;
+        }
+        if (const int cause = errno; cause != EWOULDBLOCK)
+            return system_error(cause, "cannot lock " + folder);
+        lock.reset();
+        if (process::is_interrupted()) return error("interrupted");
+        if (retries % retries_between_notices == 0) {
+            if (const LockHolder holder = holder_of(opened); holder != announced)
+                on_wait(announced.emplace(holder));
+        }
+        std::this_thread::sleep_for(lock_retry_pause);
+    }
+}
+
+}  // namespace upc::sets

@@ -1,0 +1,182 @@
+#include "uprobe-count/sets/set_store.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/install/session.hpp"
+
+namespace upc::sets {
+namespace {
+
+constexpr std::size_t max_ledger_bytes = 64U << 20U;
+
+std::string variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+Diagnostic unsafe(const std::string& folder, std::string_view why) {
+    return error("will not keep probe sets in {}: {}", folder, why)
+        .note("another user could read the recorded values there, or redirect what is written")
+        .hint("remove it, or set UPROBE_COUNT_STATE to a folder of your own");
+}
+
+// Whether it exists. `shared` allows what /tmp is: root's, and sticky.
+Result<bool> check_folder(const std::string& folder, bool make, bool shared) {
+    if (make && ::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
+        const int cause = errno;
+        return system_error(cause, "cannot make " + folder)
+            .hint("set UPROBE_COUNT_STATE to a folder of your own");
+    }
+    struct stat status = {};
+    if (::lstat(folder.c_str(), &status) != 0) {
+        const int cause = errno;
+        if (cause == ENOENT) return false;
+        return system_error(cause, "cannot open " + folder);
+    }
+    if (S_ISLNK(status.st_mode)) return unsafe(folder, "it is a symbolic link");
+    if (!S_ISDIR(status.st_mode)) return unsafe(folder, "it is not a folder");
+    if (status.st_uid != ::geteuid() && !(shared && status.st_uid == 0)) {
+        return unsafe(folder, "it belongs to another user");
+    }
+    const bool is_open = shared ? (status.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH
+                                : (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+    if (is_open) return unsafe(folder, "others may write to it");
+    return true;
+}
+
+Result<std::optional<Ledger>> read_ledger(const std::string& path) {
+    const Result<Descriptor> file = open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (!file && file.error().error_number == ENOENT) return std::optional<Ledger>();
+    if (!file) return file.error();
+    TRY_ASSIGN(const std::string text, read_all(file->get(), path, max_ledger_bytes));
+    if (std::optional<Ledger> ledger = parse_ledger(text)) return ledger;
+    return error("{} is damaged", path)
+        .hint("remove it; `uprobe-count clean` then shows how to remove the set's probes");
+}
+
+}  // namespace
+
+std::string format_ledger(const Ledger& ledger) {
+    return fmt::format("{}\n{}\n{}\n{}\n", ledger.owner,
+                       ledger.hits_are_exact ? "exact" : "inexact", ledger.stored_events,
+                       fmt::join(ledger.baseline, "\n"));
+}
+
+std::optional<Ledger> parse_ledger(std::string_view text) {
+    const std::vector<std::string_view> lines = split(text, '\n');
+    if (lines.size() < 2 || !lines[0].starts_with(install::set_prefix)) return std::nullopt;
+    if (!parse_unsigned(fmt::format("0x{}", lines[0].substr(install::set_prefix.size())))) {
+        return std::nullopt;
+    }
+    Ledger ledger = {.owner = std::string(lines[0]), .hits_are_exact = lines[1] == "exact"};
+    if (lines.size() < 3) return ledger;
+    ledger.stored_events = parse_unsigned(lines[2]).value_or(0);
+    for (const std::string_view line : std::span(lines).subspan(3)) {
+        const std::optional<std::uint64_t> hits = parse_unsigned(line);
+        if (!hits) return std::nullopt;
+        ledger.baseline.push_back(*hits);
+    }
+    return ledger;
+}
+
+std::string state_folder() {
+    std::string chosen = variable("UPROBE_COUNT_STATE");
+    // With a slash at its end, a link would be followed.
+    while (chosen.size() > 1 && chosen.ends_with('/')) chosen.pop_back();
+    if (!chosen.empty()) return chosen;
+    if (::geteuid() == 0) return "/run/uprobe-count";
+    const std::string runtime = variable("XDG_RUNTIME_DIR");
+    return runtime.empty() ? fmt::format("/tmp/uprobe-count-{}", ::geteuid())
+                           : runtime + "/uprobe-count";
+}
+
+Result<std::optional<SetStore>> SetStore::open(const std::string& name, bool make) {
+    const std::string state = state_folder();
+    std::error_code ignored;  // making the folder itself reports it
+    if (make)
+        std::filesystem::create_directories(std::filesystem::path(state).parent_path(), ignored);
+    SetStore store;
+    store.folder_ = fmt::format("{}/sets/{}", state, name);
+    for (const std::string& folder : {state, state + "/sets", store.folder_}) {
+        TRY_ASSIGN(const bool exists, check_folder(folder, make, folder == state));
+        if (!exists) return std::optional<SetStore>();
+    }
+    TRY(check_folder(store.recording_folder(), false, false));
+    return std::optional(std::move(store));
+}
+
+bool SetStore::has_recording() const {
+    return ::access(recording_folder().c_str(), F_OK) == 0;
+}
+
+Result<> SetStore::reserve(std::uint64_t bytes) const {
+    constexpr std::uint64_t least_step_bytes = 4096;
+    std::uint64_t size = reserved_bytes();
+    if (size >= bytes) return {};
+    TRY_ASSIGN(const Descriptor file, open_file(reserve_path(), O_RDWR | O_CREAT | O_NOFOLLOW));
+    for (std::uint64_t step = bytes; size < bytes;) {
+        step = std::min(step, bytes - size);
+        const int cause =
+            ::posix_fallocate(file.get(), static_cast<off_t>(size), static_cast<off_t>(step));
+        if (cause == 0) {
+            size += step;
+        } else if (step > least_step_bytes) {
+            step /= 2;
+        } else {
+            return system_error(cause, "cannot write " + folder_);
+        }
+    }
+    return {};
+}
+
+std::uint64_t SetStore::reserved_bytes() const {
+    struct stat status = {};
+    return ::lstat(reserve_path().c_str(), &status) == 0 ? status.st_size : 0;
+}
+
+Result<> SetStore::write(const std::function<Result<>()>& attempt) const {
+    Result<> outcome = attempt();
+    if (outcome) return outcome;
+    const int cause = outcome.error().error_number;
+    const std::uint64_t bytes = reserved_bytes();
+    if ((cause != ENOSPC && cause != EDQUOT) || ::unlink(reserve_path().c_str()) != 0)
+        return outcome;
+    outcome = attempt();
+    (void)reserve(bytes);  // whatever is left
+    return outcome;
+}
+
+Result<std::optional<Ledger>> SetStore::load_ledger() const {
+    return read_ledger(folder_ + "/ledger");
+}
+
+Result<> SetStore::save_ledger(const Ledger& ledger) const {
+    return write([&] { return replace_file(folder_ + "/ledger", format_ledger(ledger)); });
+}
+
+void SetStore::remove_ledger() const {
+    ::unlink(reserve_path().c_str());
+    ::unlink((folder_ + "/ledger").c_str());
+}
+
+std::vector<KnownSet> known_sets() {
+    const std::string sets = state_folder() + "/sets";
+    std::vector<KnownSet> known;
+    for (const std::string& name : tracefs::subfolders(sets)) {
+        const auto ledger = read_ledger(fmt::format("{}/{}/ledger", sets, name));
+        if (ledger && *ledger) known.push_back({name, (*ledger)->owner});
+    }
+    return known;
+}
+
+}  // namespace upc::sets
