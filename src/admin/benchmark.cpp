@@ -22,14 +22,14 @@ constexpr std::uint64_t calls_per_batch = 50;
 constexpr std::size_t least_batches = 5;
 constexpr std::uint64_t buffer_bytes = 1U << 20U;
 
-struct Shape {
+struct ProbeShape {
     const char* name;
     const char* description;
     std::vector<Place> places;
     bool has_arguments = false;
 };
 
-std::vector<Shape> shapes() {
+std::vector<ProbeShape> shapes() {
     return {
         {"none", "no probe", {}},
         {"entry", "entry, on an emulated instruction", {Place::emulated_entry}},
@@ -54,7 +54,7 @@ struct Contender {
 std::vector<Contender> plan_routines(const calibration::Routines& routines, model::Plan& plan) {
     plan.binaries = {routines.binary()};
     std::vector<Contender> contenders;
-    for (const Shape& shape : shapes()) {
+    for (const ProbeShape& shape : shapes()) {
         const std::size_t routine = contenders.size();
         Contender contender = {{shape.name, shape.description},
                                [&routines, routine] { routines.call(routine); }};
@@ -112,13 +112,13 @@ Result<> take_turns(std::vector<Contender>& contenders, std::uint64_t duration_n
     return {};
 }
 
-Result<std::vector<std::uint64_t>> hits_by_site(const install::Lease& lease,
+Result<std::vector<std::uint64_t>> hits_by_site(const install::Session& session,
                                                 const model::Part& part) {
     TRY_ASSIGN(tracefs::HitCounts counts,
-               lease.tracefs().hit_counts(install::event_prefix(lease.group())));
+               session.tracefs().hit_counts(install::event_prefix(session.group())));
     std::vector<std::uint64_t> hits(part.plan.sites.size());
     for (const install::PackedEvent& event :
-         install::pack(part.plan, part.generations.back(), lease.group())) {
+         install::pack(part.plan, part.generations.back(), session.group())) {
         const std::vector<std::uint64_t>& counted = counts[event.name];
         for (std::size_t i = 0; i < std::min(event.sites.size(), counted.size()); ++i) {
             hits[event.sites[i].site] = counted[i];
@@ -144,14 +144,14 @@ BenchmarkRow conclude(Contender contender, const std::vector<std::uint64_t>& hit
     return std::move(contender.row);
 }
 
-Result<> install_and_calibrate(const install::Lease& lease, model::Part& part) {
+Result<> install_and_calibrate(const install::Session& session, model::Part& part) {
     TRY_ASSIGN(install::Installation probes,
-               install::Installation::define(lease, part, install::sites_from(part.plan, 0)));
-    calibration::Calibrator calibrator(lease, part);
+               install::Installation::define(session, part, install::sites_from(part.plan, 0)));
+    calibration::Calibrator calibrator(session, part);
     TRY(probes.enable());
-    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease.instance()));
+    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(session.instance()));
     calibrator.measure(reader);
-    return lease.instance().set_recording(true);
+    return session.instance().set_recording(true);
 }
 
 }  // namespace
@@ -160,18 +160,18 @@ Result<Benchmark> measure_probe_costs(std::uint64_t duration_ns) {
     TRY_ASSIGN(const tracefs::Tracefs tracefs, tracefs::Tracefs::open());
     const process::HeldSignals held;
     install::remove_dead_runs(tracefs);
-    TRY_ASSIGN(const install::Lease lease,
-               install::Lease::acquire(tracefs, install::new_run_owner()));
-    TRY_ASSIGN(model::Part part, install::begin_part(lease.instance(), buffer_bytes));
+    TRY_ASSIGN(const install::Session session,
+               install::Session::acquire(tracefs, install::new_run_owner()));
+    TRY_ASSIGN(model::Part part, install::begin_part(session.instance(), buffer_bytes));
     TRY_ASSIGN(const calibration::Routines routines,
                calibration::Routines::create(shapes().size()));
     const Result<std::unique_ptr<LibraryCopy>> library = LibraryCopy::load();
     std::vector<Contender> contenders = plan_routines(routines, part.plan);
     contenders.push_back(plan_library(library, part.plan));
 
-    TRY(install_and_calibrate(lease, part));
+    TRY(install_and_calibrate(session, part));
     TRY(take_turns(contenders, duration_ns));
-    TRY_ASSIGN(const std::vector<std::uint64_t> hits, hits_by_site(lease, part));
+    TRY_ASSIGN(const std::vector<std::uint64_t> hits, hits_by_site(session, part));
     Benchmark benchmark = {.kernel = part.origin.kernel, .calibration = part.calibration};
     if (library) benchmark.library = (*library)->original();
     for (Contender& contender : contenders) {

@@ -20,7 +20,7 @@
 namespace upc::admin {
 namespace {
 
-using Status = Check::Status;
+using Status = DoctorCheck::Status;
 
 constexpr std::size_t trial_calls = 3;
 constexpr std::uint64_t trial_buffer_bytes = 64U << 10U;
@@ -29,13 +29,13 @@ constexpr std::array check_names = {"lockdown",  "tracefs",  "uprobe events", "p
                                     "features",  "instance", "probe",         "values",
                                     "leftovers", "attaching"};
 
-Check failed(std::string name, const Diagnostic& problem) {
+DoctorCheck failed(std::string name, const Diagnostic& problem) {
     std::string detail = problem.message;
     for (const std::string& note : problem.notes) detail += "; " + note;
     return {std::move(name), Status::failed, std::move(detail), problem.hints};
 }
 
-Check check_lockdown() {
+DoctorCheck check_lockdown() {
     const Result<std::string> modes = read_file("/sys/kernel/security/lockdown");
     const std::size_t open = modes ? modes->find('[') : std::string::npos;
     if (open == std::string::npos) return {"lockdown", Status::ok, "none is reported"};
@@ -47,7 +47,7 @@ Check check_lockdown() {
             {"boot with lockdown=integrity"}};
 }
 
-Check check_uprobe_events(const std::string& root) {
+DoctorCheck check_uprobe_events(const std::string& root) {
     if (::access((root + "/uprobe_events").c_str(), F_OK) == 0) {
         return {"uprobe events", Status::ok, "built into the kernel"};
     }
@@ -94,7 +94,7 @@ Result<Findings> read_findings(const tracefs::Instance& instance, const model::P
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(instance));
     TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part));
     Findings findings;
-    TRY(reader.sweep(process::kernel_now_ns(), [&](const tracefs::Batch& batch) -> Result<> {
+    TRY(reader.drain(process::kernel_now_ns(), [&](const tracefs::CpuPages& batch) -> Result<> {
         skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
             ++findings.records;
             for (std::size_t i = 0; i < values.size(); ++i) {
@@ -108,7 +108,7 @@ Result<Findings> read_findings(const tracefs::Instance& instance, const model::P
     return findings;
 }
 
-Result<Findings> fire_probe(const install::Lease& lease, model::Part part) {
+Result<Findings> fire_probe(const install::Session& session, model::Part part) {
     TRY_ASSIGN(const calibration::Routines routines, calibration::Routines::create(1));
     const std::vector<KnownValue> values = known_values();
     model::Site site = calibration::Routines::site(0, calibration::Routines::Place::emulated_entry);
@@ -118,16 +118,16 @@ Result<Findings> fire_probe(const install::Lease& lease, model::Part part) {
     }
     part.plan.binaries = {routines.binary()};
     part.plan.sites = {std::move(site)};
-    TRY_ASSIGN(install::Installation probe, install::Installation::define(lease, part, {0}));
+    TRY_ASSIGN(install::Installation probe, install::Installation::define(session, part, {0}));
     TRY(probe.enable());
     for (std::size_t i = 0; i < trial_calls; ++i) routines.call(0);
-    TRY_ASSIGN(Findings findings, read_findings(lease.instance(), part, values));
+    TRY_ASSIGN(Findings findings, read_findings(session.instance(), part, values));
     if (findings.records == trial_calls) return findings;
     return error("{} gave {}", plural(trial_calls, "call"), plural(findings.records, "record"))
         .hint("see what the kernel says: sudo dmesg | tail");
 }
 
-Check check_values(const Findings& findings) {
+DoctorCheck check_values(const Findings& findings) {
     if (findings.misread.empty()) {
         return {"values", Status::ok,
                 "a global, a string and a stack argument were read correctly"};
@@ -139,25 +139,27 @@ Check check_values(const Findings& findings) {
             {"counts and times are still right, but for values use another kernel"}};
 }
 
-void try_tracing(const tracefs::Tracefs& tracefs, std::vector<Check>& checks) {
+void try_tracing(const tracefs::Tracefs& tracefs, std::vector<DoctorCheck>& checks) {
     const process::HeldSignals held;
-    const Result<install::Lease> lease = install::Lease::acquire(tracefs, install::new_run_owner());
-    Result<model::Part> part = lease ? install::begin_part(lease->instance(), trial_buffer_bytes)
-                                     : Result<model::Part>(lease.error());
+    const Result<install::Session> session =
+        install::Session::acquire(tracefs, install::new_run_owner());
+    Result<model::Part> part = session
+                                   ? install::begin_part(session->instance(), trial_buffer_bytes)
+                                   : Result<model::Part>(session.error());
     if (!part) {
         checks.push_back(failed("instance", part.error()));
         return;
     }
-    const bool is_pooled = !lease->instance().path("").ends_with(lease->group() + "/");
+    const bool is_pooled = !session->instance().path("").ends_with(session->group() + "/");
     checks.push_back({"instance", Status::ok,
                       is_pooled ? "leased one from the delegated pool" : "made one of our own"});
-    const Result<Findings> fired = fire_probe(*lease, *std::move(part));
-    checks.push_back(fired ? Check{"probe", Status::ok, "a real probe recorded every call"}
+    const Result<Findings> fired = fire_probe(*session, *std::move(part));
+    checks.push_back(fired ? DoctorCheck{"probe", Status::ok, "a real probe recorded every call"}
                            : failed("probe", fired.error()));
     if (fired) checks.push_back(check_values(*fired));
 }
 
-Check check_leftovers(const tracefs::Tracefs& tracefs) {
+DoctorCheck check_leftovers(const tracefs::Tracefs& tracefs) {
     const std::size_t dead = install::find_dead_runs(tracefs).dead.size();
     if (dead == 0) return {"leftovers", Status::ok, "none"};
     return {"leftovers",
@@ -166,7 +168,7 @@ Check check_leftovers(const tracefs::Tracefs& tracefs) {
             {"uprobe-count clean"}};
 }
 
-Check check_attaching() {
+DoctorCheck check_attaching() {
     if (process::in_initial_pid_namespace()) return {"attaching", Status::ok, "run -p can attach"};
     return {"attaching",
             Status::warning,
@@ -174,20 +176,21 @@ Check check_attaching() {
             {"attach from the host, or share its pids (docker run --pid=host)"}};
 }
 
-std::vector<Check> run_checks() {
-    std::vector<Check> checks = {check_lockdown(), check_attaching()};
+std::vector<DoctorCheck> run_checks() {
+    std::vector<DoctorCheck> checks = {check_lockdown(), check_attaching()};
     const Result<std::string> root = tracefs::locate();
-    checks.push_back(root ? Check{"tracefs", Status::ok, *root} : failed("tracefs", root.error()));
+    checks.push_back(root ? DoctorCheck{"tracefs", Status::ok, *root}
+                          : failed("tracefs", root.error()));
     if (!root) return checks;
     checks.push_back(check_uprobe_events(*root));
     if (checks.back().status == Status::failed) return checks;
     const Result<tracefs::Tracefs> tracefs = tracefs::Tracefs::open();
-    checks.push_back(tracefs ? Check{"permission", Status::ok, "may define probes"}
+    checks.push_back(tracefs ? DoctorCheck{"permission", Status::ok, "may define probes"}
                              : failed("permission", tracefs.error()));
     if (!tracefs) return checks;
     checks.push_back(check_leftovers(*tracefs));
     const Result<> features = tracefs->check_features();
-    checks.push_back(features ? Check{"features", Status::ok, "all that are needed"}
+    checks.push_back(features ? DoctorCheck{"features", Status::ok, "all that are needed"}
                               : failed("features", features.error()));
     if (features) try_tracing(*tracefs, checks);
     return checks;
@@ -195,13 +198,13 @@ std::vector<Check> run_checks() {
 
 }  // namespace
 
-std::vector<Check> examine_machine() {
-    const std::vector<Check> made = run_checks();
-    std::vector<Check> checks;
+std::vector<DoctorCheck> examine_machine() {
+    const std::vector<DoctorCheck> made = run_checks();
+    std::vector<DoctorCheck> checks;
     for (const char* name : check_names) {
-        const auto found = std::ranges::find(made, name, &Check::name);
-        checks.push_back(found != made.end() ? *found
-                                             : Check{name, Status::skipped, "needs the above"});
+        const auto found = std::ranges::find(made, name, &DoctorCheck::name);
+        checks.push_back(
+            found != made.end() ? *found : DoctorCheck{name, Status::skipped, "needs the above"});
     }
     return checks;
 }

@@ -68,8 +68,8 @@ void warn_of_raw_times(model::Part& part, const Diagnostic& cause) {
 
 }  // namespace
 
-Calibrator::Calibrator(const install::Lease& lease, model::Part& part)
-    : lease_(&lease), part_(&part) {
+Calibrator::Calibrator(const install::Session& session, model::Part& part)
+    : session_(&session), part_(&part) {
     joined_ = join_events();
 }
 
@@ -78,7 +78,7 @@ Result<> Calibrator::join_events() {
     routines_ = std::make_shared<const Routines>(std::move(made));
     const model::Plan& plan = part_->plan;
     const std::vector<install::PackedEvent> events =
-        install::pack(plan, part_->generations.back(), lease_->group());
+        install::pack(plan, part_->generations.back(), session_->group());
     const install::PackedEvent* plain = commonest(plan, events, false);
     if (plain == nullptr) return error("there is no entry probe to measure");
     const auto add = [&](const install::PackedEvent& event, Trial trial, Place place,
@@ -88,8 +88,8 @@ Result<> Calibrator::join_events() {
         loads = model::count_loads(site.fields);
         if (trials_.back() != trial) trials_.push_back(trial);
         const std::string& path = routines_->binary().path;
-        return lease_->tracefs().define(
-            install::define_site(lease_->group(), event.name, path, site, model::trial_tag).text);
+        return session_->tracefs().define(
+            install::define_site(session_->group(), event.name, path, site, model::trial_tag).text);
     };
 
     TRY(add(*plain, Trial::emulated, Place::emulated_entry, loads_.plain));
@@ -123,7 +123,7 @@ void Calibrator::call_routines(std::vector<TimedCall>& calls) const {
 Result<Calibrator::Trace> Calibrator::read_trials(tracefs::BufferReader& reader) const {
     TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(*part_));
     Trace trace;
-    TRY(reader.sweep(process::kernel_now_ns(), [&](const tracefs::Batch& batch) -> Result<> {
+    TRY(reader.drain(process::kernel_now_ns(), [&](const tracefs::CpuPages& batch) -> Result<> {
         skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
             if (record.tag() != model::trial_tag) return;
             trace.stamps_ns.push_back(record.time_ns);
@@ -137,12 +137,12 @@ Result<Calibrator::Trace> Calibrator::read_trials(tracefs::BufferReader& reader)
 
 Result<model::Calibration> Calibrator::try_to_measure(tracefs::BufferReader& reader) const {
     TRY(joined_);
-    TRY(lease_->instance().set_recording(true));
+    TRY(session_->instance().set_recording(true));
     std::vector<TimedCall> calls;
     call_routines(calls);
     move_to_another_cpu();
     call_routines(calls);
-    TRY(lease_->instance().set_recording(false));
+    TRY(session_->instance().set_recording(false));
     TRY_ASSIGN(const Trace trace, read_trials(reader));
     const std::optional<model::Calibration> found = estimate_costs(calls, trace.stamps_ns, loads_);
     if (!found) return error("too few of the trial probes' records came back");
@@ -158,7 +158,7 @@ void Calibrator::measure(tracefs::BufferReader& reader) {
     }
 }
 
-std::unique_ptr<PaceSampler> Calibrator::start_sampler(tracefs::BufferReader& reader) {
+std::unique_ptr<CostFactorSampler> Calibrator::start_sampler(tracefs::BufferReader& reader) {
     if (!part_->calibration) return nullptr;
     model::PaceSampling sampling;
     std::vector<Trial> sampled;
@@ -172,15 +172,16 @@ std::unique_ptr<PaceSampler> Calibrator::start_sampler(tracefs::BufferReader& re
         sampling.hit_ns.at(index) = part_->calibration->costs.at(index).total_ns() +
                                     std::uint64_t{loads} * part_->calibration->load_ns;
     }
-    if (!lease_->instance().set_recording(true)) return nullptr;
-    std::unique_ptr<PaceSampler> sampler = PaceSampler::start([routines = routines_, sampled] {
-        for (const Trial trial : sampled) {
-            for (std::size_t call = 0; call < model::PaceSampling::calls_in_a_row; ++call) {
-                routines->call(static_cast<std::size_t>(trial));
+    if (!session_->instance().set_recording(true)) return nullptr;
+    std::unique_ptr<CostFactorSampler> sampler =
+        CostFactorSampler::start([routines = routines_, sampled] {
+            for (const Trial trial : sampled) {
+                for (std::size_t call = 0; call < model::PaceSampling::calls_in_a_row; ++call) {
+                    routines->call(static_cast<std::size_t>(trial));
+                }
             }
-        }
-    });
-    if (!lease_->instance().set_recording(false)) return nullptr;
+        });
+    if (!session_->instance().set_recording(false)) return nullptr;
     // In a pid namespace, only a record tells the id that the kernel knows a thread by.
     const Result<Trace> trace = read_trials(reader);
     if (!sampler || !trace || trace->stamps_ns.empty()) return nullptr;
@@ -191,11 +192,12 @@ std::unique_ptr<PaceSampler> Calibrator::start_sampler(tracefs::BufferReader& re
 
 Result<> Calibrator::discard_records(tracefs::BufferReader& reader) const {
     // Clearing waits for a grace period, but nothing else resets the count of lost records.
-    if (lease_->instance().lost_events() > 0) return lease_->instance().clear();
-    return reader.sweep(process::kernel_now_ns(), [](const tracefs::Batch&) { return Result<>(); });
+    if (session_->instance().lost_events() > 0) return session_->instance().clear();
+    return reader.drain(process::kernel_now_ns(),
+                        [](const tracefs::CpuPages&) { return Result<>(); });
 }
 
-Result<> calibrate_alone(const install::Lease& lease, model::Part& part) {
+Result<> calibrate_alone(const install::Session& session, model::Part& part) {
     const Result<Routines> hosts = Routines::create(1);
     if (!hosts) {
         warn_of_raw_times(part, hosts.error());
@@ -210,19 +212,19 @@ Result<> calibrate_alone(const install::Lease& lease, model::Part& part) {
         trial_part.plan.sites.push_back(Routines::site(0, place));
         trial_part.plan.sites.back().fields = {{"%sp", "x64"}};
     }
-    TRY_ASSIGN(
-        install::Installation events,
-        install::Installation::define(lease, trial_part, install::sites_from(trial_part.plan, 0)));
-    Calibrator calibrator(lease, trial_part);
+    TRY_ASSIGN(install::Installation events,
+               install::Installation::define(session, trial_part,
+                                             install::sites_from(trial_part.plan, 0)));
+    Calibrator calibrator(session, trial_part);
     TRY(events.enable());
-    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease.instance()));
+    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(session.instance()));
     calibrator.measure(reader);
     TRY(calibrator.discard_records(reader));
-    TRY(install::disable_generation(lease, trial_part, 0));
+    TRY(install::disable_generation(session, trial_part, 0));
     events.withdraw();
     part.calibration = trial_part.calibration;
     for (const std::string& warning : trial_part.warnings) install::warn_readers(part, warning);
-    return lease.instance().set_recording(true);
+    return session.instance().set_recording(true);
 }
 
 }  // namespace upc::calibration

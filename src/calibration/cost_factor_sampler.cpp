@@ -16,14 +16,14 @@ constexpr std::chrono::milliseconds visit_interval{10};
 
 }  // namespace
 
-PaceSampler::PaceSampler(std::function<void()> sample) : sample_(std::move(sample)) {
+CostFactorSampler::CostFactorSampler(std::function<void()> sample) : sample_(std::move(sample)) {
     ::sched_getaffinity(0, sizeof allowed_, &allowed_);
 }
 
-std::unique_ptr<PaceSampler> PaceSampler::start(std::function<void()> sample) {
-    std::unique_ptr<PaceSampler> sampler(new PaceSampler(std::move(sample)));
+std::unique_ptr<CostFactorSampler> CostFactorSampler::start(std::function<void()> sample) {
+    std::unique_ptr<CostFactorSampler> sampler(new CostFactorSampler(std::move(sample)));
     try {
-        sampler->thread_ = std::thread(&PaceSampler::work, sampler.get());
+        sampler->thread_ = std::thread(&CostFactorSampler::work, sampler.get());
     } catch (const std::system_error&) {
         return nullptr;
     }
@@ -32,7 +32,7 @@ std::unique_ptr<PaceSampler> PaceSampler::start(std::function<void()> sample) {
     return sampler;
 }
 
-PaceSampler::~PaceSampler() {
+CostFactorSampler::~CostFactorSampler() {
     if (!thread_.joinable()) return;
     // A real-time thread may never let it run on the CPU that it is bound to.
     ::pthread_setaffinity_np(thread_.native_handle(), sizeof allowed_, &allowed_);
@@ -44,7 +44,7 @@ PaceSampler::~PaceSampler() {
     thread_.join();
 }
 
-void PaceSampler::visit(std::vector<std::uint32_t> cpus) {
+void CostFactorSampler::visit(std::vector<std::uint32_t> cpus) {
     std::erase_if(cpus, [this](std::uint32_t cpu) { return !CPU_ISSET(cpu, &allowed_); });
     // The reader must not wait for a thread that was preempted. It will say the same again soon.
     const std::unique_lock lock(mutex_, std::try_to_lock);
@@ -53,7 +53,7 @@ void PaceSampler::visit(std::vector<std::uint32_t> cpus) {
     if (was_asleep && !cpus_.empty()) changed_.notify_all();
 }
 
-void PaceSampler::work() {
+void CostFactorSampler::work() {
     sample_();
     std::unique_lock lock(mutex_);
     has_started_ = true;
@@ -71,7 +71,7 @@ void PaceSampler::work() {
     }
 }
 
-void PaceSampler::sample_on(std::uint32_t cpu) {
+void CostFactorSampler::sample_on(std::uint32_t cpu) {
     cpu_set_t only = {};
     CPU_SET(cpu, &only);
     if (::sched_setaffinity(0, sizeof only, &only) == 0) sample_();

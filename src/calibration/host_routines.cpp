@@ -19,17 +19,17 @@ constexpr std::string_view routine_code = "\x48\x89\xf8\x55\x5d\xc3";
 constexpr std::size_t routine_bytes = 64;
 constexpr std::size_t pointer_count = 512;
 
-struct Instruction {
+struct RoutineInstruction {
     std::size_t offset = 0;
     Kind kind = Kind::stepped;
     const char* text = "";
 };
 
 // By Routines::Place.
-constexpr std::array<Instruction, 4> places = {{{0, Kind::stepped, "mov %rdi,%rax"},
-                                                {3, Kind::emulated, "push %rbp"},
-                                                {5, Kind::stepped, "ret"},
-                                                {3, Kind::returning, "push %rbp"}}};
+constexpr std::array<RoutineInstruction, 4> places = {{{0, Kind::stepped, "mov %rdi,%rax"},
+                                                       {3, Kind::emulated, "push %rbp"},
+                                                       {5, Kind::stepped, "ret"},
+                                                       {3, Kind::returning, "push %rbp"}}};
 
 }  // namespace
 
@@ -63,7 +63,7 @@ bool Routines::is_safe(Place place) {
 }
 
 model::Site Routines::site(std::size_t routine, Place place) {
-    const Instruction& instruction = places.at(static_cast<std::size_t>(place));
+    const RoutineInstruction& instruction = places.at(static_cast<std::size_t>(place));
     const std::uint64_t offset = routine * routine_bytes + instruction.offset;
     return {.kind = instruction.kind,
             .address = {offset},

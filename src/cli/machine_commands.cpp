@@ -20,11 +20,11 @@ struct DelegateFlags {
 };
 
 int doctor(bool as_json) {
-    const std::vector<admin::Check> checks = admin::examine_machine();
-    const bool ok =
-        std::ranges::count(checks, admin::Check::Status::failed, &admin::Check::status) == 0;
+    const std::vector<admin::DoctorCheck> checks = admin::examine_machine();
+    const bool ok = std::ranges::count(checks, admin::DoctorCheck::Status::failed,
+                                       &admin::DoctorCheck::status) == 0;
     std::string text;
-    for (const admin::Check& check : checks) {
+    for (const admin::DoctorCheck& check : checks) {
         text += fmt::format("{:8} {:14} {}\n", name_of(check.status), check.name,
                             printable(check.detail));
         for (const std::string& fix : check.fixes) {
@@ -50,13 +50,13 @@ std::vector<SetInKernel> sets_in(const tracefs::Tracefs& tracefs) {
 Result<> remove_orphan(const tracefs::Tracefs& tracefs, const std::string& owner) {
     const std::vector<SetInKernel> sets = sets_in(tracefs);
     const auto set = std::ranges::find(sets, owner, &SetInKernel::owner);
-    std::optional<install::Lease> lease = install::Lease::find(tracefs, owner);
-    if (set == sets.end() || !lease) {
+    std::optional<install::Session> session = install::Session::find(tracefs, owner);
+    if (set == sets.end() || !session) {
         return error("the kernel has no such probe set")
             .at({owner, 0, owner.size()})
             .hint("`uprobe-count clean` lists those that it has");
     }
-    if (set->name.empty()) return lease->release();
+    if (set->name.empty()) return session->release();
     return error("{} is your set '{}'", owner, set->name)
         .hint("this removes it and keeps its figures: uprobe-count del --all --set " + set->name);
 }

@@ -72,11 +72,11 @@ std::string set_json(const std::string& name, const sets::SetView& view,
     return text + "}\n";
 }
 
-std::string checks_json(std::span<const admin::Check> checks, bool ok) {
+std::string checks_json(std::span<const admin::DoctorCheck> checks, bool ok) {
     std::string text;
     JsonOut json(text);
     json.open('{').member("schema", schema).member("ok", ok).key("checks").open('[');
-    for (const admin::Check& check : checks) {
+    for (const admin::DoctorCheck& check : checks) {
         json.line().open('{').member("name", check.name).member("status", name_of(check.status));
         json.member("detail", check.detail);
         json.key("fixes").array(check.fixes);

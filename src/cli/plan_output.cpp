@@ -156,7 +156,7 @@ std::string name_of(model::Action::Kind kind) {
     return "";
 }
 
-std::string name_of(admin::Check::Status status) {
+std::string name_of(admin::DoctorCheck::Status status) {
     constexpr std::array names = {"ok", "warning", "failed", "skipped"};
     return names.at(static_cast<std::size_t>(status));
 }

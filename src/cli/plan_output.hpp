@@ -42,12 +42,12 @@ struct CleanOutcome {
 
 std::string name_of(model::Site::Kind kind);
 std::string name_of(model::Action::Kind kind);
-std::string name_of(admin::Check::Status status);
+std::string name_of(admin::DoctorCheck::Status status);
 
 std::string dry_run_json(const model::Plan& plan, std::span<const DefinedEvent> events);
 std::string set_json(const std::string& name, const sets::SetView& view,
                      std::span<const model::Skipped> skipped);
-std::string checks_json(std::span<const admin::Check> checks, bool ok);
+std::string checks_json(std::span<const admin::DoctorCheck> checks, bool ok);
 std::string clean_json(const CleanOutcome& outcome);
 
 }  // namespace upc::cli

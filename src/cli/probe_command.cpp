@@ -15,7 +15,7 @@
 namespace upc::cli {
 namespace {
 
-using perf::DefinedEvent;
+using perf::ListedEvent;
 using perf::PerfEvent;
 
 struct PerfSettings {
@@ -131,9 +131,9 @@ Result<> add_events(const PerfSettings& settings, const PerfWords& words) {
         TRY_ASSIGN(std::vector<PerfEvent> more, plan_events(settings, definition));
         std::ranges::move(more, std::back_inserter(events));
     }
-    std::vector<DefinedEvent> existing;
+    std::vector<ListedEvent> existing;
     if (!words.only_print) {
-        const Result<std::vector<DefinedEvent>> listed = perf::list_perf_events();
+        const Result<std::vector<ListedEvent>> listed = perf::list_perf_events();
         if (!listed && !settings.dry_run) return listed.take_error();
         if (listed) existing = *listed;
     }
@@ -150,10 +150,10 @@ Result<> add_events(const PerfSettings& settings, const PerfWords& words) {
     return {};
 }
 
-Result<std::vector<DefinedEvent>> events_matching(const std::string& filter) {
-    TRY_ASSIGN(const std::vector<DefinedEvent> all, perf::list_perf_events());
-    std::vector<DefinedEvent> found;
-    for (const DefinedEvent& event : all) {
+Result<std::vector<ListedEvent>> events_matching(const std::string& filter) {
+    TRY_ASSIGN(const std::vector<ListedEvent> all, perf::list_perf_events());
+    std::vector<ListedEvent> found;
+    for (const ListedEvent& event : all) {
         TRY_ASSIGN(const bool passes,
                    spec::passes_name_filter(
                        filter, [&](const std::string& glob) { return event.matches(glob); }));
@@ -163,11 +163,11 @@ Result<std::vector<DefinedEvent>> events_matching(const std::string& filter) {
 }
 
 Result<> delete_events(const PerfSettings& settings, const std::string& filter, bool must_match) {
-    TRY_ASSIGN(const std::vector<DefinedEvent> events, events_matching(filter));
+    TRY_ASSIGN(const std::vector<ListedEvent> events, events_matching(filter));
     if (events.empty() && must_match) {
         return error("no event matches '{}'", filter).hint("`uprobe-count probe -l` lists them");
     }
-    for (const DefinedEvent& event : events) {
+    for (const ListedEvent& event : events) {
         if (!settings.dry_run) TRY(perf::remove_perf_event(event));
         settings.say(fmt::format("{} event: {}:{}", settings.dry_run ? "Would remove" : "Removed",
                                  event.group, event.name));
@@ -176,8 +176,8 @@ Result<> delete_events(const PerfSettings& settings, const std::string& filter, 
 }
 
 Result<> list_events(const std::string& filter) {
-    TRY_ASSIGN(const std::vector<DefinedEvent> events, events_matching(filter));
-    for (const DefinedEvent& event : events) {
+    TRY_ASSIGN(const std::vector<ListedEvent> events, events_matching(filter));
+    for (const ListedEvent& event : events) {
         const std::string fields =
             event.field_names.empty() ? "" : " with " + join(event.field_names, " ");
         print(stdout,

@@ -27,23 +27,24 @@ struct RunFlags {
 };
 
 // Whose figures this tool prints. With one tool for each rank, a terminal should get one table.
-enum class Voice : std::uint8_t {
+enum class PrintingRank : std::uint8_t {
     own,
     one_rank,  // its own, as the only rank on this machine to speak
     job,       // the whole job's from their shared recording, if it is the last to finish
     none,
 };
 
-Voice choose_voice(const RunFlags& flags, const runs::RunRequest& request, runs::Run& run) {
-    if (flags.quiet) return Voice::none;
-    const std::optional<process::Placement>& placement = request.placement;
-    if (!placement || placement->ranks == 1U) return Voice::own;
-    if (!request.folder.empty() && placement->ranks) return Voice::job;
-    if (!flags.report.format.empty() && flags.report.format != "text") return Voice::own;
+PrintingRank choose_printing_rank(const RunFlags& flags, const runs::RunRequest& request,
+                                  runs::Run& run) {
+    if (flags.quiet) return PrintingRank::none;
+    const std::optional<process::JobRank>& job_rank = request.job_rank;
+    if (!job_rank || job_rank->ranks == 1U) return PrintingRank::own;
+    if (!request.folder.empty() && job_rank->ranks) return PrintingRank::job;
+    if (!flags.report.format.empty() && flags.report.format != "text") return PrintingRank::own;
     // A name that other jobs share would let one of them silence the rest.
     const bool speaks =
-        placement->job_is_named ? run.claim("voice of " + placement->job) : placement->rank == 0;
-    return speaks ? Voice::one_rank : Voice::none;
+        job_rank->job_is_named ? run.claim("voice of " + job_rank->job) : job_rank->rank == 0;
+    return speaks ? PrintingRank::one_rank : PrintingRank::none;
 }
 
 bool have_all_ended(const std::string& folder, std::uint64_t ranks) {
@@ -56,10 +57,10 @@ bool have_all_ended(const std::string& folder, std::uint64_t ranks) {
 }
 
 bool is_last_of_job(const runs::RunRequest& request, runs::Run& run) {
-    const process::Placement& placement = *request.placement;
-    std::string name = "table of " + placement.job;
-    if (!placement.job_is_named) name += " in " + request.folder;
-    return have_all_ended(request.folder, *placement.ranks) && run.claim(name);
+    const process::JobRank& job_rank = *request.job_rank;
+    std::string name = "table of " + job_rank.job;
+    if (!job_rank.job_is_named) name += " in " + request.folder;
+    return have_all_ended(request.folder, *job_rank.ranks) && run.claim(name);
 }
 
 void print_job(const std::string& folder, const ReportRequest& report) {
@@ -70,29 +71,29 @@ void print_job(const std::string& folder, const ReportRequest& report) {
     print_figures(stderr, figures.report(), report.style);
 }
 
-void print_epilogue(Voice voice, const runs::RunRequest& request,
+void print_epilogue(PrintingRank printing, const runs::RunRequest& request,
                     std::span<const Diagnostic> advice) {
     const std::string report_command = "uprobe-count report " + shell_quote(request.folder);
-    if (voice == Voice::one_rank) {
+    if (printing == PrintingRank::one_rank) {
         print(stderr,
               printable(fmt::format("These figures are rank {}'s alone. For all ranks: {}",
-                                    request.placement->rank,
+                                    request.job_rank->rank,
                                     request.folder.empty() ? "add -o DIR" : report_command)) +
                   "\n");
     }
-    const bool speaks_for_job = voice == Voice::job && request.placement->rank == 0;
+    const bool speaks_for_job = printing == PrintingRank::job && request.job_rank->rank == 0;
     // In case no table ever comes, as when only some ranks are traced.
     if (speaks_for_job)
         print(stderr, printable("For each rank: " + report_command + " --by rank") + "\n");
-    if (voice == Voice::own || voice == Voice::one_rank || speaks_for_job) {
+    if (printing == PrintingRank::own || printing == PrintingRank::one_rank || speaks_for_job) {
         print_warnings(advice);
     }
 }
 
 Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
                          const runs::RunRequest& request, runs::Run& run, OutputThread& printer) {
-    const Voice voice = choose_voice(flags, request, run);
-    const bool prints_own = voice == Voice::own || voice == Voice::one_rank;
+    const PrintingRank printing = choose_printing_rank(flags, request, run);
+    const bool prints_own = printing == PrintingRank::own || printing == PrintingRank::one_rank;
     statistics::Aggregator figures(report.query);
     std::unique_ptr<pairing::CallSink> tracer;
     const std::unique_ptr<pairing::CallSink> tracker = stacks::make_tracker();
@@ -109,7 +110,7 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
     const bool is_text = report.style.format == output::Format::text;
     const auto warn = [&printer](const Diagnostic& warning) { printer.warn(warning); };
     ConditionAdvice advice(flags.report.where, warn);
-    const bool is_first_rank = !request.placement || request.placement->rank == 0;
+    const bool is_first_rank = !request.job_rank || request.job_rank->rank == 0;
     if (!flags.report.where.empty() && is_text && is_first_rank) sinks.push_back(&advice);
     TRY_ASSIGN(const auto pipeline, pairing::Pipeline::create(run.part(), sinks));
 
@@ -130,11 +131,11 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
             print_figures(stderr, table, style);
         });
     }
-    if (voice == Voice::job && is_last_of_job(request, run)) {
+    if (printing == PrintingRank::job && is_last_of_job(request, run)) {
         printer.post([folder = request.folder, report] { print_job(folder, report); });
     }
     if (is_text) {
-        printer.post([=, overhead = run.advice()] { print_epilogue(voice, request, overhead); });
+        printer.post([=, overhead = run.advice()] { print_epilogue(printing, request, overhead); });
     }
     return {};
 }

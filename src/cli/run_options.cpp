@@ -42,7 +42,7 @@ Result<runs::RunRequest> request_from(const RunOptions& options) {
             .usage();
     }
     request.with_children = options.children;
-    request.placement = process::own_placement();
+    request.job_rank = process::own_job_rank();
     request.owner = process::sudo_caller();
     return request;
 }
@@ -135,7 +135,7 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
                           .user = as_root ? std::nullopt : request.owner};
     }
     // The ranks of a job would all say the same.
-    if (!request.placement || request.placement->rank == 0) {
+    if (!request.job_rank || request.job_rank->rank == 0) {
         print_warnings(outcome.warnings);
         if (request.launch) {
             print_warnings(runs::foresee_copied_code(outcome.plan, request.launch->arguments));

@@ -10,12 +10,12 @@
 
 namespace upc::install {
 
-Result<Installation> Installation::define(const Lease& lease, model::Part& part,
+Result<Installation> Installation::define(const Session& session, model::Part& part,
                                           std::vector<model::SiteIndex> sites,
                                           const std::function<Result<>()>& meanwhile) {
-    Installation installation(lease, part);
+    Installation installation(session, part);
     part.generations.push_back(next_generation(part, std::move(sites)));
-    installation.events_ = pack(part.plan, part.generations.back(), lease.group());
+    installation.events_ = pack(part.plan, part.generations.back(), session.group());
     if (const Result<> defined = installation.define_all(meanwhile); !defined) {
         installation.withdraw();
         return defined.error();
@@ -34,14 +34,14 @@ Result<> Installation::define_all(const std::function<Result<>()>& meanwhile) {
     // For each site the kernel seeks its event in a list of all sites, so the first of each go
     // first.
     for (const PackedEvent& event : events_) {
-        TRY(define_event(lease_->group(), event.name, std::span(event.sites).first(1)));
-        TRY_ASSIGN(std::string format, lease_->instance().format(lease_->group(), event.name));
-        part_->formats.push_back({lease_->group(), event.name, std::move(format)});
+        TRY(define_event(session_->group(), event.name, std::span(event.sites).first(1)));
+        TRY_ASSIGN(std::string format, session_->instance().format(session_->group(), event.name));
+        part_->formats.push_back({session_->group(), event.name, std::move(format)});
     }
     std::future<Result<>> other_work;
     if (meanwhile) other_work = std::async(std::launch::async | std::launch::deferred, meanwhile);
     for (const PackedEvent& event : events_) {
-        TRY(define_event(lease_->group(), event.name, std::span(event.sites).subspan(1)));
+        TRY(define_event(session_->group(), event.name, std::span(event.sites).subspan(1)));
     }
     if (meanwhile) TRY(other_work.get());
     for (const auto& [binary, file] : files_) TRY(file.check_unchanged());
@@ -53,21 +53,21 @@ Result<> Installation::define_event(const std::string& group, const std::string&
     for (const auto& [tag, index] : sites) {
         if (tag % 256 == 255 && process::is_interrupted()) return error("interrupted");
         const model::Site& site = part_->plan.sites[index];
-        const Definition line =
+        const DefinitionLine line =
             define_site(group, event, files_.at(site.binary).kernel_path(), site, tag);
         // One line for each write, or the kernel does not say which one it refused.
-        const Result<> defined = lease_->tracefs().define(line.text);
+        const Result<> defined = session_->tracefs().define(line.text);
         if (defined) continue;
         if (defined.error().error_number == 0) return defined;
         return explain_refused_definition(part_->plan, site, line, defined.error().error_number,
-                                          lease_->tracefs().logged_error(line.text));
+                                          session_->tracefs().logged_error(line.text));
     }
     return {};
 }
 
 Result<> Installation::enable() {
     for (const PackedEvent& event : events_) set_filter(event);
-    TRY(try_in(*lease_));
+    TRY(try_in(*session_));
     part_->generations.back().enabled_ns = process::kernel_now_ns();
     return {};
 }
@@ -76,7 +76,7 @@ void Installation::set_filter(const PackedEvent& event) {
     const model::Plan& plan = part_->plan;
     const auto apply = [&](const std::string& filter) {
         return !filter.empty() &&
-               lease_->instance().set_filter(lease_->group(), event.name, filter);
+               session_->instance().set_filter(session_->group(), event.name, filter);
     };
     const std::string wanted = event_filter(plan, event);
     // A set has no pid filter, so it would record this tool's own calls of a library.
@@ -95,9 +95,9 @@ void Installation::set_filter(const PackedEvent& event) {
                  "here, so its own calls are counted too");
 }
 
-Result<> Installation::try_in(const Lease& other) const {
+Result<> Installation::try_in(const Session& other) const {
     for (const PackedEvent& event : events_) {
-        const Result<> enabled = other.instance().enable(lease_->group(), event.name);
+        const Result<> enabled = other.instance().enable(session_->group(), event.name);
         if (enabled) continue;
         const model::Site& site = part_->plan.sites[find_refused_site(other, event.sites)];
         return explain_refused_site(part_->plan, site, enabled.error().error_number);
@@ -106,7 +106,7 @@ Result<> Installation::try_in(const Lease& other) const {
 }
 
 // One bad site fails its whole event, and the kernel logs nothing. So try halves.
-model::SiteIndex Installation::find_refused_site(const Lease& where,
+model::SiteIndex Installation::find_refused_site(const Session& where,
                                                  std::span<const TaggedSite> sites) const {
     const std::string trial = event_prefix(where.group()) + "trial";
     while (sites.size() > 1) {
@@ -122,15 +122,15 @@ model::SiteIndex Installation::find_refused_site(const Lease& where,
 
 void Installation::withdraw() {
     for (const PackedEvent& event : events_) {
-        // What cannot go now goes with the lease.
-        (void)lease_->tracefs().remove_event(lease_->group(), event.name);
+        // What cannot go now goes with the session.
+        (void)session_->tracefs().remove_event(session_->group(), event.name);
         std::erase_if(part_->formats,
                       [&](const model::EventFormat& format) { return format.name == event.name; });
     }
     part_->generations.pop_back();
 }
 
-Result<> stop_rows(const Lease& lease, model::Part& part, std::span<const model::RowIndex> rows,
+Result<> stop_rows(const Session& session, model::Part& part, std::span<const model::RowIndex> rows,
                    const std::string& reason, const std::function<Result<>()>& publish) {
     const std::uint64_t now_ns = process::kernel_now_ns();
     for (const model::RowIndex row : rows) part.stopped.push_back({row, now_ns, reason});
@@ -150,31 +150,31 @@ Result<> stop_rows(const Lease& lease, model::Part& part, std::span<const model:
     }
     if (!needed.empty()) {
         TRY_ASSIGN(Installation successor,
-                   Installation::define(lease, part, {needed.begin(), needed.end()}));
+                   Installation::define(session, part, {needed.begin(), needed.end()}));
         TRY(publish());
         TRY(successor.enable());
     }
-    for (const std::size_t index : outdated) TRY(disable_generation(lease, part, index));
+    for (const std::size_t index : outdated) TRY(disable_generation(session, part, index));
     return publish();
 }
 
-Result<> disable_generation(const Lease& lease, model::Part& part, std::size_t index) {
-    TRY_ASSIGN(const std::set<std::string> enabled, lease.instance().enabled_events());
-    for (const PackedEvent& event : pack(part.plan, part.generations[index], lease.group())) {
-        if (!enabled.contains(lease.group() + ":" + event.name)) continue;
-        TRY(lease.instance().disable(lease.group(), event.name));
+Result<> disable_generation(const Session& session, model::Part& part, std::size_t index) {
+    TRY_ASSIGN(const std::set<std::string> enabled, session.instance().enabled_events());
+    for (const PackedEvent& event : pack(part.plan, part.generations[index], session.group())) {
+        if (!enabled.contains(session.group() + ":" + event.name)) continue;
+        TRY(session.instance().disable(session.group(), event.name));
     }
     part.generations[index].disabled_ns = process::kernel_now_ns();
     return {};
 }
 
-bool is_undisturbed(const Lease& lease, const model::Part& part) {
-    const Result<std::set<std::string>> enabled = lease.instance().enabled_events();
-    if (!enabled || !lease.instance().is_recording()) return false;
+bool is_undisturbed(const Session& session, const model::Part& part) {
+    const Result<std::set<std::string>> enabled = session.instance().enabled_events();
+    if (!enabled || !session.instance().is_recording()) return false;
     for (const model::Generation& generation : part.generations) {
         if (generation.disabled_ns) continue;
-        for (const PackedEvent& event : pack(part.plan, generation, lease.group())) {
-            if (!enabled->contains(lease.group() + ":" + event.name)) return false;
+        for (const PackedEvent& event : pack(part.plan, generation, session.group())) {
+            if (!enabled->contains(session.group() + ":" + event.name)) return false;
         }
     }
     return true;

@@ -20,13 +20,12 @@ constexpr std::uint64_t ample_buffer_bytes = 16U << 20U;
 constexpr std::uint64_t least_buffer_bytes = 8U << 10U;
 constexpr std::uint64_t memory_share_divisor = 20;
 
-std::uint64_t ranks_here(const Machine& machine,
-                         const std::optional<process::Placement>& placement) {
-    if (!placement) return 1;
+std::uint64_t ranks_here(const HostSize& host, const std::optional<process::JobRank>& job_rank) {
+    if (!job_rank) return 1;
     // Where the launcher does not say, assume the worst that is likely.
-    const std::uint64_t likely = std::max<std::uint64_t>(machine.cpus, 32);
-    const std::uint64_t guess = std::min(placement->ranks.value_or(likely), likely);
-    return std::max<std::uint64_t>(placement->local_ranks.value_or(guess), 1);
+    const std::uint64_t likely = std::max<std::uint64_t>(host.cpus, 32);
+    const std::uint64_t guess = std::min(job_rank->ranks.value_or(likely), likely);
+    return std::max<std::uint64_t>(job_rank->local_ranks.value_or(guess), 1);
 }
 
 }  // namespace
@@ -39,13 +38,13 @@ void stamp_start(model::Origin& origin) {
 
 Result<model::Part> describe_part(const tracefs::Instance& instance,
                                   std::optional<std::uint64_t> buffer_bytes,
-                                  const std::optional<process::Placement>& placement) {
-    const Machine machine = {
+                                  const std::optional<process::JobRank>& job_rank) {
+    const HostSize host = {
         .memory_bytes =
             static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
         .cpus = static_cast<std::uint64_t>(std::max(::sysconf(_SC_NPROCESSORS_ONLN), 1L))};
     model::Part part;
-    TRY_ASSIGN(part.buffer_bytes, choose_buffer_bytes(buffer_bytes, machine, placement));
+    TRY_ASSIGN(part.buffer_bytes, choose_buffer_bytes(buffer_bytes, host, job_rank));
 
     TRY(instance.prepare());
     part.page_bytes = instance.page_bytes();
@@ -55,10 +54,10 @@ Result<model::Part> describe_part(const tracefs::Instance& instance,
     ::uname(&system);
     part.origin.host = system.nodename;
     part.origin.kernel = system.release;
-    if (placement) {
-        part.origin.job = placement->job;
-        part.origin.rank = placement->rank;
-        part.origin.job_ranks = placement->ranks;
+    if (job_rank) {
+        part.origin.job = job_rank->job;
+        part.origin.rank = job_rank->rank;
+        part.origin.job_ranks = job_rank->ranks;
     }
     stamp_start(part.origin);
     return part;
@@ -72,20 +71,21 @@ Result<model::Part> begin_part(const tracefs::Instance& instance,
     return part;
 }
 
-Result<std::uint64_t> choose_buffer_bytes(std::optional<std::uint64_t> wish, const Machine& machine,
-                                          const std::optional<process::Placement>& placement) {
-    const std::uint64_t ranks = ranks_here(machine, placement);
-    const std::uint64_t memory_per_buffer = machine.memory_bytes / (ranks * machine.cpus);
-    if (wish && *wish > memory_per_buffer / 2) {
+Result<std::uint64_t> choose_buffer_bytes(std::optional<std::uint64_t> requested,
+                                          const HostSize& host,
+                                          const std::optional<process::JobRank>& job_rank) {
+    const std::uint64_t ranks = ranks_here(host, job_rank);
+    const std::uint64_t memory_per_buffer = host.memory_bytes / (ranks * host.cpus);
+    if (requested && *requested > memory_per_buffer / 2) {
         return error("a buffer of {} for each of {}{} would take more than half of the memory",
-                     format_size(*wish), plural(machine.cpus, "CPU"),
+                     format_size(*requested), plural(host.cpus, "CPU"),
                      ranks > 1 ? " and " + plural(ranks, "rank") : "")
             .hint(fmt::format("the most here is --buffer-size {}K", memory_per_buffer / 2 / 1024));
     }
     // Ranks that share a CPU fill their buffers that much more slowly.
-    const std::uint64_t ample = ample_buffer_bytes * std::min(machine.cpus * 4, ranks) / ranks;
+    const std::uint64_t ample = ample_buffer_bytes * std::min(host.cpus * 4, ranks) / ranks;
     const std::uint64_t chosen =
-        wish.value_or(std::min(ample, memory_per_buffer / memory_share_divisor));
+        requested.value_or(std::min(ample, memory_per_buffer / memory_share_divisor));
     return std::max(chosen / 4096 * 4096, least_buffer_bytes);
 }
 

@@ -64,9 +64,9 @@ bool is_expressible(std::string_view path) {
            std::ranges::all_of(path, is_plain);
 }
 
-Definition define_site(std::string_view group, std::string_view event, std::string_view path,
-                       const model::Site& site, std::uint32_t tag) {
-    Definition line;
+DefinitionLine define_site(std::string_view group, std::string_view event, std::string_view path,
+                           const model::Site& site, std::uint32_t tag) {
+    DefinitionLine line;
     line.text = fmt::format("{}:{}/{} {}:{:#x}", is_return(site) ? 'r' : 'p', group, event, path,
                             site.offset.value);
     if (site.semaphore) line.text += fmt::format("({:#x})", site.semaphore->value);

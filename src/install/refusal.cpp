@@ -20,7 +20,7 @@ Diagnostic at_its_probe(Diagnostic problem, const model::Plan& plan, const model
 }
 
 // The field that the caret is in. Without a caret, the only one that the planner did not check.
-std::optional<std::size_t> field_at_fault(const model::Site& site, const Definition& line,
+std::optional<std::size_t> field_at_fault(const model::Site& site, const DefinitionLine& line,
                                           const std::optional<tracefs::LoggedError>& logged) {
     std::optional<std::size_t> found;
     for (std::size_t i = 0; i < site.fields.size(); ++i) {
@@ -45,7 +45,7 @@ Diagnostic at_field(Diagnostic problem, const model::Field& field, std::size_t c
     return problem;
 }
 
-Diagnostic from_errno(int error_number, const model::Site& site, const Definition& line) {
+Diagnostic from_errno(int error_number, const model::Site& site, const DefinitionLine& line) {
     Diagnostic problem =
         system_error(error_number, fmt::format("the kernel refused the probe at {}", site.label));
     if (error_number == E2BIG || line.text.size() > model::max_definition_text) {
@@ -64,7 +64,7 @@ Diagnostic from_errno(int error_number, const model::Site& site, const Definitio
 }  // namespace
 
 Diagnostic explain_refused_definition(const model::Plan& plan, const model::Site& site,
-                                      const Definition& line, int error_number,
+                                      const DefinitionLine& line, int error_number,
                                       const std::optional<tracefs::LoggedError>& logged) {
     Diagnostic problem = logged ? error("the kernel refused the probe: {}", logged->message)
                                 : from_errno(error_number, site, line);

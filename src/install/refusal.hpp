@@ -10,7 +10,7 @@ namespace upc::install {
 
 // `logged` is the kernel's entry for this line, if it made one and still has it.
 Diagnostic explain_refused_definition(const model::Plan& plan, const model::Site& site,
-                                      const Definition& line, int error_number,
+                                      const DefinitionLine& line, int error_number,
                                       const std::optional<tracefs::LoggedError>& logged);
 
 // The site was defined, but could not be enabled.

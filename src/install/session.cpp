@@ -85,24 +85,24 @@ std::string new_set_owner() {
     return fmt::format("{}{:010x}", set_prefix, random_bits());
 }
 
-Lease::Lease(const Tracefs& tracefs, std::string group, Descriptor lock)
+Session::Session(const Tracefs& tracefs, std::string group, Descriptor lock)
     : tracefs_(&tracefs),
       group_(std::move(group)),
       instance_(tracefs, instance_name(group_)),
       lock_(std::move(lock)) {}
 
-Lease::Lease(Lease&& other) noexcept
+Session::Session(Session&& other) noexcept
     : tracefs_(other.tracefs_),
       group_(std::move(other.group_)),
       instance_(std::move(other.instance_)),
       lock_(std::move(other.lock_)),
       kept_(std::exchange(other.kept_, true)) {}
 
-Lease::~Lease() {
+Session::~Session() {
     if (!kept_) (void)release();
 }
 
-Result<Lease> Lease::acquire(const Tracefs& tracefs, const std::string& owner) {
+Result<Session> Session::acquire(const Tracefs& tracefs, const std::string& owner) {
     TRY(tracefs.check_features());
     const std::vector<std::string> pool = tracefs.instances(pool_prefix);
     if (::geteuid() != 0 && !pool.empty()) return acquire_from_pool(tracefs, owner, pool);
@@ -114,16 +114,16 @@ Result<Lease> Lease::acquire(const Tracefs& tracefs, const std::string& owner) {
             .hint("run this command with sudo")
             .hint("or have root make a pool of them: sudo uprobe-count delegate GROUP");
     }
-    return Lease(tracefs, owner, std::move(lock));
+    return Session(tracefs, owner, std::move(lock));
 }
 
-Result<Lease> Lease::acquire_from_pool(const Tracefs& tracefs, const std::string& owner,
-                                       const std::vector<std::string>& pool) {
+Result<Session> Session::acquire_from_pool(const Tracefs& tracefs, const std::string& owner,
+                                           const std::vector<std::string>& pool) {
     for (const std::string& instance : pool) {
         TRY_ASSIGN(Descriptor lock, tracefs.try_lock(instance));
         if (!lock || !reclaim(tracefs, instance)) continue;
         const std::string number = instance.substr(pool_prefix.size());
-        return Lease(tracefs, fmt::format("{}_p{}", owner, number), std::move(lock));
+        return Session(tracefs, fmt::format("{}_p{}", owner, number), std::move(lock));
     }
     return error("none of the {} is free", plural(pool.size(), "delegated trace instance"))
         .note("each run and each probe set needs one")
@@ -132,17 +132,17 @@ Result<Lease> Lease::acquire_from_pool(const Tracefs& tracefs, const std::string
                           2 * pool.size()));
 }
 
-std::optional<Lease> Lease::find(const Tracefs& tracefs, const std::string& owner) {
+std::optional<Session> Session::find(const Tracefs& tracefs, const std::string& owner) {
     for (const std::string& group : owners(tracefs, owner)) {
         if (group != owner && !group.starts_with(owner + "_p")) continue;
-        Lease lease(tracefs, group, Descriptor());
-        lease.keep();
-        return lease;
+        Session session(tracefs, group, Descriptor());
+        session.keep();
+        return session;
     }
     return std::nullopt;
 }
 
-Result<> Lease::release() {
+Result<> Session::release() {
     kept_ = true;
     Result<> removed = remove_owner(*tracefs_, group_);
     lock_.close();

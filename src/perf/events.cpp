@@ -46,13 +46,13 @@ Result<> define(const tracefs::Tracefs& kernel, const PerfEvent& event) {
 
 }  // namespace
 
-bool DefinedEvent::matches(std::string_view pattern) const {
+bool ListedEvent::matches(std::string_view pattern) const {
     const bool has_group = pattern.find(':') != std::string_view::npos;
     return glob_matches(std::string(pattern), has_group ? group + ":" + name : name);
 }
 
-std::vector<DefinedEvent> parse_defined_events(std::string_view uprobe_events) {
-    std::vector<DefinedEvent> events;
+std::vector<ListedEvent> parse_listed_events(std::string_view uprobe_events) {
+    std::vector<ListedEvent> events;
     std::set<std::string_view> seen;
     for (const std::string_view line : split(uprobe_events, '\n')) {
         const std::vector<std::string_view> words = split(line, ' ');
@@ -62,9 +62,9 @@ std::vector<DefinedEvent> parse_defined_events(std::string_view uprobe_events) {
         if (slash == std::string_view::npos || full_name.starts_with(own_prefix) ||
             !seen.insert(full_name).second)
             continue;
-        DefinedEvent event{std::string(full_name.substr(0, slash)),
-                           std::string(full_name.substr(slash + 1)), std::string(words[1]),
-                           line[0] == 'r'};
+        ListedEvent event{std::string(full_name.substr(0, slash)),
+                          std::string(full_name.substr(slash + 1)), std::string(words[1]),
+                          line[0] == 'r'};
         for (const std::string_view field : std::span(words).subspan(2)) {
             event.field_names.emplace_back(field.substr(0, field.find('=')));
         }
@@ -73,10 +73,10 @@ std::vector<DefinedEvent> parse_defined_events(std::string_view uprobe_events) {
     return events;
 }
 
-Result<std::vector<DefinedEvent>> list_perf_events() {
+Result<std::vector<ListedEvent>> list_perf_events() {
     TRY_ASSIGN(const std::string root, tracefs::locate());
     TRY_ASSIGN(const std::string listing, read_file(root + "/uprobe_events", 1U << 30U));
-    return parse_defined_events(listing);
+    return parse_listed_events(listing);
 }
 
 Result<> define_perf_events(const std::vector<PerfEvent>& events) {
@@ -96,7 +96,7 @@ Result<> define_perf_events(const std::vector<PerfEvent>& events) {
     return {};
 }
 
-Result<> remove_perf_event(const DefinedEvent& event) {
+Result<> remove_perf_event(const ListedEvent& event) {
     TRY_ASSIGN(const tracefs::Tracefs kernel, tracefs::Tracefs::open());
     const Result<> removed = kernel.remove_event(event.group, event.name);
     if (removed || removed.error().error_number != EBUSY) return removed;

@@ -163,10 +163,10 @@ Result<std::vector<PerfEvent>> make_perf_events(const model::Plan& plan, const s
     return events;
 }
 
-Result<> choose_free_names(std::vector<PerfEvent>& events, std::vector<DefinedEvent> existing,
+Result<> choose_free_names(std::vector<PerfEvent>& events, std::vector<ListedEvent> existing,
                            bool force) {
     std::set<std::pair<std::string, std::string>> taken;
-    for (DefinedEvent& event : existing)
+    for (ListedEvent& event : existing)
         taken.emplace(std::move(event.group), std::move(event.name));
     for (const PerfEvent& event : events) {
         if (force || !taken.contains({event.group, event.name})) continue;

@@ -110,7 +110,7 @@ const Launcher* find_launcher(std::string_view environment, const AncestryReader
 // Hydra, the launcher of MPICH and its descendants, tells the job's name only over the PMI socket,
 // and a rank that speaks there must then finalize. But all ranks of a machine descend from one
 // proxy, and all proxies of a job have the address of its mpirun on their command lines.
-std::string hydra_job(const Placement& placement, const Ancestry& ancestry) {
+std::string hydra_job(const JobRank& job_rank, const Ancestry& ancestry) {
     const Ancestry::Process* const proxy = find_ancestor(ancestry, "pmi_proxy");
     if (proxy == nullptr) return {};
     std::string job = "hydra";
@@ -121,10 +121,10 @@ std::string hydra_job(const Placement& placement, const Ancestry& ancestry) {
         }
     }
     // A port comes round again, and at once where a firewall allows only a few.
-    if (placement.ranks && placement.ranks == placement.local_ranks) {
+    if (job_rank.ranks && job_rank.ranks == job_rank.local_ranks) {
         return job + " " + proxy->identity;
     }
-    return job == "hydra" ? "" : fmt::format("{} of {}", job, placement.ranks.value_or(0));
+    return job == "hydra" ? "" : fmt::format("{} of {}", job, job_rank.ranks.value_or(0));
 }
 
 std::string slurm_step(std::string_view environment) {
@@ -150,29 +150,28 @@ std::string own_environment() {
     return environment;
 }
 
-std::optional<Placement> placement_in(std::string_view environment,
-                                      const AncestryReader& ancestry) {
+std::optional<JobRank> job_rank_in(std::string_view environment, const AncestryReader& ancestry) {
     const Launcher* const launcher = find_launcher(environment, ancestry);
     if (launcher == nullptr) return std::nullopt;
-    Placement placement = {
+    JobRank job_rank = {
         .rank = static_cast<std::int64_t>(*first_number(environment, launcher->rank)),
         .job = std::string(first_value(environment, launcher->job)),
         .ranks = first_number(environment, launcher->ranks),
         .local_ranks = first_number(environment, launcher->local_ranks)};
-    if (placement.job.empty() && launcher->kind == Launcher::Kind::hydra) {
-        placement.job = hydra_job(placement, ancestry());
+    if (job_rank.job.empty() && launcher->kind == Launcher::Kind::hydra) {
+        job_rank.job = hydra_job(job_rank, ancestry());
     }
-    if (placement.job.empty()) placement.job = slurm_step(environment);
-    if (placement.job.empty()) {
+    if (job_rank.job.empty()) job_rank.job = slurm_step(environment);
+    if (job_rank.job.empty()) {
         // At least a job of another size is then not taken for the same.
-        placement.job = fmt::format("unnamed of {}", placement.ranks.value_or(0));
-        placement.job_is_named = false;
+        job_rank.job = fmt::format("unnamed of {}", job_rank.ranks.value_or(0));
+        job_rank.job_is_named = false;
     }
-    return placement;
+    return job_rank;
 }
 
-std::optional<Placement> own_placement() {
-    return placement_in(own_environment(), [] { return ancestry_of(::getpid()); });
+std::optional<JobRank> own_job_rank() {
+    return job_rank_in(own_environment(), [] { return ancestry_of(::getpid()); });
 }
 
 std::optional<std::int64_t> rank_of(std::int32_t pid) {

@@ -21,7 +21,7 @@ namespace {
 
 constexpr std::uint64_t page_mask = 4095;
 // Far more than the loader makes for a thousand libraries.
-constexpr int max_escorted_stops = 200'000;
+constexpr int max_ptrace_stops = 200'000;
 
 std::vector<Elf64_Phdr> loaded_segments(const model::Binary& binary) {
     std::vector<Elf64_Phdr> segments;
@@ -159,11 +159,11 @@ bool are_loaded_at_start(const std::string& program, const model::Plan& plan,
 }
 
 // A seized child gets no SIGTRAP at exec, so it runs on unharmed if this process is killed.
-bool begin_escort(std::int32_t pid) {
+bool ptrace_seize(std::int32_t pid) {
     return ::ptrace(PTRACE_SEIZE, pid, 0L, long{PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD}) == 0;
 }
 
-void finish_escort(std::int32_t pid, std::span<const ShadowedSemaphore> semaphores) {
+void step_until_raised(std::int32_t pid, std::span<const ShadowedSemaphore> semaphores) {
     constexpr int at_system_call = SIGTRAP | 0x80;
     bool has_execed = false;
     for (int stops = 0;; ++stops) {
@@ -175,7 +175,7 @@ void finish_escort(std::int32_t pid, std::span<const ShadowedSemaphore> semaphor
         const int event = status >> 16;
         const long signal = event == 0 && WSTOPSIG(status) != at_system_call ? WSTOPSIG(status) : 0;
         has_execed |= event == PTRACE_EVENT_EXEC;
-        if (event == PTRACE_EVENT_STOP || stops == max_escorted_stops ||
+        if (event == PTRACE_EVENT_STOP || stops == max_ptrace_stops ||
             (has_execed && raise_semaphores(pid, semaphores) == semaphores.size())) {
             ::ptrace(PTRACE_DETACH, pid, 0L, signal);
             return;

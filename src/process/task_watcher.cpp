@@ -63,7 +63,7 @@ void TaskWatcher::schedule(std::int32_t id, Process& process, std::uint64_t time
     agenda_.emplace(time_ns, id);
 }
 
-Facts TaskWatcher::look(std::uint64_t now_ns) {
+TaskFacts TaskWatcher::look(std::uint64_t now_ns) {
     while (!agenda_.empty() && agenda_.begin()->first <= now_ns) {
         const std::int32_t id = agenda_.begin()->second;
         agenda_.erase(agenda_.begin());

@@ -27,10 +27,10 @@ std::string processes_run(std::span<const std::int32_t> pids) {
 
 }  // namespace
 
-void warn_of_unseen_calls(const Subject& subject, model::Part& part) {
+void warn_of_unseen_calls(const Tracees& tracees, model::Part& part) {
     std::map<std::string, std::vector<std::int32_t>> with_other_file;
     std::map<std::string, std::vector<std::int32_t>> with_moved_code;
-    for (const Subject::Root& root : subject.roots()) {
+    for (const Tracees::Root& root : tracees.roots()) {
         for (const std::string& path : process::unprobed_copies(root.pid, part.plan)) {
             with_other_file[path].push_back(root.pid);
         }
@@ -53,7 +53,7 @@ void warn_of_unseen_calls(const Subject& subject, model::Part& part) {
     }
     part.incomplete |= !with_other_file.empty() || !with_moved_code.empty();
 
-    const std::span<const std::int32_t> children = subject.left_out();
+    const std::span<const std::int32_t> children = tracees.left_out();
     if (children.empty()) return;
     const bool is_one = children.size() == 1;
     install::warn_readers(

@@ -20,11 +20,11 @@ constexpr std::uint64_t alert_interval_ns = 150'000;
 
 }  // namespace
 
-Pacer::Pacer(std::span<const int> descriptors) : interval_ns_(first_interval_ns) {
+PollTimer::PollTimer(std::span<const int> descriptors) : interval_ns_(first_interval_ns) {
     for (const int descriptor : descriptors) watched_.push_back({descriptor, POLLIN, 0});
 }
 
-void Pacer::wake_when_opened(std::span<const model::Binary> binaries) {
+void PollTimer::wake_when_opened(std::span<const model::Binary> binaries) {
     opens_ = Descriptor(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     if (!opens_) return;
     for (const model::Binary& binary : binaries) {
@@ -33,7 +33,7 @@ void Pacer::wake_when_opened(std::span<const model::Binary> binaries) {
     watched_.push_back({opens_.get(), POLLIN, 0});
 }
 
-void Pacer::wait(std::uint64_t deadline_ns) {
+void PollTimer::wait(std::uint64_t deadline_ns) {
     const std::uint64_t left_ns = deadline_ns - std::min(process::kernel_now_ns(), deadline_ns);
     const timespec timeout = {.tv_nsec = static_cast<long>(std::min(left_ns, interval_ns_))};
     ::ppoll(watched_.data(), watched_.size(), &timeout, nullptr);

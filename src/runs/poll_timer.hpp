@@ -17,9 +17,9 @@
 
 namespace upc::runs {
 
-class Pacer {
+class PollTimer {
 public:
-    explicit Pacer(std::span<const int> descriptors);
+    explicit PollTimer(std::span<const int> descriptors);
 
     // Does nothing where the user has no inotify instance to spare.
     void wake_when_opened(std::span<const model::Binary> binaries);

@@ -19,23 +19,23 @@ constexpr std::uint64_t commit_margin_ns = 1'000'000;
 void Run::Contents::read_until_the_end() {
     const std::uint64_t end_ns =
         request.duration_ns ? process::kernel_now_ns() + *request.duration_ns : UINT64_MAX;
-    while (!subject->take_signals(signals) && !subject->has_ended() &&
+    while (!tracees->take_signals(signals) && !tracees->has_ended() &&
            process::kernel_now_ns() < end_ns) {
         if (!leave_overwritten_files()) return;
-        if (!sweep() || (listener.keep_going && !listener.keep_going())) return;
+        if (!drain() || (listener.keep_going && !listener.keep_going())) return;
         keep_to_budget();
         direct_sampler();
-        pacer->wait(std::min(end_ns, watcher->next_look_ns().value_or(end_ns)));
+        poll_timer->wait(std::min(end_ns, watcher->next_look_ns().value_or(end_ns)));
     }
 }
 
-Result<> Run::Contents::sweep() {
+Result<> Run::Contents::drain() {
     const std::uint64_t now_ns = process::kernel_now_ns();
     const auto release = [this](std::uint64_t time_ns) {
         if (listener.pipeline == nullptr || time_ns < commit_margin_ns) return;
         listener.pipeline->release(time_ns - commit_margin_ns);
     };
-    Result<> swept = reader->sweep(now_ns, [&](const tracefs::Batch& batch) -> Result<> {
+    Result<> drained = reader->drain(now_ns, [&](const tracefs::CpuPages& batch) -> Result<> {
         skimmer->skim(batch.pages, [&](const recording::SkimmedRecord& record) {
             if (part.pace_sampling && record.tid() == part.pace_sampling->tid) return;
             const std::optional<std::uint64_t> tag = record.tag();
@@ -51,14 +51,14 @@ Result<> Run::Contents::sweep() {
     });
     deliver(watcher->look(process::kernel_now_ns()));
     release(now_ns);
-    if (!swept) {
+    if (!drained) {
         read_failed = part.incomplete = true;
-        install::warn_readers(part, "tracing ended early: " + swept.error().message);
+        install::warn_readers(part, "tracing ended early: " + drained.error().message);
     }
-    return swept;
+    return drained;
 }
 
-void Run::Contents::deliver(const process::Facts& facts) {
+void Run::Contents::deliver(const process::TaskFacts& facts) {
     if (facts.tasks.empty() && facts.mappings.empty()) return;
     recorder.append_facts(facts);
     if (listener.pipeline == nullptr) return;
@@ -67,7 +67,7 @@ void Run::Contents::deliver(const process::Facts& facts) {
 }
 
 Result<> Run::Contents::stop(std::span<const model::RowIndex> rows, const std::string& reason) {
-    return install::stop_rows(*lease, part, rows, reason, [this]() -> Result<> {
+    return install::stop_rows(*session, part, rows, reason, [this]() -> Result<> {
         meter->update();
         TRY(skimmer->update(part));
         recorder.save(part);
@@ -99,7 +99,7 @@ bool Run::Contents::leave_overwritten_files() {
         part.incomplete = true;
         alert("tracing ended early: " + stopped.error().message);
     }
-    return stopped && (subject->is_command() || overwritten.size() < part.plan.binaries.size());
+    return stopped && (tracees->is_command() || overwritten.size() < part.plan.binaries.size());
 }
 
 void Run::Contents::keep_to_budget() {
@@ -110,7 +110,7 @@ void Run::Contents::keep_to_budget() {
         listener.warn(stopped.take_error().note("so the overhead stays above --max-overhead"));
     }
     // What piled up meanwhile would count against the probes that are left.
-    (void)sweep();
+    (void)drain();
     meter->restart_window(process::kernel_now_ns());
 }
 
@@ -132,20 +132,20 @@ void Run::Contents::note_what_was_missed() {
         part.incomplete = true;
         install::warn_readers(part, std::move(warning));
     };
-    if (!install::is_undisturbed(*lease, part)) {
+    if (!install::is_undisturbed(*session, part)) {
         missed("something else disabled or removed these probes while they were in use");
     }
-    (void)lease->instance().set_recording(false);
-    if (!read_failed) (void)sweep();
+    (void)session->instance().set_recording(false);
+    if (!read_failed) (void)drain();
     part.end_ns = process::kernel_now_ns();
-    part.lost_events = lease->instance().lost_events();
+    part.lost_events = session->instance().lost_events();
 
     const bool saw_every_start =
-        subject->is_command() ? was_escorted && watcher->execs() <= 1 : watcher->execs() == 0;
+        tracees->is_command() ? was_ptraced && watcher->execs() <= 1 : watcher->execs() == 0;
     for (const process::ShadowedSemaphore& semaphore : semaphores) {
         if (!saw_every_start) missed(process::describe(semaphore, part.plan));
     }
-    if (std::optional<std::string> trap = traps.explain(subject->status())) {
+    if (std::optional<std::string> trap = traps.explain(tracees->status())) {
         has_explained_trap = part.incomplete = true;
         alert(*std::move(trap));
     }
@@ -162,7 +162,7 @@ void Run::Contents::note_what_changed() {
             install::warn_readers(part, install::describe(fate, binary));
         }
     }
-    const std::size_t outliving = subject->has_ended() ? watcher->count_descendants() : 0;
+    const std::size_t outliving = tracees->has_ended() ? watcher->count_descendants() : 0;
     if (outliving > 0) {
         install::warn_readers(
             part, fmt::format("the traced program left {} running, whose later calls are "
@@ -233,19 +233,19 @@ bool Run::claim(const std::string& name) {
 
 Result<> Run::remove_probes() {
     contents_->reader.reset();
-    const Result<> removed = contents_->lease->release();
+    const Result<> removed = contents_->session->release();
     contents_->guard.reset();
     if (removed) return {};
     return removed.take_error().hint("once that is over, remove what is left: uprobe-count clean");
 }
 
 void Run::terminate_command() {
-    contents_->subject->send_to_command(SIGTERM);
+    contents_->tracees->send_to_command(SIGTERM);
 }
 
 int Run::await_status() {
     Contents& run = *contents_;
-    const int status = run.subject->await_status(run.signals);
+    const int status = run.tracees->await_status(run.signals);
     // A copy keeps its breakpoints when the probes are gone.
     if (!run.has_explained_trap) {
         if (const auto trap = run.traps.explain(status)) run.listener.warn({.message = *trap});
@@ -254,8 +254,8 @@ int Run::await_status() {
 }
 
 std::optional<int> Run::take_stop_signal() {
-    contents_->subject->take_signals(contents_->signals);
-    return contents_->subject->take_stop_signal();
+    contents_->tracees->take_signals(contents_->signals);
+    return contents_->tracees->take_stop_signal();
 }
 
 }  // namespace upc::runs

@@ -17,19 +17,19 @@
 
 namespace upc::runs {
 
-// Members go in reverse order: the buffers' files and the waiting child before the lease, then
+// Members go in reverse order: the buffers' files and the waiting child before the session, then
 // the guard that holds writers off, and the signals last.
 struct Run::Contents {
     Contents(tracefs::Tracefs opened, RunRequest asked)
         : tracefs(std::move(opened)), request(std::move(asked)) {}
 
     Result<> arm(model::Plan plan);
-    Result<> follow_subject();
+    Result<> follow_tracees();
     void watch_the_loader();
     Result<> start();
     void read_until_the_end();
-    Result<> sweep();
-    void deliver(const process::Facts& facts);
+    Result<> drain();
+    void deliver(const process::TaskFacts& facts);
     Result<> stop(std::span<const model::RowIndex> rows, const std::string& reason);
     bool leave_overwritten_files();
     void keep_to_budget();
@@ -47,18 +47,18 @@ struct Run::Contents {
     std::vector<Descriptor> claims;
     model::Part part;
     std::optional<OverwriteGuard> guard;
-    std::optional<install::Lease> lease;
-    std::optional<Subject> subject;
+    std::optional<install::Session> session;
+    std::optional<Tracees> tracees;
     std::optional<tracefs::BufferReader> reader;
     std::optional<recording::Skimmer> skimmer;
     std::optional<process::TaskWatcher> watcher;
     std::optional<OverheadMeter> meter;
-    std::optional<Pacer> pacer;
-    std::unique_ptr<calibration::PaceSampler> sampler;  // where calls are timed
+    std::optional<PollTimer> poll_timer;
+    std::unique_ptr<calibration::CostFactorSampler> sampler;  // where calls are timed
     RunRecorder recorder;
     TrapWatcher traps;
     std::vector<process::ShadowedSemaphore> semaphores;
-    bool was_escorted = false;
+    bool was_ptraced = false;
     bool has_explained_trap = false;
     std::set<std::uint32_t> overwritten;  // binaries
     bool read_failed = false;

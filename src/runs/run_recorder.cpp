@@ -23,7 +23,7 @@ void RunRecorder::append_pages(std::uint32_t cpu, Bytes pages) {
     if (is_writing()) check(writer_->append_pages(cpu, pages));
 }
 
-void RunRecorder::append_facts(const process::Facts& facts) {
+void RunRecorder::append_facts(const process::TaskFacts& facts) {
     if (is_writing()) check(writer_->append_facts(facts.tasks, facts.mappings));
 }
 

@@ -20,7 +20,7 @@ public:
     void discard();
 
     void append_pages(std::uint32_t cpu, Bytes pages);
-    void append_facts(const process::Facts& facts);
+    void append_facts(const process::TaskFacts& facts);
     void save(const model::Part& part);
     // Saves the finished part, after which another run may replace it.
     void close(const model::Part& part);

@@ -35,15 +35,16 @@ void prepare_to_read() {
 Result<> Run::Contents::arm(model::Plan plan) {
     TRY_ASSIGN(signals, held_signals.open());
     install::remove_dead_runs(tracefs);
-    TRY_ASSIGN(install::Lease acquired, install::Lease::acquire(tracefs, install::new_run_owner()));
-    const tracefs::Instance& instance = lease.emplace(std::move(acquired)).instance();
-    TRY_ASSIGN(part, install::describe_part(instance, request.buffer_bytes, request.placement));
+    TRY_ASSIGN(install::Session acquired,
+               install::Session::acquire(tracefs, install::new_run_owner()));
+    const tracefs::Instance& instance = session.emplace(std::move(acquired)).instance();
+    TRY_ASSIGN(part, install::describe_part(instance, request.buffer_bytes, request.job_rank));
     part.plan = std::move(plan);
     if (request.launch) part.origin.command = request.launch->arguments;
 
     if (request.launch) {
-        TRY_ASSIGN(Subject command, Subject::spawn(*request.launch, instance, held_signals));
-        subject.emplace(std::move(command));
+        TRY_ASSIGN(Tracees command, Tracees::spawn(*request.launch, instance, held_signals));
+        tracees.emplace(std::move(command));
     }
     guard.emplace(part.plan.binaries);
     // So that a running process is never seen with its entries probed and its exits not yet.
@@ -52,16 +53,16 @@ Result<> Run::Contents::arm(model::Plan plan) {
         return instance.prepare_buffer(bytes);
     };
     TRY_ASSIGN(install::Installation probes,
-               install::Installation::define(*lease, part, install::sites_from(part.plan, 0),
+               install::Installation::define(*session, part, install::sites_from(part.plan, 0),
                                              prepare_buffer));
-    calibration::Calibrator calibrator(*lease, part);
+    calibration::Calibrator calibrator(*session, part);
     TRY(probes.enable());
     prepare_to_read();
     TRY_ASSIGN(reader, tracefs::BufferReader::open(instance));
     calibrator.measure(*reader);
     if (times_calls(part.plan)) sampler = calibrator.start_sampler(*reader);
 
-    TRY(follow_subject());
+    TRY(follow_tracees());
     TRY(install::enable_task_events(instance, part));
     traps.enable(instance, part);
     if (request.scheduler_events) TRY(install::enable_scheduler_events(instance, part));
@@ -73,25 +74,25 @@ Result<> Run::Contents::arm(model::Plan plan) {
 }
 
 // Not before the calibration, whose records a pid filter would reject.
-Result<> Run::Contents::follow_subject() {
+Result<> Run::Contents::follow_tracees() {
     // All in one write: adding to a filter waits for a grace period.
     std::vector<std::int32_t> ids;
     if (part.pace_sampling) ids.push_back(part.pace_sampling->tid);
-    if (subject) {
-        ids.push_back(subject->roots().front().id);
-        return lease->instance().follow(ids);
+    if (tracees) {
+        ids.push_back(tracees->roots().front().id);
+        return session->instance().follow(ids);
     }
-    TRY_ASSIGN(Subject processes,
-               Subject::attach(request.pids, request.with_children, ids, lease->instance()));
-    warn_of_unseen_calls(subject.emplace(std::move(processes)), part);
+    TRY_ASSIGN(Tracees processes,
+               Tracees::attach(request.pids, request.with_children, ids, session->instance()));
+    warn_of_unseen_calls(tracees.emplace(std::move(processes)), part);
     return {};
 }
 
 // Stacks do without what this kernel lacks, or this user may not filter.
 void Run::Contents::watch_the_loader() {
     for (const auto& [group, name, filter] : stacks::loader_events(part)) {
-        if (*filter != '\0' && !lease->instance().set_filter(group, name, filter)) return;
-        if (!install::enable_kernel_event(lease->instance(), part, group, name)) return;
+        if (*filter != '\0' && !session->instance().set_filter(group, name, filter)) return;
+        if (!install::enable_kernel_event(session->instance(), part, group, name)) return;
     }
 }
 
@@ -100,28 +101,28 @@ Result<> Run::Contents::start() {
     std::vector<int> descriptors = reader->descriptors();
     descriptors.insert(descriptors.end(),
                        {signals.get(), guard->descriptor(), listener.wake_descriptor});
-    pacer.emplace(descriptors);
+    poll_timer.emplace(descriptors);
     TRY_ASSIGN(skimmer, recording::Skimmer::create(part));
     watcher.emplace(semaphores, process::in_initial_pid_namespace());
 
     const auto program =
         request.launch ? process::identity_at(request.launch->program) : std::nullopt;
     const bool may_be_launcher =
-        program && (!request.placement || request.placement->ranks.value_or(1) == 1) &&
+        program && (!request.job_rank || request.job_rank->ranks.value_or(1) == 1) &&
         std::ranges::none_of(part.plan.binaries, [&](const model::Binary& binary) {
             return process::is_same_inode(binary.identity, *program);
         });
-    if (may_be_launcher) pacer->wake_when_opened(part.plan.binaries);
-    const bool escort =
+    if (may_be_launcher) poll_timer->wake_when_opened(part.plan.binaries);
+    const bool needs_ptrace =
         request.launch && !semaphores.empty() &&
         process::are_loaded_at_start(request.launch->program, part.plan, semaphores);
 
-    TRY(lease->instance().set_recording(true));
+    TRY(session->instance().set_recording(true));
     const std::uint64_t now_ns = process::kernel_now_ns();
     meter.emplace(part, request.max_overhead_percent, now_ns);
-    TRY_ASSIGN(was_escorted, subject->start(escort ? std::span(semaphores)
-                                                   : std::span<process::ShadowedSemaphore>()));
-    for (const auto& [id, pid] : subject->roots()) watcher->add_root(id, pid, now_ns);
+    TRY_ASSIGN(was_ptraced, tracees->start(needs_ptrace ? std::span(semaphores)
+                                                        : std::span<process::ShadowedSemaphore>()));
+    for (const auto& [id, pid] : tracees->roots()) watcher->add_root(id, pid, now_ns);
     return {};
 }
 

@@ -46,7 +46,7 @@ bool should_forward(const signalfd_siginfo& signal) {
 
 }  // namespace
 
-Result<Subject> Subject::spawn(process::Launch launch, const tracefs::Instance& instance,
+Result<Tracees> Tracees::spawn(process::Launch launch, const tracefs::Instance& instance,
                                const process::HeldSignals& signals) {
     // The record of a write to trace_marker holds the id that the kernel knows the writer by.
     Descriptor marker;
@@ -60,16 +60,16 @@ Result<Subject> Subject::spawn(process::Launch launch, const tracefs::Instance& 
     if (marker) {
         TRY_ASSIGN(root.id, id_of_marker_writer(instance));
     }
-    Subject subject;
-    subject.child_.emplace(std::move(child));
-    subject.roots_ = {root};
-    return subject;
+    Tracees tracees;
+    tracees.child_.emplace(std::move(child));
+    tracees.roots_ = {root};
+    return tracees;
 }
 
 // The kernel adds what a followed task starts. So once a listing holds nothing that the filter
 // lacks, nothing can escape it any more. A task that is not in the filter and has ended leaves a
 // doubt: either the kernel has taken it out again, or it was missed and may have left a child.
-Result<Subject> Subject::attach(std::span<const std::int32_t> pids, bool with_children,
+Result<Tracees> Tracees::attach(std::span<const std::int32_t> pids, bool with_children,
                                 std::span<const std::int32_t> other_ids,
                                 const tracefs::Instance& instance) {
     std::vector<std::int32_t> processes(pids.begin(), pids.end());
@@ -101,24 +101,24 @@ Result<Subject> Subject::attach(std::span<const std::int32_t> pids, bool with_ch
         if (!missing.empty()) TRY(instance.follow(missing));
         missing.clear();
     }
-    Subject subject;
-    for (const std::int32_t pid : processes) subject.roots_.push_back({pid, pid});
+    Tracees tracees;
+    for (const std::int32_t pid : processes) tracees.roots_.push_back({pid, pid});
     if (!with_children) {
-        TRY_ASSIGN(subject.left_out_, unfollowed_descendants(pids, instance));
+        TRY_ASSIGN(tracees.left_out_, unfollowed_descendants(pids, instance));
     }
-    return subject;
+    return tracees;
 }
 
-Result<bool> Subject::start(std::span<const process::ShadowedSemaphore> semaphores) {
+Result<bool> Tracees::start(std::span<const process::ShadowedSemaphore> semaphores) {
     if (!child_) return false;
-    const bool is_escorted = !semaphores.empty() && process::begin_escort(child_->pid());
+    const bool is_seized = !semaphores.empty() && process::ptrace_seize(child_->pid());
     child_->release();
-    if (is_escorted) process::finish_escort(child_->pid(), semaphores);
+    if (is_seized) process::step_until_raised(child_->pid(), semaphores);
     TRY(child_->await_exec());
-    return is_escorted;
+    return is_seized;
 }
 
-bool Subject::take_signals(const Descriptor& signals) {
+bool Tracees::take_signals(const Descriptor& signals) {
     bool stop = false;
     signalfd_siginfo signal = {};
     while (::read(signals.get(), &signal, sizeof signal) == sizeof signal) {
@@ -132,16 +132,16 @@ bool Subject::take_signals(const Descriptor& signals) {
     return stop;
 }
 
-void Subject::send_to_command(int signal) const {
+void Tracees::send_to_command(int signal) const {
     if (child_) child_->send(signal);
 }
 
-bool Subject::has_ended() {
+bool Tracees::has_ended() {
     if (child_) return child_->status().has_value();
     return std::ranges::none_of(roots_, is_running, &Root::pid);
 }
 
-int Subject::await_status(const Descriptor& signals) {
+int Tracees::await_status(const Descriptor& signals) {
     for (;;) {
         take_signals(signals);
         if (!child_) return 0;

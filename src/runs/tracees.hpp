@@ -13,7 +13,7 @@
 namespace upc::runs {
 
 // What a run traces: a command that it starts, or processes that were there before.
-class Subject {
+class Tracees {
 public:
     struct Root {
         std::int32_t id = 0;   // as the kernel's records have it
@@ -21,11 +21,11 @@ public:
     };
 
     // The instance is not yet limited to the command.
-    static Result<Subject> spawn(process::Launch launch, const tracefs::Instance& instance,
+    static Result<Tracees> spawn(process::Launch launch, const tracefs::Instance& instance,
                                  const process::HeldSignals& signals);
     // Limits the instance to the processes and to what they start, and with `with_children` to what
     // they have started. The pid filter lets `other_ids` through too.
-    static Result<Subject> attach(std::span<const std::int32_t> pids, bool with_children,
+    static Result<Tracees> attach(std::span<const std::int32_t> pids, bool with_children,
                                   std::span<const std::int32_t> other_ids,
                                   const tracefs::Instance& instance);
 

@@ -82,8 +82,8 @@ Result<> OpenSet::load() {
             readability_ = reopened.take_error().hint(how_to_start_afresh());
         }
     }
-    TRY(load_ledger());
-    if (!ledger_ && writer_ && !part_.end_ns) {
+    TRY(load_metadata());
+    if (!metadata_ && writer_ && !part_.end_ns) {
         mark_incomplete(
             "the set's last figures could not be stored when it ended, so calls may be missing");
         part_.end_ns = part_.complete_before_ns.value_or(part_.origin.start_ns);
@@ -92,21 +92,22 @@ Result<> OpenSet::load() {
     return {};
 }
 
-Result<> OpenSet::load_ledger() {
-    TRY_ASSIGN(ledger_, store_.load_ledger());
-    if (!ledger_) return {};
+Result<> OpenSet::load_metadata() {
+    TRY_ASSIGN(metadata_, store_.load_metadata());
+    if (!metadata_) return {};
     TRY_ASSIGN(tracefs_, tracefs::Tracefs::open());
-    if (std::optional<install::Lease> found = install::Lease::find(*tracefs_, ledger_->owner)) {
-        lease_.emplace(*std::move(found));
+    if (std::optional<install::Session> found =
+            install::Session::find(*tracefs_, metadata_->owner)) {
+        session_.emplace(*std::move(found));
     }
     const bool is_recorded =
-        !part_.formats.empty() && part_.formats.front().group.starts_with(ledger_->owner);
+        !part_.formats.empty() && part_.formats.front().group.starts_with(metadata_->owner);
     if ((is_recorded && !part_.end_ns) || !readability_) return {};
     // The first `add` was killed before it had made its recording, or `del --all` before its end.
-    if (lease_) TRY(lease_->release());
-    lease_.reset();
-    store_.remove_ledger();
-    ledger_.reset();
+    if (session_) TRY(session_->release());
+    session_.reset();
+    store_.remove_metadata();
+    metadata_.reset();
     return {};
 }
 
@@ -126,23 +127,23 @@ SetView OpenSet::view(std::vector<model::RowIndex> rows) const {
 Result<> OpenSet::begin(model::Plan plan, std::optional<std::uint64_t> buffer_bytes) {
     TRY_ASSIGN(tracefs_, tracefs::Tracefs::open());
     install::remove_dead_runs(*tracefs_);
-    ledger_ = Ledger{.owner = install::new_set_owner()};
-    TRY(store_.save_ledger(*ledger_));
+    metadata_ = SetMetadata{.owner = install::new_set_owner()};
+    TRY(store_.save_metadata(*metadata_));
     if (const Result<> installed = install_first(std::move(plan), buffer_bytes); !installed) {
-        if (!lease_ || lease_->release()) store_.remove_ledger();
+        if (!session_ || session_->release()) store_.remove_metadata();
         return installed;
     }
-    lease_->keep();
+    session_->keep();
     (void)store_.reserve(full_reserve_bytes());  // reading the set says if it is short
     TRY(inspect());
     return save();
 }
 
 Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> buffer_bytes) {
-    TRY_ASSIGN(install::Lease acquired, install::Lease::acquire(*tracefs_, ledger_->owner));
-    const tracefs::Instance& instance = lease_.emplace(std::move(acquired)).instance();
+    TRY_ASSIGN(install::Session acquired, install::Session::acquire(*tracefs_, metadata_->owner));
+    const tracefs::Instance& instance = session_.emplace(std::move(acquired)).instance();
     TRY_ASSIGN(part_, install::begin_part(instance, buffer_bytes));
-    TRY(calibration::calibrate_alone(*lease_, part_));
+    TRY(calibration::calibrate_alone(*session_, part_));
     // From here on the buffer's statistics are compared with the hits and with what was stored.
     if (instance.stats().all_events() != 0) TRY(instance.clear());
     // With no pid filter, task events would fill the buffer with the whole machine's forks. Instead
@@ -152,14 +153,14 @@ Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> b
     part_.complete_before_ns = part_.origin.start_ns;
     part_.plan = std::move(plan);
     TRY_ASSIGN(install::Installation probes,
-               install::Installation::define(*lease_, part_, install::sites_from(part_.plan, 0)));
+               install::Installation::define(*session_, part_, install::sites_from(part_.plan, 0)));
     TRY(probes.enable());
     TRY_ASSIGN(writer_, recording::Writer::create(store_.recording_folder(), part_, true));
     return {};
 }
 
 Result<> OpenSet::join(model::Plan plan) {
-    if (!lease_ || !install::is_undisturbed(*lease_, part_)) return lost_its_probes();
+    if (!session_ || !install::is_undisturbed(*session_, part_)) return lost_its_probes();
     const model::Part before = part_;
     model::append(part_.plan, std::move(plan));
     Result<> installed = plan::check_size(part_.plan.sites.size());
@@ -178,55 +179,56 @@ Result<> OpenSet::join(model::Plan plan) {
 // Deleting an event empties each buffer that it was ever enabled in. So the new events prove
 // themselves in another instance first, and a refusal costs the set no record.
 Result<> OpenSet::install_more(std::size_t first_site) {
-    TRY_ASSIGN(const install::Lease rehearsal,
-               install::Lease::acquire(*tracefs_, install::new_run_owner()));
-    TRY_ASSIGN(
-        install::Installation probes,
-        install::Installation::define(*lease_, part_, install::sites_from(part_.plan, first_site)));
+    TRY_ASSIGN(const install::Session rehearsal,
+               install::Session::acquire(*tracefs_, install::new_run_owner()));
+    TRY_ASSIGN(install::Installation probes,
+               install::Installation::define(*session_, part_,
+                                             install::sites_from(part_.plan, first_site)));
     TRY(probes.try_in(rehearsal));
     TRY(save());
     return probes.enable();
 }
 
 Result<> OpenSet::watch_scheduler() {
-    if (!lease_) return lost_its_probes();
-    TRY(install::enable_scheduler_events(lease_->instance(), part_));
+    if (!session_) return lost_its_probes();
+    TRY(install::enable_scheduler_events(session_->instance(), part_));
     return save();
 }
 
 Result<> OpenSet::stop(std::span<const model::RowIndex> rows, const std::string& reason) {
-    if (!lease_ || !lease_->instance().exists()) return lost_its_probes();
+    if (!session_ || !session_->instance().exists()) return lost_its_probes();
     // While two generations are enabled, the kernel's counters take each hit twice.
-    const bool was_exact = std::exchange(ledger_->hits_are_exact, false);
-    TRY(store_.save_ledger(*ledger_));
+    const bool was_exact = std::exchange(metadata_->hits_are_exact, false);
+    TRY(store_.save_metadata(*metadata_));
     const std::size_t successor = part_.generations.size();
     const Result<> stopped =
-        install::stop_rows(*lease_, part_, rows, reason, [this] { return save(); });
+        install::stop_rows(*session_, part_, rows, reason, [this] { return save(); });
     if (!stopped) {
         warnings_.push_back(stopped.take_error().note(
             "the rows have stopped counting, but their probes stay in place until `del --all`"));
     }
     TRY_ASSIGN(const std::vector<std::uint64_t> overlap, kernel_hits(successor));
-    ledger_->hits_are_exact = was_exact && !counts_for_stopped_rows(part_) &&
-                              std::ranges::all_of(overlap, [](auto hits) { return hits == 0; });
-    TRY(store_.save_ledger(*ledger_));
+    metadata_->hits_are_exact = was_exact && !counts_for_stopped_rows(part_) &&
+                                std::ranges::all_of(overlap, [](auto hits) { return hits == 0; });
+    TRY(store_.save_metadata(*metadata_));
     TRY(update_counts());
     return save();
 }
 
 Result<> OpenSet::reset() {
-    if (ledger_ && (!lease_ || !install::is_undisturbed(*lease_, part_))) return lost_its_probes();
+    if (metadata_ && (!session_ || !install::is_undisturbed(*session_, part_)))
+        return lost_its_probes();
     // What is cleared cannot be brought back, so first prove that the files can be written.
     Result<> writable = save();
-    if (writable && ledger_) writable = store_.save_ledger(*ledger_);
+    if (writable && metadata_) writable = store_.save_metadata(*metadata_);
     if (!writable)
         return writable.take_error().note("nothing was reset").hint("make room and try again");
-    if (ledger_) {
+    if (metadata_) {
         // In this order, so that no record is kept whose hit is in the baseline.
-        TRY_ASSIGN(ledger_->baseline, kernel_hits());
-        TRY(lease_->instance().clear());
-        ledger_->stored_events = 0;
-        ledger_->hits_are_exact = !counts_for_stopped_rows(part_);
+        TRY_ASSIGN(metadata_->baseline, kernel_hits());
+        TRY(session_->instance().clear());
+        metadata_->stored_events = 0;
+        metadata_->hits_are_exact = !counts_for_stopped_rows(part_);
     }
     TRY(writer_->clear_pages());
     install::stamp_start(part_.origin);
@@ -236,8 +238,8 @@ Result<> OpenSet::reset() {
     part_.incomplete = false;
     part_.warnings.clear();
     if (part_.end_ns) part_.end_ns = part_.origin.start_ns;
-    if (ledger_) {
-        TRY(store_.save_ledger(*ledger_));
+    if (metadata_) {
+        TRY(store_.save_metadata(*metadata_));
         TRY(inspect());
         TRY(update_counts());
     }
@@ -247,11 +249,12 @@ Result<> OpenSet::reset() {
 // Whatever else fails, the probes are disabled. This fails only to keep records in the kernel.
 Result<> OpenSet::store_last_records() {
     const std::vector<bool> live = install::live_rows(part_);
-    const bool was_counting =
-        lease_ && install::is_undisturbed(*lease_, part_) && std::ranges::count(live, true) != 0;
+    const bool was_counting = session_ && install::is_undisturbed(*session_, part_) &&
+                              std::ranges::count(live, true) != 0;
     Result<> examined = inspect();
-    for (std::size_t i = 0; lease_ && i < part_.generations.size(); ++i) {
-        if (!part_.generations[i].disabled_ns) (void)install::disable_generation(*lease_, part_, i);
+    for (std::size_t i = 0; session_ && i < part_.generations.size(); ++i) {
+        if (!part_.generations[i].disabled_ns)
+            (void)install::disable_generation(*session_, part_, i);
     }
     const Result<> drained = drain();
     if (const Result<> counted = update_counts(); examined) examined = counted;
@@ -278,12 +281,12 @@ Result<> OpenSet::store_last_records() {
 }
 
 Result<> OpenSet::end() {
-    if (!ledger_) return {};
+    if (!metadata_) return {};
     if (writer_) TRY(store_last_records());
-    if (lease_) TRY(lease_->release());
-    lease_.reset();
-    store_.remove_ledger();
-    ledger_.reset();
+    if (session_) TRY(session_->release());
+    session_.reset();
+    store_.remove_metadata();
+    metadata_.reset();
     return {};
 }
 

@@ -32,13 +32,13 @@ public:
     Result<bool> lock_again(const SetLock::OnWait& on_wait);
 
     // From `add` until `del --all`.
-    [[nodiscard]] bool is_active() const { return ledger_.has_value(); }
+    [[nodiscard]] bool is_active() const { return metadata_.has_value(); }
     [[nodiscard]] bool has_figures() const { return writer_ != nullptr; }
     // Why there is a recording but no figures.
     [[nodiscard]] const Result<>& readability() const { return readability_; }
     [[nodiscard]] const model::Part& part() const { return part_; }
     [[nodiscard]] const std::string& part_folder() const { return writer_->part_folder(); }
-    StoredFacts& stored_facts() { return stored_facts_; }
+    KnownTasks& known_tasks() { return known_tasks_; }
     std::vector<Diagnostic> take_warnings() { return std::exchange(warnings_, {}); }
     [[nodiscard]] SetView view(std::vector<model::RowIndex> rows = {}) const;
 
@@ -55,7 +55,7 @@ public:
 
 private:
     Result<> load();
-    Result<> load_ledger();
+    Result<> load_metadata();
     Result<> save();
     void mark_incomplete(std::string warning);
     [[nodiscard]] std::uint64_t full_reserve_bytes() const;
@@ -78,13 +78,13 @@ private:
     SetStore store_;
     std::unique_ptr<SetLock> lock_;
     Descriptor token_;  // a file that each command removes when it opens the set
-    std::optional<Ledger> ledger_;
+    std::optional<SetMetadata> metadata_;
     model::Part part_;
     std::unique_ptr<recording::Writer> writer_;
     Result<> readability_;
-    StoredFacts stored_facts_;
+    KnownTasks known_tasks_;
     std::optional<tracefs::Tracefs> tracefs_;
-    std::optional<install::Lease> lease_;  // absent if somebody removed all of it
+    std::optional<install::Session> session_;  // absent if somebody removed all of it
     std::vector<Diagnostic> warnings_;
 };
 

@@ -55,8 +55,9 @@ Result<> disable_without_lock(const std::string& name) {
     TRY_ASSIGN(const tracefs::Tracefs tracefs, tracefs::Tracefs::open());
     for (const KnownSet& set : known_sets()) {
         if (set.name != name) continue;
-        if (const std::optional<install::Lease> lease = install::Lease::find(tracefs, set.owner))
-            TRY(lease->instance().disable(lease->group(), "*"));
+        if (const std::optional<install::Session> session =
+                install::Session::find(tracefs, set.owner))
+            TRY(session->instance().disable(session->group(), "*"));
     }
     return {};
 }
@@ -184,7 +185,7 @@ Result<Collected> SetReader::collect() {
     if (!is_current) {
         TRY_ASSIGN(std::unique_ptr<OpenSet> loaded, open_existing(access_));
         if (set_ && loaded->part().origin.start_ns == start_ns_)
-            loaded->stored_facts() = std::move(set_->stored_facts());
+            loaded->known_tasks() = std::move(set_->known_tasks());
         set_ = std::move(loaded);
     }
     Result<Collected> collected = collect_locked();

@@ -35,7 +35,7 @@ std::optional<bool> are_hits_exact(const model::Part& part, const std::string& g
 
 Result<> OpenSet::collect() {
     TRY(readability_);
-    if (!ledger_) return {};
+    if (!metadata_) return {};
     const Result<> drained = drain();
     // Removing an event may empty the buffer, so not while records wait there.
     const Result<> tidied = drained ? remove_strays() : Result<>();
@@ -63,22 +63,23 @@ Result<> OpenSet::collect() {
 }
 
 Result<> OpenSet::drain() {
-    if (!lease_ || !lease_->instance().exists()) return {};
-    if (lease_->instance().stats().read_events != ledger_->stored_events) {
+    if (!session_ || !session_->instance().exists()) return {};
+    if (session_->instance().stats().read_events != metadata_->stored_events) {
         mark_incomplete(
             "some records may be missing: a command was killed as it read them, or "
             "something else has read or cleared the set's buffer");
         TRY(save());
     }
     const Result<> moved = move_pages();
-    const tracefs::BufferStats stats = lease_->instance().stats();
+    const tracefs::BufferStats stats = session_->instance().stats();
     part_.unread_events = moved ? 0 : stats.waiting_events;
-    if (std::exchange(ledger_->stored_events, stats.read_events) == stats.read_events) return moved;
-    const Result<> noted = store_.save_ledger(*ledger_);
+    if (std::exchange(metadata_->stored_events, stats.read_events) == stats.read_events)
+        return moved;
+    const Result<> noted = store_.save_metadata(*metadata_);
     return moved ? noted : moved;
 }
 
-// Half of it holds a batch of pages and then the manifest and the ledger, which grow with the
+// Half of it holds a batch of pages and then the manifest and the metadata, which grow with the
 // sites.
 std::uint64_t OpenSet::full_reserve_bytes() const {
     constexpr std::uint64_t bytes_per_site = 32;
@@ -93,12 +94,12 @@ Result<> OpenSet::check_room() const {
 
 Result<> OpenSet::move_pages() {
     TRY(check_room());
-    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(lease_->instance()));
+    TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(session_->instance()));
     TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part_));
     FirstRecords threads;
     TRY_ASSIGN(stacks::Keeper keeper, stacks::Keeper::open(*writer_, part_));
     const std::uint64_t now_ns = process::kernel_now_ns();
-    const Result<> swept = reader.sweep(now_ns, [&](const tracefs::Batch& batch) {
+    const Result<> drained = reader.drain(now_ns, [&](const tracefs::CpuPages& batch) {
         std::int32_t previous = 0;
         skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
             if (record.tid() == std::exchange(previous, record.tid())) return;
@@ -117,38 +118,38 @@ Result<> OpenSet::move_pages() {
                 std::max(*part_.complete_before_ns, batch.complete_before_ns);
         return check_room();
     });
-    if (swept) part_.complete_before_ns = now_ns;
-    const process::Facts facts = identify_threads(*tracefs_, threads, stored_facts_);
+    if (drained) part_.complete_before_ns = now_ns;
+    const process::TaskFacts facts = identify_threads(*tracefs_, threads, known_tasks_);
     Result<> noted =
         store_.write([&] { return writer_->append_facts(facts.tasks, facts.mappings); });
-    if (!noted) stored_facts_ = {};
+    if (!noted) known_tasks_ = {};
     // The keeper reads the manifest, and would stop where that says that records were left unread.
-    if (noted && swept && std::exchange(part_.unread_events, 0) != 0) noted = save();
+    if (noted && drained && std::exchange(part_.unread_events, 0) != 0) noted = save();
     if (noted && !threads.empty()) noted = store_.write([&] { return keeper.keep(); });
-    return swept ? noted : swept;
+    return drained ? noted : drained;
 }
 
 // Events that a failed or killed command defined, and that the part knows nothing of.
 Result<> OpenSet::remove_strays() {
-    if (!lease_) return {};
-    for (const std::string& event : tracefs_->events(lease_->group())) {
+    if (!session_) return {};
+    for (const std::string& event : tracefs_->events(session_->group())) {
         if (std::ranges::count(part_.formats, event, &model::EventFormat::name) != 0) continue;
         // The rehearsal of a killed `add` may still have it enabled.
         install::remove_dead_runs(*tracefs_);
-        (void)lease_->instance().disable(lease_->group(), event);
-        TRY(tracefs_->remove_event(lease_->group(), event));
+        (void)session_->instance().disable(session_->group(), event);
+        TRY(tracefs_->remove_event(session_->group(), event));
     }
     return {};
 }
 
 Result<std::vector<std::uint64_t>> OpenSet::kernel_hits(std::size_t first_generation) const {
     std::vector<std::uint64_t> hits(part_.plan.sites.size());
-    if (!lease_) return hits;
+    if (!session_) return hits;
     TRY_ASSIGN(tracefs::HitCounts counts,
-               tracefs_->hit_counts(install::event_prefix(lease_->group())));
+               tracefs_->hit_counts(install::event_prefix(session_->group())));
     for (std::size_t i = first_generation; i < part_.generations.size(); ++i) {
         for (const install::PackedEvent& event :
-             install::pack(part_.plan, part_.generations[i], lease_->group())) {
+             install::pack(part_.plan, part_.generations[i], session_->group())) {
             const std::vector<std::uint64_t>& listed = counts[event.name];
             if (listed.size() != event.sites.size()) continue;  // somebody has removed some
             for (std::size_t n = 0; n < listed.size(); ++n) hits[event.sites[n].site] += listed[n];
@@ -159,9 +160,9 @@ Result<std::vector<std::uint64_t>> OpenSet::kernel_hits(std::size_t first_genera
 
 Result<> OpenSet::update_counts() {
     const tracefs::BufferStats before =
-        lease_ ? lease_->instance().stats() : tracefs::BufferStats();
+        session_ ? session_->instance().stats() : tracefs::BufferStats();
     part_.lost_events = std::max(part_.lost_events, before.lost_events);
-    if (!ledger_->hits_are_exact) {
+    if (!metadata_->hits_are_exact) {
         part_.site_hits.clear();
         return {};
     }
@@ -169,25 +170,25 @@ Result<> OpenSet::update_counts() {
     part_.site_hits.resize(hits.size());
     for (std::size_t site = 0; site < hits.size(); ++site) {
         const std::uint64_t baseline =
-            site < ledger_->baseline.size() ? ledger_->baseline[site] : 0;
+            site < metadata_->baseline.size() ? metadata_->baseline[site] : 0;
         // A counter goes with its event. What it last said still holds.
         part_.site_hits[site] =
             std::max(part_.site_hits[site], hits[site] - std::min(baseline, hits[site]));
     }
-    if (lease_) {
+    if (session_) {
         part_.site_hits_exact =
-            are_hits_exact(part_, lease_->group(), before, lease_->instance().stats());
+            are_hits_exact(part_, session_->group(), before, session_->instance().stats());
     }
     return {};
 }
 
 Result<> OpenSet::give_up_exact_hits() {
-    if (!std::exchange(ledger_->hits_are_exact, false)) return {};
-    return store_.save_ledger(*ledger_);
+    if (!std::exchange(metadata_->hits_are_exact, false)) return {};
+    return store_.save_metadata(*metadata_);
 }
 
 Result<> OpenSet::inspect() {
-    if (!lease_ || !install::is_undisturbed(*lease_, part_)) {
+    if (!session_ || !install::is_undisturbed(*session_, part_)) {
         mark_incomplete(
             "probes of this set were disabled or removed by something else, so calls "
             "since then are missing; " +
@@ -217,7 +218,7 @@ Result<> OpenSet::inspect() {
     Result<> stopped =
         misplaced.empty() ? Result<>() : stop(misplaced, "its binary was overwritten");
     // Stopping only some needs the disk.
-    if (!stopped) (void)lease_->instance().disable(lease_->group(), "*");
+    if (!stopped) (void)session_->instance().disable(session_->group(), "*");
     return stopped;
 }
 

@@ -17,7 +17,7 @@
 namespace upc::sets {
 namespace {
 
-constexpr std::size_t max_ledger_bytes = 64U << 20U;
+constexpr std::size_t max_metadata_bytes = 64U << 20U;
 
 std::string variable(const char* name) {
     const char* value = std::getenv(name);
@@ -54,39 +54,39 @@ Result<bool> check_folder(const std::string& folder, bool make, bool shared) {
     return true;
 }
 
-Result<std::optional<Ledger>> read_ledger(const std::string& path) {
+Result<std::optional<SetMetadata>> read_metadata(const std::string& path) {
     const Result<Descriptor> file = open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-    if (!file && file.error().error_number == ENOENT) return std::optional<Ledger>();
+    if (!file && file.error().error_number == ENOENT) return std::optional<SetMetadata>();
     if (!file) return file.error();
-    TRY_ASSIGN(const std::string text, read_all(file->get(), path, max_ledger_bytes));
-    if (std::optional<Ledger> ledger = parse_ledger(text)) return ledger;
+    TRY_ASSIGN(const std::string text, read_all(file->get(), path, max_metadata_bytes));
+    if (std::optional<SetMetadata> metadata = parse_metadata(text)) return metadata;
     return error("{} is damaged", path)
         .hint("remove it; `uprobe-count clean` then shows how to remove the set's probes");
 }
 
 }  // namespace
 
-std::string format_ledger(const Ledger& ledger) {
-    return fmt::format("{}\n{}\n{}\n{}\n", ledger.owner,
-                       ledger.hits_are_exact ? "exact" : "inexact", ledger.stored_events,
-                       fmt::join(ledger.baseline, "\n"));
+std::string format_metadata(const SetMetadata& metadata) {
+    return fmt::format("{}\n{}\n{}\n{}\n", metadata.owner,
+                       metadata.hits_are_exact ? "exact" : "inexact", metadata.stored_events,
+                       fmt::join(metadata.baseline, "\n"));
 }
 
-std::optional<Ledger> parse_ledger(std::string_view text) {
+std::optional<SetMetadata> parse_metadata(std::string_view text) {
     const std::vector<std::string_view> lines = split(text, '\n');
     if (lines.size() < 2 || !lines[0].starts_with(install::set_prefix)) return std::nullopt;
     if (!parse_unsigned(fmt::format("0x{}", lines[0].substr(install::set_prefix.size())))) {
         return std::nullopt;
     }
-    Ledger ledger = {.owner = std::string(lines[0]), .hits_are_exact = lines[1] == "exact"};
-    if (lines.size() < 3) return ledger;
-    ledger.stored_events = parse_unsigned(lines[2]).value_or(0);
+    SetMetadata metadata = {.owner = std::string(lines[0]), .hits_are_exact = lines[1] == "exact"};
+    if (lines.size() < 3) return metadata;
+    metadata.stored_events = parse_unsigned(lines[2]).value_or(0);
     for (const std::string_view line : std::span(lines).subspan(3)) {
         const std::optional<std::uint64_t> hits = parse_unsigned(line);
         if (!hits) return std::nullopt;
-        ledger.baseline.push_back(*hits);
+        metadata.baseline.push_back(*hits);
     }
-    return ledger;
+    return metadata;
 }
 
 std::string state_folder() {
@@ -156,15 +156,15 @@ Result<> SetStore::write(const std::function<Result<>()>& attempt) const {
     return outcome;
 }
 
-Result<std::optional<Ledger>> SetStore::load_ledger() const {
-    return read_ledger(folder_ + "/ledger");
+Result<std::optional<SetMetadata>> SetStore::load_metadata() const {
+    return read_metadata(folder_ + "/ledger");
 }
 
-Result<> SetStore::save_ledger(const Ledger& ledger) const {
-    return write([&] { return replace_file(folder_ + "/ledger", format_ledger(ledger)); });
+Result<> SetStore::save_metadata(const SetMetadata& metadata) const {
+    return write([&] { return replace_file(folder_ + "/ledger", format_metadata(metadata)); });
 }
 
-void SetStore::remove_ledger() const {
+void SetStore::remove_metadata() const {
     ::unlink(reserve_path().c_str());
     ::unlink((folder_ + "/ledger").c_str());
 }
@@ -173,8 +173,8 @@ std::vector<KnownSet> known_sets() {
     const std::string sets = state_folder() + "/sets";
     std::vector<KnownSet> known;
     for (const std::string& name : tracefs::subfolders(sets)) {
-        const auto ledger = read_ledger(fmt::format("{}/{}/ledger", sets, name));
-        if (ledger && *ledger) known.push_back({name, (*ledger)->owner});
+        const auto metadata = read_metadata(fmt::format("{}/{}/ledger", sets, name));
+        if (metadata && *metadata) known.push_back({name, (*metadata)->owner});
     }
     return known;
 }

@@ -34,8 +34,8 @@ private:
     std::optional<std::unordered_map<std::int32_t, std::string>> table_;
 };
 
-void add_mappings_if_changed(std::int32_t pid, std::uint64_t time_ns, StoredFacts& stored,
-                             process::Facts& facts) {
+void add_mappings_if_changed(std::int32_t pid, std::uint64_t time_ns, KnownTasks& stored,
+                             process::TaskFacts& facts) {
     const auto without_time = [](const model::Mapping& mapping) {
         return std::tie(mapping.begin, mapping.end, mapping.offset.value, mapping.path);
     };
@@ -48,10 +48,10 @@ void add_mappings_if_changed(std::int32_t pid, std::uint64_t time_ns, StoredFact
 }  // namespace
 
 // The kernel notes a thread when it next leaves its CPU; until then it is still there to be asked.
-process::Facts identify_threads(const tracefs::Tracefs& tracefs, const FirstRecords& threads,
-                                StoredFacts& stored) {
+process::TaskFacts identify_threads(const tracefs::Tracefs& tracefs, const FirstRecords& threads,
+                                    KnownTasks& stored) {
     if (stored.tasks.size() > max_remembered_threads) stored = {};
-    process::Facts facts;
+    process::TaskFacts facts;
     SavedTasks processes(tracefs.path("saved_tgids"));
     SavedTasks names(tracefs.path("saved_cmdlines"));
     const bool may_ask = process::in_initial_pid_namespace();

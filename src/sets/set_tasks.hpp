@@ -15,13 +15,13 @@ namespace upc::sets {
 using FirstRecords = std::map<std::int32_t, std::uint64_t>;
 
 // The latest facts that one command has stored, so that following a set stores only changes.
-struct StoredFacts {
+struct KnownTasks {
     std::unordered_map<std::int32_t, model::TaskFact> tasks;                 // by thread
     std::unordered_map<std::int32_t, std::vector<model::Mapping>> mappings;  // by process
 };
 
 // Gives what `stored` lacks about these threads, and adds it there.
-process::Facts identify_threads(const tracefs::Tracefs& tracefs, const FirstRecords& threads,
-                                StoredFacts& stored);
+process::TaskFacts identify_threads(const tracefs::Tracefs& tracefs, const FirstRecords& threads,
+                                    KnownTasks& stored);
 
 }  // namespace upc::sets

@@ -47,8 +47,8 @@ void BufferReader::close_unless_kept(Cpu& cpu) {
     cpu.pipe.close();
 }
 
-Result<> BufferReader::sweep(std::uint64_t now_ns,
-                             const std::function<Result<>(const Batch&)>& take) {
+Result<> BufferReader::drain(std::uint64_t now_ns,
+                             const std::function<Result<>(const CpuPages&)>& take) {
     // A heap, with the CPU that is furthest behind at its front.
     std::ranges::make_heap(cpus_, std::greater(), &Cpu::read_until_ns);
     while (cpus_.front().read_until_ns < now_ns) {

@@ -6,7 +6,7 @@
 
 namespace upc::admin {
 
-struct Check {
+struct DoctorCheck {
     enum class Status : std::uint8_t { ok, warning, failed, skipped };
 
     std::string name;
@@ -17,6 +17,6 @@ struct Check {
 
 // Whether this process can trace here. Fires one real probe, on a file of its own, and leaves
 // nothing behind.
-std::vector<Check> examine_machine();
+std::vector<DoctorCheck> examine_machine();
 
 }  // namespace upc::admin

@@ -17,11 +17,11 @@
 namespace upc::calibration {
 
 // A failure here is no reason not to trace. It leaves the part without a calibration, and with a
-// warning that its times are not corrected. The lease and the part must outlive the calibrator.
+// warning that its times are not corrected. The session and the part must outlive the calibrator.
 class Calibrator {
 public:
     // Adds sites to the events of the part's last generation, which is defined and not yet enabled.
-    Calibrator(const install::Lease& lease, model::Part& part);
+    Calibrator(const install::Session& session, model::Part& part);
 
     // Sets the part's calibration, in a few milliseconds. The events must be enabled, with no pid
     // filter yet. It leaves the instance not recording, and its records in the buffer or read.
@@ -29,7 +29,7 @@ public:
 
     // Call it right after measure(). Sets the part's pace_sampling, whose thread the pid filter
     // must let through. Null if there is no calibration, or no thread to be had.
-    std::unique_ptr<PaceSampler> start_sampler(tracefs::BufferReader& reader);
+    std::unique_ptr<CostFactorSampler> start_sampler(tracefs::BufferReader& reader);
 
     // Call it once only the wanted processes can make records, and before recording begins: it
     // throws away what others recorded meanwhile.
@@ -46,7 +46,7 @@ private:
     Result<Trace> read_trials(tracefs::BufferReader& reader) const;
     Result<model::Calibration> try_to_measure(tracefs::BufferReader& reader) const;
 
-    const install::Lease* lease_;
+    const install::Session* session_;
     model::Part* part_;
     std::shared_ptr<const Routines> routines_;
     std::vector<Trial> trials_ = {Trial::bare};
@@ -56,6 +56,6 @@ private:
 
 // For a probe set, whose later probes may be of any kind and whose events outlast this process:
 // measures every kind, with events of its own. The instance must be empty, and is again afterwards.
-Result<> calibrate_alone(const install::Lease& lease, model::Part& part);
+Result<> calibrate_alone(const install::Session& session, model::Part& part);
 
 }  // namespace upc::calibration

@@ -19,20 +19,20 @@
 
 namespace upc::calibration {
 
-class PaceSampler {
+class CostFactorSampler {
 public:
     // The thread has called `sample` once when this returns, so that a record tells its id. Null at
     // the limit of threads.
-    static std::unique_ptr<PaceSampler> start(std::function<void()> sample);
-    PaceSampler(const PaceSampler&) = delete;
-    PaceSampler& operator=(const PaceSampler&) = delete;
-    ~PaceSampler();
+    static std::unique_ptr<CostFactorSampler> start(std::function<void()> sample);
+    CostFactorSampler(const CostFactorSampler&) = delete;
+    CostFactorSampler& operator=(const CostFactorSampler&) = delete;
+    ~CostFactorSampler();
 
     // From now on it visits these, as far as this process may run on them. With none it sleeps.
     void visit(std::vector<std::uint32_t> cpus);
 
 private:
-    explicit PaceSampler(std::function<void()> sample);
+    explicit CostFactorSampler(std::function<void()> sample);
     void work();
     void sample_on(std::uint32_t cpu);
 

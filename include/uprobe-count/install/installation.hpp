@@ -12,34 +12,34 @@
 
 namespace upc::install {
 
-// One generation on its way into the kernel. The lease and the part must outlive it.
+// One generation on its way into the kernel. The session and the part must outlive it.
 class Installation {
 public:
     // Defines the sites as the part's next generation, and adds that and its formats to the part.
     // If it fails, the part and the kernel are as they were. `meanwhile` is for work that only
     // waits: it runs on another thread, once the events exist and their sites are being added.
-    static Result<Installation> define(const Lease& lease, model::Part& part,
+    static Result<Installation> define(const Session& session, model::Part& part,
                                        std::vector<model::SiteIndex> sites,
                                        const std::function<Result<>()>& meanwhile = {});
 
-    // Enables it in the lease's own instance.
+    // Enables it in the session's own instance.
     Result<> enable();
     // Enables it in another's. A refusal names the site at fault.
-    Result<> try_in(const Lease& other) const;
+    Result<> try_in(const Session& other) const;
     // Takes it out of the kernel and the part again. It must not be enabled anywhere.
     void withdraw();
 
 private:
-    Installation(const Lease& lease, model::Part& part) : lease_(&lease), part_(&part) {}
+    Installation(const Session& session, model::Part& part) : session_(&session), part_(&part) {}
 
     Result<> define_all(const std::function<Result<>()>& meanwhile);
     Result<> define_event(const std::string& group, const std::string& event,
                           std::span<const TaggedSite> sites) const;
     void set_filter(const PackedEvent& event);
-    [[nodiscard]] model::SiteIndex find_refused_site(const Lease& where,
+    [[nodiscard]] model::SiteIndex find_refused_site(const Session& where,
                                                      std::span<const TaggedSite> sites) const;
 
-    const Lease* lease_;
+    const Session* session_;
     model::Part* part_;
     std::vector<PackedEvent> events_;
     std::map<std::uint32_t, ProbedFile> files_;  // by binary
@@ -51,13 +51,13 @@ private:
 //
 // A site cannot leave an enabled event, and deleting an event empties the buffer. So the sites that
 // are still needed are enabled afresh, and then the old events are disabled and left until the end.
-Result<> stop_rows(const Lease& lease, model::Part& part, std::span<const model::RowIndex> rows,
+Result<> stop_rows(const Session& session, model::Part& part, std::span<const model::RowIndex> rows,
                    const std::string& reason, const std::function<Result<>()>& publish);
 // Disables the events of one of the part's generations.
-Result<> disable_generation(const Lease& lease, model::Part& part, std::size_t index);
+Result<> disable_generation(const Session& session, model::Part& part, std::size_t index);
 
 // Whether the part's probes are enabled and recorded, as they should be.
-bool is_undisturbed(const Lease& lease, const model::Part& part);
+bool is_undisturbed(const Session& session, const model::Part& part);
 // Adds to Part::warnings, once.
 void warn_readers(model::Part& part, std::string warning);
 

@@ -36,15 +36,15 @@ std::vector<PackedEvent> pack(const model::Plan& plan, const model::Generation& 
                               std::string_view group);
 
 // A line for uprobe_events.
-struct Definition {
+struct DefinitionLine {
     std::string text;
     std::vector<std::size_t> fetch_columns;  // where each field's fetch begins
 };
 
 // Whether a definition can hold the path. The kernel has no quoting.
 bool is_expressible(std::string_view path);
-Definition define_site(std::string_view group, std::string_view event, std::string_view path,
-                       const model::Site& site, std::uint32_t tag);
+DefinitionLine define_site(std::string_view group, std::string_view event, std::string_view path,
+                           const model::Site& site, std::uint32_t tag);
 
 // The sites' filters as one for the event, or nothing. Those that don't fit are left out.
 std::string event_filter(const model::Plan& plan, const PackedEvent& event);

@@ -28,16 +28,16 @@ std::string new_set_owner();
 
 // An owner's instance and group. Unless it is kept, they go when it does. The Tracefs must outlive
 // it.
-class Lease {
+class Session {
 public:
     // Makes an instance, or without the right to, takes a free one from the pool.
-    static Result<Lease> acquire(const tracefs::Tracefs& tracefs, const std::string& owner);
+    static Result<Session> acquire(const tracefs::Tracefs& tracefs, const std::string& owner);
     // What an earlier command kept, if any of it is left. It stays kept.
-    static std::optional<Lease> find(const tracefs::Tracefs& tracefs, const std::string& owner);
+    static std::optional<Session> find(const tracefs::Tracefs& tracefs, const std::string& owner);
 
-    Lease(Lease&& other) noexcept;
-    Lease& operator=(Lease&&) = delete;
-    ~Lease();
+    Session(Session&& other) noexcept;
+    Session& operator=(Session&&) = delete;
+    ~Session();
 
     [[nodiscard]] const tracefs::Tracefs& tracefs() const { return *tracefs_; }
     [[nodiscard]] const tracefs::Instance& instance() const { return instance_; }
@@ -48,10 +48,10 @@ public:
     Result<> release();
 
 private:
-    Lease(const tracefs::Tracefs& tracefs, std::string group, Descriptor lock);
-    static Result<Lease> acquire_from_pool(const tracefs::Tracefs& tracefs,
-                                           const std::string& owner,
-                                           const std::vector<std::string>& pool);
+    Session(const tracefs::Tracefs& tracefs, std::string group, Descriptor lock);
+    static Result<Session> acquire_from_pool(const tracefs::Tracefs& tracefs,
+                                             const std::string& owner,
+                                             const std::vector<std::string>& pool);
 
     const tracefs::Tracefs* tracefs_;
     std::string group_;

@@ -35,7 +35,7 @@ Result<std::vector<PerfEvent>> make_perf_events(const model::Plan& plan, const s
                                                 std::vector<Diagnostic>& warnings);
 
 // An event in uprobe_events, whoever made it.
-struct DefinedEvent {
+struct ListedEvent {
     std::string group;
     std::string name;
     std::string place;  // of its first site: "/bin/app:0x1139"
@@ -47,16 +47,16 @@ struct DefinedEvent {
 };
 
 // Leaves out the events of this tool's own runs and probe sets.
-std::vector<DefinedEvent> parse_defined_events(std::string_view uprobe_events);
-Result<std::vector<DefinedEvent>> list_perf_events();
+std::vector<ListedEvent> parse_listed_events(std::string_view uprobe_events);
+Result<std::vector<ListedEvent>> list_perf_events();
 
 // Gives each event a name that is free, as perf does: parse, parse_1, ... A name that exists
 // already is an error unless `force` is set.
-Result<> choose_free_names(std::vector<PerfEvent>& events, std::vector<DefinedEvent> existing,
+Result<> choose_free_names(std::vector<PerfEvent>& events, std::vector<ListedEvent> existing,
                            bool force);
 
 // Defines all or none.
 Result<> define_perf_events(const std::vector<PerfEvent>& events);
-Result<> remove_perf_event(const DefinedEvent& event);
+Result<> remove_perf_event(const ListedEvent& event);
 
 }  // namespace upc::perf

@@ -10,7 +10,7 @@
 
 namespace upc::process {
 
-struct Placement {
+struct JobRank {
     std::int64_t rank = 0;
     std::string job;                           // the same for all its ranks, and never empty
     std::optional<std::uint64_t> ranks;        // in the job
@@ -34,8 +34,8 @@ std::optional<std::string_view> variable_in(std::string_view environment, std::s
 std::string own_environment();
 
 // These give nothing for a process that is no rank.
-std::optional<Placement> placement_in(std::string_view environment, const AncestryReader& ancestry);
-std::optional<Placement> own_placement();
+std::optional<JobRank> job_rank_in(std::string_view environment, const AncestryReader& ancestry);
+std::optional<JobRank> own_job_rank();
 std::optional<std::int64_t> rank_of(std::int32_t pid);
 
 }  // namespace upc::process

@@ -36,9 +36,9 @@ std::size_t raise_semaphores(std::int32_t pid, std::span<const ShadowedSemaphore
 bool are_loaded_at_start(const std::string& program, const model::Plan& plan,
                          std::span<const ShadowedSemaphore> semaphores);
 // Takes hold of a child that has not yet called exec. False if ptrace is not allowed.
-bool begin_escort(std::int32_t pid);
+bool ptrace_seize(std::int32_t pid);
 // Steps it from one system call to the next until the semaphores are raised, and lets it go.
-void finish_escort(std::int32_t pid, std::span<const ShadowedSemaphore> semaphores);
+void step_until_raised(std::int32_t pid, std::span<const ShadowedSemaphore> semaphores);
 
 // For the reader of figures that may lack hits.
 std::string describe(const ShadowedSemaphore& semaphore, const model::Plan& plan);

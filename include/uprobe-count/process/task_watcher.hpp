@@ -15,7 +15,7 @@
 
 namespace upc::process {
 
-struct Facts {
+struct TaskFacts {
     std::vector<model::TaskFact> tasks;
     std::vector<model::Mapping> mappings;
 };
@@ -29,7 +29,7 @@ public:
     void add_root(std::int32_t id, std::int32_t pid, std::uint64_t now_ns);
     void note(const recording::SkimmedRecord& record);
     // Looks at the processes whose turn it is, and gives what has been learned since the last call.
-    Facts look(std::uint64_t now_ns);
+    TaskFacts look(std::uint64_t now_ns);
 
     // When a look is next due.
     [[nodiscard]] std::optional<std::uint64_t> next_look_ns() const;
@@ -55,7 +55,7 @@ private:
     std::uint64_t execs_ = 0;
     std::map<std::int32_t, Process> processes_;
     std::set<std::pair<std::uint64_t, std::int32_t>> agenda_;  // when, and whom
-    Facts learned_;
+    TaskFacts learned_;
 };
 
 }  // namespace upc::process

@@ -22,7 +22,7 @@ struct RunRequest {
     std::optional<std::uint64_t> buffer_bytes;
     std::optional<double> max_overhead_percent;
     bool scheduler_events = false;
-    std::optional<process::Placement> placement;
+    std::optional<process::JobRank> job_rank;
 
     std::string folder;  // of the recording; empty for none
     bool force = false;
@@ -37,9 +37,9 @@ struct RunListener {
     // the probes harmed the program or had to go. May be empty.
     std::function<void(const Diagnostic&)> alert;
     std::function<void()> started;  // from now on no call is missed; may be empty
-    // Called after each sweep, ten times a second or more. False ends the tracing. May be empty.
+    // Called after each drain, ten times a second or more. False ends the tracing. May be empty.
     std::function<bool()> keep_going;
-    int wake_descriptor = -1;  // sweep at once when it is readable, as for a key press
+    int wake_descriptor = -1;  // drain at once when it is readable, as for a key press
 };
 
 // One run, from putting its probes in to taking them out. It holds signals back while it lives, and

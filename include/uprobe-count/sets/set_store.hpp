@@ -1,4 +1,4 @@
-// What a probe set keeps on disk: STATE/sets/NAME/ holds its recording, and a ledger and a
+// What a probe set keeps on disk: STATE/sets/NAME/ holds its recording, and a metadata and a
 // reserve of disk space for as long as it may have something in the kernel.
 #pragma once
 
@@ -13,7 +13,7 @@
 
 namespace upc::sets {
 
-struct Ledger {
+struct SetMetadata {
     // Written before anything of that name is made, so that a command that is killed leaves nothing
     // that the next one cannot find.
     std::string owner;
@@ -25,8 +25,8 @@ struct Ledger {
     std::uint64_t stored_events = 0;
 };
 
-std::string format_ledger(const Ledger& ledger);
-std::optional<Ledger> parse_ledger(std::string_view text);
+std::string format_metadata(const SetMetadata& metadata);
+std::optional<SetMetadata> parse_metadata(std::string_view text);
 
 // UPROBE_COUNT_STATE, or its default for this user.
 std::string state_folder();
@@ -50,10 +50,10 @@ public:
     // If `attempt` finds the disk full, it is tried again with the reserve's space.
     Result<> write(const std::function<Result<>()>& attempt) const;
 
-    Result<std::optional<Ledger>> load_ledger() const;
-    Result<> save_ledger(const Ledger& ledger) const;
+    Result<std::optional<SetMetadata>> load_metadata() const;
+    Result<> save_metadata(const SetMetadata& metadata) const;
     // The reserve goes with it.
-    void remove_ledger() const;
+    void remove_metadata() const;
 
 private:
     [[nodiscard]] std::string reserve_path() const { return folder_ + "/reserve"; }

@@ -13,7 +13,7 @@ struct tracefs_cpu;
 
 namespace upc::tracefs {
 
-struct Batch {
+struct CpuPages {
     std::uint32_t cpu = 0;
     Bytes pages;  // valid until the next batch
     // Every record older than this has now been handed over, whatever its CPU.
@@ -30,10 +30,10 @@ public:
     // Hands over everything that was recorded before `now_ns`, which must have passed, and a little
     // more. The CPU that is furthest behind is read first, so that whoever merges them by time
     // holds about a batch for each, however large the kernel's buffers are.
-    Result<> sweep(std::uint64_t now_ns, const std::function<Result<>(const Batch&)>& take);
+    Result<> drain(std::uint64_t now_ns, const std::function<Result<>(const CpuPages&)>& take);
 
-    // One becomes readable when its buffer needs a sweep soon. CPUs past the limit on open files
-    // have none, so sweep by the clock too.
+    // One becomes readable when its buffer needs a drain soon. CPUs past the limit on open files
+    // have none, so drain by the clock too.
     [[nodiscard]] std::vector<int> descriptors() const;
 
 private:

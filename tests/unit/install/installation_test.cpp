@@ -25,15 +25,15 @@ TEST(Installation, NamesTheOneSiteThatTheKernelRefuses) {
             {.offset = {offset}, .label = fmt::format("f+{}", offset), .instruction = "hlt"});
     }
 
-    Result<Lease> lease = Lease::acquire(*tracefs, new_run_owner());
-    ASSERT_TRUE(lease);
-    Result<Installation> probes = Installation::define(*lease, part, sites_from(part.plan, 0));
+    Result<Session> session = Session::acquire(*tracefs, new_run_owner());
+    ASSERT_TRUE(session);
+    Result<Installation> probes = Installation::define(*session, part, sites_from(part.plan, 0));
     ASSERT_TRUE(probes);
     const Result<> enabled = probes->enable();
     ASSERT_FALSE(enabled);
     EXPECT_EQ(enabled.error().message, "the kernel cannot probe the instruction at f+3: hlt");
-    EXPECT_TRUE(lease->release());
-    EXPECT_TRUE(owners(*tracefs, lease->group()).empty());
+    EXPECT_TRUE(session->release());
+    EXPECT_TRUE(owners(*tracefs, session->group()).empty());
 }
 
 }  // namespace

@@ -76,7 +76,7 @@ TEST(Refusal, TheKernelsCaretLandsInTheUsersText) {
                            .source = Span{"f n=+0(@ctx):s32", 4, 12},
                            .verbatim = true,
                            .hints_if_refused = {"write ctx"}});
-    const Definition line = define_site("g", "e", "/a", site, 0);
+    const DefinitionLine line = define_site("g", "e", "/a", site, 0);
     const Diagnostic logged =
         explain_refused_definition(plan, site, line, EINVAL, {{"No symbols", line.text.find('@')}});
     EXPECT_EQ(logged.span->covered(), "@ctx)");

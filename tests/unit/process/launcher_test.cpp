@@ -7,23 +7,23 @@
 namespace upc::process {
 namespace {
 
-std::optional<Placement> placed(std::string words, const Ancestry& ancestry = {}) {
+std::optional<JobRank> placed(std::string words, const Ancestry& ancestry = {}) {
     std::ranges::replace(words, ' ', '\0');
-    return placement_in(words, [&] { return ancestry; });
+    return job_rank_in(words, [&] { return ancestry; });
 }
 
 TEST(Launcher, AnMpiRankComesBeforeSlurms) {
-    const auto placement = placed("SLURM_PROCID=1 SLURM_NTASKS=2 PMI_RANK=7 PMI_SIZE=8");
-    EXPECT_EQ(placement->rank, 7);
-    EXPECT_EQ(placement->ranks, 8U);
+    const auto job_rank = placed("SLURM_PROCID=1 SLURM_NTASKS=2 PMI_RANK=7 PMI_SIZE=8");
+    EXPECT_EQ(job_rank->rank, 7);
+    EXPECT_EQ(job_rank->ranks, 8U);
 }
 
 TEST(Launcher, ASlurmStepIsAJobOfItsOwn) {
-    const auto placement = placed(
+    const auto job_rank = placed(
         "ENVIRONMENT=BATCH SLURM_PROCID=3 SLURM_JOB_ID=9 SLURM_STEP_ID=2 "
         "SLURM_STEP_TASKS_PER_NODE=4(x2),3");
-    EXPECT_EQ(placement->job, "9.2");
-    EXPECT_EQ(placement->local_ranks, 4U);
+    EXPECT_EQ(job_rank->job, "9.2");
+    EXPECT_EQ(job_rank->local_ranks, 4U);
 }
 
 TEST(Launcher, ABatchScriptOrNonsenseIsNoRank) {

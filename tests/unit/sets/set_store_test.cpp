@@ -5,14 +5,14 @@
 namespace upc::sets {
 namespace {
 
-TEST(Ledger, ReadsBackAndNamesOnlyASet) {
-    const Ledger ledger = {"upc_set_00ff", false, {3, 0, 9}, 12};
-    const std::optional<Ledger> read = parse_ledger(format_ledger(ledger));
-    EXPECT_EQ(read->baseline, ledger.baseline);
+TEST(SetMetadata, ReadsBackAndNamesOnlyASet) {
+    const SetMetadata metadata = {"upc_set_00ff", false, {3, 0, 9}, 12};
+    const std::optional<SetMetadata> read = parse_metadata(format_metadata(metadata));
+    EXPECT_EQ(read->baseline, metadata.baseline);
     EXPECT_EQ(read->stored_events, 12U);
     EXPECT_FALSE(read->hits_are_exact);
-    EXPECT_FALSE(parse_ledger("probe_libc\nexact\n"));
-    EXPECT_FALSE(parse_ledger("upc_set_/../x\nexact\n"));
+    EXPECT_FALSE(parse_metadata("probe_libc\nexact\n"));
+    EXPECT_FALSE(parse_metadata("upc_set_/../x\nexact\n"));
 }
 
 }  // namespace
