@@ -49,7 +49,7 @@ Result<model::Plan> LibraryCopy::plan() const {
     // system's own file.
     plan::Request request = {.binaries = {{path_, {{function}}}}, .count_only = true};
     request.find.inlines = false;
-    TRY_ASSIGN(plan::Outcome outcome, plan::make_plan(request));
+    TRY_ASSIGN(plan::Planned outcome, plan::make_plan(request));
     return std::move(outcome.plan);
 }
 

@@ -105,7 +105,8 @@ std::optional<model::Calibration> solve(const Means& means, const TrialLoads& lo
     if (returning) {
         set(Kind::returning, returning->middle - after_entry, loads.on_return, returning->trail);
     }
-    found.resolution_ns = whole_ns((emulated->total() - bare->total()) / model::doubt_divisor);
+    found.resolution_ns =
+        whole_ns((emulated->total() - bare->total()) / model::error_bound_divisor);
     return found;
 }
 

@@ -28,7 +28,7 @@ void doubt_time(const Condition& literal, const ConditionAdvice::Warn& warn) {
 void doubt_probe(const Condition& literal, const std::set<std::string>& probes,
                  const ConditionAdvice::Warn& warn) {
     const std::string& name = literal.literal.text;
-    if (literal.literal.kind != model::Value::Kind::text || probes.contains(name)) return;
+    if (literal.literal.kind != model::Value::Kind::string || probes.contains(name)) return;
     warn(error("no probe is named '{}'", name)
              .at(literal.span)
              .hint(did_you_mean(name, std::vector(probes.begin(), probes.end()))

@@ -21,8 +21,8 @@ void write_row(JsonOut& json, const model::Plan& plan, const model::Row& row) {
     json.close('}');
 }
 
-void write_site(JsonOut& json, const model::Plan& plan, const DefinedEvent& event,
-                const DefinedSite& defined) {
+void write_site(JsonOut& json, const model::Plan& plan, const DryRunEvent& event,
+                const DryRunSite& defined) {
     const model::Site& site = *defined.site;
     json.line().open('{').member("line", defined.line).member("event", event.name);
     json.member("binary", plan.binaries[site.binary].path);
@@ -38,19 +38,19 @@ void write_site(JsonOut& json, const model::Plan& plan, const DefinedEvent& even
 
 }  // namespace
 
-std::string dry_run_json(const model::Plan& plan, std::span<const DefinedEvent> events) {
+std::string dry_run_json(const model::Plan& plan, std::span<const DryRunEvent> events) {
     std::string text;
     JsonOut json(text);
     json.open('{').member("schema", schema).key("probes").open('[');
     for (const model::Row& row : plan.rows) write_row(json, plan, row);
     json.close(']').key("events").open('[');
-    for (const DefinedEvent& event : events) {
+    for (const DryRunEvent& event : events) {
         json.line().open('{').member("name", event.name);
         json.member("filter", or_null(event.filter)).close('}');
     }
     json.close(']').key("sites").open('[');
-    for (const DefinedEvent& event : events) {
-        for (const DefinedSite& site : event.sites) write_site(json, plan, event, site);
+    for (const DryRunEvent& event : events) {
+        for (const DryRunSite& site : event.sites) write_site(json, plan, event, site);
     }
     json.close(']');
     output::write_skipped(json, plan.skipped);

@@ -35,13 +35,13 @@ std::vector<std::string> remarks_on(const model::Row& row) {
     return remarks;
 }
 
-std::vector<DefinedEvent> define_events(const model::Plan& plan,
-                                        std::span<const install::ProbedFile> files) {
-    std::vector<DefinedEvent> events;
+std::vector<DryRunEvent> define_events(const model::Plan& plan,
+                                       std::span<const install::ProbedFile> files) {
+    std::vector<DryRunEvent> events;
     const model::Generation all = {.sites = install::sites_from(plan, 0)};
     for (const install::PackedEvent& packed : install::pack(plan, all, dry_run_group)) {
-        DefinedEvent event = {.name = fmt::format("{}/{}", dry_run_group, packed.name),
-                              .filter = install::event_filter(plan, packed)};
+        DryRunEvent event = {.name = fmt::format("{}/{}", dry_run_group, packed.name),
+                             .filter = install::event_filter(plan, packed)};
         for (const auto& [tag, index] : packed.sites) {
             const model::Site& site = plan.sites[index];
             const std::string& path = files[site.binary].kernel_path();
@@ -53,7 +53,7 @@ std::vector<DefinedEvent> define_events(const model::Plan& plan,
     return events;
 }
 
-std::string describe_event(const model::Plan& plan, const DefinedEvent& event) {
+std::string describe_event(const model::Plan& plan, const DryRunEvent& event) {
     std::string text;
     for (const auto& [site, line] : event.sites) {
         text += "\n" + comment(fmt::format("{}: {} ({})", site->label, site->instruction,
@@ -89,21 +89,21 @@ std::string and_more(std::size_t count, std::size_t limit) {
 Result<> print_dry_run(const model::Plan& plan, bool as_json) {
     std::vector<install::ProbedFile> files;
     std::string text;
-    for (const model::Binary& binary : plan.binaries) {
+    for (const model::ProbedBinary& binary : plan.binaries) {
         TRY_ASSIGN(install::ProbedFile file, install::ProbedFile::open(binary));
         const bool by_name = file.kernel_path() == binary.path;
         text +=
             comment(by_name ? binary.path : binary.path + ", held open as " + file.kernel_path());
         files.push_back(std::move(file));
     }
-    const std::vector<DefinedEvent> events = define_events(plan, files);
+    const std::vector<DryRunEvent> events = define_events(plan, files);
     if (as_json) {
         print(stdout, dry_run_json(plan, events));
         return {};
     }
     text += comment(fmt::format("{}: {} in {}", plural(plan.rows.size(), "probe"),
                                 plural(plan.sites.size(), "site"), plural(events.size(), "event")));
-    for (const DefinedEvent& event : events) text += describe_event(plan, event);
+    for (const DryRunEvent& event : events) text += describe_event(plan, event);
     print(stdout, text + describe_rest(plan));
     return {};
 }

@@ -20,14 +20,14 @@ std::string list_rows(const model::Plan& plan, std::span<const model::RowIndex> 
                       std::size_t limit);
 std::string list_skipped(std::span<const model::Skipped> skipped, std::size_t limit);
 
-struct DefinedSite {
+struct DryRunSite {
     const model::Site* site = nullptr;
     std::string line;
 };
-struct DefinedEvent {
+struct DryRunEvent {
     std::string name;  // GROUP/EVENT
     std::string filter;
-    std::vector<DefinedSite> sites;
+    std::vector<DryRunSite> sites;
 };
 
 struct SetInKernel {
@@ -44,7 +44,7 @@ std::string name_of(model::Site::Kind kind);
 std::string name_of(model::Action::Kind kind);
 std::string name_of(admin::DoctorCheck::Status status);
 
-std::string dry_run_json(const model::Plan& plan, std::span<const DefinedEvent> events);
+std::string dry_run_json(const model::Plan& plan, std::span<const DryRunEvent> events);
 std::string set_json(const std::string& name, const sets::SetView& view,
                      std::span<const model::Skipped> skipped);
 std::string checks_json(std::span<const admin::DoctorCheck> checks, bool ok);

@@ -177,9 +177,9 @@ Result<plan::Request> ProbeOptions::request(std::span<const Operand> operands) c
     return request;
 }
 
-Result<plan::Outcome> ProbeOptions::make_plan(const plan::Request& request) const {
+Result<plan::Planned> ProbeOptions::make_plan(const plan::Request& request) const {
     TRY_ASSIGN(const stacks::Wish wish, stack_wish(*this));
-    TRY_ASSIGN(plan::Outcome outcome, plan::make_plan(request));
+    TRY_ASSIGN(plan::Planned outcome, plan::make_plan(request));
     TRY(stacks::equip(outcome.plan, wish, request.open));
     return outcome;
 }

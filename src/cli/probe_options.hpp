@@ -30,7 +30,7 @@ struct ProbeOptions {
     // Reads the files of -f. Leaves the hosts unknown.
     [[nodiscard]] Result<plan::Request> request(std::span<const Operand> operands) const;
     // Plans the request, with what --callers and --stack record.
-    [[nodiscard]] Result<plan::Outcome> make_plan(const plan::Request& request) const;
+    [[nodiscard]] Result<plan::Planned> make_plan(const plan::Request& request) const;
 };
 
 }  // namespace upc::cli

@@ -54,7 +54,7 @@ Result<std::string> find_default_program(const std::string& binary) {
     return process::find_command(is_here ? "./" + binary : binary);
 }
 
-Result<> check_is_program(const model::Binary& binary) {
+Result<> check_is_program(const model::ProbedBinary& binary) {
     TRY_ASSIGN(const std::unique_ptr<elf::File> file, elf::File::open(binary.open_path));
     if (file->is_program()) return {};
     return error("{} is a library, so it cannot be the command too", binary.path)
@@ -67,7 +67,7 @@ void say_which_files(const plan::Request& request, const model::Plan& plan) {
         return typed.binary.find('/') == std::string::npos;
     };
     if (std::ranges::none_of(request.binaries, is_bare)) return;
-    for (const model::Binary& binary : plan.binaries) {
+    for (const model::ProbedBinary& binary : plan.binaries) {
         print(stderr, fmt::format("Probing {}\n", printable(binary.path)));
     }
 }
@@ -124,7 +124,7 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
         if (program) wanted.hosts = {.known = true, .programs = {*program}};
         if (program) wanted.open.search.program = *program;
     }
-    TRY_ASSIGN(plan::Outcome outcome, probes.make_plan(wanted));
+    TRY_ASSIGN(plan::Planned outcome, probes.make_plan(wanted));
     if (request.pids.empty() && !dry_run) {
         if (command.empty() && !outcome.plan.binaries.empty()) {
             TRY(check_is_program(outcome.plan.binaries.front()));

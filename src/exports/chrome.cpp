@@ -40,7 +40,7 @@ void quote_large_integers(model::Value& value) {
     const bool is_integer = value.kind >= Kind::signed_integer && value.kind <= Kind::hexadecimal;
     if (is_integer && (value.integer > max_exact_integer || value.integer < -max_exact_integer)) {
         value.text = output::text_of(value);
-        value.kind = Kind::text;
+        value.kind = Kind::string;
     }
     for (model::Value& child : value.children) quote_large_integers(child);
 }

@@ -143,11 +143,11 @@ void TraceDatExporter::on_call(const Call& call) {
     }
     if (const std::string_view why = output::why_untimed(call, part_->plan); !why.empty()) {
         at_entry_.push_back(
-            {.kind = Value::Kind::text, .text = std::string(why), .name = "untimed"});
+            {.kind = Value::Kind::string, .text = std::string(why), .name = "untimed"});
     }
     if (call.stack != nullptr) {
         at_entry_.push_back(
-            {.kind = Value::Kind::text, .text = call.stack->caller_text(), .name = "caller"});
+            {.kind = Value::Kind::string, .text = call.stack->caller_text(), .name = "caller"});
     }
     const RowEvents& events = events_of(call.row);
     add(*events.entry, tid, at_entry_,

@@ -48,7 +48,7 @@ const FieldType& type_of(const Value& value) {
     case Value::Kind::unsigned_integer: return fits_unsigned ? unsigned_field : text_field;
     case Value::Kind::hexadecimal:
     case Value::Kind::pointer: return fits_unsigned ? hexadecimal_field : text_field;
-    case Value::Kind::text: return string_field;
+    case Value::Kind::string: return string_field;
     case Value::Kind::unavailable: return unavailable_field;
     default: return text_field;
     }
@@ -115,7 +115,7 @@ std::string format_file(const TraceDatEvents::Event& event, std::uint16_t id,
 
 std::string field_text(const Value& value, std::size_t room_bytes) {
     std::string text = output::text_of(value);
-    if (value.kind == Value::Kind::text) text = text.substr(1, text.size() - 2);
+    if (value.kind == Value::Kind::string) text = text.substr(1, text.size() - 2);
     if (text.size() <= room_bytes) return text;
     // A cell may hold any number of bytes.
     std::string cut = output::shortened(text, room_bytes);

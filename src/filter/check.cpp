@@ -7,9 +7,9 @@ namespace upc::filter {
 namespace {
 
 using Kind = Condition::Kind;
-using model::Shape;
+using model::ValueShape;
 using Keys = std::span<const Key>;
-using Shapes = std::vector<Shape>;
+using Shapes = std::vector<ValueShape>;
 
 // Every shape that an operand may have. None for a name that is no key.
 Shapes shapes_of(const Condition& node, Keys keys) {
@@ -20,21 +20,22 @@ Shapes shapes_of(const Condition& node, Keys keys) {
         }
     } else if (node.kind == Kind::bit_and) {
         for (const Condition& operand : node.operands) {
-            for (const Shape& shape : shapes_of(operand, keys)) shapes.push_back(shape);
+            for (const ValueShape& shape : shapes_of(operand, keys)) shapes.push_back(shape);
         }
-    } else if (node.kind == Kind::literal && node.literal.kind == model::Value::Kind::text) {
-        shapes.push_back({Shape::Kind::text});
-        if (node.literal.integer != 0) shapes.push_back({Shape::Kind::number});
+    } else if (node.kind == Kind::literal && node.literal.kind == model::Value::Kind::string) {
+        shapes.push_back({ValueShape::Kind::string});
+        if (node.literal.integer != 0) shapes.push_back({ValueShape::Kind::number});
     } else {
-        shapes.push_back({Shape::Kind::number});
-        if (node.literal.kind == model::Value::Kind::pointer) shapes.push_back({Shape::Kind::text});
+        shapes.push_back({ValueShape::Kind::number});
+        if (node.literal.kind == model::Value::Kind::pointer)
+            shapes.push_back({ValueShape::Kind::string});
     }
     return shapes;
 }
 
-bool may_be(const Shapes& shapes, Shape::Kind kind) {
-    return std::ranges::any_of(shapes, [&](const Shape& shape) {
-        return shape.kind == kind || shape.kind == Shape::Kind::unknown;
+bool may_be(const Shapes& shapes, ValueShape::Kind kind) {
+    return std::ranges::any_of(shapes, [&](const ValueShape& shape) {
+        return shape.kind == kind || shape.kind == ValueShape::Kind::unknown;
     });
 }
 
@@ -61,7 +62,7 @@ Diagnostic unknown_key(const Condition& node, Keys keys) {
 // A name that is no key must be an enumerator of the other side.
 Result<> check_enumerator(const Condition& node, const Shapes& other, Keys keys) {
     std::vector<std::string> names;
-    for (const Shape& shape : other) {
+    for (const ValueShape& shape : other) {
         if (find_enumerator(shape.enumerators.get(), node.name) != nullptr) return {};
         if (!shape.enumerators) continue;
         for (const model::Enumerator& known : *shape.enumerators) add_once(names, known.name);
@@ -71,13 +72,15 @@ Result<> check_enumerator(const Condition& node, const Shapes& other, Keys keys)
             .at(node.span)
             .hint(did_you_mean(node.name, names).value_or("it has " + first_few(names)));
     }
-    if (may_be(other, Shape::Kind::aggregate)) return {};  // nothing is known of the other side
-    if (!may_be(other, Shape::Kind::text)) return unknown_key(node, keys);
+    if (may_be(other, ValueShape::Kind::aggregate))
+        return {};  // nothing is known of the other side
+    if (!may_be(other, ValueShape::Kind::string)) return unknown_key(node, keys);
     return unknown_key(node, keys).hint(fmt::format("a text needs quotes: \"{}\"", node.name));
 }
 
 Result<> check_scalar(const Condition& node, const Shapes& shapes) {
-    if (may_be(shapes, Shape::Kind::number) || may_be(shapes, Shape::Kind::text)) return {};
+    if (may_be(shapes, ValueShape::Kind::number) || may_be(shapes, ValueShape::Kind::string))
+        return {};
     return error("'{}' is a struct or an array, which cannot be compared", node.span.covered())
         .at(node.span)
         .hint("add the member or element to the probe as a value of its own");
@@ -93,12 +96,12 @@ Result<> check_pair(const Condition& node, Keys keys) {
     if (left_shapes.empty()) return check_enumerator(left, right_shapes, keys);
     if (right_shapes.empty()) return check_enumerator(right, left_shapes, keys);
 
-    const auto both_may_be = [&](Shape::Kind kind) {
+    const auto both_may_be = [&](ValueShape::Kind kind) {
         return may_be(left_shapes, kind) && may_be(right_shapes, kind);
     };
-    if (both_may_be(Shape::Kind::number)) return {};
+    if (both_may_be(ValueShape::Kind::number)) return {};
     if (node.kind == Kind::bit_and) return error("'&' needs two numbers").at(node.span);
-    if (both_may_be(Shape::Kind::text)) return {};
+    if (both_may_be(ValueShape::Kind::string)) return {};
     return error("this compares a text with a number")
         .at(node.span)
         .hint("only texts take quotes; enumerators and numbers do not");

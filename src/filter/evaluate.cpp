@@ -11,24 +11,24 @@ using model::Value;
 using Values = std::span<const Value>;
 
 // An operand's value. It is small, because a condition is tested once for every call.
-struct Operand {
+struct Evaluated {
     Value::Kind kind = Value::Kind::unavailable;
     model::Integer integer = 0;
     double floating = 0;
     std::string_view text;
     const model::Enumerators* enumerators = nullptr;
 
-    static Operand of(const Value& value) {
+    static Evaluated of(const Value& value) {
         return {value.kind, value.integer, value.floating, value.text, value.enumerators.get()};
     }
-    static Operand of(model::Integer number) { return {Value::Kind::signed_integer, number}; }
+    static Evaluated of(model::Integer number) { return {Value::Kind::signed_integer, number}; }
 
     [[nodiscard]] bool is_text() const {
-        return kind == Value::Kind::text || kind == Value::Kind::truncated_text;
+        return kind == Value::Kind::string || kind == Value::Kind::truncated_string;
     }
     [[nodiscard]] bool is_integer() const {
         return kind != Value::Kind::unavailable && kind != Value::Kind::floating &&
-               kind <= Value::Kind::null_text;
+               kind <= Value::Kind::null_string;
     }
     // An unsigned number of 2^127 or more is held as a negative one.
     [[nodiscard]] bool is_huge() const {
@@ -42,15 +42,16 @@ struct Operand {
     }
 };
 
-Operand evaluate(const Condition& node, Values values);
+Evaluated evaluate(const Condition& node, Values values);
 
-std::pair<Operand, Operand> both_sides(const Condition& node, Values values) {
-    Operand left = evaluate(node.operands.front(), values);
-    Operand right = evaluate(node.operands.back(), values);
-    const auto try_enumerator = [](Operand& side, const Condition& written, const Operand& other) {
+std::pair<Evaluated, Evaluated> both_sides(const Condition& node, Values values) {
+    Evaluated left = evaluate(node.operands.front(), values);
+    Evaluated right = evaluate(node.operands.back(), values);
+    const auto try_enumerator = [](Evaluated& side, const Condition& written,
+                                   const Evaluated& other) {
         if (side.kind != Value::Kind::unavailable || written.kind != Kind::name) return;
         if (const auto* found = find_enumerator(other.enumerators, written.name)) {
-            side = Operand::of(found->number);
+            side = Evaluated::of(found->number);
         }
     };
     try_enumerator(left, node.operands.front(), right);
@@ -60,9 +61,9 @@ std::pair<Operand, Operand> both_sides(const Condition& node, Values values) {
 
 // A text that was cut short goes on past what was read, so only a difference before that, or
 // the other's end, orders the two.
-std::optional<std::partial_ordering> order_texts(const Operand& left, const Operand& right) {
-    const bool left_cut = left.kind == Value::Kind::truncated_text;
-    const bool right_cut = right.kind == Value::Kind::truncated_text;
+std::optional<std::partial_ordering> order_texts(const Evaluated& left, const Evaluated& right) {
+    const bool left_cut = left.kind == Value::Kind::truncated_string;
+    const bool right_cut = right.kind == Value::Kind::truncated_string;
     const std::size_t common = std::min(left.text.size(), right.text.size());
     const auto start = left.text.substr(0, common) <=> right.text.substr(0, common);
     if (std::is_neq(start)) return start;
@@ -72,10 +73,10 @@ std::optional<std::partial_ordering> order_texts(const Operand& left, const Oper
     return left_goes_on <=> right_goes_on;
 }
 
-std::optional<std::partial_ordering> order(Operand left, Operand right) {
+std::optional<std::partial_ordering> order(Evaluated left, Evaluated right) {
     if (left.is_text() && right.is_text()) return order_texts(left, right);
-    for (Operand* side : {&left, &right}) {
-        if (side->is_text() && side->integer != 0) *side = Operand::of(side->integer);  // 'x'
+    for (Evaluated* side : {&left, &right}) {
+        if (side->is_text() && side->integer != 0) *side = Evaluated::of(side->integer);  // 'x'
     }
     if ((left.is_text() && right.is_integer()) || (left.is_integer() && right.is_text())) {
         return std::partial_ordering::unordered;  // text is not NULL
@@ -84,7 +85,7 @@ std::optional<std::partial_ordering> order(Operand left, Operand right) {
         return std::pair(left.is_huge(), left.integer) <=>
                std::pair(right.is_huge(), right.integer);
     }
-    const auto is_number = [](const Operand& side) {
+    const auto is_number = [](const Evaluated& side) {
         return side.is_integer() || side.kind == Value::Kind::floating;
     };
     if (is_number(left) && is_number(right)) return left.real() <=> right.real();
@@ -105,18 +106,18 @@ bool compare(const Condition& node, Values values) {
     }
 }
 
-Operand evaluate(const Condition& node, Values values) {
-    if (node.kind == Kind::literal) return Operand::of(node.literal);
+Evaluated evaluate(const Condition& node, Values values) {
+    if (node.kind == Kind::literal) return Evaluated::of(node.literal);
     if (node.kind == Kind::name) {
         for (const Value& value : values) {
-            if (same_key(value.name, node.name)) return Operand::of(value);
+            if (same_key(value.name, node.name)) return Evaluated::of(value);
         }
         return {};
     }
-    if (node.kind != Kind::bit_and) return Operand::of(holds(node, values) ? 1 : 0);
+    if (node.kind != Kind::bit_and) return Evaluated::of(holds(node, values) ? 1 : 0);
     const auto [left, right] = both_sides(node, values);
     if (!left.is_integer() || !right.is_integer()) return {};
-    Operand masked = Operand::of(left.integer & right.integer);
+    Evaluated masked = Evaluated::of(left.integer & right.integer);
     masked.enumerators = left.enumerators != nullptr ? left.enumerators : right.enumerators;
     return masked;
 }
@@ -129,7 +130,7 @@ bool holds(const Condition& condition, Values values) {
     if (condition.kind == Kind::any) return std::ranges::any_of(condition.operands, operand_holds);
     if (condition.kind == Kind::negation) return !operand_holds(condition.operands.front());
     if (condition.is_comparison()) return compare(condition, values);
-    const Operand alone = evaluate(condition, values);
+    const Evaluated alone = evaluate(condition, values);
     return alone.is_text() || alone.integer != 0 || alone.floating != 0;
 }
 

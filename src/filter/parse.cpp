@@ -186,7 +186,7 @@ private:
 
     Result<Condition> quoted() {
         const std::size_t begin = at_++;
-        Value value{.kind = Value::Kind::text};
+        Value value{.kind = Value::Kind::string};
         for (; at_ < text_.size() && text_[at_] != text_[begin]; ++at_) {
             const bool escaped = text_[at_] == '\\' && at_ + 1 < text_.size();
             value.text += escaped ? take_escape() : text_[at_];

@@ -13,7 +13,7 @@ namespace upc::install {
 namespace {
 
 // `touch` changes a file's time and leaves its code.
-bool has_planned_contents(const model::Binary& binary, const model::FileIdentity& now) {
+bool has_planned_contents(const model::ProbedBinary& binary, const model::FileIdentity& now) {
     if (now == binary.identity) return true;
     if (now.size_bytes != binary.identity.size_bytes || binary.build_id.empty()) return false;
     const Result<std::unique_ptr<elf::File>> file = elf::File::open(binary.open_path);
@@ -27,14 +27,14 @@ Diagnostic changed(const std::string& path) {
 
 }  // namespace
 
-FileFate fate_of(const model::Binary& binary) {
+FileFate fate_of(const model::ProbedBinary& binary) {
     const std::optional<model::FileIdentity> now = process::identity_at(binary.open_path);
     if (!now) return FileFate::deleted;
     if (!process::is_same_inode(*now, binary.identity)) return FileFate::replaced;
     return has_planned_contents(binary, *now) ? FileFate::intact : FileFate::overwritten;
 }
 
-std::string describe(FileFate fate, const model::Binary& binary) {
+std::string describe(FileFate fate, const model::ProbedBinary& binary) {
     switch (fate) {
     case FileFate::intact: break;
     case FileFate::deleted:
@@ -53,7 +53,7 @@ std::string describe(FileFate fate, const model::Binary& binary) {
     return "";
 }
 
-Result<ProbedFile> ProbedFile::open(const model::Binary& binary) {
+Result<ProbedFile> ProbedFile::open(const model::ProbedBinary& binary) {
     ProbedFile probed;
     TRY_ASSIGN(probed.file_, open_file(binary.open_path, O_RDONLY | O_NONBLOCK));
     const std::string by_descriptor = fmt::format("/proc/self/fd/{}", probed.file_.get());

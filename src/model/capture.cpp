@@ -8,7 +8,7 @@ namespace upc::model {
 
 bool records_callers(const Plan& plan) {
     return std::ranges::any_of(plan.binaries,
-                               [](const Binary& binary) { return binary.capture.callers; });
+                               [](const ProbedBinary& binary) { return binary.capture.callers; });
 }
 
 }  // namespace upc::model

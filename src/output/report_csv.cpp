@@ -14,7 +14,7 @@ std::string csv_key(const ReportRow& row, std::size_t index) {
     if (row.other_keys) return "<other>";
     const model::Value& key = row.keys[index];
     if (key.kind == model::Value::Kind::unavailable) return "";
-    if (key.kind == model::Value::Kind::text) return csv_cell(key.text);
+    if (key.kind == model::Value::Kind::string) return csv_cell(key.text);
     const std::string text = text_of(key);
     const bool is_number = key.kind <= model::Value::Kind::floating && !text.ends_with("inf") &&
                            !text.ends_with("nan");

@@ -79,7 +79,7 @@ private:
 };
 
 void TracePrinter::choose_csv_columns(const model::Part& part) {
-    for (const model::Binary& binary : part.plan.binaries) {
+    for (const model::ProbedBinary& binary : part.plan.binaries) {
         csv_has_callers_ |= binary.capture.callers;
         csv_has_stacks_ |= binary.capture.callers && binary.capture.depth != 0;
     }

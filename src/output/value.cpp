@@ -109,9 +109,9 @@ void append_text(std::string& out, const Value& value) {
     case Kind::floating: fmt::format_to(std::back_inserter(out), "{}", value.floating); break;
     case Kind::boolean: out += value.integer != 0 ? "true" : "false"; break;
     case Kind::enumerator: out += printable(value.text); break;
-    case Kind::null_text: out += "NULL"; break;
-    case Kind::text: append_quoted(out, value.text); break;
-    case Kind::truncated_text:
+    case Kind::null_string: out += "NULL"; break;
+    case Kind::string: append_quoted(out, value.text); break;
+    case Kind::truncated_string:
         append_quoted(out, value.text);
         out += "...";
         break;
@@ -169,10 +169,10 @@ void append_json(std::string& out, const Value& value) {
         std::isfinite(value.floating) ? append_text(out, value) : append_json(out, text_of(value));
         break;
     case Kind::pointer: append_json(out, text_of(value)); break;
-    case Kind::null_text: out += "null"; break;
+    case Kind::null_string: out += "null"; break;
     case Kind::enumerator:
-    case Kind::text: append_json(out, value.text); break;
-    case Kind::truncated_text: append_json_marked(out, "truncated", value.text); break;
+    case Kind::string: append_json(out, value.text); break;
+    case Kind::truncated_string: append_json_marked(out, "truncated", value.text); break;
     case Kind::structure: append_json(out, std::span(value.children)); break;
     case Kind::array:
         out += '[';

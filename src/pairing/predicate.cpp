@@ -22,7 +22,7 @@ Value number(std::optional<std::int64_t> integer) {
 
 Value text(const std::string& characters) {
     if (characters.empty()) return {.text = "not known"};
-    return {.kind = Value::Kind::text, .text = characters};
+    return {.kind = Value::Kind::string, .text = characters};
 }
 
 Value time(const Call& call, Elapsed elapsed, bool raw) {
@@ -126,7 +126,8 @@ Result<> Predicate::check(const filter::Condition& condition, const model::Part&
         if (name == "caller" && !model::records_callers(part.plan)) continue;
         const bool is_text = name == "comm" || name == "probe" || name == "caller";
         keys.push_back(
-            {std::string(name), {is_text ? model::Shape::Kind::text : model::Shape::Kind::number}});
+            {std::string(name),
+             {is_text ? model::ValueShape::Kind::string : model::ValueShape::Kind::number}});
     }
     return filter::check(condition, keys);
 }

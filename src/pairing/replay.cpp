@@ -38,7 +38,7 @@ Result<std::vector<std::string>> parts_of(std::span<const std::string> folders) 
 }  // namespace
 
 struct PartReplay::Contents {
-    void add(const recording::Facts& facts, std::vector<recording::PageFile> pages) {
+    void add(const recording::StoredFacts& facts, std::vector<recording::PageFile> pages) {
         facts_offset = facts.end_offset;
         pipeline->add_tasks(facts.tasks);
         pipeline->add_mappings(facts.mappings);

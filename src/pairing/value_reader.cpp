@@ -60,9 +60,10 @@ bool ValueReader::has_all_types() const {
     });
 }
 
-model::Shape ValueReader::shape_of(const model::Site& site, const model::Recipe& recipe) const {
+model::ValueShape ValueReader::shape_of(const model::Site& site,
+                                        const model::Recipe& recipe) const {
     const auto& types = decoder(site.binary);
-    return types ? (*types)->shape_of(recipe) : model::Shape();
+    return types ? (*types)->shape_of(recipe) : model::ValueShape();
 }
 
 std::optional<model::Value> ValueReader::read(const SiteRecord& record, std::size_t key) const {

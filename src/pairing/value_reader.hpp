@@ -26,7 +26,8 @@ public:
     [[nodiscard]] bool read_at_exit(model::RowIndex row, std::size_t key) const {
         return sources_[row][key] != Source::entry;
     }
-    [[nodiscard]] model::Shape shape_of(const model::Site& site, const model::Recipe& recipe) const;
+    [[nodiscard]] model::ValueShape shape_of(const model::Site& site,
+                                             const model::Recipe& recipe) const;
 
 private:
     enum class Source : std::uint8_t { nowhere, entry, exit };

@@ -30,7 +30,8 @@ std::string as_identifier(std::string_view text, std::size_t max_length) {
     return name.substr(0, max_length);
 }
 
-std::string group_of(const spec::Point& point, const model::Binary& binary, const model::Row& row) {
+std::string group_of(const spec::Point& point, const model::ProbedBinary& binary,
+                     const model::Row& row) {
     if (!point.group.empty()) return point.group;
     if (row.kind == model::Row::Kind::usdt) {
         return as_identifier(point.provider.empty() ? row.name.substr(0, row.name.find(':'))
@@ -145,7 +146,7 @@ Result<std::vector<PerfEvent>> make_perf_events(const model::Plan& plan, const s
                     .at(point.span)
                     .hint("`uprobe-count run` can count it");
             }
-            const model::Binary& binary = plan.binaries[row.binary];
+            const model::ProbedBinary& binary = plan.binaries[row.binary];
             add_site(by_row[action.row],
                      {group_of(point, binary, row), event_of(point, row), binary,
                       point.event.empty() ? row.name : site.label},

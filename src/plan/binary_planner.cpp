@@ -143,7 +143,7 @@ public:
           table_(context.binary, context.code()),
           strict_(requests_.strict_arguments) {}
 
-    Result<> run(BinaryOutcome& outcome) {
+    Result<> run(PlannedBinary& outcome) {
         TRY(check_size(
             requests_.rows.size()));  // before the work, since nearly every row needs a site
         model::Plan& plan = outcome.plan;
@@ -204,14 +204,14 @@ private:
 
     Context& context_;
     RowRequests requests_;
-    SiteTable table_;
+    SiteBuilder table_;
     StrictValues strict_;
     std::vector<values::Reading> readings_;  // of all rows, if there is a filter to check
 };
 
 }  // namespace
 
-Result<BinaryOutcome> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,
+Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,
                                   const Request& request, const filter::Condition* filter) {
     TRY(check_globs(binary, words, request));
     TRY_ASSIGN(const std::unique_ptr<values::Planner> values,
@@ -221,7 +221,7 @@ Result<BinaryOutcome> plan_binary(resolve::Binary& binary, std::span<const spec:
     Bodies bodies(*code);
     ReturnProbePolicy return_probes(binary, bodies, request);
     ReturnPointFinder return_points(binary, bodies, request, requests);
-    BinaryOutcome outcome;
+    PlannedBinary outcome;
     Context context{request, binary,        *values,       filter,
                     bodies,  return_probes, return_points, outcome.warnings};
     TRY(BinaryPlanner(context, std::move(requests)).run(outcome));

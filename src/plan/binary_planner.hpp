@@ -7,14 +7,14 @@
 
 namespace upc::plan {
 
-struct BinaryOutcome {
+struct PlannedBinary {
     model::Plan plan;  // of this binary alone, with its records not yet padded
     std::vector<Diagnostic> warnings;
     // What is wrong with the filter if no other binary has a use for it.
     std::optional<Diagnostic> unused_filter;
 };
 
-Result<BinaryOutcome> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,
+Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,
                                   const Request& request, const filter::Condition* filter);
 
 }  // namespace upc::plan

@@ -51,21 +51,21 @@ Result<> check_size(std::size_t sites) {
         .hint("use a narrower pattern, --exclude or --count");
 }
 
-Result<Outcome> make_plan(const Request& request) {
+Result<Planned> make_plan(const Request& request) {
     std::optional<filter::Condition> condition;
     if (!trim(request.filter).empty()) {
         TRY_ASSIGN(condition, filter::parse({request.filter, 0, request.filter.size()}));
     }
     TRY_ASSIGN(std::vector<Opened> binaries, open_binaries(request));
-    Outcome outcome;
+    Planned outcome;
     std::vector<Diagnostic> unused_filters;
     std::string funcs_command;
     for (Opened& opened : binaries) {
         funcs_command = resolve::listing_command(*opened.binary, "funcs");
-        Result<BinaryOutcome> planned =
+        Result<PlannedBinary> planned =
             plan_binary(*opened.binary, opened.words, request, condition ? &*condition : nullptr);
         if (!planned) return resolve::with_warnings(*opened.binary, planned.take_error());
-        BinaryOutcome& one = *planned;
+        PlannedBinary& one = *planned;
         opened.binary.reset();
         if (one.unused_filter) unused_filters.push_back(*one.unused_filter);
         std::ranges::move(one.warnings, std::back_inserter(outcome.warnings));

@@ -136,12 +136,12 @@ std::string label_of(const resolve::Binary& binary, const Code& code, LinkAddres
     return address == extent->begin ? name : fmt::format("{}+{}", name, address - extent->begin);
 }
 
-void SiteTable::add(PlannedAction placement) {
+void SiteBuilder::add(PlannedAction placement) {
     const std::pair key{placement.candidate.instruction.address, placement.on_return};
     placements_[key].push_back(std::move(placement));
 }
 
-Result<Site> SiteTable::make_site(std::vector<PlannedAction>& placements) const {
+Result<Site> SiteBuilder::make_site(std::vector<PlannedAction>& placements) const {
     const CandidateSite& first = placements.front().candidate;
     const LinkAddress address = first.instruction.address;
     Site site{.kind = first.is_cheap() ? Site::Kind::emulated : Site::Kind::stepped,
@@ -189,7 +189,7 @@ Result<Site> SiteTable::make_site(std::vector<PlannedAction>& placements) const 
     return site;
 }
 
-Result<std::vector<Site>> SiteTable::finish() {
+Result<std::vector<Site>> SiteBuilder::finish() {
     std::vector<Site> sites;
     sites.reserve(placements_.size());
     while (!placements_.empty()) {

@@ -31,9 +31,9 @@ struct PlannedAction {
 };
 
 // Gathers the placements of one binary into sites, one for each instruction and kind of probe.
-class SiteTable {
+class SiteBuilder {
 public:
-    SiteTable(const resolve::Binary& binary, const Code& code) : binary_(binary), code_(code) {}
+    SiteBuilder(const resolve::Binary& binary, const Code& code) : binary_(binary), code_(code) {}
 
     void add(PlannedAction placement);
     [[nodiscard]] std::size_t size() const { return placements_.size(); }

@@ -181,7 +181,7 @@ std::vector<std::string> files_with_moved_code(std::int32_t pid, const model::Pl
     const std::string root = link_target(proc_path(tid, "root"));
     std::vector<std::string> paths;
     for (std::uint32_t index = 0; index < plan.binaries.size(); ++index) {
-        const model::Binary& binary = plan.binaries[index];
+        const model::ProbedBinary& binary = plan.binaries[index];
         std::vector<FileMapping> own;
         std::ranges::copy_if(mappings, std::back_inserter(own), [&](const FileMapping& mapping) {
             return mapping.inode == binary.identity.inode &&
@@ -206,7 +206,7 @@ bool tool_loads_file_named_like(std::string_view path) {
     });
 }
 
-bool tool_loads(const model::Binary& binary) {
+bool tool_loads(const model::ProbedBinary& binary) {
     return std::ranges::any_of(own_mappings(), [&](const FileMapping& mapping) {
         const auto identity = mapping.executable ? identity_at(mapping.path) : std::nullopt;
         return identity && is_same_inode(*identity, binary.identity);

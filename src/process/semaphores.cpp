@@ -23,7 +23,7 @@ constexpr std::uint64_t page_mask = 4095;
 // Far more than the loader makes for a thousand libraries.
 constexpr int max_ptrace_stops = 200'000;
 
-std::vector<Elf64_Phdr> loaded_segments(const model::Binary& binary) {
+std::vector<Elf64_Phdr> loaded_segments(const model::ProbedBinary& binary) {
     std::vector<Elf64_Phdr> segments;
     const Result<std::unique_ptr<elf::File>> file = elf::File::open(binary.open_path);
     if (!file) return segments;
@@ -100,7 +100,7 @@ std::vector<ShadowedSemaphore> find_shadowed_semaphores(const model::Plan& plan,
     for (const model::SiteIndex index : sites) {
         const model::Site& site = plan.sites[index];
         if (!site.semaphore || site.actions.empty()) continue;
-        const model::Binary& binary = plan.binaries[site.binary];
+        const model::ProbedBinary& binary = plan.binaries[site.binary];
         if (!segments.contains(site.binary)) segments[site.binary] = loaded_segments(binary);
         const auto distance = distance_if_shadowed(segments[site.binary], site.semaphore->value);
         if (!distance) continue;

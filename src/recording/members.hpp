@@ -39,7 +39,7 @@ void members(auto& archive, Capture& capture) {
     archive("debug_file", capture.debug_file);
 }
 
-void members(auto& archive, Binary& binary) {
+void members(auto& archive, ProbedBinary& binary) {
     archive("path", binary.path);
     archive("open_path", binary.open_path);
     archive("build_id", binary.build_id);

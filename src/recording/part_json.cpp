@@ -129,7 +129,7 @@ Result<> parse_code_line(std::string_view line, std::vector<model::CodeFile>& fi
     });
 }
 
-Result<> parse_fact_line(std::string_view line, Facts& facts) {
+Result<> parse_fact_line(std::string_view line, StoredFacts& facts) {
     return read_object(line, [&](JsonReader& reader) {
         read_item(reader, "task", facts.tasks);
         read_item(reader, "mapping", facts.mappings);

@@ -33,7 +33,7 @@ Result<> parse_plan_line(std::string_view line, model::Plan& plan);
 
 std::string facts_text(std::span<const model::TaskFact> tasks,
                        std::span<const model::Mapping> mappings);
-Result<> parse_fact_line(std::string_view line, Facts& facts);
+Result<> parse_fact_line(std::string_view line, StoredFacts& facts);
 
 // A line for each file, followed by one for each of its notes.
 std::string code_text(std::span<const model::CodeFile> files);

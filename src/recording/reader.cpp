@@ -226,8 +226,8 @@ Result<std::vector<model::CodeFile>> read_code(const std::string& part_folder) {
     return files;
 }
 
-Result<Facts> read_facts(const std::string& part_folder, std::uint64_t from_offset) {
-    Facts facts{.end_offset = from_offset};
+Result<StoredFacts> read_facts(const std::string& part_folder, std::uint64_t from_offset) {
+    StoredFacts facts{.end_offset = from_offset};
     const Result<std::uint64_t> end =
         for_each_line(part_folder + "/" + facts_name, from_offset,
                       [&](std::string_view line) { return parse_fact_line(line, facts); });

@@ -23,7 +23,7 @@ void put(Json& object, const char* key, const T& value) {
 }
 
 void put(Json& object, const char* key, const Formula& formula) {
-    for (const Step& step : formula) {
+    for (const FormulaStep& step : formula) {
         Json item = Json::array({operation_names.at(static_cast<std::size_t>(step.operation))});
         if (step.operation <= Operation::input) item.push_back(step.operand);
         object[key].push_back(std::move(item));
@@ -39,19 +39,19 @@ void put(Json& object, const std::vector<Guard>& guards) {
     }
 }
 
-Json json_of(const Piece& piece) {
+Json json_of(const ValuePiece& piece) {
     Json item = {{"size_bits", piece.size_bits}};
     put(item, "offset_bits", piece.offset_bits);
     put(item, "from_bit", piece.from_bit);
     switch (piece.source) {
-    case Piece::Source::input: item["input"] = piece.input; break;
-    case Piece::Source::formula: put(item, "formula", piece.formula); break;
-    case Piece::Source::missing: item["missing"] = piece.reason; break;
+    case ValuePiece::Source::input: item["input"] = piece.input; break;
+    case ValuePiece::Source::formula: put(item, "formula", piece.formula); break;
+    case ValuePiece::Source::missing: item["missing"] = piece.reason; break;
     }
     return item;
 }
 
-Json json_of(const Text& text) {
+Json json_of(const StringRecipe& text) {
     Json item = {{"inputs", text.inputs}};
     put(item, "offset_bytes", text.offset_bytes);
     put(item, "type", text.type_id);
@@ -94,7 +94,7 @@ public:
                       .bit_field_width = count_in(json, "bit_field_width"),
                       .hexadecimal = json.value("hexadecimal", false)};
         for (const Json& item : list(json, "pieces")) recipe.pieces.push_back(piece(item));
-        for (const Json& item : list(json, "texts")) recipe.texts.push_back(text(item));
+        for (const Json& item : list(json, "texts")) recipe.strings.push_back(text(item));
         if (!understood_) return {.unavailable = "recorded by a newer uprobe-count"};
         return recipe;
     }
@@ -120,11 +120,11 @@ private:
         return found;
     }
 
-    Piece piece(const Json& item) {
-        Piece piece;
+    ValuePiece piece(const Json& item) {
+        ValuePiece piece;
         if (!item.contains("input")) {
-            piece.source =
-                item.contains("formula") ? Piece::Source::formula : Piece::Source::missing;
+            piece.source = item.contains("formula") ? ValuePiece::Source::formula
+                                                    : ValuePiece::Source::missing;
         }
         piece.offset_bits = count_in(item, "offset_bits");
         piece.size_bits = count_in(item, "size_bits");
@@ -135,8 +135,8 @@ private:
         return piece;
     }
 
-    Text text(const Json& item) {
-        Text text;
+    StringRecipe text(const Json& item) {
+        StringRecipe text;
         text.offset_bytes = count_in(item, "offset_bytes");
         text.type_id = count_in(item, "type");
         text.when = formula(item, "when");
@@ -163,8 +163,8 @@ void to_json(Json& json, const Recipe& recipe) {
     put(json, "type", recipe.type_id);
     put(json, "unavailable", recipe.unavailable);
     put(json, recipe.guards);
-    for (const Piece& piece : recipe.pieces) json["pieces"].push_back(json_of(piece));
-    for (const Text& text : recipe.texts) json["texts"].push_back(json_of(text));
+    for (const ValuePiece& piece : recipe.pieces) json["pieces"].push_back(json_of(piece));
+    for (const StringRecipe& text : recipe.strings) json["texts"].push_back(json_of(text));
     put(json, "bit_field_width", recipe.bit_field_width);
     put(json, "hexadecimal", recipe.hexadecimal);
 }

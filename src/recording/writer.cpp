@@ -259,7 +259,7 @@ Result<> Writer::append_facts(std::span<const model::TaskFact> tasks,
     Contents& own = *contents_;
     if (tasks.empty() && mappings.empty()) return {};
     if (!own.facts) {
-        TRY_ASSIGN(const Facts whole, read_facts(own.folder.path()));
+        TRY_ASSIGN(const StoredFacts whole, read_facts(own.folder.path()));
         TRY_ASSIGN(own.facts, Log::open(own.folder, facts_name, 1, whole.end_offset));
     }
     return own.facts->append(facts_text(tasks, mappings));

@@ -88,7 +88,7 @@ std::vector<Diagnostic> foresee_copied_code(const model::Plan& plan,
         return {foreseen(error("{} makes the program copy its code to huge pages", *setting))};
     }
     std::vector<Diagnostic> warnings;
-    for (const model::Binary& binary : plan.binaries) {
+    for (const model::ProbedBinary& binary : plan.binaries) {
         const Result<std::unique_ptr<elf::File>> file = elf::File::open(binary.open_path);
         if (const auto symbol = file ? find_remapping_symbol(**file) : std::nullopt) {
             warnings.push_back(foreseen(

@@ -24,9 +24,9 @@ bool take_read_lease(const Descriptor& file) {
 
 }  // namespace
 
-OverwriteGuard::OverwriteGuard(std::span<const model::Binary> binaries) {
+OverwriteGuard::OverwriteGuard(std::span<const model::ProbedBinary> binaries) {
     for (std::uint32_t index = 0; index < binaries.size(); ++index) {
-        const model::Binary& binary = binaries[index];
+        const model::ProbedBinary& binary = binaries[index];
         Result<Descriptor> opened = open_file(binary.open_path, O_RDONLY | O_NONBLOCK);
         if (!opened) continue;  // defining its probes fails too, and says why
         File& file = files_[index];

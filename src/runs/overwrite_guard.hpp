@@ -19,7 +19,7 @@ namespace upc::runs {
 
 class OverwriteGuard {
 public:
-    explicit OverwriteGuard(std::span<const model::Binary> binaries);
+    explicit OverwriteGuard(std::span<const model::ProbedBinary> binaries);
 
     // Readable when a file without a lease is written; may be -1. A lease sends wake_signal.
     [[nodiscard]] int descriptor() const { return writes_.get(); }
@@ -31,7 +31,7 @@ public:
 private:
     struct File {
         Descriptor descriptor;
-        model::Binary binary;  // as last seen, and reached through the descriptor
+        model::ProbedBinary binary;  // as last seen, and reached through the descriptor
         bool is_leased = false;
         int watch = -1;
     };

@@ -24,10 +24,10 @@ PollTimer::PollTimer(std::span<const int> descriptors) : interval_ns_(first_inte
     for (const int descriptor : descriptors) watched_.push_back({descriptor, POLLIN, 0});
 }
 
-void PollTimer::wake_when_opened(std::span<const model::Binary> binaries) {
+void PollTimer::wake_when_opened(std::span<const model::ProbedBinary> binaries) {
     opens_ = Descriptor(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     if (!opens_) return;
-    for (const model::Binary& binary : binaries) {
+    for (const model::ProbedBinary& binary : binaries) {
         ::inotify_add_watch(opens_.get(), binary.open_path.c_str(), IN_OPEN);
     }
     watched_.push_back({opens_.get(), POLLIN, 0});

@@ -22,7 +22,7 @@ public:
     explicit PollTimer(std::span<const int> descriptors);
 
     // Does nothing where the user has no inotify instance to spare.
-    void wake_when_opened(std::span<const model::Binary> binaries);
+    void wake_when_opened(std::span<const model::ProbedBinary> binaries);
     // Returns by `deadline_ns`, on the records' clock, and in any case within a tenth of a second.
     void wait(std::uint64_t deadline_ns);
 

@@ -154,7 +154,7 @@ void Run::Contents::note_what_was_missed() {
 void Run::Contents::note_what_changed() {
     for (std::uint32_t index = 0; index < part.plan.binaries.size(); ++index) {
         if (overwritten.contains(index)) continue;
-        const model::Binary& binary = part.plan.binaries[index];
+        const model::ProbedBinary& binary = part.plan.binaries[index];
         // A way in through /proc ends with the process that it goes through.
         const install::FileFate fate =
             binary.open_path == binary.path ? install::fate_of(binary) : install::FileFate::intact;

@@ -11,7 +11,7 @@ Result<> RunRecorder::open(const RunRequest& request, const model::Part& part,
     std::optional<recording::FileOwner> owner;
     if (request.owner) owner = {request.owner->id, request.owner->group};
     TRY_ASSIGN(writer_, recording::Writer::create(request.folder, part, request.force, owner));
-    TRY_ASSIGN(keeper_, stacks::Keeper::open(*writer_, part));
+    TRY_ASSIGN(keeper_, stacks::CodeSaver::open(*writer_, part));
     return {};
 }
 

@@ -109,7 +109,7 @@ Result<> Run::Contents::start() {
         request.launch ? process::identity_at(request.launch->program) : std::nullopt;
     const bool may_be_launcher =
         program && (!request.job_rank || request.job_rank->ranks.value_or(1) == 1) &&
-        std::ranges::none_of(part.plan.binaries, [&](const model::Binary& binary) {
+        std::ranges::none_of(part.plan.binaries, [&](const model::ProbedBinary& binary) {
             return process::is_same_inode(binary.identity, *program);
         });
     if (may_be_launcher) poll_timer->wake_when_opened(part.plan.binaries);

@@ -97,7 +97,7 @@ Result<> OpenSet::move_pages() {
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(session_->instance()));
     TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part_));
     FirstRecords threads;
-    TRY_ASSIGN(stacks::Keeper keeper, stacks::Keeper::open(*writer_, part_));
+    TRY_ASSIGN(stacks::CodeSaver keeper, stacks::CodeSaver::open(*writer_, part_));
     const std::uint64_t now_ns = process::kernel_now_ns();
     const Result<> drained = reader.drain(now_ns, [&](const tracefs::CpuPages& batch) {
         std::int32_t previous = 0;
@@ -202,7 +202,7 @@ Result<> OpenSet::inspect() {
     }
     std::vector<model::RowIndex> misplaced;
     for (const auto& [index, rows] : rows_of_binary) {
-        const model::Binary& binary = part_.plan.binaries[index];
+        const model::ProbedBinary& binary = part_.plan.binaries[index];
         // The kernel counts the hits that its filter keeps out of the buffer.
         if (process::tool_loads(binary)) TRY(give_up_exact_hits());
         const install::FileFate fate = install::fate_of(binary);

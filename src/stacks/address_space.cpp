@@ -38,10 +38,10 @@ void AddressSpace::insert(Region region) {
     regions_.emplace(end, std::move(region));
 }
 
-void AddressSpace::place(const Placement& placement) {
-    for (const model::CodeSegment& segment : placement.file->facts().segments) {
-        const std::uint64_t begin = placement.bias + segment.address.value;
-        insert({{.begin = begin, .end = begin + segment.size_bytes}, placement});
+void AddressSpace::place(const LoadedFile& loaded) {
+    for (const model::CodeSegment& segment : loaded.file->facts().segments) {
+        const std::uint64_t begin = loaded.bias + segment.address.value;
+        insert({{.begin = begin, .end = begin + segment.size_bytes}, loaded});
     }
 }
 
@@ -50,8 +50,8 @@ void AddressSpace::map(const model::Mapping& mapping) {
 }
 
 // A file of that name is believed only if it has a segment that would be mapped just so.
-Placement AddressSpace::identify(const model::Mapping& mapping, std::uint64_t time_ns) const {
-    CodeFile* const file = mapping.path.empty() ? nullptr : files_->as_of(mapping.path, time_ns);
+LoadedFile AddressSpace::identify(const model::Mapping& mapping, std::uint64_t time_ns) const {
+    CodeIndex* const file = mapping.path.empty() ? nullptr : files_->as_of(mapping.path, time_ns);
     if (file == nullptr) return {};
     const std::uint64_t mapped_bytes = page_end(mapping.end - mapping.begin);
     for (const model::CodeSegment& segment : file->facts().segments) {
@@ -84,17 +84,17 @@ const model::Mapping* AddressSpace::seen_at(std::uint64_t address, std::uint64_t
     return found;
 }
 
-Placement AddressSpace::find(std::uint64_t address, std::uint64_t now_ns) {
+LoadedFile AddressSpace::find(std::uint64_t address, std::uint64_t now_ns) {
     std::uint64_t since_ns = since_ns_;
     std::uint64_t until_ns = UINT64_MAX;
     const auto next = regions_.upper_bound(address);
     if (next != regions_.end() && next->second.mapping.begin <= address) {
         Region& region = next->second;
         if (!region.mapping.path.empty()) {
-            region.placement = identify(region.mapping, region.mapping.time_ns);
+            region.loaded = identify(region.mapping, region.mapping.time_ns);
             region.mapping.path.clear();
         }
-        if (region.placement.file != nullptr) return region.placement;
+        if (region.loaded.file != nullptr) return region.loaded;
         since_ns = region.mapping.time_ns;
         // What was loaded may be unloaded, so a later look may show its successor.
         until_ns = now_ns - std::min(now_ns, look_margin_ns);
@@ -104,9 +104,9 @@ Placement AddressSpace::find(std::uint64_t address, std::uint64_t now_ns) {
         seen = seen_at(address, since_ns, std::min(until_ns, now_ns));
     }
     if (seen == nullptr) return {};
-    const Placement placement = identify(*seen, std::min(now_ns, seen->time_ns));
-    if (placement.file != nullptr) insert({{.begin = seen->begin, .end = seen->end}, placement});
-    return placement;
+    const LoadedFile loaded = identify(*seen, std::min(now_ns, seen->time_ns));
+    if (loaded.file != nullptr) insert({{.begin = seen->begin, .end = seen->end}, loaded});
+    return loaded;
 }
 
 }  // namespace upc::stacks

@@ -17,8 +17,8 @@ struct SeenMappings {
 };
 
 // A file at its place in a process.
-struct Placement {
-    CodeFile* file = nullptr;
+struct LoadedFile {
+    CodeIndex* file = nullptr;
     std::uint64_t bias = 0;  // an address in the process less the link address
     bool is_proven = false;  // by the process's own memory; otherwise only a name says so
 };
@@ -32,20 +32,20 @@ public:
 
     [[nodiscard]] AddressSpace forked(std::int32_t child) const;
 
-    void place(const Placement& placement);
+    void place(const LoadedFile& loaded);
     // Code was mapped there just now. The path is empty if it is not known.
     void map(const model::Mapping& mapping);
     // Without a file if it is not known.
-    Placement find(std::uint64_t address, std::uint64_t now_ns);
+    LoadedFile find(std::uint64_t address, std::uint64_t now_ns);
 
 private:
     struct Region {
         model::Mapping mapping;  // its path is cleared once it has been tried
-        Placement placement;
+        LoadedFile loaded;
     };
 
     void insert(Region region);
-    [[nodiscard]] Placement identify(const model::Mapping& mapping, std::uint64_t time_ns) const;
+    [[nodiscard]] LoadedFile identify(const model::Mapping& mapping, std::uint64_t time_ns) const;
     [[nodiscard]] const model::Mapping* seen_at(std::uint64_t address, std::uint64_t since_ns,
                                                 std::uint64_t until_ns) const;
 

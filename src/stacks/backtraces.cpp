@@ -86,14 +86,14 @@ Backtraces::FrameIds Backtraces::ids_of(std::span<const StackFrame> frames, cons
     return ids;
 }
 
-Backtraces::FrameIds Backtraces::frames_of_probe(CodeFile& file, const model::Plan& plan,
+Backtraces::FrameIds Backtraces::frames_of_probe(CodeIndex& file, const model::Plan& plan,
                                                  const model::Site& site,
                                                  const model::Action& action) {
     using Kind = model::Row::Kind;
     const model::Row& row = plan.rows[action.row];
     const bool is_entry = action.function.value != 0;
     const model::LinkAddress address = is_entry ? action.function : site.address;
-    const CodeFile::Entry& entry = file.at(address);
+    const CodeIndex::Entry& entry = file.at(address);
     std::vector<StackFrame> frames = entry.note.frames;
     if (!entry.is_known) {
         frames.front().function = row.name;

@@ -19,7 +19,7 @@ public:
     using FrameIds = std::vector<std::uint32_t>;
 
     // The frames that a probe's own place stands for.
-    FrameIds frames_of_probe(CodeFile& file, const model::Plan& plan, const model::Site& site,
+    FrameIds frames_of_probe(CodeIndex& file, const model::Plan& plan, const model::Site& site,
                              const model::Action& action);
 
     // `own` takes the place of the first level. A depth of 0 asks for the caller alone. The result

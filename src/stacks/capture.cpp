@@ -94,7 +94,7 @@ private:
 };
 
 // What is the same at all sites of a binary.
-Result<std::vector<Fetch>> prepare(model::Binary& planned, const Wish& wish,
+Result<std::vector<Fetch>> prepare(model::ProbedBinary& planned, const Wish& wish,
                                    resolve::OpenOptions options) {
     options.mapped_files = {{planned.path, planned.open_path}};
     TRY_ASSIGN(const auto binary, resolve::Binary::open(planned.path, options));
@@ -170,7 +170,7 @@ std::vector<bool> sites_under_return_probes(const model::Plan& plan) {
 Result<> equip(model::Plan& plan, const Wish& wish, const resolve::OpenOptions& options) {
     if (!wish.callers) return {};
     std::vector<std::vector<Fetch>> common;
-    for (model::Binary& binary : plan.binaries) {
+    for (model::ProbedBinary& binary : plan.binaries) {
         TRY_ASSIGN(common.emplace_back(), prepare(binary, wish, options));
     }
     const std::uint32_t copy_bytes =

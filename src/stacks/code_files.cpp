@@ -87,7 +87,7 @@ bool is_this_host(const std::string& host) {
 
 // "/proc/PID/root" where the traced process is in another mount namespace.
 std::string root_of(const model::Plan& plan) {
-    for (const model::Binary& binary : plan.binaries) {
+    for (const model::ProbedBinary& binary : plan.binaries) {
         if (binary.open_path == binary.path || !binary.open_path.ends_with(binary.path)) continue;
         return binary.open_path.substr(0, binary.open_path.size() - binary.path.size());
     }
@@ -96,12 +96,12 @@ std::string root_of(const model::Plan& plan) {
 
 }  // namespace
 
-CodeFile::CodeFile(model::CodeFile facts, resolve::OpenOptions options)
+CodeIndex::CodeIndex(model::CodeFile facts, resolve::OpenOptions options)
     : facts_(std::move(facts)), options_(std::move(options)) {
     add_notes(std::exchange(facts_.notes, {}));
 }
 
-void CodeFile::add_notes(std::vector<model::CodeNote> notes) {
+void CodeIndex::add_notes(std::vector<model::CodeNote> notes) {
     for (model::CodeNote& note : notes) {
         if (note.frames.empty()) continue;
         Entry& entry = entries_[note.address.value];
@@ -109,7 +109,7 @@ void CodeFile::add_notes(std::vector<model::CodeNote> notes) {
     }
 }
 
-model::CodeFile CodeFile::to_store() const {
+model::CodeFile CodeIndex::to_store() const {
     model::CodeFile whole = facts_;
     for (const auto& [address, entry] : entries_) {
         if (entry.is_known) whole.notes.push_back(entry.note);
@@ -118,7 +118,7 @@ model::CodeFile CodeFile::to_store() const {
     return whole;
 }
 
-bool CodeFile::open() {
+bool CodeIndex::open() {
     if (std::exchange(has_tried_, true)) return binary_ != nullptr;
     auto opened = resolve::Binary::open(facts_.path, options_);
     if (!opened) return false;
@@ -128,14 +128,14 @@ bool CodeFile::open() {
     return true;
 }
 
-bool CodeFile::load() {
+bool CodeIndex::load() {
     if (!open()) return false;
     if (!unwinding_)
         unwinding_ = std::make_unique<dwarf::Unwinding>(binary_->file(), binary_->debug());
     return true;
 }
 
-CodeFile::Entry& CodeFile::at(LinkAddress address) {
+CodeIndex::Entry& CodeIndex::at(LinkAddress address) {
     const auto [found, is_new] = entries_.try_emplace(address.value);
     if (is_new) {
         found->second = load() ? Entry{examine(address), true} : Entry{{address, {{}}}};
@@ -143,7 +143,7 @@ CodeFile::Entry& CodeFile::at(LinkAddress address) {
     return found->second;
 }
 
-model::CodeNote CodeFile::examine(LinkAddress address) const {
+model::CodeNote CodeIndex::examine(LinkAddress address) const {
     model::CodeNote note{.address = address,
                          .rule = unwinding_->rule_at(address),
                          .ends_call = ends_call(binary_->file(), address)};
@@ -165,9 +165,9 @@ model::CodeNote CodeFile::examine(LinkAddress address) const {
     return note;
 }
 
-CodeFile* CodeFiles::add(model::CodeFile facts) {
-    std::vector<CodeFile*>& versions = by_name_[facts.name];
-    for (CodeFile* known : versions) {
+CodeIndex* CodeFiles::add(model::CodeFile facts) {
+    std::vector<CodeIndex*>& versions = by_name_[facts.name];
+    for (CodeIndex* known : versions) {
         if (known->facts().id != facts.id) continue;
         known->add_notes(std::move(facts.notes));
         return known;
@@ -184,14 +184,14 @@ void CodeFiles::add_stored(std::vector<model::CodeFile> stored) {
 std::vector<model::CodeFile> CodeFiles::to_store() const {
     std::vector<model::CodeFile> all;
     all.reserve(files_.size());
-    for (const CodeFile& file : files_) all.push_back(file.to_store());
+    for (const CodeIndex& file : files_) all.push_back(file.to_store());
     return all;
 }
 
 resolve::OpenOptions CodeFiles::options_for(const std::string& path) const {
     resolve::OpenOptions options{.search = {.root = root_of(part_.plan)}};
     options.mapped_files = {{path, options.search.root + path}};
-    for (const model::Binary& binary : part_.plan.binaries) {
+    for (const model::ProbedBinary& binary : part_.plan.binaries) {
         const model::Capture& capture = binary.capture;
         for (const std::string& folder : capture.debug_dirs) {
             options.debug_dirs.push_back(std::filesystem::path(capture.folder) / folder);
@@ -212,7 +212,7 @@ std::vector<std::string> CodeFiles::places_for(const std::string& name) const {
     const bool is_bare = name.find('/') == std::string::npos;
     std::error_code ignored;
     std::vector<std::string> places = {std::filesystem::current_path(ignored) / name};
-    for (const model::Binary& binary : part_.plan.binaries) {
+    for (const model::ProbedBinary& binary : part_.plan.binaries) {
         places.push_back(binary.capture.folder + "/" + name);
         const std::string beside = std::filesystem::path(binary.path).parent_path();
         for (const char* step : {"/", "/../", "/../bin/"}) places.push_back(beside + step + name);
@@ -237,30 +237,30 @@ void CodeFiles::read_from_disk(const std::string& name) {
     }
 }
 
-CodeFile* CodeFiles::probed(std::uint32_t binary) {
-    const model::Binary& planned = part_.plan.binaries[binary];
+CodeIndex* CodeFiles::probed(std::uint32_t binary) {
+    const model::ProbedBinary& planned = part_.plan.binaries[binary];
     const std::string id = id_of(planned.build_id, planned.identity);
-    CodeFile* const found = with_id(planned.path, id);
+    CodeIndex* const found = with_id(planned.path, id);
     // Even if nothing more is known of it, a record says that it is this file.
     return found != nullptr ? found : add({planned.path, planned.path, id, UINT64_MAX});
 }
 
-CodeFile* CodeFiles::with_id(const std::string& path, const std::string& id) {
+CodeIndex* CodeFiles::with_id(const std::string& path, const std::string& id) {
     for (const bool is_last_try : {false, true}) {
         if (is_last_try) read_from_disk(path);
-        for (CodeFile* file : by_name_[path]) {
+        for (CodeIndex* file : by_name_[path]) {
             if (file->facts().id == id) return file;
         }
     }
     return nullptr;
 }
 
-CodeFile* CodeFiles::as_of(const std::string& name, std::uint64_t time_ns) {
+CodeIndex* CodeFiles::as_of(const std::string& name, std::uint64_t time_ns) {
     const model::Origin& origin = part_.origin;
     if (is_writer_ || (!has_stored_ && is_this_host(origin.host))) read_from_disk(name);
     const std::uint64_t wall_ns = origin.start_wall_ns + (time_ns - origin.start_ns);
-    CodeFile* newest = nullptr;
-    for (CodeFile* file : by_name_[name]) {
+    CodeIndex* newest = nullptr;
+    for (CodeIndex* file : by_name_[name]) {
         const std::uint64_t changed_ns = file->facts().changed_ns;
         if (changed_ns > wall_ns) continue;
         if (newest == nullptr || changed_ns > newest->facts().changed_ns) newest = file;

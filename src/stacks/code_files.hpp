@@ -16,7 +16,7 @@ namespace upc::stacks {
 
 // One version of one file. It answers from what was stored, or else from the file if that is still
 // the same.
-class CodeFile {
+class CodeIndex {
 public:
     struct Entry {
         model::CodeNote note;
@@ -24,7 +24,7 @@ public:
         std::vector<std::uint32_t> frame_ids;  // for Backtraces to fill
     };
 
-    CodeFile(model::CodeFile facts, resolve::OpenOptions options);
+    CodeIndex(model::CodeFile facts, resolve::OpenOptions options);
 
     // Without the notes.
     [[nodiscard]] const model::CodeFile& facts() const { return facts_; }
@@ -57,13 +57,13 @@ public:
     [[nodiscard]] std::vector<model::CodeFile> to_store() const;
 
     // These give null where there is no such file.
-    CodeFile* probed(std::uint32_t binary);
-    CodeFile* with_id(const std::string& path, const std::string& id);
+    CodeIndex* probed(std::uint32_t binary);
+    CodeIndex* with_id(const std::string& path, const std::string& id);
     // Without an id to check, a file counts only if it has not changed since the time.
-    CodeFile* as_of(const std::string& name, std::uint64_t time_ns);
+    CodeIndex* as_of(const std::string& name, std::uint64_t time_ns);
 
 private:
-    CodeFile* add(model::CodeFile facts);
+    CodeIndex* add(model::CodeFile facts);
     void read_from_disk(const std::string& name);
     [[nodiscard]] std::vector<std::string> places_for(const std::string& name) const;
     [[nodiscard]] resolve::OpenOptions options_for(const std::string& path) const;
@@ -71,8 +71,8 @@ private:
     const model::Part& part_;
     bool is_writer_;
     bool has_stored_ = false;
-    std::deque<CodeFile> files_;
-    std::map<std::string, std::vector<CodeFile*>> by_name_;
+    std::deque<CodeIndex> files_;
+    std::map<std::string, std::vector<CodeIndex*>> by_name_;
     std::map<std::string, bool> was_read_;
 };
 

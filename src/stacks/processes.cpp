@@ -136,7 +136,7 @@ void Processes::on_mmap_result(std::int32_t tid, std::int32_t process, std::uint
 
 bool Processes::place_program(Process& process, const std::string& name, Bytes link_map,
                               Bytes dynamic, std::uint64_t time_ns) {
-    CodeFile* const file = files_.as_of(name, time_ns);
+    CodeIndex* const file = files_.as_of(name, time_ns);
     if (file == nullptr || link_map.size() < link_map_bytes) return false;
     const auto bias = load<std::uint64_t>(link_map.data());
     if (load<std::uint64_t>(&link_map[16]) - bias != file->facts().dynamic_section.value ||
@@ -172,7 +172,7 @@ void Processes::learn(Process& process, const pairing::SiteRecord& record,
         // It moves where a probe set has missed an exec.
         learned.landmark_biases[index] = bias;
         learned.has_program = false;
-        if (CodeFile* const file = files_.with_id(landmark.path, landmark.build_id)) {
+        if (CodeIndex* const file = files_.with_id(landmark.path, landmark.build_id)) {
             process.space.place({file, bias, true});
         }
     }

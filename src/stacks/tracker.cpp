@@ -68,7 +68,7 @@ private:
     const pairing::Thread* thread_ = nullptr;
     Process* process_ = nullptr;
     std::uint64_t time_ns_ = 0;
-    Snapshot snapshot_;
+    StackSample sample_;
     std::vector<Level> levels_;
 };
 
@@ -95,10 +95,10 @@ void Tracker::open_files(bool with_debug_info) {
     for (std::uint32_t index = 0; index < part_->plan.binaries.size(); ++index) {
         const model::Capture& capture = part_->plan.binaries[index].capture;
         if (!capture.callers) continue;
-        CodeFile& probed = *part_->files.probed(index);
+        CodeIndex& probed = *part_->files.probed(index);
         with_debug_info ? probed.load() : probed.open();
         for (const model::Landmark& landmark : capture.landmarks) {
-            CodeFile* const file = part_->files.with_id(landmark.path, landmark.build_id);
+            CodeIndex* const file = part_->files.with_id(landmark.path, landmark.build_id);
             if (file == nullptr) continue;
             // The first is the C library, which is at the bottom of every stack.
             const bool is_needed = capture.depth != 0 && &landmark == &capture.landmarks.front();
@@ -137,7 +137,7 @@ void Tracker::note_return_address(const model::Site& site, const model::Action& 
 const Tracker::Start& Tracker::start_of(const model::Site& site) {
     Start& start = part_->starts[std::uint64_t{record_.site} << 32U | record_.action];
     if (start.frames.empty()) {
-        CodeFile& file = *part_->files.probed(site.binary);
+        CodeIndex& file = *part_->files.probed(site.binary);
         start = {
             {site.address.value, &file, &file.at(site.address)},
             backtraces_.frames_of_probe(file, part_->plan, site, site.actions[record_.action])};
@@ -151,11 +151,11 @@ const model::Backtrace* Tracker::stack_of(std::uint32_t action) {
     if (!capture.callers) return nullptr;
     record_.action = action;
     part_->processes.learn(*process_, record_, *thread_, time_ns_);
-    snapshot_.load(record_, part_->plan);
+    sample_.load(record_, part_->plan);
     const Start& start = start_of(site);
     levels_.assign(1, start.level);
     const std::uint32_t depth = std::min(capture.depth, max_depth);
-    const Stop stop = walk(snapshot_, *process_, time_ns_, std::max(depth, 2U), levels_);
+    const Stop stop = walk(sample_, *process_, time_ns_, std::max(depth, 2U), levels_);
     return backtraces_.intern(start.frames, levels_, stop, depth);
 }
 
@@ -170,7 +170,7 @@ std::unique_ptr<pairing::StackWalker> make_tracker() {
     return std::make_unique<Tracker>(false);
 }
 
-struct Keeper::Contents {
+struct CodeSaver::Contents {
     explicit Contents(recording::Writer& part_writer) : writer(part_writer) {}
 
     recording::Writer& writer;
@@ -179,22 +179,22 @@ struct Keeper::Contents {
     std::unique_ptr<pairing::PartReplay> replay;
 };
 
-Keeper::Keeper(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
-Keeper::Keeper(Keeper&& other) noexcept = default;
-Keeper& Keeper::operator=(Keeper&& other) noexcept = default;
-Keeper::~Keeper() = default;
+CodeSaver::CodeSaver(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
+CodeSaver::CodeSaver(CodeSaver&& other) noexcept = default;
+CodeSaver& CodeSaver::operator=(CodeSaver&& other) noexcept = default;
+CodeSaver::~CodeSaver() = default;
 
-Result<Keeper> Keeper::open(recording::Writer& writer, const model::Part& part) {
-    if (!model::records_callers(part.plan)) return Keeper(nullptr);
+Result<CodeSaver> CodeSaver::open(recording::Writer& writer, const model::Part& part) {
+    if (!model::records_callers(part.plan)) return CodeSaver(nullptr);
     auto own = std::make_unique<Contents>(writer);
     TRY_ASSIGN(own->replay,
                pairing::PartReplay::open(writer.part_folder(), {&own->tracker, &own->sink}));
     own->replay->skip();
     own->tracker.open_files(false);
-    return Keeper(std::move(own));
+    return CodeSaver(std::move(own));
 }
 
-Result<> Keeper::keep() {
+Result<> CodeSaver::keep() {
     if (!contents_) return {};
     TRY(contents_->replay->refresh());
     TRY(contents_->replay->read());

@@ -18,21 +18,21 @@ using model::UnwindValue;
 using Base = UnwindValue::Base;
 using Word = std::optional<std::uint64_t>;
 
-class Walk {
+class StackWalk {
 public:
-    Walk(const Snapshot& snapshot, Process& process, std::uint64_t time_ns,
-         std::vector<Level>& levels)
-        : snapshot_(snapshot),
+    StackWalk(const StackSample& sample, Process& process, std::uint64_t time_ns,
+              std::vector<Level>& levels)
+        : sample_(sample),
           process_(process),
           time_ns_(time_ns),
           levels_(levels),
-          registers_(snapshot.registers) {}
+          registers_(sample.registers) {}
 
     // Adds the next level, or says why not.
     std::optional<Stop> step() {
         const Level& level = levels_.back();
         const bool has_rule = level.entry != nullptr && level.entry->note.rule;
-        if (levels_.size() == 1 && snapshot_.frame_address) return step_out_of_probe(has_rule);
+        if (levels_.size() == 1 && sample_.frame_address) return step_out_of_probe(has_rule);
         if (has_rule) return step_by(*level.entry->note.rule);
         if (step_by_guess()) return std::nullopt;
         if (level.file == nullptr) return Stop::unknown_code;
@@ -55,7 +55,7 @@ private:
         const Word base = base_of(value.base);
         if (!base) return std::nullopt;
         const std::uint64_t sum = *base + value.offset;
-        return value.is_stored ? snapshot_.word_at(sum) : sum;
+        return value.is_stored ? sample_.word_at(sum) : sum;
     }
 
     // In an epilogue the rule still names the slot from which a register has been popped.
@@ -67,13 +67,13 @@ private:
     }
 
     std::optional<Stop> step_out_of_probe(bool has_rule) {
-        frame_address_ = snapshot_.frame_address;
+        frame_address_ = sample_.frame_address;
         UnwindRule rule = has_rule ? *levels_.back().entry->note.rule : UnwindRule();
         if (!has_rule && registers_.sp != *frame_address_ - 8) {
             rule = UnwindRule::by_frame_pointer();
             if (registers_.bp != *frame_address_ - link_bytes) rule.bp = {};
         }
-        return enter_caller(rule, *snapshot_.return_address, false);
+        return enter_caller(rule, *sample_.return_address, false);
     }
 
     std::optional<Stop> step_by(const UnwindRule& rule) {
@@ -119,27 +119,26 @@ private:
     // up. Where there is no call, the file is not the one that ran, or the word no return address.
     Level locate(std::uint64_t address, bool was_interrupted, bool is_guess) {
         const std::uint64_t inside = was_interrupted ? address : address - 1;
-        const Placement placement = process_.space.find(inside, time_ns_);
-        if (placement.file == nullptr) return {address};
-        CodeFile::Entry& entry = placement.file->at({inside - placement.bias});
+        const LoadedFile loaded = process_.space.find(inside, time_ns_);
+        if (loaded.file == nullptr) return {address};
+        CodeIndex::Entry& entry = loaded.file->at({inside - loaded.bias});
         const bool is_believed = entry.note.ends_call || was_interrupted ||
-                                 (placement.is_proven && !is_guess) ||
+                                 (loaded.is_proven && !is_guess) ||
                                  (entry.note.rule && entry.note.rule->is_signal_frame);
-        return is_believed ? Level{address - placement.bias, placement.file, &entry}
-                           : Level{address};
+        return is_believed ? Level{address - loaded.bias, loaded.file, &entry} : Level{address};
     }
 
-    const Snapshot& snapshot_;
+    const StackSample& sample_;
     Process& process_;
     std::uint64_t time_ns_;
     std::vector<Level>& levels_;
-    Snapshot::Registers registers_;
+    StackSample::Registers registers_;
     Word frame_address_;
 };
 
 }  // namespace
 
-void Snapshot::load(const pairing::SiteRecord& record, const model::Plan& plan) {
+void StackSample::load(const pairing::SiteRecord& record, const model::Plan& plan) {
     const model::Site& site = plan.sites[record.site];
     const model::Action& action = site.actions[record.action];
     const auto number = [&](model::FieldIndex index) { return load_unsigned(record.field(index)); };
@@ -168,7 +167,7 @@ void Snapshot::load(const pairing::SiteRecord& record, const model::Plan& plan) 
     }
 }
 
-std::optional<std::uint64_t> Snapshot::word_at(std::uint64_t address) const {
+std::optional<std::uint64_t> StackSample::word_at(std::uint64_t address) const {
     for (const auto& [begin, bytes] : pieces_) {
         if (bytes.size() >= 8 && address - begin <= bytes.size() - 8) {
             return upc::load<std::uint64_t>(&bytes[address - begin]);
@@ -182,13 +181,13 @@ bool is_trampoline(std::uint64_t word, Process& process, std::uint64_t time_ns) 
     return word % page_bytes == 0 && process.space.find(word, time_ns).file == nullptr;
 }
 
-Stop walk(const Snapshot& snapshot, Process& process, std::uint64_t time_ns, std::size_t depth,
+Stop walk(const StackSample& sample, Process& process, std::uint64_t time_ns, std::size_t depth,
           std::vector<Level>& levels) {
-    Walk walk(snapshot, process, time_ns, levels);
+    StackWalk walk(sample, process, time_ns, levels);
     while (levels.size() < depth) {
         if (const std::optional<Stop> stop = walk.step()) return *stop;
     }
-    const CodeFile::Entry* const last = levels.back().entry;
+    const CodeIndex::Entry* const last = levels.back().entry;
     return last != nullptr && last->note.rule && last->note.rule->is_outermost ? Stop::outermost
                                                                                : Stop::depth;
 }

@@ -27,13 +27,13 @@ enum class Stop : std::uint8_t {
 // One machine frame. It may stand for several of the source, where calls were inlined.
 struct Level {
     std::uint64_t address = 0;  // in the file, or without one in the process
-    CodeFile* file = nullptr;
-    CodeFile::Entry* entry = nullptr;  // with a file
+    CodeIndex* file = nullptr;
+    CodeIndex::Entry* entry = nullptr;  // with a file
     bool follows_gap = false;
 };
 
 // What one record shows of its thread.
-class Snapshot {
+class StackSample {
 public:
     struct Registers {
         std::optional<std::uint64_t> sp;
@@ -54,7 +54,7 @@ private:
 };
 
 // Appends the callers of `levels`' only element, until there are `depth` levels.
-Stop walk(const Snapshot& snapshot, Process& process, std::uint64_t time_ns, std::size_t depth,
+Stop walk(const StackSample& sample, Process& process, std::uint64_t time_ns, std::size_t depth,
           std::vector<Level>& levels);
 
 // Whether a word in the place of a return address is the kernel's trampoline.

@@ -13,10 +13,10 @@
 namespace upc::types {
 namespace {
 
-using model::Piece;
 using model::Type;
 using model::UnsignedInteger;
 using model::Value;
+using model::ValuePiece;
 
 // No record holds this many members and elements, but unions and damaged types could describe more.
 constexpr std::size_t max_nodes = 4096;
@@ -106,7 +106,8 @@ public:
 
     Value make(const Type& type, std::uint64_t offset_bits, std::uint32_t width_bits) {
         if (++nodes_ > max_nodes) return unavailable(past_the_limit);
-        if (const model::Text* text = text_for(type, offset_bits)) return record_.text(*text);
+        if (const model::StringRecipe* text = text_for(type, offset_bits))
+            return record_.text(*text);
         if (model::is_tagged_union(type)) return variant(type, offset_bits);
         if (type.has_members()) {
             Value value{.kind = Value::Kind::structure};
@@ -124,8 +125,9 @@ public:
     }
 
 private:
-    [[nodiscard]] const model::Text* text_for(const Type& type, std::uint64_t offset_bits) const {
-        for (const model::Text& text : recipe_.texts) {
+    [[nodiscard]] const model::StringRecipe* text_for(const Type& type,
+                                                      std::uint64_t offset_bits) const {
+        for (const model::StringRecipe& text : recipe_.strings) {
             if (text.offset_bytes == offset_bits / 8 && text.type_id < types_.size() &&
                 types_[text.type_id] == &type &&
                 (text.when.empty() || record_.evaluate(text.when).value_or(0) != 0)) {
@@ -140,7 +142,7 @@ private:
         UnsignedInteger bits = 0;
         std::uint64_t next = offset_bits;
         why_ = past_the_limit;
-        for (const Piece& piece : recipe_.pieces) {
+        for (const ValuePiece& piece : recipe_.pieces) {
             const std::uint64_t end =
                 std::min(std::uint64_t{piece.offset_bits} + piece.size_bits, offset_bits + count);
             if (piece.offset_bits > next || end <= next) continue;
@@ -152,15 +154,16 @@ private:
         return next == offset_bits + count ? std::optional(bits) : std::nullopt;
     }
 
-    std::optional<UnsignedInteger> read_piece(const Piece& piece, std::uint64_t skipped_bits,
+    std::optional<UnsignedInteger> read_piece(const ValuePiece& piece, std::uint64_t skipped_bits,
                                               std::uint64_t count) {
         const std::uint64_t from_bit = piece.from_bit + skipped_bits;
-        if (piece.source == Piece::Source::input && piece.input < record_.inputs.size() &&
+        if (piece.source == ValuePiece::Source::input && piece.input < record_.inputs.size() &&
             from_bit + count <= record_.inputs[piece.input].size() * 8) {
             return bits_at(record_.inputs[piece.input], from_bit, count);
         }
-        why_ = piece.source == Piece::Source::missing ? piece.reason.c_str() : Record::damaged;
-        if (piece.source != Piece::Source::formula || from_bit + count > 64) return std::nullopt;
+        why_ = piece.source == ValuePiece::Source::missing ? piece.reason.c_str() : Record::damaged;
+        if (piece.source != ValuePiece::Source::formula || from_bit + count > 64)
+            return std::nullopt;
         const auto number = record_.evaluate(piece.formula);
         if (number) return low_bits(*number >> from_bit, count);
         why_ = "its formula gives no number";
@@ -223,7 +226,7 @@ private:
     Value elements(const Type& type, std::uint64_t offset_bits) {
         Value value{.kind = Value::Kind::array};
         std::uint64_t recorded_bits = 0;
-        for (const Piece& piece : recipe_.pieces) {
+        for (const ValuePiece& piece : recipe_.pieces) {
             recorded_bits =
                 std::max(recorded_bits, std::uint64_t{piece.offset_bits} + piece.size_bits);
         }
@@ -240,7 +243,7 @@ private:
     }
 
     Value characters(const Type& type, std::uint64_t offset_bits) {
-        Value value{.kind = Value::Kind::text};
+        Value value{.kind = Value::Kind::string};
         for (std::uint64_t i = 0; i < type.count; ++i) {
             const auto character = i < max_nodes ? read(offset_bits + i * 8, 8) : std::nullopt;
             if (character == 0) break;
@@ -248,7 +251,7 @@ private:
             if (!character) {
                 // The last one was read only to see whether the text ended there.
                 if (why_ == past_the_limit) value.text.pop_back();
-                value.kind = Value::Kind::truncated_text;
+                value.kind = Value::Kind::truncated_string;
                 break;
             }
             value.text += static_cast<char>(*character);
@@ -294,14 +297,14 @@ Value Decoder::decode(const model::Recipe& recipe, std::span<const Bytes> inputs
         .make(*contents_->types[recipe.type_id], 0, recipe.bit_field_width);
 }
 
-model::Shape Decoder::shape_of(const model::Recipe& recipe) const {
-    using Kind = model::Shape::Kind;
+model::ValueShape Decoder::shape_of(const model::Recipe& recipe) const {
+    using Kind = model::ValueShape::Kind;
     if (!recipe.unavailable.empty() || recipe.type_id >= contents_->types.size()) return {};
     const Type& type = *contents_->types[recipe.type_id];
     const bool is_array = type.kind == Type::Kind::array;
-    if ((!recipe.texts.empty() && recipe.texts.front().type_id == recipe.type_id) ||
+    if ((!recipe.strings.empty() && recipe.strings.front().type_id == recipe.type_id) ||
         (is_array && type.element->is_character)) {
-        return {Kind::text};
+        return {Kind::string};
     }
     return {is_array || type.has_members() ? Kind::aggregate : Kind::number, type.enumerators};
 }

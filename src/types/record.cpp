@@ -30,7 +30,7 @@ bool page_has_data(std::string_view window, std::size_t lead_bytes, std::uint64_
 }
 
 Value text_value(std::string_view characters, std::size_t limit_bytes, bool goes_on) {
-    return {.kind = goes_on ? Value::Kind::truncated_text : Value::Kind::text,
+    return {.kind = goes_on ? Value::Kind::truncated_string : Value::Kind::string,
             .text = std::string(characters.substr(0, limit_bytes))};
 }
 
@@ -73,7 +73,7 @@ std::optional<std::string> Record::broken(std::span<const model::Guard> guards) 
     return std::nullopt;
 }
 
-Value Record::text(const model::Text& text) const {
+Value Record::text(const model::StringRecipe& text) const {
     if (auto why = broken(text.guards)) return unavailable(std::move(*why));
     std::string window;
     for (const std::uint32_t input : text.inputs) {
@@ -91,8 +91,8 @@ Value Record::text(const model::Text& text) const {
         window.size() < std::uint64_t{text.lead_bytes} + text.limit_bytes) {
         return unavailable(damaged);
     }
-    if (length == 0) return {.kind = Value::Kind::text};
-    if (*address == 0) return {.kind = Value::Kind::null_text};
+    if (length == 0) return {.kind = Value::Kind::string};
+    if (*address == 0) return {.kind = Value::Kind::null_string};
     if (!may_be_mapped(*address)) return unavailable(fmt::format("unreadable at {:#x}", *address));
 
     const bool is_readable = page_has_data(window, text.lead_bytes, *address) ||

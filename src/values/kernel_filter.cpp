@@ -23,12 +23,12 @@ using Kind = Condition::Kind;
 // The kernel takes a page, and the filters of many sites share it.
 constexpr std::size_t max_filter_bytes = 400;
 
-model::Shape shape_of(const Type* type) {
-    using ShapeKind = model::Shape::Kind;
+model::ValueShape shape_of(const Type* type) {
+    using ShapeKind = model::ValueShape::Kind;
     if (type == nullptr || type->kind == Type::Kind::opaque) return {};
     const bool is_array = type->kind == Type::Kind::array;
     if (text_layout_of(*type) || (is_array && type->element->is_character))
-        return {ShapeKind::text};
+        return {ShapeKind::string};
     return {is_array || type->has_members() ? ShapeKind::aggregate : ShapeKind::number,
             type->enumerators};
 }
@@ -128,8 +128,8 @@ private:
     [[nodiscard]] std::optional<Field> field_of(const Condition& node) const {
         const Reading* reading = reading_of(node);
         if (reading == nullptr || reading->recipe.pieces.size() != 1) return std::nullopt;
-        const model::Piece& piece = reading->recipe.pieces.front();
-        if (piece.source != model::Piece::Source::input || piece.from_bit != 0 ||
+        const model::ValuePiece& piece = reading->recipe.pieces.front();
+        if (piece.source != model::ValuePiece::Source::input || piece.from_bit != 0 ||
             piece.size_bits > 64 ||
             (!reading->type->is_integral() && reading->type->kind != Type::Kind::pointer)) {
             return std::nullopt;
@@ -144,7 +144,7 @@ private:
                                                      const Field& beside) const {
         using ValueKind = model::Value::Kind;
         if (node.kind == Kind::literal && node.literal.kind != ValueKind::floating &&
-            node.literal.kind != ValueKind::text) {
+            node.literal.kind != ValueKind::string) {
             return node.literal.integer;
         }
         if (node.kind != Kind::name || reading_of(node) != nullptr) return std::nullopt;

@@ -190,7 +190,7 @@ private:
         model::Recipe& recipe = reading.recipe;
         recipe.type_id = program.type_id(*reading.type);
         if (is_text) {
-            recipe.texts.push_back({.type_id = recipe.type_id, .inputs = {input}});
+            recipe.strings.push_back({.type_id = recipe.type_id, .inputs = {input}});
         } else {
             recipe.pieces.push_back({.size_bits = fetch.size_bytes * 8, .input = input});
             recipe.hexadecimal = kind == spec::Cast::Kind::hexadecimal;

@@ -14,9 +14,9 @@ using model::Fragment;
 using model::Guard;
 using model::Location;
 using model::Operation;
-using model::Piece;
 using model::Term;
 using model::Type;
+using model::ValuePiece;
 
 // With more, a probe on a few large objects fills its record, and each hit takes microseconds more.
 constexpr std::uint64_t max_value_bytes = 512;
@@ -106,7 +106,7 @@ private:
                      "its address");
     }
 
-    Result<> add_memory_pieces(const Fragment& fragment, Piece piece) {
+    Result<> add_memory_pieces(const Fragment& fragment, ValuePiece piece) {
         const Term address = fragment.term.plus(fragment.from_bit / 8);
         piece.from_bit = fragment.from_bit % 8;
         TRY(guard_loads(address));
@@ -127,8 +127,8 @@ private:
 
     Result<> add_pieces(const Location& location) {
         for (const Fragment& fragment : location) {
-            Piece piece{.offset_bits = static_cast<std::uint32_t>(fragment.offset_bits),
-                        .size_bits = static_cast<std::uint32_t>(fragment.size_bits)};
+            ValuePiece piece{.offset_bits = static_cast<std::uint32_t>(fragment.offset_bits),
+                             .size_bits = static_cast<std::uint32_t>(fragment.size_bits)};
             if (fragment.kind == Fragment::Kind::memory) {
                 TRY(add_memory_pieces(fragment, piece));
                 continue;
@@ -139,11 +139,11 @@ private:
                 if (fragment.term.base == Term::Base::reg && fragment.term.addend == 0) {
                     piece.input = formula.front().operand;
                 } else {
-                    piece.source = Piece::Source::formula;
+                    piece.source = ValuePiece::Source::formula;
                     piece.formula = std::move(formula);
                 }
             } else {
-                piece.source = Piece::Source::missing;
+                piece.source = ValuePiece::Source::missing;
                 piece.reason = fragment.reason();
             }
             recipe_.pieces.push_back(std::move(piece));
@@ -161,7 +161,8 @@ private:
     }
 
     // The kernel's own `string` type has no limit, and a long one costs the whole record.
-    Result<> add_characters(model::Text text, const Term& address, std::uint32_t limit_bytes) {
+    Result<> add_characters(model::StringRecipe text, const Term& address,
+                            std::uint32_t limit_bytes) {
         TRY_ASSIGN(text.address, formula_of(address));
         text.lead_bytes = text_lead_bytes;
         text.limit_bytes = limit_bytes;
@@ -174,12 +175,12 @@ private:
                    formula_of(Term::of(model::Register::sp).plus(-red_zone_bytes)));
         text.mapped = {{std::move(image_start), image.size()},
                        {std::move(stack_start), stack_reach_bytes}};
-        recipe_.texts.push_back(std::move(text));
+        recipe_.strings.push_back(std::move(text));
         return {};
     }
 
     // Its first byte holds the flag for a long string and, above that, a short one's length.
-    Result<> add_short_libcxx_text(model::Text text, const Location& location,
+    Result<> add_short_libcxx_text(model::StringRecipe text, const Location& location,
                                    std::uint64_t offset_bits) {
         constexpr std::uint32_t capacity_bytes = 22;
         const auto address = model::address_of(model::slice(location, offset_bits, 8));
@@ -196,8 +197,8 @@ private:
 
     Result<> add_text(const Location& location, std::uint64_t offset_bits, const Type& type,
                       const TextLayout& layout) {
-        model::Text text{.offset_bytes = static_cast<std::uint32_t>(offset_bits / 8),
-                         .type_id = program_.type_id(type)};
+        model::StringRecipe text{.offset_bytes = static_cast<std::uint32_t>(offset_bits / 8),
+                                 .type_id = program_.type_id(type)};
         if (layout.kind == TextLayout::Kind::libcxx)
             TRY(add_short_libcxx_text(text, location, offset_bits));
         TRY_ASSIGN(const Term pointer,
@@ -230,7 +231,7 @@ private:
     // in a union may not be texts at all.
     void add_inner_texts(const Location& location, std::uint64_t offset_bits, const Type& type) {
         if (offset_bits >= max_value_bytes * 8 || type.size_bytes < 8 || --members_left_ < 0 ||
-            recipe_.texts.size() >= max_texts_in_value) {
+            recipe_.strings.size() >= max_texts_in_value) {
             return;
         }
         if (const auto layout = text_layout_of(type)) {

@@ -98,7 +98,7 @@ inline bool deserves_a_plan(Bytes input) {
 inline model::Plan plan_of(const MemoryFile& file, const std::string& probe,
                            plan::Request request = {}) {
     request.binaries = {{file.path(), {{probe, ""}}}};
-    const Result<plan::Outcome> outcome = plan::make_plan(request);
+    const Result<plan::Planned> outcome = plan::make_plan(request);
     for (const Diagnostic& said : outcome ? outcome->warnings : std::vector{outcome.error()}) {
         if (render(said, Severity::error, false).find('\033') != std::string::npos) std::abort();
     }

@@ -36,7 +36,7 @@ public:
     // Fails where the system forbids running code from memory files.
     static Result<Routines> create(std::size_t count);
 
-    [[nodiscard]] const model::Binary& binary() const { return binary_; }
+    [[nodiscard]] const model::ProbedBinary& binary() const { return binary_; }
     // Whether this process survives a probe there, on this kernel.
     [[nodiscard]] static bool is_safe(Place place);
     // Without fields.
@@ -47,7 +47,7 @@ private:
     Descriptor file_;
     std::shared_ptr<void> code_;
     std::vector<const void*> pointers_;
-    model::Binary binary_;
+    model::ProbedBinary binary_;
 };
 
 }  // namespace upc::calibration

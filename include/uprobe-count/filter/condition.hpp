@@ -51,7 +51,7 @@ Result<Condition> parse(const Span& where);
 // A value that a condition may name. A key may be listed once for each shape that it has.
 struct Key {
     std::string name;
-    model::Shape shape;
+    model::ValueShape shape;
 };
 
 // Refuses unknown keys and enumerators, and comparisons that could never hold.

@@ -16,9 +16,9 @@ enum class FileFate : std::uint8_t {
     replaced,     // the path leads to another file, which has no probes
     overwritten,  // the probes are now in code that they were not planned for
 };
-FileFate fate_of(const model::Binary& binary);
+FileFate fate_of(const model::ProbedBinary& binary);
 // For the reader of its figures; empty if it is intact.
-std::string describe(FileFate fate, const model::Binary& binary);
+std::string describe(FileFate fate, const model::ProbedBinary& binary);
 
 // A binary, held open while its probes are put in.
 //
@@ -27,7 +27,7 @@ std::string describe(FileFate fate, const model::Binary& binary);
 class ProbedFile {
 public:
     // Fails unless it is the file that was planned for.
-    static Result<ProbedFile> open(const model::Binary& binary);
+    static Result<ProbedFile> open(const model::ProbedBinary& binary);
 
     // How a definition names it: by descriptor, where the kernel's syntax cannot hold its path.
     [[nodiscard]] const std::string& kernel_path() const { return kernel_path_; }

@@ -19,7 +19,7 @@ struct SiteCost {
 
 // From one second to the next, and from a tight loop to a real program, the cost of a hit moves by
 // about a tenth.
-constexpr std::uint32_t doubt_divisor = 10;
+constexpr std::uint32_t error_bound_divisor = 10;
 
 // How many times the kernel reads the process's memory to fill these fields.
 std::uint32_t count_loads(const std::vector<Field>& fields);
@@ -40,7 +40,7 @@ struct Calibration {
     [[nodiscard]] SiteCost cost_of(const Site& site) const;
     // The least corrected time that says anything, once `removed_ns` has been taken out of it.
     [[nodiscard]] std::uint64_t resolution_after(std::uint64_t removed_ns) const {
-        return std::max<std::uint64_t>(resolution_ns, removed_ns / doubt_divisor);
+        return std::max<std::uint64_t>(resolution_ns, removed_ns / error_bound_divisor);
     }
 };
 

@@ -31,7 +31,7 @@ struct FileIdentity {
     bool operator==(const FileIdentity&) const = default;
 };
 
-struct Binary {
+struct ProbedBinary {
     std::string path;       // absolute, as the traced process names it
     std::string open_path;  // how this process reaches it; differs for another mount namespace
     std::string build_id;   // hexadecimal, or empty
@@ -130,9 +130,10 @@ struct Action {
     LinkAddress function;                   // enter: the function's first instruction
     std::vector<LinkAddress> continues_in;  // enter: itself and where its tail jumps lead, sorted
     std::vector<ActionValue> values;
-    std::vector<FieldIndex> inputs;   // input N of each recipe is field inputs[N] of the site
-    std::vector<FieldIndex> context;  // enter and hit: what Binary::capture asks for, in order
-    std::string reason;               // why here and why this way, for --dry-run
+    std::vector<FieldIndex> inputs;  // input N of each recipe is field inputs[N] of the site
+    std::vector<FieldIndex>
+        context;         // enter and hit: what ProbedBinary::capture asks for, in order
+    std::string reason;  // why here and why this way, for --dry-run
 };
 
 struct Site {
@@ -160,7 +161,7 @@ struct Skipped {
 };
 
 struct Plan {
-    std::vector<Binary> binaries;
+    std::vector<ProbedBinary> binaries;
     std::vector<Row> rows;
     std::vector<Site> sites;
     std::vector<Skipped> skipped;

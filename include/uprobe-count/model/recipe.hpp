@@ -35,15 +35,15 @@ enum class Operation : std::uint8_t {
     select,  // of (condition, a, b), a if the condition is not 0, else b
 };
 
-struct Step {
+struct FormulaStep {
     Operation operation = Operation::constant;
     std::uint64_t operand = 0;
 
-    bool operator==(const Step&) const = default;
+    bool operator==(const FormulaStep&) const = default;
 };
 
 // A program for a stack machine, which leaves one number.
-using Formula = std::vector<Step>;
+using Formula = std::vector<FormulaStep>;
 
 // A pointer that the kernel followed. Behind a bad one it records zeros, or leaves in the record
 // what an earlier one held, and says nothing.
@@ -55,7 +55,7 @@ struct Guard {
 };
 
 // Some of a value's bits.
-struct Piece {
+struct ValuePiece {
     enum class Source : std::uint8_t { input, formula, missing };
 
     Source source = Source::input;
@@ -66,7 +66,7 @@ struct Piece {
     Formula formula;
     std::string reason;  // why it is missing
 
-    bool operator==(const Piece&) const = default;
+    bool operator==(const ValuePiece&) const = default;
 };
 
 // Memory that the process is known to have mapped.
@@ -78,7 +78,7 @@ struct MappedRange {
 };
 
 // Characters that stand in for the value, or for a member or element of it.
-struct Text {
+struct StringRecipe {
     std::uint32_t offset_bytes = 0;  // of the pointer or string object in the value
     std::uint32_t type_id = 0;       // of that object
     Formula when;                    // if given and 0, a later text for the object applies
@@ -94,15 +94,15 @@ struct Text {
     std::vector<MappedRange> mapped;
     std::uint32_t limit_bytes = 0;  // longer text is cut short
 
-    bool operator==(const Text&) const = default;
+    bool operator==(const StringRecipe&) const = default;
 };
 
 struct Recipe {
-    std::uint32_t type_id = 0;  // in the BTF of the site's binary
-    std::string unavailable;    // why nothing can be read at this site, if so
-    std::vector<Guard> guards;  // in the order in which they are followed
-    std::vector<Piece> pieces;  // bits that none covers lay past the limit of one value
-    std::vector<Text> texts;
+    std::uint32_t type_id = 0;       // in the BTF of the site's binary
+    std::string unavailable;         // why nothing can be read at this site, if so
+    std::vector<Guard> guards;       // in the order in which they are followed
+    std::vector<ValuePiece> pieces;  // bits that none covers lay past the limit of one value
+    std::vector<StringRecipe> strings;
     std::uint32_t bit_field_width = 0;  // 0 unless the value is a bit-field
     bool hexadecimal = false;
 

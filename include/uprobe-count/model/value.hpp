@@ -17,8 +17,8 @@ struct Enumerator {
 using Enumerators = std::vector<Enumerator>;
 
 // What is known of a value before it is read.
-struct Shape {
-    enum class Kind : std::uint8_t { unknown, number, text, aggregate };
+struct ValueShape {
+    enum class Kind : std::uint8_t { unknown, number, string, aggregate };
 
     Kind kind = Kind::unknown;
     std::shared_ptr<const Enumerators> enumerators;  // of an enum
@@ -35,9 +35,9 @@ struct Value {
         boolean,           // `integer`
         enumerator,        // `text` is its name, `integer` its number
         pointer,           // `integer`
-        null_text,         // a string pointer that is NULL
-        text,              // `text`: any bytes
-        truncated_text,    // `text` is the first part
+        null_string,       // a string pointer that is NULL
+        string,            // `text`: any bytes
+        truncated_string,  // `text` is the first part
         structure,         // `children`, each with a `name`
         array,             // `children`
     };

@@ -22,7 +22,7 @@ struct PerfSite {
 struct PerfEvent {
     std::string group;
     std::string name;
-    model::Binary binary;
+    model::ProbedBinary binary;
     std::string subject;  // "parse with len"
     std::vector<PerfSite> sites;
 

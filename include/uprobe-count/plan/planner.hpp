@@ -46,7 +46,7 @@ struct Request {
     bool callers = false;
 };
 
-struct Outcome {
+struct Planned {
     model::Plan plan;
     std::vector<Diagnostic> warnings;
 };
@@ -56,6 +56,6 @@ constexpr std::size_t max_sites = 100'000;
 Result<> check_size(std::size_t sites);
 
 // Reads files and /proc. Changes nothing and needs no privilege.
-Result<Outcome> make_plan(const Request& request);
+Result<Planned> make_plan(const Request& request);
 
 }  // namespace upc::plan

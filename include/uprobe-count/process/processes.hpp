@@ -29,7 +29,7 @@ std::vector<std::string> files_with_moved_code(std::int32_t pid, const model::Pl
 
 // About this process, whose calls of a probed library must not be reported.
 bool tool_loads_file_named_like(std::string_view path);
-bool tool_loads(const model::Binary& binary);
+bool tool_loads(const model::ProbedBinary& binary);
 // Safe between the quotes of a kernel filter.
 std::string tool_thread_name();
 

@@ -18,13 +18,13 @@ Result<std::vector<std::string>> list_parts(const std::string& folder);
 // Every index in the result is in range.
 Result<model::Part> read_part(const std::string& part_folder);
 
-struct Facts {
+struct StoredFacts {
     std::vector<model::TaskFact> tasks;
     std::vector<model::Mapping> mappings;
     std::uint64_t end_offset = 0;  // from where to read those that are added later
 };
 
-Result<Facts> read_facts(const std::string& part_folder, std::uint64_t from_offset = 0);
+Result<StoredFacts> read_facts(const std::string& part_folder, std::uint64_t from_offset = 0);
 
 // What its stacks need from the binaries. Fails if that was not stored.
 Result<std::vector<model::CodeFile>> read_code(const std::string& part_folder);
@@ -49,7 +49,7 @@ Result<std::vector<PageFile>> open_pages(const std::string& part_folder, std::ui
 struct Snapshot {
     std::string folder;
     model::Part part;
-    Facts facts;
+    StoredFacts facts;
     std::vector<PageFile> pages;
 };
 

@@ -21,19 +21,19 @@ struct LoaderEvent {
 std::span<const LoaderEvent> loader_events(const model::Part& part);
 
 // Stores in a part what its stacks need from the binaries, while those are still there.
-class Keeper {
+class CodeSaver {
 public:
     // For the pages that are added from now on. Does nothing for a part without callers.
-    static Result<Keeper> open(recording::Writer& writer, const model::Part& part);
-    Keeper(Keeper&& other) noexcept;
-    Keeper& operator=(Keeper&& other) noexcept;
-    ~Keeper();
+    static Result<CodeSaver> open(recording::Writer& writer, const model::Part& part);
+    CodeSaver(CodeSaver&& other) noexcept;
+    CodeSaver& operator=(CodeSaver&& other) noexcept;
+    ~CodeSaver();
 
     Result<> keep();
 
 private:
     struct Contents;
-    explicit Keeper(std::unique_ptr<Contents> contents);
+    explicit CodeSaver(std::unique_ptr<Contents> contents);
     std::unique_ptr<Contents> contents_;
 };
 

@@ -28,7 +28,7 @@ public:
                                       std::uint64_t load_bias) const;
 
     // What a filter may assume about the recipe's values.
-    [[nodiscard]] model::Shape shape_of(const model::Recipe& recipe) const;
+    [[nodiscard]] model::ValueShape shape_of(const model::Recipe& recipe) const;
 
 private:
     Decoder();

@@ -51,7 +51,7 @@ TEST(TraceDatEvents, NamesStayApartAndLongTextsFitAPage) {
     EXPECT_EQ(events.event("probe_a", "ns::put(int)", "").name, "ns_put_int");
     EXPECT_EQ(events.event("probe_a", "ns::put(int&)", "").name, "ns_put_int_2");
     const std::vector<model::Value> values(
-        3, {.kind = model::Value::Kind::text, .text = std::string(3000, 'x'), .name = "s"});
+        3, {.kind = model::Value::Kind::string, .text = std::string(3000, 'x'), .name = "s"});
     std::string record;
     ASSERT_TRUE(events.encode(events.event("probe_a", "f", ""), 1, values, record));
     EXPECT_EQ(record.size(), TraceDatEvents::max_record_bytes);

@@ -5,8 +5,8 @@
 namespace upc::filter {
 namespace {
 
-using model::Shape;
 using model::Value;
+using model::ValueShape;
 
 std::shared_ptr<const model::Enumerators> levels() {
     return std::make_shared<const model::Enumerators>(
@@ -24,9 +24,9 @@ bool holds_for_sample(const std::string& text) {
         {.kind = Value::Kind::signed_integer, .integer = 2'000'000, .name = "duration"},
         {.kind = Value::Kind::floating, .floating = 0.5, .name = "ratio"},
         {.kind = Value::Kind::enumerator, .integer = 2, .name = "level", .enumerators = levels()},
-        {.kind = Value::Kind::text, .text = "a\"b", .name = "name"},
-        {.kind = Value::Kind::truncated_text, .text = "long", .name = "cut"},
-        {.kind = Value::Kind::null_text, .name = "none"},
+        {.kind = Value::Kind::string, .text = "a\"b", .name = "name"},
+        {.kind = Value::Kind::truncated_string, .text = "long", .name = "cut"},
+        {.kind = Value::Kind::null_string, .name = "none"},
         {.kind = Value::Kind::unavailable, .name = "$retval"}};
     const Result<Condition> condition = parsed(text);
     EXPECT_TRUE(condition) << text;
@@ -35,10 +35,10 @@ bool holds_for_sample(const std::string& text) {
 
 // The underlined part of the error.
 std::string refused(const std::string& text) {
-    const std::vector<Key> keys = {{"n", {Shape::Kind::number}},
-                                   {"name", {Shape::Kind::text}},
-                                   {"level", {Shape::Kind::number, levels()}},
-                                   {"whole", {Shape::Kind::aggregate}}};
+    const std::vector<Key> keys = {{"n", {ValueShape::Kind::number}},
+                                   {"name", {ValueShape::Kind::string}},
+                                   {"level", {ValueShape::Kind::number, levels()}},
+                                   {"whole", {ValueShape::Kind::aggregate}}};
     const Result<Condition> condition = parsed(text);
     const Result<> outcome = condition ? check(*condition, keys) : condition.take_error();
     return outcome ? "accepted" : std::string(outcome.error().span->covered());

@@ -291,7 +291,7 @@ TEST(Values, InTextAndJson) {
         .kind = Kind::structure,
         .children = {{.kind = Kind::signed_integer, .integer = -5, .name = "a"},
                      {.kind = Kind::unsigned_integer, .integer = -1, .name = "b"},
-                     {.kind = Kind::truncated_text, .text = "\"\xff\xc3\xa9", .name = "c"},
+                     {.kind = Kind::truncated_string, .text = "\"\xff\xc3\xa9", .name = "c"},
                      {.kind = Kind::floating, .floating = HUGE_VAL, .name = "d"},
                      {.kind = Kind::array,
                       .name = "e",

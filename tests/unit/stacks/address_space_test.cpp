@@ -7,12 +7,12 @@ constexpr std::uint64_t second = 1'000'000'000;
 
 class Layout : public Machine {
 public:
-    CodeFile* file_at(std::uint64_t address, std::uint64_t now_ns = 0) {
+    CodeIndex* file_at(std::uint64_t address, std::uint64_t now_ns = 0) {
         return process.space.find(address, now_ns).file;
     }
 
-    CodeFile* a = store("/none/a.so");
-    CodeFile* b = store("/none/b.so");
+    CodeIndex* a = store("/none/a.so");
+    CodeIndex* b = store("/none/b.so");
 };
 
 TEST_F(Layout, APlacedFileCoversItsCodeAndNoMore) {
@@ -25,7 +25,7 @@ TEST_F(Layout, APlacedFileCoversItsCodeAndNoMore) {
 
 TEST_F(Layout, AMappingGivesTheBiasAndIsNoProof) {
     process.space.map(mapping("/none/a.so", 0x70000));
-    const Placement found = process.space.find(0x71234, 0);
+    const LoadedFile found = process.space.find(0x71234, 0);
     EXPECT_EQ(std::tuple(found.file, found.bias, found.is_proven), std::tuple(a, 0x70000, false));
 }
 
@@ -50,7 +50,7 @@ TEST_F(Layout, ANameIsNotBelievedIfNoSegmentFits) {
 }
 
 TEST_F(Layout, ANameMeansTheVersionOfItsTime) {
-    CodeFile* const rebuilt = store("/none/a.so", {}, 5 * second);
+    CodeIndex* const rebuilt = store("/none/a.so", {}, 5 * second);
     process.space.map(mapping("/none/a.so", 0x70000, 4 * second));
     process.space.map(mapping("/none/a.so", 0x90000, 6 * second));
     EXPECT_EQ(file_at(0x71000, 9 * second), a);

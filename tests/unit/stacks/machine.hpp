@@ -14,8 +14,8 @@ public:
     static constexpr std::uint64_t code_bytes = 0x2000;
     static constexpr std::int32_t pid = 7;
 
-    CodeFile* store(const std::string& path, std::vector<model::CodeNote> notes = {},
-                    std::uint64_t changed_ns = 0) {
+    CodeIndex* store(const std::string& path, std::vector<model::CodeNote> notes = {},
+                     std::uint64_t changed_ns = 0) {
         const std::string id = fmt::format("{}@{}", path, changed_ns);
         files.add_stored({{.name = path,
                            .path = path,

@@ -53,12 +53,12 @@ public:
         model::Plan plan;
         plan.binaries.emplace_back().capture.chain_links = links.size() / 2;
         plan.sites.push_back({.actions = {action}});
-        Snapshot snapshot;
-        snapshot.load(
+        StackSample sample;
+        sample.load(
             {.layout = &layout, .bytes = {reinterpret_cast<std::uint8_t*>(words.data()), offset}},
             plan);
         levels = {{in_leaf, app, &app->at({in_leaf})}};
-        return walk(snapshot, process, 0, depth, levels);
+        return walk(sample, process, 0, depth, levels);
     }
 
     [[nodiscard]] Words callers() const {
@@ -67,7 +67,7 @@ public:
         return addresses;
     }
 
-    CodeFile* app =
+    CodeIndex* app =
         store("/none/app", {{{in_leaf}, {{"leaf"}}, by_stack_pointer(8)},
                             {{in_plain - 1}, {{"plain"}}, by_stack_pointer(24), true},
                             {{in_framed - 1}, {{"framed"}}, UnwindRule::by_frame_pointer(), true},

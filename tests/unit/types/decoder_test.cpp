@@ -8,10 +8,10 @@ namespace upc::types {
 namespace {
 
 using model::Operation;
-using model::Piece;
 using model::Recipe;
 using model::Type;
 using model::Value;
+using model::ValuePiece;
 
 Value decode(const Type& type, Recipe recipe, const std::vector<std::uint64_t>& words) {
     BtfWriter writer;
@@ -39,11 +39,11 @@ TEST(Decoder, JoinsPiecesAndKeepsWhatIsMissingToItsMember) {
     const Value value = decode(type,
                                {.pieces = {{.size_bits = 8, .from_bit = 8},
                                            {.offset_bits = 8, .size_bits = 8, .input = 1},
-                                           {.source = Piece::Source::missing,
+                                           {.source = ValuePiece::Source::missing,
                                             .offset_bits = 16,
                                             .size_bits = 16,
                                             .reason = "gone"},
-                                           {.source = Piece::Source::formula,
+                                           {.source = ValuePiece::Source::formula,
                                             .offset_bits = 32,
                                             .size_bits = 16,
                                             .formula = sum}}},
@@ -64,11 +64,13 @@ TEST(Decoder, NamesFlagsButNotGapsInASequence) {
 TEST(Decoder, TrustsNoRecipe) {
     const Type type = model::integer_type(8, false);
     const model::Formula by_zero = {{Operation::input}, {Operation::constant}, {Operation::divide}};
-    for (const Piece& piece :
-         {Piece{.size_bits = 64, .input = 9}, Piece{.size_bits = 64, .from_bit = 1},
-          Piece{.size_bits = 63},
-          Piece{.source = Piece::Source::formula, .size_bits = 64, .formula = {{Operation::add}}},
-          Piece{.source = Piece::Source::formula, .size_bits = 64, .formula = by_zero}}) {
+    for (const ValuePiece& piece :
+         {ValuePiece{.size_bits = 64, .input = 9}, ValuePiece{.size_bits = 64, .from_bit = 1},
+          ValuePiece{.size_bits = 63},
+          ValuePiece{.source = ValuePiece::Source::formula,
+          .size_bits = 64,
+          .formula = {{Operation::add}}},
+          ValuePiece{.source = ValuePiece::Source::formula, .size_bits = 64, .formula = by_zero}}) {
         EXPECT_EQ(decode(type, {.pieces = {piece}}, {1}).kind, Value::Kind::unavailable);
     }
     EXPECT_FALSE(Decoder::create("not BTF at all, though long enough"));
