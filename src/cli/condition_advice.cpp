@@ -12,7 +12,7 @@ using filter::Condition;
 // A probe alone takes about this long, so a smaller limit was hardly meant in nanoseconds.
 constexpr double least_likely_ns = 1000;
 
-void doubt_time(const Condition& literal, const ConditionAdvice::Warn& warn) {
+void check_time_unit(const Condition& literal, const ConditionAdvice::Warn& warn) {
     const std::string_view typed = literal.span.covered();
     if (typed.find_first_not_of("0123456789.") != std::string_view::npos) return;
     const model::Value& value = literal.literal;
@@ -25,8 +25,8 @@ void doubt_time(const Condition& literal, const ConditionAdvice::Warn& warn) {
              .hint(fmt::format("did you mean {0}ms? The units are ns, us, ms and s", typed)));
 }
 
-void doubt_probe(const Condition& literal, const std::set<std::string>& probes,
-                 const ConditionAdvice::Warn& warn) {
+void check_probe_name(const Condition& literal, const std::set<std::string>& probes,
+                      const ConditionAdvice::Warn& warn) {
     const std::string& name = literal.literal.text;
     if (literal.literal.kind != model::Value::Kind::string || probes.contains(name)) return;
     warn(error("no probe is named '{}'", name)
@@ -45,7 +45,7 @@ void ConditionAdvice::preview(const model::Part& part) {
 }
 
 Result<> ConditionAdvice::begin_part(const pairing::PartState& state) {
-    if (std::exchange(has_spoken_, true)) return {};
+    if (std::exchange(has_checked_, true)) return {};
     preview(*state.part);
     const Result<Condition> condition = filter::parse({.text = where_, .end = where_.size()});
     if (condition) examine(*condition);
@@ -60,9 +60,9 @@ void ConditionAdvice::examine(const Condition& condition) const {
     const auto literal = std::ranges::find(condition.operands, Kind::literal, &Condition::kind);
     if (name == condition.operands.end() || literal == condition.operands.end()) return;
     if (value_keys_.contains(name->name)) return;  // the program's own `self`, say
-    if (name->name == "duration" || name->name == "self") doubt_time(*literal, warn_);
+    if (name->name == "duration" || name->name == "self") check_time_unit(*literal, warn_);
     const bool is_equality = condition.kind == Kind::equal || condition.kind == Kind::not_equal;
-    if (name->name == "probe" && is_equality) doubt_probe(*literal, probes_, warn_);
+    if (name->name == "probe" && is_equality) check_probe_name(*literal, probes_, warn_);
 }
 
 }  // namespace upc::cli

@@ -18,7 +18,7 @@ public:
     explicit ConditionAdvice(std::string where, Warn warn = print_warning)
         : where_(std::move(where)), warn_(std::move(warn)) {}
 
-    [[nodiscard]] pairing::Needs needs() const override { return {.preview = true}; }
+    [[nodiscard]] pairing::SinkNeeds needs() const override { return {.preview = true}; }
     void preview(const model::Part& part) override;
     Result<> begin_part(const pairing::PartState& state) override;
     void on_call(const pairing::Call& /*call*/) override {}
@@ -31,7 +31,7 @@ private:
     Warn warn_;
     std::set<std::string> probes_;
     std::set<std::string> value_keys_;
-    bool has_spoken_ = false;
+    bool has_checked_ = false;
 };
 
 }  // namespace upc::cli

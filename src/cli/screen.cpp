@@ -26,40 +26,40 @@
 namespace upc::cli {
 namespace {
 
-using output::Key;
+using output::KeyPress;
 using Look = output::ScreenLine::Look;
 
 constexpr short warning_colours = 1;
 constexpr int escape_delay_ms = 50;
 
-class Keeper {
+class TerminalRestorer {
 public:
-    Keeper(int terminal, const termios& modes, const std::string& farewell) {
+    TerminalRestorer(int terminal, const termios& modes, const std::string& reset_sequence) {
         std::array<int, 2> ends = {-1, -1};
         if (::pipe2(ends.data(), O_CLOEXEC) != 0) return;
         const Descriptor reader(ends[0]);
-        lifeline_ = Descriptor(ends[1]);
+        parent_pipe_ = Descriptor(ends[1]);
         pid_ = ::fork();
-        if (pid_ == 0) watch(reader.get(), terminal, modes, farewell);
+        if (pid_ == 0) watch(reader.get(), terminal, modes, reset_sequence);
     }
-    Keeper(const Keeper&) = delete;
-    Keeper& operator=(const Keeper&) = delete;
-    ~Keeper() {
+    TerminalRestorer(const TerminalRestorer&) = delete;
+    TerminalRestorer& operator=(const TerminalRestorer&) = delete;
+    ~TerminalRestorer() {
         if (pid_ <= 0) return;
         ::kill(pid_, SIGKILL);
         ::waitpid(pid_, nullptr, 0);
     }
 
 private:
-    [[noreturn]] static void watch(int lifeline, int terminal, const termios& modes,
-                                   const std::string& farewell) {
+    [[noreturn]] static void watch(int parent_pipe, int terminal, const termios& modes,
+                                   const std::string& reset_sequence) {
         // Out of the job, and deaf to SIGTTOU too, since it will act from the background.
         sigset_t all;
         ::sigfillset(&all);
         ::sigprocmask(SIG_SETMASK, &all, nullptr);
         ::setpgid(0, 0);
         // It must not keep a run's locks and buffers alive.
-        ::dup2(lifeline, STDIN_FILENO);
+        ::dup2(parent_pipe, STDIN_FILENO);
         ::dup2(terminal, STDOUT_FILENO);
         ::closefrom(STDERR_FILENO);
         char nothing = 0;
@@ -70,16 +70,16 @@ private:
         if (::tcgetattr(STDOUT_FILENO, &now) == 0 && (now.c_oflag & ONLCR) == 0) {
             ::tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
         }
-        done = ::write(STDOUT_FILENO, farewell.data(), farewell.size());
+        done = ::write(STDOUT_FILENO, reset_sequence.data(), reset_sequence.size());
         ::_exit(0);
     }
 
     pid_t pid_ = -1;
-    Descriptor lifeline_;
+    Descriptor parent_pipe_;
 };
 
 // What undoes the attributes, the hidden cursor, the keypad mode and the second screen.
-std::string farewell() {
+std::string reset_sequence() {
     std::string text;
     for (const char* name : {"sgr0", "cnorm", "rmkx", "rmcup"}) {
         const char* const sequence = tigetstr(name);
@@ -89,19 +89,19 @@ std::string farewell() {
     return text;
 }
 
-Key key_of(int code) {
+KeyPress key_of(int code) {
     switch (code) {
-    case KEY_UP: return Key::up;
-    case KEY_DOWN: return Key::down;
-    case KEY_PPAGE: return Key::page_up;
-    case KEY_NPAGE: return Key::page_down;
-    case KEY_HOME: return Key::home;
-    case KEY_END: return Key::end;
+    case KEY_UP: return KeyPress::up;
+    case KEY_DOWN: return KeyPress::down;
+    case KEY_PPAGE: return KeyPress::page_up;
+    case KEY_NPAGE: return KeyPress::page_down;
+    case KEY_HOME: return KeyPress::home;
+    case KEY_END: return KeyPress::end;
     case KEY_ENTER:
-    case '\r': return Key::enter;
+    case '\r': return KeyPress::enter;
     case KEY_BACKSPACE:
-    case '\b': return Key::backspace;
-    default: return code > UCHAR_MAX ? Key::resize : static_cast<Key>(code);
+    case '\b': return KeyPress::backspace;
+    default: return code > UCHAR_MAX ? KeyPress::resize : static_cast<KeyPress>(code);
     }
 }
 
@@ -140,7 +140,7 @@ std::wstring fitted(std::string_view text, int width) {
 struct Screen::Contents {
     std::FILE* stream = nullptr;
     SCREEN* screen = nullptr;
-    std::optional<Keeper> keeper;
+    std::optional<TerminalRestorer> restorer;
     bool colour = false;
 };
 
@@ -172,7 +172,7 @@ Result<std::unique_ptr<Screen>> Screen::open(int terminal, bool colour) {
         return error("top cannot draw on a terminal of the kind '{}'", kind != nullptr ? kind : "")
             .hint("set TERM to a kind that this machine knows, such as xterm");
     }
-    own.keeper.emplace(terminal, modes, farewell());
+    own.restorer.emplace(terminal, modes, reset_sequence());
     cbreak();
     noecho();
     curs_set(0);
@@ -192,13 +192,13 @@ std::size_t Screen::height() const {
     return std::max(getmaxy(stdscr), 1);
 }
 
-std::optional<Key> Screen::read_key() {
+std::optional<KeyPress> Screen::read_key() {
     // Without use_env(), ncurses does not follow the size by itself.
     winsize size = {};
     if (::ioctl(::fileno(contents_->stream), TIOCGWINSZ, &size) == 0 &&
         is_term_resized(size.ws_row, size.ws_col) && resizeterm(size.ws_row, size.ws_col) == OK) {
         clearok(curscr, true);
-        return Key::resize;
+        return KeyPress::resize;
     }
     const int code = wgetch(stdscr);
     if (code == '\f') clearok(curscr, true);

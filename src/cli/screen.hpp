@@ -48,7 +48,7 @@ public:
     [[nodiscard]] std::size_t width() const;
     [[nodiscard]] std::size_t height() const;
     // Never waits.
-    std::optional<output::Key> read_key();
+    std::optional<output::KeyPress> read_key();
     void draw(std::span<const output::ScreenLine> lines);
 
 private:

@@ -81,17 +81,17 @@ public:
     }
 
 private:
-    std::optional<statistics::LiveFigures> take_figures() {
+    std::optional<statistics::LiveStatistics> take_figures() {
         // What a set gathered before now belongs to no interval.
         const bool first = std::exchange(fresh_, false);
         if (!first && meter_.interval_ns() < request_.interval_ns) return std::nullopt;
         return meter_.end_interval(!first);
     }
 
-    void redraw(std::optional<statistics::LiveFigures> figures) {
+    void redraw(std::optional<statistics::LiveStatistics> figures) {
         bool changed = figures.has_value();
         if (figures) view_.show(*std::move(figures));
-        while (const std::optional<output::Key> key = screen_->read_key()) {
+        while (const std::optional<output::KeyPress> key = screen_->read_key()) {
             changed = true;
             quit_ = quit_ || !view_.press(*key);
         }

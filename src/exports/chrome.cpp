@@ -52,7 +52,7 @@ public:
         out_.text() = R"({"displayTimeUnit":"ns","traceEvents":[)";
     }
 
-    [[nodiscard]] pairing::Needs needs() const override {
+    [[nodiscard]] pairing::SinkNeeds needs() const override {
         return {.entries = true, .values = true, .preview = true};
     }
     void preview(const model::Part& part) override {

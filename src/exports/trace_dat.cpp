@@ -52,7 +52,7 @@ public:
           selector_(std::move(selection)),
           sorter_(std::move(scratch)) {}
 
-    [[nodiscard]] pairing::Needs needs() const override {
+    [[nodiscard]] pairing::SinkNeeds needs() const override {
         return {.values = true, .preview = true};
     }
     void preview(const model::Part& part) override {

@@ -81,7 +81,7 @@ void write_callers(JsonOut& json, const ReportRow& row, bool raw) {
     if (row.callers.empty()) return;
     if (!has_exact_calls(row, row.callers)) json.member("someCallers", true);
     json.key("callers").open('[');
-    for (const statistics::StackFigures& each : row.callers) {
+    for (const statistics::StackLine& each : row.callers) {
         json.open('[')
             .value(each.is_rest ? "<other>" : printable(each.backtrace.caller_text()))
             .value(each.calls);

@@ -182,8 +182,8 @@ std::string why_no_durations(const Report& report, const ReportStyle& style) {
                            : "none of these calls was timed");
 }
 
-// A set has no process to follow the machine's pace, which can move a hit's cost by half.
-std::string pace_note(const Report& report, std::span<const ReportRow* const> shown) {
+// A set has no process to follow the cost of a hit, which can change by half.
+std::string calibration_note(const Report& report, std::span<const ReportRow* const> shown) {
     const auto is_of_set = [](const model::Origin& origin) { return !origin.set_name.empty(); };
     const auto is_mostly_cost = [](const ReportRow* row) {
         return row->corrected && !row->below_resolution &&
@@ -284,7 +284,8 @@ std::string report_notes(const Report& report, const ReportStyle& style, ShownRo
                            plural(report.rows.size() - shown.size(), "more probe"));
     }
     if (hit != 0) out += why_no_durations(report, style);
-    out += skipped_notes(report, style.all_rows) + overhead_note(report) + pace_note(report, shown);
+    out += skipped_notes(report, style.all_rows) + overhead_note(report) +
+           calibration_note(report, shown);
     for (const Diagnostic& warning : report_warnings(report)) {
         out += render(warning, Severity::warning, style.colour);
     }

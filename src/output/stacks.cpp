@@ -13,7 +13,7 @@ namespace {
 using model::Backtrace;
 using model::StackFrame;
 using statistics::ReportRow;
-using statistics::StackFigures;
+using statistics::StackLine;
 
 // Without --all.
 constexpr std::size_t max_rows = 20;
@@ -39,13 +39,13 @@ void write_frame(JsonOut& json, const StackFrame& frame) {
 }
 
 // A probe set counts calls whose records were overwritten, and their callers are not known.
-std::uint64_t calls_without_record(const ReportRow& row, std::span<const StackFigures> entries) {
+std::uint64_t calls_without_record(const ReportRow& row, std::span<const StackLine> entries) {
     std::uint64_t recorded = 0;
-    for (const StackFigures& entry : entries) recorded += entry.calls;
+    for (const StackLine& entry : entries) recorded += entry.calls;
     return row.calls - std::min(row.calls, recorded);
 }
 
-void write_figures(JsonOut& json, const StackFigures& figures, bool raw) {
+void write_figures(JsonOut& json, const StackLine& figures, bool raw) {
     const auto time = [&](pairing::Elapsed elapsed, std::uint64_t divisor = 1) {
         return figures.timed == 0 ? std::nullopt : std::optional(elapsed.shown_ns(raw) / divisor);
     };
@@ -57,12 +57,12 @@ void write_figures(JsonOut& json, const StackFigures& figures, bool raw) {
 // What is printed for the callers of one row, or for its stacks.
 struct Listing {
     const ReportRow& row;
-    std::span<const StackFigures> entries;
+    std::span<const StackLine> entries;
     bool of_stacks = false;
     bool raw = false;
     bool calls_exact = has_exact_calls(row, entries);
 
-    [[nodiscard]] std::vector<std::string> labels(const StackFigures& entry) const {
+    [[nodiscard]] std::vector<std::string> labels(const StackLine& entry) const {
         if (entry.is_rest) return {"<others, past the limit>"};
         if (of_stacks) return lines_of(entry.backtrace);
         const Backtrace& stack = entry.backtrace;
@@ -70,7 +70,7 @@ struct Listing {
             printable(stack.caller ? stack.caller->text() : "<unknown: " + stack.stopped + ">")};
     }
 
-    [[nodiscard]] std::vector<std::string> cells(const StackFigures& entry) const {
+    [[nodiscard]] std::vector<std::string> cells(const StackLine& entry) const {
         const std::string calls = (calls_exact ? "" : ">=") + format_count(entry.calls);
         if (entry.timed == 0) return {"-", "-", calls};
         const std::uint64_t mean_ns = entry.sum.shown_ns(raw) / entry.timed;
@@ -86,7 +86,7 @@ struct Listing {
         const std::size_t limit = style.all_rows ? SIZE_MAX : of_stacks ? max_stacks : max_callers;
         const std::size_t shown = std::min(limit, entries.size());
         Table table{{{"TOTAL"}, {"MEAN"}, {"CALLS"}, {of_stacks ? "STACK" : "CALLER", true}}};
-        for (const StackFigures& entry : entries.first(shown)) {
+        for (const StackLine& entry : entries.first(shown)) {
             std::vector<std::string> figures = cells(entry);
             for (std::string& label : labels(entry)) {
                 table.rows.push_back(std::exchange(figures, {"", "", ""}));
@@ -109,7 +109,7 @@ struct Listing {
 
 }  // namespace
 
-bool has_exact_calls(const ReportRow& row, std::span<const StackFigures> entries) {
+bool has_exact_calls(const ReportRow& row, std::span<const StackLine> entries) {
     return row.calls_exact && calls_without_record(row, entries) == 0;
 }
 
@@ -142,11 +142,11 @@ void write_stack(JsonOut& json, const Backtrace& stack) {
 }
 
 void write_stack_figures(JsonOut& json, const ReportRow& row, bool raw) {
-    const auto write = [&](std::string_view key, const std::vector<StackFigures>& entries) {
+    const auto write = [&](std::string_view key, const std::vector<StackLine>& entries) {
         if (entries.empty()) return;
         const bool calls_exact = has_exact_calls(row, entries);
         json.key(key).open('[');
-        for (const StackFigures& entry : entries) {
+        for (const StackLine& entry : entries) {
             const auto& caller = entry.backtrace.caller;
             json.open('{');
             if (&entries == &row.stacks) {

@@ -13,7 +13,7 @@
 namespace upc::output {
 namespace {
 
-using statistics::Pace;
+using statistics::CallRate;
 using statistics::ReportRow;
 using Look = ScreenLine::Look;
 using TopFigure = std::optional<double>;
@@ -24,13 +24,13 @@ constexpr std::size_t least_height_with_footer = 7;
 
 struct Line {
     const ReportRow& row;
-    const Pace& pace;
+    const CallRate& pace;
     const statistics::Times* times;
     bool rate_exact;
     bool max_exact;
 };
 
-Line line_of(const statistics::LiveFigures& figures, std::size_t index, bool overall) {
+Line line_of(const statistics::LiveStatistics& figures, std::size_t index, bool overall) {
     const ReportRow& row = figures.report.rows[index];
     return {row, (overall ? figures.overall : figures.recent)[index],
             row.times(figures.report.query.selection.raw),
@@ -88,10 +88,10 @@ struct TopColumn {
 };
 
 constexpr auto top_columns = std::to_array<TopColumn>({
-    {"rate", 'r', "CALLS/S", 9, 0, paced<&Pace::calls_per_second>, rate_text},
-    {"mean", 'm', "MEAN", 8, 0, paced<&Pace::mean_ns>, call_time_text},
-    {"p99", 'p', "P99", 8, 1, paced<&Pace::p99_ns>, call_time_text},
-    {"max", 'x', "MAX", 8, 5, paced<&Pace::max_ns>, max_time_text},
+    {"rate", 'r', "CALLS/S", 9, 0, paced<&CallRate::calls_per_second>, rate_text},
+    {"mean", 'm', "MEAN", 8, 0, paced<&CallRate::mean_ns>, call_time_text},
+    {"p99", 'p', "P99", 8, 1, paced<&CallRate::p99_ns>, call_time_text},
+    {"max", 'x', "MAX", 8, 5, paced<&CallRate::max_ns>, max_time_text},
     {"calls", 'c', "CALLS", 9, 2, calls, calls_text},
     {"total", 't', "TOTAL", 8, 3, summed<&statistics::Times::total_ns>, summed_time_text},
     {"self", 's', "SELF", 8, 4, summed<&statistics::Times::self_ns>, summed_time_text},
@@ -144,7 +144,7 @@ TopView::TopView(std::string subject, const std::string& sort, std::string quit_
     if (chosen != top_columns.end()) sort_column_ = chosen - top_columns.begin();
 }
 
-void TopView::show(statistics::LiveFigures figures) {
+void TopView::show(statistics::LiveStatistics figures) {
     if (!paused_) figures_ = std::move(figures);
 }
 
@@ -154,37 +154,37 @@ void TopView::sort_by(std::size_t column) {
     first_row_ = 0;
 }
 
-void TopView::edit_search(Key key) {
+void TopView::edit_search(KeyPress key) {
     first_row_ = 0;
-    searching_ = key != Key::enter && key != Key::escape;
-    if (key == Key::escape) search_.clear();
-    if (key == Key::backspace) {
+    searching_ = key != KeyPress::enter && key != KeyPress::escape;
+    if (key == KeyPress::escape) search_.clear();
+    if (key == KeyPress::backspace) {
         while (!search_.empty() && (search_.back() & 0xc0) == 0x80) search_.pop_back();
         if (!search_.empty()) search_.pop_back();
-    } else if (key >= Key{' '} && search_.size() < max_search_bytes) {
+    } else if (key >= KeyPress{' '} && search_.size() < max_search_bytes) {
         search_ += static_cast<char>(key);
     }
 }
 
-bool TopView::press(Key key) {
+bool TopView::press(KeyPress key) {
     const auto* column =
-        std::ranges::find(top_columns, key, [](auto& each) { return Key{each.key}; });
-    if (key >= Key::up) {
-        if (key == Key::up) first_row_ -= std::min<std::size_t>(first_row_, 1);
-        if (key == Key::down) ++first_row_;
-        if (key == Key::page_up) first_row_ -= std::min(first_row_, page_rows_);
-        if (key == Key::page_down) first_row_ += page_rows_;
-        if (key == Key::home) first_row_ = 0;
-        if (key == Key::end) first_row_ = figures_.report.rows.size();
-    } else if (searching_ || key == Key::escape) {
+        std::ranges::find(top_columns, key, [](auto& each) { return KeyPress{each.key}; });
+    if (key >= KeyPress::up) {
+        if (key == KeyPress::up) first_row_ -= std::min<std::size_t>(first_row_, 1);
+        if (key == KeyPress::down) ++first_row_;
+        if (key == KeyPress::page_up) first_row_ -= std::min(first_row_, page_rows_);
+        if (key == KeyPress::page_down) first_row_ += page_rows_;
+        if (key == KeyPress::home) first_row_ = 0;
+        if (key == KeyPress::end) first_row_ = figures_.report.rows.size();
+    } else if (searching_ || key == KeyPress::escape) {
         edit_search(key);
     } else if (column != top_columns.end()) {
         sort_by(column - top_columns.begin());
     } else {
-        overall_ ^= key == Key{'a'};
-        paused_ ^= key == Key{' '};
-        searching_ = key == Key{'/'};
-        return key != Key{'q'} && key != Key{'Q'};
+        overall_ ^= key == KeyPress{'a'};
+        paused_ ^= key == KeyPress{' '};
+        searching_ = key == KeyPress{'/'};
+        return key != KeyPress{'q'} && key != KeyPress{'Q'};
     }
     return true;
 }

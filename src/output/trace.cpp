@@ -32,7 +32,7 @@ public:
         if (style_.format == Format::text) queue_.emplace(out_);
     }
 
-    [[nodiscard]] pairing::Needs needs() const override {
+    [[nodiscard]] pairing::SinkNeeds needs() const override {
         return {.entries = queue_.has_value(),
                 .values = true,
                 .preview = selector_.has_condition() || style_.format == Format::csv};

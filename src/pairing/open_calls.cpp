@@ -8,35 +8,35 @@ namespace {
 // Each switch between fibers walks this far. Callers beyond it are resumed when they return.
 constexpr std::size_t max_resumed_callers = 64;
 
-void park_top(Strand& strand) {
-    OpenCall& call = *strand.top;
-    strand.top = call.below.get();
+void park_top(CallStack& call_stack) {
+    OpenCall& call = *call_stack.top;
+    call_stack.top = call.below.get();
     call.parked = true;
     call.crossed = true;
     hand_on(call);
 }
 
-void move_to(OpenCall& call, Strand& strand) {
-    if (call.strand == &strand) return;
-    call.at_entry = strand.meters - (call.strand->meters - call.at_entry);
-    --call.strand->open_calls;
-    ++strand.open_calls;
-    call.strand = &strand;
+void move_to(OpenCall& call, CallStack& call_stack) {
+    if (call.call_stack == &call_stack) return;
+    call.at_entry = call_stack.sums - (call.call_stack->sums - call.at_entry);
+    --call.call_stack->open_calls;
+    ++call_stack.open_calls;
+    call.call_stack = &call_stack;
 }
 
-void restore(OpenCall& call, Strand& strand, std::size_t callers_left) {
+void restore(OpenCall& call, CallStack& call_stack, std::size_t callers_left) {
     OpenCall* const caller = call.caller.get();
     if (caller != nullptr && caller->parked && callers_left > 0) {
-        restore(*caller, strand, callers_left - 1);
-    } else if (caller != nullptr && !caller->parked && caller->strand == &strand) {
-        while (strand.top != nullptr && strand.top != caller) park_top(strand);
+        restore(*caller, call_stack, callers_left - 1);
+    } else if (caller != nullptr && !caller->parked && caller->call_stack == &call_stack) {
+        while (call_stack.top != nullptr && call_stack.top != caller) park_top(call_stack);
     } else {
-        park_deeper(strand, call.frame.address);
+        park_deeper(call_stack, call.frame.address);
     }
-    move_to(call, strand);
+    move_to(call, call_stack);
     call.parked = false;
-    call.below = CallLink::to(strand.top);
-    strand.top = &call;
+    call.below = CallLink::to(call_stack.top);
+    call_stack.top = &call;
 }
 
 }  // namespace
@@ -52,21 +52,22 @@ std::vector<OpenCall*> OpenCalls::all() {
     return calls;
 }
 
-void park_deeper(Strand& strand, std::uint64_t frame_address) {
-    while (strand.top != nullptr && strand.top->frame.address < frame_address) park_top(strand);
+void park_deeper(CallStack& call_stack, std::uint64_t frame_address) {
+    while (call_stack.top != nullptr && call_stack.top->frame.address < frame_address)
+        park_top(call_stack);
 }
 
 void park(OpenCall& call) {
-    while (!call.parked && call.strand->top != nullptr) park_top(*call.strand);
+    while (!call.parked && call.call_stack->top != nullptr) park_top(*call.call_stack);
     call.parked = true;
 }
 
-void resume(OpenCall& call, Strand& strand) {
-    if (call.parked || call.strand != &strand) {
+void resume(OpenCall& call, CallStack& call_stack) {
+    if (call.parked || call.call_stack != &call_stack) {
         park(call);
-        restore(call, strand, max_resumed_callers);
+        restore(call, call_stack, max_resumed_callers);
     }
-    while (strand.top != nullptr && strand.top != &call) park_top(strand);
+    while (call_stack.top != nullptr && call_stack.top != &call) park_top(call_stack);
 }
 
 void hand_on(OpenCall& call) {

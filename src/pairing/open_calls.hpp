@@ -13,12 +13,12 @@ struct OpenCall;
 
 // Running sums of one line of execution. What a call holds of each is the difference between its
 // exit and its entry.
-struct Meters {
+struct RunningSums {
     Elapsed covered;  // the self time of the calls that returned
     std::uint64_t cost_ns = 0;
     OffCpu off_cpu;
 
-    friend Meters operator-(const Meters& left, const Meters& right) {
+    friend RunningSums operator-(const RunningSums& left, const RunningSums& right) {
         return {left.covered - right.covered, left.cost_ns - right.cost_ns,
                 left.off_cpu - right.off_cpu};
     }
@@ -32,10 +32,10 @@ struct PendingJump {
 };
 
 // One line of execution: a thread, or in Go a goroutine.
-struct Strand {
+struct CallStack {
     OpenCall* top = nullptr;
     std::size_t open_calls = 0;  // parked ones included
-    Meters meters;
+    RunningSums sums;
     std::vector<PendingJump> jumps;
 };
 
@@ -66,8 +66,8 @@ struct OpenCall {
     bool hidden = false;               // of a row that counts returns: it only waits for its exit
     std::uint64_t return_address = 0;  // 0 if not recorded
 
-    Strand* strand = nullptr;
-    CallLink below;              // on the strand's stack
+    CallStack* call_stack = nullptr;
+    CallLink below;              // on the call stack
     CallLink caller;             // what was below it at its entry
     CallLink outer;              // the nearest caller of the same row
     std::uint64_t row_bits = 0;  // a bit for each row at or below it, modulo 64
@@ -77,7 +77,7 @@ struct OpenCall {
     std::uint32_t cpu = 0;
     std::uint32_t depth = 0;
     PathIndex path = 0;
-    Meters at_entry;
+    RunningSums at_entry;
     Elapsed handed;     // the self time of crossed calls inside it
     Elapsed handed_on;  // how much of that its caller has been given
 
@@ -165,15 +165,15 @@ private:
     std::size_t record_bytes_ = 0;
 };
 
-// The functions below keep each strand's stack. A call that is taken off it without having returned
+// The functions below keep each call stack. A call that is taken off it without having returned
 // is parked: an exception may have skipped it, or its stack may only be switched out.
 
 // Parks the calls whose frames lie deeper than this address.
-void park_deeper(Strand& strand, std::uint64_t frame_address);
+void park_deeper(CallStack& call_stack, std::uint64_t frame_address);
 // Parks the call, and so those above it, unless it is parked already.
 void park(OpenCall& call);
-// Makes the call the top of this strand, with its parked callers below it.
-void resume(OpenCall& call, Strand& strand);
+// Makes the call the top of this call stack, with its parked callers below it.
+void resume(OpenCall& call, CallStack& call_stack);
 // Gives the calls around it what this one has gathered from the calls inside it.
 void hand_on(OpenCall& call);
 

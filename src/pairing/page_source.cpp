@@ -55,14 +55,14 @@ Result<> PageSource::read_batch(Sequencer& sequencer) {
     return {};
 }
 
-Result<bool> PageSource::fill(Sequencer& sequencer, Stretch& stretch) {
+Result<bool> PageSource::fill(Sequencer& sequencer, RecordBatch& batch) {
     if (needs_pages_ && !cursors_.empty()) TRY(read_batch(sequencer));
     std::uint64_t complete_until_ns = until_ns_;
     for (const Cursor& cursor : cursors_) {
         complete_until_ns = std::min(complete_until_ns, cursor.reached_ns);
     }
-    sequencer.fill(stretch, complete_until_ns);
-    needs_pages_ = stretch.complete_until_ns.has_value();
+    sequencer.fill(batch, complete_until_ns);
+    needs_pages_ = batch.complete_until_ns.has_value();
     return !needs_pages_ || !cursors_.empty();
 }
 

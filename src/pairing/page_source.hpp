@@ -26,8 +26,8 @@ public:
                recording::PageDecoder decoder, std::uint32_t page_bytes, std::uint64_t until_ns);
 
     [[nodiscard]] std::uint64_t unread_bytes() const;
-    // Says whether another stretch follows.
-    Result<bool> fill(Sequencer& sequencer, Stretch& stretch);
+    // Says whether another batch follows.
+    Result<bool> fill(Sequencer& sequencer, RecordBatch& batch);
 
 private:
     struct Cursor {

@@ -6,10 +6,10 @@
 // are parked, not dropped. One ends untimed only when its frame is used again, its thread ends, or
 // room runs out; if its exit comes first, on whichever thread, it is timed.
 //
-// Self time needs no knowledge of which calls will return. Each strand sums the self time of the
-// calls that returned on it, and what that sum gained during a call is its children's time. Only a
-// call that was crossed (parked, or ended around a parked one) may overlap another without lying
-// inside it, so its self time goes to its caller alone instead.
+// Self time needs no knowledge of which calls will return. Each call stack sums the self time of
+// the calls that returned on it, and what that sum gained during a call is its children's time.
+// Only a call that was crossed (parked, or ended around a parked one) may overlap another without
+// lying inside it, so its self time goes to its caller alone instead.
 #include "pairer.hpp"
 
 #include <algorithm>
@@ -26,7 +26,7 @@ using Outcome = Call::Outcome;
 // A cycle of more probed functions than this is not seen as recursion.
 constexpr std::size_t max_recursion_search = 4096;
 
-[[gnu::always_inline]] inline FrameKey frame_of(const Step& step, ProbeHit hit,
+[[gnu::always_inline]] inline FrameKey frame_of(const SiteAction& step, ProbeHit hit,
                                                 std::uint64_t goroutine) {
     std::uint64_t address = hit.record.field(step.frame.field) + step.frame.offset;
     // Less one, so that a frame at the very top does not wrap round and look the deepest.
@@ -34,15 +34,16 @@ constexpr std::size_t max_recursion_search = 4096;
     return {address, goroutine, hit.thread.process};
 }
 
-[[gnu::always_inline]] inline std::uint64_t return_address_of(const Step& step, ProbeHit hit) {
+[[gnu::always_inline]] inline std::uint64_t return_address_of(const SiteAction& step,
+                                                              ProbeHit hit) {
     if (!step.frame.return_address_field) return 0;
     const std::uint64_t address = hit.record.field(*step.frame.return_address_field);
     const bool is_trampoline = address % 4096 == 0;
     return is_trampoline ? 0 : address;
 }
 
-[[gnu::always_inline]] inline bool is_exit_of(const OpenCall& open, const Step& step, ProbeHit hit,
-                                              const FrameKey& frame) {
+[[gnu::always_inline]] inline bool is_exit_of(const OpenCall& open, const SiteAction& step,
+                                              ProbeHit hit, const FrameKey& frame) {
     if (open.row != step.row || open.frame != frame) return false;
     if (open.return_address == 0) return true;
     const std::uint64_t return_address = return_address_of(step, hit);
@@ -66,11 +67,11 @@ std::uint32_t depth_inside(const OpenCall* caller) {
 }
 
 // `enter` if no jump led here.
-ActionKind take_jump(Strand& strand, model::RowIndex row) {
-    const auto jump = std::ranges::find(strand.jumps, row, &PendingJump::row);
-    if (jump == strand.jumps.end()) return ActionKind::enter;
+ActionKind take_jump(CallStack& call_stack, model::RowIndex row) {
+    const auto jump = std::ranges::find(call_stack.jumps, row, &PendingJump::row);
+    if (jump == call_stack.jumps.end()) return ActionKind::enter;
     const ActionKind kind = jump->kind;
-    strand.jumps.erase(jump);
+    call_stack.jumps.erase(jump);
     return kind;
 }
 
@@ -81,7 +82,7 @@ Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const V
     : state_(state), table_(table), threads_(threads), sinks_(std::move(sinks)) {
     call_.reader = &reader;
     for (CallSink* sink : sinks_) {
-        const Needs needs = sink->needs();
+        const SinkNeeds needs = sink->needs();
         if (needs.entries) entry_sinks_.push_back(sink);
         needs_.values |= needs.values;
         needs_.records |= needs.records;
@@ -92,66 +93,66 @@ Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const V
 }
 
 [[gnu::noinline]] void Pairer::take_every_step(ProbeHit hit, bool follows_gap) {
-    const SiteSteps& site = *hit.record.site;
+    const SiteRules& site = *hit.record.site;
     const std::uint64_t goroutine =
         site.goroutine_field ? hit.record.field(*site.goroutine_field) : 0;
-    const Place place{
-        goroutine != 0 ? goroutine_strand(hit.thread.process, goroutine) : hit.thread.strand,
+    const Context context{
+        goroutine != 0 ? goroutine_stack(hit.thread.process, goroutine) : hit.thread.call_stack,
         goroutine};
     if (walker_ != nullptr) {
         walker_->on_probe({site.index, 0, hit.record.layout, hit.record.bytes()},
                           hit.thread.identity, hit.thread.process, hit.record.time_ns);
     }
-    Meters& meters = place.strand.meters;
-    meters.cost_ns += hit.record.cost.before_ns;
+    RunningSums& sums = context.call_stack.sums;
+    sums.cost_ns += hit.record.cost.before_ns;
     last_id_before_hit_ = last_id_;
-    for (const Step& step : site.openings) {
-        if (applies(step, hit)) open(step, hit, place, follows_gap);
+    for (const SiteAction& step : site.openings) {
+        if (applies(step, hit)) open(step, hit, context, follows_gap);
     }
-    if (!site.leaves.empty()) leave(hit, place);
-    meters.cost_ns += hit.record.cost.after_ns;
+    if (!site.leaves.empty()) leave(hit, context);
+    sums.cost_ns += hit.record.cost.after_ns;
 }
 
 // What take_every_step() would do, without its loops, if nothing unusual is going on.
-[[gnu::always_inline]] inline bool Pairer::take_sole_step(const Step& step, ProbeHit hit) {
-    Strand& strand = hit.thread.strand;
+[[gnu::always_inline]] inline bool Pairer::take_sole_step(const SiteAction& step, ProbeHit hit) {
+    CallStack& call_stack = hit.thread.call_stack;
     if (walker_ != nullptr || hit.record.time_ns >= table_.rows[step.row].stop_ns) return false;
     const FrameKey frame{hit.record.frame_address, 0, hit.thread.process};
     if (step.kind == ActionKind::enter) {
-        if (!strand.jumps.empty() || open_gaps_ != 0) return false;
-        strand.meters.cost_ns += hit.record.cost.before_ns;
-        enter(step, hit, strand, frame, false);
+        if (!call_stack.jumps.empty() || open_gaps_ != 0) return false;
+        call_stack.sums.cost_ns += hit.record.cost.before_ns;
+        enter(step, hit, call_stack, frame, false);
     } else {
-        OpenCall* const top = strand.top;
+        OpenCall* const top = call_stack.top;
         if (top == nullptr || !is_exit_of(*top, step, hit, frame)) return false;
         // More calls end here if they share the frame.
         if (top->below.call != nullptr && top->below.call->frame.address == top->frame.address) {
             return false;
         }
-        strand.meters.cost_ns += hit.record.cost.before_ns;
+        call_stack.sums.cost_ns += hit.record.cost.before_ns;
         last_id_before_hit_ = last_id_;
         returned(*top, step, hit);
     }
-    strand.meters.cost_ns += hit.record.cost.after_ns;
+    call_stack.sums.cost_ns += hit.record.cost.after_ns;
     return true;
 }
 
-void Pairer::on_hit(const Record& record, ThreadState& thread, bool follows_gap) {
-    const std::optional<Step>& sole_step = record.site->sole_step;
+void Pairer::on_hit(const MergedRecord& record, ThreadState& thread, bool follows_gap) {
+    const std::optional<SiteAction>& sole_step = record.site->sole_step;
     if (sole_step && !follows_gap && take_sole_step(*sole_step, {record, thread})) return;
     take_every_step({record, thread}, follows_gap);
 }
 
 // A call that was never kept open.
-[[gnu::always_inline]] inline void Pairer::describe_alone(const Step& step, ProbeHit hit,
-                                                          const Place& place, Outcome outcome) {
-    const OpenCall* const caller = place.strand.top;
+[[gnu::always_inline]] inline void Pairer::describe_alone(const SiteAction& step, ProbeHit hit,
+                                                          const Context& context, Outcome outcome) {
+    const OpenCall* const caller = context.call_stack.top;
     call_.id = ++last_id_;
     call_.row = step.row;
     call_.announced = false;
     call_.outcome = outcome;
     call_.thread = &hit.thread.identity;
-    call_.goroutine = place.goroutine;
+    call_.goroutine = context.goroutine;
     call_.cpu = hit.record.cpu;
     call_.depth = depth_inside(caller);
     call_.path = needs_.paths ? path_to(caller, step.row) : 0;
@@ -166,20 +167,21 @@ void Pairer::on_hit(const Record& record, ThreadState& thread, bool follows_gap)
     call_.claims = nullptr;
 }
 
-bool Pairer::take_as_leaf(const Record& entry, const Record& exit, ThreadState& thread) {
-    const std::optional<Step>& begins = entry.site->sole_step;
-    const std::optional<Step>& ends = exit.site->sole_step;
+bool Pairer::take_as_leaf(const MergedRecord& entry, const MergedRecord& exit,
+                          ThreadState& thread) {
+    const std::optional<SiteAction>& begins = entry.site->sole_step;
+    const std::optional<SiteAction>& ends = exit.site->sole_step;
     if (!begins || !ends || begins->kind != ActionKind::enter || ends->kind != ActionKind::leave ||
         begins->row != ends->row || entry.frame_address != exit.frame_address ||
         ends->frame.return_address_field) {
         return false;
     }
     const RowRules& row = table_.rows[begins->row];
-    Strand& strand = thread.strand;
-    const OpenCall* const caller = strand.top;
+    CallStack& call_stack = thread.call_stack;
+    const OpenCall* const caller = call_stack.top;
     if (walker_ != nullptr || !entry_sinks_.empty() || needs_.paths || open_gaps_ != 0 ||
         row.counts_returns || row.open_calls != 0 || exit.time_ns >= row.stop_ns ||
-        !strand.jumps.empty() ||
+        !call_stack.jumps.empty() ||
         (caller != nullptr && caller->frame.address < entry.frame_address) ||
         open_.candidates({entry.frame_address, 0, thread.process}) != nullptr) {
         return false;
@@ -187,7 +189,7 @@ bool Pairer::take_as_leaf(const Record& entry, const Record& exit, ThreadState& 
     const auto raw_ns =
         static_cast<std::int64_t>(exit.time_ns - std::min(exit.time_ns, entry.time_ns));
     const std::int64_t corrected_ns = raw_ns - entry.cost.after_ns - exit.cost.before_ns;
-    describe_alone(*begins, {entry, thread}, {strand}, Outcome::returned);
+    describe_alone(*begins, {entry, thread}, {call_stack}, Outcome::returned);
     call_.announced = true;
     call_.frame_address = entry.frame_address;
     call_.duration = {raw_ns, corrected_ns};
@@ -195,22 +197,23 @@ bool Pairer::take_as_leaf(const Record& entry, const Record& exit, ThreadState& 
     if (state_.has_scheduler_events) call_.off_cpu.emplace();
     call_.exit = ProbeHit{exit, thread}.record_of(*ends);
     call_.exit_cpu = exit.cpu;
-    if (deliver()) strand.meters.covered += {raw_ns, corrected_ns};
-    strand.meters.cost_ns += entry.cost.total_ns() + exit.cost.total_ns();
+    if (deliver()) call_stack.sums.covered += {raw_ns, corrected_ns};
+    call_stack.sums.cost_ns += entry.cost.total_ns() + exit.cost.total_ns();
     return true;
 }
 
-[[gnu::always_inline]] inline bool Pairer::applies(const Step& step, ProbeHit hit) const {
+[[gnu::always_inline]] inline bool Pairer::applies(const SiteAction& step, ProbeHit hit) const {
     if (hit.record.time_ns >= table_.rows[step.row].stop_ns) return false;
     return !step.condition || step.condition->holds(hit.record.field(step.condition->flags_field));
 }
 
-[[gnu::always_inline]] inline void Pairer::open(const Step& step, ProbeHit hit, const Place& place,
-                                                bool follows_gap) {
-    const ActionKind jump =
-        place.strand.jumps.empty() ? ActionKind::enter : take_jump(place.strand, step.row);
+[[gnu::always_inline]] inline void Pairer::open(const SiteAction& step, ProbeHit hit,
+                                                const Context& context, bool follows_gap) {
+    const ActionKind jump = context.call_stack.jumps.empty()
+                                ? ActionKind::enter
+                                : take_jump(context.call_stack, step.row);
     if (step.kind == ActionKind::loop_back || step.kind == ActionKind::tail_jump) {
-        place.strand.jumps.push_back({step.row, step.kind, hit.record.cpu});
+        context.call_stack.jumps.push_back({step.row, step.kind, hit.record.cpu});
         return;
     }
     const RowRules& row = table_.rows[step.row];
@@ -219,33 +222,34 @@ bool Pairer::take_as_leaf(const Record& entry, const Record& exit, ThreadState& 
     if (jump == ActionKind::loop_back || (follows_gap && row.has_loop)) return;
 
     if (step.kind == ActionKind::hit) {
-        count_alone(step, hit, place, Outcome::hit);
+        count_alone(step, hit, context, Outcome::hit);
     } else if (open_gaps_ == 0) {
-        enter(step, hit, place.strand, frame_of(step, hit, place.goroutine),
+        enter(step, hit, context.call_stack, frame_of(step, hit, context.goroutine),
               jump == ActionKind::tail_jump);
     } else if (!row.counts_returns) {
-        count_alone(step, hit, place, Outcome::lost);
+        count_alone(step, hit, context, Outcome::lost);
     }
 }
 
-[[gnu::always_inline]] inline void Pairer::enter(const Step& step, ProbeHit hit, Strand& strand,
-                                                 FrameKey frame, bool after_tail_jump) {
-    if (strand.top != nullptr && strand.top->frame.address < frame.address) {
-        park_deeper(strand, frame.address);
+[[gnu::always_inline]] inline void Pairer::enter(const SiteAction& step, ProbeHit hit,
+                                                 CallStack& call_stack, FrameKey frame,
+                                                 bool after_tail_jump) {
+    if (call_stack.top != nullptr && call_stack.top->frame.address < frame.address) {
+        park_deeper(call_stack, frame.address);
     }
     if (!after_tail_jump && open_.candidates(frame) != nullptr)
         settle_frame(step, hit, frame.address, frame.goroutine);
     if (open_.full()) evict();
 
     RowRules& row = table_.rows[step.row];
-    OpenCall* const caller = strand.top;
+    OpenCall* const caller = call_stack.top;
     OpenCall& open = open_.add(++last_id_, frame);
     open.row = step.row;
     open.parked = false;
     open.crossed = false;
     open.hidden = row.counts_returns;
     open.return_address = return_address_of(step, hit);
-    open.strand = &strand;
+    open.call_stack = &call_stack;
     open.below = CallLink::to(caller);
     open.caller = CallLink::to(caller);
     open.outer = CallLink::to(row.open_calls == 0 ? nullptr : nearest_of_row(caller, step.row));
@@ -256,7 +260,7 @@ bool Pairer::take_as_leaf(const Record& entry, const Record& exit, ThreadState& 
     open.depth = depth_inside(caller);
     open.path = 0;
     if (needs_.paths && !open.hidden) open.path = path_to(caller, step.row);
-    open.at_entry = strand.meters;
+    open.at_entry = call_stack.sums;
     open.handed = {};
     open.handed_on = {};
     open.entry.site = hit.record.site->index;
@@ -267,8 +271,8 @@ bool Pairer::take_as_leaf(const Record& entry, const Record& exit, ThreadState& 
     if (needs_.records || (step.has_values && (needs_.values || row.filter))) {
         open_.keep_record(open, hit.record_of(step));
     }
-    strand.top = &open;
-    ++strand.open_calls;
+    call_stack.top = &open;
+    ++call_stack.open_calls;
     ++row.open_calls;
 
     if (entry_sinks_.empty() || open.hidden) return;
@@ -276,42 +280,42 @@ bool Pairer::take_as_leaf(const Record& entry, const Record& exit, ThreadState& 
     for (CallSink* sink : entry_sinks_) sink->on_entry(call_);
 }
 
-[[gnu::always_inline]] inline void Pairer::leave(ProbeHit hit, const Place& place) {
+[[gnu::always_inline]] inline void Pairer::leave(ProbeHit hit, const Context& context) {
     // First from the top of the stack down, which is all that a well-nested program needs.
     bool any = false;
-    for (bool again = true; again && place.strand.top != nullptr;) {
+    for (bool again = true; again && context.call_stack.top != nullptr;) {
         again = false;
-        for (const Step& step : hit.record.site->leaves) {
-            OpenCall* const top = place.strand.top;
+        for (const SiteAction& step : hit.record.site->leaves) {
+            OpenCall* const top = context.call_stack.top;
             if (top == nullptr || top->row != step.row || !applies(step, hit)) continue;
-            const FrameKey frame = frame_of(step, hit, place.goroutine);
+            const FrameKey frame = frame_of(step, hit, context.goroutine);
             if (!is_exit_of(*top, step, hit, frame)) continue;
             returned(*top, step, hit);
-            again = place.strand.top != nullptr && place.strand.top->frame == frame;
+            again = context.call_stack.top != nullptr && context.call_stack.top->frame == frame;
             any = true;
         }
     }
     // Calls at one frame are parked together, so with one found on the stack, none is elsewhere.
-    if (!any || hit.record.site->leaves.size() > 1) leave_out_of_order(hit, place);
+    if (!any || hit.record.site->leaves.size() > 1) leave_out_of_order(hit, context);
 }
 
-void Pairer::leave_out_of_order(ProbeHit hit, const Place& place) {
-    for (const Step& step : hit.record.site->leaves) {
+void Pairer::leave_out_of_order(ProbeHit hit, const Context& context) {
+    for (const SiteAction& step : hit.record.site->leaves) {
         if (table_.rows[step.row].open_calls == 0 || !applies(step, hit)) continue;
-        const FrameKey frame = frame_of(step, hit, place.goroutine);
+        const FrameKey frame = frame_of(step, hit, context.goroutine);
         for (OpenCall* next = open_.candidates(frame); next != nullptr;) {
             OpenCall& open = *std::exchange(next, next->next);
             if (!is_exit_of(open, step, hit, frame)) continue;
-            resume(open, place.strand);
+            resume(open, context.call_stack);
             returned(open, step, hit);
         }
     }
 }
 
-[[gnu::always_inline]] inline void Pairer::returned(OpenCall& open, const Step& step,
+[[gnu::always_inline]] inline void Pairer::returned(OpenCall& open, const SiteAction& step,
                                                     ProbeHit hit) {
-    Strand& strand = *open.strand;
-    strand.top = open.below.get();
+    CallStack& call_stack = *open.call_stack;
+    call_stack.top = open.below.get();
     // Where entry and exit are one instruction, the function's work lies before both.
     const bool untimed = open.hidden || (open.id > last_id_before_hit_ && !step.condition);
     describe(open, hit.thread.identity, untimed ? Outcome::hit : Outcome::returned);
@@ -321,13 +325,13 @@ void Pairer::leave_out_of_order(ProbeHit hit, const Place& place) {
         call_.id = ++last_id_;
         call_.time_ns = hit.record.time_ns;
         call_.cpu = hit.record.cpu;
-        if (needs_.paths) call_.path = path_to(strand.top, step.row);
+        if (needs_.paths) call_.path = path_to(call_stack.top, step.row);
     }
     if (untimed) {
         deliver();
         return remove(open);
     }
-    const Meters inside = strand.meters - open.at_entry;
+    const RunningSums inside = call_stack.sums - open.at_entry;
     const auto raw_ns =
         static_cast<std::int64_t>(hit.record.time_ns - std::min(hit.record.time_ns, open.time_ns));
     call_.duration =
@@ -337,21 +341,22 @@ void Pairer::leave_out_of_order(ProbeHit hit, const Place& place) {
     if (state_.has_scheduler_events && open.frame.goroutine == 0) call_.off_cpu = inside.off_cpu;
     if (open.outer.call != nullptr || !open.claims.empty()) call_.claims = &open.claims;
     // A call that its filter rejects is as if it were not probed: its time stays its caller's own.
-    if (deliver()) (open.crossed ? open.handed : strand.meters.covered) += call_.self;
+    if (deliver()) (open.crossed ? open.handed : call_stack.sums.covered) += call_.self;
     remove(open);
 }
 
-void Pairer::count_alone(const Step& step, ProbeHit hit, const Place& place, Outcome outcome) {
-    describe_alone(step, hit, place, outcome);
+void Pairer::count_alone(const SiteAction& step, ProbeHit hit, const Context& context,
+                         Outcome outcome) {
+    describe_alone(step, hit, context, outcome);
     deliver();
 }
 
-Strand& Pairer::goroutine_strand(std::int32_t process, std::uint64_t goroutine) {
-    if (goroutines_.size() >= goroutine_sweep_size_) {
+CallStack& Pairer::goroutine_stack(std::int32_t process, std::uint64_t goroutine) {
+    if (goroutines_.size() >= goroutine_prune_size_) {
         std::erase_if(goroutines_, [](const auto& entry) {
             return entry.second.open_calls == 0 && entry.second.jumps.empty();
         });
-        goroutine_sweep_size_ = std::max(goroutine_sweep_size_, 2 * goroutines_.size());
+        goroutine_prune_size_ = std::max(goroutine_prune_size_, 2 * goroutines_.size());
     }
     return goroutines_[{process, goroutine}];
 }

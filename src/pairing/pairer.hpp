@@ -17,10 +17,10 @@ namespace upc::pairing {
 
 // One probe record, known to have all the fields of its site.
 struct ProbeHit {
-    const Record& record;
+    const MergedRecord& record;
     ThreadState& thread;
 
-    [[nodiscard]] SiteRecord record_of(const Step& step) const {
+    [[nodiscard]] SiteRecord record_of(const SiteAction& step) const {
         return {record.site->index, step.action, record.layout, record.bytes()};
     }
 };
@@ -34,11 +34,11 @@ public:
     // Null where the part records no callers.
     void use_walker(StackWalker* walker) { walker_ = walker; }
     // `follows_gap`: it is its CPU's first record after one.
-    void on_hit(const Record& record, ThreadState& thread, bool follows_gap);
+    void on_hit(const MergedRecord& record, ThreadState& thread, bool follows_gap);
 
     // Most calls have no probed call inside, and need never be kept open. If these two successive
     // records of the thread are such a call, it does what on_hit() would for both, and says so.
-    bool take_as_leaf(const Record& entry, const Record& exit, ThreadState& thread);
+    bool take_as_leaf(const MergedRecord& entry, const MergedRecord& exit, ThreadState& thread);
 
     // Gaps of different CPUs may overlap. No call is paired that is open during any.
     void begin_gap(std::uint32_t cpu);
@@ -50,32 +50,34 @@ public:
 
 private:
     // Where a record happened.
-    struct Place {
-        Strand& strand;
+    struct Context {
+        CallStack& call_stack;
         std::uint64_t goroutine = 0;
     };
 
-    bool take_sole_step(const Step& step, ProbeHit hit);
+    bool take_sole_step(const SiteAction& step, ProbeHit hit);
     void take_every_step(ProbeHit hit, bool follows_gap);
-    [[nodiscard]] bool applies(const Step& step, ProbeHit hit) const;
-    void open(const Step& step, ProbeHit hit, const Place& place, bool follows_gap);
-    void enter(const Step& step, ProbeHit hit, Strand& strand, FrameKey frame,
+    [[nodiscard]] bool applies(const SiteAction& step, ProbeHit hit) const;
+    void open(const SiteAction& step, ProbeHit hit, const Context& context, bool follows_gap);
+    void enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack, FrameKey frame,
                bool after_tail_jump);
-    void settle_frame(const Step& step, ProbeHit hit, std::uint64_t address,
+    void settle_frame(const SiteAction& step, ProbeHit hit, std::uint64_t address,
                       std::uint64_t goroutine);
-    void leave(ProbeHit hit, const Place& place);
-    void leave_out_of_order(ProbeHit hit, const Place& place);
-    void returned(OpenCall& open, const Step& step, ProbeHit hit);
-    void count_alone(const Step& step, ProbeHit hit, const Place& place, Call::Outcome outcome);
+    void leave(ProbeHit hit, const Context& context);
+    void leave_out_of_order(ProbeHit hit, const Context& context);
+    void returned(OpenCall& open, const SiteAction& step, ProbeHit hit);
+    void count_alone(const SiteAction& step, ProbeHit hit, const Context& context,
+                     Call::Outcome outcome);
 
     void describe(const OpenCall& open, const Thread& thread, Call::Outcome outcome);
-    void describe_alone(const Step& step, ProbeHit hit, const Place& place, Call::Outcome outcome);
+    void describe_alone(const SiteAction& step, ProbeHit hit, const Context& context,
+                        Call::Outcome outcome);
     bool deliver();
     void give_up(OpenCall& open, Call::Outcome outcome);
     void remove(OpenCall& open);
     void evict();
 
-    Strand& goroutine_strand(std::int32_t process, std::uint64_t goroutine);
+    CallStack& goroutine_stack(std::int32_t process, std::uint64_t goroutine);
     PathIndex path_to(const OpenCall* caller, model::RowIndex row);
 
     PartState& state_;
@@ -83,12 +85,12 @@ private:
     ThreadTable& threads_;
     std::vector<CallSink*> sinks_;
     std::vector<CallSink*> entry_sinks_;
-    Needs needs_;
+    SinkNeeds needs_;
     StackWalker* walker_ = nullptr;
 
     OpenCalls open_;
-    std::map<std::pair<std::int32_t, std::uint64_t>, Strand> goroutines_;
-    std::size_t goroutine_sweep_size_ = 4096;
+    std::map<std::pair<std::int32_t, std::uint64_t>, CallStack> goroutines_;
+    std::size_t goroutine_prune_size_ = 4096;
     std::unordered_map<std::uint64_t, PathIndex> paths_;
     std::uint64_t last_id_ = 0;
     std::uint64_t last_id_before_hit_ = 0;
@@ -130,7 +132,7 @@ private:
 
 [[gnu::always_inline]] inline void Pairer::remove(OpenCall& open) {
     if (open.crossed || !open.claims.empty()) hand_on(open);
-    --open.strand->open_calls;
+    --open.call_stack->open_calls;
     --table_.rows[open.row].open_calls;
     open_.remove(open);
 }

@@ -8,8 +8,8 @@
 namespace upc::pairing {
 
 // Calls that are open at a frame that is entered again never returned, unless they jumped here.
-[[gnu::noinline]] void Pairer::settle_frame(const Step& step, ProbeHit hit, std::uint64_t address,
-                                            std::uint64_t goroutine) {
+[[gnu::noinline]] void Pairer::settle_frame(const SiteAction& step, ProbeHit hit,
+                                            std::uint64_t address, std::uint64_t goroutine) {
     const FrameKey frame{address, goroutine, hit.thread.process};
     const std::vector<model::Site>& sites = state_.part->plan.sites;
     for (OpenCall* next = open_.candidates(frame); next != nullptr;) {
@@ -26,7 +26,7 @@ namespace upc::pairing {
 
 void Pairer::give_up(OpenCall& open, Call::Outcome outcome) {
     // The bottom of a stack can go without disturbing the rest, which matters in a deep recursion.
-    const bool is_bottom = open.below.get() == nullptr && open.strand->top != &open;
+    const bool is_bottom = open.below.get() == nullptr && open.call_stack->top != &open;
     if (outcome != Call::Outcome::evicted || !is_bottom) park(open);
     if (!open.hidden) {
         const ThreadState* const thread = threads_.find(open.tid);
@@ -53,23 +53,23 @@ void Pairer::begin_gap(std::uint32_t cpu) {
     if (walker_ != nullptr) walker_->on_gap_begin();
     end_all(Call::Outcome::lost);
     // The entry that such a jump led to may be lost, and it must not cancel a later one.
-    const auto forget_jumps = [cpu](Strand& strand) {
-        std::erase_if(strand.jumps, [cpu](const PendingJump& jump) { return jump.cpu == cpu; });
+    const auto forget_jumps = [cpu](CallStack& call_stack) {
+        std::erase_if(call_stack.jumps, [cpu](const PendingJump& jump) { return jump.cpu == cpu; });
     };
-    for (auto& [key, strand] : goroutines_) forget_jumps(strand);
+    for (auto& [key, call_stack] : goroutines_) forget_jumps(call_stack);
     for (auto& [tid, thread] : threads_.all()) {
-        forget_jumps(thread.strand);
+        forget_jumps(thread.call_stack);
         thread.activity = ThreadState::Activity::running;
     }
 }
 
 void Pairer::end_thread(ThreadState& thread) {
-    Strand& strand = thread.strand;
-    strand.jumps.clear();
-    while (strand.top != nullptr) give_up(*strand.top, Call::Outcome::abandoned);
-    if (strand.open_calls == 0) return;
+    CallStack& call_stack = thread.call_stack;
+    call_stack.jumps.clear();
+    while (call_stack.top != nullptr) give_up(*call_stack.top, Call::Outcome::abandoned);
+    if (call_stack.open_calls == 0) return;
     for (OpenCall* call : open_.all()) {
-        if (call->strand == &strand) give_up(*call, Call::Outcome::abandoned);
+        if (call->call_stack == &call_stack) give_up(*call, Call::Outcome::abandoned);
     }
 }
 

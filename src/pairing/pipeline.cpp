@@ -62,16 +62,16 @@ struct Pipeline::Contents {
     }
 
     Result<> load_part();
-    void take(const Stretch& stretch);
+    void take(const RecordBatch& batch);
     void take_until(std::uint64_t until_ns);
-    bool take_as_leaf(const Record& entry, const Record& exit);
-    void on_probe(const Record& record);
-    void tally(const Record& record);
-    void on_other(const Record& record);
+    bool take_as_leaf(const MergedRecord& entry, const MergedRecord& exit);
+    void on_probe(const MergedRecord& record);
+    void tally(const MergedRecord& record);
+    void on_other(const MergedRecord& record);
     void on_task(const KernelRecord& record, std::uint64_t time_ns);
     void on_scheduler(const KernelRecord& record, std::uint64_t time_ns);
     void end_thread(std::int32_t tid);
-    void begin_gap(const Record& mark);
+    void begin_gap(const MergedRecord& mark);
     [[gnu::noinline]] bool leave_gap_behind(std::uint32_t cpu) {
         return cpus_after_gap.erase(cpu) != 0;
     }
@@ -84,7 +84,7 @@ struct Pipeline::Contents {
     recording::EventLayouts layouts;
     SiteTable table;
     Sequencer sequencer;
-    Stretch released;  // the last one of take_until(), which uses its storage again
+    RecordBatch released;  // the last one of take_until(), which uses its storage again
     ValueReader reader;
     ThreadTable threads;
     Pairer pairer;
@@ -107,17 +107,17 @@ Result<> Pipeline::Contents::load_part() {
     return table.update(part);
 }
 
-[[gnu::always_inline]] inline void Pipeline::Contents::tally(const Record& record) {
+[[gnu::always_inline]] inline void Pipeline::Contents::tally(const MergedRecord& record) {
     SiteTally& site = state.sites[record.site->index];
     ++site.records;
     site.cost_ns += record.cost.total_ns();
 }
 
-[[gnu::always_inline]] inline bool Pipeline::Contents::take_as_leaf(const Record& entry,
-                                                                    const Record& exit) {
+[[gnu::always_inline]] inline bool Pipeline::Contents::take_as_leaf(const MergedRecord& entry,
+                                                                    const MergedRecord& exit) {
     if (entry.frame_address != exit.frame_address || exit.site == nullptr ||
         entry.tid != exit.tid ||
-        (entry.shared_generation & exit.shared_generation) != Record::not_shared ||
+        (entry.shared_generation & exit.shared_generation) != MergedRecord::not_shared ||
         !open_gaps.empty() || !cpus_after_gap.empty()) {
         return false;
     }
@@ -130,12 +130,12 @@ Result<> Pipeline::Contents::load_part() {
     return true;
 }
 
-[[gnu::always_inline]] inline void Pipeline::Contents::on_probe(const Record& record) {
+[[gnu::always_inline]] inline void Pipeline::Contents::on_probe(const MergedRecord& record) {
     if (!open_gaps.empty()) end_gap(record.cpu, record.time_ns);
     const bool follows_gap = !cpus_after_gap.empty() && leave_gap_behind(record.cpu);
     threads.advance(record.time_ns);
     ThreadState& thread = threads.get(record.tid, record.time_ns);
-    if (record.shared_generation != Record::not_shared &&
+    if (record.shared_generation != MergedRecord::not_shared &&
         is_second_copy(record.site->index, record.shared_generation, thread)) {
         return;
     }
@@ -144,7 +144,7 @@ Result<> Pipeline::Contents::load_part() {
     pairer.on_hit(record, thread, follows_gap);
 }
 
-[[gnu::noinline]] void Pipeline::Contents::on_other(const Record& record) {
+[[gnu::noinline]] void Pipeline::Contents::on_other(const MergedRecord& record) {
     if (record.is_gap()) return begin_gap(record);
     end_gap(record.cpu, record.time_ns);
     const EventLayout* const layout = record.layout;
@@ -159,17 +159,17 @@ Result<> Pipeline::Contents::load_part() {
     }
 }
 
-void Pipeline::Contents::take(const Stretch& stretch) {
+void Pipeline::Contents::take(const RecordBatch& batch) {
     table.update_stops(part);
-    state.damaged += stretch.damaged_pages;
-    const std::span<const Record> records = stretch.records();
+    state.damaged += batch.damaged_pages;
+    const std::span<const MergedRecord> records = batch.records();
     for (std::size_t index = 0; index < records.size(); ++index) {
-        const Record& record = records[index];
-        __builtin_prefetch(&record + Stretch::lookahead);
+        const MergedRecord& record = records[index];
+        __builtin_prefetch(&record + RecordBatch::lookahead);
         if (record.site == nullptr) {
             on_other(record);
         } else if (index + 1 < records.size() && take_as_leaf(record, records[index + 1])) {
-            __builtin_prefetch(&records[++index] + Stretch::lookahead);
+            __builtin_prefetch(&records[++index] + RecordBatch::lookahead);
         } else {
             on_probe(record);
         }
@@ -247,7 +247,7 @@ void Pipeline::Contents::end_thread(std::int32_t tid) {
     }
 }
 
-[[gnu::noinline]] void Pipeline::Contents::begin_gap(const Record& mark) {
+[[gnu::noinline]] void Pipeline::Contents::begin_gap(const MergedRecord& mark) {
     const std::uint32_t cpu = mark.cpu;
     auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
     if (gap == open_gaps.end()) {
@@ -315,10 +315,10 @@ Sequencer& Pipeline::sequencer() {
     return contents_->sequencer;
 }
 
-void Pipeline::take(const Stretch& stretch) {
-    contents_->take(stretch);
-    if (!stretch.complete_until_ns) return;
-    for (CallSink* sink : contents_->sinks) sink->on_progress(*stretch.complete_until_ns);
+void Pipeline::take(const RecordBatch& batch) {
+    contents_->take(batch);
+    if (!batch.complete_until_ns) return;
+    for (CallSink* sink : contents_->sinks) sink->on_progress(*batch.complete_until_ns);
 }
 
 void Pipeline::release(std::uint64_t until_ns) {

@@ -9,21 +9,21 @@
 namespace upc::pairing {
 namespace {
 
-// A thread that had to wait sleeps until half the ring is its to work on. With fewer stretches the
+// A thread that had to wait sleeps until half the ring is its to work on. With fewer batches the
 // wake-ups cost a tenth of the time; more only take memory.
-constexpr std::size_t ring_stretches = 16;
+constexpr std::size_t ring_batches = 16;
 
-class StretchRing {
+class BatchRing {
 public:
-    void fill_all(const FillStretch& fill) {
+    void fill_all(const FillBatch& fill) {
         for (bool more = true; more;) {
             std::unique_lock lock(mutex_);
-            if (waiting() == ring_stretches) {
-                changed_.wait(lock, [this] { return stopped_ || waiting() <= ring_stretches / 2; });
+            if (waiting() == ring_batches) {
+                changed_.wait(lock, [this] { return stopped_ || waiting() <= ring_batches / 2; });
             }
             if (stopped_) return;
             lock.unlock();
-            const Result<bool> filled = fill(ring_.at(filled_ % ring_stretches));
+            const Result<bool> filled = fill(ring_.at(filled_ % ring_batches));
             more = filled && *filled;
             lock.lock();
             if (filled) {
@@ -32,24 +32,23 @@ public:
                 outcome_ = filled.error();
             }
             exhausted_ = !more;
-            if (exhausted_ || waiting() == ring_stretches / 2) changed_.notify_all();
+            if (exhausted_ || waiting() == ring_batches / 2) changed_.notify_all();
         }
     }
 
-    Result<> take_all(const TakeStretch& take) {
+    Result<> take_all(const TakeBatch& take) {
         std::unique_lock lock(mutex_);
         while (!stopped_) {
             if (waiting() == 0) {
-                changed_.wait(lock,
-                              [this] { return exhausted_ || waiting() >= ring_stretches / 2; });
+                changed_.wait(lock, [this] { return exhausted_ || waiting() >= ring_batches / 2; });
             }
             if (waiting() == 0) return outcome_;
             lock.unlock();
-            const bool more = take(ring_.at(taken_ % ring_stretches));
+            const bool more = take(ring_.at(taken_ % ring_batches));
             lock.lock();
             ++taken_;
             stopped_ = !more;
-            if (waiting() == ring_stretches / 2) changed_.notify_all();
+            if (waiting() == ring_batches / 2) changed_.notify_all();
         }
         return {};
     }
@@ -63,7 +62,7 @@ public:
 private:
     [[nodiscard]] std::size_t waiting() const { return filled_ - taken_; }
 
-    std::array<Stretch, ring_stretches> ring_;
+    std::array<RecordBatch, ring_batches> ring_;
     std::mutex mutex_;  // of all below; a count is written by one thread, which may read it freely
     std::size_t filled_ = 0;
     std::size_t taken_ = 0;
@@ -73,19 +72,19 @@ private:
     std::condition_variable changed_;
 };
 
-Result<> pass_in_turns(const FillStretch& fill, const TakeStretch& take) {
-    Stretch stretch;
+Result<> pass_in_turns(const FillBatch& fill, const TakeBatch& take) {
+    RecordBatch batch;
     while (true) {
-        TRY_ASSIGN(const bool more, fill(stretch));
-        if (!take(stretch) || !more) return {};
+        TRY_ASSIGN(const bool more, fill(batch));
+        if (!take(batch) || !more) return {};
     }
 }
 
 }  // namespace
 
-Result<> pass_stretches(const FillStretch& fill, const TakeStretch& take, bool in_parallel) {
+Result<> pass_batches(const FillBatch& fill, const TakeBatch& take, bool in_parallel) {
     if (!in_parallel) return pass_in_turns(fill, take);
-    StretchRing ring;
+    BatchRing ring;
     std::jthread filler;
     try {
         filler = std::jthread([&](const std::stop_token& leaving) {

@@ -8,11 +8,11 @@
 namespace upc::pairing {
 
 // Each says whether to go on.
-using FillStretch = std::function<Result<bool>(Stretch&)>;
-using TakeStretch = std::function<bool(const Stretch&)>;
+using FillBatch = std::function<Result<bool>(RecordBatch&)>;
+using TakeBatch = std::function<bool(const RecordBatch&)>;
 
-// Hands each stretch that `fill` makes to `take`, in order. With `in_parallel`, `fill` runs ahead
+// Hands each batch that `fill` makes to `take`, in order. With `in_parallel`, `fill` runs ahead
 // on a thread of its own, if one can be had: reading and sequencing take about as long as pairing.
-Result<> pass_stretches(const FillStretch& fill, const TakeStretch& take, bool in_parallel);
+Result<> pass_batches(const FillBatch& fill, const TakeBatch& take, bool in_parallel);
 
 }  // namespace upc::pairing

@@ -87,12 +87,12 @@ Result<> PartReplay::read(std::uint64_t until_ns) {
     const std::uint64_t usable_ns = std::min(until_ns, pipeline.state().usable_until_ns());
     PageSource source(std::exchange(own.files, {}), own.positions, std::move(decoder),
                       own.part.page_bytes, usable_ns);
-    const auto fill = [&](Stretch& stretch) { return source.fill(pipeline.sequencer(), stretch); };
-    const auto take = [&](const Stretch& stretch) {
-        pipeline.take(stretch);
+    const auto fill = [&](RecordBatch& batch) { return source.fill(pipeline.sequencer(), batch); };
+    const auto take = [&](const RecordBatch& batch) {
+        pipeline.take(batch);
         return !all_finished(own.sinks);
     };
-    TRY(pass_stretches(fill, take, source.unread_bytes() >= read_ahead_bytes));
+    TRY(pass_batches(fill, take, source.unread_bytes() >= read_ahead_bytes));
     // A live display goes on, even while no more records can be used.
     if (usable_ns < until_ns && until_ns != UINT64_MAX) pipeline.release(until_ns);
     return {};

@@ -23,11 +23,12 @@ void Sequencer::recycle(std::unique_ptr<recording::PageBatch> batch) {
 
 void Sequencer::add(std::unique_ptr<recording::PageBatch> batch) {
     damaged_pages_ += batch->damaged_pages;
-    if (batch->cpu >= paces_.size()) paces_.resize(batch->cpu + 1);
+    if (batch->cpu >= cost_factors_.size()) cost_factors_.resize(batch->cpu + 1);
     batch->records.empty() ? recycle(std::move(batch)) : merger_.add(std::move(batch));
 }
 
-[[gnu::always_inline]] inline void Sequencer::look_up(const Merger::Item& item, Record& record) {
+[[gnu::always_inline]] inline void Sequencer::look_up(const Merger::Item& item,
+                                                      MergedRecord& record) {
     const recording::RecordPlace& place = *item.place;
     record.site = nullptr;
     record.time_ns = place.time_ns;
@@ -49,45 +50,46 @@ void Sequencer::add(std::unique_ptr<recording::PageBatch> batch) {
         return;
     }
     const std::uint64_t number = layout->tag.number(bytes);
-    CpuPace& pace = paces_[record.cpu];
+    CostFactors& factors = cost_factors_[record.cpu];
     if (table_.pace_sampling && record.tid == table_.pace_sampling->tid) [[unlikely]] {
-        if (number == model::trial_tag) pace.add_sample(place.time_ns, *table_.pace_sampling);
+        if (number == model::trial_tag) factors.add_sample(place.time_ns, *table_.pace_sampling);
         record.layout = nullptr;
         return;
     }
     if (number >= table_.tags.size()) return;
-    const Tag& tag = table_.tags[number];
+    const TagRules& tag = table_.tags[number];
     if (tag.site == nullptr || layout->fields.size() < tag.site->field_count) return;
     record.site = tag.site;
-    record.cost = pace.cost_of(*tag.site, approaches_[tag.site->index], record.tid, place.time_ns);
+    record.cost =
+        factors.cost_of(*tag.site, approaches_[tag.site->index], record.tid, place.time_ns);
     record.shared_generation =
-        place.time_ns < tag.shared_until_ns ? tag.generation : Record::not_shared;
-    if (const std::optional<Step>& step = tag.site->sole_step) {
+        place.time_ns < tag.shared_until_ns ? tag.generation : MergedRecord::not_shared;
+    if (const std::optional<SiteAction>& step = tag.site->sole_step) {
         record.frame_address = record.field(step->frame.field) + step->frame.offset;
     }
 }
 
 // Looking a record up is a chain of loads. In a loop of their own the chains overlap, and no
 // mispredicted branch of the merger's has to wait for one.
-void Sequencer::fill(Stretch& stretch, std::uint64_t until_ns) {
+void Sequencer::fill(RecordBatch& batch, std::uint64_t until_ns) {
     approaches_.resize(table_.sites.size());
-    recycle(std::move(stretch.finished));
-    stretch.damaged_pages = std::exchange(damaged_pages_, 0);
-    stretch.complete_until_ns.reset();
-    stretch.count = 0;
-    while (!stretch.finished && stretch.count + Merger::max_items <= Stretch::max_records) {
-        const std::span<const Merger::Item> items = merger_.next(until_ns, stretch.finished);
+    recycle(std::move(batch.finished));
+    batch.damaged_pages = std::exchange(damaged_pages_, 0);
+    batch.complete_until_ns.reset();
+    batch.count = 0;
+    while (!batch.finished && batch.count + Merger::max_items <= RecordBatch::max_records) {
+        const std::span<const Merger::Item> items = merger_.next(until_ns, batch.finished);
         if (items.empty()) {
-            stretch.complete_until_ns = until_ns;
+            batch.complete_until_ns = until_ns;
             return;
         }
-        Record* record = &stretch.storage[stretch.count];
+        MergedRecord* record = &batch.storage[batch.count];
         for (const Merger::Item& item : items) {
             // The other thread had it last.
-            __builtin_prefetch(record + Stretch::lookahead, 1);
+            __builtin_prefetch(record + RecordBatch::lookahead, 1);
             look_up(item, *record++);
         }
-        stretch.count += items.size();
+        batch.count += items.size();
     }
 }
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "cost_factor.hpp"
 #include "merger.hpp"
-#include "pace.hpp"
 #include "site_table.hpp"
 #include "uprobe-count/recording/events.hpp"
 
@@ -14,16 +14,16 @@ namespace upc::pairing {
 
 // A record or a gap. It holds all that the commonest records are needed for, so that the thread
 // that pairs them does not have to fetch their pages from another core's cache.
-struct Record {
+struct MergedRecord {
     static constexpr std::uint32_t not_shared = UINT32_MAX;
 
-    const SiteSteps* site = nullptr;                 // only for a whole record of a known probe
+    const SiteRules* site = nullptr;                 // only for a whole record of a known probe
     const recording::EventLayout* layout = nullptr;  // null for a gap, and for a record to ignore
     const std::uint8_t* data = nullptr;              // null for a gap
     std::uint64_t time_ns = 0;
     std::uint64_t frame_address = 0;  // of the site's sole step, if it has one
     std::uint32_t size = 0;           // in bytes; of a gap, how many records were lost, if known
-    model::SiteCost cost;             // of the hit, at its CPU's pace
+    model::SiteCost cost;             // of the hit, by its CPU's cost factor
     std::int32_t tid = 0;
     std::uint32_t cpu = 0;
     // Its generation, while the same hit may also have made a record in another.
@@ -39,48 +39,48 @@ struct Record {
     }
 };
 
-// Records that follow each other in time. They point into pages that are freed with this stretch
-// or a later one, so stretches are used in order.
-struct Stretch {
+// Records that follow each other in time. They point into pages that are freed with this batch
+// or a later one, so batches are used in order.
+struct RecordBatch {
     // Fewer cost more hand-overs between threads; more fall out of the cache.
     static constexpr std::size_t max_records = 4096;
 
     // How many records it takes to fetch one from another core's cache.
     static constexpr std::size_t lookahead = 32;
 
-    std::vector<Record> storage = std::vector<Record>(max_records + lookahead);
+    std::vector<MergedRecord> storage = std::vector<MergedRecord>(max_records + lookahead);
     std::size_t count = 0;
     std::unique_ptr<recording::PageBatch> finished;  // whose last record is here; may be null
     std::uint64_t damaged_pages = 0;
     std::optional<std::uint64_t> complete_until_ns;  // no record up to then is still to come
 
-    [[nodiscard]] std::span<const Record> records() const { return {storage.data(), count}; }
+    [[nodiscard]] std::span<const MergedRecord> records() const { return {storage.data(), count}; }
 };
 
 // The first half of a pipeline: puts the records of all CPUs in order, and says what each is.
 class Sequencer {
 public:
-    // Neither may be updated while a stretch is being filled.
+    // Neither may be updated while a batch is being filled.
     Sequencer(const recording::EventLayouts& layouts, const SiteTable& table)
         : layouts_(layouts), table_(table) {}
 
     // A batch to fill and add.
     std::unique_ptr<recording::PageBatch> spare_batch();
     void add(std::unique_ptr<recording::PageBatch> batch);
-    // Replaces what the stretch held. Every CPU's pages up to that time must have been added.
-    void fill(Stretch& stretch, std::uint64_t until_ns);
+    // Replaces what the batch held. Every CPU's pages up to that time must have been added.
+    void fill(RecordBatch& batch, std::uint64_t until_ns);
 
 private:
-    void look_up(const Merger::Item& item, Record& record);
+    void look_up(const Merger::Item& item, MergedRecord& record);
     void recycle(std::unique_ptr<recording::PageBatch> batch);
 
     const recording::EventLayouts& layouts_;
     const SiteTable& table_;
     Merger merger_;
-    std::vector<CpuPace> paces_;        // by CPU
-    std::vector<Approach> approaches_;  // by site
+    std::vector<CostFactors> cost_factors_;  // by CPU
+    std::vector<Approach> approaches_;       // by site
     std::vector<std::unique_ptr<recording::PageBatch>> spare_;
-    std::uint64_t damaged_pages_ = 0;  // since the last stretch
+    std::uint64_t damaged_pages_ = 0;  // since the last batch
 };
 
 }  // namespace upc::pairing

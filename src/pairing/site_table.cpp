@@ -10,30 +10,30 @@ using ActionKind = model::Action::Kind;
 // A hit that was under way as its event was disabled may be stamped a moment later.
 constexpr std::uint64_t disable_margin_ns = 1'000'000'000;
 
-SiteSteps steps_of(const model::Part& part, model::SiteIndex index) {
+SiteRules rules_of(const model::Part& part, model::SiteIndex index) {
     const model::Site& site = part.plan.sites[index];
-    SiteSteps steps{.index = index, .kind = site.kind, .field_count = site.fields.size()};
-    if (part.calibration) steps.cost = part.calibration->cost_of(site);
+    SiteRules rules{.index = index, .kind = site.kind, .field_count = site.fields.size()};
+    if (part.calibration) rules.cost = part.calibration->cost_of(site);
     for (std::uint32_t number = 0; number < site.actions.size(); ++number) {
         const model::Action& action = site.actions[number];
-        const Step step{action.kind,
-                        action.row,
-                        number,
-                        action.condition,
-                        action.frame.value_or(model::Frame()),
-                        !action.values.empty()};
-        (action.kind == ActionKind::leave ? steps.leaves : steps.openings).push_back(step);
+        const SiteAction step{action.kind,
+                              action.row,
+                              number,
+                              action.condition,
+                              action.frame.value_or(model::Frame()),
+                              !action.values.empty()};
+        (action.kind == ActionKind::leave ? rules.leaves : rules.openings).push_back(step);
         const bool is_plain =
             action.frame && !action.condition && !step.frame.goroutine_field &&
             !step.frame.stack_top_field &&
             (action.kind == ActionKind::enter || action.kind == ActionKind::leave);
-        if (is_plain && site.actions.size() == 1) steps.sole_step = step;
-        if (step.frame.goroutine_field) steps.goroutine_field = step.frame.goroutine_field;
+        if (is_plain && site.actions.size() == 1) rules.sole_step = step;
+        if (step.frame.goroutine_field) rules.goroutine_field = step.frame.goroutine_field;
     }
-    return steps;
+    return rules;
 }
 
-std::vector<Tag> tags_of(const model::Part& part, const std::vector<SiteSteps>& sites) {
+std::vector<TagRules> tags_of(const model::Part& part, const std::vector<SiteRules>& sites) {
     std::vector<std::uint64_t> last_disabled_ns(sites.size());
     std::vector<std::uint64_t> shared_until_ns(sites.size());
     for (const model::Generation& generation : part.generations) {
@@ -44,7 +44,7 @@ std::vector<Tag> tags_of(const model::Part& part, const std::vector<SiteSteps>& 
             last_disabled_ns[site] = std::max(last_disabled_ns[site], disabled_ns);
         }
     }
-    std::vector<Tag> tags;
+    std::vector<TagRules> tags;
     for (std::uint32_t number = 0; number < part.generations.size(); ++number) {
         const model::Generation& generation = part.generations[number];
         std::size_t tag = generation.first_tag;
@@ -73,7 +73,7 @@ Result<> SiteTable::update(const model::Part& part) {
     sites.clear();
     sites.reserve(plan.sites.size());
     for (model::SiteIndex index = 0; index < plan.sites.size(); ++index) {
-        for (const Step& step : sites.emplace_back(steps_of(part, index)).openings) {
+        for (const SiteAction& step : sites.emplace_back(rules_of(part, index)).openings) {
             if (step.kind == ActionKind::loop_back) rows[step.row].has_loop = true;
         }
     }

@@ -12,7 +12,7 @@
 
 namespace upc::pairing {
 
-struct Step {
+struct SiteAction {
     model::Action::Kind kind = model::Action::Kind::hit;
     model::RowIndex row = 0;
     std::uint32_t action = 0;
@@ -21,16 +21,16 @@ struct Step {
     bool has_values = false;
 };
 
-struct SiteSteps {
+struct SiteRules {
     model::SiteIndex index = 0;
     model::Site::Kind kind = model::Site::Kind::emulated;
     std::size_t field_count = 0;
     model::SiteCost cost;
     std::optional<model::FieldIndex> goroutine_field;
-    std::vector<Step> openings;  // all but the leaves, which come last
-    std::vector<Step> leaves;
+    std::vector<SiteAction> openings;  // all but the leaves, which come last
+    std::vector<SiteAction> leaves;
     // Most sites only begin or only end the calls of one function, whenever they are hit.
-    std::optional<Step> sole_step;
+    std::optional<SiteAction> sole_step;
 };
 
 struct RowRules {
@@ -41,17 +41,17 @@ struct RowRules {
     std::unique_ptr<Predicate> filter;
 };
 
-struct Tag {
-    const SiteSteps* site = nullptr;  // null for a tag that is not in use
+struct TagRules {
+    const SiteRules* site = nullptr;  // null for a tag that is not in use
     std::uint32_t generation = 0;
     // Until then, one hit of the site may also make a record in another generation.
     std::uint64_t shared_until_ns = 0;
 };
 
 struct SiteTable {
-    std::vector<SiteSteps> sites;
+    std::vector<SiteRules> sites;
     std::vector<RowRules> rows;
-    std::vector<Tag> tags;
+    std::vector<TagRules> tags;
     std::optional<model::PaceSampling> pace_sampling;
 
     // Keeps the rows' counts of open calls.

@@ -15,8 +15,8 @@ const model::TaskFact& nearest(const std::vector<model::TaskFact>& facts, std::u
 
 void ThreadState::change_activity(Activity next, std::uint64_t time_ns) {
     const std::uint64_t spent_ns = time_ns - std::min(time_ns, activity_since_ns);
-    if (activity == Activity::blocked) strand.meters.off_cpu.blocked_ns += spent_ns;
-    if (activity == Activity::waiting) strand.meters.off_cpu.waiting_ns += spent_ns;
+    if (activity == Activity::blocked) call_stack.sums.off_cpu.blocked_ns += spent_ns;
+    if (activity == Activity::waiting) call_stack.sums.off_cpu.waiting_ns += spent_ns;
     activity = next;
     activity_since_ns = time_ns;
 }
@@ -52,7 +52,7 @@ void ThreadTable::apply(const model::TaskFact& fact, ThreadState& thread) {
     if (fact.pid > 0) {
         thread.identity.pid = fact.pid;
         // Its open calls are filed under the old one.
-        if (thread.strand.open_calls == 0) thread.process = fact.pid;
+        if (thread.call_stack.open_calls == 0) thread.process = fact.pid;
     }
     if (!fact.comm.empty()) thread.identity.comm = fact.comm;
     if (fact.rank) {
@@ -69,7 +69,7 @@ ThreadState* ThreadTable::find(std::int32_t tid) {
 
 ThreadState& ThreadTable::look_up(std::int32_t tid, std::uint64_t time_ns) {
     if (ThreadState* const known = find(tid)) return *known;
-    if (threads_.size() >= sweep_size_) forget_idle_threads();
+    if (threads_.size() >= prune_size_) forget_idle_threads();
     ThreadState& thread = threads_[tid];
     thread.identity = {.tid = tid, .rank = rank_};
     thread.process = tid;
@@ -83,11 +83,11 @@ ThreadState& ThreadTable::look_up(std::int32_t tid, std::uint64_t time_ns) {
 void ThreadTable::forget_idle_threads() {
     std::erase_if(threads_, [this](const auto& entry) {
         const ThreadState& thread = entry.second;
-        return thread.strand.open_calls == 0 && thread.strand.jumps.empty() &&
+        return thread.call_stack.open_calls == 0 && thread.call_stack.jumps.empty() &&
                (!thread.identity.pid || facts_.contains(entry.first));
     });
     recent_ = {};
-    sweep_size_ = std::max(sweep_size_, 2 * threads_.size());
+    prune_size_ = std::max(prune_size_, 2 * threads_.size());
 }
 
 ThreadState& ThreadTable::spawn(const ThreadState& parent, std::int32_t tid, bool same_process) {

@@ -18,7 +18,7 @@ struct ThreadState {
     // Equal for threads that are known to share their memory. Where the pid is unknown it is the
     // thread's own id, so that nothing is paired with another thread's calls.
     std::int32_t process = 0;
-    Strand strand;
+    CallStack call_stack;
     Activity activity = Activity::running;
     std::uint64_t activity_since_ns = 0;
     // For the sites that several generations share, the newest that this thread has hit.
@@ -62,7 +62,7 @@ private:
     std::optional<std::int64_t> rank_;  // of the whole part
     std::unordered_map<std::int32_t, ThreadState> threads_;
     std::array<ThreadState*, 256> recent_{};
-    std::size_t sweep_size_ = 50'000;
+    std::size_t prune_size_ = 50'000;
     std::unordered_map<std::int32_t, std::vector<model::TaskFact>> facts_;  // by tid
     std::vector<model::TaskFact> due_;                                      // the latest first
     std::uint64_t next_fact_ns_ = UINT64_MAX;

@@ -8,7 +8,7 @@
 
 #include "call_tree.hpp"
 #include "figures.hpp"
-#include "ledger.hpp"
+#include "part_facts.hpp"
 #include "rank_tally.hpp"
 #include "splitter.hpp"
 #include "stack_tally.hpp"
@@ -46,7 +46,7 @@ struct Aggregator::Contents {
     Figures& new_figures();
     Figures& figures_by_keys(const pairing::Call& call, Function& function);
     void keep_if_slow(const pairing::Call& call);
-    void add_rows(Report& report, std::uint32_t index, const Ledger::Entry& entry) const;
+    void add_rows(Report& report, std::uint32_t index, const PartFacts::OfRow& entry) const;
 
     Query query;
     pairing::Selector selector;
@@ -59,7 +59,7 @@ struct Aggregator::Contents {
     StackTally stacks;
     std::vector<SlowCall> slowest;  // a heap, the fastest first
     std::uint64_t unselected = 0;
-    Ledger ledger;
+    PartFacts facts;
     std::string identity;
 
     const pairing::PartState* state = nullptr;  // null between parts
@@ -156,7 +156,7 @@ void Aggregator::Contents::keep_if_slow(const pairing::Call& call) {
 }
 
 void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
-                                    const Ledger::Entry& entry) const {
+                                    const PartFacts::OfRow& entry) const {
     const Function& function = functions[index];
     std::vector<const Figures*> lines;
     lines.reserve(function.by_keys.size() + 1);
@@ -232,7 +232,7 @@ Result<> Aggregator::update_part() {
 
 void Aggregator::end_part() {
     Contents& own = *contents_;
-    own.ledger.add_part(*own.state, own.rows, own.query);
+    own.facts.add_part(*own.state, own.rows, own.query);
     own.state = nullptr;
 }
 
@@ -264,20 +264,20 @@ void Aggregator::on_call(const pairing::Call& call) {
 
 Report Aggregator::report() const {
     const Contents& own = *contents_;
-    Ledger ledger = own.ledger;
-    if (own.state != nullptr) ledger.add_part(*own.state, own.rows, own.query);
-    Report report = ledger.outline();
+    PartFacts facts = own.facts;
+    if (own.state != nullptr) facts.add_part(*own.state, own.rows, own.query);
+    Report report = facts.outline();
     report.query = own.query;
     report.ranks = own.ranks.rank_count();
     report.unselected = own.unselected;
     report.rows.reserve(own.figures.size());
     for (std::uint32_t index = 0; index < own.functions.size(); ++index) {
-        own.add_rows(report, index, ledger.entry(index));
+        own.add_rows(report, index, facts.entry(index));
     }
     const bool raw = own.query.selection.raw;
     report.tree = own.tree.nodes(raw, [&](std::uint32_t index) {
         // Where records are missing, a call may hang below the wrong caller.
-        const Ledger::Entry entry = ledger.entry(index);
+        const PartFacts::OfRow entry = facts.entry(index);
         const bool whole = report.has_all_records();
         return TreeNode{.name = own.functions[index].row.name,
                         .binary = own.functions[index].identity.binary,

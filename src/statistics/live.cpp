@@ -11,7 +11,7 @@ std::optional<double> per_second(std::uint64_t calls, std::uint64_t nanoseconds)
     return static_cast<double>(calls) * 1e9 / static_cast<double>(nanoseconds);
 }
 
-Pace overall_pace(const ReportRow& row, std::uint64_t elapsed_ns, bool raw) {
+CallRate overall_rate(const ReportRow& row, std::uint64_t elapsed_ns, bool raw) {
     const std::optional<double> rate = per_second(row.calls, elapsed_ns);
     const Times* const times = row.times(raw);
     if (times == nullptr) return {rate};
@@ -61,7 +61,7 @@ void LiveMeter::on_call(const pairing::Call& call) {
     tally.histogram.add(duration_ns);
 }
 
-Pace LiveMeter::pace_of(const Tally& tally) const {
+CallRate LiveMeter::rate_of(const Tally& tally) const {
     const std::optional<double> rate = per_second(tally.calls, interval_ns());
     if (tally.timed == 0) return {rate};
     const std::uint64_t p99_ns = tally.histogram.sample_ns((tally.timed * 99 + 99) / 100);
@@ -69,14 +69,14 @@ Pace LiveMeter::pace_of(const Tally& tally) const {
             std::min(p99_ns, tally.max_ns), tally.max_ns};
 }
 
-LiveFigures LiveMeter::end_interval(bool measured) {
-    LiveFigures figures{.report = report(),
-                        .elapsed_ns = now_ns_ - start_ns_,
-                        .lost_recently = std::exchange(lost_, false) && measured};
+LiveStatistics LiveMeter::end_interval(bool measured) {
+    LiveStatistics figures{.report = report(),
+                           .elapsed_ns = now_ns_ - start_ns_,
+                           .lost_recently = std::exchange(lost_, false) && measured};
     for (const ReportRow& row : figures.report.rows) {
         const Tally tally = std::exchange(tallies_[row.identity], {});
-        figures.overall.push_back(overall_pace(row, figures.elapsed_ns, query_.selection.raw));
-        figures.recent.push_back(measured ? pace_of(tally) : Pace());
+        figures.overall.push_back(overall_rate(row, figures.elapsed_ns, query_.selection.raw));
+        figures.recent.push_back(measured ? rate_of(tally) : CallRate());
         figures.recent.back().resolution_ns = figures.overall.back().resolution_ns;
     }
     interval_begin_ns_ = now_ns_;

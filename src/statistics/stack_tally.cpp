@@ -25,10 +25,10 @@ void StackTally::add_to(Entries& entries, std::uint32_t id, const pairing::Call&
     if (figures_.size() >= max_entries && !entries.contains(id)) id = rest_id;
     const auto [entry, is_new] = entries.try_emplace(id, figures_.size());
     if (is_new) {
-        figures_.push_back(id == rest_id ? StackFigures{.is_rest = true}
-                                         : StackFigures{.backtrace = *call.stack});
+        figures_.push_back(id == rest_id ? StackLine{.is_rest = true}
+                                         : StackLine{.backtrace = *call.stack});
     }
-    StackFigures& figures = figures_[entry->second];
+    StackLine& figures = figures_[entry->second];
     ++figures.calls;
     if (!call.timed()) return;
     ++figures.timed;
@@ -40,11 +40,11 @@ void StackTally::add_to(Entries& entries, std::uint32_t id, const pairing::Call&
                    std::max(figures.max.corrected_ns, call.duration.corrected_ns)};
 }
 
-std::vector<StackFigures> StackTally::sorted(const Entries& entries, bool raw) const {
-    std::vector<StackFigures> found;
+std::vector<StackLine> StackTally::sorted(const Entries& entries, bool raw) const {
+    std::vector<StackLine> found;
     found.reserve(entries.size());
     for (const auto& [id, place] : entries) found.push_back(figures_[place]);
-    std::ranges::sort(found, std::greater(), [raw](const StackFigures& figures) {
+    std::ranges::sort(found, std::greater(), [raw](const StackLine& figures) {
         return std::tuple(!figures.is_rest, figures.total.shown_ns(raw), figures.calls,
                           ~figures.backtrace.id);
     });

@@ -29,10 +29,10 @@ private:
 
     void add_to(Entries& entries, std::uint32_t id, const pairing::Call& call,
                 std::uint64_t resolution_ns);
-    [[nodiscard]] std::vector<StackFigures> sorted(const Entries& entries, bool raw) const;
+    [[nodiscard]] std::vector<StackLine> sorted(const Entries& entries, bool raw) const;
 
     std::unordered_map<std::uint32_t, Line> lines_;
-    std::deque<StackFigures> figures_;
+    std::deque<StackLine> figures_;
 };
 
 }  // namespace upc::statistics

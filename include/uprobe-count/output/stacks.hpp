@@ -13,7 +13,7 @@ namespace upc::output {
 
 // Whether a row's callers, or its stacks, account for all of its calls.
 bool has_exact_calls(const statistics::ReportRow& row,
-                     std::span<const statistics::StackFigures> entries);
+                     std::span<const statistics::StackLine> entries);
 
 // "parse (input.c:12) [inlined]" for each frame, innermost first. They are not escaped.
 std::vector<std::string> frame_texts(const model::Backtrace& stack);

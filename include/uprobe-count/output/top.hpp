@@ -11,7 +11,7 @@
 namespace upc::output {
 
 // A byte that was typed, or one of the keys that have none.
-enum class Key : std::int16_t {
+enum class KeyPress : std::int16_t {
     enter = '\n',
     escape = 27,
     backspace = 127,
@@ -39,15 +39,15 @@ public:
     // `quit_label` says what the key `q` does.
     TopView(std::string subject, const std::string& sort, std::string quit_label);
 
-    void show(statistics::LiveFigures figures);
+    void show(statistics::LiveStatistics figures);
     // False if the key asks to quit.
-    bool press(Key key);
+    bool press(KeyPress key);
     // No more than `height` lines. `message` is shown below the table, unless it is empty.
     std::vector<ScreenLine> lines(std::size_t width, std::size_t height,
                                   const std::string& message);
 
 private:
-    void edit_search(Key key);
+    void edit_search(KeyPress key);
     void sort_by(std::size_t column);
     [[nodiscard]] std::vector<std::size_t> ordered_rows() const;
     [[nodiscard]] std::string title(std::size_t rows) const;
@@ -56,7 +56,7 @@ private:
 
     std::string subject_;
     std::string quit_label_;
-    statistics::LiveFigures figures_;
+    statistics::LiveStatistics figures_;
     std::size_t sort_column_ = 0;
     bool reversed_ = false;
     bool overall_ = false;

@@ -119,15 +119,15 @@ struct Call {
     std::uint32_t cpu = 0;           // of the entry
     std::uint32_t exit_cpu = 0;      // where there is an `exit`
     std::uint32_t depth = 0;         // how many probed calls it is inside
-    PathIndex path = 0;              // itself included; 0 without Needs::paths, or past max_paths
-    std::uint64_t time_ns = 0;       // of the entry
+    PathIndex path = 0;         // itself included; 0 without SinkNeeds::paths, or past max_paths
+    std::uint64_t time_ns = 0;  // of the entry
     std::uint64_t frame_address = 0;
 
     Elapsed duration;
     Elapsed self;
     std::optional<OffCpu> off_cpu;  // where the scheduler's events were recorded
 
-    // Where the entry was an earlier record, `entry` needs Needs::values or Needs::records.
+    // Where the entry was an earlier record, `entry` needs SinkNeeds::values or SinkNeeds::records.
     SiteRecord entry;
     SiteRecord exit;
     const model::Backtrace* stack = nullptr;  // at `entry`; needs a StackWalker among the sinks

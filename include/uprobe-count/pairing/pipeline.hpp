@@ -13,7 +13,7 @@
 namespace upc::pairing {
 
 class Sequencer;
-struct Stretch;
+struct RecordBatch;
 
 // The one way from a part's raw pages to calls, for live runs and recordings alike: decode, merge
 // the CPUs by time, pair. It makes no system calls.
@@ -42,7 +42,7 @@ public:
 
     // add_pages() and release() in two halves, which may run at once on two threads.
     Sequencer& sequencer();
-    void take(const Stretch& stretch);
+    void take(const RecordBatch& batch);
 
     [[nodiscard]] const PartState& state() const;
 

@@ -29,7 +29,7 @@ struct SiteTally {
 struct PartState {
     const model::Part* part = nullptr;
     std::vector<RowIdentity> identities;  // of its rows
-    std::vector<CallPath> paths;          // needs Needs::paths
+    std::vector<CallPath> paths;          // needs SinkNeeds::paths
     std::vector<SiteTally> sites;
     std::uint64_t last_ns = 0;  // of the last record; 0 if there was none
     std::uint64_t gaps = 0;
@@ -56,7 +56,7 @@ struct PartState {
 };
 
 // Work that the pipeline does only for a sink that asks.
-struct Needs {
+struct SinkNeeds {
     bool entries = false;  // on_entry() and on_withdrawn()
     bool values = false;   // the values that were read at the entries of calls
     bool records = false;  // those, and Call::entry even where no value is read
@@ -72,7 +72,7 @@ public:
     CallSink& operator=(const CallSink&) = delete;
     virtual ~CallSink() = default;
 
-    [[nodiscard]] virtual Needs needs() const { return {}; }
+    [[nodiscard]] virtual SinkNeeds needs() const { return {}; }
 
     // Before any part is begun, if several will be: each of them, to check names against.
     virtual void preview(const model::Part& /*part*/) {}

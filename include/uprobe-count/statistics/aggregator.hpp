@@ -18,7 +18,7 @@ public:
     // The figures so far. Before the part has ended, calls that are still open are not in them.
     [[nodiscard]] Report report() const;
 
-    [[nodiscard]] pairing::Needs needs() const override;
+    [[nodiscard]] pairing::SinkNeeds needs() const override;
     void preview(const model::Part& part) override;
     Result<> begin_part(const pairing::PartState& state) override;
     Result<> update_part() override;

@@ -29,7 +29,7 @@ public:
                     std::map<pairing::RowIdentity, BatchMeans>& durations)
         : selector_(std::move(selection)), durations_(durations) {}
 
-    [[nodiscard]] pairing::Needs needs() const override {
+    [[nodiscard]] pairing::SinkNeeds needs() const override {
         return {.values = selector_.has_condition(), .preview = selector_.has_condition()};
     }
     void preview(const model::Part& part) override { selector_.preview(part); }

@@ -14,7 +14,7 @@ namespace upc::statistics {
 
 // How a row's calls went over some stretch of time. A call belongs to the stretch in which it
 // ended.
-struct Pace {
+struct CallRate {
     std::optional<double> calls_per_second;
     std::optional<std::uint64_t> mean_ns;
     std::optional<std::uint64_t> p99_ns;
@@ -22,10 +22,10 @@ struct Pace {
     std::uint64_t resolution_ns = 0;  // a shorter time says nothing
 };
 
-struct LiveFigures {
-    Report report;             // since the start
-    std::vector<Pace> recent;  // for each of its rows, over the last interval
-    std::vector<Pace> overall;
+struct LiveStatistics {
+    Report report;                 // since the start
+    std::vector<CallRate> recent;  // for each of its rows, over the last interval
+    std::vector<CallRate> overall;
     std::uint64_t elapsed_ns = 0;
     bool lost_recently = false;  // so the recent rates and maxima are lower bounds
 };
@@ -38,10 +38,10 @@ public:
     // How much of the records' time the interval under way has covered.
     [[nodiscard]] std::uint64_t interval_ns() const { return now_ns_ - interval_begin_ns_; }
     // Ends that interval and begins the next. Without `measured`, its calls give no recent figures.
-    LiveFigures end_interval(bool measured);
+    LiveStatistics end_interval(bool measured);
     [[nodiscard]] Report report() const { return whole_->report(); }
 
-    [[nodiscard]] pairing::Needs needs() const override { return whole_->needs(); }
+    [[nodiscard]] pairing::SinkNeeds needs() const override { return whole_->needs(); }
     Result<> begin_part(const pairing::PartState& state) override;
     Result<> update_part() override;
     void end_part() override { whole_->end_part(); }
@@ -59,7 +59,7 @@ private:
     };
 
     Result<> load_part();
-    [[nodiscard]] Pace pace_of(const Tally& tally) const;
+    [[nodiscard]] CallRate rate_of(const Tally& tally) const;
 
     Query query_;
     pairing::Selector selector_;

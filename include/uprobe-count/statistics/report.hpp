@@ -88,8 +88,8 @@ struct ReportRow {
     std::optional<pairing::OffCpu> off_cpu;  // within raw->total_ns
     std::optional<RankSpread> spread;
     std::vector<ValueSummary> values;
-    std::vector<StackFigures> callers;  // the costliest first
-    std::vector<StackFigures> stacks;
+    std::vector<StackLine> callers;  // the costliest first
+    std::vector<StackLine> stacks;
 
     std::string filter;  // that its calls passed; `notes` says so too
     std::string untimed_reason;

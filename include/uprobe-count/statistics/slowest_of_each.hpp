@@ -20,7 +20,7 @@ public:
     // The slowest first. They have no name and no thread.
     [[nodiscard]] std::span<const SlowCall> of(const ReportRow& row) const;
 
-    [[nodiscard]] pairing::Needs needs() const override {
+    [[nodiscard]] pairing::SinkNeeds needs() const override {
         return {.values = true, .preview = selector_.has_condition()};
     }
     void preview(const model::Part& part) override { selector_.preview(part); }

@@ -8,7 +8,7 @@
 namespace upc::statistics {
 
 // The calls of one row that had one caller, or one stack.
-struct StackFigures {
+struct StackLine {
     model::Backtrace backtrace;
     bool is_rest = false;  // instead: all that came after the limit was reached
     std::uint64_t calls = 0;

@@ -29,7 +29,7 @@ public:
     // Depth first, with their calls and self times. An unprobed function has neither.
     [[nodiscard]] std::vector<TreeNode> nodes() const;
 
-    [[nodiscard]] pairing::Needs needs() const override {
+    [[nodiscard]] pairing::SinkNeeds needs() const override {
         return {
             .entries = true, .values = selector_.has_condition(), .preview = true, .paths = true};
     }
@@ -57,7 +57,8 @@ private:
         std::uint64_t frame_address = 0;
         const model::StackFrame* caller = nullptr;
     };
-    using Strand = std::pair<std::int32_t, std::uint64_t>;  // a thread, or a process's goroutine
+    using CallStackKey =
+        std::pair<std::int32_t, std::uint64_t>;  // a thread, or a process's goroutine
 
     std::vector<Host>& hosts_of(const pairing::Call& call);
     NodeIndex place(const pairing::Call& call);
@@ -69,7 +70,7 @@ private:
     const pairing::PartState* state_ = nullptr;
     std::deque<Node> nodes_{1};  // the first is the root
     std::map<std::pair<NodeIndex, std::string_view>, NodeIndex> children_;
-    std::map<Strand, std::vector<Host>> hosts_;          // the latest call at each depth
+    std::map<CallStackKey, std::vector<Host>> hosts_;    // the latest call at each depth
     std::unordered_map<std::uint64_t, NodeIndex> open_;  // by the call's id
 };
 

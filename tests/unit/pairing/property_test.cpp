@@ -146,7 +146,7 @@ private:
 };
 
 // A page from each CPU in turn, released up to the start of the earliest page just added.
-statistics::Report report_in_sweeps(const Script& script) {
+statistics::Report report_in_drains(const Script& script) {
     statistics::Aggregator aggregator({});
     const auto pipeline = pairing::Pipeline::create(script.part, {&aggregator});
     (*pipeline)->add_tasks(script.facts);
@@ -168,7 +168,7 @@ TEST(PairerProperty, AgreesWithWhatTheProgramDid) {
     for (unsigned seed = 0; seed < 200; ++seed) {
         SCOPED_TRACE(fmt::format("seed {}", seed));
         const RandomProgram program(seed);
-        const statistics::Report report = report_in_sweeps(program.script);
+        const statistics::Report report = report_in_drains(program.script);
         const std::vector<Sums> expected = program.expected();
         ASSERT_EQ(report.lost_events, program.lost);
         for (std::size_t index = 0; index < expected.size(); ++index) {

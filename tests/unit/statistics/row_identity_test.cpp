@@ -26,7 +26,7 @@ TEST_F(Identities, ALiveRateStaysWithItsRow) {
     call(new_f, 100, 107);
     statistics::LiveMeter meter({});
     ASSERT_TRUE(play({&meter}));
-    const statistics::LiveFigures figures = meter.end_interval(true);
+    const statistics::LiveStatistics figures = meter.end_interval(true);
     ASSERT_EQ(figures.report.rows.size(), 3);
     EXPECT_TRUE(figures.report.rows[0].restarted);
     EXPECT_EQ(figures.recent[0].max_ns, 7);

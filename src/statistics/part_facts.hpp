@@ -23,9 +23,9 @@ struct PartRow {
     std::uint64_t lost = 0;
 };
 
-class Ledger {
+class PartFacts {
 public:
-    struct Entry {
+    struct OfRow {
         std::uint64_t unrecorded_calls = 0;  // that only the kernel's counters know of
         bool calls_exact = true;
         bool has_times = false;  // or would have, if no record were missing
@@ -41,8 +41,8 @@ public:
     void add_part(const pairing::PartState& state, std::span<const PartRow> rows,
                   const Query& query);
 
-    [[nodiscard]] Entry entry(std::uint32_t function) const {
-        return function < entries_.size() ? entries_[function] : Entry();
+    [[nodiscard]] OfRow entry(std::uint32_t function) const {
+        return function < entries_.size() ? entries_[function] : OfRow();
     }
     // All of a report that is not about calls.
     [[nodiscard]] Report outline() const;
@@ -52,7 +52,7 @@ private:
     void add_stops(const model::Part& part, std::span<const PartRow> rows);
 
     Report outline_;
-    std::vector<Entry> entries_;
+    std::vector<OfRow> entries_;
     std::set<std::pair<std::string, std::string>> skipped_;
     // Each warning, with the parts that have it.
     std::map<std::string, std::vector<std::size_t>> warnings_;

@@ -1,4 +1,4 @@
-#include "pace.hpp"
+#include "cost_factor.hpp"
 
 #include <algorithm>
 #include <span>
@@ -10,7 +10,7 @@ using model::PaceSampling;
 
 // Beyond this, the records on either side do not belong to one visit.
 constexpr std::uint64_t longest_visit_ns = 300'000;
-// A cost beyond this many times the calibrated one, either way, is no pace but a disturbance.
+// A cost beyond this many times the calibrated one, either way, is a disturbance, and not a factor.
 constexpr std::uint64_t max_change = 4;
 
 // Each routine has an emulated entry, and all but the first an exit of their kind too.
@@ -39,7 +39,7 @@ std::uint64_t time_per_call(std::span<const std::uint64_t> stamps_ns, std::size_
 
 }  // namespace
 
-void CpuPace::add_sample(std::uint64_t time_ns, const PaceSampling& sampling) {
+void CostFactors::add_sample(std::uint64_t time_ns, const PaceSampling& sampling) {
     const std::size_t whole = records_per_visit(sampling);
     if (!stamps_ns_.empty() &&
         (stamps_ns_.size() >= whole || time_ns - stamps_ns_.front() > longest_visit_ns)) {
@@ -49,7 +49,7 @@ void CpuPace::add_sample(std::uint64_t time_ns, const PaceSampling& sampling) {
     if (stamps_ns_.size() == whole) take_factors(sampling);
 }
 
-void CpuPace::take_factors(const PaceSampling& sampling) {
+void CostFactors::take_factors(const PaceSampling& sampling) {
     std::span<const std::uint64_t> left = stamps_ns_;
     std::uint64_t entry_ns = 0;
     for (std::size_t kind = 0; kind < factors_.size(); ++kind) {
@@ -69,7 +69,7 @@ void CpuPace::take_factors(const PaceSampling& sampling) {
 // switches between threads, which leave none. But the thread may have been asleep, and the pause
 // holds its own work too. So no more is taken out than the same way took longer than last time, nor
 // more than each of the last few visits has shown.
-std::uint32_t CpuPace::end_visit(const Approach& usual, std::uint64_t pause_ns) {
+std::uint32_t CostFactors::end_visit(const Approach& usual, std::uint64_t pause_ns) {
     const std::uint64_t span_ns = stamps_ns_.back() - stamps_ns_.front();
     stamps_ns_.clear();
     if (pause_ns > longest_visit_ns || usual.from != last_site_) return 0;

@@ -1,4 +1,4 @@
-#include "ledger.hpp"
+#include "part_facts.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -107,8 +107,8 @@ void warn_of_missing_and_repeated_parts(Report& report) {
 
 }  // namespace
 
-void Ledger::add_part(const pairing::PartState& state, std::span<const PartRow> rows,
-                      const Query& query) {
+void PartFacts::add_part(const pairing::PartState& state, std::span<const PartRow> rows,
+                         const Query& query) {
     const model::Part& part = *state.part;
     for (const std::string& warning : state.warnings()) {
         warnings_[warning].push_back(outline_.origins.size());
@@ -137,8 +137,8 @@ void Ledger::add_part(const pairing::PartState& state, std::span<const PartRow> 
     add_rows(state, rows, query.by.empty() && query.selection.takes_all());
 }
 
-void Ledger::add_rows(const pairing::PartState& state, std::span<const PartRow> rows,
-                      bool whole_rows) {
+void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRow> rows,
+                         bool whole_rows) {
     const model::Part& part = *state.part;
     const std::vector<std::optional<std::uint64_t>> counted = counted_calls(part);
     const std::vector<bool> timed = timed_rows(part.plan);
@@ -147,7 +147,7 @@ void Ledger::add_rows(const pairing::PartState& state, std::span<const PartRow> 
     for (std::size_t index = 0; index < rows.size(); ++index) {
         const PartRow& row = rows[index];
         if (row.function >= entries_.size()) entries_.resize(row.function + 1);
-        Entry& entry = entries_[row.function];
+        OfRow& entry = entries_[row.function];
         // The counters are read a moment apart from the pages, so with none lost, the records rule.
         const bool use_counter = counted[index] && (lossy || row.calls == 0);
         const std::uint64_t missing =
@@ -187,7 +187,7 @@ void Ledger::add_rows(const pairing::PartState& state, std::span<const PartRow> 
     add_stops(part, rows);
 }
 
-void Ledger::add_stops(const model::Part& part, std::span<const PartRow> rows) {
+void PartFacts::add_stops(const model::Part& part, std::span<const PartRow> rows) {
     std::vector<std::size_t> last_rows(entries_.size());
     for (std::size_t index = 0; index < rows.size(); ++index)
         last_rows[rows[index].function] = index;
@@ -195,7 +195,7 @@ void Ledger::add_stops(const model::Part& part, std::span<const PartRow> rows) {
         if (stopped.row >= rows.size()) continue;
         const bool goes_on = last_rows[rows[stopped.row].function] != stopped.row;
         if (goes_on && stopped.time_ns < part.origin.start_ns) continue;  // before the last reset
-        Entry& entry = entries_[rows[stopped.row].function];
+        OfRow& entry = entries_[rows[stopped.row].function];
         const std::uint64_t after_ns =
             stopped.time_ns - std::min(stopped.time_ns, part.origin.start_ns);
         entry.stopped_after_ns = std::min(entry.stopped_after_ns.value_or(after_ns), after_ns);
@@ -209,7 +209,7 @@ void Ledger::add_stops(const model::Part& part, std::span<const PartRow> rows) {
     }
 }
 
-Report Ledger::outline() const {
+Report PartFacts::outline() const {
     Report report = outline_;
     for (const auto& [warning, parts] : warnings_) {
         report.warnings.push_back(parts.size() >= report.origins.size()

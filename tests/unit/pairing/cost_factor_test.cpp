@@ -8,9 +8,9 @@ namespace {
 constexpr std::int32_t sampler_tid = 99;
 
 // In the calibration an emulated hit cost 1,000 ns, half on either side of its stamp.
-class Pace : public ::testing::Test, public Script {
+class CostFactor : public ::testing::Test, public Script {
 public:
-    Pace() {
+    CostFactor() {
         part.calibration = {.costs = {{{500, 500}, {500, 3500}}}};
         part.pace_sampling = {sampler_tid, {1000}};
     }
@@ -37,7 +37,7 @@ public:
     Function g = function("g");
 };
 
-TEST_F(Pace, AVisitSetsTheCostOnItsCpuAlone) {
+TEST_F(CostFactor, AVisitSetsTheCostOnItsCpuAlone) {
     visit(0, 1500);
     call(f, 1'000'000, 1'010'000);
     call(g, 1'000'000, 1'010'000, {.tid = 2, .cpu = 1});
@@ -46,7 +46,7 @@ TEST_F(Pace, AVisitSetsTheCostOnItsCpuAlone) {
     EXPECT_EQ(report().overhead_ns, 2 * 1500 + 2 * 1000);
 }
 
-TEST_F(Pace, EachKindOfSiteHasItsOwn) {
+TEST_F(CostFactor, EachKindOfSiteHasItsOwn) {
     part.pace_sampling->hit_ns[1] = 4000;
     part.plan.sites[f.exit].kind = model::Site::Kind::stepped;
     std::uint64_t time_ns = visit(0, 1500);
@@ -57,7 +57,7 @@ TEST_F(Pace, EachKindOfSiteHasItsOwn) {
     EXPECT_EQ(corrected_total_ns(f), 10'000 - 750 - 625);
 }
 
-TEST_F(Pace, AVisitThatIsCutShortOrFarOffChangesNothing) {
+TEST_F(CostFactor, AVisitThatIsCutShortOrFarOffChangesNothing) {
     visit(0, 20'000);
     hit(1'000'000, model::trial_tag, 0, {sampler_tid});
     hit(1'001'500, model::trial_tag, 0, {sampler_tid});
@@ -65,33 +65,33 @@ TEST_F(Pace, AVisitThatIsCutShortOrFarOffChangesNothing) {
     EXPECT_EQ(corrected_total_ns(f), 10'000 - 1000);
 }
 
-TEST_F(Pace, AVisitIsTakenOutOfTheCallThatItHeldUp) {
+TEST_F(CostFactor, AVisitIsTakenOutOfTheCallThatItHeldUp) {
     call(f, 0, 5000);
     visited_call(10'000, 69'000);
     // The switches are not known yet, only the span of its records.
     EXPECT_EQ(report().rows[f.row].corrected->max_ns, 69'000 - 1000 - 4000);
 }
 
-TEST_F(Pace, SoAreTheSwitchesOnceSeveralVisitsHaveShownThem) {
+TEST_F(CostFactor, SoAreTheSwitchesOnceSeveralVisitsHaveShownThem) {
     call(f, 0, 5000);
     for (std::uint64_t round = 1; round <= 4; ++round) visited_call(round * 1'000'000, 69'000);
     EXPECT_EQ(corrected_total_ns(f), 2 * 4000 + 3 * 64'000);
 }
 
-TEST_F(Pace, NothingIsTakenOutOfACallThatAlwaysTakesSoLong) {
+TEST_F(CostFactor, NothingIsTakenOutOfACallThatAlwaysTakesSoLong) {
     call(f, 0, 150'000);
     for (std::uint64_t round = 1; round <= 9; ++round) visited_call(round * 1'000'000, 150'000);
     EXPECT_EQ(report().rows[f.row].corrected->min_ns, 150'000 - 1000);
 }
 
-TEST_F(Pace, ACallThatIsSlowOfItselfStaysSo) {
+TEST_F(CostFactor, ACallThatIsSlowOfItselfStaysSo) {
     call(f, 0, 5000);
     for (std::uint64_t round = 1; round <= 4; ++round) visited_call(round * 1'000'000, 69'000);
     visited_call(5'000'000, 264'000);
     EXPECT_EQ(report().rows[f.row].corrected->max_ns, 200'000 - 1000);
 }
 
-TEST_F(Pace, TheSamplersOwnCallsAreNotCounted) {
+TEST_F(CostFactor, TheSamplersOwnCallsAreNotCounted) {
     call(f, 0, 5000, {sampler_tid});
     EXPECT_EQ(report().rows[f.row].calls, 0);
 }

@@ -17,13 +17,13 @@ struct Approach {
 };
 
 // What a hit costs on one CPU now, by the last visit of the writer's sampler there.
-class CpuPace {
+class CostFactors {
 public:
     // A record of one of the sampler's trial sites.
     void add_sample(std::uint64_t time_ns, const model::PaceSampling& sampling);
 
     // For each of the program's records, in order. `approach` is the site's, and is kept up here.
-    [[gnu::always_inline]] model::SiteCost cost_of(const SiteSteps& site, Approach& approach,
+    [[gnu::always_inline]] model::SiteCost cost_of(const SiteRules& site, Approach& approach,
                                                    std::int32_t tid, std::uint64_t time_ns) {
         const std::uint64_t factor = factors_[static_cast<std::size_t>(site.kind)];
         model::SiteCost cost{static_cast<std::uint32_t>(site.cost.before_ns * factor / unit),
