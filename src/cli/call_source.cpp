@@ -1,6 +1,5 @@
 #include "call_source.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include "condition_advice.hpp"
@@ -17,23 +16,11 @@ namespace {
 // A record is stamped a moment before it can be read, and that moment may hold an interrupt.
 constexpr std::uint64_t stamp_margin_ns = 20'000'000;
 
-// The sinks that every reading has, beside the command's own.
-class StandingSinks {
-public:
-    explicit StandingSinks(const std::string& where) {
-        if (!where.empty()) advice_.emplace(where);
-    }
-
-    std::vector<pairing::CallSink*> after(std::vector<pairing::CallSink*> sinks) {
-        sinks.push_back(tracker_.get());
-        if (advice_) sinks.push_back(&*advice_);
-        return sinks;
-    }
-
-private:
-    std::unique_ptr<pairing::CallSink> tracker_ = stacks::make_tracker();
-    std::optional<ConditionAdvice> advice_;
-};
+pairing::Consumers consumers_of(const CallSource& source, std::vector<pairing::CallSink*> sinks,
+                                ConditionAdvice& advice) {
+    if (source.warns_of_slips) sinks.push_back(&advice);
+    return {std::move(sinks), pairing::Selector(source.selection), stacks::make_tracker()};
+}
 
 }  // namespace
 
@@ -55,8 +42,10 @@ std::string CallSource::report_command() const {
 }
 
 Result<> CallSource::read(const std::vector<pairing::CallSink*>& sinks) const {
-    if (!recordings.empty()) return pairing::replay(recordings, StandingSinks(where).after(sinks));
-    return follow(sinks, [] { return false; });
+    if (recordings.empty()) return follow(sinks, [] { return false; });
+    ConditionAdvice advice(selection.where);
+    pairing::Consumers consumers = consumers_of(*this, sinks, advice);
+    return pairing::replay(recordings, consumers);
 }
 
 Result<> CallSource::follow(const std::vector<pairing::CallSink*>& sinks,
@@ -68,7 +57,8 @@ Result<> CallSource::follow(const std::vector<pairing::CallSink*>& sinks,
     }
     TRY_ASSIGN(const std::string name, sets::choose_set_name(set));
     sets::SetReader reader({name, print_warning});
-    StandingSinks standing(where);
+    ConditionAdvice advice(selection.where);
+    pairing::Consumers consumers = consumers_of(*this, sinks, advice);
     std::unique_ptr<pairing::PartReplay> replay;
     std::set<std::string> warned;
     do {
@@ -79,13 +69,12 @@ Result<> CallSource::follow(const std::vector<pairing::CallSink*>& sinks,
         }
         if (collected.starts_afresh) {
             if (replay) replay->finish();
-            TRY_ASSIGN(replay, pairing::PartReplay::open(std::move(collected.snapshot),
-                                                         standing.after(sinks)));
+            TRY_ASSIGN(replay, pairing::PartReplay::open(std::move(collected.snapshot), consumers));
         } else {
             TRY(replay->refresh(std::move(collected.snapshot)));
         }
         TRY(replay->read(complete_until_ns));
-    } while (!std::ranges::all_of(sinks, &pairing::CallSink::finished) && wait());
+    } while (!consumers.finished() && wait());
     replay->finish();
     return {};
 }

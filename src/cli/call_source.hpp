@@ -14,7 +14,8 @@ namespace upc::cli {
 struct CallSource {
     std::string set;  // the value of --set
     std::vector<std::string> recordings;
-    std::string where;  // the value of --where, if reading should warn of likely slips in it
+    pairing::Selection selection;
+    bool warns_of_slips = true;  // in the selection's condition
 
     Option set_option();
     // The operands are the recordings.

@@ -45,7 +45,7 @@ void ConditionAdvice::preview(const model::Part& part) {
 }
 
 Result<> ConditionAdvice::begin_part(const pairing::PartState& state) {
-    if (std::exchange(has_checked_, true)) return {};
+    if (where_.empty() || std::exchange(has_checked_, true)) return {};
     preview(*state.part);
     const Result<Condition> condition = filter::parse({.text = where_, .end = where_.size()});
     if (condition) examine(*condition);

@@ -18,7 +18,7 @@ public:
     explicit ConditionAdvice(std::string where, Warn warn = print_warning)
         : where_(std::move(where)), warn_(std::move(warn)) {}
 
-    [[nodiscard]] pairing::SinkNeeds needs() const override { return {.preview = true}; }
+    [[nodiscard]] pairing::SinkNeeds needs() const override { return {.preview = !where_.empty()}; }
     void preview(const model::Part& part) override;
     Result<> begin_part(const pairing::PartState& state) override;
     void on_call(const pairing::Call& /*call*/) override {}

@@ -75,15 +75,14 @@ Result<> check_distinct(std::span<const CallSource> side) {
 }
 
 Result<std::vector<Measurement>> measure(std::span<const CallSource> side,
-                                         const pairing::Selection& selection,
+
                                          std::vector<Diagnostic>& warnings) {
     TRY(check_distinct(side));
     std::vector<Measurement> runs;
     for (const CallSource& source : side) {
         Measurement& run = runs.emplace_back();
-        statistics::Aggregator aggregator(
-            {.selection = selection, .histograms = false, .values = false});
-        statistics::DurationBatcher batcher(selection, run.durations);
+        statistics::Aggregator aggregator({.histograms = false, .values = false});
+        statistics::DurationBatcher batcher(run.durations);
         TRY(source.read({&aggregator, &batcher}));
         run.report = aggregator.report();
         const std::string name = source.recordings.empty() ? "the probe set" : source.recordings[0];
@@ -96,7 +95,7 @@ Result<std::vector<Measurement>> measure(std::span<const CallSource> side,
         const auto is_idle = [](const statistics::ReportRow& row) { return row.calls == 0; };
         if (run.report.unselected != 0 && std::ranges::all_of(run.report.rows, is_idle)) {
             warnings.push_back(error("{}: no call fits {}", name,
-                                     output::describe(selection, run.report.elapsed_ns)));
+                                     output::describe(source.selection, run.report.elapsed_ns)));
         }
     }
     return runs;
@@ -157,16 +156,21 @@ Diagnostic gate_failure(std::span<const output::Excess> excesses, double limit_p
 
 Result<int> diff(const DiffFlags& flags, const Invocation& invocation) {
     TRY_ASSIGN(Sides sides, sides_of(invocation));
-    sides[1].front().where = flags.report.where;
+
     TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
     TRY_ASSIGN(const auto limit, percent_from("--fail-above", flags.fail_above));
     TRY_ASSIGN(const auto floor, percent_from("--noise-floor", flags.noise_floor));
     if (!limit && !flags.fail_on.empty()) return error("--fail-on needs --fail-above").usage();
 
     std::vector<Diagnostic> warnings;
-    const pairing::Selection& selection = request.query.selection;
-    TRY_ASSIGN(const auto before, measure(sides[0], selection, warnings));
-    TRY_ASSIGN(const auto after, measure(sides[1], selection, warnings));
+    for (std::vector<CallSource>& side : sides) {
+        for (CallSource& source : side) {
+            source.selection = request.selection;
+            source.warns_of_slips = &source == &sides[1].front();
+        }
+    }
+    TRY_ASSIGN(const auto before, measure(sides[0], warnings));
+    TRY_ASSIGN(const auto after, measure(sides[1], warnings));
     // A limit below the usual floor is meant, and must not be overruled by it.
     const double usual_floor =
         std::min(statistics::default_noise_floor_percent, limit.value_or(100));

@@ -44,13 +44,12 @@ Result<std::string> choose_format(const ExportFlags& flags) {
 }
 
 Result<std::unique_ptr<exports::Exporter>> trace_dat_exporter(const OutputFile& file,
-                                                              const std::string& path,
-                                                              const pairing::Selection& selection) {
+                                                              const std::string& path) {
     if (file.is_standard_output() || ::lseek(::fileno(file.stream()), 0, SEEK_CUR) != 0) {
         return error("a trace.dat must be written to a file").hint("add -o trace.dat").usage();
     }
     TRY_ASSIGN(Descriptor scratch, open_scratch_file(path));
-    return exports::trace_dat_exporter(file.stream(), selection, std::move(scratch));
+    return exports::trace_dat_exporter(file.stream(), std::move(scratch));
 }
 
 exports::Weight choose_weight(const std::string& asked, const statistics::Report& report) {
@@ -93,19 +92,18 @@ std::string next_step(std::string_view format, const std::string& path) {
 
 Result<int> export_calls(ExportFlags& flags, const Invocation& invocation) {
     TRY(flags.source.take_operands(invocation));
-    flags.source.where = flags.selection.where;
+
     TRY_ASSIGN(const std::string format, choose_format(flags));
-    TRY_ASSIGN(const pairing::Selection selection, selection_from(flags.selection));
+    TRY_ASSIGN(flags.source.selection, selection_from(flags.selection));
     TRY_ASSIGN(OutputFile file, OutputFile::open(flags.path));
 
     std::unique_ptr<exports::Exporter> exporter;
-    if (format == "chrome") exporter = exports::chrome_exporter(file.stream(), selection);
+    if (format == "chrome") exporter = exports::chrome_exporter(file.stream());
     if (format == "trace.dat") {
-        TRY_ASSIGN(exporter, trace_dat_exporter(file, flags.path, selection));
+        TRY_ASSIGN(exporter, trace_dat_exporter(file, flags.path));
     }
-    statistics::Aggregator aggregator(
-        {.selection = selection, .tree = !exporter, .histograms = false, .values = false});
-    statistics::StackTree stack_tree(selection);
+    statistics::Aggregator aggregator({.tree = !exporter, .histograms = false, .values = false});
+    statistics::StackTree stack_tree;
     std::vector<pairing::CallSink*> sinks = {&aggregator};
     if (exporter) {
         sinks.push_back(exporter.get());
@@ -142,7 +140,7 @@ Result<int> report_as_html(const CallSource& source, ReportRequest request,
     request.query.tree = true;
     if (request.query.slowest == 0) request.query.slowest = slowest_on_a_page;
     statistics::Aggregator aggregator(request.query);
-    statistics::SlowestOfEach slowest(request.query.selection);
+    statistics::SlowestOfEach slowest;
     TRY(source.read({&aggregator, &slowest}));
     const statistics::Report report = aggregator.report();
     output::print_html(file.stream(), report, slowest, request.style);

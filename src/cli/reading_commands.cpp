@@ -7,7 +7,6 @@
 #include "report_options.hpp"
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/pairing/selector.hpp"
 #include "uprobe-count/statistics/aggregator.hpp"
 #include "view_commands.hpp"
 
@@ -25,29 +24,15 @@ struct ReadingFlags {
 // Says on stderr what a trace lacks, since its lines cannot.
 class TraceWarnings final : public pairing::CallSink {
 public:
-    explicit TraceWarnings(const pairing::Selection& selection)
-        : selection_(selection), selector_(selection) {}
-
-    void preview(const model::Part& part) override { selector_.preview(part); }
     Result<> begin_part(const pairing::PartState& state) override {
         state_ = &state;
-        TRY(stops_.begin_part(state));
-        return update_part();
+        return parts_.begin_part(state);
     }
-    Result<> update_part() override {
-        TRY(stops_.update_part());
-        return selector_.use_part(*state_->part);
-    }
-    void on_call(const pairing::Call& call) override {
-        ++calls_;
-        any_selected_ = any_selected_ || selector_.accepts(call);
-    }
+    Result<> update_part() override { return parts_.update_part(); }
+    void on_call(const pairing::Call& /*call*/) override { any_selected_ = true; }
+    void on_unselected(const pairing::Call& /*call*/) override { ++unselected_; }
     void end_part() override {
-        stops_.end_part();
-        const std::uint64_t start_ns = state_->part->origin.start_ns;
-        const std::uint64_t end_ns = state_->part->end_ns.value_or(state_->last_ns);
-        elapsed_ns_ = std::max(elapsed_ns_, end_ns - std::min(end_ns, start_ns));
-        lost_events_ += state_->lost_events();
+        parts_.end_part();
         for (std::string& warning : state_->warnings()) warnings_.insert(std::move(warning));
     }
     [[nodiscard]] bool finished() const override { return true; }
@@ -57,29 +42,26 @@ public:
 
     void print(const CallSource& source) const {
         for (const std::string& warning : warnings_) print_warning({.message = warning});
-        print_warnings(output::stop_warnings(stops_.report()));
-        if (lost_events_ != 0) {
+        const statistics::Report report = parts_.report();
+        print_warnings(output::stop_warnings(report));
+        if (report.lost_events != 0) {
             print_warning(error("the kernel's buffer overflowed, and lost {}; calls are missing",
-                                plural(lost_events_, "event"))
+                                plural(report.lost_events, "event"))
                               .hint("probe less, or use a bigger --buffer-size"));
-        } else if (calls_ == 0) {
+        } else if (!any_selected_ && unselected_ == 0) {
             print_warning(error("no calls were recorded")
                               .hint("for the likely reason: " + source.report_command()));
         } else if (!any_selected_) {
-            print_warning(error("none of the {} fits {}", plural(calls_, "recorded call"),
-                                output::describe(selection_, elapsed_ns_)));
+            print_warning(error("none of the {} fits {}", plural(unselected_, "recorded call"),
+                                output::describe(report.selection, report.elapsed_ns)));
         }
     }
 
 private:
-    pairing::Selection selection_;
-    pairing::Selector selector_;
-    statistics::Aggregator stops_{statistics::Query()};  // is told of the parts, and of no call
+    statistics::Aggregator parts_{statistics::Query()};  // is told of the parts, and of no call
     const pairing::PartState* state_ = nullptr;
-    std::uint64_t calls_ = 0;
+    std::uint64_t unselected_ = 0;
     bool any_selected_ = false;
-    std::uint64_t elapsed_ns_ = 0;
-    std::uint64_t lost_events_ = 0;
     std::set<std::string> warnings_;
 };
 
@@ -100,10 +82,10 @@ bool pause_unless_interrupted() {
 
 Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
     TRY(flags.source.take_operands(invocation));
-    flags.source.where = flags.report.where;
     if (flags.by_caller) flags.report.by.emplace_back("caller");
     flags.report.hist |= !flags.html.empty();
     TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
+    flags.source.selection = request.selection;
     if (!flags.html.empty()) return report_as_html(flags.source, request, flags.html);
     statistics::Aggregator aggregator(request.query);
     TRY(flags.source.read({&aggregator}));
@@ -113,11 +95,11 @@ Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
 
 Result<int> trace(ReadingFlags& flags, const Invocation& invocation) {
     TRY(flags.source.take_operands(invocation));
-    flags.source.where = flags.report.where;
-    TRY_ASSIGN(output::TraceStyle style, trace_style(flags.report, stdout));
+    TRY_ASSIGN(flags.source.selection, selection_from(flags.report));
+    output::TraceStyle style = trace_style(flags.report, stdout);
     style.live = flags.follow;
     const std::unique_ptr<pairing::CallSink> printer = output::trace_printer(stdout, style);
-    TraceWarnings warnings(style.selection);
+    TraceWarnings warnings;
     const std::vector<pairing::CallSink*> sinks = {printer.get(), &warnings};
     bool set_ended = false;
     const auto wait = [&] {

@@ -161,7 +161,7 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
                               .all_rows = flags.all,
                               .colour = wants_colour(stream),
                               .columns = terminal_columns(stream)};
-    TRY_ASSIGN(query.selection, selection_from(flags));
+    TRY_ASSIGN(pairing::Selection selection, selection_from(flags));
     TRY_ASSIGN(query.by, keys_from(flags.by));
     style.callers = callers_from(flags, query.by);
     TRY_ASSIGN(query.max_keys, count_from("--max-keys", flags.max_keys, query.max_keys,
@@ -195,13 +195,11 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
             .hint("leave out --sort and --fields")
             .usage();
     }
-    return ReportRequest{std::move(query), std::move(style)};
+    return ReportRequest{std::move(selection), std::move(query), std::move(style)};
 }
 
-Result<output::TraceStyle> trace_style(const ReportFlags& flags, std::FILE* stream) {
-    output::TraceStyle style{.format = format_from(flags.format), .colour = wants_colour(stream)};
-    TRY_ASSIGN(style.selection, selection_from(flags));
-    return style;
+output::TraceStyle trace_style(const ReportFlags& flags, std::FILE* stream) {
+    return {.format = format_from(flags.format), .colour = wants_colour(stream)};
 }
 
 void print_figures(std::FILE* stream, const statistics::Report& report,

@@ -43,6 +43,7 @@ std::vector<Option> trace_options(ReportFlags& flags);
 std::vector<Option> report_options(ReportFlags& flags);
 
 struct ReportRequest {
+    pairing::Selection selection;
     statistics::Query query;
     output::ReportStyle style;
 };
@@ -50,7 +51,7 @@ struct ReportRequest {
 // Checks the flags. Colour and width are those that suit `stream`.
 Result<pairing::Selection> selection_from(const ReportFlags& flags);
 Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream);
-Result<output::TraceStyle> trace_style(const ReportFlags& flags, std::FILE* stream);
+output::TraceStyle trace_style(const ReportFlags& flags, std::FILE* stream);
 
 // Puts on stderr the warnings that the format has no place for.
 void print_figures(std::FILE* stream, const statistics::Report& report,

@@ -65,8 +65,9 @@ bool is_last_of_job(const runs::RunRequest& request, runs::Run& run) {
 
 void print_job(const std::string& folder, const ReportRequest& report) {
     statistics::Aggregator figures(report.query);
-    const Result<> read =
-        pairing::replay(std::vector{folder}, {&figures, stacks::make_tracker().get()});
+    pairing::Consumers consumers{
+        {&figures}, pairing::Selector(report.selection), stacks::make_tracker()};
+    const Result<> read = pairing::replay(std::vector{folder}, consumers);
     if (!read) return print_warning(read.error());
     print_figures(stderr, figures.report(), report.style);
 }
@@ -96,23 +97,22 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
     const bool prints_own = printing == PrintingRank::own || printing == PrintingRank::one_rank;
     statistics::Aggregator figures(report.query);
     std::unique_ptr<pairing::CallSink> tracer;
-    const std::unique_ptr<pairing::CallSink> tracker = stacks::make_tracker();
-    std::vector<pairing::CallSink*> sinks = {tracker.get()};
+    pairing::Consumers consumers{{}, pairing::Selector(report.selection), stacks::make_tracker()};
     if (flags.trace) {
-        TRY_ASSIGN(output::TraceStyle style, trace_style(flags.report, stderr));
+        output::TraceStyle style = trace_style(flags.report, stderr);
         style.live = true;
-        tracer = output::trace_printer(printer.lines(), std::move(style));
-        sinks.push_back(tracer.get());
+        tracer = output::trace_printer(printer.lines(), style);
+        consumers.sinks.push_back(tracer.get());
     }
     // Also where it prints nothing, so that a bad --by or --where is refused before the command
     // runs.
-    sinks.push_back(&figures);
+    consumers.sinks.push_back(&figures);
     const bool is_text = report.style.format == output::Format::text;
     const auto warn = [&printer](const Diagnostic& warning) { printer.warn(warning); };
     ConditionAdvice advice(flags.report.where, warn);
     const bool is_first_rank = !request.job_rank || request.job_rank->rank == 0;
-    if (!flags.report.where.empty() && is_text && is_first_rank) sinks.push_back(&advice);
-    TRY_ASSIGN(const auto pipeline, pairing::Pipeline::create(run.part(), sinks));
+    if (is_text && is_first_rank) consumers.sinks.push_back(&advice);
+    TRY_ASSIGN(const auto pipeline, pairing::Pipeline::create(run.part(), consumers));
 
     const auto announce = [&] {
         if (request.pids.empty() || !is_text || flags.quiet) return;

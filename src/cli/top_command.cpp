@@ -54,7 +54,7 @@ public:
     Display(const TopRequest& request, const DivertedStreams& streams, output::TopView view)
         : request_(request),
           streams_(streams),
-          meter_(request.report.query.selection),
+
           view_(std::move(view)) {}
 
     statistics::LiveMeter& meter() { return meter_; }
@@ -147,7 +147,7 @@ Result<int> watch_set(const TopFlags& flags, const TopRequest& request) {
     // Opened late, so that a set that cannot be read gives its error without a flash of the screen.
     std::optional<Result<>> opened;
     CallSource source = flags.source;
-    source.where = flags.report.where;
+    source.selection = request.report.selection;
     TRY(source.follow({&display.meter()}, [&] {
         if (!opened) opened = display.open();
         return *opened && display.update() && pause(streams->terminal(), signals);
@@ -175,11 +175,11 @@ Result<int> watch_run(const TopFlags& flags, const TopRequest& request,
     OutputThread printer;  // outlives the run, so that no probe waits for it
     const auto warn = [&printer](const Diagnostic& warning) { printer.warn(warning); };
     TRY_ASSIGN(const auto run, runs::Run::prepare(std::move(planned.plan), planned.request));
-    const std::unique_ptr<pairing::CallSink> tracker = stacks::make_tracker();
     ConditionAdvice advice(flags.report.where, warn);
-    std::vector<pairing::CallSink*> sinks = {tracker.get(), &display.meter()};
-    if (!flags.report.where.empty()) sinks.push_back(&advice);
-    TRY_ASSIGN(const auto pipeline, pairing::Pipeline::create(run->part(), sinks));
+    pairing::Consumers consumers{{&display.meter(), &advice},
+                                 pairing::Selector(request.report.selection),
+                                 stacks::make_tracker()};
+    TRY_ASSIGN(const auto pipeline, pairing::Pipeline::create(run->part(), consumers));
     TRY(run->trace({.pipeline = pipeline.get(),
                     .warn = warn,
                     .started =

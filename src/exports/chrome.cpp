@@ -14,7 +14,6 @@
 #include "uprobe-count/output/stacks.hpp"
 #include "uprobe-count/output/untimed.hpp"
 #include "uprobe-count/output/value.hpp"
-#include "uprobe-count/pairing/selector.hpp"
 
 namespace upc::exports {
 namespace {
@@ -47,18 +46,14 @@ void quote_large_integers(model::Value& value) {
 
 class ChromeExporter final : public Exporter {
 public:
-    ChromeExporter(std::FILE* stream, pairing::Selection selection)
-        : raw_(selection.raw), selector_(std::move(selection)), out_(stream) {
+    explicit ChromeExporter(std::FILE* stream) : out_(stream) {
         out_.text() = R"({"displayTimeUnit":"ns","traceEvents":[)";
     }
 
     [[nodiscard]] pairing::SinkNeeds needs() const override {
         return {.entries = true, .values = true, .preview = true};
     }
-    void preview(const model::Part& part) override {
-        selector_.preview(part);
-        timeline_.add(part.origin);
-    }
+    void preview(const model::Part& part) override { timeline_.add(part.origin); }
     Result<> begin_part(const pairing::PartState& state) override;
     Result<> update_part() override;
     void end_part() override;
@@ -67,6 +62,7 @@ public:
     }
     void on_withdrawn(std::uint64_t id) override { stacks_.forget(id); }
     void on_call(const Call& call) override;
+    void on_unselected(const Call& call) override { close_slice(call); }
     void on_gap(const pairing::Gap& gap) override;
     [[nodiscard]] bool finished() const override { return out_.failed(); }
     Result<> complete() override;
@@ -88,8 +84,6 @@ private:
     void write_name(std::string_view kind, std::int64_t process, Track track,
                     std::string_view name);
 
-    bool raw_;
-    pairing::Selector selector_;
     output::BufferedStream out_;
     Timeline timeline_;
     SliceStacks stacks_;
@@ -112,7 +106,7 @@ Result<> ChromeExporter::update_part() {
     for (const model::Row& row : std::span(state_->part->plan.rows).subspan(quoted_names_.size())) {
         output::append_json(quoted_names_.emplace_back(), row.name);
     }
-    return selector_.use_part(*state_->part);
+    return {};
 }
 
 Track ChromeExporter::track_of(const Call& call) {
@@ -167,7 +161,7 @@ void ChromeExporter::end_with_arguments(const Call& call) {
         quote_large_integers(value);
         output::append_json(key(value.name), value);
     }
-    if (call.timed() && state_->part->calibration && !raw_) {
+    if (call.resolution_ns && !state_->selection().raw) {
         output::append_number(key("corrected ns"), call.duration.shown_ns(false));
     }
     if (const std::string_view why = output::why_untimed(call, state_->part->plan); !why.empty()) {
@@ -194,7 +188,7 @@ void ChromeExporter::write_overlapping(const Call& call, const SliceStacks::Slic
 
 void ChromeExporter::on_call(const Call& call) {
     const SliceStacks::Slice slice = close_slice(call);
-    if (!selector_.accepts(call)) return;
+
     if (call.outcome == Call::Outcome::hit) {
         begin_call_event('i', call, slice.track, call.time_ns) += R"(,"s":"t")";
         end_with_arguments(call);
@@ -210,7 +204,7 @@ void ChromeExporter::on_call(const Call& call) {
 }
 
 void ChromeExporter::on_gap(const pairing::Gap& gap) {
-    if (!selector_.in_range(gap.end_ns)) return;
+    if (!state_->selector->in_range(gap.end_ns)) return;
     const std::string lost = gap.lost_events == 0 ? "events" : plural(gap.lost_events, "event");
     write_loss(fmt::format("CPU {} lost {}", gap.cpu, lost), gap.end_ns);
 }
@@ -265,8 +259,8 @@ Result<> ChromeExporter::complete() {
 
 }  // namespace
 
-std::unique_ptr<Exporter> chrome_exporter(std::FILE* stream, pairing::Selection selection) {
-    return std::make_unique<ChromeExporter>(stream, std::move(selection));
+std::unique_ptr<Exporter> chrome_exporter(std::FILE* stream) {
+    return std::make_unique<ChromeExporter>(stream);
 }
 
 }  // namespace upc::exports

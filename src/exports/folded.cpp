@@ -23,7 +23,7 @@ std::uint64_t print_folded(std::FILE* stream, const statistics::Report& report, 
     std::uint64_t deeper_amount = 0;
     for (const statistics::TreeNode& node : report.tree) {
         const std::uint64_t amount =
-            weight == Weight::calls ? node.calls : node.self.shown_ns(report.query.selection.raw);
+            weight == Weight::calls ? node.calls : node.self.shown_ns(report.selection.raw);
         if (node.depth >= max_folded_depth) {
             deeper_calls += node.calls;
             deeper_amount += amount;

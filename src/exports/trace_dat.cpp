@@ -15,7 +15,6 @@
 #include "uprobe-count/exports/export.hpp"
 #include "uprobe-count/output/buffered_stream.hpp"
 #include "uprobe-count/output/untimed.hpp"
-#include "uprobe-count/pairing/selector.hpp"
 
 namespace upc::exports {
 namespace {
@@ -46,19 +45,15 @@ void append_sized(std::string& out, std::string_view text) {
 
 class TraceDatExporter final : public Exporter {
 public:
-    TraceDatExporter(std::FILE* stream, pairing::Selection selection, Descriptor scratch)
+    TraceDatExporter(std::FILE* stream, Descriptor scratch)
         : stream_(stream),
-          raw_(selection.raw),
-          selector_(std::move(selection)),
+
           sorter_(std::move(scratch)) {}
 
     [[nodiscard]] pairing::SinkNeeds needs() const override {
         return {.values = true, .preview = true};
     }
-    void preview(const model::Part& part) override {
-        selector_.preview(part);
-        timeline_.add(part.origin);
-    }
+    void preview(const model::Part& part) override { timeline_.add(part.origin); }
     Result<> begin_part(const pairing::PartState& state) override {
         state_ = &state;
         part_ = state.part;
@@ -68,7 +63,7 @@ public:
     }
     Result<> update_part() override {
         rows_.resize(part_->plan.rows.size());
-        return selector_.use_part(*part_);
+        return {};
     }
     void end_part() override {
         if (!state_->has_unmarked_loss()) return;
@@ -92,8 +87,7 @@ private:
     [[nodiscard]] std::string header(std::size_t cpus) const;
 
     std::FILE* stream_;
-    bool raw_;
-    pairing::Selector selector_;
+
     RecordSorter sorter_;
     Timeline timeline_;
     TraceDatEvents events_;
@@ -131,7 +125,6 @@ void TraceDatExporter::add(TraceDatEvents::Event& event, std::int32_t tid,
 }
 
 void TraceDatExporter::on_call(const Call& call) {
-    if (!selector_.accepts(call)) return;
     const auto tid = static_cast<std::int32_t>(timeline_.id(call.thread->tid));
     if (!call.thread->comm.empty()) thread_names_[tid] = call.thread->comm;
     at_entry_.clear();
@@ -153,7 +146,7 @@ void TraceDatExporter::on_call(const Call& call) {
     add(*events.entry, tid, at_entry_,
         {.cpu = call.cpu, .time_ns = call.time_ns, .order = call.id});
     if (!call.timed()) return;
-    at_exit_.push_back(number("duration_ns", call.duration.shown_ns(raw_)));
+    at_exit_.push_back(number("duration_ns", call.duration.shown_ns(state_->selection().raw)));
     add(*events.exit, tid, at_exit_,
         {.cpu = call.exit_cpu,
          .time_ns = call.time_ns + call.duration.raw_ns,
@@ -162,7 +155,7 @@ void TraceDatExporter::on_call(const Call& call) {
 
 // The file's own mark belongs to the record after it, so a gap brings one along.
 void TraceDatExporter::on_gap(const pairing::Gap& gap) {
-    if (!selector_.in_range(gap.end_ns)) return;
+    if (!state_->selector->in_range(gap.end_ns)) return;
     std::vector<Value> values;
     if (gap.lost_events != 0) values.push_back(number("count", gap.lost_events));
     add(events_.event("uprobe_count", "lost_events", ""), 0, values,
@@ -239,9 +232,8 @@ Result<> TraceDatExporter::complete() {
 
 }  // namespace
 
-std::unique_ptr<Exporter> trace_dat_exporter(std::FILE* stream, pairing::Selection selection,
-                                             Descriptor scratch) {
-    return std::make_unique<TraceDatExporter>(stream, std::move(selection), std::move(scratch));
+std::unique_ptr<Exporter> trace_dat_exporter(std::FILE* stream, Descriptor scratch) {
+    return std::make_unique<TraceDatExporter>(stream, std::move(scratch));
 }
 
 }  // namespace upc::exports

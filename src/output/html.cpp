@@ -122,7 +122,7 @@ void write_slowest_of(JsonOut& json, const ReportRow& row, const SlowestOfEach& 
 
 void write_row(JsonOut& json, const ReportRow& row, const Report& report,
                const SlowestOfEach& slowest) {
-    const bool raw = report.query.selection.raw;
+    const bool raw = report.selection.raw;
     json.line().open('{').member("name", label_of(row, report));
     const std::string file = row.binary.substr(row.binary.rfind('/') + 1);
     json.member("place", printable(row.location.empty() ? file : row.location + " in " + file));
@@ -152,7 +152,7 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report,
 
 // Five numbers for each node, depth first: name, depth, calls, total (-1 if not timed) and self.
 void embed_tree(JsonOut& json, const Report& report) {
-    const bool raw = report.query.selection.raw;
+    const bool raw = report.selection.raw;
     std::unordered_map<std::string_view, std::size_t> numbers;
     std::vector<std::string_view> names;
     json.line().key("tree").open('[');
@@ -173,7 +173,7 @@ void embed_slowest(JsonOut& json, const Report& report) {
     for (const statistics::SlowCall& call : report.slowest) {
         json.line().open('{').member("name", printable(call.name));
         json.member("call", call_text(call.name, call.values));
-        json.member("duration", call.duration.shown_ns(report.query.selection.raw));
+        json.member("duration", call.duration.shown_ns(report.selection.raw));
         if (call.stack) json.member("caller", printable(call.stack->caller_text()));
         json.member("at", call.since_start_ns).member("tid", call.thread.tid);
         json.member("comm", printable(call.thread.comm))
@@ -194,7 +194,7 @@ std::string title_of(const Report& report) {
 }
 
 void write_outline(JsonOut& json, const Report& report) {
-    const pairing::Selection& selection = report.query.selection;
+    const pairing::Selection& selection = report.selection;
     json.member("title", printable(title_of(report))).member("version", UPROBE_COUNT_VERSION);
     std::set<std::string> hosts;
     for (const model::Origin& origin : report.origins) hosts.insert(origin.host);

@@ -33,12 +33,13 @@ Order by_key(std::size_t index) {
     };
 }
 
-std::vector<Order> orders_of(const statistics::Query& query, std::vector<std::string> names) {
+std::vector<Order> orders_of(const statistics::Report& report, std::vector<std::string> names) {
+    const statistics::Query& query = report.query;
     if (names.empty()) names = {"total", "calls"};
     std::vector<Order> orders;
     for (const std::string& name : names) {
         if (const Column* column = find_column(name)) {
-            orders.push_back(by_column(*column, query.selection.raw));
+            orders.push_back(by_column(*column, report.selection.raw));
         } else if (const auto key = std::ranges::find(query.by, name); key != query.by.end()) {
             orders.push_back(by_key(key - query.by.begin()));
         }
@@ -50,7 +51,7 @@ std::vector<Order> orders_of(const statistics::Query& query, std::vector<std::st
 
 std::vector<const ReportRow*> ordered_rows(const statistics::Report& report,
                                            const ReportStyle& style) {
-    const std::vector<Order> orders = orders_of(report.query, style.sort);
+    const std::vector<Order> orders = orders_of(report, style.sort);
     std::vector<const ReportRow*> rows;
     rows.reserve(report.rows.size());
     for (const ReportRow& row : report.rows) rows.push_back(&row);

@@ -50,7 +50,7 @@ std::string report_csv(const statistics::Report& report, const ReportStyle& styl
             if (column->text != nullptr) {
                 cells.push_back(csv_cell(row->*column->text));
             } else {
-                const Column::Figure figure = column->figure(*row, report.query.selection.raw);
+                const Column::Figure figure = column->figure(*row, report.selection.raw);
                 cells.push_back(figure ? std::to_string(*figure) : "");
             }
         }

@@ -88,7 +88,7 @@ void write_caveats(JsonOut& json, const ReportRow& row) {
 }
 
 void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool histogram) {
-    const bool raw = report.query.selection.raw;
+    const bool raw = report.selection.raw;
     json.open('{').member("name", row.name).member("binary", row.binary);
     if (!report.query.by.empty()) write_keys(json, row, report.query.by);
     json.member("calls", row.calls).member("calls_exact", row.calls_exact);
@@ -124,7 +124,7 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool h
 
 // Flat, since a deep recursion would nest deeper than readers of JSON allow.
 void write_tree(JsonOut& json, const Report& report) {
-    const bool raw = report.query.selection.raw;
+    const bool raw = report.selection.raw;
     json.key("tree").open('[');
     for (const statistics::TreeNode& node : report.tree) {
         const auto time = [&](pairing::Elapsed elapsed) {
@@ -155,7 +155,7 @@ void write_slowest(JsonOut& json, const Report& report) {
         json.member("tid", call.thread.tid).member("comm", call.thread.comm);
         if (call.thread.rank) json.member("rank", call.thread.rank);
         json.member("time_ns", call.time_ns).member("since_start_ns", call.since_start_ns);
-        json.member("duration_ns", call.duration.shown_ns(report.query.selection.raw));
+        json.member("duration_ns", call.duration.shown_ns(report.selection.raw));
         json.member("raw_duration_ns", call.duration.shown_ns(true));
         if (call.stack) write_stack(json, *call.stack);
         json.member("args", std::span(call.values)).close('}');
@@ -196,7 +196,7 @@ void print_report_json(std::FILE* stream, const Report& report, const ReportStyl
     json.open('{').member("schema", schema).member("lost_events", report.lost_events);
     json.member("unread_events", report.unread_events);
     json.member("incomplete", report.incomplete).member("elapsed_ns", report.elapsed_ns);
-    json.member("times", report.calibrated && !report.query.selection.raw ? "corrected" : "raw");
+    json.member("times", report.calibrated && !report.selection.raw ? "corrected" : "raw");
     json.member("overhead_ns", report.calibrated ? report.overhead_ns : Column::Figure());
     json.key("probes").open('[');
     for (const ReportRow* row : ordered_rows(report, style)) {

@@ -95,7 +95,7 @@ std::string row_notes(const Report& report, ShownRows shown, bool all) {
     for (const ReportRow* row : shown) add_stop(remarks, *row);
     for (const ReportRow* row : shown) {
         for (const auto& [calls, why] : untimed_calls(*row)) remarks.add(row->name, why, calls);
-        if (row->below_resolution && !report.query.selection.raw) {
+        if (row->below_resolution && !report.selection.raw) {
             remarks.add(row->name, "below the resolution: too short to tell from the probes' cost");
         }
         if (row->other_keys) {
@@ -120,7 +120,7 @@ std::string why_empty(const Report& report) {
     if (report.origins.empty()) return {};
     if (report.unselected != 0) {
         return fmt::format("None of the {} fits {}.\n", plural(report.unselected, "recorded call"),
-                           describe(report.query.selection, report.elapsed_ns));
+                           describe(report.selection, report.elapsed_ns));
     }
     // The program may well have run the code: a warning says why its hits were not seen.
     if (report.incomplete) return "No hit was recorded.\n";
@@ -158,7 +158,7 @@ std::string loss_warning(const Report& report) {
     if (timed == 0) return text;
     if (exact && timed >= calls) return text + ", and none of the timed ones was lost";
     text += fmt::format(", and the times are {} ",
-                        report.query.selection.takes_all() ? "those of" : "chosen from");
+                        report.selection.takes_all() ? "those of" : "chosen from");
     const std::uint64_t percent = (timed * 100 + (exact ? 0 : calls - 1)) / calls;
     // Calls that were lost whole are not among `calls`, so the true share may be any.
     if (percent >= 100)
@@ -189,7 +189,7 @@ std::string calibration_note(const Report& report, std::span<const ReportRow* co
         return row->corrected && !row->below_resolution &&
                row->raw->mean_ns > 2 * row->corrected->mean_ns;
     };
-    if (report.query.selection.raw || std::ranges::none_of(report.origins, is_of_set)) return {};
+    if (report.selection.raw || std::ranges::none_of(report.origins, is_of_set)) return {};
     const auto row = std::ranges::find_if(shown, is_mostly_cost);
     if (row == shown.end()) return {};
     return fmt::format(
@@ -206,8 +206,8 @@ std::string overhead_note(const Report& report) {
         text += " in a run of " + format_duration(report.elapsed_ns);
     }
     if (!timed) return text + ".\n";
-    return text + (report.query.selection.raw ? "; these times include it.\n"
-                                              : "; times leave it out (--raw keeps it).\n");
+    return text + (report.selection.raw ? "; these times include it.\n"
+                                        : "; times leave it out (--raw keeps it).\n");
 }
 
 }  // namespace

@@ -38,12 +38,12 @@ std::string time_cell(const Column& column, const ReportRow& row, std::uint64_t 
 
 std::string rank_time_cell(const ReportRow& row, std::uint64_t time_ns, const Report& report) {
     const std::uint64_t limit_ns =
-        report.query.selection.raw ? 0 : row.resolution_ns * row.timed / row.spread->ranks;
+        report.selection.raw ? 0 : row.resolution_ns * row.timed / row.spread->ranks;
     return marked_duration(time_ns, limit_ns, !row.times_exact);
 }
 
 std::string cell(const Column& column, const ReportRow& row, const Report& report) {
-    const bool raw = report.query.selection.raw;
+    const bool raw = report.selection.raw;
     if (column.text != nullptr) return printable(row.*column.text);
     const Column::Figure figure = column.figure(row, raw);
     if (!figure) return "-";
@@ -118,7 +118,7 @@ std::string main_table(const Report& report, const ReportStyle& style, const Row
 }
 
 std::vector<std::string> tree_cells(const statistics::TreeNode& node, const Report& report) {
-    const bool raw = report.query.selection.raw;
+    const bool raw = report.selection.raw;
     const auto time = [&](pairing::Elapsed elapsed) -> std::string {
         if (node.timed == 0) return "-";
         const bool below =
@@ -217,10 +217,10 @@ std::string value_summaries(const Rows& rows, const Report& report, const Report
 
 std::string histogram_text(const ReportRow& row, const std::string& title, const Report& report,
                            const ReportStyle& style) {
-    const statistics::Times* const times = row.times(report.query.selection.raw);
+    const statistics::Times* const times = row.times(report.selection.raw);
     if (times == nullptr) return {};
     std::string out = fmt::format("\n{}: {}\n", title, plural(row.timed, "timed call"));
-    const std::uint64_t floor_ns = report.query.selection.raw ? 0 : row.resolution_ns;
+    const std::uint64_t floor_ns = report.selection.raw ? 0 : row.resolution_ns;
     const std::vector<statistics::Histogram::Bucket> buckets = times->histogram.octaves(floor_ns);
     if (buckets.empty()) return out;
     const std::uint64_t most =
@@ -263,7 +263,7 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
         std::string thread = std::to_string(call.thread.tid);
         if (!call.thread.comm.empty()) thread += " " + printable(call.thread.comm);
         if (call.thread.rank) thread += fmt::format(" (rank {})", *call.thread.rank);
-        table.rows.push_back({aligned_duration(call.duration.shown_ns(report.query.selection.raw)),
+        table.rows.push_back({aligned_duration(call.duration.shown_ns(report.selection.raw)),
                               std::string(trim(clock)), thread, call_text("", call.values)});
         names.push_back(printable(call.name));
     }

@@ -169,7 +169,7 @@ void write_stack_figures(JsonOut& json, const ReportRow& row, bool raw) {
 std::string stack_tables(const statistics::Report& report, const ReportStyle& style,
                          std::span<const ReportRow* const> rows) {
     if (style.callers == ReportStyle::Callers::hidden) return {};
-    const bool raw = report.query.selection.raw;
+    const bool raw = report.selection.raw;
     const std::vector<std::string> titles =
         row_titles(rows, report.query, style, std::string_view("Callers of :").size());
     const bool is_split_already = std::ranges::count(report.query.by, "caller") != 0;

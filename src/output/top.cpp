@@ -33,7 +33,7 @@ struct Line {
 Line line_of(const statistics::LiveStatistics& figures, std::size_t index, bool overall) {
     const ReportRow& row = figures.report.rows[index];
     return {row, (overall ? figures.overall : figures.recent)[index],
-            row.times(figures.report.query.selection.raw),
+            row.times(figures.report.selection.raw),
             overall ? row.calls_exact : !figures.lost_recently,
             overall ? row.times_exact : !figures.lost_recently};
 }

@@ -11,7 +11,6 @@
 #include "uprobe-count/output/table.hpp"
 #include "uprobe-count/output/untimed.hpp"
 #include "uprobe-count/output/value.hpp"
-#include "uprobe-count/pairing/selector.hpp"
 
 namespace upc::output {
 namespace {
@@ -27,25 +26,23 @@ constexpr std::uint64_t live_patience_ns = 250'000'000;
 // The three formats differ too little in their needs for a class each.
 class TracePrinter final : public pairing::CallSink {
 public:
-    TracePrinter(std::FILE* stream, TraceStyle style)
-        : style_(std::move(style)), selector_(style_.selection), out_(stream) {
+    TracePrinter(std::FILE* stream, TraceStyle style) : style_(style), out_(stream) {
         if (style_.format == Format::text) queue_.emplace(out_);
     }
 
     [[nodiscard]] pairing::SinkNeeds needs() const override {
-        return {.entries = queue_.has_value(),
-                .values = true,
-                .preview = selector_.has_condition() || style_.format == Format::csv};
+        return {
+            .entries = queue_.has_value(), .values = true, .preview = style_.format == Format::csv};
     }
-    void preview(const model::Part& part) override {
-        selector_.preview(part);
-        choose_csv_columns(part);
-    }
+    void preview(const model::Part& part) override { choose_csv_columns(part); }
     Result<> begin_part(const pairing::PartState& state) override;
     Result<> update_part() override;
     void end_part() override;
     void on_entry(const Call& call) override;
     void on_call(const Call& call) override;
+    void on_unselected(const Call& call) override {
+        if (queue_) on_withdrawn(call.id);
+    }
     void on_withdrawn(std::uint64_t id) override;
     void on_gap(const pairing::Gap& gap) override;
     void on_progress(std::uint64_t time_ns) override;
@@ -69,7 +66,8 @@ private:
     void print_csv(const Call& call);
 
     TraceStyle style_;
-    pairing::Selector selector_;
+    const pairing::Selector* selector_ = nullptr;
+    bool raw_ = false;
     BufferedStream out_;
     std::optional<LineQueue> queue_;
     const model::Part* part_ = nullptr;
@@ -93,6 +91,8 @@ Result<> TracePrinter::begin_part(const pairing::PartState& state) {
                                    csv_has_stacks_ ? ",stack,stack_stopped" : "");
     }
     part_ = state.part;
+    selector_ = state.selector;
+    raw_ = state.selection().raw;
     names_.clear();
     return update_part();
 }
@@ -102,7 +102,7 @@ Result<> TracePrinter::update_part() {
     for (const model::Row& row : std::span(part_->plan.rows).subspan(names_.size())) {
         Names& names = names_.emplace_back();
         names.is_function = row.kind == model::Row::Kind::function;
-        names.conditional = selector_.has_condition() || !row.filter.empty();
+        names.conditional = selector_->has_condition() || !row.filter.empty();
         json ? append_json(names.row, row.name) : void(names.row = printable(row.name));
         for (const std::string& key : row.value_keys) {
             std::string& name = names.keys.emplace_back();
@@ -114,7 +114,7 @@ Result<> TracePrinter::update_part() {
             }
         }
     }
-    return selector_.use_part(*part_);
+    return {};
 }
 
 void TracePrinter::end_part() {
@@ -171,17 +171,14 @@ void TracePrinter::append_end(std::string& text, const Call& call) const {
         }
     }
     if (!call.timed()) return;
-    const std::uint64_t duration_ns = call.duration.shown_ns(style_.selection.raw);
-    std::uint64_t resolution_ns = 0;
-    if (part_->calibration && !style_.selection.raw) {
-        resolution_ns = part_->calibration->resolution_after(call.duration.correction_ns());
-    }
+    const std::uint64_t duration_ns = call.duration.shown_ns(raw_);
+    const std::uint64_t resolution_ns = raw_ ? 0 : call.resolution_ns.value_or(0);
     text += duration_ns < resolution_ns ? "  <" : "  ";
     text += format_duration(std::max(duration_ns, resolution_ns));
 }
 
 void TracePrinter::on_entry(const Call& call) {
-    if (!selector_.in_range(call.time_ns)) return;
+    if (!selector_->in_range(call.time_ns)) return;
     LineQueue::Line& line = queue_->push(call.id, call.time_ns);
     if (names_[call.row].conditional) return;
     append_margin(line.text, call, call.time_ns);
@@ -193,9 +190,7 @@ void TracePrinter::on_withdrawn(std::uint64_t id) {
 }
 
 void TracePrinter::on_call(const Call& call) {
-    if (!selector_.accepts(call)) {
-        if (queue_) on_withdrawn(call.id);
-    } else if (queue_) {
+    if (queue_) {
         print_text(call);
     } else {
         style_.format == Format::json ? print_json(call) : print_csv(call);
@@ -240,7 +235,7 @@ void TracePrinter::print_json(const Call& call) {
     member(", \"tid\": ", call.thread->tid);
     if (call.thread->rank) member(", \"rank\": ", call.thread->rank);
     member(", \"time_ns\": ", call.time_ns);
-    member(", \"duration_ns\": ", duration(style_.selection.raw));
+    member(", \"duration_ns\": ", duration(raw_));
     if (part_->calibration) member(", \"raw_duration_ns\": ", duration(true));
     member(", \"depth\": ", call.depth);
     if (const std::string_view why = why_untimed(call, part_->plan); !why.empty()) {
@@ -270,8 +265,7 @@ void TracePrinter::print_csv(const Call& call) {
     std::string& text = out_.text();
     fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{},{}", call.time_ns,
                    cell(call.thread->rank), cell(call.thread->pid), call.thread->tid, call.depth,
-                   csv_cell(name),
-                   call.timed() ? cell(call.duration.shown_ns(style_.selection.raw)) : "",
+                   csv_cell(name), call.timed() ? cell(call.duration.shown_ns(raw_)) : "",
                    csv_cell(call_text(name, call.values())));
     const model::Backtrace none;
     const model::Backtrace& stack = call.stack != nullptr ? *call.stack : none;
@@ -284,7 +278,7 @@ void TracePrinter::print_csv(const Call& call) {
 }
 
 void TracePrinter::on_gap(const pairing::Gap& gap) {
-    if (!queue_ || !selector_.in_range(gap.end_ns)) return;
+    if (!queue_ || !selector_->in_range(gap.end_ns)) return;
     LineQueue::Line& line = queue_->push(0, gap.end_ns);
     append_clock(line.text, gap.end_ns - std::min(gap.end_ns, part_->origin.start_ns));
     line.text += fmt::format("  --- CPU {} lost {} before this ---", gap.cpu,
@@ -301,7 +295,7 @@ void TracePrinter::on_progress(std::uint64_t time_ns) {
 }  // namespace
 
 std::unique_ptr<pairing::CallSink> trace_printer(std::FILE* stream, TraceStyle style) {
-    return std::make_unique<TracePrinter>(stream, std::move(style));
+    return std::make_unique<TracePrinter>(stream, style);
 }
 
 }  // namespace upc::output

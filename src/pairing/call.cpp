@@ -13,7 +13,7 @@ namespace {
 
 // A probe set has no writer, so it has no end to miss.
 bool was_cut_short(const PartState& state) {
-    return state.recorded && !state.part->end_ns && state.part->origin.set_name.empty();
+    return state.recorded() && !state.part->end_ns && state.part->origin.set_name.empty();
 }
 
 }  // namespace

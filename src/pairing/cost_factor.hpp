@@ -23,13 +23,13 @@ public:
     void add_sample(std::uint64_t time_ns, const model::PaceSampling& sampling);
 
     // For each of the program's records, in order. `approach` is the site's, and is kept up here.
-    [[gnu::always_inline]] model::SiteCost cost_of(const SiteRules& site, Approach& approach,
-                                                   std::int32_t tid, std::uint64_t time_ns) {
+    model::SiteCost cost_of(const SiteRules& site, Approach& approach, std::int32_t tid,
+                            std::uint64_t time_ns) {
         const std::uint64_t factor = factors_[static_cast<std::size_t>(site.kind)];
         model::SiteCost cost{static_cast<std::uint32_t>(site.cost.before_ns * factor / unit),
                              static_cast<std::uint32_t>(site.cost.after_ns * factor / unit)};
         const std::uint64_t pause_ns = tid == last_tid_ ? time_ns - last_hit_ns_ : UINT64_MAX;
-        if (stamps_ns_.empty()) [[likely]] {
+        if (stamps_ns_.empty()) {
             approach.from = last_site_;
             approach.time_ns = std::min<std::uint64_t>(pause_ns, UINT32_MAX);
         } else {

@@ -116,7 +116,7 @@ public:
         if (free_ == nullptr) free_ = &storage_.emplace_back();
         OpenCall& call = *std::exchange(free_, free_->next);
         call.id = id;
-        call.frame = {frame.address, frame.goroutine, frame.process};  // whole, it would stall
+        call.frame = frame;
         call.pointed_from = &buckets_[bucket_of(frame)];
         call.next = std::exchange(*call.pointed_from, &call);
         if (call.next != nullptr) call.next->pointed_from = &call.next;
@@ -131,7 +131,7 @@ public:
         record_bytes_ += record.bytes.size();
     }
 
-    [[gnu::always_inline]] void remove(OpenCall& call) {
+    void remove(OpenCall& call) {
         *call.pointed_from = call.next;
         if (call.next != nullptr) call.next->pointed_from = call.pointed_from;
         record_bytes_ -= call.entry.bytes.size();

@@ -20,30 +20,24 @@ namespace {
 using ActionKind = model::Action::Kind;
 using Outcome = Call::Outcome;
 
-// The functions that run for each record are forced inline: passing their small structs through
-// memory took a third of the time of a report.
-
 // A cycle of more probed functions than this is not seen as recursion.
 constexpr std::size_t max_recursion_search = 4096;
 
-[[gnu::always_inline]] inline FrameKey frame_of(const SiteAction& step, ProbeHit hit,
-                                                std::uint64_t goroutine) {
+FrameKey frame_of(const SiteAction& step, ProbeHit hit, std::uint64_t goroutine) {
     std::uint64_t address = hit.record.field(step.frame.field) + step.frame.offset;
     // Less one, so that a frame at the very top does not wrap round and look the deepest.
     if (step.frame.stack_top_field) address -= hit.record.field(*step.frame.stack_top_field) + 1;
     return {address, goroutine, hit.thread.process};
 }
 
-[[gnu::always_inline]] inline std::uint64_t return_address_of(const SiteAction& step,
-                                                              ProbeHit hit) {
+std::uint64_t return_address_of(const SiteAction& step, ProbeHit hit) {
     if (!step.frame.return_address_field) return 0;
     const std::uint64_t address = hit.record.field(*step.frame.return_address_field);
     const bool is_trampoline = address % 4096 == 0;
     return is_trampoline ? 0 : address;
 }
 
-[[gnu::always_inline]] inline bool is_exit_of(const OpenCall& open, const SiteAction& step,
-                                              ProbeHit hit, const FrameKey& frame) {
+bool is_exit_of(const OpenCall& open, const SiteAction& step, ProbeHit hit, const FrameKey& frame) {
     if (open.row != step.row || open.frame != frame) return false;
     if (open.return_address == 0) return true;
     const std::uint64_t return_address = return_address_of(step, hit);
@@ -78,21 +72,26 @@ ActionKind take_jump(CallStack& call_stack, model::RowIndex row) {
 }  // namespace
 
 Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const ValueReader& reader,
-               std::vector<CallSink*> sinks)
-    : state_(state), table_(table), threads_(threads), sinks_(std::move(sinks)) {
+               const Consumers& consumers)
+    : state_(state),
+      table_(table),
+      threads_(threads),
+      selector_(consumers.selector),
+      sinks_(consumers.sinks),
+      needs_{.values = selector_.has_condition()} {
     call_.reader = &reader;
     for (CallSink* sink : sinks_) {
         const SinkNeeds needs = sink->needs();
         if (needs.entries) entry_sinks_.push_back(sink);
         needs_.values |= needs.values;
-        needs_.records |= needs.records;
+
         needs_.paths |= needs.paths;
     }
-    std::erase(sinks_, StackWalker::among(sinks_));  // it takes records, not calls
     state_.paths.assign(1, {});
 }
 
-[[gnu::noinline]] void Pairer::take_every_step(ProbeHit hit, bool follows_gap) {
+void Pairer::on_hit(const MergedRecord& record, ThreadState& thread, bool follows_gap) {
+    const ProbeHit hit{record, thread};
     const SiteRules& site = *hit.record.site;
     const std::uint64_t goroutine =
         site.goroutine_field ? hit.record.field(*site.goroutine_field) : 0;
@@ -113,102 +112,12 @@ Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const V
     sums.cost_ns += hit.record.cost.after_ns;
 }
 
-// What take_every_step() would do, without its loops, if nothing unusual is going on.
-[[gnu::always_inline]] inline bool Pairer::take_sole_step(const SiteAction& step, ProbeHit hit) {
-    CallStack& call_stack = hit.thread.call_stack;
-    if (walker_ != nullptr || hit.record.time_ns >= table_.rows[step.row].stop_ns) return false;
-    const FrameKey frame{hit.record.frame_address, 0, hit.thread.process};
-    if (step.kind == ActionKind::enter) {
-        if (!call_stack.jumps.empty() || open_gaps_ != 0) return false;
-        call_stack.sums.cost_ns += hit.record.cost.before_ns;
-        enter(step, hit, call_stack, frame, false);
-    } else {
-        OpenCall* const top = call_stack.top;
-        if (top == nullptr || !is_exit_of(*top, step, hit, frame)) return false;
-        // More calls end here if they share the frame.
-        if (top->below.call != nullptr && top->below.call->frame.address == top->frame.address) {
-            return false;
-        }
-        call_stack.sums.cost_ns += hit.record.cost.before_ns;
-        last_id_before_hit_ = last_id_;
-        returned(*top, step, hit);
-    }
-    call_stack.sums.cost_ns += hit.record.cost.after_ns;
-    return true;
-}
-
-void Pairer::on_hit(const MergedRecord& record, ThreadState& thread, bool follows_gap) {
-    const std::optional<SiteAction>& sole_step = record.site->sole_step;
-    if (sole_step && !follows_gap && take_sole_step(*sole_step, {record, thread})) return;
-    take_every_step({record, thread}, follows_gap);
-}
-
-// A call that was never kept open.
-[[gnu::always_inline]] inline void Pairer::describe_alone(const SiteAction& step, ProbeHit hit,
-                                                          const Context& context, Outcome outcome) {
-    const OpenCall* const caller = context.call_stack.top;
-    call_.id = ++last_id_;
-    call_.row = step.row;
-    call_.announced = false;
-    call_.outcome = outcome;
-    call_.thread = &hit.thread.identity;
-    call_.goroutine = context.goroutine;
-    call_.cpu = hit.record.cpu;
-    call_.depth = depth_inside(caller);
-    call_.path = needs_.paths ? path_to(caller, step.row) : 0;
-    call_.time_ns = hit.record.time_ns;
-    call_.frame_address = 0;
-    call_.duration = {};
-    call_.self = {};
-    call_.off_cpu.reset();
-    call_.entry = hit.record_of(step);
-    call_.stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action);
-    call_.exit = {};
-    call_.claims = nullptr;
-}
-
-bool Pairer::take_as_leaf(const MergedRecord& entry, const MergedRecord& exit,
-                          ThreadState& thread) {
-    const std::optional<SiteAction>& begins = entry.site->sole_step;
-    const std::optional<SiteAction>& ends = exit.site->sole_step;
-    if (!begins || !ends || begins->kind != ActionKind::enter || ends->kind != ActionKind::leave ||
-        begins->row != ends->row || entry.frame_address != exit.frame_address ||
-        ends->frame.return_address_field) {
-        return false;
-    }
-    const RowRules& row = table_.rows[begins->row];
-    CallStack& call_stack = thread.call_stack;
-    const OpenCall* const caller = call_stack.top;
-    if (walker_ != nullptr || !entry_sinks_.empty() || needs_.paths || open_gaps_ != 0 ||
-        row.counts_returns || row.open_calls != 0 || exit.time_ns >= row.stop_ns ||
-        !call_stack.jumps.empty() ||
-        (caller != nullptr && caller->frame.address < entry.frame_address) ||
-        open_.candidates({entry.frame_address, 0, thread.process}) != nullptr) {
-        return false;
-    }
-    const auto raw_ns =
-        static_cast<std::int64_t>(exit.time_ns - std::min(exit.time_ns, entry.time_ns));
-    const std::int64_t corrected_ns = raw_ns - entry.cost.after_ns - exit.cost.before_ns;
-    describe_alone(*begins, {entry, thread}, {call_stack}, Outcome::returned);
-    call_.announced = true;
-    call_.frame_address = entry.frame_address;
-    call_.duration = {raw_ns, corrected_ns};
-    call_.self = {raw_ns, corrected_ns};
-    if (state_.has_scheduler_events) call_.off_cpu.emplace();
-    call_.exit = ProbeHit{exit, thread}.record_of(*ends);
-    call_.exit_cpu = exit.cpu;
-    if (deliver()) call_stack.sums.covered += {raw_ns, corrected_ns};
-    call_stack.sums.cost_ns += entry.cost.total_ns() + exit.cost.total_ns();
-    return true;
-}
-
-[[gnu::always_inline]] inline bool Pairer::applies(const SiteAction& step, ProbeHit hit) const {
+bool Pairer::applies(const SiteAction& step, ProbeHit hit) const {
     if (hit.record.time_ns >= table_.rows[step.row].stop_ns) return false;
     return !step.condition || step.condition->holds(hit.record.field(step.condition->flags_field));
 }
 
-[[gnu::always_inline]] inline void Pairer::open(const SiteAction& step, ProbeHit hit,
-                                                const Context& context, bool follows_gap) {
+void Pairer::open(const SiteAction& step, ProbeHit hit, const Context& context, bool follows_gap) {
     const ActionKind jump = context.call_stack.jumps.empty()
                                 ? ActionKind::enter
                                 : take_jump(context.call_stack, step.row);
@@ -231,14 +140,12 @@ bool Pairer::take_as_leaf(const MergedRecord& entry, const MergedRecord& exit,
     }
 }
 
-[[gnu::always_inline]] inline void Pairer::enter(const SiteAction& step, ProbeHit hit,
-                                                 CallStack& call_stack, FrameKey frame,
-                                                 bool after_tail_jump) {
+void Pairer::enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack, FrameKey frame,
+                   bool after_tail_jump) {
     if (call_stack.top != nullptr && call_stack.top->frame.address < frame.address) {
         park_deeper(call_stack, frame.address);
     }
-    if (!after_tail_jump && open_.candidates(frame) != nullptr)
-        settle_frame(step, hit, frame.address, frame.goroutine);
+    if (!after_tail_jump && open_.candidates(frame) != nullptr) settle_frame(step, hit, frame);
     if (open_.full()) evict();
 
     RowRules& row = table_.rows[step.row];
@@ -268,7 +175,7 @@ bool Pairer::take_as_leaf(const MergedRecord& entry, const MergedRecord& exit,
     open.entry.layout = nullptr;
     open.entry.bytes = {};
     open.stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action);
-    if (needs_.records || (step.has_values && (needs_.values || row.filter))) {
+    if (step.has_values && (needs_.values || row.filter)) {
         open_.keep_record(open, hit.record_of(step));
     }
     call_stack.top = &open;
@@ -280,7 +187,7 @@ bool Pairer::take_as_leaf(const MergedRecord& entry, const MergedRecord& exit,
     for (CallSink* sink : entry_sinks_) sink->on_entry(call_);
 }
 
-[[gnu::always_inline]] inline void Pairer::leave(ProbeHit hit, const Context& context) {
+void Pairer::leave(ProbeHit hit, const Context& context) {
     // First from the top of the stack down, which is all that a well-nested program needs.
     bool any = false;
     for (bool again = true; again && context.call_stack.top != nullptr;) {
@@ -312,8 +219,7 @@ void Pairer::leave_out_of_order(ProbeHit hit, const Context& context) {
     }
 }
 
-[[gnu::always_inline]] inline void Pairer::returned(OpenCall& open, const SiteAction& step,
-                                                    ProbeHit hit) {
+void Pairer::returned(OpenCall& open, const SiteAction& step, ProbeHit hit) {
     CallStack& call_stack = *open.call_stack;
     call_stack.top = open.below.get();
     // Where entry and exit are one instruction, the function's work lies before both.
@@ -338,6 +244,9 @@ void Pairer::leave_out_of_order(ProbeHit hit, const Context& context) {
         Elapsed{raw_ns, raw_ns} - Elapsed{0, static_cast<std::int64_t>(inside.cost_ns)};
     call_.self = call_.duration - inside.covered - open.handed;
     if (call_.self.raw_ns < 0) call_.self = {};
+    if (const auto& calibration = state_.part->calibration) {
+        call_.resolution_ns = calibration->resolution_after(call_.duration.correction_ns());
+    }
     if (state_.has_scheduler_events && open.frame.goroutine == 0) call_.off_cpu = inside.off_cpu;
     if (open.outer.call != nullptr || !open.claims.empty()) call_.claims = &open.claims;
     // A call that its filter rejects is as if it were not probed: its time stays its caller's own.
@@ -347,8 +256,61 @@ void Pairer::leave_out_of_order(ProbeHit hit, const Context& context) {
 
 void Pairer::count_alone(const SiteAction& step, ProbeHit hit, const Context& context,
                          Outcome outcome) {
-    describe_alone(step, hit, context, outcome);
+    const OpenCall* const caller = context.call_stack.top;
+    call_ = {.id = ++last_id_,
+             .row = step.row,
+             .outcome = outcome,
+             .thread = &hit.thread.identity,
+             .goroutine = context.goroutine,
+             .cpu = hit.record.cpu,
+             .depth = depth_inside(caller),
+             .path = needs_.paths ? path_to(caller, step.row) : 0,
+             .time_ns = hit.record.time_ns,
+             .entry = hit.record_of(step),
+             .stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action),
+             .reader = call_.reader};
     deliver();
+}
+
+void Pairer::describe(const OpenCall& open, const Thread& thread, Call::Outcome outcome) {
+    call_.id = open.id;
+    call_.row = open.row;
+    call_.announced = !open.hidden;
+    call_.outcome = outcome;
+    call_.thread = &thread;
+    call_.goroutine = open.frame.goroutine;
+    call_.cpu = open.cpu;
+    call_.depth = open.depth;
+    call_.path = open.path;
+    call_.time_ns = open.time_ns;
+    call_.frame_address = open.frame.address;
+    call_.duration = {};
+    call_.self = {};
+    call_.resolution_ns.reset();
+    call_.off_cpu.reset();
+    call_.entry = open.entry;
+    call_.stack = open.stack;
+    call_.exit = {};
+    call_.claims = nullptr;
+}
+
+// False if the filter of its row rejects the call.
+bool Pairer::deliver() {
+    const Predicate* const filter = table_.rows[call_.row].filter.get();
+    if (filter != nullptr && !filter->holds(call_)) {
+        for (CallSink* sink : entry_sinks_) sink->on_withdrawn(call_.id);
+        return false;
+    }
+    const bool selected = selector_.accepts(call_);
+    for (CallSink* sink : sinks_) selected ? sink->on_call(call_) : sink->on_unselected(call_);
+    return true;
+}
+
+void Pairer::remove(OpenCall& open) {
+    if (open.crossed || !open.claims.empty()) hand_on(open);
+    --open.call_stack->open_calls;
+    --table_.rows[open.row].open_calls;
+    open_.remove(open);
 }
 
 CallStack& Pairer::goroutine_stack(std::int32_t process, std::uint64_t goroutine) {

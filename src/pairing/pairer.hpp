@@ -9,8 +9,7 @@
 #include "sequencer.hpp"
 #include "site_table.hpp"
 #include "threads.hpp"
-#include "uprobe-count/pairing/sink.hpp"
-#include "uprobe-count/pairing/stack_walker.hpp"
+#include "uprobe-count/pairing/pipeline.hpp"
 #include "value_reader.hpp"
 
 namespace upc::pairing {
@@ -29,16 +28,12 @@ struct ProbeHit {
 class Pairer {
 public:
     Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const ValueReader& reader,
-           std::vector<CallSink*> sinks);
+           const Consumers& consumers);
 
     // Null where the part records no callers.
     void use_walker(StackWalker* walker) { walker_ = walker; }
     // `follows_gap`: it is its CPU's first record after one.
     void on_hit(const MergedRecord& record, ThreadState& thread, bool follows_gap);
-
-    // Most calls have no probed call inside, and need never be kept open. If these two successive
-    // records of the thread are such a call, it does what on_hit() would for both, and says so.
-    bool take_as_leaf(const MergedRecord& entry, const MergedRecord& exit, ThreadState& thread);
 
     // Gaps of different CPUs may overlap. No call is paired that is open during any.
     void begin_gap(std::uint32_t cpu);
@@ -55,14 +50,11 @@ private:
         std::uint64_t goroutine = 0;
     };
 
-    bool take_sole_step(const SiteAction& step, ProbeHit hit);
-    void take_every_step(ProbeHit hit, bool follows_gap);
     [[nodiscard]] bool applies(const SiteAction& step, ProbeHit hit) const;
     void open(const SiteAction& step, ProbeHit hit, const Context& context, bool follows_gap);
     void enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack, FrameKey frame,
                bool after_tail_jump);
-    void settle_frame(const SiteAction& step, ProbeHit hit, std::uint64_t address,
-                      std::uint64_t goroutine);
+    void settle_frame(const SiteAction& step, ProbeHit hit, const FrameKey& frame);
     void leave(ProbeHit hit, const Context& context);
     void leave_out_of_order(ProbeHit hit, const Context& context);
     void returned(OpenCall& open, const SiteAction& step, ProbeHit hit);
@@ -70,8 +62,6 @@ private:
                      Call::Outcome outcome);
 
     void describe(const OpenCall& open, const Thread& thread, Call::Outcome outcome);
-    void describe_alone(const SiteAction& step, ProbeHit hit, const Context& context,
-                        Call::Outcome outcome);
     bool deliver();
     void give_up(OpenCall& open, Call::Outcome outcome);
     void remove(OpenCall& open);
@@ -83,6 +73,7 @@ private:
     PartState& state_;
     SiteTable& table_;
     ThreadTable& threads_;
+    const Selector& selector_;
     std::vector<CallSink*> sinks_;
     std::vector<CallSink*> entry_sinks_;
     SinkNeeds needs_;
@@ -97,44 +88,5 @@ private:
     std::uint32_t open_gaps_ = 0;
     Call call_;  // the one being delivered
 };
-
-[[gnu::always_inline]] inline void Pairer::describe(const OpenCall& open, const Thread& thread,
-                                                    Call::Outcome outcome) {
-    call_.id = open.id;
-    call_.row = open.row;
-    call_.announced = !open.hidden;
-    call_.outcome = outcome;
-    call_.thread = &thread;
-    call_.goroutine = open.frame.goroutine;
-    call_.cpu = open.cpu;
-    call_.depth = open.depth;
-    call_.path = open.path;
-    call_.time_ns = open.time_ns;
-    call_.frame_address = open.frame.address;
-    call_.duration = {};
-    call_.self = {};
-    call_.off_cpu.reset();
-    call_.entry = open.entry;
-    call_.stack = open.stack;
-    call_.exit = {};
-    call_.claims = nullptr;
-}
-
-[[gnu::always_inline]] inline bool Pairer::deliver() {
-    const Predicate* const filter = table_.rows[call_.row].filter.get();
-    if (filter != nullptr && !filter->holds(call_)) {
-        for (CallSink* sink : entry_sinks_) sink->on_withdrawn(call_.id);
-        return false;
-    }
-    for (CallSink* sink : sinks_) sink->on_call(call_);
-    return true;
-}
-
-[[gnu::always_inline]] inline void Pairer::remove(OpenCall& open) {
-    if (open.crossed || !open.claims.empty()) hand_on(open);
-    --open.call_stack->open_calls;
-    --table_.rows[open.row].open_calls;
-    open_.remove(open);
-}
 
 }  // namespace upc::pairing

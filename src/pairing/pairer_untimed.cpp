@@ -8,9 +8,7 @@
 namespace upc::pairing {
 
 // Calls that are open at a frame that is entered again never returned, unless they jumped here.
-[[gnu::noinline]] void Pairer::settle_frame(const SiteAction& step, ProbeHit hit,
-                                            std::uint64_t address, std::uint64_t goroutine) {
-    const FrameKey frame{address, goroutine, hit.thread.process};
+void Pairer::settle_frame(const SiteAction& step, ProbeHit hit, const FrameKey& frame) {
     const std::vector<model::Site>& sites = state_.part->plan.sites;
     for (OpenCall* next = open_.candidates(frame); next != nullptr;) {
         OpenCall& earlier = *std::exchange(next, next->next);
@@ -50,7 +48,7 @@ void Pairer::evict() {
 
 void Pairer::begin_gap(std::uint32_t cpu) {
     ++open_gaps_;
-    if (walker_ != nullptr) walker_->on_gap_begin();
+    if (walker_ != nullptr) walker_->on_gap();
     end_all(Call::Outcome::lost);
     // The entry that such a jump led to may be lost, and it must not cancel a later one.
     const auto forget_jumps = [cpu](CallStack& call_stack) {

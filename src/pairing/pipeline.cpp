@@ -7,8 +7,6 @@
 
 #include "pairer.hpp"
 #include "sequencer.hpp"
-#include "uprobe-count/recording/limits.hpp"
-#include "uprobe-count/recording/pages.hpp"
 #include "uprobe-count/recording/validate.hpp"
 
 namespace upc::pairing {
@@ -22,8 +20,7 @@ constexpr std::uint64_t sleeping_states = 0xff;
 
 // A hit writes the newer generation's record first. So once a thread has one of those, each later
 // record of the site from an older generation is a second copy.
-[[gnu::noinline]] bool is_second_copy(model::SiteIndex site, std::uint32_t generation,
-                                      ThreadState& thread) {
+bool is_second_copy(model::SiteIndex site, std::uint32_t generation, ThreadState& thread) {
     std::uint32_t& newest = thread.generations[site];
     newest = std::max(newest, generation);
     return generation < newest;
@@ -49,37 +46,32 @@ struct KernelRecord {
 }  // namespace
 
 struct Pipeline::Contents {
-    Contents(const model::Part& read, std::vector<CallSink*> receivers,
-             recording::PageDecoder pages)
+    Contents(const model::Part& read, Consumers& receivers)
         : part(read),
-          sinks(std::move(receivers)),
-          decoder(std::move(pages)),
+          consumers(receivers),
           sequencer(layouts, table),
           reader(part),
           threads(part.origin.rank),
-          pairer(state, table, threads, reader, sinks) {
+          pairer(state, table, threads, reader, consumers) {
         state.part = &part;
+        state.selector = &consumers.selector;
     }
 
     Result<> load_part();
     void take(const RecordBatch& batch);
     void take_until(std::uint64_t until_ns);
-    bool take_as_leaf(const MergedRecord& entry, const MergedRecord& exit);
+
     void on_probe(const MergedRecord& record);
-    void tally(const MergedRecord& record);
+
     void on_other(const MergedRecord& record);
     void on_task(const KernelRecord& record, std::uint64_t time_ns);
     void on_scheduler(const KernelRecord& record, std::uint64_t time_ns);
     void end_thread(std::int32_t tid);
     void begin_gap(const MergedRecord& mark);
-    [[gnu::noinline]] bool leave_gap_behind(std::uint32_t cpu) {
-        return cpus_after_gap.erase(cpu) != 0;
-    }
     void end_gap(std::uint32_t cpu, std::uint64_t time_ns);
 
     const model::Part& part;
-    std::vector<CallSink*> sinks;
-    recording::PageDecoder decoder;
+    Consumers& consumers;
     PartState state;
     recording::EventLayouts layouts;
     SiteTable table;
@@ -101,38 +93,16 @@ Result<> Pipeline::Contents::load_part() {
     state.sites.resize(part.plan.sites.size());
     identify_new_rows(part, state.identities);
     reader.update();
-    state.lacks_types = state.recorded && !reader.has_all_types();
-    walker = model::records_callers(part.plan) ? StackWalker::among(sinks) : nullptr;
+    state.lacks_types = state.recorded() && !reader.has_all_types();
+    walker = model::records_callers(part.plan) ? consumers.walker.get() : nullptr;
     pairer.use_walker(walker);
-    return table.update(part);
+    TRY(table.update(part));
+    return consumers.selector.use_part(part);
 }
 
-[[gnu::always_inline]] inline void Pipeline::Contents::tally(const MergedRecord& record) {
-    SiteTally& site = state.sites[record.site->index];
-    ++site.records;
-    site.cost_ns += record.cost.total_ns();
-}
-
-[[gnu::always_inline]] inline bool Pipeline::Contents::take_as_leaf(const MergedRecord& entry,
-                                                                    const MergedRecord& exit) {
-    if (entry.frame_address != exit.frame_address || exit.site == nullptr ||
-        entry.tid != exit.tid ||
-        (entry.shared_generation & exit.shared_generation) != MergedRecord::not_shared ||
-        !open_gaps.empty() || !cpus_after_gap.empty()) {
-        return false;
-    }
-    threads.advance(exit.time_ns);
-    ThreadState& thread = threads.get(entry.tid, entry.time_ns);
-    if (!pairer.take_as_leaf(entry, exit, thread)) return false;
-    thread.activity = Activity::running;
-    tally(entry);
-    tally(exit);
-    return true;
-}
-
-[[gnu::always_inline]] inline void Pipeline::Contents::on_probe(const MergedRecord& record) {
+void Pipeline::Contents::on_probe(const MergedRecord& record) {
     if (!open_gaps.empty()) end_gap(record.cpu, record.time_ns);
-    const bool follows_gap = !cpus_after_gap.empty() && leave_gap_behind(record.cpu);
+    const bool follows_gap = !cpus_after_gap.empty() && cpus_after_gap.erase(record.cpu) != 0;
     threads.advance(record.time_ns);
     ThreadState& thread = threads.get(record.tid, record.time_ns);
     if (record.shared_generation != MergedRecord::not_shared &&
@@ -140,11 +110,13 @@ Result<> Pipeline::Contents::load_part() {
         return;
     }
     thread.activity = Activity::running;
-    tally(record);
+    SiteTally& site = state.sites[record.site->index];
+    ++site.records;
+    site.cost_ns += record.cost.total_ns();
     pairer.on_hit(record, thread, follows_gap);
 }
 
-[[gnu::noinline]] void Pipeline::Contents::on_other(const MergedRecord& record) {
+void Pipeline::Contents::on_other(const MergedRecord& record) {
     if (record.is_gap()) return begin_gap(record);
     end_gap(record.cpu, record.time_ns);
     const EventLayout* const layout = record.layout;
@@ -162,19 +134,11 @@ Result<> Pipeline::Contents::load_part() {
 void Pipeline::Contents::take(const RecordBatch& batch) {
     table.update_stops(part);
     state.damaged += batch.damaged_pages;
-    const std::span<const MergedRecord> records = batch.records();
-    for (std::size_t index = 0; index < records.size(); ++index) {
-        const MergedRecord& record = records[index];
-        __builtin_prefetch(&record + RecordBatch::lookahead);
-        if (record.site == nullptr) {
-            on_other(record);
-        } else if (index + 1 < records.size() && take_as_leaf(record, records[index + 1])) {
-            __builtin_prefetch(&records[++index] + RecordBatch::lookahead);
-        } else {
-            on_probe(record);
-        }
+    for (const MergedRecord& record : batch.records) {
+        record.site == nullptr ? on_other(record) : on_probe(record);
     }
-    if (!records.empty()) state.last_ns = std::max(state.last_ns, records.back().time_ns);
+    if (!batch.records.empty())
+        state.last_ns = std::max(state.last_ns, batch.records.back().time_ns);
 }
 
 void Pipeline::Contents::take_until(std::uint64_t until_ns) {
@@ -184,8 +148,7 @@ void Pipeline::Contents::take_until(std::uint64_t until_ns) {
     } while (!released.complete_until_ns);
 }
 
-[[gnu::noinline]] void Pipeline::Contents::on_task(const KernelRecord& record,
-                                                   std::uint64_t time_ns) {
+void Pipeline::Contents::on_task(const KernelRecord& record, std::uint64_t time_ns) {
     if (walker != nullptr) {
         const ThreadState& thread = threads.get(recording::thread_id_of(record.bytes), time_ns);
         walker->on_kernel_event(record.bytes, thread.process, time_ns);
@@ -228,8 +191,7 @@ void Pipeline::Contents::end_thread(std::int32_t tid) {
     threads.remove(tid);
 }
 
-[[gnu::noinline]] void Pipeline::Contents::on_scheduler(const KernelRecord& record,
-                                                        std::uint64_t time_ns) {
+void Pipeline::Contents::on_scheduler(const KernelRecord& record, std::uint64_t time_ns) {
     ThreadState* const thread = threads.find(record.id(0));
     if (record.layout.kind == EventLayout::Kind::sched_waking) {
         if (thread != nullptr && thread->activity == Activity::blocked) {
@@ -247,7 +209,7 @@ void Pipeline::Contents::end_thread(std::int32_t tid) {
     }
 }
 
-[[gnu::noinline]] void Pipeline::Contents::begin_gap(const MergedRecord& mark) {
+void Pipeline::Contents::begin_gap(const MergedRecord& mark) {
     const std::uint32_t cpu = mark.cpu;
     auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
     if (gap == open_gaps.end()) {
@@ -259,47 +221,48 @@ void Pipeline::Contents::end_thread(std::int32_t tid) {
     ++state.gaps;
 }
 
-[[gnu::noinline]] void Pipeline::Contents::end_gap(std::uint32_t cpu, std::uint64_t time_ns) {
+void Pipeline::Contents::end_gap(std::uint32_t cpu, std::uint64_t time_ns) {
     const auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
     if (gap == open_gaps.end()) return;
     gap->end_ns = time_ns;
-    for (CallSink* sink : sinks) sink->on_gap(*gap);
+    if (walker != nullptr) walker->on_gap();
+    for (CallSink* sink : consumers.sinks) sink->on_gap(*gap);
     open_gaps.erase(gap);
     pairer.end_gap();
     cpus_after_gap.insert(cpu);
+}
+
+bool Consumers::finished() const {
+    return !sinks.empty() && std::ranges::all_of(sinks, &CallSink::finished);
 }
 
 Pipeline::Pipeline(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
 
 Pipeline::~Pipeline() = default;
 
-Result<std::unique_ptr<Pipeline>> Pipeline::create(const model::Part& part,
-                                                   std::vector<CallSink*> sinks, bool recorded) {
-    std::erase(sinks, nullptr);
+Result<std::unique_ptr<Pipeline>> Pipeline::create(const model::Part& part, Consumers& consumers,
+                                                   std::string folder) {
     TRY(recording::validate(part));
-    TRY_ASSIGN(auto decoder, recording::PageDecoder::create(part.header_page, part.page_bytes));
-    auto contents = std::make_unique<Contents>(part, std::move(sinks), std::move(decoder));
-    contents->state.recorded = recorded;
+    auto contents = std::make_unique<Contents>(part, consumers);
+    contents->state.folder = std::move(folder);
     TRY(contents->load_part());
-    for (CallSink* sink : contents->sinks) TRY(sink->begin_part(contents->state));
+    if (consumers.walker) TRY(consumers.walker->begin_part(contents->state));
+    for (CallSink* sink : contents->consumers.sinks) TRY(sink->begin_part(contents->state));
     return std::unique_ptr<Pipeline>(new Pipeline(std::move(contents)));
 }
 
 Result<> Pipeline::update() {
     Contents& own = *contents_;
-    TRY_ASSIGN(own.decoder,
-               recording::PageDecoder::create(own.part.header_page, own.part.page_bytes));
     TRY(own.load_part());
-    for (CallSink* sink : own.sinks) TRY(sink->update_part());
+    if (own.consumers.walker) TRY(own.consumers.walker->update_part());
+    for (CallSink* sink : own.consumers.sinks) TRY(sink->update_part());
     return {};
 }
 
-void Pipeline::add_pages(std::uint32_t cpu, Bytes pages) {
-    if (pages.empty()) return;
+void Pipeline::add_pages(std::uint32_t cpu, const recording::PageBatch& pages) {
     std::unique_ptr<recording::PageBatch> batch = contents_->sequencer.spare_batch();
+    *batch = pages;
     batch->cpu = cpu;
-    batch->pages.assign(pages.begin(), pages.end());
-    contents_->decoder.split(*batch);
     contents_->sequencer.add(std::move(batch));
 }
 
@@ -318,12 +281,12 @@ Sequencer& Pipeline::sequencer() {
 void Pipeline::take(const RecordBatch& batch) {
     contents_->take(batch);
     if (!batch.complete_until_ns) return;
-    for (CallSink* sink : contents_->sinks) sink->on_progress(*batch.complete_until_ns);
+    for (CallSink* sink : contents_->consumers.sinks) sink->on_progress(*batch.complete_until_ns);
 }
 
 void Pipeline::release(std::uint64_t until_ns) {
     contents_->take_until(until_ns);
-    for (CallSink* sink : contents_->sinks) sink->on_progress(until_ns);
+    for (CallSink* sink : contents_->consumers.sinks) sink->on_progress(until_ns);
 }
 
 void Pipeline::finish() {
@@ -332,7 +295,7 @@ void Pipeline::finish() {
     own.take_until(UINT64_MAX);
     while (!own.open_gaps.empty()) own.end_gap(own.open_gaps.front().cpu, own.state.last_ns);
     own.pairer.end_all(Call::Outcome::unfinished);
-    for (CallSink* sink : own.sinks) sink->end_part();
+    for (CallSink* sink : own.consumers.sinks) sink->end_part();
 }
 
 const PartState& Pipeline::state() const {

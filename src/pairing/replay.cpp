@@ -6,8 +6,6 @@
 
 #include "page_source.hpp"
 #include "read_ahead.hpp"
-#include "uprobe-count/pairing/pipeline.hpp"
-#include "uprobe-count/pairing/stack_walker.hpp"
 #include "uprobe-count/recording/reader.hpp"
 
 namespace upc::pairing {
@@ -15,10 +13,6 @@ namespace {
 
 // Below this, starting a thread takes longer than it saves.
 constexpr std::uint64_t read_ahead_bytes = 2U << 20U;
-
-bool all_finished(const std::vector<CallSink*>& sinks) {
-    return std::ranges::all_of(sinks, &CallSink::finished);
-}
 
 Result<std::vector<std::string>> parts_of(std::span<const std::string> folders) {
     std::vector<std::string> parts;
@@ -45,8 +39,7 @@ struct PartReplay::Contents {
         files = std::move(pages);
     }
 
-    std::string folder;
-    std::vector<CallSink*> sinks;
+    const Consumers* consumers = nullptr;
     model::Part part;
     std::unique_ptr<Pipeline> pipeline;
     std::uint64_t facts_offset = 0;
@@ -59,22 +52,20 @@ PartReplay::PartReplay() : contents_(std::make_unique<Contents>()) {}
 PartReplay::~PartReplay() = default;
 
 Result<std::unique_ptr<PartReplay>> PartReplay::open(const std::string& part_folder,
-                                                     const std::vector<CallSink*>& sinks) {
+                                                     Consumers& consumers) {
     TRY_ASSIGN(model::Part part, recording::read_part(part_folder));
     TRY_ASSIGN(recording::Snapshot snapshot,
                recording::take_snapshot(part_folder, std::move(part)));
-    return open(std::move(snapshot), sinks);
+    return open(std::move(snapshot), consumers);
 }
 
 Result<std::unique_ptr<PartReplay>> PartReplay::open(recording::Snapshot snapshot,
-                                                     const std::vector<CallSink*>& sinks) {
+                                                     Consumers& consumers) {
     std::unique_ptr<PartReplay> replay(new PartReplay());
     Contents& own = *replay->contents_;
-    own.folder = snapshot.folder;
-    own.sinks = sinks;
+    own.consumers = &consumers;
     own.part = std::move(snapshot.part);
-    if (StackWalker* const walker = StackWalker::among(sinks)) walker->use_folder(own.folder);
-    TRY_ASSIGN(own.pipeline, Pipeline::create(own.part, sinks, true));
+    TRY_ASSIGN(own.pipeline, Pipeline::create(own.part, consumers, snapshot.folder));
     own.add(snapshot.facts, std::move(snapshot.pages));
     return replay;
 }
@@ -90,7 +81,7 @@ Result<> PartReplay::read(std::uint64_t until_ns) {
     const auto fill = [&](RecordBatch& batch) { return source.fill(pipeline.sequencer(), batch); };
     const auto take = [&](const RecordBatch& batch) {
         pipeline.take(batch);
-        return !all_finished(own.sinks);
+        return !own.consumers->finished();
     };
     TRY(pass_batches(fill, take, source.unread_bytes() >= read_ahead_bytes));
     // A live display goes on, even while no more records can be used.
@@ -106,9 +97,10 @@ void PartReplay::skip() {
 
 Result<> PartReplay::refresh() {
     const Contents& own = *contents_;
-    TRY_ASSIGN(model::Part part, recording::read_part(own.folder));
-    TRY_ASSIGN(recording::Snapshot later,
-               recording::take_snapshot(own.folder, std::move(part), own.facts_offset));
+    TRY_ASSIGN(model::Part part, recording::read_part(own.pipeline->state().folder));
+    TRY_ASSIGN(
+        recording::Snapshot later,
+        recording::take_snapshot(own.pipeline->state().folder, std::move(part), own.facts_offset));
     return refresh(std::move(later));
 }
 
@@ -117,7 +109,7 @@ Result<> PartReplay::refresh(recording::Snapshot later) {
     if (later.part.origin.start_ns != own.part.origin.start_ns ||
         later.part.plan.sites.size() < own.part.plan.sites.size() ||
         later.part.plan.rows.size() < own.part.plan.rows.size()) {
-        return error("{} was replaced while it was being read", own.folder);
+        return error("{} was replaced while it was being read", own.pipeline->state().folder);
     }
     own.part = std::move(later.part);
     TRY(own.pipeline->update());
@@ -129,18 +121,20 @@ void PartReplay::finish() {
     contents_->pipeline->finish();
 }
 
-Result<> replay(std::span<const std::string> folders, const std::vector<CallSink*>& sinks) {
+Result<> replay(std::span<const std::string> folders, Consumers& consumers) {
     TRY_ASSIGN(const std::vector<std::string> parts, parts_of(folders));
     const auto wants_preview = [](const CallSink* sink) { return sink->needs().preview; };
-    if (parts.size() > 1 && std::ranges::any_of(sinks, wants_preview)) {
+    if (parts.size() > 1 && (consumers.selector.has_condition() ||
+                             std::ranges::any_of(consumers.sinks, wants_preview))) {
         for (const std::string& folder : parts) {
             TRY_ASSIGN(const model::Part part, recording::read_part(folder));
-            for (CallSink* sink : sinks) sink->preview(part);
+            consumers.selector.preview(part);
+            for (CallSink* sink : consumers.sinks) sink->preview(part);
         }
     }
     for (const std::string& folder : parts) {
-        if (all_finished(sinks)) break;
-        TRY_ASSIGN(const auto part, PartReplay::open(folder, sinks));
+        if (consumers.finished()) break;
+        TRY_ASSIGN(const auto part, PartReplay::open(folder, consumers));
         TRY(part->read());
         part->finish();
     }

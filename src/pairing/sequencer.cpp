@@ -27,15 +27,12 @@ void Sequencer::add(std::unique_ptr<recording::PageBatch> batch) {
     batch->records.empty() ? recycle(std::move(batch)) : merger_.add(std::move(batch));
 }
 
-[[gnu::always_inline]] inline void Sequencer::look_up(const Merger::Item& item,
-                                                      MergedRecord& record) {
+void Sequencer::look_up(const Merger::Item& item, MergedRecord& record) {
     const recording::RecordPlace& place = *item.place;
-    record.site = nullptr;
+
     record.time_ns = place.time_ns;
     record.cpu = item.batch->cpu;
-    if (place.is_gap()) [[unlikely]] {
-        record.layout = nullptr;
-        record.data = nullptr;
+    if (place.is_gap()) {
         record.size = place.offset;
         return;
     }
@@ -51,7 +48,7 @@ void Sequencer::add(std::unique_ptr<recording::PageBatch> batch) {
     }
     const std::uint64_t number = layout->tag.number(bytes);
     CostFactors& factors = cost_factors_[record.cpu];
-    if (table_.pace_sampling && record.tid == table_.pace_sampling->tid) [[unlikely]] {
+    if (table_.pace_sampling && record.tid == table_.pace_sampling->tid) {
         if (number == model::trial_tag) factors.add_sample(place.time_ns, *table_.pace_sampling);
         record.layout = nullptr;
         return;
@@ -64,32 +61,21 @@ void Sequencer::add(std::unique_ptr<recording::PageBatch> batch) {
         factors.cost_of(*tag.site, approaches_[tag.site->index], record.tid, place.time_ns);
     record.shared_generation =
         place.time_ns < tag.shared_until_ns ? tag.generation : MergedRecord::not_shared;
-    if (const std::optional<SiteAction>& step = tag.site->sole_step) {
-        record.frame_address = record.field(step->frame.field) + step->frame.offset;
-    }
 }
 
-// Looking a record up is a chain of loads. In a loop of their own the chains overlap, and no
-// mispredicted branch of the merger's has to wait for one.
 void Sequencer::fill(RecordBatch& batch, std::uint64_t until_ns) {
     approaches_.resize(table_.sites.size());
     recycle(std::move(batch.finished));
     batch.damaged_pages = std::exchange(damaged_pages_, 0);
     batch.complete_until_ns.reset();
-    batch.count = 0;
-    while (!batch.finished && batch.count + Merger::max_items <= RecordBatch::max_records) {
-        const std::span<const Merger::Item> items = merger_.next(until_ns, batch.finished);
-        if (items.empty()) {
+    batch.records.clear();
+    while (!batch.finished && batch.records.size() < RecordBatch::max_records) {
+        const Merger::Item item = merger_.next(until_ns, batch.finished);
+        if (item.batch == nullptr) {
             batch.complete_until_ns = until_ns;
             return;
         }
-        MergedRecord* record = &batch.storage[batch.count];
-        for (const Merger::Item& item : items) {
-            // The other thread had it last.
-            __builtin_prefetch(record + RecordBatch::lookahead, 1);
-            look_up(item, *record++);
-        }
-        batch.count += items.size();
+        look_up(item, batch.records.emplace_back());
     }
 }
 

@@ -12,8 +12,7 @@
 
 namespace upc::pairing {
 
-// A record or a gap. It holds all that the commonest records are needed for, so that the thread
-// that pairs them does not have to fetch their pages from another core's cache.
+// A record or a gap.
 struct MergedRecord {
     static constexpr std::uint32_t not_shared = UINT32_MAX;
 
@@ -21,9 +20,8 @@ struct MergedRecord {
     const recording::EventLayout* layout = nullptr;  // null for a gap, and for a record to ignore
     const std::uint8_t* data = nullptr;              // null for a gap
     std::uint64_t time_ns = 0;
-    std::uint64_t frame_address = 0;  // of the site's sole step, if it has one
-    std::uint32_t size = 0;           // in bytes; of a gap, how many records were lost, if known
-    model::SiteCost cost;             // of the hit, by its CPU's cost factor
+    std::uint32_t size = 0;  // in bytes; of a gap, how many records were lost, if known
+    model::SiteCost cost;    // of the hit, by its CPU's cost factor
     std::int32_t tid = 0;
     std::uint32_t cpu = 0;
     // Its generation, while the same hit may also have made a record in another.
@@ -31,11 +29,8 @@ struct MergedRecord {
 
     [[nodiscard]] bool is_gap() const { return data == nullptr; }
     [[nodiscard]] Bytes bytes() const { return {data, size}; }
-    [[nodiscard, gnu::always_inline]] std::uint64_t field(model::FieldIndex index) const {
-        const recording::FieldLayout& place = layout->fields[index];
-        if (place.size_bytes != 8) [[unlikely]]
-            return place.number(bytes());
-        return load<std::uint64_t>(data + place.offset);
+    [[nodiscard]] std::uint64_t field(model::FieldIndex index) const {
+        return layout->fields[index].number(bytes());
     }
 };
 
@@ -45,16 +40,10 @@ struct RecordBatch {
     // Fewer cost more hand-overs between threads; more fall out of the cache.
     static constexpr std::size_t max_records = 4096;
 
-    // How many records it takes to fetch one from another core's cache.
-    static constexpr std::size_t lookahead = 32;
-
-    std::vector<MergedRecord> storage = std::vector<MergedRecord>(max_records + lookahead);
-    std::size_t count = 0;
+    std::vector<MergedRecord> records;
     std::unique_ptr<recording::PageBatch> finished;  // whose last record is here; may be null
     std::uint64_t damaged_pages = 0;
     std::optional<std::uint64_t> complete_until_ns;  // no record up to then is still to come
-
-    [[nodiscard]] std::span<const MergedRecord> records() const { return {storage.data(), count}; }
 };
 
 // The first half of a pipeline: puts the records of all CPUs in order, and says what each is.
@@ -64,7 +53,7 @@ public:
     Sequencer(const recording::EventLayouts& layouts, const SiteTable& table)
         : layouts_(layouts), table_(table) {}
 
-    // A batch to fill and add.
+    // To fill with pages and add.
     std::unique_ptr<recording::PageBatch> spare_batch();
     void add(std::unique_ptr<recording::PageBatch> batch);
     // Replaces what the batch held. Every CPU's pages up to that time must have been added.
@@ -80,7 +69,7 @@ private:
     std::vector<CostFactors> cost_factors_;  // by CPU
     std::vector<Approach> approaches_;       // by site
     std::vector<std::unique_ptr<recording::PageBatch>> spare_;
-    std::uint64_t damaged_pages_ = 0;  // since the last batch
+    std::uint64_t damaged_pages_ = 0;  // since the last fill()
 };
 
 }  // namespace upc::pairing

@@ -23,11 +23,6 @@ SiteRules rules_of(const model::Part& part, model::SiteIndex index) {
                               action.frame.value_or(model::Frame()),
                               !action.values.empty()};
         (action.kind == ActionKind::leave ? rules.leaves : rules.openings).push_back(step);
-        const bool is_plain =
-            action.frame && !action.condition && !step.frame.goroutine_field &&
-            !step.frame.stack_top_field &&
-            (action.kind == ActionKind::enter || action.kind == ActionKind::leave);
-        if (is_plain && site.actions.size() == 1) rules.sole_step = step;
         if (step.frame.goroutine_field) rules.goroutine_field = step.frame.goroutine_field;
     }
     return rules;

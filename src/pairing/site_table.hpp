@@ -29,8 +29,6 @@ struct SiteRules {
     std::optional<model::FieldIndex> goroutine_field;
     std::vector<SiteAction> openings;  // all but the leaves, which come last
     std::vector<SiteAction> leaves;
-    // Most sites only begin or only end the calls of one function, whenever they are hit.
-    std::optional<SiteAction> sole_step;
 };
 
 struct RowRules {

@@ -41,7 +41,7 @@ public:
 
     ThreadState* find(std::int32_t tid);
     // Adds it if it is new.
-    [[gnu::always_inline]] ThreadState& get(std::int32_t tid, std::uint64_t time_ns) {
+    ThreadState& get(std::int32_t tid, std::uint64_t time_ns) {
         ThreadState*& recent = recent_[static_cast<std::uint32_t>(tid) % recent_.size()];
         if (recent == nullptr || recent->identity.tid != tid) recent = &look_up(tid, time_ns);
         return *recent;

@@ -45,7 +45,7 @@ Result<> Run::Contents::drain() {
         });
         deliver(watcher->look(process::kernel_now_ns()));
         recorder.append_pages(batch.cpu, batch.pages);
-        if (listener.pipeline != nullptr) listener.pipeline->add_pages(batch.cpu, batch.pages);
+        if (listener.pipeline != nullptr) listener.pipeline->add_pages(batch.cpu, skimmer->batch());
         release(batch.complete_before_ns);
         return {};
     });

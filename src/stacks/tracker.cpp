@@ -15,7 +15,6 @@ class Tracker final : public pairing::StackWalker {
 public:
     explicit Tracker(bool is_writer) : is_writer_(is_writer) {}
 
-    void use_folder(const std::string& part_folder) override { folder_ = part_folder; }
     void add_mappings(std::span<const model::Mapping> mappings) override {
         for (const model::Mapping& mapping : mappings) {
             part_->seen.by_process[mapping.pid].push_back(mapping);
@@ -24,8 +23,7 @@ public:
 
     Result<> begin_part(const pairing::PartState& state) override;
     Result<> update_part() override;
-    void on_gap_begin() override { part_->processes.forget_hidden_returns(); }
-    void on_gap(const pairing::Gap& /*gap*/) override { on_gap_begin(); }
+    void on_gap() override { part_->processes.forget_hidden_returns(); }
     void on_kernel_event(Bytes record, std::int32_t process, std::uint64_t time_ns) override {
         part_->processes.on_kernel_event(record, process, time_ns);
     }
@@ -73,10 +71,11 @@ private:
 };
 
 Result<> Tracker::begin_part(const pairing::PartState& state) {
-    part_ = std::make_unique<OpenPart>(*state.part, is_writer_ || !state.recorded);
+    part_ = std::make_unique<OpenPart>(*state.part, is_writer_ || !state.recorded());
+    folder_ = state.folder;
     TRY(update_part());
     // Once the command runs, the kernel's buffer would fill up meanwhile.
-    if (!state.recorded) open_files(true);
+    if (!state.recorded()) open_files(true);
     return {};
 }
 
@@ -159,13 +158,6 @@ const model::Backtrace* Tracker::stack_of(std::uint32_t action) {
     return backtraces_.intern(start.frames, levels_, stop, depth);
 }
 
-// A replay goes on only while some sink wants calls.
-class IdleSink final : public pairing::CallSink {
-public:
-    Result<> begin_part(const pairing::PartState& /*state*/) override { return {}; }
-    void on_call(const pairing::Call& /*call*/) override {}
-};
-
 std::unique_ptr<pairing::StackWalker> make_tracker() {
     return std::make_unique<Tracker>(false);
 }
@@ -174,8 +166,8 @@ struct CodeSaver::Contents {
     explicit Contents(recording::Writer& part_writer) : writer(part_writer) {}
 
     recording::Writer& writer;
-    Tracker tracker{true};
-    IdleSink sink;
+    pairing::Consumers consumers;
+    Tracker* tracker = nullptr;  // the walker of `consumers`
     std::unique_ptr<pairing::PartReplay> replay;
 };
 
@@ -187,10 +179,12 @@ CodeSaver::~CodeSaver() = default;
 Result<CodeSaver> CodeSaver::open(recording::Writer& writer, const model::Part& part) {
     if (!model::records_callers(part.plan)) return CodeSaver(nullptr);
     auto own = std::make_unique<Contents>(writer);
-    TRY_ASSIGN(own->replay,
-               pairing::PartReplay::open(writer.part_folder(), {&own->tracker, &own->sink}));
+    auto tracker = std::make_unique<Tracker>(true);
+    own->tracker = tracker.get();
+    own->consumers.walker = std::move(tracker);
+    TRY_ASSIGN(own->replay, pairing::PartReplay::open(writer.part_folder(), own->consumers));
     own->replay->skip();
-    own->tracker.open_files(false);
+    own->tracker->open_files(false);
     return CodeSaver(std::move(own));
 }
 
@@ -199,7 +193,7 @@ Result<> CodeSaver::keep() {
     TRY(contents_->replay->refresh());
     TRY(contents_->replay->read());
     contents_->replay->finish();
-    return contents_->writer.save_code(contents_->tracker.to_store());
+    return contents_->writer.save_code(contents_->tracker->to_store());
 }
 
 }  // namespace upc::stacks

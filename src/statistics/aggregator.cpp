@@ -13,7 +13,6 @@
 #include "splitter.hpp"
 #include "stack_tally.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/pairing/selector.hpp"
 
 namespace upc::statistics {
 namespace {
@@ -29,8 +28,7 @@ struct Function {
 }  // namespace
 
 struct Aggregator::Contents {
-    explicit Contents(Query asked)
-        : query(std::move(asked)), selector(query.selection), splitter(query) {}
+    explicit Contents(Query asked) : query(std::move(asked)), splitter(query) {}
 
     using FunctionNumbers = std::map<pairing::RowIdentity, std::uint32_t>;
 
@@ -49,7 +47,7 @@ struct Aggregator::Contents {
     void add_rows(Report& report, std::uint32_t index, const PartFacts::OfRow& entry) const;
 
     Query query;
-    pairing::Selector selector;
+    bool raw = false;
     Splitter splitter;
     std::deque<Function> functions;
     FunctionNumbers function_numbers;
@@ -71,7 +69,7 @@ struct Aggregator::Contents {
 
 Result<> Aggregator::Contents::load_part() {
     const model::Part& part = *state->part;
-    TRY(selector.use_part(part));
+    raw = state->selection().raw;
     TRY(splitter.use_part(part));
     calibration = part.calibration ? &*part.calibration : nullptr;
     if (part.origin.rank) meet_rank(*part.origin.rank);
@@ -111,7 +109,7 @@ void Aggregator::Contents::tell_filters_apart(FunctionNumbers::const_iterator ad
 
 // A rank none of whose calls fit the selection counts as 0, unless the rank itself was left out.
 void Aggregator::Contents::meet_rank(std::int64_t rank) {
-    if (met_ranks.insert(rank).second && selector.admits_rank(rank)) ranks.note_rank(rank);
+    if (met_ranks.insert(rank).second && state->selector->admits_rank(rank)) ranks.note_rank(rank);
 }
 
 Figures& Aggregator::Contents::new_figures() {
@@ -141,8 +139,7 @@ Figures& Aggregator::Contents::figures_by_keys(const pairing::Call& call, Functi
 }
 
 void Aggregator::Contents::keep_if_slow(const pairing::Call& call) {
-    const bool raw = query.selection.raw;
-    const auto duration_of = [raw](const SlowCall& slow) { return slow.duration.shown_ns(raw); };
+    const auto duration_of = [this](const SlowCall& slow) { return slow.duration.shown_ns(raw); };
     if (slowest.size() == query.slowest) {
         if (call.duration.shown_ns(raw) <= duration_of(slowest.front())) return;
         std::ranges::pop_heap(slowest, std::greater(), duration_of);
@@ -182,13 +179,13 @@ void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
             .restarted = entry.restarted,
         });
         line->fill(row, query.histograms);
-        stacks.fill(row, line->id, query.selection.raw);
+        stacks.fill(row, line->id, raw);
         if (!function.row.filter.empty()) row.notes.push_back("only where " + function.row.filter);
         if (!query.by.empty()) continue;
         row.calls += entry.unrecorded_calls;
         row.overhead_ns = entry.overhead_ns;
         if (ranks.rank_count() < 2) continue;
-        row.spread = ranks.spread_of(index, row.timed == 0, query.selection.raw);
+        row.spread = ranks.spread_of(index, row.timed == 0, raw);
         if (row.spread && row.spread->ranks < ranks.rank_count()) {
             row.notes.push_back(fmt::format("probed in only {} of the {}", row.spread->ranks,
                                             plural(ranks.rank_count(), "rank")));
@@ -200,16 +197,15 @@ Aggregator::Aggregator(Query query) : contents_(std::make_unique<Contents>(std::
 
 Aggregator::~Aggregator() = default;
 
-pairing::Needs Aggregator::needs() const {
+pairing::SinkNeeds Aggregator::needs() const {
     const Contents& own = *contents_;
-    const bool names_values = own.selector.has_condition() || own.splitter.needs_values();
+    const bool names_values = own.splitter.needs_values();
     return {.values = names_values || own.query.values || own.query.slowest != 0,
             .preview = names_values,
             .paths = own.query.tree};
 }
 
 void Aggregator::preview(const model::Part& part) {
-    contents_->selector.preview(part);
     contents_->splitter.preview(part);
 }
 
@@ -236,17 +232,17 @@ void Aggregator::end_part() {
     own.state = nullptr;
 }
 
+void Aggregator::on_unselected(const pairing::Call& call) {
+    Contents& own = *contents_;
+    own.rows[call.row].count(call);
+    ++own.unselected;
+    if (call.thread->rank) own.meet_rank(*call.thread->rank);
+}
+
 void Aggregator::on_call(const pairing::Call& call) {
     Contents& own = *contents_;
     PartRow& row = own.rows[call.row];
-    ++row.calls;
-    row.timed += call.timed();
-    row.lost += call.outcome == pairing::Call::Outcome::lost;
-    if (!own.selector.accepts(call)) {
-        ++own.unselected;
-        if (call.thread->rank) own.meet_rank(*call.thread->rank);
-        return;
-    }
+    row.count(call);
     const Contents::Route route = own.routes[call.row];
     Figures& figures = route.figures != nullptr
                            ? *route.figures
@@ -274,7 +270,7 @@ Report Aggregator::report() const {
     for (std::uint32_t index = 0; index < own.functions.size(); ++index) {
         own.add_rows(report, index, facts.entry(index));
     }
-    const bool raw = own.query.selection.raw;
+    const bool raw = own.raw;
     report.tree = own.tree.nodes(raw, [&](std::uint32_t index) {
         // Where records are missing, a call may hang below the wrong caller.
         const PartFacts::OfRow entry = facts.entry(index);

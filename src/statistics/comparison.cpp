@@ -236,11 +236,11 @@ Result<> DurationBatcher::begin_part(const pairing::PartState& state) {
 Result<> DurationBatcher::update_part() {
     rows_.clear();
     for (const pairing::RowIdentity& row : state_->identities) rows_.push_back(&durations_[row]);
-    return selector_.use_part(*state_->part);
+    return {};
 }
 
 void DurationBatcher::on_call(const pairing::Call& call) {
-    if (call.timed() && selector_.accepts(call)) rows_[call.row]->add(call.duration);
+    if (call.timed()) rows_[call.row]->add(call.duration);
 }
 
 std::optional<double> Change::percent() const {
@@ -259,7 +259,7 @@ Comparison compare(std::span<const Measurement> before, std::span<const Measurem
                    double noise_floor_percent) {
     const auto is_corrected = [](const Measurement& run) {
         const auto timed = [](const ReportRow& row) { return row.timed != 0; };
-        return !run.report.query.selection.raw &&
+        return !run.report.selection.raw &&
                (run.report.calibrated || std::ranges::none_of(run.report.rows, timed));
     };
     Comparison found{.runs_before = before.size(),

@@ -20,13 +20,9 @@ CallRate overall_rate(const ReportRow& row, std::uint64_t elapsed_ns, bool raw) 
 
 }  // namespace
 
-LiveMeter::LiveMeter(const pairing::Selection& selection)
-    : query_{.selection = selection, .histograms = false, .values = false}, selector_(selection) {
-    whole_.emplace(query_);
-}
-
 Result<> LiveMeter::begin_part(const pairing::PartState& state) {
     state_ = &state;
+    raw_ = state.selection().raw;
     start_ns_ = interval_begin_ns_ = now_ns_ = state.part->origin.start_ns;
     tallies_.clear();
     tallies_of_rows_.clear();
@@ -45,16 +41,16 @@ Result<> LiveMeter::load_part() {
         tallies_of_rows_.push_back(&tallies_[row]);
     }
     lost_ |= state_->part->unread_events != 0;
-    return selector_.use_part(*state_->part);
+    return {};
 }
 
 void LiveMeter::on_call(const pairing::Call& call) {
     whole_->on_call(call);
-    if (!selector_.accepts(call)) return;
+
     Tally& tally = *tallies_of_rows_[call.row];
     ++tally.calls;
     if (!call.timed()) return;
-    const std::uint64_t duration_ns = call.duration.shown_ns(query_.selection.raw);
+    const std::uint64_t duration_ns = call.duration.shown_ns(raw_);
     ++tally.timed;
     tally.sum += call.duration;
     tally.max_ns = std::max(tally.max_ns, duration_ns);
@@ -65,8 +61,8 @@ CallRate LiveMeter::rate_of(const Tally& tally) const {
     const std::optional<double> rate = per_second(tally.calls, interval_ns());
     if (tally.timed == 0) return {rate};
     const std::uint64_t p99_ns = tally.histogram.sample_ns((tally.timed * 99 + 99) / 100);
-    return {rate, tally.sum.shown_ns(query_.selection.raw) / tally.timed,
-            std::min(p99_ns, tally.max_ns), tally.max_ns};
+    return {rate, tally.sum.shown_ns(raw_) / tally.timed, std::min(p99_ns, tally.max_ns),
+            tally.max_ns};
 }
 
 LiveStatistics LiveMeter::end_interval(bool measured) {
@@ -75,7 +71,7 @@ LiveStatistics LiveMeter::end_interval(bool measured) {
                            .lost_recently = std::exchange(lost_, false) && measured};
     for (const ReportRow& row : figures.report.rows) {
         const Tally tally = std::exchange(tallies_[row.identity], {});
-        figures.overall.push_back(overall_rate(row, figures.elapsed_ns, query_.selection.raw));
+        figures.overall.push_back(overall_rate(row, figures.elapsed_ns, raw_));
         figures.recent.push_back(measured ? rate_of(tally) : CallRate());
         figures.recent.back().resolution_ns = figures.overall.back().resolution_ns;
     }

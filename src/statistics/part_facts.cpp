@@ -118,6 +118,7 @@ void PartFacts::add_part(const pairing::PartState& state, std::span<const PartRo
             .push_back(outline_.origins.size());
     }
     outline_.origins.push_back(part.origin);
+    outline_.selection = state.selection();
     for (const model::Skipped& skipped : part.plan.skipped) {
         if (skipped_.emplace(skipped.name, skipped.reason).second) {
             outline_.skipped.push_back(skipped);
@@ -134,7 +135,7 @@ void PartFacts::add_part(const pairing::PartState& state, std::span<const PartRo
     outline_.calibrated |= part.calibration.has_value();
     outline_.overhead_ns += state.overhead_ns();
     outline_.incomplete |= state.incomplete();
-    add_rows(state, rows, query.by.empty() && query.selection.takes_all());
+    add_rows(state, rows, query.by.empty() && state.selection().takes_all());
 }
 
 void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRow> rows,

@@ -21,6 +21,12 @@ struct PartRow {
     std::uint64_t calls = 0;     // that the records showed
     std::uint64_t timed = 0;
     std::uint64_t lost = 0;
+
+    void count(const pairing::Call& call) {
+        ++calls;
+        timed += call.timed();
+        lost += call.outcome == pairing::Call::Outcome::lost;
+    }
 };
 
 class PartFacts {

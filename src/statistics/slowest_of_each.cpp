@@ -25,16 +25,18 @@ Result<> SlowestOfEach::update_part() {
     for (const pairing::RowIdentity& row : std::span(state_->identities).subspan(rows_.size())) {
         rows_.push_back(&calls_[row]);
     }
-    return selector_.use_part(*state_->part);
+    return {};
 }
 
 void SlowestOfEach::on_call(const pairing::Call& call) {
     if (!call.timed()) return;
     std::vector<SlowCall>& kept = *rows_[call.row];
-    const auto duration_of = [this](const SlowCall& slow) { return slow.duration.shown_ns(raw_); };
-    const std::uint64_t duration_ns = call.duration.shown_ns(raw_);
+    const auto duration_of = [this](const SlowCall& slow) {
+        return slow.duration.shown_ns(state_->selection().raw);
+    };
+    const std::uint64_t duration_ns = call.duration.shown_ns(state_->selection().raw);
     if (kept.size() == kept_calls && duration_ns <= duration_of(kept.back())) return;
-    if (!selector_.accepts(call)) return;
+
     if (kept.size() == kept_calls) kept.pop_back();
     kept.insert(
         std::ranges::upper_bound(kept, duration_ns, std::greater(), duration_of),

@@ -26,7 +26,7 @@ Diagnostic unknown_key(const std::string& name, const std::set<std::string>& rec
 
 }  // namespace
 
-Splitter::Splitter(const Query& query) : raw_(query.selection.raw) {
+Splitter::Splitter(const Query& query) {
     for (const std::string& name : query.by) {
         std::optional<pairing::Attribute> attribute = pairing::attribute_named(name);
         // Nobody splits by a time, but `self` and `duration` are common parameters.
@@ -83,7 +83,7 @@ const std::vector<model::Value>& Splitter::keys_of(const pairing::Call& call) {
     values_.clear();
     for (const Key& key : keys_) {
         if (key.attribute) {
-            values_.push_back(pairing::attribute_of(call, *key.attribute, *plan_, raw_));
+            values_.push_back(pairing::attribute_of(call, *key.attribute, *plan_, false));
         } else {
             std::optional<model::Value> value = call.value(key.value_by_row[call.row]);
             values_.push_back(value ? std::move(*value) : model::Value{.text = "not recorded"});

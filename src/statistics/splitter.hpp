@@ -35,7 +35,7 @@ private:
     };
 
     std::vector<Key> keys_;
-    bool raw_;
+
     std::set<std::string> recorded_;
     const model::Plan* plan_ = nullptr;
     std::vector<model::Value> values_;

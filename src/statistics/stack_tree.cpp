@@ -47,7 +47,6 @@ bool is_same_function(std::string_view host, std::string_view frame) {
 }  // namespace
 
 void StackTree::preview(const model::Part& part) {
-    selector_.preview(part);
     has_stacks_ |= model::records_callers(part.plan);
 }
 
@@ -56,7 +55,7 @@ Result<> StackTree::begin_part(const pairing::PartState& state) {
     has_stacks_ |= model::records_callers(state.part->plan);
     hosts_.clear();
     open_.clear();
-    return update_part();
+    return {};
 }
 
 std::vector<StackTree::Host>& StackTree::hosts_of(const pairing::Call& call) {
@@ -122,7 +121,7 @@ void StackTree::on_entry(const pairing::Call& call) {
 void StackTree::on_call(const pairing::Call& call) {
     if (!has_stacks_) return;
     const auto entered = open_.extract(call.id);
-    if (!selector_.accepts(call)) return;
+
     Node& node = nodes_[entered ? entered.mapped() : place(call)];
     ++node.calls;
     node.timed += call.timed();

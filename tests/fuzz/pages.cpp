@@ -40,6 +40,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         pages.insert(pages.end(), data + offset, data + std::min(size, offset + piece_bytes));
         pages.resize(begin + Script::page_bytes);
     }
-    upc::testing::print_all([&](const auto& sinks) { return script.play(sinks); }, size);
+    upc::testing::print_all(
+        [&](const auto& sinks, const auto& selection) { return script.play(sinks, selection); },
+        size);
     return 0;
 }

@@ -11,7 +11,8 @@
 
 namespace upc::testing {
 
-using Player = std::function<Result<>(const std::vector<pairing::CallSink*>&)>;
+using Player =
+    std::function<Result<>(const std::vector<pairing::CallSink*>&, const pairing::Selection&)>;
 
 // Plays calls into a report and a trace, and prints both. `variant` chooses among the options.
 inline void print_all(const Player& play, std::size_t variant) {
@@ -20,10 +21,11 @@ inline void print_all(const Player& play, std::size_t variant) {
     const auto format = static_cast<output::Format>(variant % 3);
     statistics::Query query{.slowest = 3, .tree = variant % 5 == 0, .off_cpu = true};
     if (variant % 4 == 0) query.by = {"pid", "comm"};
-    if (variant % 7 == 0) query.selection.where = "duration > 1us || depth == 1";
+    pairing::Selection selection;
+    if (variant % 7 == 0) selection.where = "duration > 1us || depth == 1";
     statistics::Aggregator aggregator(query);
-    const auto tracer = output::trace_printer(nowhere.get(), {format, query.selection});
-    if (!play({&aggregator, tracer.get()})) return;
+    const auto tracer = output::trace_printer(nowhere.get(), {format});
+    if (!play({&aggregator, tracer.get()}, selection)) return;
     output::print_report(nowhere.get(), aggregator.report(),
                          {.format = format, .histograms = true, .columns = 60});
 }

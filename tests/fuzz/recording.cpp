@@ -38,8 +38,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         if (!upc::replace_file(scratch.path + "/" + name, contents)) std::abort();
     }
     upc::testing::print_all(
-        [](const auto& sinks) {
-            return upc::pairing::replay({&scratch.path, 1}, sinks);
+        [](const auto& sinks, const auto& selection) {
+            upc::pairing::Consumers consumers{sinks, upc::pairing::Selector(selection)};
+            return upc::pairing::replay({&scratch.path, 1}, consumers);
         },
         size);
     return 0;

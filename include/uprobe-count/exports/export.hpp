@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "uprobe-count/base/file.hpp"
-#include "uprobe-count/pairing/selector.hpp"
 #include "uprobe-count/pairing/sink.hpp"
 #include "uprobe-count/statistics/report.hpp"
 
@@ -20,12 +19,11 @@ public:
 };
 
 // The JSON that Perfetto's UI and chrome://tracing read.
-std::unique_ptr<Exporter> chrome_exporter(std::FILE* stream, pairing::Selection selection);
+std::unique_ptr<Exporter> chrome_exporter(std::FILE* stream);
 
 // For trace-cmd and KernelShark. The stream must be able to seek. `scratch` is an empty file, which
 // grows about as large as the output.
-std::unique_ptr<Exporter> trace_dat_exporter(std::FILE* stream, pairing::Selection selection,
-                                             Descriptor scratch);
+std::unique_ptr<Exporter> trace_dat_exporter(std::FILE* stream, Descriptor scratch);
 
 enum class Weight : std::uint8_t { self_time, calls };
 

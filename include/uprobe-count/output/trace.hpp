@@ -4,14 +4,13 @@
 #include <memory>
 
 #include "uprobe-count/output/report.hpp"
-#include "uprobe-count/pairing/selector.hpp"
 #include "uprobe-count/pairing/sink.hpp"
 
 namespace upc::output {
 
 struct TraceStyle {
     Format format = Format::text;
-    pairing::Selection selection;
+
     bool live = false;  // flush at each release, and do not wait long for a call to return
     bool colour = false;
 };

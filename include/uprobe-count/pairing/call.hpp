@@ -125,12 +125,14 @@ struct Call {
 
     Elapsed duration;
     Elapsed self;
+    // A shorter corrected time says nothing. Absent without a calibration.
+    std::optional<std::uint64_t> resolution_ns;
     std::optional<OffCpu> off_cpu;  // where the scheduler's events were recorded
 
-    // Where the entry was an earlier record, `entry` needs SinkNeeds::values or SinkNeeds::records.
+    // Where the entry was an earlier record, `entry` needs SinkNeeds::values.
     SiteRecord entry;
     SiteRecord exit;
-    const model::Backtrace* stack = nullptr;  // at `entry`; needs a StackWalker among the sinks
+    const model::Backtrace* stack = nullptr;  // at `entry`; needs a StackWalker
 
     const ValueReader* reader = nullptr;
     std::vector<Claim>* claims = nullptr;  // of the recursive calls inside it

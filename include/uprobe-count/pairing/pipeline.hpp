@@ -3,26 +3,38 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
-#include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/base/result.hpp"
 #include "uprobe-count/model/part.hpp"
+#include "uprobe-count/pairing/selector.hpp"
 #include "uprobe-count/pairing/sink.hpp"
+#include "uprobe-count/pairing/stack_walker.hpp"
+#include "uprobe-count/recording/pages.hpp"
 
 namespace upc::pairing {
 
 class Sequencer;
 struct RecordBatch;
 
+// What becomes of the calls, of one part or of several in a row.
+struct Consumers {
+    std::vector<CallSink*> sinks;
+    Selector selector;
+    std::unique_ptr<StackWalker> walker;  // without one, calls have no stacks
+
+    // Whether there are sinks, and none has a use for further calls.
+    [[nodiscard]] bool finished() const;
+};
+
 // The one way from a part's raw pages to calls, for live runs and recordings alike: decode, merge
 // the CPUs by time, pair. It makes no system calls.
 class Pipeline {
 public:
-    // The part and the sinks must outlive the pipeline. `recorded`: see PartState.
-    static Result<std::unique_ptr<Pipeline>> create(const model::Part& part,
-                                                    std::vector<CallSink*> sinks,
-                                                    bool recorded = false);
+    // The part and the consumers must outlive the pipeline. `folder`: see PartState.
+    static Result<std::unique_ptr<Pipeline>> create(const model::Part& part, Consumers& consumers,
+                                                    std::string folder = {});
     Pipeline(const Pipeline&) = delete;
     Pipeline& operator=(const Pipeline&) = delete;
     ~Pipeline();
@@ -30,8 +42,8 @@ public:
     // Call it after changing the part's plan, formats or generations, before the next release.
     Result<> update();
 
-    // Whole pages, in the order in which that CPU gave them. They are copied.
-    void add_pages(std::uint32_t cpu, Bytes pages);
+    // Pages that have been split, in the order in which that CPU gave them. They are copied.
+    void add_pages(std::uint32_t cpu, const recording::PageBatch& pages);
     void add_tasks(std::span<const model::TaskFact> tasks);
     void add_mappings(std::span<const model::Mapping> mappings);
 

@@ -5,25 +5,24 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "uprobe-count/base/result.hpp"
-#include "uprobe-count/pairing/sink.hpp"
+#include "uprobe-count/pairing/pipeline.hpp"
 #include "uprobe-count/recording/reader.hpp"
 
 namespace upc::pairing {
 
 // Every part of every recording, one after another. Stops early once all sinks are finished.
-Result<> replay(std::span<const std::string> folders, const std::vector<CallSink*>& sinks);
+Result<> replay(std::span<const std::string> folders, Consumers& consumers);
 
-// One part, which may still be growing.
+// One part, which may still be growing. The consumers must outlive it.
 class PartReplay {
 public:
     // Begins the part. What read() will give is fixed from here on, whatever happens to the files.
     static Result<std::unique_ptr<PartReplay>> open(const std::string& part_folder,
-                                                    const std::vector<CallSink*>& sinks);
+                                                    Consumers& consumers);
     static Result<std::unique_ptr<PartReplay>> open(recording::Snapshot snapshot,
-                                                    const std::vector<CallSink*>& sinks);
+                                                    Consumers& consumers);
     PartReplay(const PartReplay&) = delete;
     PartReplay& operator=(const PartReplay&) = delete;
     ~PartReplay();

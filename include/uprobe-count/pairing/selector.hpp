@@ -1,17 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 
 #include "uprobe-count/base/result.hpp"
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/pairing/call.hpp"
+#include "uprobe-count/pairing/predicate.hpp"
 
 namespace upc::pairing {
-
-class Predicate;
 
 // Which calls count.
 struct Selection {
@@ -19,39 +17,36 @@ struct Selection {
     // Limits on the time of entry, counted from the start of the call's part.
     std::optional<std::uint64_t> since_ns;
     std::optional<std::uint64_t> until_ns;
-    bool raw = false;  // `duration` in `where`, and "slowest", mean the uncorrected time
+    bool raw = false;  // all times are the uncorrected ones, those in `where` included
 
     [[nodiscard]] bool takes_all() const { return where.empty() && !since_ns && !until_ns; }
 };
 
-// Applies a selection. A sink passes on to it what it is told about parts.
+// Applies a selection. The pipeline asks it once for each call.
 class Selector {
 public:
-    explicit Selector(Selection selection);
-    Selector(const Selector&) = delete;
-    Selector& operator=(const Selector&) = delete;
-    ~Selector();
+    Selector() = default;
+    explicit Selector(Selection selection) : selection_(std::move(selection)) {}
 
     void preview(const model::Part& part);
     // Also after the part has changed. Fails if the condition makes sense for no part.
     Result<> use_part(const model::Part& part);
 
+    [[nodiscard]] const Selection& selection() const { return selection_; }
     [[nodiscard]] bool has_condition() const { return !selection_.where.empty(); }
     [[nodiscard]] bool in_range(std::uint64_t time_ns) const {
         return time_ns >= since_ns_ && time_ns < until_ns_;
     }
     [[nodiscard]] bool accepts(const Call& call) const {
-        return in_range(call.time_ns) && (!predicate_ || holds(call));
+        return in_range(call.time_ns) && (!predicate_ || predicate_->holds(call));
     }
     // False if the condition refuses every call of this rank, whatever else is true of the call.
     [[nodiscard]] bool admits_rank(std::int64_t rank) const;
 
 private:
-    [[nodiscard]] bool holds(const Call& call) const;
-
     Selection selection_;
     bool checked_ = false;
-    std::unique_ptr<Predicate> predicate_;
+    std::optional<Predicate> predicate_;
     std::uint64_t since_ns_ = 0;
     std::uint64_t until_ns_ = UINT64_MAX;
 };

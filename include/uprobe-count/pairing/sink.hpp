@@ -8,6 +8,7 @@
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/pairing/call.hpp"
 #include "uprobe-count/pairing/row_identity.hpp"
+#include "uprobe-count/pairing/selector.hpp"
 
 namespace upc::pairing {
 
@@ -28,6 +29,8 @@ struct SiteTally {
 // What is known of the part that is being read. It lasts from begin_part() through end_part().
 struct PartState {
     const model::Part* part = nullptr;
+    std::string folder;  // that it is read from; empty if it is read as it happens
+    const Selector* selector = nullptr;
     std::vector<RowIdentity> identities;  // of its rows
     std::vector<CallPath> paths;          // needs SinkNeeds::paths
     std::vector<SiteTally> sites;
@@ -37,8 +40,9 @@ struct PartState {
     std::uint64_t damaged = 0;             // pages and records that made no sense
     bool lacks_types = false;  // so its values cannot be decoded, nor its filters applied
     bool has_scheduler_events = false;
-    bool recorded = false;  // read from a recording, and not as it happens
 
+    [[nodiscard]] bool recorded() const { return !folder.empty(); }
+    [[nodiscard]] const Selection& selection() const { return selector->selection(); }
     [[nodiscard]] std::uint64_t lost_events() const;
     // Whether records are missing that nothing counted.
     [[nodiscard]] bool incomplete() const;
@@ -59,7 +63,6 @@ struct PartState {
 struct SinkNeeds {
     bool entries = false;  // on_entry() and on_withdrawn()
     bool values = false;   // the values that were read at the entries of calls
-    bool records = false;  // those, and Call::entry even where no value is read
     bool preview = false;  // preview()
     bool paths = false;    // Call::path
 };
@@ -81,9 +84,12 @@ public:
     virtual Result<> update_part() { return {}; }
     virtual void end_part() {}
 
-    // Once for each call or hit, when its outcome is known: so callees come before their callers.
+    // Once for each selected call or hit, when its outcome is known: so callees come before their
+    // callers.
     virtual void on_call(const Call& call) = 0;
-    // A call began. Either on_call() or, if its row's filter rejects it, on_withdrawn() follows.
+    // Instead, for one that the selection leaves out.
+    virtual void on_unselected(const Call& /*call*/) {}
+    // A call began. One of those two follows or, if its row's filter rejects it, on_withdrawn().
     virtual void on_entry(const Call& /*call*/) {}
     virtual void on_withdrawn(std::uint64_t /*id*/) {}
     virtual void on_gap(const Gap& /*gap*/) {}

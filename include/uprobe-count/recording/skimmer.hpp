@@ -44,6 +44,9 @@ public:
         }
     }
 
+    // The pages of the last skim(), split into records.
+    [[nodiscard]] const PageBatch& batch() const { return batch_; }
+
 private:
     explicit Skimmer(PageDecoder decoder) : decoder_(std::move(decoder)) {}
 

@@ -8,8 +8,8 @@
 
 namespace upc::stacks {
 
-// Among the sinks of a pipeline or a replay, it gives calls their callers and stacks. It reads
-// binaries where the recording does not say enough, and costs nothing if none were recorded.
+// Gives calls their callers and stacks. It reads binaries where the recording does not say enough,
+// and costs nothing if none were recorded.
 std::unique_ptr<pairing::StackWalker> make_tracker();
 
 // The kernel's events that tell a run of libraries that came and went between two looks at /proc.

@@ -24,6 +24,7 @@ public:
     Result<> update_part() override;
     void end_part() override;
     void on_call(const pairing::Call& call) override;
+    void on_unselected(const pairing::Call& call) override;
 
 private:
     struct Contents;

@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/pairing/selector.hpp"
 #include "uprobe-count/pairing/sink.hpp"
 #include "uprobe-count/statistics/estimate.hpp"
 #include "uprobe-count/statistics/report.hpp"
@@ -25,20 +24,14 @@ struct Measurement {
 // The sink that finds Measurement::durations.
 class DurationBatcher final : public pairing::CallSink {
 public:
-    DurationBatcher(pairing::Selection selection,
-                    std::map<pairing::RowIdentity, BatchMeans>& durations)
-        : selector_(std::move(selection)), durations_(durations) {}
+    explicit DurationBatcher(std::map<pairing::RowIdentity, BatchMeans>& durations)
+        : durations_(durations) {}
 
-    [[nodiscard]] pairing::SinkNeeds needs() const override {
-        return {.values = selector_.has_condition(), .preview = selector_.has_condition()};
-    }
-    void preview(const model::Part& part) override { selector_.preview(part); }
     Result<> begin_part(const pairing::PartState& state) override;
     Result<> update_part() override;
     void on_call(const pairing::Call& call) override;
 
 private:
-    pairing::Selector selector_;
     std::map<pairing::RowIdentity, BatchMeans>& durations_;
     const pairing::PartState* state_ = nullptr;
     std::vector<BatchMeans*> rows_;

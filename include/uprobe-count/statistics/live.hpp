@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/pairing/selector.hpp"
 #include "uprobe-count/statistics/aggregator.hpp"
 
 namespace upc::statistics {
@@ -33,7 +32,7 @@ struct LiveStatistics {
 // The sink behind a live display. It starts afresh with each part, as after a set's `reset`.
 class LiveMeter final : public pairing::CallSink {
 public:
-    explicit LiveMeter(const pairing::Selection& selection);
+    LiveMeter() { whole_.emplace(query_); }
 
     // How much of the records' time the interval under way has covered.
     [[nodiscard]] std::uint64_t interval_ns() const { return now_ns_ - interval_begin_ns_; }
@@ -46,6 +45,7 @@ public:
     Result<> update_part() override;
     void end_part() override { whole_->end_part(); }
     void on_call(const pairing::Call& call) override;
+    void on_unselected(const pairing::Call& call) override { whole_->on_unselected(call); }
     void on_gap(const pairing::Gap& /*gap*/) override { lost_ = true; }
     void on_progress(std::uint64_t time_ns) override { now_ns_ = std::max(now_ns_, time_ns); }
 
@@ -61,8 +61,8 @@ private:
     Result<> load_part();
     [[nodiscard]] CallRate rate_of(const Tally& tally) const;
 
-    Query query_;
-    pairing::Selector selector_;
+    Query query_{.histograms = false, .values = false};
+    bool raw_ = false;
     std::optional<Aggregator> whole_;
     const pairing::PartState* state_ = nullptr;
     std::map<pairing::RowIdentity, Tally> tallies_;

@@ -4,8 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/pairing/selector.hpp"
-
 namespace upc::statistics {
 
 constexpr std::size_t default_max_keys = 1000;
@@ -14,7 +12,6 @@ constexpr std::size_t max_split_lines = 40'000;
 
 // What a report is to find out.
 struct Query {
-    pairing::Selection selection;
     // Splits rows: "pid", "tid", "comm", "cpu", "rank", or the key of a recorded value.
     std::vector<std::string> by;
     std::size_t max_keys = default_max_keys;  // for each row; further keys share one line

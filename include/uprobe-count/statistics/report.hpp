@@ -11,6 +11,7 @@
 #include "uprobe-count/model/value.hpp"
 #include "uprobe-count/pairing/call.hpp"
 #include "uprobe-count/pairing/row_identity.hpp"
+#include "uprobe-count/pairing/selector.hpp"
 #include "uprobe-count/statistics/histogram.hpp"
 #include "uprobe-count/statistics/query.hpp"
 #include "uprobe-count/statistics/stack_figures.hpp"
@@ -139,6 +140,7 @@ struct TimedShare {
 
 struct Report {
     Query query;
+    pairing::Selection selection;
     std::vector<model::Origin> origins;  // one for each part
     std::vector<ReportRow> rows;         // in the order of the plans, then of the keys
     std::vector<model::Skipped> skipped;
@@ -150,7 +152,7 @@ struct Report {
     std::uint64_t lost_events = 0;
     std::uint64_t unread_events = 0;  // that a set had to leave in the kernel
     TimedShare timing;
-    std::uint64_t unselected = 0;    // calls that Query::selection left out
+    std::uint64_t unselected = 0;    // calls that the selection left out
     std::uint64_t buffer_bytes = 0;  // on each CPU, in the parts that lost events
     bool calibrated = false;
     std::uint64_t overhead_ns = 0;  // what the probes cost, summed over all threads

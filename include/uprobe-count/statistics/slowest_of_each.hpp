@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "uprobe-count/pairing/selector.hpp"
 #include "uprobe-count/pairing/sink.hpp"
 #include "uprobe-count/statistics/report.hpp"
 
@@ -14,23 +13,15 @@ namespace upc::statistics {
 // mostly those of the outermost ones.
 class SlowestOfEach final : public pairing::CallSink {
 public:
-    explicit SlowestOfEach(const pairing::Selection& selection)
-        : raw_(selection.raw), selector_(selection) {}
-
     // The slowest first. They have no name and no thread.
     [[nodiscard]] std::span<const SlowCall> of(const ReportRow& row) const;
 
-    [[nodiscard]] pairing::SinkNeeds needs() const override {
-        return {.values = true, .preview = selector_.has_condition()};
-    }
-    void preview(const model::Part& part) override { selector_.preview(part); }
+    [[nodiscard]] pairing::SinkNeeds needs() const override { return {.values = true}; }
     Result<> begin_part(const pairing::PartState& state) override;
     Result<> update_part() override;
     void on_call(const pairing::Call& call) override;
 
 private:
-    bool raw_;
-    pairing::Selector selector_;
     const pairing::PartState* state_ = nullptr;
     std::map<pairing::RowIdentity, std::vector<SlowCall>> calls_;
     std::vector<std::vector<SlowCall>*> rows_;

@@ -7,14 +7,13 @@
 #include <unordered_map>
 #include <vector>
 
-#include "uprobe-count/pairing/selector.hpp"
 #include "uprobe-count/pairing/sink.hpp"
 #include "uprobe-count/statistics/report.hpp"
 
 namespace upc::statistics {
 
 // The call tree with the unprobed functions that recorded callers and stacks show between the
-// probed ones. It needs a tracker among the sinks, and does nothing if no part records callers.
+// probed ones. It needs a stack walker, and does nothing if no part records callers.
 class StackTree final : public pairing::CallSink {
 public:
     // Each takes about 150 bytes. Past it, a new chain ends in the frame `overflow`.
@@ -22,23 +21,21 @@ public:
     static constexpr std::string_view overflow = "[too many stacks]";
     static constexpr std::string_view gap = "...";  // frames may be missing here
 
-    explicit StackTree(pairing::Selection selection, std::size_t max_nodes = default_max_nodes)
-        : selector_(std::move(selection)), max_nodes_(max_nodes) {}
+    explicit StackTree(std::size_t max_nodes = default_max_nodes) : max_nodes_(max_nodes) {}
 
     [[nodiscard]] bool has_stacks() const { return has_stacks_; }
     // Depth first, with their calls and self times. An unprobed function has neither.
     [[nodiscard]] std::vector<TreeNode> nodes() const;
 
     [[nodiscard]] pairing::SinkNeeds needs() const override {
-        return {
-            .entries = true, .values = selector_.has_condition(), .preview = true, .paths = true};
+        return {.entries = true, .preview = true, .paths = true};
     }
     void preview(const model::Part& part) override;
     Result<> begin_part(const pairing::PartState& state) override;
-    Result<> update_part() override { return selector_.use_part(*state_->part); }
     void on_entry(const pairing::Call& call) override;
     void on_withdrawn(std::uint64_t id) override { open_.erase(id); }
     void on_call(const pairing::Call& call) override;
+    void on_unselected(const pairing::Call& call) override { open_.erase(call.id); }
 
 private:
     using NodeIndex = std::uint32_t;
@@ -64,7 +61,6 @@ private:
     NodeIndex place(const pairing::Call& call);
     NodeIndex child(NodeIndex parent, std::string_view name);
 
-    pairing::Selector selector_;
     std::size_t max_nodes_;
     bool has_stacks_ = false;
     const pairing::PartState* state_ = nullptr;

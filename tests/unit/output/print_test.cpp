@@ -39,12 +39,15 @@ public:
         hit(2'001'000, serve.exit, 9000);
     }
 
-    std::string table(const output::ReportStyle& style = {}, statistics::Query query = {}) {
-        return printed([&](std::FILE* out) { output::print_report(out, report(query), style); });
-    }
-    std::string trace(const output::TraceStyle& style = {}) {
+    std::string table(const output::ReportStyle& style = {}, statistics::Query query = {},
+                      pairing::Selection selection = {}) {
         return printed(
-            [&](std::FILE* out) { EXPECT_TRUE(play({output::trace_printer(out, style).get()})); });
+            [&](std::FILE* out) { output::print_report(out, report(query, selection), style); });
+    }
+    std::string trace(const output::TraceStyle& style = {}, pairing::Selection selection = {}) {
+        return printed([&](std::FILE* out) {
+            EXPECT_TRUE(play({output::trace_printer(out, style).get()}, selection));
+        });
     }
 
     Function parse = function("parse");
@@ -175,7 +178,7 @@ TEST_F(Printing, TheShareThatSurvivedIsTheSameForAnyQuestion) {
     call(parse, 3'000'000, 3'000'001);
     EXPECT_THAT(table(), HasSubstr("those of 5 of 500 calls (1%)"));
     EXPECT_THAT(table({}, {.by = {"tid"}}), HasSubstr("those of 5 of 500 calls (1%)"));
-    EXPECT_THAT(table({}, {.selection = {.where = "duration > 1ms"}}),
+    EXPECT_THAT(table({}, {}, {.where = "duration > 1ms"}),
                 HasSubstr("chosen from 5 of 500 calls (1%)"));
 }
 
@@ -210,7 +213,7 @@ TEST_F(Printing, ThePageDoesNotSaySoEither) {
     char* text = nullptr;
     std::size_t size = 0;
     std::FILE* const stream = open_memstream(&text, &size);
-    output::print_html(stream, report(), statistics::SlowestOfEach({}), {});
+    output::print_html(stream, report(), statistics::SlowestOfEach(), {});
     std::fclose(stream);
     const std::unique_ptr<char, void (*)(void*)> page(text, std::free);
     EXPECT_THAT(page.get(), HasSubstr("1 call not timed: it jumps through a pointer"));
@@ -220,7 +223,7 @@ TEST_F(Printing, ThePageDoesNotSaySoEither) {
 TEST_F(Printing, TopMarksSumsAndTheMaximumAfterALoss) {
     lose(0, 7);
     call(parse, 3'000'000, 3'000'001);
-    statistics::LiveMeter meter({});
+    statistics::LiveMeter meter;
     ASSERT_TRUE(play({&meter}));
     output::TopView view("app", "total", "quit");
     view.show(meter.end_interval(true));
@@ -229,9 +232,9 @@ TEST_F(Printing, TopMarksSumsAndTheMaximumAfterALoss) {
 }
 
 TEST_F(Printing, AnEmptyReportSaysTheLikelyReason) {
-    EXPECT_THAT(table({}, {.selection = {.where = "duration > 1s"}}),
+    EXPECT_THAT(table({}, {}, {.where = "duration > 1s"}),
                 HasSubstr("None of the 5 recorded calls fits --where.\n"));
-    EXPECT_THAT(table({}, {.selection = {.since_ns = 50'000'000'000}}),
+    EXPECT_THAT(table({}, {}, {.since_ns = 50'000'000'000}),
                 HasSubstr("fits --since 50.0 s; the records end at 2.00 ms.\n"));
     pages.clear();
     EXPECT_THAT(table(), HasSubstr("uses this very file: /opt/app"));
@@ -241,7 +244,7 @@ TEST_F(Printing, ATimeBelowTheResolutionIsABound) {
     part.calibration = {.costs = {{{.before_ns = 2000, .after_ns = 2980}}}, .resolution_ns = 100};
     EXPECT_THAT(table({.fields = {"total", "mean", "name"}}),
                 HasSubstr("<1.49 us  <498 ns  parse"));
-    EXPECT_THAT(table({}, {.selection = {.raw = true}}), HasSubstr("7.50 us"));
+    EXPECT_THAT(table({}, {}, {.raw = true}), HasSubstr("7.50 us"));
     EXPECT_THAT(trace(), HasSubstr("parse()  <498 ns"));
 }
 
@@ -267,7 +270,7 @@ TEST_F(Printing, ATraceIsInOrderOfEntryAndIndented) {
    0.000010        1    parse()  <never returned>
    0.000020        1    parse()  1.00 us
 )");
-    EXPECT_EQ(trace({.selection = {.where = "duration > 2us && probe == \"parse\""}}), R"(
+    EXPECT_EQ(trace({}, {.where = "duration > 2us && probe == \"parse\""}), R"(
    0.000004        1    parse()  5.00 us
 )");
 }

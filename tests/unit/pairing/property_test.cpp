@@ -148,13 +148,14 @@ private:
 // A page from each CPU in turn, released up to the start of the earliest page just added.
 statistics::Report report_in_drains(const Script& script) {
     statistics::Aggregator aggregator({});
-    const auto pipeline = pairing::Pipeline::create(script.part, {&aggregator});
+    pairing::Consumers consumers{{&aggregator}};
+    const auto pipeline = pairing::Pipeline::create(script.part, consumers);
     (*pipeline)->add_tasks(script.facts);
     for (std::size_t offset = 0;; offset += Script::page_bytes) {
         std::uint64_t until_ns = UINT64_MAX;
         for (const auto& [cpu, pages] : script.pages) {
             if (offset >= pages.size()) continue;
-            (*pipeline)->add_pages(cpu, Bytes(pages).subspan(offset, Script::page_bytes));
+            script.add_pages(**pipeline, cpu, Bytes(pages).subspan(offset, Script::page_bytes));
             until_ns = std::min(until_ns, load<std::uint64_t>(&pages[offset]));
         }
         if (until_ns == UINT64_MAX) break;

@@ -106,17 +106,25 @@ public:
     // The CPU's next record starts a page that says so.
     void lose(std::uint32_t cpu, std::uint64_t records) { cursors_[cpu].lost += records; }
 
-    Result<> play(const std::vector<pairing::CallSink*>& sinks) const {
-        TRY_ASSIGN(const auto pipeline, pairing::Pipeline::create(part, sinks));
+    void add_pages(pairing::Pipeline& pipeline, std::uint32_t cpu, Bytes bytes) const {
+        recording::PageBatch batch{.pages = {bytes.begin(), bytes.end()}};
+        recording::PageDecoder::create(part.header_page, page_bytes)->split(batch);
+        pipeline.add_pages(cpu, batch);
+    }
+
+    Result<> play(std::vector<pairing::CallSink*> sinks, pairing::Selection selection = {}) const {
+        pairing::Consumers consumers{std::move(sinks), pairing::Selector(std::move(selection))};
+        TRY_ASSIGN(const auto pipeline, pairing::Pipeline::create(part, consumers));
         pipeline->add_tasks(facts);
-        for (const auto& [cpu, bytes] : pages) pipeline->add_pages(cpu, bytes);
+        for (const auto& [cpu, bytes] : pages) add_pages(*pipeline, cpu, bytes);
         pipeline->finish();
         return {};
     }
 
-    [[nodiscard]] statistics::Report report(statistics::Query query = {}) const {
+    [[nodiscard]] statistics::Report report(statistics::Query query = {},
+                                            pairing::Selection selection = {}) const {
         statistics::Aggregator aggregator(std::move(query));
-        const Result<> played = play({&aggregator});
+        const Result<> played = play({&aggregator}, std::move(selection));
         return played ? aggregator.report()
                       : statistics::Report{.warnings = {played.error().message}};
     }

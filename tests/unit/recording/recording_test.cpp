@@ -41,7 +41,8 @@ public:
     }
     [[nodiscard]] statistics::Report read() const {
         statistics::Aggregator aggregator({});
-        const Result<> done = pairing::replay({&folder, 1}, {&aggregator});
+        pairing::Consumers consumers{{&aggregator}};
+        const Result<> done = pairing::replay({&folder, 1}, consumers);
         return done ? aggregator.report() : statistics::Report{.warnings = {done.error().message}};
     }
     void append(const std::string& name, std::string_view text) const {
@@ -93,7 +94,8 @@ TEST_F(Recording, OpensAndGoesOnAfterATornWrite) {
 TEST_F(Recording, PagesThatAreCutWhileBeingReadAreNoticed) {
     ASSERT_EQ(write(), "");
     statistics::Aggregator aggregator({});
-    const auto replay = pairing::PartReplay::open(folder + "/part-0", {&aggregator});
+    pairing::Consumers consumers{{&aggregator}};
+    const auto replay = pairing::PartReplay::open(folder + "/part-0", consumers);
     fs::resize_file(folder + "/part-0/cpu-0.pages", page_bytes + 100);
     ASSERT_TRUE((*replay)->read());
     (*replay)->finish();

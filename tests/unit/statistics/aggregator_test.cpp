@@ -67,7 +67,7 @@ TEST_F(Figures, ARecursiveCallAddsOnceToEachGroupThatItIsIn) {
     const ReportRow whole = report().rows[0];
     EXPECT_EQ(whole.raw->total_ns, 40);
     EXPECT_EQ(whole.raw->mean_ns, 25);
-    EXPECT_EQ(report({.selection = {.where = "depth == 1"}}).rows[0].raw->total_ns, 40);
+    EXPECT_EQ(report({}, {.where = "depth == 1"}).rows[0].raw->total_ns, 40);
     const Report split = report({.by = {"depth"}});
     EXPECT_EQ(split.rows[1].raw->total_ns, 40);
     EXPECT_EQ(split.rows[2].raw->total_ns, 10);
@@ -195,12 +195,12 @@ TEST_F(Figures, ARankThatDidNotProbeAFunctionIsNoPartOfItsSpread) {
 
 TEST_F(Figures, ARankThatTheConditionLeavesOutIsNoPartOfTheSpread) {
     const auto ranks_and_min = [](const std::string& where) {
-        statistics::Aggregator aggregator({.selection = {.where = where}});
+        statistics::Aggregator aggregator({});
         for (const std::int64_t rank : {0, 1, 2}) {
             Script other;
             other.part.origin.rank = rank;
             other.call(other.function("f"), 0, 100 + 100 * rank);
-            EXPECT_TRUE(other.play({&aggregator}));
+            EXPECT_TRUE(other.play({&aggregator}, {.where = where}));
         }
         const statistics::RankSpread spread = aggregator.report().rows[0].spread.value();
         return fmt::format("{} {}", spread.ranks, spread.min);
@@ -233,7 +233,7 @@ TEST_F(Figures, ThreadsAndChildrenInheritARankThatWasLearnedOfAProcess) {
 
 TEST_F(Figures, ATimeRangeTakesCallsByTheirEntry) {
     nest();
-    const Report figures = report({.selection = {.since_ns = 10'000, .until_ns = 25'000}});
+    const Report figures = report({}, {.since_ns = 10'000, .until_ns = 25'000});
     EXPECT_EQ(figures.rows[0].calls, 0);
     EXPECT_EQ(figures.rows[1].calls, 3);
 }
@@ -294,8 +294,7 @@ TEST_F(Figures, ADamagedPageCostsOnlyItsOwnRecords) {
 
 TEST_F(Figures, RefusesNamesThatNothingRecorded) {
     EXPECT_NE(report({.by = {"kind"}}).warnings.at(0).find("'kind'"), std::string::npos);
-    EXPECT_NE(report({.selection = {.where = "kind > 1"}}).warnings.at(0).find("kind"),
-              std::string::npos);
+    EXPECT_NE(report({}, {.where = "kind > 1"}).warnings.at(0).find("kind"), std::string::npos);
 }
 
 }  // namespace

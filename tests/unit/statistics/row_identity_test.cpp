@@ -24,7 +24,7 @@ public:
 
 TEST_F(Identities, ALiveRateStaysWithItsRow) {
     call(new_f, 100, 107);
-    statistics::LiveMeter meter({});
+    statistics::LiveMeter meter;
     ASSERT_TRUE(play({&meter}));
     const statistics::LiveStatistics figures = meter.end_interval(true);
     ASSERT_EQ(figures.report.rows.size(), 3);
@@ -38,7 +38,7 @@ TEST_F(Identities, AComparisonHasTheCallsOfBothProbes) {
     call(new_f, 100, 190);
     std::vector<statistics::Measurement> runs(1);
     statistics::Aggregator aggregator({});
-    statistics::DurationBatcher batcher({}, runs[0].durations);
+    statistics::DurationBatcher batcher(runs[0].durations);
     ASSERT_TRUE(play({&aggregator, &batcher}));
     runs[0].report = aggregator.report();
     EXPECT_EQ(statistics::compare(runs, runs, 0).rows.at(0).mean_ns.after, 50);
@@ -49,7 +49,7 @@ TEST_F(Identities, RowsWithDifferentFiltersKeepTheirOwnSlowestCalls) {
     call(old_f, 10, 20);
     call(new_f, 100, 190);
     statistics::Aggregator aggregator({});
-    statistics::SlowestOfEach slowest({});
+    statistics::SlowestOfEach slowest;
     ASSERT_TRUE(play({&aggregator, &slowest}));
     const statistics::Report figures = aggregator.report();
     ASSERT_EQ(slowest.of(figures.rows[0]).size(), 1);

@@ -11,7 +11,7 @@ using Lines = std::vector<std::string>;
 // Gives a tree the entries of calls, each of which is counted at once.
 class Grower {
 public:
-    explicit Grower(std::size_t max_nodes = StackTree::default_max_nodes) : tree_({}, max_nodes) {
+    explicit Grower(std::size_t max_nodes = StackTree::default_max_nodes) : tree_(max_nodes) {
         part_.plan.binaries.emplace_back().capture.callers = true;
         EXPECT_TRUE(tree_.begin_part(state_));
     }
