@@ -1,5 +1,5 @@
 // The input is a whole ELF file: its headers, symbols, relocations, frames and DWARF.
-#include "small_binary.hpp"
+#include "planning.hpp"
 #include "uprobe-count/resolve/discovery.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -1,7 +1,7 @@
 // The input is a byte of options, the length of one function, and the machine code of two.
 #include <algorithm>
 
-#include "small_binary.hpp"
+#include "planning.hpp"
 #include "src/plan/entry.hpp"
 #include "src/plan/exits.hpp"
 #include "uprobe-count/machine/instruction.hpp"

@@ -1,7 +1,7 @@
 // The input is a section in which a file describes itself: notes, a debug link or Go's table.
 #include "uprobe-count/elf/notes.hpp"
 
-#include "small_binary.hpp"
+#include "planning.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace upc;

@@ -1,7 +1,8 @@
-// Wraps a fuzzer's bytes in the smallest program that leads the planner to them.
+// Wraps a test's bytes in the smallest program that leads the planner to them.
 #pragma once
 
 #include <elf.h>
+#include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,7 +11,6 @@
 #include <vector>
 
 #include "uprobe-count/base/file.hpp"
-#include "uprobe-count/plan/planner.hpp"
 
 namespace upc::testing {
 
@@ -75,7 +75,7 @@ inline std::string small_binary(const std::string& code, std::size_t f_bytes,
 // A file in memory, for the code that takes a path.
 class MemoryFile {
 public:
-    explicit MemoryFile(std::string_view image) : descriptor_(::memfd_create("fuzzed", 0)) {
+    explicit MemoryFile(std::string_view image) : descriptor_(::memfd_create("small", 0)) {
         if (::write(descriptor_.get(), image.data(), image.size()) != std::ssize(image))
             std::abort();
     }
@@ -87,22 +87,5 @@ public:
 private:
     Descriptor descriptor_;
 };
-
-// A whole plan takes many times as long as the one step that a target is about, so only some
-// inputs get one.
-inline bool deserves_a_plan(Bytes input) {
-    return std::hash<std::string_view>()(text_of(input)) % 16 == 0;
-}
-
-// The plan of `add --dry-run`, or an empty one. What a file says must not steer the terminal.
-inline model::Plan plan_of(const MemoryFile& file, const std::string& probe,
-                           plan::Request request = {}) {
-    request.binaries = {{file.path(), {{probe, ""}}}};
-    const Result<plan::Planned> outcome = plan::make_plan(request);
-    for (const Diagnostic& said : outcome ? outcome->warnings : std::vector{outcome.error()}) {
-        if (render(said, Severity::error, false).find('\033') != std::string::npos) std::abort();
-    }
-    return outcome ? outcome->plan : model::Plan();
-}
 
 }  // namespace upc::testing
