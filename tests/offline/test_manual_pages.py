@@ -12,6 +12,11 @@ def long_options(text):
     return set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", text))
 
 
+def anchors(page):
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
+
+
 @pytest.fixture
 def helps(tool):
     return {name: tool("help", name).stdout for name in tool("help", "--names").stdout.split()}
@@ -48,8 +53,10 @@ def test_commands_in_the_manual_use_real_options(helps):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, heading in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+        path = page.parent / (target or page.name)
+        assert path.exists()
+        assert not heading or heading in anchors(path)
 
 
 def test_every_page_is_listed():

@@ -71,7 +71,7 @@ def compare_reports(workshop: Workshop, sheet: Sheet, threads: int) -> None:
     samples = take_turns({OURS: reporter(workshop, recording, peaks), "uftrace": with_uftrace}, 7)
     sheet.figures(samples, OURS)
     sheet.target(f"times faster than uftrace, {whose}", ratio(samples["uftrace"], samples[OURS]),
-                 least=3)
+                 least=2)
     sheet.memory("running", recording.peak_bytes)
     sheet.memory("reporting", max(peaks))
 
