@@ -1,14 +1,13 @@
 #include "uprobe-count/recording/events.hpp"
 
 #include <event-parse.h>
+#include <regex.h>
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <memory>
 #include <string>
 
-#include "uprobe-count/base/text.hpp"
 #include "uprobe-count/model/fetch.hpp"
 #include "uprobe-count/recording/limits.hpp"
 
@@ -32,49 +31,35 @@ constexpr auto kernel_events = std::to_array<KernelEvent>({
     {"sched_waking", Kind::sched_waking, {"pid"}},
 });
 
-// The text after "KEY:" in a line of `key:value;` pieces.
-std::string_view attribute(std::string_view line, std::string_view key) {
-    for (std::string_view piece : split(line, ';')) {
-        piece = trim(piece);
-        if (piece.starts_with(key)) return trim(piece.substr(key.size()));
-    }
-    return {};
+// libtraceevent trusts its input. Damaged text can crash it, and it drops a field that it cannot
+// parse without saying so. So it is given only text of the shape that the kernel writes.
+bool has_format_shape(const std::string& text) {
+    static const std::optional<regex_t> shape = []() -> std::optional<regex_t> {
+        const char* const pattern =
+            "^name: \\w+\nID: [0-9]{1,5}\nformat:\n(\n?"
+            "\tfield:\\w[[:alnum:]_ *]* (\\w+\\[] \\w+|\\w+(\\[[[:alnum:]_ +]*])?);"
+            "\toffset:[0-9]{1,6};\tsize:[0-9]{1,6};\tsigned:[01];\n)+$";
+        regex_t compiled;
+        if (::regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0) return std::nullopt;
+        return compiled;
+    }();
+    const auto is_ascii = [](unsigned char c) { return c > 0 && c < 0x80; };
+    return shape && text.size() <= max_format_bytes && std::ranges::all_of(text, is_ascii) &&
+           ::regexec(&*shape, text.c_str(), 0, nullptr, 0) == 0;
 }
 
-// libtraceevent trusts its input, and drops a field whose type it cannot parse, as `string[N]`.
-// So it gets each field with a plain type, and not the print format, which we never use.
-std::optional<std::string> plain_field(std::string_view line) {
-    std::string_view declaration = attribute(line, "field:");
-    const bool dynamic =
-        declaration.starts_with("__data_loc") && std::ranges::count(declaration, '[') == 1;
-    declaration = declaration.substr(declaration.rfind(' ') + 1);
-    const std::string_view name = declaration.substr(0, declaration.find('['));
-    const auto in_name = [](unsigned char c) { return c < 128 && (std::isalnum(c) || c == '_'); };
-    const auto offset = parse_unsigned(attribute(line, "offset:"));
-    const auto size = parse_unsigned(attribute(line, "size:"));
-    if (name.empty() || !std::ranges::all_of(name, in_name) || !offset || !size ||
-        *offset > max_page_bytes || *size > max_page_bytes) {
-        return std::nullopt;
-    }
-    return fmt::format("\tfield:{} {};\toffset:{};\tsize:{};\tsigned:0;\n",
-                       dynamic ? "__data_loc char[]" : "u8", name, *offset, *size);
-}
-
-std::optional<std::string> plain_format(std::string_view text) {
-    std::optional<std::uint64_t> id;
-    std::string common;
-    std::string own;
-    for (std::string_view line : split(text, '\n')) {
-        line = trim(line);
-        if (line.starts_with("print fmt:")) break;
-        if (line.starts_with("ID:")) id = parse_unsigned(trim(line.substr(3)));
-        if (!line.starts_with("field:")) continue;
-        const std::optional<std::string> field = plain_field(line);
-        if (!field) return std::nullopt;
-        (field->find(" common_") != std::string::npos ? common : own) += *field;
-    }
-    if (!id || *id > UINT16_MAX || common.empty()) return std::nullopt;
-    return fmt::format("name: event\nID: {}\nformat:\n{}\n{}\nprint fmt: \"\"\n", *id, common, own);
+// Null if the text is damaged. The event belongs to the parser.
+tep_event* parse_format(tep_handle* parser, const model::EventFormat& format) {
+    // The print format is C code, which we have no use for and could not check.
+    std::string text = format.text.substr(0, format.text.find("\nprint fmt:"));
+    if (!has_format_shape(text)) return nullptr;
+    text += "\nprint fmt: \"\"\n";
+    tep_event* event = nullptr;
+    if (tep_parse_format(parser, &event, text.data(), text.size(), "recorded") != 0) return nullptr;
+    // The start of a record is read before its event is known, so it must be as usual.
+    const tep_format_field* thread = tep_find_common_field(event, "common_pid");
+    const bool is_usual = thread != nullptr && thread->offset == thread_id_offset;
+    return is_usual && event->id <= UINT16_MAX ? event : nullptr;
 }
 
 FieldLayout find_field(tep_event* event, const char* name, EventLayout& layout) {
@@ -123,12 +108,9 @@ Bytes FieldLayout::bytes(Bytes record) const {
 
 Result<EventLayout> parse_event_format(const model::EventFormat& format,
                                        std::span<const char* const> wanted) {
-    const std::optional<std::string> text =
-        format.text.size() <= max_format_bytes ? plain_format(format.text) : std::nullopt;
-    const std::unique_ptr<tep_handle, void (*)(tep_handle*)> parser(tep_alloc(), tep_free);
-    tep_event* event = nullptr;
-    if (!text || !parser ||
-        tep_parse_format(parser.get(), &event, text->data(), text->size(), "group") != 0) {
+    const std::unique_ptr<tep_handle, decltype(&tep_free)> parser(tep_alloc(), tep_free);
+    tep_event* const event = parser ? parse_format(parser.get(), format) : nullptr;
+    if (event == nullptr) {
         return error("cannot read the format of the event {}/{}", format.group, format.name);
     }
     EventLayout layout{.id = static_cast<std::uint16_t>(event->id)};

@@ -1,19 +1,22 @@
 // A page is a time stamp, a word with the length of its data and two flags for lost records, and
 // then entries: records, padding, and extensions of the time.
 //
-// kbuffer_next_event() believes the lengths in a page, so that a damaged one makes it loop for
-// ever or read out of bounds. kbuffer_raw_get() decodes one entry at a time, which lets us check
-// each before going on.
+// libtraceevent's kbuffer decodes every entry. It has two ways to do that. kbuffer_next_event()
+// believes the lengths in a page, so a damaged one makes it loop for ever or read out of bounds,
+// and kbuffer_missed_events() forgets a loss if the page begins with an extension of the time.
+// kbuffer_raw_get() decodes one entry at a time, which lets us check each before going on. So we
+// use that, and read only the page's length word ourselves.
 #include "uprobe-count/recording/pages.hpp"
 
+#include <event-parse.h>
 extern "C" {
 #include <kbuffer.h>
 }
 
 #include <algorithm>
 #include <span>
+#include <string>
 
-#include "uprobe-count/base/text.hpp"
 #include "uprobe-count/recording/events.hpp"
 #include "uprobe-count/recording/limits.hpp"
 
@@ -27,35 +30,13 @@ constexpr std::uint32_t missed_count_flag = 1U << 30U;
 constexpr std::uint32_t length_mask = (1U << 27U) - 1;
 constexpr std::uint64_t absolute_stamp_mask = (std::uint64_t{1} << 59U) - 1;
 
-// An entry of one word makes kbuffer read the next word, which at a page's end is not there.
-bool needs_second_word(const std::uint8_t* entry) {
-    const unsigned type = *entry & 31U;
-    return type == 0 || type >= KBUFFER_TYPE_PADDING;
-}
-
-// Nearly every entry is a record whose length, in words, fits the low bits of its header. A call
-// into the library for each of those took a fifth of a report's time. Gives the first other entry.
-std::uint8_t* take_short_records(std::uint8_t* entry, const std::uint8_t* end,
-                                 std::uint64_t& time_ns, PageBatch& batch) {
-    const std::uint8_t* const pages = batch.pages.data();
-    std::uint64_t now_ns = time_ns;
-    while (end - entry >= 4) {
-        const auto header = load<std::uint32_t>(entry);
-        const std::uint32_t words = header & 31U;
-        const std::uint32_t size_bytes = words * 4;
-        if (size_bytes < common_header_bytes || words >= KBUFFER_TYPE_PADDING ||
-            end - entry - 4 < size_bytes) {
-            break;
-        }
-        now_ns += header >> 5U;
-        RecordPlace& record = batch.records.emplace_back();
-        record.time_ns = now_ns;
-        record.offset = static_cast<std::uint32_t>(entry + 4 - pages);
-        record.size_bytes = size_bytes;
-        entry += 4 + size_bytes;
-    }
-    time_ns = now_ns;
-    return entry;
+// The size of the length word, which is the kernel's long. 0 if the text does not say.
+int commit_bytes_in(std::string header_page) {
+    const std::unique_ptr<tep_handle, decltype(&tep_free)> parser(tep_alloc(), tep_free);
+    if (!parser || header_page.size() > max_format_bytes) return 0;
+    tep_parse_header_page(parser.get(), header_page.data(), header_page.size(),
+                          sizeof(std::uint64_t));
+    return tep_get_header_page_size(parser.get());
 }
 
 // A CPU's records are in order of time, so a page that ends no later than the one before it is
@@ -86,11 +67,9 @@ Result<PageDecoder> PageDecoder::create(std::string_view header_page, std::uint3
         return error("pages of {} bytes are outside the limits of {} to {}", page_bytes,
                      min_page_bytes, max_page_bytes);
     }
-    std::uint32_t commit_bytes = 8;
-    for (const std::string_view line : upc::split(header_page, '\n')) {
-        if (line.find(" commit;") != line.npos && line.find("size:4;") != line.npos) {
-            commit_bytes = 4;
-        }
+    const int commit_bytes = commit_bytes_in(std::string(header_page));
+    if (commit_bytes != 4 && commit_bytes != 8) {
+        return error("cannot read the kernel's description of its pages, events/header_page");
     }
     PageDecoder decoder(page_bytes, commit_bytes);
     if (!decoder.buffer_) return error("out of memory");
@@ -116,7 +95,7 @@ void PageDecoder::split(PageBatch& batch, std::uint64_t* last_ns) const {
 
 bool PageDecoder::split_page(PageBatch& batch, std::uint32_t page_offset) const {
     std::uint8_t* const page = batch.pages.data() + page_offset;
-    auto time_ns = load<std::uint64_t>(page);
+    std::uint64_t time_ns = kbuffer_subbuf_timestamp(buffer_.get(), page);
     const auto commit = load<std::uint32_t>(page + stamp_bytes);
     const std::uint32_t data_offset = stamp_bytes + commit_bytes_;
     const std::uint32_t end_offset = data_offset + (commit & length_mask);
@@ -130,14 +109,13 @@ bool PageDecoder::split_page(PageBatch& batch, std::uint32_t page_offset) const 
     }
     kbuffer_raw_info entry{.next = page + data_offset};
     while (entry.next != end) {
-        std::uint8_t* const start =
-            take_short_records(static_cast<std::uint8_t*>(entry.next), end, time_ns, batch);
-        entry.next = start;
-        if (start == end) break;
-        if (end - start < 4) return false;
-        if (load<std::uint32_t>(start) == KBUFFER_TYPE_PADDING) break;  // the rest is unused
-        if (end - start < 8 && needs_second_word(start)) return false;
+        const auto* const start = static_cast<const std::uint8_t*>(entry.next);
+        // kbuffer may read two words. Only the padding that ends a page is shorter than that.
+        if (end - start < 8) {
+            return end - start == 4 && load<std::uint32_t>(start) == KBUFFER_TYPE_PADDING;
+        }
         if (kbuffer_raw_get(buffer_.get(), page, &entry) == nullptr) return false;
+        if (entry.type == KBUFFER_TYPE_PADDING && entry.delta == 0) break;  // the rest is unused
         const auto* const next = static_cast<const std::uint8_t*>(entry.next);
         if (entry.length < 0 || next <= start || next > end) return false;
 

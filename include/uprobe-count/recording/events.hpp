@@ -13,11 +13,12 @@ namespace upc::recording {
 
 // Every record starts with its event's id and its thread's.
 constexpr std::size_t common_header_bytes = 8;
+constexpr int thread_id_offset = 4;
 inline std::uint16_t event_id_of(Bytes record) {
     return load<std::uint16_t>(record.data());
 }
 inline std::int32_t thread_id_of(Bytes record) {
-    return load<std::int32_t>(record.data() + 4);
+    return load<std::int32_t>(record.data() + thread_id_offset);
 }
 
 // The functions here take a record of at least EventLayout::fixed_bytes.

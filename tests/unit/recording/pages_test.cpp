@@ -60,10 +60,47 @@ TEST(Pages, AnEntryThatLeadsBackToItselfIsDamage) {
     EXPECT_EQ(split_pages(pages).damaged_pages, 1);
 }
 
-TEST(EventFormats, KeepAFieldThatIsAnArrayOfStrings) {
-    std::string text = captured("format");
-    text.replace(text.find("u64 f2[]"), 8, "__data_loc char[][] f2[]");
-    EXPECT_EQ(parse_event_format({.text = text})->fields.size(), 3);
+TEST(Pages, ALossIsSeenThoughThePageBeginsWithAnExtensionOfTheTime) {
+    const std::array<std::uint32_t, 9> words = {1000, 0, 20 | 1U << 31U, 0, 30, 1, 2, 7, 7};
+    std::string page(4096, '\0');
+    std::memcpy(page.data(), words.data(), sizeof words);
+    const PageBatch batch = split_pages(page);
+    ASSERT_EQ(batch.records.size(), 2);
+    EXPECT_TRUE(batch.records[0].is_gap());
+    EXPECT_EQ(batch.records[1].time_ns, 1000 + (1U << 27U));
+}
+
+TEST(Pages, TheirHeaderIsAsTheKernelDescribesIt) {
+    std::string header = captured("header_page");
+    const std::string_view commit = "commit;\toffset:8;\tsize:8";
+    header[header.find(commit) + commit.size() - 1] = '4';
+    const std::array<std::uint32_t, 6> words = {1000, 0, 12, 2, 7, 7};
+    PageBatch batch{.pages = std::vector<std::uint8_t>(4096)};
+    std::memcpy(batch.pages.data(), words.data(), sizeof words);
+    PageDecoder::create(header, 4096)->split(batch);
+    ASSERT_EQ(batch.records.size(), 1);
+    EXPECT_EQ(batch.records[0].offset, 16);
+    EXPECT_FALSE(PageDecoder::create("field: u64 timestamp;", 4096));
+}
+
+TEST(EventFormats, AreRefusedWhereTheLibraryWouldLoseAFieldOrCrash) {
+    for (const char* declaration :
+         {"__data_loc char[][] f2[]", "u64 f2[\x01]", "u64 f2[", "f2", "u64 __attribute__(("}) {
+        std::string text = captured("format");
+        text.replace(text.find("u64 f2[]"), 8, declaration);
+        EXPECT_FALSE(parse_event_format({.text = text})) << declaration;
+    }
+}
+
+TEST(EventFormats, NoCutOneIsMisread) {
+    const std::string text = captured("format");
+    const std::vector<FieldLayout> whole = parse_event_format({.text = text})->fields;
+    for (std::size_t length = 0; length < text.size(); ++length) {
+        const Result<EventLayout> cut = parse_event_format({.text = text.substr(0, length)});
+        for (std::size_t index = 0; cut && index < cut->fields.size(); ++index) {
+            EXPECT_EQ(cut->fields[index].size_bytes, whole.at(index).size_bytes) << length;
+        }
+    }
 }
 
 }  // namespace
