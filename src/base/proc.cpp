@@ -1,5 +1,7 @@
 #include "uprobe-count/base/proc.hpp"
 
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -157,6 +159,35 @@ std::int32_t living_thread(std::int32_t pid) {
 
 bool is_running(std::int32_t pid) {
     return living_thread(pid) != 0;
+}
+
+// "1: LEASE BREAKING UNLCK 42 00:1a:731 0 EOF", and after it those that wait for it, whose file may
+// be left out: "1: -> LEASE BREAKER WRITE 43 <none>:0 0 EOF".
+std::vector<FileLock> parse_locks(std::string_view locks, std::uint64_t device,
+                                  std::uint64_t inode) {
+    const std::string inode_suffix = fmt::format(":{}", inode);
+    const std::string device_prefix = fmt::format("{:02x}:{:02x}:", major(device), minor(device));
+    std::vector<FileLock> of_inode;
+    std::vector<FileLock> of_both;
+    std::string_view file;
+    for (const std::string_view line : split(locks, '\n')) {
+        std::vector<std::string_view> words = split(line, ' ');
+        const bool is_waiting = std::erase(words, "->") != 0;
+        if (words.size() < 6) continue;
+        if (!is_waiting) file = words[5];
+        if (!file.ends_with(inode_suffix)) continue;
+        const auto pid = static_cast<std::int32_t>(parse_unsigned(words[4]).value_or(0));
+        of_inode.push_back({std::string(words[1]), pid, is_waiting});
+        if (file.starts_with(device_prefix)) of_both.push_back(of_inode.back());
+    }
+    return of_both.empty() ? of_inode : of_both;
+}
+
+std::vector<FileLock> locks_on(int descriptor) {
+    struct stat status = {};
+    const Result<std::string> locks = read_file("/proc/locks");
+    if (!locks || ::fstat(descriptor, &status) != 0) return {};
+    return parse_locks(*locks, status.st_dev, status.st_ino);
 }
 
 }  // namespace upc

@@ -12,12 +12,14 @@
 namespace upc::install {
 namespace {
 
-// `touch` changes a file's time and leaves its code.
-bool has_planned_contents(const model::ProbedBinary& binary, const model::FileIdentity& now) {
-    if (now == binary.identity) return true;
-    if (now.size_bytes != binary.identity.size_bytes || binary.build_id.empty()) return false;
-    const Result<std::unique_ptr<elf::File>> file = elf::File::open(binary.open_path);
-    return file && (*file)->build_id() == binary.build_id;
+// Should another build of this tool hash differently, it only takes a touched file for a new one.
+std::uint64_t code_hash_of(const elf::File& file) {
+    const std::hash<std::string_view> hash;
+    std::uint64_t combined = 0;
+    for (const elf::Section& section : file.sections()) {
+        if (section.is_code) combined = combined * 31 + hash(text_of(section.bytes));
+    }
+    return combined != 0 ? combined : hash(text_of(file.image()));
 }
 
 Diagnostic changed(const std::string& path) {
@@ -27,11 +29,31 @@ Diagnostic changed(const std::string& path) {
 
 }  // namespace
 
-FileFate fate_of(const model::ProbedBinary& binary) {
-    const std::optional<model::FileIdentity> now = process::identity_at(binary.open_path);
+void hash_code(model::Plan& plan) {
+    for (model::ProbedBinary& binary : plan.binaries) {
+        if (!binary.build_id.empty()) continue;
+        const Result<std::unique_ptr<elf::File>> file = elf::File::open(binary.open_path);
+        if (file && (*file)->identity() == binary.identity) binary.code_hash = code_hash_of(**file);
+    }
+}
+
+FileChecker::FileChecker(const model::ProbedBinary& binary, std::string path)
+    : path_(std::move(path)),
+      build_id_(binary.build_id),
+      code_hash_(binary.code_hash),
+      identity_(binary.identity) {}
+
+FileFate FileChecker::fate() {
+    const std::optional<model::FileIdentity> now = process::identity_at(path_);
     if (!now) return FileFate::deleted;
-    if (!process::is_same_inode(*now, binary.identity)) return FileFate::replaced;
-    return has_planned_contents(binary, *now) ? FileFate::intact : FileFate::overwritten;
+    if (*now == identity_) return FileFate::intact;
+    if (!process::is_same_inode(*now, identity_)) return FileFate::replaced;
+    if (now->size_bytes != identity_.size_bytes) return FileFate::overwritten;
+    const Result<std::unique_ptr<elf::File>> file = elf::File::open(path_);
+    if (!file || (*file)->build_id() != build_id_) return FileFate::overwritten;
+    if (build_id_.empty() && code_hash_of(**file) != code_hash_) return FileFate::overwritten;
+    identity_ = *now;
+    return FileFate::intact;
 }
 
 std::string describe(FileFate fate, const model::ProbedBinary& binary) {
@@ -57,11 +79,9 @@ Result<ProbedFile> ProbedFile::open(const model::ProbedBinary& binary) {
     ProbedFile probed;
     TRY_ASSIGN(probed.file_, open_file(binary.open_path, O_RDONLY | O_NONBLOCK));
     const std::string by_descriptor = fmt::format("/proc/self/fd/{}", probed.file_.get());
-    probed.identity_ = process::identity_at(by_descriptor).value_or(model::FileIdentity());
-    if (!process::is_same_inode(probed.identity_, binary.identity) ||
-        !has_planned_contents(binary, probed.identity_)) {
-        return changed(binary.path);
-    }
+    FileChecker checker(binary, by_descriptor);
+    if (checker.fate() != FileFate::intact) return changed(binary.path);
+    probed.identity_ = checker.identity();
 
     const std::size_t size = probed.identity_.size_bytes;
     void* mapping = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, probed.file_.get(), 0);

@@ -44,6 +44,7 @@ void members(auto& archive, ProbedBinary& binary) {
     archive("open_path", binary.open_path);
     archive("build_id", binary.build_id);
     archive("identity", binary.identity);
+    archive("code_hash", binary.code_hash);
     archive("capture", binary.capture);
 }
 

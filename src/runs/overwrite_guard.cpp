@@ -4,78 +4,114 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
+#include <functional>
 #include <set>
 
-#include "uprobe-count/install/probed_file.hpp"
-#include "uprobe-count/process/file_identity.hpp"
+#include "uprobe-count/base/proc.hpp"
+#include "uprobe-count/base/units.hpp"
 #include "uprobe-count/process/signals.hpp"
 
 namespace upc::runs {
 namespace {
 
-// How long a writer may take to give up. More would only delay one that waits.
-constexpr int writer_patience_ms = 50;
+// How long to wait for a lease that is refused although no writer is seen. Less may not be enough
+// for another run to give up its broken one; meanwhile no records are read.
+constexpr std::uint64_t lease_patience_ns = 50'000'000;
+// A writer leaves the list of waiters for a moment whenever another run gives its lease up.
+constexpr int least_attempts = 3;
 
-// Fails while anybody has the file open for writing, or is waiting to.
-bool take_read_lease(const Descriptor& file) {
-    return ::fcntl(file.get(), F_SETSIG, process::wake_signal) == 0 &&
-           ::fcntl(file.get(), F_SETLEASE, F_RDLCK) == 0;
+// Whether `attempt` succeeded in time.
+bool retry_briefly(const std::function<bool()>& attempt) {
+    const std::uint64_t deadline_ns = monotonic_ns() + lease_patience_ns;
+    for (int made = 0; made < least_attempts || monotonic_ns() < deadline_ns; ++made) {
+        if (attempt()) return true;
+        ::usleep(1000);
+    }
+    return false;
+}
+
+bool breaks_a_lease(const FileLock& lock) {
+    return lock.is_waiting && lock.kind == "LEASE";
 }
 
 }  // namespace
 
 OverwriteGuard::OverwriteGuard(std::span<const model::ProbedBinary> binaries) {
     for (std::uint32_t index = 0; index < binaries.size(); ++index) {
-        const model::ProbedBinary& binary = binaries[index];
-        Result<Descriptor> opened = open_file(binary.open_path, O_RDONLY | O_NONBLOCK);
+        Result<Descriptor> opened = open_file(binaries[index].open_path, O_RDONLY | O_NONBLOCK);
         if (!opened) continue;  // defining its probes fails too, and says why
-        File& file = files_[index];
-        file.descriptor = *std::move(opened);
-        file.binary = {.open_path = fmt::format("/proc/self/fd/{}", file.descriptor.get()),
-                       .build_id = binary.build_id,
-                       .identity = binary.identity};
-        file.is_leased = take_read_lease(file.descriptor);
-        if (file.is_leased) continue;
-        if (!writes_) writes_ = Descriptor(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
-        file.watch = ::inotify_add_watch(writes_.get(), file.binary.open_path.c_str(), IN_MODIFY);
+        const std::string path = fmt::format("/proc/self/fd/{}", opened->get());
+        GuardedFile file = {*std::move(opened), path, {binaries[index], path}};
+        if (!take_lease(file)) give_up_lease(file);
+        files_.emplace(index, std::move(file));
     }
 }
 
+// Fails while anybody has the file open for writing or is waiting to, and while another process
+// has a broken lease on it.
+bool OverwriteGuard::take_lease(GuardedFile& file) {
+    const bool is_taken = ::fcntl(file.descriptor.get(), F_SETSIG, process::wake_signal) == 0 &&
+                          ::fcntl(file.descriptor.get(), F_SETLEASE, F_RDLCK) == 0;
+    file.can_be_leased = is_taken || errno == EAGAIN;
+    file.is_leased |= is_taken;
+    return is_taken;
+}
+
+// Inotify takes over first, so that no write goes unseen. It is not used all the time, because a
+// user has few instances of it, and closing one waits for a grace period.
+void OverwriteGuard::give_up_lease(GuardedFile& file) {
+    if (!writes_) writes_ = Descriptor(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+    file.watch = ::inotify_add_watch(writes_.get(), file.path.c_str(), IN_MODIFY);
+    ::fcntl(file.descriptor.get(), F_SETLEASE, F_UNLCK);
+    file.is_leased = false;
+}
+
+void OverwriteGuard::give_up_leases() {
+    for (auto& [index, file] : files_) give_up_lease(file);
+}
+
 std::vector<std::uint32_t> OverwriteGuard::find_overwritten() {
+    std::set<std::uint32_t> found;
+    for (auto& [index, file] : files_) {
+        if (!file.is_leased && file.can_be_leased) take_lease(file);
+        if (file.is_leased && has_waiting_writer(file)) found.insert(index);
+    }
     std::set<int> written;
     inotify_event event = {};  // those of a file have no name after them
     while (writes_ && ::read(writes_.get(), &event, sizeof event) == sizeof event) {
         if ((event.mask & IN_MODIFY) != 0) written.insert(event.wd);
     }
-    std::vector<std::uint32_t> found;
     for (auto& [index, file] : files_) {
-        if (written.contains(file.watch) ||
-            (file.is_leased ? has_writer(file) : has_changed(file))) {
-            found.push_back(index);
+        // Inotify does not see another machine's writes, nor is it always to be had.
+        if (written.contains(file.watch) || file.checker.fate() == install::FileFate::overwritten) {
+            found.insert(index);
+        }
+        if (file.is_leased && file.watch >= 0) {
+            ::inotify_rm_watch(writes_.get(), std::exchange(file.watch, -1));
         }
     }
-    return found;
+    return {found.begin(), found.end()};
 }
 
 // `touch` breaks the lease too, but opens without waiting, and so is gone again at once.
-bool OverwriteGuard::has_writer(File& file) {
+bool OverwriteGuard::has_waiting_writer(GuardedFile& file) {
     if (::fcntl(file.descriptor.get(), F_GETLEASE) == F_RDLCK) return false;
-    for (int waited_ms = 0; !take_read_lease(file.descriptor); ++waited_ms) {
-        if (waited_ms == writer_patience_ms) return true;
-        ::usleep(1000);
+    bool has_writer = false;
+    const bool is_settled = retry_briefly([&] {
+        if (take_lease(file)) return true;
+        has_writer = std::ranges::any_of(locks_on(file.descriptor.get()), breaks_a_lease);
+        return has_writer;
+    });
+    if (has_writer) return true;
+    // Only giving a lease up ends its break.
+    if (is_settled) {
+        ::fcntl(file.descriptor.get(), F_SETLEASE, F_UNLCK);
+        if (take_lease(file)) return false;
     }
-    // Only giving a lease up ends its break. If this process was stopped for long, the kernel has
-    // done that, and the writer has come and gone.
-    ::fcntl(file.descriptor.get(), F_SETLEASE, F_UNLCK);
-    return !take_read_lease(file.descriptor) || has_changed(file);
-}
-
-// Also for writes that inotify does not see, such as another machine's.
-bool OverwriteGuard::has_changed(File& file) {
-    const std::optional<model::FileIdentity> now = process::identity_at(file.binary.open_path);
-    if (!now || *now == file.binary.identity) return false;
-    if (install::fate_of(file.binary) == install::FileFate::overwritten) return true;
-    file.binary.identity = *now;
+    give_up_lease(file);
+    retry_briefly([&] { return take_lease(file); });
     return false;
 }
 

@@ -10,9 +10,11 @@
 #include <cstdint>
 #include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "uprobe-count/base/file.hpp"
+#include "uprobe-count/install/probed_file.hpp"
 #include "uprobe-count/model/plan.hpp"
 
 namespace upc::runs {
@@ -27,19 +29,25 @@ public:
     std::vector<std::uint32_t> find_overwritten();
     // Lets the binary's writer go on, and watches it no more.
     void release(std::uint32_t binary) { files_.erase(binary); }
+    // For a process that is about to stop, and so cannot answer a writer. The next
+    // find_overwritten() takes the leases again, and reports what was written meanwhile.
+    void give_up_leases();
 
 private:
-    struct File {
+    struct GuardedFile {
         Descriptor descriptor;
-        model::ProbedBinary binary;  // as last seen, and reached through the descriptor
+        std::string path;  // through the descriptor
+        install::FileChecker checker;
         bool is_leased = false;
-        int watch = -1;
+        bool can_be_leased = true;
+        int watch = -1;  // while it has no lease
     };
 
-    static bool has_writer(File& file);
-    static bool has_changed(File& file);
+    static bool take_lease(GuardedFile& file);
+    void give_up_lease(GuardedFile& file);
+    bool has_waiting_writer(GuardedFile& file);
 
-    std::map<std::uint32_t, File> files_;
+    std::map<std::uint32_t, GuardedFile> files_;
     Descriptor writes_;
 };
 

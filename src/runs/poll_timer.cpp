@@ -33,10 +33,12 @@ void PollTimer::wake_when_opened(std::span<const model::ProbedBinary> binaries) 
     watched_.push_back({opens_.get(), POLLIN, 0});
 }
 
-void PollTimer::wait(std::uint64_t deadline_ns) {
+void PollTimer::wait(std::uint64_t deadline_ns, int extra) {
     const std::uint64_t left_ns = deadline_ns - std::min(process::kernel_now_ns(), deadline_ns);
     const timespec timeout = {.tv_nsec = static_cast<long>(std::min(left_ns, interval_ns_))};
+    watched_.push_back({extra, POLLIN, 0});
     ::ppoll(watched_.data(), watched_.size(), &timeout, nullptr);
+    watched_.pop_back();
     interval_ns_ = std::min(interval_ns_ + interval_ns_ / 2, idle_interval_ns);
     // One that is in error would never let the reader sleep again.
     for (pollfd& entry : watched_) {

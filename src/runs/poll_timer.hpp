@@ -24,7 +24,8 @@ public:
     // Does nothing where the user has no inotify instance to spare.
     void wake_when_opened(std::span<const model::ProbedBinary> binaries);
     // Returns by `deadline_ns`, on the records' clock, and in any case within a tenth of a second.
-    void wait(std::uint64_t deadline_ns);
+    // `extra` is a descriptor to watch this time only, or -1.
+    void wait(std::uint64_t deadline_ns, int extra);
 
 private:
     std::vector<pollfd> watched_;

@@ -25,7 +25,8 @@ void Run::Contents::read_until_the_end() {
         if (!drain() || (listener.keep_going && !listener.keep_going())) return;
         keep_to_budget();
         direct_sampler();
-        poll_timer->wait(std::min(end_ns, watcher->next_look_ns().value_or(end_ns)));
+        poll_timer->wait(std::min(end_ns, watcher->next_look_ns().value_or(end_ns)),
+                         guard->descriptor());
     }
 }
 
@@ -156,8 +157,8 @@ void Run::Contents::note_what_changed() {
         if (overwritten.contains(index)) continue;
         const model::ProbedBinary& binary = part.plan.binaries[index];
         // A way in through /proc ends with the process that it goes through.
-        const install::FileFate fate =
-            binary.open_path == binary.path ? install::fate_of(binary) : install::FileFate::intact;
+        if (binary.open_path != binary.path) continue;
+        const install::FileFate fate = install::FileChecker(binary).fate();
         if (fate != install::FileFate::intact && fate != install::FileFate::deleted) {
             install::warn_readers(part, install::describe(fate, binary));
         }

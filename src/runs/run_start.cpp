@@ -40,6 +40,7 @@ Result<> Run::Contents::arm(model::Plan plan) {
     const tracefs::Instance& instance = session.emplace(std::move(acquired)).instance();
     TRY_ASSIGN(part, install::describe_part(instance, request.buffer_bytes, request.job_rank));
     part.plan = std::move(plan);
+    install::hash_code(part.plan);
     if (request.launch) part.origin.command = request.launch->arguments;
 
     if (request.launch) {
@@ -99,8 +100,7 @@ void Run::Contents::watch_the_loader() {
 Result<> Run::Contents::start() {
     TRY(recorder.open(request, part, listener.warn));
     std::vector<int> descriptors = reader->descriptors();
-    descriptors.insert(descriptors.end(),
-                       {signals.get(), guard->descriptor(), listener.wake_descriptor});
+    descriptors.insert(descriptors.end(), {signals.get(), listener.wake_descriptor});
     poll_timer.emplace(descriptors);
     TRY_ASSIGN(skimmer, recording::Skimmer::create(part));
     watcher.emplace(semaphores, process::in_initial_pid_namespace());

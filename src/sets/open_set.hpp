@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -8,6 +9,7 @@
 
 #include "set_lock.hpp"
 #include "set_tasks.hpp"
+#include "uprobe-count/install/probed_file.hpp"
 #include "uprobe-count/install/session.hpp"
 #include "uprobe-count/recording/writer.hpp"
 #include "uprobe-count/sets/set.hpp"
@@ -85,6 +87,7 @@ private:
     KnownTasks known_tasks_;
     std::optional<tracefs::Tracefs> tracefs_;
     std::optional<install::Session> session_;  // absent if somebody removed all of it
+    std::map<std::uint32_t, install::FileChecker> checkers_;  // by binary
     std::vector<Diagnostic> warnings_;
 };
 

@@ -209,6 +209,7 @@ Result<Collected> SetReader::collect_locked() {
 
 Result<SetView> add_to_set(const SetAccess& access, model::Plan plan, const SetSettings& settings) {
     TRY(tracefs::Tracefs::open());  // so that a user without the right gets no folder
+    install::hash_code(plan);
     TRY_ASSIGN(const std::unique_ptr<OpenSet> set,
                OpenSet::open(access.name, true, announcer(access)));
     SetView view;

@@ -205,7 +205,7 @@ Result<> OpenSet::inspect() {
         const model::ProbedBinary& binary = part_.plan.binaries[index];
         // The kernel counts the hits that its filter keeps out of the buffer.
         if (process::tool_loads(binary)) TRY(give_up_exact_hits());
-        const install::FileFate fate = install::fate_of(binary);
+        const install::FileFate fate = checkers_.try_emplace(index, binary).first->second.fate();
         if (fate == install::FileFate::intact) continue;
         if (fate != install::FileFate::deleted) part_.incomplete = true;
         install::warn_readers(part_,

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -21,27 +19,11 @@ constexpr std::chrono::milliseconds lock_retry_pause{5};
 // Commands take turns all the time, and a wait of less than half a second is not worth a message.
 constexpr int retries_between_notices = 100;
 
-// From lines such as "1: FLOCK  ADVISORY  WRITE 4242 00:1a:731 0 EOF". Some file systems show
-// another device there than stat() does, so the inode alone serves if nothing fits better.
-std::int32_t pid_holding_flock(const Descriptor& file) {
-    struct stat status = {};
-    const Result<std::string> locks = read_file("/proc/locks");
-    if (!locks || ::fstat(file.get(), &status) != 0) return 0;
-    const std::string inode = fmt::format(":{}", status.st_ino);
-    const std::string device =
-        fmt::format("{:02x}:{:02x}:", major(status.st_dev), minor(status.st_dev));
-    std::int32_t pid = 0;
-    for (const std::string_view line : split(*locks, '\n')) {
-        const std::vector<std::string_view> words = split(line, ' ');
-        if (words.size() < 6 || words[1] != "FLOCK" || !words[5].ends_with(inode)) continue;
-        pid = static_cast<std::int32_t>(parse_unsigned(words[4]).value_or(0));
-        if (words[5].starts_with(device)) break;
-    }
-    return pid;
-}
-
 LockHolder holder_of(const Descriptor& file) {
-    LockHolder holder = {.pid = pid_holding_flock(file)};
+    LockHolder holder;
+    for (const FileLock& lock : locks_on(file.get())) {
+        if (lock.kind == "FLOCK" && !lock.is_waiting) holder.pid = lock.pid;
+    }
     std::string arguments = read_proc(holder.pid, "cmdline");
     std::ranges::replace(arguments, '\0', ' ');
     holder.command = trim(arguments);

@@ -1,4 +1,7 @@
 """A probed file is overwritten in place while a run lasts."""
+import os
+from pathlib import Path
+
 import pytest
 
 from support import TOOL, leftovers, wait_until
@@ -59,3 +62,50 @@ def test_a_new_time_or_mode_changes_nothing(prog, tool):
          "sh", "-ec", "./prog 5; touch prog; chmod 700 prog; sleep 0.2; ./prog 7")
     row = tool.figures("rec").row("alpha")
     assert (row["calls"], row["calls_exact"]) == (12, True)
+
+
+def is_leased_by(process):
+    lines = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
+    return any(words[1:5] == ["LEASE", "ACTIVE", "READ", str(process.pid)] for words in lines)
+
+
+@pytest.mark.root
+def test_of_two_runs_only_a_writer_ends_either(prog, tool):
+    shells = [tool.spawn("sh") for _ in range(2)]
+    tracers = [attach(tool, "-p", shell.pid, "-o", f"rec{number}", prog, "alpha")
+               for number, shell in enumerate(shells)]
+    for _ in range(3):
+        tool.execute("touch", prog)
+        wait_until(lambda: all(map(is_leased_by, tracers)), "both leases")
+        for shell in shells:
+            assert ask(shell, "./prog 2") == "done"
+    assert ask(shells[0], f"{OVERWRITE}; ./prog 7") == "done"
+    for number, tracer in enumerate(tracers):
+        assert "overwritten" in tool.finish(tracer).stderr
+        assert tool.figures(f"rec{number}").calls == {"alpha": 6}
+
+
+NO_BUILD_ID = "-g -O2 -pthread -Wl,--build-id=none"
+
+
+def test_a_run_knows_a_touched_file_without_a_build_id(build, tool):
+    tool("run", "-o", "rec", build.c(SOURCE, NO_BUILD_ID), "alpha", "--",
+         "sh", "-ec", "./prog 5; touch prog; sleep 0.2; ./prog 7")
+    figures = tool.figures("rec")
+    assert (figures.row("alpha")["calls"], figures.row("alpha")["calls_exact"]) == (12, True)
+    assert figures.report["warnings"] == []
+
+
+def test_a_set_tells_a_new_time_from_new_code_without_a_build_id(build, tool):
+    prog = build.c(SOURCE, NO_BUILD_ID)
+    new = build.c(SOURCE.replace("sink += n", "sink ^= n"), NO_BUILD_ID, name="new")
+    size = max(Path(file).stat().st_size for file in (prog, new))
+    for file in (prog, new):
+        os.truncate(file, size)
+    tool("add", prog, "alpha")
+    tool.execute("touch", prog)
+    assert tool.figures().report["warnings"] == []
+    tool.execute(prog, 3)
+    assert tool.figures().calls == {"alpha": 3}
+    tool.execute("sh", "-c", OVERWRITE)
+    assert "replaced in place" in tool("report").stdout

@@ -54,4 +54,17 @@ std::int32_t living_thread(std::int32_t pid);
 // False for a zombie too.
 bool is_running(std::int32_t pid);
 
+// A line of /proc/locks, which leaves out the locks of processes in other pid namespaces.
+struct FileLock {
+    std::string kind;  // "FLOCK", "LEASE", ...
+    std::int32_t pid = 0;
+    bool is_waiting = false;  // for a lock before it in the list
+};
+// `device` is as stat() gives it. Some file systems show another one in this list, so the inode
+// alone serves if no lock has both.
+std::vector<FileLock> parse_locks(std::string_view locks, std::uint64_t device,
+                                  std::uint64_t inode);
+// Waits for a grace period.
+std::vector<FileLock> locks_on(int descriptor);
+
 }  // namespace upc

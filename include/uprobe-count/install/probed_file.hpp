@@ -16,7 +16,30 @@ enum class FileFate : std::uint8_t {
     replaced,     // the path leads to another file, which has no probes
     overwritten,  // the probes are now in code that they were not planned for
 };
-FileFate fate_of(const model::ProbedBinary& binary);
+
+// Gives each binary without a build id a hash of its code, by which it is still known after `touch`
+// has changed its time. Call it before the plan is installed.
+void hash_code(model::Plan& plan);
+
+// Tells what has become of a binary. It reads the file only when its time has changed again.
+class FileChecker {
+public:
+    explicit FileChecker(const model::ProbedBinary& binary)
+        : FileChecker(binary, binary.open_path) {}
+    // For a binary that is reached by another path, such as a descriptor's.
+    FileChecker(const model::ProbedBinary& binary, std::string path);
+
+    FileFate fate();
+    // As it was when it was last found intact.
+    [[nodiscard]] const model::FileIdentity& identity() const { return identity_; }
+
+private:
+    std::string path_;
+    std::string build_id_;
+    std::uint64_t code_hash_;
+    model::FileIdentity identity_;
+};
+
 // For the reader of its figures; empty if it is intact.
 std::string describe(FileFate fate, const model::ProbedBinary& binary);
 

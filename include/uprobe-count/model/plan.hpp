@@ -38,6 +38,7 @@ struct ProbedBinary {
     FileIdentity identity;
     std::string btf;  // the types of its recipes, as raw BTF; empty where no value is read
     Capture capture;
+    std::uint64_t code_hash = 0;  // stands in for a missing build id once it is probed; else 0
 };
 
 struct Row {

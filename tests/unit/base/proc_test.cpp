@@ -16,5 +16,21 @@ TEST(Mappings, PathsMayHaveSpacesAndBeDeleted) {
     EXPECT_TRUE(mappings[0].deleted && mappings[0].executable && !mappings[0].writable);
 }
 
+TEST(Locks, AWaiterBelongsToTheFileOfTheLockBeforeIt) {
+    constexpr std::string_view listing =
+        "1: LEASE  BREAKING  UNLCK 42 00:1a:731 0 EOF\n"
+        "1: -> LEASE  BREAKER   WRITE 43 <none>:0 0 EOF\n"
+        "2: FLOCK  ADVISORY  WRITE 44 00:1b:731 0 EOF\n"
+        "3: LEASE  BREAKING  UNLCK 45 00:1a:9731 0 EOF\n"
+        "3: -> LEASE  BREAKER   WRITE 46 <none>:0 0 EOF\n";
+    const std::vector<FileLock> locks = parse_locks(listing, 0x1a, 731);
+    ASSERT_EQ(locks.size(), 2U);
+    EXPECT_FALSE(locks[0].is_waiting);
+    EXPECT_TRUE(locks[1].is_waiting);
+    EXPECT_EQ(locks[1].kind, "LEASE");
+    EXPECT_EQ(locks[1].pid, 43);
+    EXPECT_EQ(parse_locks(listing, 0x1c, 731).size(), 3U);
+}
+
 }  // namespace
 }  // namespace upc
