@@ -9,6 +9,20 @@
 #include "uprobe-count/process/signals.hpp"
 
 namespace upc::install {
+namespace {
+
+std::vector<std::string> live_events(const Session& session, const model::Part& part) {
+    std::vector<std::string> names;
+    for (const model::Generation& generation : part.generations) {
+        if (generation.disabled_ns) continue;
+        for (PackedEvent& event : pack(part.plan, generation, session.group())) {
+            names.push_back(std::move(event.name));
+        }
+    }
+    return names;
+}
+
+}  // namespace
 
 Result<Installation> Installation::define(const Session& session, model::Part& part,
                                           std::vector<model::SiteIndex> sites,
@@ -168,16 +182,19 @@ Result<> disable_generation(const Session& session, model::Part& part, std::size
     return {};
 }
 
+Result<> enable_again(const Session& session, const model::Part& part) {
+    for (const std::string& event : live_events(session, part)) {
+        TRY(session.instance().enable(session.group(), event));
+    }
+    return {};
+}
+
 bool is_undisturbed(const Session& session, const model::Part& part) {
     const Result<std::set<std::string>> enabled = session.instance().enabled_events();
     if (!enabled || !session.instance().is_recording()) return false;
-    for (const model::Generation& generation : part.generations) {
-        if (generation.disabled_ns) continue;
-        for (const PackedEvent& event : pack(part.plan, generation, session.group())) {
-            if (!enabled->contains(session.group() + ":" + event.name)) return false;
-        }
-    }
-    return true;
+    return std::ranges::all_of(live_events(session, part), [&](const std::string& event) {
+        return enabled->contains(session.group() + ":" + event);
+    });
 }
 
 void warn_readers(model::Part& part, std::string warning) {

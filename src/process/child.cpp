@@ -1,6 +1,7 @@
 #include "uprobe-count/process/child.hpp"
 
 #include <grp.h>
+#include <poll.h>
 #include <pwd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -180,7 +181,10 @@ void Child::release() {
     ::send(gate_.get(), "", 1, MSG_NOSIGNAL);
 }
 
-Result<> Child::await_exec() {
+Result<> Child::await_exec(const std::function<void()>& meanwhile) {
+    constexpr int pause_ms = 100;
+    pollfd gate = {.fd = gate_.get(), .events = POLLIN};
+    while (::poll(&gate, 1, pause_ms) == 0) meanwhile();
     const std::optional<int> failure = hear_child(gate_.get());
     if (!failure) {
         gate_.close();

@@ -43,6 +43,12 @@ bool exchange_reserved_action(int signal, sighandler_t expected, sighandler_t wa
     return ::syscall(SYS_rt_sigaction, signal, &action, nullptr, sizeof action.mask) == 0;
 }
 
+Result<Descriptor> open_signalfd(const sigset_t& wanted) {
+    Descriptor signals(::signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
+    if (!signals) return system_error(errno, "cannot watch for signals");
+    return signals;
+}
+
 }  // namespace
 
 HeldSignals::HeldSignals() {
@@ -75,15 +81,48 @@ HeldSignals::~HeldSignals() {
 }
 
 Result<Descriptor> HeldSignals::open() const {
-    Descriptor signals(::signalfd(-1, &held_, SFD_CLOEXEC | SFD_NONBLOCK));
-    if (!signals) return system_error(errno, "cannot watch for signals");
-    return signals;
+    return open_signalfd(held_);
 }
 
 void HeldSignals::restore() const {
     for (const int signal : ignored_) exchange_reserved_action(signal, SIG_IGN, SIG_DFL);
     ::sigaction(SIGCHLD, &previous_child_action_, nullptr);
     ::pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr);
+}
+
+HeldSuspension::HeldSuspension() {
+    sigset_t blocked;
+    ::pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+    ::sigemptyset(&held_);
+    for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) {
+        struct sigaction action = {};
+        ::sigaction(signal, nullptr, &action);
+        if (action.sa_handler != SIG_IGN && ::sigismember(&blocked, signal) == 0) {
+            ::sigaddset(&held_, signal);
+        }
+    }
+    ::pthread_sigmask(SIG_BLOCK, &held_, nullptr);
+}
+
+HeldSuspension::~HeldSuspension() {
+    ::pthread_sigmask(SIG_UNBLOCK, &held_, nullptr);
+}
+
+Result<Descriptor> HeldSuspension::open() const {
+    return open_signalfd(held_);
+}
+
+bool HeldSuspension::is_pending() const {
+    sigset_t pending;
+    ::sigemptyset(&pending);
+    ::sigpending(&pending);
+    ::sigandset(&pending, &pending, &held_);
+    return ::sigisemptyset(&pending) == 0;
+}
+
+void HeldSuspension::let_through() const {
+    ::pthread_sigmask(SIG_UNBLOCK, &held_, nullptr);
+    ::pthread_sigmask(SIG_BLOCK, &held_, nullptr);
 }
 
 bool asks_to_stop(int signal) {

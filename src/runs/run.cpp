@@ -21,8 +21,9 @@ void Run::Contents::read_until_the_end() {
         request.duration_ns ? process::kernel_now_ns() + *request.duration_ns : UINT64_MAX;
     while (!tracees->take_signals(signals) && !tracees->has_ended() &&
            process::kernel_now_ns() < end_ns) {
-        if (!leave_overwritten_files()) return;
-        if (!drain() || (listener.keep_going && !listener.keep_going())) return;
+        leave_overwritten_files();
+        obey_suspension();
+        if (must_end || !drain() || (listener.keep_going && !listener.keep_going())) return;
         keep_to_budget();
         direct_sampler();
         poll_timer->wait(std::min(end_ns, watcher->next_look_ns().value_or(end_ns)),
@@ -76,11 +77,15 @@ Result<> Run::Contents::stop(std::span<const model::RowIndex> rows, const std::s
     });
 }
 
-// False if the tracing has to end, which takes all probes out, or has no purpose any more.
-bool Run::Contents::leave_overwritten_files() {
+void Run::Contents::end_early(const Diagnostic& cause) {
+    must_end = part.incomplete = true;
+    alert("tracing ended early: " + cause.message);
+}
+
+void Run::Contents::leave_overwritten_files() {
     std::vector<std::uint32_t> binaries = guard->find_overwritten();
     std::erase_if(binaries, [this](std::uint32_t binary) { return overwritten.contains(binary); });
-    if (binaries.empty()) return true;
+    if (binaries.empty()) return;
     const std::vector<bool> live = install::live_rows(part);
     std::vector<model::RowIndex> rows;
     for (model::RowIndex row = 0; row < live.size(); ++row) {
@@ -96,11 +101,33 @@ bool Run::Contents::leave_overwritten_files() {
               " was opened to be overwritten, so its probes were taken out and later calls are not "
               "counted; start a new run for the new file");
     }
-    if (!stopped) {
-        part.incomplete = true;
-        alert("tracing ended early: " + stopped.error().message);
+    if (!stopped) end_early(stopped.error());
+    must_end |= !tracees->is_command() && overwritten.size() == part.plan.binaries.size();
+}
+
+// A stopped process cannot take its probes out for a writer. Its lease would keep the writer
+// waiting, and everybody from running the file, until the kernel lost patience and let the write go
+// ahead under the probes. So the probes are disabled, and the leases given up, for as long as it is
+// stopped.
+void Run::Contents::obey_suspension() {
+    if (must_end || !held_suspension->is_pending()) return;
+    const Result<> disabled = session->instance().disable(session->group(), "*");
+    if (!disabled) return end_early(disabled.error());
+    part.incomplete = true;
+    alert(
+        "the probes were disabled while uprobe-count was suspended, so calls are missing, and a "
+        "call that was in progress may have the wrong time");
+    recorder.save(part);
+    guard->give_up_leases();
+
+    held_suspension->let_through();
+
+    leave_overwritten_files();
+    if (must_end) return;
+    if (const Result<> enabled = install::enable_again(*session, part); !enabled) {
+        end_early(enabled.error());
     }
-    return stopped && (tracees->is_command() || overwritten.size() < part.plan.binaries.size());
+    meter->restart_window(process::kernel_now_ns());
 }
 
 void Run::Contents::keep_to_budget() {
@@ -124,6 +151,7 @@ void Run::Contents::direct_sampler() {
 }
 
 void Run::Contents::alert(std::string warning) {
+    if (std::ranges::count(part.warnings, warning) != 0) return;
     if (listener.alert) listener.alert({.message = warning});
     install::warn_readers(part, std::move(warning));
 }
@@ -133,7 +161,7 @@ void Run::Contents::note_what_was_missed() {
         part.incomplete = true;
         install::warn_readers(part, std::move(warning));
     };
-    if (!install::is_undisturbed(*session, part)) {
+    if (!must_end && !install::is_undisturbed(*session, part)) {
         missed("something else disabled or removed these probes while they were in use");
     }
     (void)session->instance().set_recording(false);
@@ -236,6 +264,7 @@ Result<> Run::remove_probes() {
     contents_->reader.reset();
     const Result<> removed = contents_->session->release();
     contents_->guard.reset();
+    contents_->held_suspension.reset();
     if (removed) return {};
     return removed.take_error().hint("once that is over, remove what is left: uprobe-count clean");
 }

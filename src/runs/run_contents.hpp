@@ -31,7 +31,9 @@ struct Run::Contents {
     Result<> drain();
     void deliver(const process::TaskFacts& facts);
     Result<> stop(std::span<const model::RowIndex> rows, const std::string& reason);
-    bool leave_overwritten_files();
+    void leave_overwritten_files();
+    void obey_suspension();
+    void end_early(const Diagnostic& cause);
     void keep_to_budget();
     void direct_sampler();
     void conclude();
@@ -44,6 +46,8 @@ struct Run::Contents {
     RunRequest request;
     RunListener listener;
     Descriptor signals;
+    std::optional<process::HeldSuspension> held_suspension;  // while the guard lives
+    Descriptor suspension_signals;
     std::vector<Descriptor> claims;
     model::Part part;
     std::optional<OverwriteGuard> guard;
@@ -62,6 +66,7 @@ struct Run::Contents {
     bool has_explained_trap = false;
     std::set<std::uint32_t> overwritten;  // binaries
     bool read_failed = false;
+    bool must_end = false;  // the probes that are left have to go, or have no purpose
 };
 
 }  // namespace upc::runs

@@ -47,6 +47,7 @@ Result<> Run::Contents::arm(model::Plan plan) {
         TRY_ASSIGN(Tracees command, Tracees::spawn(*request.launch, instance, held_signals));
         tracees.emplace(std::move(command));
     }
+    TRY_ASSIGN(suspension_signals, held_suspension.emplace().open());
     guard.emplace(part.plan.binaries);
     // So that a running process is never seen with its entries probed and its exits not yet.
     TRY(instance.set_recording(false));
@@ -100,7 +101,8 @@ void Run::Contents::watch_the_loader() {
 Result<> Run::Contents::start() {
     TRY(recorder.open(request, part, listener.warn));
     std::vector<int> descriptors = reader->descriptors();
-    descriptors.insert(descriptors.end(), {signals.get(), listener.wake_descriptor});
+    descriptors.insert(descriptors.end(),
+                       {signals.get(), suspension_signals.get(), listener.wake_descriptor});
     poll_timer.emplace(descriptors);
     TRY_ASSIGN(skimmer, recording::Skimmer::create(part));
     watcher.emplace(semaphores, process::in_initial_pid_namespace());
@@ -121,7 +123,8 @@ Result<> Run::Contents::start() {
     const std::uint64_t now_ns = process::kernel_now_ns();
     meter.emplace(part, request.max_overhead_percent, now_ns);
     TRY_ASSIGN(was_ptraced, tracees->start(needs_ptrace ? std::span(semaphores)
-                                                        : std::span<process::ShadowedSemaphore>()));
+                                                        : std::span<process::ShadowedSemaphore>(),
+                                           [this] { obey_suspension(); }));
     for (const auto& [id, pid] : tracees->roots()) watcher->add_root(id, pid, now_ns);
     return {};
 }

@@ -109,12 +109,13 @@ Result<Tracees> Tracees::attach(std::span<const std::int32_t> pids, bool with_ch
     return tracees;
 }
 
-Result<bool> Tracees::start(std::span<const process::ShadowedSemaphore> semaphores) {
+Result<bool> Tracees::start(std::span<const process::ShadowedSemaphore> semaphores,
+                            const std::function<void()>& meanwhile) {
     if (!child_) return false;
     const bool is_seized = !semaphores.empty() && process::ptrace_seize(child_->pid());
     child_->release();
     if (is_seized) process::step_until_raised(child_->pid(), semaphores);
-    TRY(child_->await_exec());
+    TRY(child_->await_exec(meanwhile));
     return is_seized;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -35,7 +36,9 @@ public:
     [[nodiscard]] bool is_command() const { return child_.has_value(); }
 
     // Lets a command go, and raises `semaphores` as it loads them. Gives whether it could do that.
-    Result<bool> start(std::span<const process::ShadowedSemaphore> semaphores);
+    // `meanwhile` is as for Child::await_exec().
+    Result<bool> start(std::span<const process::ShadowedSemaphore> semaphores,
+                       const std::function<void()>& meanwhile);
     // Passes the waiting signals of a signalfd on to a command. Gives whether they end the tracing.
     bool take_signals(const Descriptor& signals);
     // The last of those that asked to stop, once.

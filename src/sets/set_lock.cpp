@@ -35,19 +35,6 @@ LockHolder holder_of(const Descriptor& file) {
 
 }  // namespace
 
-SetLock::SetLock() {
-    sigset_t stops;
-    ::sigemptyset(&stops);
-    for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) ::sigaddset(&stops, signal);
-    ::pthread_sigmask(SIG_BLOCK, &stops, &previous_mask_);
-}
-
-SetLock::~SetLock() {
-    folder_.close();
-    held_signals_.reset();
-    ::pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr);
-}
-
 Result<std::unique_ptr<SetLock>> SetLock::acquire(const std::string& folder,
                                                   const OnWait& on_wait) {
     TRY_ASSIGN(Descriptor opened, open_file(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
@@ -56,7 +43,6 @@ Result<std::unique_ptr<SetLock>> SetLock::acquire(const std::string& folder,
         std::unique_ptr<SetLock> lock(new SetLock());
         if (::flock(opened.get(), LOCK_EX | LOCK_NB) == 0) {
             lock->folder_ = std::move(opened);
-            lock->held_signals_.emplace();
             return lock;
         }
         if (const int cause = errno; cause != EWOULDBLOCK)

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <csignal>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -30,16 +29,14 @@ public:
     // `on_wait` is called once the wait is long enough to notice, and again if the holder changes.
     static Result<std::unique_ptr<SetLock>> acquire(const std::string& folder,
                                                     const OnWait& on_wait);
-    SetLock(const SetLock&) = delete;
-    SetLock& operator=(const SetLock&) = delete;
-    ~SetLock();
 
 private:
-    SetLock();
+    SetLock() = default;
 
+    // The lock goes first, and then the signals arrive.
+    process::HeldSuspension held_suspension_;
+    process::HeldSignals held_signals_;
     Descriptor folder_;
-    sigset_t previous_mask_ = {};
-    std::optional<process::HeldSignals> held_signals_;
 };
 
 }  // namespace upc::sets

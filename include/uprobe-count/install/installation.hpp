@@ -56,6 +56,9 @@ Result<> stop_rows(const Session& session, model::Part& part, std::span<const mo
 // Disables the events of one of the part's generations.
 Result<> disable_generation(const Session& session, model::Part& part, std::size_t index);
 
+// Enables the events of every generation that the part does not list as disabled.
+Result<> enable_again(const Session& session, const model::Part& part);
+
 // Whether the part's probes are enabled and recorded, as they should be.
 bool is_undisturbed(const Session& session, const model::Part& part);
 // Adds to Part::warnings, once.

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -46,8 +47,9 @@ public:
 
     [[nodiscard]] pid_t pid() const { return pid_; }
     void release();
-    // Waits until the exec has succeeded or failed.
-    Result<> await_exec();
+    // Waits until the exec has succeeded or failed. Ctrl-Z can stop the child just before it, so
+    // `meanwhile` is called now and then.
+    Result<> await_exec(const std::function<void()>& meanwhile);
 
     // Its exit status as a shell gives it, once it has ended.
     std::optional<int> status();

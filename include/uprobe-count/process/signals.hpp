@@ -32,6 +32,26 @@ private:
     std::vector<int> ignored_;  // those that cannot be blocked
 };
 
+// Holds back Ctrl-Z and the terminal's other stop signals, while the process has something that
+// others would wait for. One that is pending arrives when this ends, unless a SIGCONT has cancelled
+// it. Threads must be started after it, and commands forked before.
+class HeldSuspension {
+public:
+    HeldSuspension();
+    HeldSuspension(const HeldSuspension&) = delete;
+    HeldSuspension& operator=(const HeldSuspension&) = delete;
+    ~HeldSuspension();
+
+    // A signalfd to poll and not to read, which would take the signal away.
+    [[nodiscard]] Result<Descriptor> open() const;
+    [[nodiscard]] bool is_pending() const;
+    // Lets a pending signal act, and so returns when the process is continued.
+    void let_through() const;
+
+private:
+    sigset_t held_ = {};
+};
+
 // True for each signal that can be caught and by default ends a process, except those that only
 // report a failed write.
 bool asks_to_stop(int signal);

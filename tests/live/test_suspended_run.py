@@ -1,0 +1,75 @@
+"""A run that is stopped from the terminal keeps nobody waiting, and leaves no probe in place."""
+import mmap
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import TOOL, wait_until
+from support.worker import SOURCE, ask, build_worker
+
+# The kernel ignores Ctrl-Z in a process group with no parent in its session, so this is the shell.
+AS_A_JOB = """
+import subprocess, sys
+job = subprocess.Popen(sys.argv[1:], process_group=0)
+print(job.pid, flush=True)
+sys.exit(job.wait())
+"""
+
+
+class Job:
+    """A run of `sh`, which takes its commands from the test."""
+
+    def __init__(self, tool, *probes):
+        self.shell = tool.spawn(sys.executable, "-c", AS_A_JOB, TOOL, "run", "-o", "rec", *probes,
+                                "--", "sh")
+        self.pid = int(self.shell.stdout.readline())
+
+    def suspend(self, number=signal.SIGTSTP):
+        os.killpg(self.pid, number)
+        wait_until(lambda: ") T " in Path(f"/proc/{self.pid}/stat").read_text(), "the stop")
+
+    def resume(self, tool):
+        os.killpg(self.pid, signal.SIGCONT)
+        wait_until(lambda: self.has_enabled_probes(tool), "the probes")
+
+    @staticmethod
+    def has_enabled_probes(tool):
+        """The kernel plants breakpoints in any private mapping of a probed file."""
+        with open(tool.folder / "prog", "rb") as file:
+            with mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ) as mapped:
+                return mapped[:] != file.read()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU])
+def test_counting_goes_on_afterwards_and_is_marked(build, tool, number):
+    job = Job(tool, build_worker(build), "--count", "alpha")
+    assert ask(job.shell, "./prog 3") == "done"
+    assert job.has_enabled_probes(tool)
+    job.suspend(number)
+    assert not job.has_enabled_probes(tool)
+    job.resume(tool)
+    assert ask(job.shell, "./prog 4") == "done"
+    printed = tool.finish(job.shell).stderr
+    assert "was suspended" in printed and "something else" not in printed
+    row = tool.figures("rec").row("alpha")
+    assert (row["calls"], row["calls_exact"]) == (7, False)
+
+
+def test_a_file_that_is_overwritten_meanwhile_gets_no_probes(build, tool):
+    new = build.c(SOURCE, "-g -O0 -pthread", name="new")
+    prog, other = build_worker(build), build_worker(build, "other")
+    job = Job(tool, "--count", prog, "beta", "-x", other, "*")
+    assert ask(job.shell, "./other 1 >/dev/null; ./prog 3") == "done"
+    job.suspend()
+    # With a lease left on the file, this would fail rather than wait.
+    os.close(os.open(other, os.O_WRONLY | os.O_NONBLOCK))
+    tool.execute("cp", new, other)
+    assert tool.execute(other, 5).stdout == "done\n"
+    job.resume(tool)
+    assert ask(job.shell, "./other 5 && ./prog 4 >/dev/null") == "done"
+    assert "other was opened to be overwritten" in tool.finish(job.shell).stderr
+    rows = tool.figures("rec").report["probes"]
+    assert sorted(row["calls"] for row in rows if row["name"] == "beta") == [1, 7]
