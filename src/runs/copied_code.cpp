@@ -55,10 +55,25 @@ std::optional<std::string> find_remapping_symbol(const elf::File& file) {
     return std::nullopt;
 }
 
-Diagnostic foreseen(Diagnostic evidence) {
-    return std::move(evidence)
-        .note("a copy of probed code holds the breakpoints, and SIGTRAP kills the program there")
-        .hint(remapping_advice);
+// Many programs call mremap for their data, so it counts only once a breakpoint has trapped.
+std::vector<std::string> signs_of_copying(const model::Plan& plan,
+                                          std::span<const std::string> arguments,
+                                          bool has_trapped) {
+    if (const auto setting = find_remapping_setting(arguments, process::own_environment())) {
+        return {fmt::format("{} makes the program copy its code to huge pages", *setting)};
+    }
+    std::vector<std::string> signs;
+    for (const model::ProbedBinary& binary : plan.binaries) {
+        const Result<std::unique_ptr<elf::File>> file = elf::File::open(binary.open_path);
+        if (!file) continue;
+        std::optional<std::string> symbol = find_remapping_symbol(**file);
+        if (!symbol && has_trapped && std::ranges::count((*file)->imports(), "mremap") != 0)
+            symbol = "mremap";
+        if (!symbol) continue;
+        signs.push_back(
+            fmt::format("{} has {}, so it may copy its code to huge pages", binary.path, *symbol));
+    }
+    return signs;
 }
 
 }  // namespace
@@ -84,16 +99,12 @@ std::optional<std::string> find_remapping_setting(std::span<const std::string> a
 
 std::vector<Diagnostic> foresee_copied_code(const model::Plan& plan,
                                             std::span<const std::string> arguments) {
-    if (const auto setting = find_remapping_setting(arguments, process::own_environment())) {
-        return {foreseen(error("{} makes the program copy its code to huge pages", *setting))};
-    }
     std::vector<Diagnostic> warnings;
-    for (const model::ProbedBinary& binary : plan.binaries) {
-        const Result<std::unique_ptr<elf::File>> file = elf::File::open(binary.open_path);
-        if (const auto symbol = file ? find_remapping_symbol(**file) : std::nullopt) {
-            warnings.push_back(foreseen(
-                error("{} has {}, so it may copy its code to huge pages", binary.path, *symbol)));
-        }
+    for (const std::string& sign : signs_of_copying(plan, arguments, false)) {
+        warnings.push_back(error("{}", sign)
+                               .note("a copy of probed code holds the breakpoints, and SIGTRAP "
+                                     "kills the program there")
+                               .hint(remapping_advice));
     }
     return warnings;
 }
@@ -121,25 +132,33 @@ void TrapWatcher::note(const recording::SkimmedRecord& record) {
     if (!tid) tid = signal.tid();
 }
 
-std::optional<std::string> TrapWatcher::explain(std::optional<int> status) const {
+std::optional<TrapExplanation> TrapWatcher::explain(const model::Part& part,
+                                                    std::optional<int> command_signal,
+                                                    bool has_failed) const {
     std::string event;
+    bool is_fatal = true;
     if (killed_tid_) {
         event = fmt::format("the process of thread {} died of SIGTRAP", *killed_tid_);
-    } else if (status == 128 + SIGTRAP && (!saw_other_trap_ || handling_tid_)) {
+    } else if (command_signal == SIGTRAP && (!saw_other_trap_ || handling_tid_)) {
         event = "the command died of SIGTRAP";
-    } else if (handling_tid_ && status.value_or(1) != 0) {
+    } else if (handling_tid_ && has_failed) {
         // Go and many crash reporters catch the signal, and then exit.
-        return fmt::format(
-            "thread {} caught a SIGTRAP. If the program copies its code, as to huge pages, a "
-            "copied breakpoint was probably the cause; {}",
-            *handling_tid_, remapping_advice);
+        event = fmt::format("thread {} caught a SIGTRAP", *handling_tid_);
+        is_fatal = false;
     } else {
         return std::nullopt;
     }
-    return fmt::format(
-        "{}. A copied breakpoint probably killed it: a program that copies its code, as to huge "
-        "pages, copies the probes too. To avoid that, {}",
-        event, remapping_advice);
+    const std::vector<std::string> signs = signs_of_copying(part.plan, part.origin.command, true);
+    if (!signs.empty()) {
+        return TrapExplanation{fmt::format("{}, probably at a copied breakpoint: {}, and the "
+                                           "probes with it. To avoid that, {}",
+                                           event, signs.front(), remapping_advice),
+                               true};
+    }
+    if (!is_fatal) return std::nullopt;
+    return TrapExplanation{event +
+                           ". Nothing points to the probes; but if that does not happen without "
+                           "them, the program may run a copy of its code, which cannot be traced"};
 }
 
 }  // namespace upc::runs

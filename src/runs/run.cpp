@@ -174,10 +174,15 @@ void Run::Contents::note_what_was_missed() {
     for (const process::ShadowedSemaphore& semaphore : semaphores) {
         if (!saw_every_start) missed(process::describe(semaphore, part.plan));
     }
-    if (std::optional<std::string> trap = traps.explain(tracees->status())) {
+    if (std::optional<TrapExplanation> trap = explain_trap(); trap && trap->blames_probes) {
         has_explained_trap = part.incomplete = true;
-        alert(*std::move(trap));
+        alert(std::move(trap->message));
     }
+}
+
+std::optional<TrapExplanation> Run::Contents::explain_trap() {
+    const bool has_failed = tracees->status() != 0;
+    return traps.explain(part, tracees->fatal_signal(), has_failed);
 }
 
 void Run::Contents::note_what_changed() {
@@ -278,7 +283,7 @@ int Run::await_status() {
     const int status = run.tracees->await_status(run.signals);
     // A copy keeps its breakpoints when the probes are gone.
     if (!run.has_explained_trap) {
-        if (const auto trap = run.traps.explain(status)) run.listener.warn({.message = *trap});
+        if (const auto trap = run.explain_trap()) run.listener.warn({.message = trap->message});
     }
     return status;
 }

@@ -47,6 +47,9 @@ public:
     bool has_ended();
     // A command's, once it has ended.
     std::optional<int> status() { return child_ ? child_->status() : std::nullopt; }
+    [[nodiscard]] std::optional<int> fatal_signal() const {
+        return child_ ? child_->fatal_signal() : std::nullopt;
+    }
     // Waits for a command and gives its status. 0 for an attachment.
     int await_status(const Descriptor& signals);
 

@@ -65,6 +65,38 @@ def test_a_sigtrap_that_was_sent_is_not_blamed_on_the_probes(build, tool):
     assert "breakpoint" not in done.stderr
 
 
+OWN_TRAP = r"""
+#include <signal.h>
+#include <string.h>
+__attribute__((noipa)) long serve(long n) { return n * 3 + 1; }
+static void go_on(int number) {}
+int main(int argc, char **argv) {
+    serve(1);
+    if (!strcmp(argv[1], "exit")) return 128 + SIGTRAP;
+    if (!strcmp(argv[1], "catch")) signal(SIGTRAP, go_on);
+    __asm__ volatile("int3");
+    return 2;
+}
+"""
+
+
+@pytest.mark.parametrize("how, status, is_mentioned", [
+    ("die", KILLED, True), ("exit", KILLED, False), ("catch", 2, False)])
+def test_a_programs_own_trap_leaves_the_counts_exact(build, tool, how, status, is_mentioned):
+    prog = build.c(OWN_TRAP)
+    printed = tool("run", "-o", "rec", prog, "serve", "--", prog, how, status=status).stderr
+    assert "copied breakpoint" not in printed
+    assert ("SIGTRAP" in printed) == is_mentioned
+    figures = tool.figures("rec")
+    assert (figures.row("serve")["calls"], figures.row("serve")["calls_exact"]) == (1, True)
+    assert figures.report["warnings"] == []
+
+
+def test_the_status_of_a_sigtrap_is_no_sigtrap(build, tool):
+    done = tool("run", build.c(SOURCE), "serve", "--", "sh", "-c", f"exit {KILLED}", status=KILLED)
+    assert "SIGTRAP" not in done.stderr
+
+
 def test_a_known_function_is_warned_of_before_the_command_starts(build, tool):
     prog = build.c(SOURCE, "-g -O2 -DREMAP=MapStaticCodeToLargePages")
     done = tool("run", prog, "serve", "--", "sh", "-c", "echo started >&2")

@@ -53,6 +53,8 @@ public:
 
     // Its exit status as a shell gives it, once it has ended.
     std::optional<int> status();
+    // The signal that ended it, as far as status() has seen.
+    [[nodiscard]] std::optional<int> fatal_signal() const;
     void send(int signal) const;
 
 private:
@@ -61,7 +63,7 @@ private:
     pid_t pid_;
     Descriptor gate_;  // open until the exec
     std::string program_;
-    std::optional<int> status_;
+    std::optional<int> status_;  // as waitpid() gives it
 };
 
 }  // namespace upc::process

@@ -4,6 +4,10 @@
 // file, so it takes those for the program's own, and sends SIGTRAP. A copy that was made earlier
 // has no breakpoints, and is never counted. Neither can be prevented from outside, so a run warns
 // where it sees evidence, and explains a SIGTRAP afterwards.
+//
+// The kernel's record of a signal does not say where the program was, and programs have breakpoint
+// instructions of their own, as in assertions. So the probes get the blame only if there is also a
+// sign that the program copies its code.
 #pragma once
 
 #include <cstdint>
@@ -28,14 +32,22 @@ std::optional<std::string> find_remapping_setting(std::span<const std::string> a
 std::vector<Diagnostic> foresee_copied_code(const model::Plan& plan,
                                             std::span<const std::string> arguments);
 
+struct TrapExplanation {
+    std::string message;
+    bool blames_probes = false;
+};
+
 // Finds the SIGTRAPs that a breakpoint instruction caused, among the records of a run.
 class TrapWatcher {
 public:
     // Has the instance record signals. If it cannot, the command's status is the only evidence.
     void enable(const tracefs::Instance& instance, model::Part& part);
     void note(const recording::SkimmedRecord& record);
-    // What happened and what to do, or nothing. `status` is the command's, once it has ended.
-    [[nodiscard]] std::optional<std::string> explain(std::optional<int> status) const;
+    // Nothing if no breakpoint is known to have harmed the program. `command_signal` is the signal
+    // that ended the command, if one did, and `has_failed` whether its status is other than 0.
+    [[nodiscard]] std::optional<TrapExplanation> explain(const model::Part& part,
+                                                         std::optional<int> command_signal,
+                                                         bool has_failed) const;
 
 private:
     std::optional<recording::EventLayout> layout_;
