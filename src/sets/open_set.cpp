@@ -112,7 +112,35 @@ Result<> OpenSet::load_metadata() {
 }
 
 Result<> OpenSet::save() {
-    return store_.write([this] { return writer_->save(part_); });
+    TRY(store_.write([this] { return writer_->save(part_); }));
+    if (std::exchange(has_obeyed_stop_note_, false)) store_.remove_stop_note();
+    return {};
+}
+
+void OpenSet::disable_probes() {
+    for (std::size_t i = 0; session_ && i < part_.generations.size(); ++i) {
+        if (!part_.generations[i].disabled_ns)
+            (void)install::disable_generation(*session_, part_, i);
+    }
+}
+
+void OpenSet::obey_stop_note() {
+    const std::optional<StopNote> note = store_.stop_note();
+    if (!note) return;
+    disable_probes();
+    const std::vector<bool> live = install::live_rows(part_);
+    for (model::RowIndex row = 0; row < live.size(); ++row) {
+        if (live[row]) part_.stopped.push_back({row, note->time_ns, note->reason});
+    }
+    has_obeyed_stop_note_ = true;
+}
+
+// Whether the kernel has all the probes enabled that no command of ours has stopped.
+bool OpenSet::has_its_probes() {
+    // In this order, since a note is left before the probes are disabled, and without the lock.
+    if (session_ && install::is_undisturbed(*session_, part_) && !store_.stop_note()) return true;
+    obey_stop_note();
+    return session_ && install::is_undisturbed(*session_, part_);
 }
 
 void OpenSet::mark_incomplete(std::string warning) {
@@ -127,6 +155,7 @@ SetView OpenSet::view(std::vector<model::RowIndex> rows) const {
 Result<> OpenSet::begin(model::Plan plan, std::optional<std::uint64_t> buffer_bytes) {
     TRY_ASSIGN(tracefs_, tracefs::Tracefs::open());
     install::remove_dead_runs(*tracefs_);
+    store_.remove_stop_note();
     metadata_ = SetMetadata{.owner = install::new_set_owner()};
     TRY(store_.save_metadata(*metadata_));
     if (const Result<> installed = install_first(std::move(plan), buffer_bytes); !installed) {
@@ -160,7 +189,7 @@ Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> b
 }
 
 Result<> OpenSet::join(model::Plan plan) {
-    if (!session_ || !install::is_undisturbed(*session_, part_)) return lost_its_probes();
+    if (!has_its_probes()) return lost_its_probes();
     const model::Part before = part_;
     model::append(part_.plan, std::move(plan));
     Result<> installed = plan::check_size(part_.plan.sites.size());
@@ -215,13 +244,21 @@ Result<> OpenSet::stop(std::span<const model::RowIndex> rows, const std::string&
     return save();
 }
 
+// Whether the pages take more room than writing the manifest and the metadata needs.
+bool OpenSet::would_reset_make_room() const {
+    constexpr std::uint64_t block_bytes = 4096;
+    const Result<std::uint64_t> pages = recording::page_bytes_in(part_folder(), part_.page_bytes);
+    std::uint64_t needed = 4 * block_bytes + bytes_per_site * part_.plan.sites.size();
+    for (const model::EventFormat& format : part_.formats) needed += 2 * format.text.size();
+    return pages && *pages >= needed;
+}
+
 Result<> OpenSet::reset() {
-    if (metadata_ && (!session_ || !install::is_undisturbed(*session_, part_)))
-        return lost_its_probes();
+    if (metadata_ && !has_its_probes()) return lost_its_probes();
     // What is cleared cannot be brought back, so first prove that the files can be written.
     Result<> writable = save();
     if (writable && metadata_) writable = store_.save_metadata(*metadata_);
-    if (!writable)
+    if (!writable && !(is_disk_full(writable.error()) && would_reset_make_room()))
         return writable.take_error().note("nothing was reset").hint("make room and try again");
     if (metadata_) {
         // In this order, so that no record is kept whose hit is in the baseline.
@@ -248,22 +285,16 @@ Result<> OpenSet::reset() {
 
 // Whatever else fails, the probes are disabled. This fails only to keep records in the kernel.
 Result<> OpenSet::store_last_records() {
-    const std::vector<bool> live = install::live_rows(part_);
-    const bool was_counting = session_ && install::is_undisturbed(*session_, part_) &&
-                              std::ranges::count(live, true) != 0;
+    const bool was_counting =
+        has_its_probes() && std::ranges::count(install::live_rows(part_), true) != 0;
     Result<> examined = inspect();
-    for (std::size_t i = 0; session_ && i < part_.generations.size(); ++i) {
-        if (!part_.generations[i].disabled_ns)
-            (void)install::disable_generation(*session_, part_, i);
-    }
+    disable_probes();
     const Result<> drained = drain();
     if (const Result<> counted = update_counts(); examined) examined = counted;
     if (!examined) mark_incomplete("the set could not be checked: " + examined.error().message);
-    const std::uint64_t now_ns = process::kernel_now_ns();
     if (!drained && part_.unread_events != 0 && was_counting) {
-        for (model::RowIndex row = 0; row < live.size(); ++row) {
-            if (live[row]) part_.stopped.push_back({row, now_ns, "deleted"});
-        }
+        store_.leave_stop_note("deleted");
+        obey_stop_note();
         (void)save();
         return drained.take_error()
             .note(fmt::format("the probes are disabled, and the kernel keeps the {} not stored yet",
@@ -272,7 +303,7 @@ Result<> OpenSet::store_last_records() {
                 "make room and run this again; without room, running it again gives those records "
                 "up");
     }
-    part_.end_ns = now_ns;
+    part_.end_ns = process::kernel_now_ns();
     // Without its end, the next command knows the recording to be incomplete.
     const Result<> saved = save();
     if (!drained) warnings_.push_back(drained.error());

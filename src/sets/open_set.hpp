@@ -56,9 +56,16 @@ public:
     Result<> end();
 
 private:
+    // What each site adds to the manifest and the metadata, at most.
+    static constexpr std::uint64_t bytes_per_site = 32;
+
     Result<> load();
     Result<> load_metadata();
     Result<> save();
+    void disable_probes();
+    void obey_stop_note();
+    bool has_its_probes();
+    [[nodiscard]] bool would_reset_make_room() const;
     void mark_incomplete(std::string warning);
     [[nodiscard]] std::uint64_t full_reserve_bytes() const;
     [[nodiscard]] Result<> check_room() const;
@@ -88,6 +95,7 @@ private:
     std::optional<tracefs::Tracefs> tracefs_;
     std::optional<install::Session> session_;  // absent if somebody removed all of it
     std::map<std::uint32_t, install::FileChecker> checkers_;  // by binary
+    bool has_obeyed_stop_note_ = false;                       // since the part was last saved
     std::vector<Diagnostic> warnings_;
 };
 

@@ -50,16 +50,16 @@ SetLock::OnWait announcer(const SetAccess& access) {
 }
 
 // Takes the breakpoints out of the programs. This needs no lock, since it touches neither the
-// set's files nor its records.
+// set's recording nor its records.
 Result<> disable_without_lock(const std::string& name) {
     TRY_ASSIGN(const tracefs::Tracefs tracefs, tracefs::Tracefs::open());
-    for (const KnownSet& set : known_sets()) {
-        if (set.name != name) continue;
-        if (const std::optional<install::Session> session =
-                install::Session::find(tracefs, set.owner))
-            TRY(session->instance().disable(session->group(), "*"));
-    }
-    return {};
+    TRY_ASSIGN(const std::optional<SetStore> store, SetStore::open(name, false));
+    if (!store) return {};
+    TRY_ASSIGN(const std::optional<SetMetadata> metadata, store->load_metadata());
+    const auto session = metadata ? install::Session::find(tracefs, metadata->owner) : std::nullopt;
+    if (!session) return {};
+    store->leave_stop_note("deleted");
+    return session->instance().disable(session->group(), "*");
 }
 
 Result<std::unique_ptr<OpenSet>> open_existing(const SetAccess& access) {

@@ -43,9 +43,11 @@ Result<> OpenSet::collect() {
     if (const Result<> counted = update_counts(); examined) examined = counted;
     if (!examined) mark_incomplete("the set could not be checked: " + examined.error().message);
     const Result<> saved = save();
-    const std::string advice =
-        "make room and try again, or forget the figures: " + command_on_set("reset", name_);
     if (!drained) {
+        std::string advice = "make room and try again";
+        if (saved || would_reset_make_room()) {
+            advice += ", or forget the figures: " + command_on_set("reset", name_);
+        }
         return drained.take_error()
             .note("the kernel keeps the records that are not stored yet")
             .hint(advice);
@@ -82,7 +84,6 @@ Result<> OpenSet::drain() {
 // Half of it holds a batch of pages and then the manifest and the metadata, which grow with the
 // sites.
 std::uint64_t OpenSet::full_reserve_bytes() const {
-    constexpr std::uint64_t bytes_per_site = 32;
     return 2 * (2 * tracefs::BufferReader::batch_bytes + bytes_per_site * part_.plan.sites.size());
 }
 
@@ -188,7 +189,7 @@ Result<> OpenSet::give_up_exact_hits() {
 }
 
 Result<> OpenSet::inspect() {
-    if (!session_ || !install::is_undisturbed(*session_, part_)) {
+    if (!has_its_probes()) {
         mark_incomplete(
             "probes of this set were disabled or removed by something else, so calls "
             "since then are missing; " +
@@ -218,7 +219,10 @@ Result<> OpenSet::inspect() {
     Result<> stopped =
         misplaced.empty() ? Result<>() : stop(misplaced, "its binary was overwritten");
     // Stopping only some needs the disk.
-    if (!stopped) (void)session_->instance().disable(session_->group(), "*");
+    if (!stopped) {
+        store_.leave_stop_note("a probed file was overwritten");
+        obey_stop_note();
+    }
     return stopped;
 }
 

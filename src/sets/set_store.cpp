@@ -13,6 +13,7 @@
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/install/session.hpp"
+#include "uprobe-count/process/namespaces.hpp"
 
 namespace upc::sets {
 namespace {
@@ -89,6 +90,10 @@ std::optional<SetMetadata> parse_metadata(std::string_view text) {
     return metadata;
 }
 
+bool is_disk_full(const Diagnostic& failure) {
+    return failure.error_number == ENOSPC || failure.error_number == EDQUOT;
+}
+
 std::string state_folder() {
     std::string chosen = variable("UPROBE_COUNT_STATE");
     // With a slash at its end, a link would be followed.
@@ -147,10 +152,8 @@ std::uint64_t SetStore::reserved_bytes() const {
 Result<> SetStore::write(const std::function<Result<>()>& attempt) const {
     Result<> outcome = attempt();
     if (outcome) return outcome;
-    const int cause = outcome.error().error_number;
     const std::uint64_t bytes = reserved_bytes();
-    if ((cause != ENOSPC && cause != EDQUOT) || ::unlink(reserve_path().c_str()) != 0)
-        return outcome;
+    if (!is_disk_full(outcome.error()) || ::unlink(reserve_path().c_str()) != 0) return outcome;
     outcome = attempt();
     (void)reserve(bytes);  // whatever is left
     return outcome;
@@ -167,6 +170,27 @@ Result<> SetStore::save_metadata(const SetMetadata& metadata) const {
 void SetStore::remove_metadata() const {
     ::unlink(reserve_path().c_str());
     ::unlink((folder_ + "/ledger").c_str());
+    remove_stop_note();
+}
+
+// A symbolic link, because a target of less than 60 bytes is kept in the inode.
+void SetStore::leave_stop_note(const std::string& reason) const {
+    const std::string note = fmt::format("{} {}", process::kernel_now_ns(), reason);
+    std::error_code ignored;  // without it, the probes read as disabled by somebody else
+    std::filesystem::create_symlink(note, stop_note_path(), ignored);
+}
+
+std::optional<StopNote> SetStore::stop_note() const {
+    std::error_code ignored;
+    const std::string note = std::filesystem::read_symlink(stop_note_path(), ignored);
+    const std::size_t space = note.find(' ');
+    const std::optional<std::uint64_t> time_ns = parse_unsigned(note.substr(0, space));
+    if (!time_ns) return std::nullopt;
+    return StopNote{*time_ns, note.substr(space + 1)};
+}
+
+void SetStore::remove_stop_note() const {
+    ::unlink(stop_note_path().c_str());
 }
 
 std::vector<KnownSet> known_sets() {

@@ -100,6 +100,7 @@ def test_del_all_disables_the_probes_even_past_a_stopped_process(build, tool):
     tool.finish(waiter)
     assert leftovers.held_by(tool) == ([], [])
     assert tool.figures().calls == {"alpha": 3}
+    assert tool.figures().report["warnings"] == []
 
 
 def test_following_stores_each_fact_once_and_sees_other_commands(build, tool):

@@ -120,3 +120,36 @@ def test_reset_either_works_or_discards_nothing(prog, disk, tool):
     assert "nothing was reset" in tool("reset", status=1).stderr
     disk.make_room()
     assert figures_of(tool) == (40, True, 40, True)
+
+
+def test_without_a_reserve_the_hinted_reset_makes_its_own_room(prog, disk, tool):
+    """The first release kept no reserve."""
+    tool.execute(prog, 1000)
+    disk.fill_reserve_too()
+    assert "uprobe-count reset" in tool("report").stderr
+    tool("reset")
+    tool.execute(prog, 40)
+    assert tool.figures().calls == {"alpha": 40}
+    disk.make_room()
+    assert figures_of(tool) == (40, True, 40, True)
+
+
+def test_a_reset_that_cannot_work_is_not_hinted(prog, disk, tool):
+    tool("reset")
+    tool.execute(prog, 40)
+    disk.fill_reserve_too()
+    printed = tool("report").stderr
+    assert "make room" in printed and "uprobe-count reset" not in printed
+
+
+def test_probes_that_del_all_disabled_are_not_blamed_on_something_else(prog, disk, tool):
+    tool.execute(prog, 1000)
+    disk.fill_reserve_too()
+    tool("del", "--all", status=1)
+    assert "something else" not in tool("report").stdout
+    disk.make_room()
+    assert figures_of(tool) == (1500, True, 1500, True)
+    assert tool.figures().report["warnings"] == []
+    tool("add", prog, "beta")
+    tool.execute(prog, 7)
+    assert tool.figures().calls == {"alpha": 1500, "beta": 7}

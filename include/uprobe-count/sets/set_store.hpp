@@ -28,8 +28,17 @@ struct SetMetadata {
 std::string format_metadata(const SetMetadata& metadata);
 std::optional<SetMetadata> parse_metadata(std::string_view text);
 
+// Says that a command of ours has disabled all of a set's probes, or is about to, where the set's
+// manifest could not say so.
+struct StopNote {
+    std::uint64_t time_ns = 0;
+    std::string reason;  // a few words, as for model::StoppedRow
+};
+
 // UPROBE_COUNT_STATE, or its default for this user.
 std::string state_folder();
+
+bool is_disk_full(const Diagnostic& failure);
 
 // A set's folder. Hold a SetLock on it before writing.
 class SetStore {
@@ -52,10 +61,16 @@ public:
 
     Result<std::optional<SetMetadata>> load_metadata() const;
     Result<> save_metadata(const SetMetadata& metadata) const;
-    // The reserve goes with it.
+    // The reserve and any stop note go with it.
     void remove_metadata() const;
 
+    // These need neither the lock nor, on most file systems, a free block.
+    void leave_stop_note(const std::string& reason) const;
+    [[nodiscard]] std::optional<StopNote> stop_note() const;
+    void remove_stop_note() const;
+
 private:
+    [[nodiscard]] std::string stop_note_path() const { return folder_ + "/stopped"; }
     [[nodiscard]] std::string reserve_path() const { return folder_ + "/reserve"; }
 
     std::string folder_;
