@@ -42,6 +42,7 @@ Result<runs::RunRequest> request_from(const RunOptions& options) {
             .usage();
     }
     request.with_children = options.children;
+    request.samples_cost = !options.no_cost_sampling;
     request.job_rank = process::own_job_rank();
     request.owner = process::sudo_caller();
     return request;
@@ -98,6 +99,8 @@ void RunOptions::declare(std::vector<Option>& options) {
          {"--as-root", "", "under sudo, run the command as root, not as the caller", &as_root},
          {"--max-overhead", "PERCENT",
           "drop the hottest probes as needed to cost no more than this", &max_overhead},
+         {"--no-cost-sampling", "", "start no thread that measures the probes' cost on busy CPUs",
+          &no_cost_sampling},
          buffer_size_option(buffer_size)});
     probes.declare(options);
 }

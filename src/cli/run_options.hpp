@@ -30,6 +30,7 @@ struct RunOptions {
     bool as_root = false;
     std::string buffer_size;
     std::string max_overhead;
+    bool no_cost_sampling = false;
 
     // The options point into this object, which must not move afterwards.
     void declare(std::vector<Option>& options);

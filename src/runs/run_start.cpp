@@ -62,7 +62,7 @@ Result<> Run::Contents::arm(model::Plan plan) {
     prepare_to_read();
     TRY_ASSIGN(reader, tracefs::BufferReader::open(instance));
     calibrator.measure(*reader);
-    if (times_calls(part.plan)) sampler = calibrator.start_sampler(*reader);
+    if (request.samples_cost && times_calls(part.plan)) sampler = calibrator.start_sampler(*reader);
 
     TRY(follow_tracees());
     TRY(install::enable_task_events(instance, part));

@@ -1,4 +1,6 @@
 """--max-overhead, and the warning without it."""
+import json
+
 import pytest
 
 # It runs by the clock, so that the share of the probes is the same on any machine.
@@ -40,8 +42,20 @@ def test_a_generous_budget_drops_nothing(build, tool):
 
 
 def test_the_id_whose_records_are_ignored_stays_the_tools(build, tool):
-    """Were the thread that samples the pace to end, one of the program's could get its id."""
+    """Were the thread that samples the cost to end, one of the program's could get its id."""
     done = tool("run", "--max-overhead", "2%", build.c(SOURCE), "hot", "rare",
                 "--", "sh", "-c", "./prog; ls /proc/$PPID/task")
     assert "overhead budget" in done.stderr
     assert len(done.stdout.split()) == 2
+
+
+def test_the_thread_that_samples_the_cost_can_be_turned_off(build, tool):
+    prog = build.c(SOURCE)
+    command = ("--", "sh", "-c", "./prog; ls /proc/$PPID/task")
+    assert len(tool("run", prog, "rare", *command).stdout.split()) == 2
+    done = tool("run", "--no-cost-sampling", "-o", "rec", prog, "rare", *command)
+    assert len(done.stdout.split()) == 1
+    figures = tool.figures("rec")
+    assert (figures.row("rare")["timed"], figures.report["warnings"]) == (300, [])
+    manifest = json.loads((tool.folder / "rec/part-0/part.json").read_text())
+    assert "calibration" in manifest and "pace_sampling" not in manifest

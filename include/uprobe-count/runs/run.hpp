@@ -22,6 +22,8 @@ struct RunRequest {
     std::optional<std::uint64_t> buffer_bytes;
     std::optional<double> max_overhead_percent;
     bool scheduler_events = false;
+    bool samples_cost =
+        true;  // while calls are timed; else the first calibration serves throughout
     std::optional<process::JobRank> job_rank;
 
     std::string folder;  // of the recording; empty for none
