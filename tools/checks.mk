@@ -57,7 +57,7 @@ test-kernels: $(PROGRAM)
 FUZZ ?= $(basename $(notdir $(wildcard tests/fuzz/*.cpp)))
 FUZZ_SECONDS ?= 60
 FUZZED_MODULES := base model spec filter types recording pairing statistics output \
-    elf machine dwarf resolve values plan
+    machine x86_64 backends elf dwarf code resolve values plan
 
 fuzz:
 	+@$(call with_clang,fuzz) OPTIMIZE='-O1 $(SANITIZE) -fsanitize=fuzzer-no-link' \

@@ -4,12 +4,12 @@
 #include <functional>
 
 #include "library_copy.hpp"
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/calibration/calibrator.hpp"
 #include "uprobe-count/calibration/host_routines.hpp"
 #include "uprobe-count/install/installation.hpp"
 #include "uprobe-count/install/new_part.hpp"
-#include "uprobe-count/plan/kernel_evidence.hpp"
 #include "uprobe-count/process/signals.hpp"
 
 namespace upc::admin {
@@ -59,7 +59,7 @@ std::vector<Contender> plan_routines(const calibration::Routines& routines, mode
         Contender contender = {{shape.name, shape.description},
                                [&routines, routine] { routines.call(routine); }};
         if (!std::ranges::all_of(shape.places, calibration::Routines::is_safe)) {
-            contender.row.why_not = plan::why_return_probes_are_unsafe();
+            contender.row.why_not = backends::host().why_return_probes_are_unsafe();
             contenders.push_back({std::move(contender.row)});
             continue;
         }

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "uprobe-count/plan/kernel_evidence.hpp"
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/process/file_identity.hpp"
 
 namespace upc::calibration {
@@ -59,7 +59,7 @@ Result<Routines> Routines::create(std::size_t count) {
 }
 
 bool Routines::is_safe(Place place) {
-    return place != Place::return_probe || plan::why_return_probes_are_unsafe().empty();
+    return place != Place::return_probe || backends::host().why_return_probes_are_unsafe().empty();
 }
 
 model::Site Routines::site(std::size_t routine, Place place) {

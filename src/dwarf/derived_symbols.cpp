@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "uprobe-count/machine/cpu_features.hpp"
+#include "uprobe-count/backends/backends.hpp"
 
 namespace upc::dwarf {
 namespace {
@@ -44,10 +44,17 @@ bool is_module_hash(std::string_view word) {
     return word.size() == 32 && word.find_first_not_of("0123456789abcdef") == word.npos;
 }
 
+// A symbol is read without its file, so any machine's words count.
+bool names_function_version(std::string_view word) {
+    return std::ranges::any_of(backends::all(), [&](const machine::Machine* machine) {
+        return machine->names_function_version(word);
+    });
+}
+
 std::optional<SuffixWord> meaning_of(std::string_view word) {
     const auto known = std::ranges::find(suffix_words, word, &SuffixWord::word);
     if (known != suffix_words.end()) return *known;
-    if (is_module_hash(word) || machine::names_function_version(word)) return SuffixWord{word};
+    if (is_module_hash(word) || names_function_version(word)) return SuffixWord{word};
     return std::nullopt;
 }
 

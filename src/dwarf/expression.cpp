@@ -31,10 +31,10 @@ Location unsupported(unsigned atom) {
 }
 
 // Runs the operations of one piece.
-class Machine {
+class Evaluator {
 public:
-    Machine(Expression expression, const Viewpoint& viewpoint, const FrameRegisters& frame,
-            int depth, int& steps_left)
+    Evaluator(Expression expression, const Viewpoint& viewpoint, const FrameRegisters& frame,
+              int depth, int& steps_left)
         : expression_(expression),
           viewpoint_(viewpoint),
           frame_(frame),
@@ -91,12 +91,14 @@ private:
     }
 
     [[nodiscard]] Location in_register(std::uint64_t number) const {
-        if (number > static_cast<unsigned>(Register::ip)) return unreachable_register(number);
+        const machine::Registers& registers = viewpoint_.machine->registers();
+        if (number >= registers.dwarf_count)
+            return viewpoint_.machine->unfetchable_register(number);
         const auto reg = static_cast<Register>(number);
-        if (reg == Register::ip) return model::as_value(Term::of(viewpoint_.address));
-        if (reg != Register::sp && reg != Register::bp) return model::as_value(Term::of(reg));
-        const std::optional<Term>& meant = reg == Register::sp ? frame_.sp : frame_.bp;
-        return meant ? model::as_value(*meant) : model::missing(Gap::not_set_yet);
+        if (reg == registers.program_counter) return model::as_value(Term::of(viewpoint_.address));
+        const auto meant = frame_.find(reg);
+        if (meant == frame_.end()) return model::as_value(Term::of(reg));
+        return meant->second ? model::as_value(*meant->second) : model::missing(Gap::not_set_yet);
     }
 
     // An empty entry of the base type that the operation names.
@@ -179,7 +181,7 @@ private:
         if (!operand_of(op, inner) || dwarf_getlocation(&inner, &ops, &count) != 0)
             return unsupported(op.atom);
         const Location then =
-            Machine({inner, {ops, count}}, viewpoint_, {}, depth_, steps_left_).run();
+            Evaluator({inner, {ops, count}}, viewpoint_, {}, depth_, steps_left_).run();
         const std::optional<Term> computed = model::address_of(then);
         return computed ? model::as_value(*computed) : then;
     }
@@ -303,10 +305,10 @@ private:
             if (condition.addend != 0) jump(op);
             return;
         }
-        Machine taken = *this;
+        Evaluator taken = *this;
         taken.jump(op);
         const auto if_taken = model::read_bits(taken.run(), 0, 64);
-        const auto otherwise = model::read_bits(Machine(*this).run(), 0, 64);
+        const auto otherwise = model::read_bits(Evaluator(*this).run(), 0, 64);
         stop(if_taken && otherwise ? model::as_value(Term::apply(
                                          Operation::select, {condition, *if_taken, *otherwise}))
                                    : model::missing(Gap::optimised_out));
@@ -373,8 +375,8 @@ Location evaluate(const Expression& expression, const Viewpoint& viewpoint,
     std::uint64_t offset_bits = 0;
     for (std::span<const Dwarf_Op> rest = expression.ops; !rest.empty();) {
         const auto end = std::ranges::find_if(rest, ends_piece);
-        Location piece = Machine({expression.attribute, {rest.begin(), end}}, viewpoint, frame,
-                                 depth, steps_left)
+        Location piece = Evaluator({expression.attribute, {rest.begin(), end}}, viewpoint, frame,
+                                   depth, steps_left)
                              .run();
         if (end == rest.end()) return offset_bits == 0 ? piece : whole;
         const bool in_bits = end->atom == DW_OP_bit_piece;

@@ -11,6 +11,7 @@
 
 namespace upc::dwarf {
 
+using machine::FrameRule;
 using model::LinkAddress;
 
 struct Frames::Contents {
@@ -59,7 +60,10 @@ std::optional<FrameRule> Frames::rule_at(LinkAddress address) const {
     const Dwarf_Op& step = steps[0];
     const bool extended = step.atom == DW_OP_bregx;
     const Dwarf_Word number = extended ? step.number : Dwarf_Word{step.atom} - DW_OP_breg0;
-    if (number >= static_cast<Dwarf_Word>(model::Register::ip)) return std::nullopt;
+    const machine::Registers& registers = contents_->file.machine().registers();
+    if (number >= registers.dwarf_count ||
+        number == static_cast<Dwarf_Word>(registers.program_counter))
+        return std::nullopt;
     return FrameRule{.reg = static_cast<model::Register>(number),
                      .offset = static_cast<std::int64_t>(extended ? step.number2 : step.number),
                      .indirect = indirect};
@@ -70,7 +74,8 @@ bool Frames::is_outermost(LinkAddress address) const {
     std::array<Dwarf_Op, 3> room{};
     Dwarf_Op* steps = nullptr;
     std::size_t count = 0;
-    const int return_address = static_cast<int>(model::Register::ip);
+    const int return_address =
+        static_cast<int>(contents_->file.machine().registers().return_address);
     // libdw's way of saying "undefined": no steps, but a place for them.
     return frame &&
            dwarf_frame_register(frame.get(), return_address, room.data(), &steps, &count) == 0 &&

@@ -1,29 +1,11 @@
 #include "operators.hpp"
 
 #include <dwarf.h>
-#include <fmt/core.h>
 
 namespace upc::dwarf {
 
-using model::Gap;
-using model::Location;
 using model::Operation;
 using model::Term;
-
-Location unreachable_register(std::uint64_t number) {
-    constexpr std::uint64_t xmm0 = 17;
-    constexpr std::uint64_t st0 = 33;
-    constexpr std::uint64_t xmm16 = 67;
-    if (number - xmm0 < 16)
-        return model::missing(Gap::vector_register, fmt::format("xmm{}", number - xmm0));
-    if (number - st0 < 8)
-        return model::missing(Gap::x87_register, fmt::format("st{}", number - st0));
-    if (number - xmm16 < 16) {
-        return model::missing(Gap::vector_register, fmt::format("xmm{}", number - xmm16 + 16));
-    }
-    return model::missing(Gap::other,
-                          fmt::format("in register {}, which the kernel cannot fetch", number));
-}
 
 std::optional<Operation> arithmetic_of(unsigned atom) {
     switch (atom) {

@@ -1,4 +1,4 @@
-// What DWARF's operators and register numbers mean for terms.
+// What DWARF's operators  mean for terms.
 #pragma once
 
 #include <cstdint>
@@ -21,8 +21,6 @@ struct StackEntry {
     }
 };
 
-// For a register that the kernel cannot fetch.
-model::Location unreachable_register(std::uint64_t number);
 // Of an operator that pops two numbers, other than a comparison.
 std::optional<model::Operation> arithmetic_of(unsigned atom);
 model::Term comparison(unsigned atom, const StackEntry& left, const StackEntry& right);

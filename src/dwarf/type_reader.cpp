@@ -92,7 +92,8 @@ Type enumeration(Dwarf_Die die, const Type& underlying) {
 
 class TypeReader::Contents {
 public:
-    explicit Contents(const DebugInfo& debug) : debug_(debug) {}
+    Contents(const DebugInfo& debug, const machine::Machine& machine)
+        : debug_(debug), machine_(machine) {}
 
     const Type& type_of(Dwarf_Die entity) {
         const std::optional<Dwarf_Die> die = plain_type_of(entity);
@@ -104,7 +105,10 @@ public:
     }
 
 private:
-    const Type& keep(Type type) { return owned_.emplace_back(std::move(type)); }
+    const Type& keep(Type type) {
+        type.padding_bits = machine_.padding_bits_of(type);
+        return owned_.emplace_back(std::move(type));
+    }
 
     const Type& type_at(Dwarf_Die die) {
         if (depth_ > nesting_limit) return damaged_;
@@ -308,6 +312,7 @@ private:
     }
 
     const DebugInfo& debug_;
+    const machine::Machine& machine_;
     std::deque<Type> owned_;
     std::unordered_map<void*, const Type*> known_;
     std::optional<Definitions> definitions_;
@@ -316,7 +321,8 @@ private:
     int depth_ = 0;
 };
 
-TypeReader::TypeReader(const DebugInfo& debug) : contents_(std::make_unique<Contents>(debug)) {}
+TypeReader::TypeReader(const DebugInfo& debug, const machine::Machine& machine)
+    : contents_(std::make_unique<Contents>(debug, machine)) {}
 TypeReader::~TypeReader() = default;
 
 const Type& TypeReader::type_of(DieRef entity) {

@@ -24,6 +24,7 @@ struct File::Contents {
     std::string memory;  // the image, for a file that was unpacked from another
     std::unique_ptr<Elf, ElfCloser> elf;
     Bytes image;
+    const machine::Machine* machine = nullptr;
 
     Elf64_Ehdr header{};
     std::vector<Elf64_Phdr> segments;
@@ -69,7 +70,7 @@ std::optional<T> record_at(Bytes bytes, std::uint64_t offset) {
 // The contents of each note with this owner and type.
 std::vector<Bytes> find_notes(Elf* elf, std::string_view owner, std::uint32_t type);
 
-// Refuses all but a 64-bit x86 ELF header, and says what the file is instead.
-Result<> check_identification(const std::string& path, Bytes start);
+// The machine of an ELF header. Refuses any that is not supported, and says what the file is.
+Result<const machine::Machine*> identify(const std::string& path, Bytes start);
 
 }  // namespace upc::elf

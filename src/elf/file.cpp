@@ -94,6 +94,14 @@ const Elf64_Phdr* find_segment(std::span<const Elf64_Phdr> segments, std::uint32
     return found == segments.end() ? nullptr : &*found;
 }
 
+Segment segment_from(const Elf64_Phdr& header) {
+    return {{header.p_vaddr},
+            {header.p_offset},
+            header.p_filesz,
+            (header.p_flags & PF_X) != 0,
+            (header.p_flags & PF_W) != 0};
+}
+
 Bytes segment_bytes(Bytes image, const Elf64_Phdr* segment) {
     return segment != nullptr ? clipped(image, segment->p_offset, segment->p_filesz) : Bytes();
 }
@@ -184,7 +192,7 @@ Result<std::unique_ptr<File>> File::open_debug(const std::string& path) {
     std::array<std::uint8_t, 256> start{};
     const ssize_t got = ::pread(contents->descriptor.get(), start.data(), start.size(), 0);
     if (got < 0) return system_error(errno, "cannot read " + path);
-    TRY(check_identification(path, Bytes(start).first(got)));
+    TRY_ASSIGN(contents->machine, identify(path, Bytes(start).first(got)));
     elf_version(EV_CURRENT);
     contents->elf.reset(elf_begin(contents->descriptor.get(), ELF_C_READ_MMAP_PRIVATE, nullptr));
     return read(std::move(contents));
@@ -227,7 +235,7 @@ Result<std::unique_ptr<File>> File::open_mini_debug_info() const {
     Result<std::string> image = unpack_xz(packed->bytes);
     if (!image) return error("cannot read {}: {}", contents->path, image.error().message);
     contents->memory = *std::move(image);
-    TRY(check_identification(contents->path, bytes_of(contents->memory)));
+    TRY_ASSIGN(contents->machine, identify(contents->path, bytes_of(contents->memory)));
     contents->elf.reset(elf_memory(contents->memory.data(), contents->memory.size()));
     return read(std::move(contents));
 }
@@ -244,6 +252,9 @@ const std::string& File::build_id() const {
 Elf* File::handle() const {
     return contents_->elf.get();
 }
+const machine::Machine& File::machine() const {
+    return *contents_->machine;
+}
 Bytes File::image() const {
     return contents_->image;
 }
@@ -258,6 +269,19 @@ const LoaderNeeds& File::needs() const {
 }
 std::span<const Section> File::sections() const {
     return contents_->sections;
+}
+
+std::vector<Segment> File::segments() const {
+    std::vector<Segment> loaded;
+    for (const Elf64_Phdr& header : contents_->segments) {
+        if (header.p_type == PT_LOAD) loaded.push_back(segment_from(header));
+    }
+    return loaded;
+}
+
+std::optional<Segment> File::dynamic_segment() const {
+    const Elf64_Phdr* header = find_segment(contents_->segments, PT_DYNAMIC);
+    return header != nullptr ? std::optional(segment_from(*header)) : std::nullopt;
 }
 
 bool File::is_program() const {

@@ -1,5 +1,6 @@
 // Says what a file is when it is not one that can be probed.
 #include "contents.hpp"
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/text.hpp"
 
 namespace upc::elf {
@@ -53,7 +54,7 @@ Diagnostic explain_other(const std::string& path, std::string_view text) {
 
 }  // namespace
 
-Result<> check_identification(const std::string& path, Bytes start) {
+Result<const machine::Machine*> identify(const std::string& path, Bytes start) {
     if (!text_of(start).starts_with(ELFMAG)) return explain_other(path, text_of(start));
     constexpr std::size_t machine_offset = offsetof(Elf64_Ehdr, e_machine);
     if (start.size() < sizeof(Elf32_Ehdr)) {
@@ -64,9 +65,12 @@ Result<> check_identification(const std::string& path, Bytes start) {
     const bool little_endian = start[EI_DATA] != ELFDATA2MSB;
     const unsigned machine = little_endian ? high << 8U | low : low << 8U | high;
     const bool is_64_bit = start[EI_CLASS] == ELFCLASS64;
-    if (machine == EM_X86_64 && is_64_bit && little_endian) return {};
+    const machine::Machine* known = backends::for_elf(machine);
+    if (known != nullptr && is_64_bit && little_endian) return known;
+    std::vector<std::string> names;
+    for (const machine::Machine* supported : backends::all()) names.emplace_back(supported->name());
     return error("{} is for another architecture: {}", path, machine_name(machine, is_64_bit))
-        .hint("name an x86-64 build of it; only those can be probed");
+        .hint(fmt::format("name an {} build of it; only those can be probed", join(names, " or ")));
 }
 
 }  // namespace upc::elf

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "contents.hpp"
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/text.hpp"
 
 namespace upc::elf {
@@ -22,17 +23,10 @@ using Folders = std::vector<std::string>;
 constexpr int link_limit = 40;  // the kernel's own
 
 // The glibc-hwcaps subfolders that this processor may use, the best first.
-Folders capability_folders() {
+Folders capability_folders(const machine::LibraryLayout& layout) {
     Folders folders;
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) {
-        folders.emplace_back("/glibc-hwcaps/x86-64-v4/");
-    }
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
-        folders.emplace_back("/glibc-hwcaps/x86-64-v3/");
-    }
-    if (__builtin_cpu_supports("sse4.2")) folders.emplace_back("/glibc-hwcaps/x86-64-v2/");
-#endif
+    for (const std::string_view name : layout.capabilities)
+        folders.push_back(fmt::format("/glibc-hwcaps/{}/", name));
     return folders;
 }
 
@@ -41,25 +35,25 @@ struct CacheEntry {
     std::string_view path;
 };
 
-// The x86-64 entries of ld.so.cache that this processor may use, in order of preference.
-std::vector<CacheEntry> parse_cache(std::string_view contents) {
+// The entries of ld.so.cache that this processor may use, in order of preference.
+std::vector<CacheEntry> parse_cache(std::string_view contents,
+                                    const machine::LibraryLayout& layout) {
     struct Entry {
         std::uint32_t flags, name, path, unused;
         std::uint64_t capabilities;
     };
     constexpr std::string_view magic = "glibc-ld.so.cache1.1";
     constexpr std::size_t header_bytes = 48;
-    constexpr std::uint32_t x86_64_library = 0x303;
     // A table in the older format may come first.
     const Bytes table = clipped(bytes_of(contents), contents.find(magic), contents.size());
     const std::uint32_t count = record_at<std::uint32_t>(table, magic.size()).value_or(0);
     const Bytes entries = clipped(table, header_bytes, count * sizeof(Entry));
     std::vector<CacheEntry> usable;
-    Folders preferences = capability_folders();
+    Folders preferences = capability_folders(layout);
     preferences.emplace_back();
     for (const std::string& folder : preferences) {
         for (std::size_t i = 0; const auto entry = entry_at<Entry>(entries, i); ++i) {
-            if (entry->flags != x86_64_library || (entry->capabilities == 0) != folder.empty())
+            if (entry->flags != layout.cache_flags || (entry->capabilities == 0) != folder.empty())
                 continue;
             const std::string_view path = string_at(table, entry->path);
             if (path.find(folder) != std::string_view::npos) {
@@ -79,9 +73,12 @@ void replace_variable(std::string& text, std::string_view name, const std::strin
     }
 }
 
-class Search {
+class LibrarySearch {
 public:
-    explicit Search(const SearchContext& context) : context_(context) {}
+    LibrarySearch(const SearchContext& context, const machine::Machine& machine)
+        : context_(context),
+          machine_(machine),
+          multiarch_(fmt::format("lib/{}", machine.libraries().triplet)) {}
 
     // The path by which the traced process knows a file that we opened.
     [[nodiscard]] std::string known_path(const File& file) const {
@@ -97,10 +94,10 @@ public:
             std::string folder(piece);
             if (owner != nullptr && folder.find('$') != std::string::npos) {
                 replace_variable(folder, "ORIGIN", fs::path(known_path(*owner)).parent_path());
-                replace_variable(folder, "PLATFORM", "x86_64");
+                replace_variable(folder, "PLATFORM", std::string(machine_.libraries().platform));
             }
             // $LIB is fixed when the loader is built. Files of other architectures are passed over.
-            for (const char* lib : {"lib/x86_64-linux-gnu", "lib64", "lib"}) {
+            for (const char* lib : {multiarch_.c_str(), "lib64", "lib"}) {
                 std::string expanded = folder;
                 replace_variable(expanded, "LIB", lib);
                 folders.push_back(expanded);
@@ -131,7 +128,7 @@ public:
         const std::optional<std::string> real = real_path(context_.root, path);
         if (!real) return nullptr;
         Result<std::unique_ptr<File>> file = File::open(context_.root + *real);
-        return file ? *std::move(file) : nullptr;
+        return file && &(*file)->machine() == &machine_ ? *std::move(file) : nullptr;
     }
 
     // With `loosely`, the name may leave out ".so" and the version.
@@ -142,9 +139,9 @@ public:
             if (loosely ? !is_short_name_of(name, entry.name) : name != entry.name) continue;
             if (auto file = open(std::string(entry.path))) return file;
         }
-        // Which of these a loader has built in varies; a wrong one holds no x86-64 file.
-        return find_in({"/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64",
-                        "/usr/lib64", "/lib", "/usr/lib", "/usr/local/lib"},
+        // Which of these a loader has built in varies; a wrong one holds no file for this machine.
+        return find_in({"/" + multiarch_, "/usr/" + multiarch_, "/lib64", "/usr/lib64", "/lib",
+                        "/usr/lib", "/usr/local/lib"},
                        name, loosely);
     }
 
@@ -155,7 +152,7 @@ private:
             if (auto text = read_file(context_.root + path.value_or("/etc/ld.so.cache"))) {
                 cache_text_ = *std::move(text);
             }
-            cache_ = parse_cache(cache_text_);
+            cache_ = parse_cache(cache_text_, machine_.libraries());
         }
         return *cache_;
     }
@@ -178,7 +175,7 @@ private:
 
     [[nodiscard]] std::unique_ptr<File> find_in(const Folders& folders, const std::string& name,
                                                 bool loosely) const {
-        Folders subfolders = capability_folders();
+        Folders subfolders = capability_folders(machine_.libraries());
         subfolders.emplace_back("/");
         for (const std::string& folder : folders) {
             for (const std::string& subfolder : subfolders) {
@@ -192,6 +189,8 @@ private:
     }
 
     const SearchContext& context_;
+    const machine::Machine& machine_;
+    std::string multiarch_;
     std::string cache_text_;
     std::optional<std::vector<CacheEntry>> cache_;  // points into cache_text_
 };
@@ -268,7 +267,7 @@ Dependencies load_dependencies(const File& file, const SearchContext& context) {
         const File* requester;
         Folders rpaths;
     };
-    Search search(context);
+    LibrarySearch search(context, file.machine());
     std::deque<Request> requests;
     const auto ask_for_needs = [&](const File& requester, const Folders& rpaths) {
         for (const std::string_view name : requester.needs().libraries) {
@@ -310,8 +309,8 @@ bool is_system_library(std::string_view path) {
 }
 
 std::optional<std::string> find_library(const std::string& name, const SearchContext& context) {
-    Search search(context);
     const std::unique_ptr<File> program = open_program(context);
+    LibrarySearch search(context, program ? program->machine() : backends::host());
     if (program) {
         // What the program loads anyway settles the version, and the RUNPATH of its libraries.
         for (const auto& library : load_dependencies(*program, context).libraries) {

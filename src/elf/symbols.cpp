@@ -1,5 +1,5 @@
 // Symbol and relocation tables, read straight from the image: a large program has a million
-// entries, and only x86-64's layout gets this far.
+// entries, and only the 64-bit little-endian layout gets this far.
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -129,20 +129,18 @@ void drop_labels_inside_functions(std::vector<Symbol>& symbols) {
     symbols.resize(kept);
 }
 
-std::optional<Relocation> relocation_from(const Elf64_Rela& entry, Bytes symbols, Bytes names) {
+std::optional<Relocation> relocation_from(const machine::Machine& machine, const Elf64_Rela& entry,
+                                          Bytes symbols, Bytes names) {
     const LinkAddress slot{entry.r_offset};
     const LinkAddress addend{static_cast<std::uint64_t>(entry.r_addend)};
-    const std::uint64_t type = ELF64_R_TYPE(entry.r_info);
-    if (type == R_X86_64_RELATIVE) return Relocation{slot, Relocation::Kind::relative, {}, addend};
-    if (type == R_X86_64_IRELATIVE) return Relocation{slot, Relocation::Kind::ifunc, {}, addend};
+    const auto kind = machine.relocation_kind(ELF64_R_TYPE(entry.r_info));
+    if (!kind) return std::nullopt;
+    if (kind == Relocation::Kind::relative || kind == Relocation::Kind::ifunc)
+        return Relocation{slot, *kind, {}, addend};
     const auto symbol = entry_at<Elf64_Sym>(symbols, ELF64_R_SYM(entry.r_info));
-    if (!symbol || (type != R_X86_64_GLOB_DAT && type != R_X86_64_JUMP_SLOT &&
-                    type != R_X86_64_64 && type != R_X86_64_COPY)) {
-        return std::nullopt;
-    }
-    Relocation relocation{slot, Relocation::Kind::symbol, string_at(names, symbol->st_name)};
+    if (!symbol) return std::nullopt;
+    Relocation relocation{slot, *kind, string_at(names, symbol->st_name)};
     if (symbol->st_shndx != SHN_UNDEF) relocation.target = addend + symbol->st_value;
-    if (type == R_X86_64_COPY) relocation.kind = Relocation::Kind::copy;
     // The slot gets what the resolver returns, so the symbol's address is not its target.
     if (relocation.target && ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC) {
         relocation.kind = Relocation::Kind::ifunc;
@@ -171,6 +169,11 @@ void read_packed_relocations(const File& file, Bytes words, std::vector<Relocati
 }
 
 }  // namespace
+
+bool is_from_go(const Symbol& symbol) {
+    return !symbol.name.starts_with("_Z") &&
+           (symbol.source_file.empty() || symbol.source_file == "go.go");
+}
 
 void sort_and_merge(std::vector<Symbol>& symbols) {
     // Among equals, the one without a version comes last.
@@ -233,7 +236,7 @@ std::span<const Relocation> File::relocations() const {
         const Bytes symbols = tables.bytes(header.sh_link);
         const Bytes names = tables.bytes(tables.link(header.sh_link));
         for (std::size_t i = 0; const auto entry = entry_at<Elf64_Rela>(entries, i); ++i) {
-            if (const auto relocation = relocation_from(*entry, symbols, names)) {
+            if (const auto relocation = relocation_from(machine(), *entry, symbols, names)) {
                 relocations.push_back(*relocation);
             }
         }

@@ -1,48 +1,22 @@
-// System V gives each eightbyte of a small value a class, from the members that lie in it, and
-// passes it in the next free register of that class (psABI, 3.2.3). Go takes a value apart into its
-// scalars and gives each a register (cmd/compile/abi-internal.md). In both, a value that does not
-// fit the remaining registers goes to the stack whole, and later ones may still get registers.
-// Microsoft's convention gives each value one word, by its position, and passes the address of
-// whatever is not the size of an integer.
+// What the calling conventions of all machines have in common.
 #include "uprobe-count/machine/calling_convention.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <span>
 
 namespace upc::machine {
 namespace {
 
+using model::Fragment;
 using model::Gap;
 using model::Location;
-using model::Register;
-using model::Term;
 using model::Type;
-using enum model::Register;
 
-constexpr std::array system_v_arguments = {di, si, dx, cx, r8, r9};
-constexpr std::array system_v_results = {ax, dx};
-constexpr std::array microsoft_arguments = {cx, dx, r8, r9};
-constexpr std::array go_arguments = {ax, bx, cx, di, si, r8, r9, r10, r11};
-constexpr std::size_t system_v_vectors = 8;
-constexpr std::size_t go_vectors = 15;
+constexpr std::uint64_t max_value_bytes = 4096;
 // More than any value that goes into registers has. Unions of unions could describe millions.
 constexpr std::size_t max_scalars = 1024;
 
-// A stretch of a value that is a scalar, or that takes one register.
-struct Part {
-    std::uint64_t offset_bits = 0;
-    std::uint64_t size_bits = 0;
-    bool is_vector = false;
-    const Type* type = nullptr;
-    bool is_bit_field = false;
-};
-
 // False if the type is not fully known.
-bool gather_scalars(const Type& type, std::uint64_t offset_bits, std::vector<Part>& parts,
+bool gather_scalars(const Type& type, std::uint64_t offset_bits, std::vector<Scalar>& parts,
                     std::size_t& budget) {
     if (type.kind == Type::Kind::opaque || budget == 0) return false;
     --budget;
@@ -63,277 +37,36 @@ bool gather_scalars(const Type& type, std::uint64_t offset_bits, std::vector<Par
     });
 }
 
-std::optional<std::vector<Part>> scalars_of(const Type& type) {
-    std::vector<Part> parts;
-    std::size_t budget = max_scalars;
-    if (!gather_scalars(type, 0, parts, budget)) return std::nullopt;
-    return parts;
-}
-
-// Hands out the registers and the stack of one call.
-class Allocator {
-public:
-    Allocator(std::span<const Register> integers, std::size_t vector_count,
-              std::uint64_t stack_bytes = 0)
-        : integers_(integers), vector_count_(vector_count), stack_bytes_(stack_bytes) {}
-
-    std::optional<Location> in_registers(std::span<const Part> parts) {
-        const std::size_t vectors = std::ranges::count_if(parts, &Part::is_vector);
-        if (parts.size() - vectors > integers_.size() || next_vector_ + vectors > vector_count_) {
-            return std::nullopt;
-        }
-        Location location;
-        for (const Part& part : parts) {
-            model::append(location, part.is_vector ? take_vector() : take_integer(),
-                          part.offset_bits, part.size_bits);
-        }
-        return location;
-    }
-
-    Location on_stack(std::uint64_t size_bytes, std::uint64_t alignment_bytes) {
-        const std::uint64_t offset = align_stack(alignment_bytes);
-        stack_bytes_ += size_bytes;
-        return model::in_memory(Term::of(sp).plus(8 + offset));
-    }
-
-    Location word() { return integers_.empty() ? on_stack(8, 8) : take_integer(); }
-
-    [[nodiscard]] std::size_t free_integers() const { return integers_.size(); }
-
-    std::uint64_t align_stack(std::uint64_t alignment_bytes) {
-        return stack_bytes_ =
-                   (stack_bytes_ + alignment_bytes - 1) / alignment_bytes * alignment_bytes;
-    }
-
-private:
-    Location take_integer() {
-        const Register reg = integers_.front();
-        integers_ = integers_.subspan(1);
-        return model::as_value(Term::of(reg));
-    }
-
-    Location take_vector() {
-        return model::missing(Gap::vector_register, fmt::format("xmm{}", next_vector_++));
-    }
-
-    std::span<const Register> integers_;
-    std::size_t vector_count_;
-    std::size_t next_vector_ = 0;
-    std::uint64_t stack_bytes_;
-};
-
-struct Classification {
-    enum class Kind : std::uint8_t { registers, memory, x87, by_address, unknown };
-
-    Kind kind = Kind::unknown;
-    std::vector<Part> eightbytes;  // those that hold anything
-};
-
-Classification classify(const Type& type) {
-    using Kind = Classification::Kind;
-    if (type.kind == Type::Kind::opaque) return {Kind::unknown};
-    if (type.is_non_trivial) return {Kind::by_address};
-    if (type.size_bytes > 16) {
-        // A wide vector is in a register only if the program was built for such registers.
-        const Type* inner = &type;
-        while (inner->members.size() == 1) inner = inner->members.front().type;
-        if (inner->is_vector) return {Kind::unknown};
-        return {type.name.starts_with("complex ") ? Kind::x87 : Kind::memory};
-    }
-    const auto scalars = scalars_of(type);
-    if (!scalars) return {Kind::unknown};
-    const auto is_x87 = [](const Part& part) { return part.type->is_x87(); };
-    if (std::ranges::any_of(*scalars, is_x87)) {
-        return {std::ranges::all_of(*scalars, is_x87) ? Kind::x87 : Kind::memory};
-    }
-    Classification result{Kind::registers};
-    for (const std::uint64_t begin : {0, 64}) {
-        std::optional<bool> is_vector;
-        for (const Part& part : *scalars) {
-            if (!part.is_bit_field && part.offset_bits / 8 % part.type->alignment_bytes != 0) {
-                return {Kind::memory};
-            }
-            if (part.offset_bits >= begin + 64 || part.offset_bits + part.size_bits <= begin)
-                continue;
-            is_vector = is_vector.value_or(true) && part.is_vector;
-        }
-        if (is_vector) result.eightbytes.push_back({begin, 64, *is_vector});
-    }
-    if (scalars->size() == 1 && scalars->front().is_vector) result.eightbytes = *scalars;
-    return result;
-}
-
-Location behind(const Location& pointer) {
-    return model::in_memory(*model::read_bits(pointer, 0, 64));
-}
-
-std::optional<Location> system_v_parameter(const Type& type, Convention convention,
-                                           Allocator& call) {
-    const Classification classes = classify(type);
-    if (classes.kind == Classification::Kind::unknown) return std::nullopt;
-    if (classes.kind == Classification::Kind::by_address) return behind(call.word());
-    if (convention == Convention::system_v_old_clang && type.is_integral() &&
-        type.size_bytes == 16) {
-        Location halves;
-        for (const std::uint64_t offset : {0, 64}) model::append(halves, call.word(), offset, 64);
-        return halves;
-    }
-    if (classes.kind == Classification::Kind::registers) {
-        if (auto location = call.in_registers(classes.eightbytes)) return location;
-    }
-    return call.on_stack(type.size_bytes, std::max(type.alignment_bytes, 8U));
-}
-
-CallLayout system_v_call(Convention convention, const Signature& signature) {
-    CallLayout layout;
-    Allocator call(system_v_arguments, system_v_vectors);
-    bool is_known = true;
-    for (const Type* type : signature.results) {
-        const Classification classes = classify(*type);
-        std::optional<Location>& result = layout.results.emplace_back();
-        if (classes.kind == Classification::Kind::registers) {
-            result = Allocator(system_v_results, 2).in_registers(classes.eightbytes);
-        } else if (classes.kind == Classification::Kind::x87) {
-            result = model::missing(Gap::x87_register, "st0");
-        } else if (classes.kind == Classification::Kind::unknown) {
-            is_known = false;
-        } else {
-            call.word();  // the caller says where the result goes, and gets that address back
-            result = model::in_memory(Term::of(ax));
-        }
-    }
-    for (const Type* type : signature.parameters) {
-        layout.parameters.push_back(is_known ? system_v_parameter(*type, convention, call)
-                                             : std::nullopt);
-        is_known = layout.parameters.back().has_value();
-    }
-    layout.registers.assign(system_v_arguments.begin(),
-                            system_v_arguments.end() - call.free_integers());
-    return layout;
-}
-
-// The caller leaves room on the stack for the four words that are in registers.
-Location microsoft_word(std::size_t position) {
-    if (position < microsoft_arguments.size())
-        return model::as_value(Term::of(microsoft_arguments[position]));
-    return model::in_memory(Term::of(sp).plus(8 + 8 * position));
-}
-
-bool fills_one_word(const Type& type) {
-    return !type.is_non_trivial && type.size_bytes <= 8 && std::has_single_bit(type.size_bytes);
-}
-
-// gcc and clang disagree on empty structs, on short and wide vectors and on returning long double.
-bool has_agreed_passing(const Type& type) {
-    return type.kind != Type::Kind::opaque && type.size_bytes > 0 &&
-           (!type.is_vector || type.size_bytes == 16);
-}
-
-CallLayout microsoft_call(const Signature& signature) {
-    CallLayout layout;
-    std::size_t position = 0;
-    const auto take_word = [&] {
-        if (position < microsoft_arguments.size())
-            layout.registers.push_back(microsoft_arguments[position]);
-        return microsoft_word(position++);
-    };
-    bool is_known = true;
-    for (const Type* type : signature.results) {
-        std::optional<Location>& result = layout.results.emplace_back();
-        const bool is_floating = type->kind == Type::Kind::floating;
-        if (!has_agreed_passing(*type) || (is_floating && type->size_bytes > 8)) {
-            is_known = false;
-        } else if (is_floating || type->is_vector ||
-                   (type->is_integral() && type->size_bytes > 8)) {
-            result = model::missing(Gap::vector_register, "xmm0");
-        } else if (fills_one_word(*type)) {
-            result = model::as_value(Term::of(ax));
-        } else {
-            take_word();
-            result = model::in_memory(Term::of(ax));
-        }
-    }
-    for (const Type* type : signature.parameters) {
-        std::optional<Location>& parameter = layout.parameters.emplace_back();
-        is_known = is_known && has_agreed_passing(*type);
-        if (!is_known) continue;
-        if (!fills_one_word(*type)) {
-            parameter = behind(take_word());
-        } else if (type->kind == Type::Kind::floating && position < microsoft_arguments.size()) {
-            parameter = model::missing(Gap::vector_register, fmt::format("xmm{}", position++));
-        } else {
-            parameter = take_word();
-        }
-    }
-    return layout;
-}
-
-bool has_long_array(const Type& type) {
-    if (type.kind == Type::Kind::array) return type.count > 1 || has_long_array(*type.element);
-    return std::ranges::any_of(type.members, [](const model::Member& member) {
-        return member.type->size_bytes > 0 && has_long_array(*member.type);
-    });
-}
-
-std::vector<std::optional<Location>> go_values(std::span<const Type* const> types,
-                                               Allocator& call) {
-    std::vector<std::optional<Location>> locations(types.size());
-    for (std::size_t i = 0; i < types.size() && types[i]->kind != Type::Kind::opaque; ++i) {
-        const auto scalars = scalars_of(*types[i]);
-        if (scalars && !has_long_array(*types[i])) locations[i] = call.in_registers(*scalars);
-        if (!locations[i])
-            locations[i] = call.on_stack(types[i]->size_bytes, types[i]->alignment_bytes);
-    }
-    return locations;
-}
-
-CallLayout go_call(Convention convention, const Signature& signature) {
-    const bool has_registers = convention == Convention::go_registers;
-    const auto integers = std::span(go_arguments).first(has_registers ? go_arguments.size() : 0);
-    const std::size_t vectors = has_registers ? go_vectors : 0;
-    Allocator in(integers, vectors);
-    CallLayout layout{.parameters = go_values(signature.parameters, in)};
-    Allocator out(integers, vectors, in.align_stack(8));
-    layout.results = go_values(signature.results, out);
-    return layout;
-}
-
-// Scalars, and the pointer and length of a slice, come back as they do in C. So does a value too
-// large to be a pair of scalars.
-std::optional<Location> rust_result(const Type& type) {
-    const bool is_slice = type.name.starts_with('&') && type.size_bytes == 16;
-    if (type.size_bytes > 32 || type.name == "String") return model::in_memory(Term::of(ax));
-    if (!is_slice && (type.has_members() || type.kind == Type::Kind::array)) return std::nullopt;
-    return system_v_call(Convention::system_v, {.results = {&type}}).results.front();
-}
-
-std::optional<Location> uncommon_result(const Type& type) {
-    const bool is_integer = type.is_integral() || type.kind == Type::Kind::pointer;
-    if (!is_integer || type.size_bytes > 8) return std::nullopt;
-    return model::as_value(Term::of(ax));
+bool continues(const Fragment& first, const Fragment& second) {
+    if (first.kind != second.kind || first.gap != second.gap || first.detail != second.detail)
+        return false;
+    return first.kind == Fragment::Kind::missing ||
+           (first.term == second.term && first.from_bit + first.size_bits == second.from_bit);
 }
 
 }  // namespace
 
-CallLayout lay_out_call(Convention convention, const Signature& signature) {
-    switch (convention) {
-    case Convention::system_v:
-    case Convention::system_v_old_clang: return system_v_call(convention, signature);
-    case Convention::microsoft: return microsoft_call(signature);
-    case Convention::go_registers:
-    case Convention::go_stack: return go_call(convention, signature);
-    case Convention::rust:
-    case Convention::uncommon:
-    case Convention::unknown: break;
+Location Spills::at(std::int64_t offset, std::uint64_t size_bytes) const {
+    Location location;
+    for (std::uint64_t i = 0; i < std::min(size_bytes, max_value_bytes); ++i) {
+        const auto stored = bytes.find(static_cast<std::int64_t>(offset + i));
+        Fragment byte = stored == bytes.end() ? Fragment{.gap = Gap::not_set_yet} : stored->second;
+        byte.offset_bits = i * 8;
+        byte.size_bits = 8;
+        if (!location.empty() && continues(location.back(), byte)) {
+            location.back().size_bits += 8;
+        } else {
+            location.push_back(std::move(byte));
+        }
     }
-    CallLayout layout;
-    layout.parameters.resize(signature.parameters.size());
-    for (const Type* type : signature.results) {
-        std::optional<Location>& result = layout.results.emplace_back();
-        if (convention == Convention::rust) result = rust_result(*type);
-        if (convention == Convention::uncommon) result = uncommon_result(*type);
-    }
-    return layout;
+    return location;
+}
+
+std::optional<std::vector<Scalar>> scalars_of(const Type& type) {
+    std::vector<Scalar> parts;
+    std::size_t budget = max_scalars;
+    if (!gather_scalars(type, 0, parts, budget)) return std::nullopt;
+    return parts;
 }
 
 Location realign_go_pieces(const Location& pieces, const Type& type) {
@@ -345,7 +78,7 @@ Location realign_go_pieces(const Location& pieces, const Type& type) {
     };
     Location aligned;
     auto next = pieces.begin();
-    for (const Part& scalar : *scalars) {
+    for (const Scalar& scalar : *scalars) {
         while (next != pieces.end() && next->size_bits != scalar.size_bits && is_blank(*next))
             ++next;
         if (next == pieces.end()) break;
@@ -354,18 +87,6 @@ Location realign_go_pieces(const Location& pieces, const Type& type) {
         aligned.back().offset_bits = scalar.offset_bits;
     }
     return std::all_of(next, pieces.end(), is_blank) ? aligned : Location{};
-}
-
-Location nth_integer_argument(Convention convention, std::uint32_t index) {
-    if (convention == Convention::uncommon || convention == Convention::unknown)
-        return model::missing(Gap::other, "passed by a calling convention that is not known");
-    if (convention == Convention::microsoft) return microsoft_word(index);
-    std::span<const Register> integers = system_v_arguments;
-    if (convention == Convention::go_registers) integers = go_arguments;
-    if (convention == Convention::go_stack) integers = {};
-    Allocator call(integers, 0);
-    for (std::uint32_t i = 0; i < index; ++i) call.word();
-    return call.word();
 }
 
 }  // namespace upc::machine

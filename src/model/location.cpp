@@ -105,7 +105,7 @@ std::string Fragment::reason() const {
     case Gap::only_at_entry: return "optimised out after the function's entry";
     case Gap::not_set_yet: return "not set yet";
     case Gap::vector_register:
-    case Gap::x87_register: return fmt::format("in %{}, which the kernel cannot fetch", detail);
+    case Gap::float_register: return fmt::format("in %{}, which the kernel cannot fetch", detail);
     case Gap::thread_local_storage: return "thread-local, which the kernel cannot fetch";
     case Gap::other: break;
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "uprobe-count/backends/backends.hpp"
+
 namespace upc::pairing {
 namespace {
 
@@ -44,7 +46,8 @@ void ValueReader::update() {
 
 const Result<std::unique_ptr<types::Decoder>>& ValueReader::decoder(std::uint32_t binary) const {
     auto& made = decoders_[binary];
-    if (!made) made.emplace(types::Decoder::create(part_.plan.binaries[binary].btf));
+    if (!made)
+        made.emplace(types::Decoder::create(part_.plan.binaries[binary].btf, backends::host()));
     return *made;
 }
 

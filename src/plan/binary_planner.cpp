@@ -217,8 +217,7 @@ Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec:
     TRY_ASSIGN(const std::unique_ptr<values::Planner> values,
                values::Planner::create(binary, request.values));
     TRY_ASSIGN(RowRequests requests, read_row_requests(binary, *values, words, request.find));
-    const std::unique_ptr<Code> code = code_of(binary);
-    Bodies bodies(*code);
+    Bodies bodies(binary);
     ReturnProbePolicy return_probes(binary, bodies, request);
     ReturnPointFinder return_points(binary, bodies, request, requests);
     PlannedBinary outcome;

@@ -31,7 +31,7 @@ bool Context::is_go_function(LinkAddress function) const {
 
 bool Context::is_go_code(LinkAddress function) const {
     // C code linked into a Go program has .eh_frame entries, and Go's own has none. Assembly code
-    // need not keep the goroutine in %r14.
+    // need not keep the goroutine in its register.
     return binary.file().is_go() && !binary.frames().extent_at(function) &&
            !binary.function_name(function).ends_with(".abi0");
 }
@@ -77,15 +77,17 @@ void complete_start(Context& context, PlannedAction& start, const values::Readin
     };
 }
 
-std::string describe(const CandidateSite& candidate, std::string_view wanted, bool is_earlier) {
+std::string Context::describe(const CandidateSite& candidate, std::string_view wanted,
+                              bool is_earlier) const {
     const std::string where =
         candidate.distance == 0 ? fmt::format("at {}", wanted)
                                 : fmt::format("{} {} {}", plural(candidate.distance, "instruction"),
                                               is_earlier ? "before" : "after", wanted);
     if (!candidate.is_cheap())
         return where + ", single-stepped: no emulated instruction is equivalent";
-    return where +
-           (candidate.condition ? ", emulated; %flags tells which way it jumps" : ", emulated");
+    if (!candidate.condition) return where + ", emulated";
+    return fmt::format("{}, emulated; %{} tells which way it jumps", where,
+                       binary.machine().registers().name_of(candidate.condition->tested));
 }
 
 }  // namespace upc::plan

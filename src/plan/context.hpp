@@ -51,6 +51,9 @@ struct Context {
     [[nodiscard]] bool is_go_code(LinkAddress function) const;
     // Go code that keeps the running goroutine in a register.
     [[nodiscard]] bool is_go_function(LinkAddress function) const;
+    // "2 instructions after the first instruction, emulated"
+    [[nodiscard]] std::string describe(const CandidateSite& candidate, std::string_view wanted,
+                                       bool is_earlier = false) const;
 
     const bool has_go_register_abi = binary.file().is_go() && resolve::has_go_register_abi(binary);
 };
@@ -73,10 +76,6 @@ struct RowDraft {
 // The kernel may filter only where a dropped record cannot make a later one pair wrongly.
 void complete_start(Context& context, PlannedAction& start, const values::Readings& readings,
                     bool may_filter);
-
-// "an emulated instruction, 2 after the function's first"
-std::string describe(const CandidateSite& candidate, std::string_view wanted,
-                     bool is_earlier = false);
 
 constexpr std::string_view after_effect_note =
     "the probe sits after an instruction that cannot be probed, so values in memory are read after "

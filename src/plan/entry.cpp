@@ -6,7 +6,6 @@
 namespace upc::plan {
 namespace {
 
-using model::Fetch;
 using Flow = Instruction::Flow;
 
 // What a timed call may have done before its clock starts. A dozen simple instructions take a few
@@ -14,10 +13,11 @@ using Flow = Instruction::Flow;
 constexpr std::uint32_t max_untimed_instructions = 12;
 constexpr std::uint32_t max_counted_instructions = 32;
 
-Diagnostic no_equivalent_site(const Instruction& instruction) {
+Diagnostic no_equivalent_site(const Body& body, NodeIndex node) {
+    const Instruction& instruction = body.at(node);
     return error(
         "the instruction at {:#x} {}, and no other runs exactly as often with the same values",
-        instruction.address.value, machine::obstacle(instruction.probing));
+        instruction.address.value, body.machine->obstacle(instruction.probing));
 }
 
 // A Go function begins by checking its stack, and starts again from the top once that has grown.
@@ -46,7 +46,8 @@ std::optional<CandidateSite> candidate_on_stack_check(const Body& body, NodeInde
                                                       FetchNeeds needs) {
     std::uint32_t distance = 0;
     for (NodeIndex index = body.entry; index != check; ++distance) {
-        std::optional<FetchNeeds> moved = needs_after(body.at(index), std::move(needs), {});
+        std::optional<FetchNeeds> moved =
+            needs_after(*body.machine, body.at(index), std::move(needs), {});
         const std::optional<NodeIndex> next = body.nodes[index].next;
         if (!moved || !next || body.nodes[*next].is_join()) return std::nullopt;
         needs = std::move(*moved);
@@ -54,7 +55,7 @@ std::optional<CandidateSite> candidate_on_stack_check(const Body& body, NodeInde
     }
     const Instruction& jump = body.at(check);
     if (jump.flow != Flow::conditional_jump || !jump.may_be_probed()) return std::nullopt;
-    return CandidateSite{jump, std::move(needs), jump.condition ^ 1U, distance};
+    return CandidateSite{jump, std::move(needs), jump.condition.negated(), distance};
 }
 
 bool follows_straight(const Body& body, NodeIndex from, NodeIndex to) {
@@ -74,30 +75,21 @@ Result<EntrySite> entry_from(const Body& body, NodeIndex start, const FetchNeeds
     if (std::optional<CandidateSite> candidate = move_forward(body, start, needs, limit)) {
         return EntrySite{.candidate = *candidate, .is_after_effect = true};
     }
-    return no_equivalent_site(body.at(start));
+    return no_equivalent_site(body, start);
 }
 
 Result<EntrySite> entry_after_prologue(const Code& code, const Body& body, NodeIndex first,
                                        const EntryRequest& request, const MotionLimit& limit) {
     const LinkAddress address = request.read_at.value_or(LinkAddress());
     const std::optional<NodeIndex> start = body.find(address);
-    const FetchNeeds needs{request.fetches, return_slot_at(code, address)};
-    if (request.keep_stack || !start || !needs.return_slot ||
-        !follows_straight(body, first, *start)) {
+    const FetchNeeds needs{request.fetches, FrameAccess::at(code, address)};
+    if (request.keep_stack || !start || !needs.frame || !follows_straight(body, first, *start)) {
         return error("its values can be read only after a prologue that not every call runs once");
     }
     return entry_from(body, *start, needs, limit);
 }
 
 }  // namespace
-
-std::optional<Fetch> return_slot_at(const Code& code, LinkAddress address) {
-    const std::optional<dwarf::FrameRule> rule = code.rule_at(address);
-    if (!rule || rule->indirect || rule->offset < 0 || !std::in_range<std::int32_t>(rule->offset)) {
-        return std::nullopt;
-    }
-    return Fetch::of(rule->reg, {static_cast<std::int32_t>(rule->offset - 8)});
-}
 
 std::optional<CandidateSite> candidate_on_jump(const Instruction& jump, FetchNeeds needs) {
     if (!jump.may_be_probed()) return std::nullopt;
@@ -109,7 +101,7 @@ std::optional<CandidateSite> candidate_on_jump(const Instruction& jump, FetchNee
 Result<EntrySite> choose_entry(const Code& code, const Body& body, const EntryRequest& request) {
     const Node& first = body.nodes[body.entry];
     if (first.previous) return error("its own code runs on into its first instruction");
-    const FetchNeeds needs{request.fetches, Fetch::of(Register::sp, {0})};
+    const FetchNeeds needs{request.fetches, FrameAccess::at_entry(code.machine())};
     // A call that crashes on its argument is the one that somebody who asks for values wants to
     // see, and in Go such a fault is an ordinary panic.
     const MotionLimit limit{
@@ -138,7 +130,7 @@ Result<EntrySite> choose_entry(const Code& code, const Body& body, const EntryRe
     for (const NodeIndex jump : first.jumps_in) {
         if (check && jump == check->restart) continue;
         const std::optional<CandidateSite> candidate =
-            candidate_on_jump(body.at(jump), {{}, needs.return_slot});
+            candidate_on_jump(body.at(jump), {{}, needs.frame});
         if (!candidate)
             return error("it loops back to its first instruction by a jump that cannot be probed");
         entry.loop_backs.push_back(*candidate);

@@ -40,7 +40,4 @@ struct Hit {
 Result<Hit> choose_hit(const Body& body, NodeIndex node, const FetchNeeds& needs,
                        const MotionLimit& limit);
 
-// The load of the return address at an instruction, by the call frame information.
-std::optional<model::Fetch> return_slot_at(const Code& code, LinkAddress address);
-
 }  // namespace upc::plan

@@ -15,7 +15,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "body.hpp"
+#include "bodies.hpp"
 #include "uprobe-count/plan/planner.hpp"
 
 namespace upc::plan {

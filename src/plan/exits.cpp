@@ -6,7 +6,7 @@
 namespace upc::plan {
 namespace {
 
-// Every caller of a tail target pays for the probes on its exits, so a trail is not followed
+// Every caller of a tail target pays for the probes on its exits, so tail jumps are not followed
 // through a whole library.
 constexpr std::size_t max_stages = 32;
 
@@ -89,7 +89,7 @@ bool Exits::are_cheap() const {
 
 Exits choose_exits(const Route& route, const std::vector<model::Fetch>& fetches,
                    std::optional<LinkAddress> entry) {
-    const FetchNeeds needs{fetches, model::Fetch::of(Register::sp, {0})};
+    const FetchNeeds needs{fetches, FrameAccess::at_entry(*route.stages.front().body->machine)};
     Exits exits{.missing = route.unresolved_tail_call};
     std::set<LinkAddress> seen;
     for (std::size_t stage = 0; stage < route.stages.size(); ++stage) {
@@ -125,7 +125,7 @@ Exits plain_exits(const Route& route, const std::vector<model::Fetch>& fetches) 
             continue;
         }
         exits.found.push_back(
-            {{ret, {fetches, model::Fetch::of(Register::sp, {0})}}, 0, ret.address});
+            {{ret, {fetches, FrameAccess::at_entry(*body.machine)}}, 0, ret.address});
     }
     return exits;
 }

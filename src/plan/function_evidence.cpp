@@ -88,33 +88,12 @@ bool is_harmless_import(std::string_view name) {
     return std::ranges::find(harmless, name) != harmless.end();
 }
 
-bool switches_stacks(const Instruction& instruction) {
-    if (!instruction.writes(Register::sp) || instruction.flow != Flow::next) return false;
-    const std::optional<machine::Assignment>& assignment = instruction.assignment;
-    return !assignment ||
-           (assignment->source != Register::sp && assignment->source != Register::bp);
-}
-
-// Whether it reads, writes or points at its return address, or at the saved frame pointer, which
-// leads to its callers'.
-bool touches_return_address(const Code& code, const Instruction& instruction) {
-    const std::optional<machine::MemoryOperand>& memory = instruction.memory;
-    const bool on_stack = memory && (memory->base == Register::sp || memory->base == Register::bp);
-    const bool copies_frame_pointer = !on_stack && instruction.assignment &&
-                                      instruction.assignment->source == Register::bp &&
-                                      instruction.assignment->destination != Register::sp;
-    const bool pops = instruction.role == Role::pop || instruction.flow == Flow::ret;
-    if (!on_stack && !copies_frame_pointer && !pops) return false;
-    const std::optional<dwarf::FrameRule> rule = code.rule_at(instruction.address);
-    if (!rule) return instruction.flow != Flow::ret;
-    const bool at_return_address = *rule == dwarf::FrameRule{Register::sp, 8};
-    if (pops) return at_return_address != (instruction.flow == Flow::ret);
-    if (copies_frame_pointer) return rule->reg == Register::bp;
-    if (memory->base != rule->reg) return false;
-    const std::int64_t begin = memory->displacement - rule->offset;
-    const std::int64_t lowest = rule->reg == Register::bp ? -16 : -8;
-    const std::int64_t size = memory->read || memory->written ? memory->size_bytes : 1;
-    return rule->indirect || (begin < 0 && begin + size > lowest);
+bool switches_stacks(const machine::Registers& registers, const Instruction& instruction) {
+    if (!instruction.written.contains(registers.stack_pointer) || instruction.flow != Flow::next)
+        return false;
+    const auto assignment = instruction.assignment_to(registers.stack_pointer);
+    return !assignment || (assignment->source != registers.stack_pointer &&
+                           assignment->source != registers.frame_pointer);
 }
 
 std::string own_unsafe_reason(const Code& code, const Body& body) {
@@ -124,8 +103,11 @@ std::string own_unsafe_reason(const Code& code, const Body& body) {
         const Instruction& instruction = node.instruction;
         if (instruction.role == Role::system_call) return "makes a system call of its own";
         if (instruction.probing == machine::Probing::rewritten) return "may be patched as it runs";
-        if (switches_stacks(instruction)) return "sets the stack pointer";
-        if (touches_return_address(code, instruction)) return "may read a return address";
+        if (switches_stacks(code.machine().registers(), instruction))
+            return "sets the stack pointer";
+        const auto find_rule = [&] { return code.rule_at(instruction.address); };
+        if (code.machine().touches_return_address(instruction, find_rule))
+            return "may read a return address";
     }
     return {};
 }

@@ -2,11 +2,11 @@
 // exits.
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "context.hpp"
 #include "entry.hpp"
 #include "exits.hpp"
-#include "uprobe-count/machine/branch_thunk.hpp"
 
 namespace upc::plan {
 namespace {
@@ -25,26 +25,31 @@ bool is_parameter_or_local(values::Planner& values, const resolve::Place& place,
            (argument.kind == ArgumentKind::variable && values.is_local(place, argument));
 }
 
-// At an r: and in the caller, the return address has been popped.
-FetchNeeds after_return(std::vector<Fetch> fetches) {
-    for (Fetch& fetch : fetches) {
-        const bool is_on_stack = fetch.base == Fetch::Base::reg && fetch.reg == Register::sp;
-        if (is_on_stack && !fetch.offsets.empty()) fetch.offsets.front() -= 8;
-    }
-    return {std::move(fetches), Fetch::of(Register::sp, {-8})};
+// At an r: and in the caller, whatever the call pushed has been popped.
+FetchNeeds after_return(const machine::Machine& machine, std::vector<Fetch> fetches) {
+    FrameAccess frame = FrameAccess::at_entry(machine);
+    const std::int32_t popped_bytes = std::exchange(frame.offset, 0);
+    const auto adjust = [&](Fetch& fetch) {
+        const bool is_on_stack = fetch.base == Fetch::Base::reg && fetch.reg == frame.base;
+        if (is_on_stack && !fetch.offsets.empty()) fetch.offsets.front() -= popped_bytes;
+    };
+    std::ranges::for_each(fetches, adjust);
+    adjust(frame.return_address);
+    return {std::move(fetches), std::move(frame)};
 }
 
 // With thunks in place, an empty function has the same code. Only the name tells them apart.
 bool is_only_a_branch_thunk(const Context& context, const resolve::Place& place) {
-    return machine::branch_thunk_at(context.code().bytes_from(place.address)) &&
-           (place.symbol.starts_with("__x86_") || place.symbol.starts_with("__llvm_"));
+    const machine::Machine& machine = context.binary.machine();
+    return machine.names_branch_thunk(place.symbol) &&
+           machine.branch_thunk_at(context.code().bytes_from(place.address));
 }
 
 // Probes keep off the padding, so they miss the calls that a patch there sends elsewhere.
-void note_entry_padding(const Code& code, RowDraft& draft, LinkAddress function) {
-    const AddressRange padding = entry_padding(code, function);
+void note_entry_padding(const Bodies& bodies, RowDraft& draft, LinkAddress function) {
+    const AddressRange padding = bodies.code().entry_padding(function);
     if (padding.size() == 0) return;
-    if (const std::optional<Patch> patch = code.patch_in(padding)) {
+    if (const std::optional<Patch> patch = bodies.patches().seen_in(padding)) {
         draft.row.is_partial = true;
         draft.note(
             fmt::format("process {} has patched its entry, and calls that the patch sends "
@@ -168,7 +173,8 @@ private:
         const bool is_wanted = policy == ExitPolicy::in_callers ||
                                (policy == ExitPolicy::by_evidence && !unsafe_reason.empty());
         if (!is_wanted) return std::nullopt;
-        return context_.return_points.instead_of(exits, route_, after_return(at_return_.fetches));
+        return context_.return_points.instead_of(
+            exits, route_, after_return(context_.binary.machine(), at_return_.fetches));
     }
 
     void warn_of_demand(const std::string& unsafe_reason) {
@@ -182,7 +188,7 @@ private:
     }
 
     void place_entry(Kind kind, const EntrySite& entry, bool may_filter) {
-        const std::string why = describe(
+        const std::string why = context_.describe(
             entry.candidate, at_entry_.read_at ? "the prologue's end" : "the first instruction");
         PlannedAction& start = draft_.place(kind, entry.candidate, why);
         start.action.values = draft_.keep(at_entry_);
@@ -215,7 +221,7 @@ private:
             !counts_returns_ || !at_entry_.values.empty() || context_.request.callers;
         if (needs_entry) place_entry(Kind::enter, entry, true);
         const CandidateSite candidate{entry.candidate.instruction,
-                                      after_return(at_return_.fetches)};
+                                      after_return(context_.binary.machine(), at_return_.fetches)};
         const bool was_demanded = context_.request.exits == ExitPolicy::return_probes;
         PlannedAction& exit =
             draft_.place(needs_entry ? Kind::leave : Kind::hit, candidate,
@@ -233,7 +239,7 @@ private:
         const std::string why =
             unsafe_reason.empty() ? "--exits=callers was given" : "no r: because " + unsafe_reason;
         for (const CandidateSite& candidate : points.candidates) {
-            const std::string where = describe(candidate, "its return to this caller");
+            const std::string where = context_.describe(candidate, "its return to this caller");
             place_exit(draft_.place(Kind::leave, candidate, fmt::format("{}; {}", where, why)),
                        values);
         }
@@ -269,10 +275,10 @@ private:
                     : fmt::format(
                           "a ret of its tail target {}",
                           context_.binary.function_name(route_.stages[exit.stage].function));
-            PlannedAction& end =
-                draft_.place(needs_entry ? Kind::leave : Kind::hit, exit.candidate,
-                             fmt::format("{}; no r: because {}",
-                                         describe(exit.candidate, whose, true), unsafe_reason));
+            PlannedAction& end = draft_.place(
+                needs_entry ? Kind::leave : Kind::hit, exit.candidate,
+                fmt::format("{}; no r: because {}", context_.describe(exit.candidate, whose, true),
+                            unsafe_reason));
             end.stage = exit.stage;
             place_exit(end, values);
             if (!counts_returns_ && !exit.candidate.condition &&
@@ -339,12 +345,11 @@ Result<> plan_function(Context& context, RowDraft& draft, const resolve::Place& 
     if (is_only_a_branch_thunk(context, place)) {
         return error("it is a thunk that stands for other functions' returns or indirect jumps");
     }
-    const std::optional<dwarf::FrameRule> rule = context.code().rule_at(entry);
-    if (rule && *rule != dwarf::FrameRule{Register::sp, 8}) {
+    if (context.code().has_frame_at(entry)) {
         return error("it is reached by a jump with a frame already built, not by a call");
     }
     TRY_ASSIGN(Route route, follow_tail_jumps(context.bodies, entry));
-    note_entry_padding(context.code(), draft, entry);
+    note_entry_padding(context.bodies, draft, entry);
     return FunctionPlanner(context, draft, place, std::move(route)).run();
 }
 

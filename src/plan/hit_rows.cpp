@@ -75,7 +75,7 @@ private:
     [[nodiscard]] FetchNeeds needs_at(LinkAddress address, const values::Readings& readings) const {
         const bool needs_frame = context_.request.callers || needs_goroutine_;
         return {readings.fetches,
-                needs_frame ? return_slot_at(context_.code(), address) : std::nullopt};
+                needs_frame ? FrameAccess::at(context_.code(), address) : std::nullopt};
     }
 
     // A stored frame is only a convenience here, so it never decides where the probe goes.
@@ -87,8 +87,7 @@ private:
         Result<Hit> hit = choose_hit(*body_, node, {readings.fetches}, limit);
         if (hit) {
             for (CandidateSite& candidate : hit->candidates)
-                candidate.needs.return_slot =
-                    needs_at(candidate.instruction.address, {}).return_slot;
+                candidate.needs.frame = needs_at(candidate.instruction.address, {}).frame;
         }
         return hit;
     }
@@ -111,9 +110,10 @@ private:
         }
         if (hit->is_after_effect) draft_.note(std::string(after_effect_note));
         const std::vector<model::ActionValue> values = draft_.keep(readings);
-        const std::string_view obstacle = machine::obstacle(body_->at(node).probing);
+        const std::string_view obstacle =
+            context_.binary.machine().obstacle(body_->at(node).probing);
         for (const CandidateSite& candidate : hit->candidates) {
-            std::string why = describe(candidate, wanted, hit->is_earlier);
+            std::string why = context_.describe(candidate, wanted, hit->is_earlier);
             if (!obstacle.empty())
                 why += fmt::format("; the instruction at {:#x} {}", address.value, obstacle);
             place_hit(candidate, std::move(why), values, readings, may_filter && !hit->is_earlier);
@@ -185,11 +185,10 @@ private:
 
     // The note names a nop that the compiler put there for the purpose.
     Result<> plan_usdt() {
-        const auto nop =
-            machine::decode(context_.code().bytes_from(place_.address), place_.address);
+        const auto nop = context_.code().instruction_at(place_.address);
         if (!nop || nop->role != Instruction::Role::filler)
             return error("its note does not point at a nop");
-        TRY(check_is_the_files(context_.code(), {nop->address, nop->end()}));
+        TRY(context_.bodies.patches().check({nop->address, nop->end()}));
         std::optional<model::FileOffset> semaphore;
         if (place_.semaphore) {
             semaphore = context_.binary.file().file_offset(*place_.semaphore);
@@ -208,9 +207,10 @@ private:
         for (const CandidateSite& candidate : hit.candidates) {
             std::string why = "at the nop that the USDT note names";
             if (!nop->may_be_probed()) {
-                why = fmt::format("{}; the instruction at {:#x} {}",
-                                  describe(candidate, "the USDT note's nop", hit.is_earlier),
-                                  place_.address.value, machine::obstacle(nop->probing));
+                why = fmt::format(
+                    "{}; the instruction at {:#x} {}",
+                    context_.describe(candidate, "the USDT note's nop", hit.is_earlier),
+                    place_.address.value, context_.binary.machine().obstacle(nop->probing));
             }
             place_hit(candidate, std::move(why), values, readings, !hit.is_earlier).semaphore =
                 semaphore;

@@ -5,7 +5,6 @@
 #include "evidence.hpp"
 #include "uprobe-count/base/proc.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/plan/kernel_evidence.hpp"
 
 namespace upc::plan {
 namespace {
@@ -28,8 +27,6 @@ constexpr auto hazards = std::to_array<Hazard>({
     {"_Unwind_Backtrace", "may unwind in a signal handler", true},
     {"_Unwind_RaiseException", "may unwind in a signal handler", true},
     {"_Unwind_ForcedUnwind", "may unwind in a signal handler", true},
-    {"_ULx86_64_", "may unwind in a signal handler", true},
-    {"_Ux86_64_", "may unwind in a signal handler", true},
     {"unw_", "may unwind in a signal handler", true},
     {"__cxa_throw", "may unwind in a signal handler", true},
     {"__cxa_rethrow", "may unwind in a signal handler", true},
@@ -42,6 +39,13 @@ constexpr auto hazards = std::to_array<Hazard>({
     {"siglongjmp", "may switch stacks in a signal handler", true},
     {"__longjmp_chk", "may switch stacks in a signal handler", true},
 });
+
+// libunwind's header turns unw_step into _UPLATFORM_step or _ULPLATFORM_step.
+std::string_view as_in_source(std::string_view name, const machine::Machine& machine) {
+    if (!name.starts_with("_U")) return name;
+    const std::string_view rest = name.substr(name.starts_with("_UL") ? 3 : 2);
+    return rest.starts_with(machine.libraries().platform) ? "unw_" : name;
+}
 
 bool installs_handlers(std::string_view name) {
     return name == "sigaction" || name == "signal" || name == "__sysv_signal" ||
@@ -143,8 +147,9 @@ private:
 
     void add_use(const elf::File& file, std::string_view name) {
         has_handlers_ |= installs_handlers(name);
+        const std::string_view generic = as_in_source(name, file.machine());
         for (const Hazard& hazard : hazards) {
-            if (!name.starts_with(hazard.prefix)) continue;
+            if (!generic.starts_with(hazard.prefix)) continue;
             std::string reason = fmt::format("{} {} ({})", file_name(file), hazard.effect, name);
             if (hazard.needs_handler) {
                 unsafe_with_handlers_ = std::move(reason);
@@ -180,7 +185,7 @@ void add_library_hosts(Examiner& examiner, const elf::File& library, const Hosts
 
 HostEvidence examine_hosts(const resolve::Binary& binary, const Hosts& hosts,
                            const elf::SearchContext& search) {
-    if (const std::string_view unsafe_reason = why_return_probes_are_unsafe();
+    if (const std::string_view unsafe_reason = binary.machine().why_return_probes_are_unsafe();
         !unsafe_reason.empty()) {
         return {std::string(unsafe_reason)};
     }

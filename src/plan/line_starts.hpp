@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "body.hpp"
+#include "bodies.hpp"
 #include "uprobe-count/resolve/target.hpp"
 
 namespace upc::plan {

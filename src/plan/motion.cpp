@@ -6,11 +6,15 @@
 #include "motion.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
+#include <utility>
 
 namespace upc::plan {
 namespace {
 
+using machine::Assignment;
+using machine::Machine;
 using model::Fetch;
 using Flow = Instruction::Flow;
 using Role = Instruction::Role;
@@ -23,59 +27,74 @@ constexpr std::uint32_t max_epilogue_accesses = 4;
 // them all pays about as much as for one stepped `ret`.
 constexpr std::size_t max_conditional_sites = 5;
 
-// Makes the fetch start from `reg`, where its old base is `reg` + `addend`.
-bool rebase(Fetch& fetch, Register reg, std::int64_t addend) {
-    if (addend != 0) {
-        if (fetch.offsets.empty()) return false;
-        constexpr std::int64_t limit = std::numeric_limits<std::int32_t>::max() / 2;
-        if (addend > limit || addend < -limit) return false;
-        const std::int64_t offset = fetch.offsets.front() + addend;
-        if (offset > limit || offset < -limit) return false;
-        fetch.offsets.front() = static_cast<std::int32_t>(offset);
-    }
-    fetch.reg = reg;
-    return model::kernel_fetch(fetch, {}).size() + 1 + model::kernel_type(fetch).size() <=
-           model::max_fetch_text;
+// A register's value before the instruction, in terms of the registers after it.
+std::optional<Assignment> value_before(const Instruction& instruction, Register reg) {
+    const std::optional<Assignment> assignment = instruction.assignment_to(reg);
+    if (!assignment || assignment->source != reg) return std::nullopt;
+    return {{reg, reg, -assignment->addend}};
 }
 
-bool is_pinned(const Fetch& fetch) {
-    return fetch.base == Fetch::Base::verbatim && fetch.text != "$comm";
+// And its value after the instruction, in terms of those before.
+std::optional<Assignment> value_after(const Instruction& instruction, Register reg) {
+    return instruction.assignment_to(reg);
 }
 
-bool is_overwritten(const Fetch& fetch, const Instruction& instruction) {
-    return fetch.base == Fetch::Base::reg && instruction.writes(fetch.reg);
-}
+using Substitution = decltype(&value_after);
 
-bool rewrite_for_after(const Instruction& instruction, Fetch& fetch) {
-    if (!is_overwritten(fetch, instruction)) return !is_pinned(fetch);
-    const std::optional<machine::Assignment>& assignment = instruction.assignment;
-    return assignment && assignment->destination == fetch.reg && assignment->source == fetch.reg &&
-           rebase(fetch, fetch.reg, -assignment->addend);
-}
-
-bool rewrite_for_before(const Instruction& instruction, Fetch& fetch) {
-    if (!is_overwritten(fetch, instruction)) return !is_pinned(fetch);
-    const std::optional<machine::Assignment>& assignment = instruction.assignment;
-    if (!assignment || assignment->destination != fetch.reg) return false;
-    if (assignment->source) return rebase(fetch, *assignment->source, assignment->addend);
-    if (!fetch.offsets.empty()) return false;
-    fetch.base = Fetch::Base::constant;
-    fetch.number = assignment->addend;
+bool add_to_offset(std::int32_t& offset, std::int64_t addend) {
+    constexpr std::int64_t limit = std::numeric_limits<std::int32_t>::max() / 2;
+    if (addend == 0) return true;
+    if (addend > limit || addend < -limit || std::abs(offset + addend) > limit) return false;
+    offset += static_cast<std::int32_t>(addend);
     return true;
 }
 
-// Whether the store goes below the return address, into a frame that nothing points at yet.
-bool fills_new_frame(const machine::MemoryOperand& store, const FetchNeeds& needs) {
-    const std::optional<Fetch>& slot = needs.return_slot;
-    return slot && !store.indexed && store.base == slot->reg &&
-           store.displacement + store.size_bytes <= slot->offsets.front();
+bool rewrite(const Instruction& instruction, Substitution substitute, Fetch& fetch) {
+    if (fetch.base == Fetch::Base::verbatim) return fetch.text == "$comm";
+    if (fetch.base != Fetch::Base::reg || !instruction.written.contains(fetch.reg)) return true;
+    const std::optional<Assignment> value = substitute(instruction, fetch.reg);
+    if (!value) return false;
+    if (!value->source) {
+        fetch.base = Fetch::Base::constant;
+        fetch.number = value->addend;
+        return fetch.offsets.empty();
+    }
+    fetch.reg = *value->source;
+    if (fetch.offsets.empty()) return value->addend == 0;
+    return add_to_offset(fetch.offsets.front(), value->addend) &&
+           model::kernel_fetch(fetch, {}).size() + 1 + model::kernel_type(fetch).size() <=
+               model::max_fetch_text;
 }
 
-bool may_change(const Instruction& instruction, const Fetch& fetch) {
+bool rewrite(const Instruction& instruction, Substitution substitute, FrameAccess& frame) {
+    if (instruction.written.contains(frame.base)) {
+        const std::optional<Assignment> value = substitute(instruction, frame.base);
+        if (!value || !value->source || !add_to_offset(frame.offset, value->addend)) return false;
+        frame.base = *value->source;
+    }
+    return rewrite(instruction, substitute, frame.return_address);
+}
+
+bool rewrite(const Instruction& instruction, Substitution substitute, FetchNeeds& needs) {
+    return (!needs.frame || rewrite(instruction, substitute, *needs.frame)) &&
+           std::ranges::all_of(needs.fetches, [&](Fetch& fetch) {
+               return rewrite(instruction, substitute, fetch);
+           });
+}
+
+// Whether the store goes below what the call pushed, into a frame that nothing points at yet.
+bool fills_new_frame(const Machine& machine, const machine::MemoryOperand& store,
+                     const FetchNeeds& needs) {
+    const std::optional<FrameAccess>& frame = needs.frame;
+    return frame && !store.indexed && store.base == frame->base &&
+           store.displacement + store.size_bytes <= frame->offset - machine.entry_frame().offset;
+}
+
+bool may_change(const Machine& machine, const Instruction& instruction, const Fetch& fetch) {
     if (fetch.offsets.empty()) return false;
     if (instruction.writes_unnamed_memory) return true;
     if (instruction.role == Role::push) {
-        return fetch.base == Fetch::Base::reg && fetch.reg == Register::sp &&
+        return fetch.base == Fetch::Base::reg && fetch.reg == machine.registers().stack_pointer &&
                fetch.offsets.front() < 0;
     }
     if (!instruction.memory || !instruction.memory->written) return false;
@@ -91,34 +110,29 @@ bool may_change(const Instruction& instruction, const Fetch& fetch) {
            begin < store.displacement + store.size_bytes;
 }
 
-bool changes_any(const Instruction& instruction, const FetchNeeds& needs) {
-    return std::ranges::any_of(needs.fetches,
-                               [&](const Fetch& fetch) { return may_change(instruction, fetch); });
+bool changes_any(const Machine& machine, const Instruction& instruction, const FetchNeeds& needs) {
+    return std::ranges::any_of(
+        needs.fetches, [&](const Fetch& fetch) { return may_change(machine, instruction, fetch); });
 }
 
-template <class Rewrite>
-bool rewrite_all(const Instruction& instruction, FetchNeeds& needs, Rewrite rewrite) {
-    return (!needs.return_slot || rewrite(instruction, *needs.return_slot)) &&
-           std::ranges::all_of(needs.fetches,
-                               [&](Fetch& fetch) { return rewrite(instruction, fetch); });
+std::optional<FetchNeeds> needs_before(const Machine& machine, const Instruction& instruction,
+                                       FetchNeeds needs) {
+    if (changes_any(machine, instruction, needs)) return std::nullopt;
+    if (!rewrite(instruction, value_after, needs)) return std::nullopt;
+    return changes_any(machine, instruction, needs) ? std::nullopt
+                                                    : std::optional(std::move(needs));
 }
 
-std::optional<FetchNeeds> needs_before(const Instruction& instruction, FetchNeeds needs) {
-    if (changes_any(instruction, needs)) return std::nullopt;
-    if (!rewrite_all(instruction, needs, rewrite_for_before)) return std::nullopt;
-    return changes_any(instruction, needs) ? std::nullopt : std::optional(std::move(needs));
-}
-
-bool may_fault(const Instruction& instruction) {
+bool may_fault(const Machine& machine, const Instruction& instruction) {
     const std::optional<machine::MemoryOperand>& memory = instruction.memory;
     return memory && (memory->read || memory->written) && memory->base &&
-           memory->base != Register::sp;
+           memory->base != machine.registers().stack_pointer;
 }
 
-bool reaches_beyond_stack(const Instruction& instruction) {
+bool reaches_beyond_stack(const Machine& machine, const Instruction& instruction) {
     const std::optional<machine::MemoryOperand>& memory = instruction.memory;
-    return instruction.writes_unnamed_memory ||
-           (memory && (memory->read || memory->written) && memory->base != Register::sp);
+    return instruction.writes_unnamed_memory || (memory && (memory->read || memory->written) &&
+                                                 memory->base != machine.registers().stack_pointer);
 }
 
 bool is_quick(const Instruction& instruction) {
@@ -165,19 +179,20 @@ private:
     [[nodiscard]] std::vector<CandidateSite> cover_edge(NodeIndex from, bool taken,
                                                         const CandidateSite& after,
                                                         std::uint32_t accesses) const {
+        const Machine& machine = *body_.machine;
         const Instruction& instruction = body_.at(from);
-        accesses += reaches_beyond_stack(instruction) ? 1 : 0;
+        accesses += reaches_beyond_stack(machine, instruction) ? 1 : 0;
         if (instruction.flow == Flow::call || !is_quick(instruction) ||
             accesses > max_epilogue_accesses || after.distance >= max_epilogue_instructions) {
             return {};
         }
-        std::optional<FetchNeeds> needs = needs_before(instruction, after.needs);
+        std::optional<FetchNeeds> needs = needs_before(machine, instruction, after.needs);
         if (!needs) return {};
         CandidateSite candidate{instruction, std::move(*needs), std::nullopt, after.distance + 1};
         if (instruction.flow != Flow::conditional_jump) return cover(from, candidate, accesses);
         // In a loop it would fire on every round.
         if (!candidate.is_cheap() || body_.is_in_loop(from)) return {};
-        candidate.condition = instruction.condition ^ (taken ? 0U : 1U);
+        candidate.condition = taken ? instruction.condition : instruction.condition.negated();
         return {candidate};
     }
 
@@ -187,21 +202,34 @@ private:
 
 }  // namespace
 
-bool FetchNeeds::has_untouched_stack() const {
-    return return_slot && return_slot->reg == Register::sp && return_slot->offsets.front() == 0;
+FrameAccess FrameAccess::at_entry(const Machine& machine) {
+    const machine::FrameRule rule = machine.entry_frame();
+    return {rule.reg, static_cast<std::int32_t>(rule.offset), machine.return_address(rule).value()};
 }
 
-std::optional<FetchNeeds> needs_after(const Instruction& instruction, FetchNeeds needs,
-                                      const MotionLimit& limit) {
-    const bool is_harmless = limit.ignore_stores || (limit.at_entry && instruction.memory &&
-                                                     fills_new_frame(*instruction.memory, needs));
-    if (!is_harmless && changes_any(instruction, needs)) return std::nullopt;
-    if (!rewrite_all(instruction, needs, rewrite_for_after)) return std::nullopt;
+std::optional<FrameAccess> FrameAccess::at(const Code& code, LinkAddress address) {
+    const std::optional<machine::FrameRule> rule = code.rule_at(address);
+    if (!rule || rule->indirect || rule->offset < 0 || !std::in_range<std::int32_t>(rule->offset)) {
+        return std::nullopt;
+    }
+    const std::optional<Fetch> return_address = code.machine().return_address(*rule);
+    if (!return_address) return std::nullopt;
+    return {{rule->reg, static_cast<std::int32_t>(rule->offset), *return_address}};
+}
+
+std::optional<FetchNeeds> needs_after(const Machine& machine, const Instruction& instruction,
+                                      FetchNeeds needs, const MotionLimit& limit) {
+    const bool is_harmless =
+        limit.ignore_stores || (limit.at_entry && instruction.memory &&
+                                fills_new_frame(machine, *instruction.memory, needs));
+    if (!is_harmless && changes_any(machine, instruction, needs)) return std::nullopt;
+    if (!rewrite(instruction, value_before, needs)) return std::nullopt;
     return needs;
 }
 
 std::optional<CandidateSite> move_forward(const Body& body, NodeIndex start,
                                           const FetchNeeds& needs, const MotionLimit& limit) {
+    const Machine& machine = *body.machine;
     std::optional<CandidateSite> first_possible;
     CandidateSite here{body.at(start), needs};
     std::uint32_t work = 0;  // the instructions passed, without the padding for a patch
@@ -216,12 +244,14 @@ std::optional<CandidateSite> move_forward(const Body& body, NodeIndex start,
         if (!next || instruction.flow == Flow::call || instruction.role == Role::system_call) break;
         const bool is_worth_passing =
             work < limit.max_instructions && is_quick(instruction) &&
-            (limit.may_pass_faults || !may_fault(instruction)) &&
+            (limit.may_pass_faults || !may_fault(machine, instruction)) &&
             (limit.may_pass_arrays || !instruction.memory || !instruction.memory->indexed ||
-             !reaches_beyond_stack(instruction));
+             !reaches_beyond_stack(machine, instruction));
         if (first_possible && !is_worth_passing) break;
-        std::optional<FetchNeeds> moved = needs_after(instruction, here.needs, limit);
-        if (!moved || (limit.keep_stack && !moved->has_untouched_stack())) break;
+        std::optional<FetchNeeds> moved = needs_after(machine, instruction, here.needs, limit);
+        if (!moved ||
+            (limit.keep_stack && !(moved->frame && moved->frame->is_as_at_entry(machine))))
+            break;
         if (instruction.probing != machine::Probing::rewritten) ++work;
         index = *next;
         here = {body.at(index), std::move(*moved), std::nullopt, here.distance + 1};

@@ -5,26 +5,39 @@
 #include <optional>
 #include <vector>
 
-#include "body.hpp"
+#include "bodies.hpp"
 #include "uprobe-count/model/fetch.hpp"
 
 namespace upc::plan {
 
+// How a probe tells which call it belongs to.
+struct FrameAccess {
+    Register base{};
+    std::int32_t offset = 0;      // the frame address is the base's value plus this
+    model::Fetch return_address;  // a register, or a load from the stack
+
+    // At a function's first instruction, and at its return instruction.
+    static FrameAccess at_entry(const machine::Machine& machine);
+    // By the call frame information.
+    static std::optional<FrameAccess> at(const Code& code, LinkAddress address);
+
+    [[nodiscard]] bool is_as_at_entry(const machine::Machine& machine) const {
+        return machine::FrameRule{base, offset} == machine.entry_frame();
+    }
+};
+
 // What a probe must be able to read, wherever it ends up.
 struct FetchNeeds {
     std::vector<model::Fetch> fetches;
-    // The load of the return address, for a probe that must tell which call it belongs to.
-    std::optional<model::Fetch> return_slot;
-
-    [[nodiscard]] bool has_untouched_stack() const;
+    std::optional<FrameAccess> frame;
 };
 
 // An instruction to probe, and the needs as they read there.
 struct CandidateSite {
     Instruction instruction;
     FetchNeeds needs;
-    std::optional<std::uint8_t> condition;  // only when the conditional jump goes this way
-    std::uint32_t distance = 0;             // in instructions, from where the probe was wanted
+    std::optional<machine::Condition> condition;  // only when the conditional jump goes this way
+    std::uint32_t distance = 0;  // in instructions, from where the probe was wanted
 
     [[nodiscard]] bool is_cheap() const {
         return instruction.probing == machine::Probing::emulated;
@@ -52,7 +65,8 @@ std::vector<CandidateSite> cover_backward(const Body& body, NodeIndex goal, cons
                                           std::optional<LinkAddress> barrier);
 
 // The needs as they read after `instruction` has run, if they can be had.
-std::optional<FetchNeeds> needs_after(const Instruction& instruction, FetchNeeds needs,
+std::optional<FetchNeeds> needs_after(const machine::Machine& machine,
+                                      const Instruction& instruction, FetchNeeds needs,
                                       const MotionLimit& limit);
 
 }  // namespace upc::plan

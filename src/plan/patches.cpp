@@ -11,8 +11,6 @@
 namespace upc::plan {
 namespace {
 
-constexpr std::uint8_t breakpoint_byte = 0xcc;
-
 // /proc/PID/maps gives another device than stat does on overlayfs and btrfs.
 bool maps_file(std::int32_t pid, const FileMapping& mapping, const model::FileIdentity& file) {
     if (!mapping.executable || mapping.inode != file.inode) return false;
@@ -38,10 +36,7 @@ bool read_at(const Descriptor& file, std::uint64_t index, std::vector<Element>& 
 
 }  // namespace
 
-Patches::Patches(const elf::File& file) : file_(file) {
-    add_xray_sleds();
-    add_text_relocations();
-    std::ranges::sort(expected_);
+Patches::Patches(const resolve::Binary& binary) : file_(binary.file()), code_(binary.code()) {
     for (const std::int32_t process : all_processes()) {
         std::int32_t pid = process;
         std::vector<FileMapping> mappings = mappings_of(pid);
@@ -50,37 +45,7 @@ Patches::Patches(const elf::File& file) : file_(file) {
             mappings = mappings_of(pid);
         }
         for (const FileMapping& mapping : mappings) {
-            if (maps_file(pid, mapping, file.identity())) examine(pid, mapping);
-        }
-    }
-}
-
-// An entry holds a sled's address, its function's, and three bytes of which the last is a version.
-void Patches::add_xray_sleds() {
-    constexpr std::size_t entry_bytes = 32;
-    constexpr std::size_t version_offset = 18;
-    constexpr std::uint8_t first_relative_version = 2;
-    constexpr std::uint64_t sled_bytes = 11;
-    for (const elf::Section& map : file_.sections()) {
-        if (map.name != "xray_instr_map") continue;
-        for (std::size_t at = 0; at + entry_bytes <= map.bytes.size(); at += entry_bytes) {
-            const LinkAddress entry = map.range.begin + at;
-            const LinkAddress sled = map.bytes[at + version_offset] >= first_relative_version
-                                         ? entry + load<std::uint64_t>(&map.bytes[at])
-                                         : file_.pointer_at(entry).value_or(LinkAddress());
-            expected_.push_back({sled, sled + sled_bytes});
-        }
-    }
-}
-
-void Patches::add_text_relocations() {
-    const std::span<const elf::Relocation> all = file_.relocations();
-    for (const elf::Section& section : file_.sections()) {
-        if (!section.is_code) continue;
-        for (auto one =
-                 std::ranges::lower_bound(all, section.range.begin, {}, &elf::Relocation::slot);
-             one != all.end() && one->slot < section.range.end; ++one) {
-            expected_.push_back({one->slot, one->slot + sizeof(std::uint64_t)});
+            if (maps_file(pid, mapping, file_.identity())) examine(pid, mapping);
         }
     }
 }
@@ -105,17 +70,13 @@ void Patches::examine(std::int32_t pid, const FileMapping& mapping) {
 }
 
 void Patches::compare(std::int32_t pid, std::uint64_t file_offset, Bytes memory) {
+    const Bytes breakpoint = file_.machine().breakpoint();
     const Bytes stored = file_.image().subspan(file_offset, memory.size());
     for (std::size_t i = 0; i < memory.size(); ++i) {
         // Other tracers' breakpoints are no patch: the kernel shares them with ours.
-        if (memory[i] == stored[i] || memory[i] == breakpoint_byte) continue;
+        if (memory[i] == stored[i] || memory[i] == breakpoint[i % breakpoint.size()]) continue;
         changed_.try_emplace(file_offset + i, pid);
     }
-}
-
-bool Patches::are_expected_in(AddressRange range) const {
-    const auto first = std::ranges::upper_bound(expected_, range.begin, {}, &AddressRange::end);
-    return first != expected_.end() && first->begin < range.end;
 }
 
 std::optional<Patch> Patches::seen_in(AddressRange range) const {
@@ -126,7 +87,7 @@ std::optional<Patch> Patches::seen_in(AddressRange range) const {
     for (auto byte = changed_.lower_bound(start->value);
          byte != changed_.end() && byte->first < end; ++byte) {
         const LinkAddress address = range.begin + (byte->first - start->value);
-        if (!are_expected_in({address, address + 1})) return Patch{byte->second, address};
+        if (!code_.is_rewritten({address, address + 1})) return Patch{byte->second, address};
     }
     for (const auto& [pid, mapping] : writable_) {
         if (mapping.offset < end && start->value < mapping.offset + (mapping.end - mapping.begin)) {
@@ -134,6 +95,25 @@ std::optional<Patch> Patches::seen_in(AddressRange range) const {
         }
     }
     return std::nullopt;
+}
+
+Result<> Patches::check(AddressRange range) const {
+    if (file_.is_writable(range.begin)) {
+        return error("its code is in a writable segment, where the kernel puts no breakpoints")
+            .hint("probe a caller, or link the code into a read-only segment");
+    }
+    const std::optional<Patch> patch = seen_in(range);
+    if (!patch) return {};
+    if (patch->is_only_writable) {
+        return error(
+                   "process {} has made its code writable, so the kernel would put no "
+                   "breakpoint there",
+                   patch->pid)
+            .hint("probe a function elsewhere in the file, or a copy of the file");
+    }
+    return error("process {} has patched its code at {:#x}, and a probe could corrupt that",
+                 patch->pid, patch->address.value)
+        .hint("probe a caller, or the code that the patch leads to");
 }
 
 }  // namespace upc::plan

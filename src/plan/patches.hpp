@@ -10,30 +10,37 @@
 #include <optional>
 #include <vector>
 
-#include "code.hpp"
 #include "uprobe-count/base/proc.hpp"
-#include "uprobe-count/elf/file.hpp"
+#include "uprobe-count/resolve/binary.hpp"
 
 namespace upc::plan {
+
+using model::AddressRange;
+using model::LinkAddress;
+
+// A process has changed some code, or has made it writable.
+struct Patch {
+    std::int32_t pid = 0;
+    LinkAddress address;
+    bool is_only_writable = false;
+};
 
 class Patches {
 public:
     // Compares the file with the memory of each process that runs it and that we may look into.
-    explicit Patches(const elf::File& file);
+    explicit Patches(const resolve::Binary& binary);
 
-    // Whether the file says that these bytes are there to be rewritten: by XRay, or by the loader.
-    [[nodiscard]] bool are_expected_in(AddressRange range) const;
-    // One of the other changes to these bytes.
+    // A change to these bytes that the file does not announce.
     [[nodiscard]] std::optional<Patch> seen_in(AddressRange range) const;
+    // Fails where a probe on these bytes would not fire, or would corrupt them.
+    [[nodiscard]] Result<> check(AddressRange range) const;
 
 private:
-    void add_xray_sleds();
-    void add_text_relocations();
     void examine(std::int32_t pid, const FileMapping& mapping);
     void compare(std::int32_t pid, std::uint64_t file_offset, Bytes memory);
 
     const elf::File& file_;
-    std::vector<AddressRange> expected_;             // by address, without overlaps
+    const code::FileCode& code_;
     std::map<std::uint64_t, std::int32_t> changed_;  // a process, for each byte's file offset
     std::vector<std::pair<std::int32_t, FileMapping>> writable_;
 };

@@ -75,11 +75,8 @@ ReturnPointFinder::ReturnPointFinder(const resolve::Binary& binary, Bodies& bodi
 std::optional<ReturnPoints> ReturnPointFinder::instead_of(const Exits& exits, const Route& route,
                                                           const FetchNeeds& needs) {
     if (!is_possible_ || are_ideal(exits, route)) return std::nullopt;
-    if (references_.empty()) {
-        const elf::File& file = binary_.file();
-        references_ = find_references(file.sections(), file.has_fixed_addresses(), functions_);
-    }
-    const References& references = references_[route.stages.front().function];
+    if (references_.empty()) references_ = binary_.code().references().all_to(functions_);
+    const code::References& references = references_[route.stages.front().function];
     const std::size_t count = references.calls.size();
     const std::size_t added = count - std::min(count, exits.found.size());
     if (count > max_return_points || added_sites_ + added > max_added_sites ||
@@ -87,8 +84,8 @@ std::optional<ReturnPoints> ReturnPointFinder::instead_of(const Exits& exits, co
         return std::nullopt;
     }
     ReturnPoints points{.may_have_other_callers = references.is_exported};
-    for (const LinkAddress return_point : references.calls) {
-        if (!add_candidate_after(return_point, needs, points.candidates)) return std::nullopt;
+    for (const machine::Reference& call : references.calls) {
+        if (!add_candidate_after(call.end(), needs, points.candidates)) return std::nullopt;
     }
     if (points.candidates.empty() || !are_cheaper(points.candidates, exits, route))
         return std::nullopt;
@@ -96,19 +93,15 @@ std::optional<ReturnPoints> ReturnPointFinder::instead_of(const Exits& exits, co
     return points;
 }
 
-bool ReturnPointFinder::is_only_called(const Route& route, const References& references) {
+bool ReturnPointFinder::is_only_called(const Route& route, const code::References& references) {
     if (references.is_pointed_at || (references.is_exported && !trusts_exports_)) return false;
     const auto& [function, body] = route.stages.front();
-    const auto is_own = [&own = *body](LinkAddress end) {
-        return node_ending_at(own, end) != nullptr;
+    const auto is_own = [&own = *body](const machine::Reference& jump) {
+        return node_ending_at(own, jump.end()) != nullptr;
     };
-    if (!std::ranges::all_of(references.jumps, is_own)) return false;
-    // The short jumps. Arrivals at a range's start are not listed, so it starts a byte early.
-    for (const auto& [to, from] : bodies_.code().arrivals({{function.value - 1}, function + 1})) {
-        if (!from || body->find(*from)) continue;
-        if (!std::ranges::binary_search(references.calls, *from + 5)) return false;
-    }
-    return !is_run_into(function);
+    return std::ranges::all_of(references.jumps, is_own) &&
+           std::ranges::all_of(binary_.code().short_jumps_to(function), is_own) &&
+           !is_run_into(function);
 }
 
 // Hand-written code may have no jump between one function and the next.
@@ -128,7 +121,8 @@ bool ReturnPointFinder::is_run_into(LinkAddress function) {
 
 bool ReturnPointFinder::add_candidate_after(LinkAddress return_point, const FetchNeeds& needs,
                                             std::vector<CandidateSite>& candidates) {
-    for (const LinkAddress caller : functions_around({return_point.value - 1})) {
+    // Only the whole function shows what jumps into a .cold piece.
+    for (const LinkAddress caller : binary_.code().functions_around({return_point.value - 1})) {
         const Result<std::shared_ptr<const Body>> decoded = bodies_.at(caller);
         const Node* const call = decoded ? node_ending_at(**decoded, return_point) : nullptr;
         if (call == nullptr) continue;
@@ -143,18 +137,6 @@ bool ReturnPointFinder::add_candidate_after(LinkAddress return_point, const Fetc
         return candidate.has_value();
     }
     return false;
-}
-
-// Only the whole function shows what jumps into a .cold piece. Static functions may share a name.
-std::vector<LinkAddress> ReturnPointFinder::functions_around(LinkAddress address) {
-    const std::optional<AddressRange> extent = bodies_.code().extent_at(address);
-    if (!extent) return {};
-    if (!bodies_.code().is_cold_piece(address)) return {extent->begin};
-    const elf::Symbol* const piece = binary_.symbol_holding(address);
-    if (piece == nullptr) return {};
-    std::vector<LinkAddress> found;
-    for (const elf::Symbol* owner : binary_.owners_of(*piece)) found.push_back(owner->address);
-    return found;
 }
 
 bool ReturnPointFinder::has_hits(const Body& body) const {

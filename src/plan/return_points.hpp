@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "exits.hpp"
-#include "references.hpp"
 #include "row_requests.hpp"
+#include "uprobe-count/code/references.hpp"
 #include "uprobe-count/plan/planner.hpp"
 
 namespace upc::plan {
@@ -29,11 +29,10 @@ public:
                                            const FetchNeeds& needs);
 
 private:
-    [[nodiscard]] bool is_only_called(const Route& route, const References& references);
+    [[nodiscard]] bool is_only_called(const Route& route, const code::References& references);
     [[nodiscard]] bool is_run_into(LinkAddress function);
     [[nodiscard]] bool add_candidate_after(LinkAddress return_point, const FetchNeeds& needs,
                                            std::vector<CandidateSite>& candidates);
-    [[nodiscard]] std::vector<LinkAddress> functions_around(LinkAddress address);
     [[nodiscard]] bool has_hits(const Body& body) const;
 
     const resolve::Binary& binary_;
@@ -43,7 +42,7 @@ private:
     std::vector<LinkAddress> functions_;
     std::vector<LinkAddress> hits_;  // of lines, inlined copies and the like; sorted
     std::size_t added_sites_ = 0;
-    std::map<LinkAddress, References> references_;  // found on first need
+    code::ReferenceIndex::ByFunction references_;  // found on first need
 };
 
 }  // namespace upc::plan

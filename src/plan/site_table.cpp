@@ -65,25 +65,28 @@ private:
 };
 
 // Fills in the action's field numbers, asking `index_of` for each fetch that it needs.
-void wire(PlannedAction& placement, const std::function<FieldIndex(const Fetch&)>& index_of) {
+void wire(const machine::Registers& registers, PlannedAction& placement,
+          const std::function<FieldIndex(const Fetch&)>& index_of) {
     Action& action = placement.action;
     const CandidateSite& candidate = placement.candidate;
     action.inputs.resize(candidate.needs.fetches.size());
     std::ranges::transform(candidate.needs.fetches, action.inputs.begin(), index_of);
     if (candidate.condition)
-        action.condition = {index_of(Fetch::of(Register::flags)), *candidate.condition};
-    if (!placement.has_frame || !candidate.needs.return_slot) return;
+        action.condition = {index_of(Fetch::of(candidate.condition->tested)),
+                            candidate.condition->code};
+    if (!placement.has_frame || !candidate.needs.frame) return;
 
-    const Fetch& slot = *candidate.needs.return_slot;
-    model::Frame frame{index_of(Fetch::of(slot.reg)), slot.offsets.front() + 8};
+    const FrameAccess& access = *candidate.needs.frame;
+    model::Frame frame{index_of(Fetch::of(access.base)), access.offset};
     if (placement.has_return_address) {
-        // By the time that an r: fires, the address has been popped into %ip.
-        frame.return_address_field = index_of(placement.on_return ? Fetch::of(Register::ip) : slot);
+        // By the time that an r: fires, the address has been popped into the program counter.
+        frame.return_address_field = index_of(
+            placement.on_return ? Fetch::of(registers.program_counter) : access.return_address);
     }
     if (placement.is_go) {
         constexpr std::int32_t stack_top_in_goroutine = 8;  // runtime.g.stack.hi
-        frame.goroutine_field = index_of(Fetch::of(Register::r14));
-        frame.stack_top_field = index_of(Fetch::of(Register::r14, {stack_top_in_goroutine}));
+        frame.goroutine_field = index_of(Fetch::of(registers.goroutine));
+        frame.stack_top_field = index_of(Fetch::of(registers.goroutine, {stack_top_in_goroutine}));
     }
     action.frame = frame;
 }
@@ -130,7 +133,7 @@ std::string label_of(const resolve::Binary& binary, const Code& code, LinkAddres
     const std::optional<AddressRange> extent = code.extent_at(address);
     if (!extent) return fmt::format("{:#x}", address.value);
     const elf::Symbol* symbol = binary.symbol_holding(address);
-    const std::string name = symbol != nullptr && binary.is_cold_piece(*symbol)
+    const std::string name = symbol != nullptr && binary.code().is_cold_piece(*symbol)
                                  ? std::string(symbol->name)
                                  : binary.function_name(extent->begin);
     return address == extent->begin ? name : fmt::format("{}+{}", name, address - extent->begin);
@@ -147,7 +150,7 @@ Result<Site> SiteBuilder::make_site(std::vector<PlannedAction>& placements) cons
     Site site{.kind = first.is_cheap() ? Site::Kind::emulated : Site::Kind::stepped,
               .address = address,
               .label = label_of(binary_, code_, address),
-              .instruction = machine::disassemble(code_.bytes_from(address), address)};
+              .instruction = code_.machine().disassemble(code_.bytes_from(address), address)};
     if (placements.front().on_return) site.kind = Site::Kind::returning;
     const std::optional<model::FileOffset> offset = binary_.file().file_offset(address);
     if (!offset) return error("the code of {} is not in the file", site.label);
@@ -159,7 +162,7 @@ Result<Site> SiteBuilder::make_site(std::vector<PlannedAction>& placements) cons
         for (Fetch& fetch : placement.candidate.needs.fetches) {
             TRY(reach_far_global(fetch, site, binary_.file()));
         }
-        wire(placement, [&](const Fetch& fetch) {
+        wire(code_.machine().registers(), placement, [&](const Fetch& fetch) {
             fields.want(fetch);
             return FieldIndex();
         });
@@ -177,7 +180,8 @@ Result<Site> SiteBuilder::make_site(std::vector<PlannedAction>& placements) cons
             .hint("ask for fewer values there, or for shorter strings or stacks");
     }
     for (PlannedAction& placement : placements) {
-        wire(placement, [&](const Fetch& fetch) { return fields.index_of(fetch); });
+        wire(code_.machine().registers(), placement,
+             [&](const Fetch& fetch) { return fields.index_of(fetch); });
         if (placement.semaphore) site.semaphore = placement.semaphore;
         if (placements.size() == 1 && placement.kernel_filter) {
             site.kernel_filter = placement.kernel_filter([&](std::size_t fetch) {

@@ -53,6 +53,7 @@ struct Binary::Contents {
     std::vector<elf::Symbol> merged_symbols;
     std::optional<std::span<const elf::Symbol>> symbols;
     std::optional<FunctionTable> functions;
+    std::optional<code::FileCode> code;
 
     dwarf::DebugFiles& find_debug_files() {
         if (!debug_files) {
@@ -173,6 +174,11 @@ std::span<const elf::Symbol> Binary::symbols() const {
     return *(c.symbols = c.merged_symbols);
 }
 
+const code::FileCode& Binary::code() const {
+    if (!contents_->code) contents_->code.emplace(file(), frames(), symbols());
+    return *contents_->code;
+}
+
 FunctionTable& Binary::functions() const {
     if (!contents_->functions) contents_->functions.emplace(symbols(), file().is_go());
     return *contents_->functions;
@@ -225,24 +231,6 @@ const elf::Symbol* Binary::symbol_holding(LinkAddress address) const {
         if (extent_of(*named->symbol).contains(address)) return named->symbol;
     }
     return nullptr;
-}
-
-bool Binary::is_cold_piece(const elf::Symbol& symbol) const {
-    return !dwarf::read_suffix(symbol.name).cold_owner.empty() && !functions().is_go(symbol);
-}
-
-std::vector<const elf::Symbol*> Binary::owners_of(const elf::Symbol& piece) const {
-    if (!is_cold_piece(piece)) return {};
-    std::vector<const elf::Symbol*> owners =
-        functions().with_symbol(dwarf::read_suffix(piece.name).cold_owner);
-    // The linker makes a hidden function local, and lists it under no file or another's.
-    const auto is_beside = [&](const elf::Symbol* owner) {
-        return owner->is_local && owner->source_file == piece.source_file;
-    };
-    if (std::ranges::any_of(owners, is_beside)) {
-        std::erase_if(owners, [&](auto* owner) { return owner->is_local && !is_beside(owner); });
-    }
-    return owners;
 }
 
 std::vector<SourceFrame> Binary::describe(LinkAddress address) const {

@@ -5,6 +5,7 @@
 #include "code_references.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "function_table.hpp"
@@ -22,60 +23,26 @@ constexpr int call_depth_limit = 2;
 // More than any table of implementations has, and it bounds a walk into unrelated data.
 constexpr int table_limit = 32;
 
-std::vector<Instruction> decode_all(const elf::File& file, AddressRange range) {
-    std::vector<Instruction> code;
-    for (LinkAddress at = range.begin; at < range.end; at = code.back().end()) {
-        const std::optional<Instruction> instruction = machine::decode(file.bytes_from(at), at);
-        if (!instruction) break;
-        code.push_back(*instruction);
-    }
-    return code;
-}
-
 // What a pointer in the file's data will point to.
 std::optional<LinkAddress> pointer_at(const elf::File& file, LinkAddress slot) {
-    const auto relocations = file.relocations();
-    const auto found = std::ranges::lower_bound(relocations, slot, {}, &elf::Relocation::slot);
-    if (found != relocations.end() && found->slot == slot) {
-        return found->kind != elf::Relocation::Kind::ifunc ? found->target : std::nullopt;
-    }
-    const Bytes bytes = file.bytes_from(slot);
-    if (bytes.size() < 8 || !file.has_fixed_addresses()) return std::nullopt;
-    return LinkAddress{load<std::uint64_t>(bytes.data())};
+    const elf::Relocation* relocation = file.relocation_at(slot);
+    const bool is_known = relocation != nullptr ? relocation->kind != elf::Relocation::Kind::ifunc
+                                                : file.has_fixed_addresses();
+    return is_known ? file.pointer_at(slot) : std::nullopt;
 }
 
-std::optional<LinkAddress> indirect_target(const elf::File& file, const Instruction& branch) {
-    const auto slot = branch.memory ? branch.memory->fixed_address() : std::nullopt;
-    return slot && branch.flow != Instruction::Flow::next ? pointer_at(file, *slot) : std::nullopt;
+// Where a call or a jump that leaves `around` leads.
+std::optional<LinkAddress> callee_of(const Binary& binary, const Instruction& instruction,
+                                     AddressRange around) {
+    if (instruction.flow != Instruction::Flow::call && !instruction.is_jump()) return std::nullopt;
+    if (instruction.target && around.contains(*instruction.target)) return std::nullopt;
+    return binary.code().destination_of(instruction).address;
 }
 
-std::optional<Instruction> leading_jump(const elf::File& file, LinkAddress start) {
-    std::optional<Instruction> first = machine::decode(file.bytes_from(start), start);
-    if (first && first->role == Instruction::Role::filler) {
-        first = machine::decode(file.bytes_from(first->end()), first->end());
-    }
-    return first && first->flow == Instruction::Flow::jump ? first : std::nullopt;
-}
-
-LinkAddress past_plt(const elf::File& file, LinkAddress target) {
-    const std::optional<Instruction> jump = leading_jump(file, target);
-    return jump ? indirect_target(file, *jump).value_or(target) : target;
-}
-
-bool leads_to(const elf::File& file, const Instruction& instruction, AddressRange around,
+bool leads_to(const Binary& binary, const Instruction& instruction, AddressRange around,
               std::span<const LinkAddress> callees) {
-    const auto is_callee = [&](std::optional<LinkAddress> target) {
-        return target && std::ranges::count(callees, *target) > 0;
-    };
-    if (!instruction.target) return is_callee(indirect_target(file, instruction));
-    return !around.contains(*instruction.target) &&
-           (is_callee(instruction.target) || is_callee(past_plt(file, *instruction.target)));
-}
-
-// Where a failed check goes, such as a sanitizer's.
-bool enters_cold_piece(const Binary& binary, const Instruction& jump) {
-    const elf::Symbol* symbol = jump.target ? binary.symbol_holding(*jump.target) : nullptr;
-    return symbol != nullptr && binary.is_cold_piece(*symbol);
+    const std::optional<LinkAddress> callee = callee_of(binary, instruction, around);
+    return callee && std::ranges::count(callees, *callee) > 0;
 }
 
 std::optional<AddressRange> function_starting_at(const Binary& binary, LinkAddress address) {
@@ -100,10 +67,9 @@ private:
     void follow(LinkAddress start, int depth) {
         const std::optional<AddressRange> extent = function_starting_at(binary_, start);
         if (!extent || depth > call_depth_limit || !followed_.insert(start).second) return;
-        for (const Instruction& instruction : decode_all(file_, *extent)) {
-            if (instruction.target && !extent->contains(*instruction.target)) {
-                follow(past_plt(file_, *instruction.target), depth + 1);
-            }
+        for (const Instruction& instruction : binary_.code().instructions_in(*extent)) {
+            if (const auto callee = callee_of(binary_, instruction, *extent))
+                follow(*callee, depth + 1);
             if (instruction.flow == Instruction::Flow::next) inspect(instruction);
         }
     }
@@ -117,10 +83,9 @@ private:
             } else if (!memory->written && !take(address)) {
                 take_table(address);
             }
-        } else if (const auto& constant = instruction.assignment;
-                   constant && !constant->source && file_.has_fixed_addresses()) {
-            const LinkAddress address{static_cast<std::uint64_t>(constant->addend)};
-            if (!take(address)) take_table(address);
+        } else if (const auto constant = instruction.constant();
+                   constant && file_.has_fixed_addresses()) {
+            if (!take(constant)) take_table(*constant);
         }
     }
 
@@ -147,49 +112,55 @@ private:
 }  // namespace
 
 bool branches_to(const Binary& binary, AddressRange code, std::span<const LinkAddress> callees) {
-    return std::ranges::any_of(decode_all(binary.file(), code), [&](const Instruction& one) {
-        return leads_to(binary.file(), one, code, callees);
+    return std::ranges::any_of(binary.code().instructions_in(code), [&](const Instruction& one) {
+        return leads_to(binary, one, code, callees);
     });
 }
 
 bool can_avoid(const Binary& binary, AddressRange function, std::span<const LinkAddress> callees) {
     using Flow = Instruction::Flow;
-    const elf::File& file = binary.file();
-    std::set<LinkAddress> visited;
-    std::vector<LinkAddress> pending{function.begin};
-    while (!pending.empty()) {
-        const LinkAddress at = pending.back();
-        pending.pop_back();
-        if (!function.contains(at) || !visited.insert(at).second) continue;
-        const std::optional<Instruction> one = machine::decode(file.bytes_from(at), at);
-        if (!one || one->flow == Flow::stop) continue;
-        const bool is_jump = one->flow == Flow::jump || one->flow == Flow::conditional_jump;
-        if (leads_to(file, *one, function, callees)) {
-            if (one->flow != Flow::conditional_jump) continue;
-        } else if (is_jump && one->target && function.contains(*one->target)) {
-            pending.push_back(*one->target);
-        } else if (one->flow == Flow::ret || (is_jump && !enters_cold_piece(binary, *one))) {
-            return true;
+    const Result<std::shared_ptr<const code::Body>> decoded = binary.code().body_at(function.begin);
+    if (!decoded) return true;
+    const code::Body& body = **decoded;
+    const auto is_passing_on = [&](code::NodeIndex index) {
+        return leads_to(binary, body.at(index), function, callees);
+    };
+    std::vector<code::NodeIndex> barriers;
+    for (code::NodeIndex index = 0; index < body.nodes.size(); ++index) {
+        // A failed check, such as a sanitizer's, goes to a .cold piece.
+        if (!function.contains(body.at(index).address) ||
+            (is_passing_on(index) && body.at(index).flow != Flow::conditional_jump)) {
+            barriers.push_back(index);
         }
-        if (one->flow != Flow::jump) pending.push_back(one->end());
+    }
+    const std::vector<bool> runs = body.reachable(std::array{body.entry}, barriers);
+    for (code::NodeIndex index = 0; index < body.nodes.size(); ++index) {
+        const Instruction& one = body.at(index);
+        const bool stays = one.target && (function.contains(*one.target) ||
+                                          binary.code().is_in_cold_piece(*one.target));
+        if (runs[index] &&
+            (one.flow == Flow::ret || (one.is_jump() && !stays && !is_passing_on(index))))
+            return true;
     }
     return false;
 }
 
 std::optional<LinkAddress> first_jump_target(const Binary& binary, LinkAddress start) {
-    const std::optional<Instruction> jump = leading_jump(binary.file(), start);
-    return jump ? jump->target : std::nullopt;
+    std::optional<Instruction> first = binary.code().instruction_at(start);
+    if (first && first->role == Instruction::Role::filler)
+        first = binary.code().instruction_at(first->end());
+    return first && first->flow == Instruction::Flow::jump ? first->target : std::nullopt;
 }
 
 std::vector<LinkAddress> addresses_named_by(const Binary& binary, AddressRange code) {
     const elf::File& file = binary.file();
     std::vector<LinkAddress> named;
-    for (const Instruction& one : decode_all(file, code)) {
+    for (const Instruction& one : binary.code().instructions_in(code)) {
         std::optional<LinkAddress> address = one.target;
         if (const auto fixed = one.memory ? one.memory->fixed_address() : std::nullopt) {
             address = one.memory->read ? pointer_at(file, *fixed) : fixed;
-        } else if (one.assignment && !one.assignment->source && file.has_fixed_addresses()) {
-            address = LinkAddress{static_cast<std::uint64_t>(one.assignment->addend)};
+        } else if (one.constant() && file.has_fixed_addresses()) {
+            address = one.constant();
         }
         if (address && !code.contains(*address)) named.push_back(*address);
     }

@@ -161,14 +161,8 @@ std::string reason_to_skip(Binary& binary, const Function& function) {
         return fmt::format("it is the resolver of the IFUNC {}, which only the loader runs",
                            best->name.qualified);
     }
-    const bool is_stub =
-        std::ranges::any_of(binary.file().sections(), [&](const elf::Section& one) {
-            return one.range.contains(symbol.address) &&
-                   (one.name.starts_with(".plt") || one.name == ".iplt");
-        });
-    if (is_stub) return "it is a PLT stub, not a function";
-    if (name.starts_with("__x86_indirect_thunk") || name == "__x86_return_thunk" ||
-        name.starts_with("__llvm_retpoline")) {
+    if (binary.code().is_in_plt(symbol.address)) return "it is a PLT stub, not a function";
+    if (binary.machine().names_branch_thunk(name)) {
         return "it is a retpoline thunk, which rewrites its return address";
     }
     if (!name.empty() && dwarf::cfi_slot_named_by(name) == name)
@@ -200,9 +194,9 @@ Place place_at(const Binary& binary, Place::Kind kind, LinkAddress address) {
         if (described) place.function = described->begin;
         return place;
     }
-    if (scopes.empty() && binary.is_cold_piece(*symbol)) {
+    if (scopes.empty() && binary.code().is_cold_piece(*symbol)) {
         // A static function beside the piece comes before a global one of that name.
-        const std::vector<const elf::Symbol*> owners = binary.owners_of(*symbol);
+        const std::vector<const elf::Symbol*> owners = binary.code().owners_of(*symbol);
         const std::string_view file = symbol->source_file;
         const auto beside = std::ranges::find(owners, file, &elf::Symbol::source_file);
         const auto global = std::ranges::find(owners, false, &elf::Symbol::is_local);

@@ -49,9 +49,7 @@ FunctionTable::FunctionTable(std::span<const elf::Symbol> symbols, bool is_go) :
 }
 
 bool FunctionTable::is_go(const elf::Symbol& symbol) const {
-    // With cgo, C files bring their own symbols, pieces and mangled names.
-    return is_go_ && !symbol.name.starts_with("_Z") &&
-           (symbol.source_file.empty() || symbol.source_file == "go.go");
+    return is_go_ && elf::is_from_go(symbol);
 }
 
 const NamedSymbol& FunctionTable::named(std::size_t index) {
@@ -123,17 +121,6 @@ std::vector<const NamedSymbol*> FunctionTable::family(const std::string& qualifi
     if (!members.empty()) whole_families_.insert(members[0]->name.qualified);
     std::ranges::sort(members, {}, &NamedSymbol::symbol);
     return members;
-}
-
-std::vector<const elf::Symbol*> FunctionTable::with_symbol(std::string_view name) {
-    if (by_symbol_.empty()) {
-        for (const elf::Symbol* symbol : symbols_) by_symbol_.emplace(symbol->name, symbol);
-    }
-    std::vector<const elf::Symbol*> found;
-    for (auto [one, end] = by_symbol_.equal_range(name); one != end; ++one)
-        found.push_back(one->second);
-    std::ranges::sort(found);
-    return found;
 }
 
 void FunctionTable::pair_thunks_with_methods() {

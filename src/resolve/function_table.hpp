@@ -38,8 +38,6 @@ public:
     std::vector<Matched> matching(const NamePattern& pattern);
     // Overloads, clones, pieces, versions and statics with this qualified name.
     std::vector<const NamedSymbol*> family(const std::string& qualified);
-    // Static functions of several files may share one.
-    std::vector<const elf::Symbol*> with_symbol(std::string_view name);
     [[nodiscard]] bool is_go(const elf::Symbol& symbol) const;
     // The best known first.
     std::vector<const NamedSymbol*> starting_at(model::LinkAddress address);
@@ -73,7 +71,6 @@ private:
     std::vector<std::unique_ptr<NamedSymbol>> names_;  // in step with symbols_; null until needed
     std::unordered_multimap<std::string_view, const NamedSymbol*> by_qualified_name_;
     std::unordered_multimap<std::string, const NamedSymbol*> by_last_word_;
-    std::unordered_multimap<std::string_view, const elf::Symbol*> by_symbol_;
     std::unordered_set<std::string_view> whole_families_;
     std::unordered_map<const elf::Symbol*, const elf::Symbol*> methods_by_thunk_;
     std::multimap<model::LinkAddress, std::size_t> thunks_by_method_;  // indices into symbols_

@@ -5,6 +5,7 @@
 #include "name_pattern.hpp"
 #include "not_found.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/derived_symbols.hpp"
 #include "uprobe-count/resolve/discovery.hpp"
 #include "usdt_targets.hpp"
 
@@ -89,15 +90,18 @@ bool covers_more_than(const Binary& binary, std::span<const spec::Point> globs,
         const Result<spec::Point> point = spec::parse_point({glob, ""});
         if (point && point->kind == spec::Point::Kind::function) unwanted.emplace_back(*point);
     }
+    const auto is_piece = [](const elf::Symbol& symbol) {
+        const dwarf::FunctionName::Piece piece = dwarf::read_suffix(symbol.name).piece;
+        return piece == dwarf::FunctionName::Piece::part ||
+               piece == dwarf::FunctionName::Piece::cold;
+    };
     // Demangling is what takes the time, so it is spent only on symbols that have the right words.
     std::vector<const elf::Symbol*> candidates;
     for (const elf::Symbol& symbol : binary.symbols()) {
-        const bool is_piece = symbol.name.find(".cold") != std::string_view::npos ||
-                              symbol.name.find(".part.") != std::string_view::npos;
         const auto may_match = [&](const SymbolGlob& glob) { return glob.may_match(symbol); };
-        if (symbol.kind == elf::Symbol::Kind::function && !is_piece &&
+        if (symbol.kind == elf::Symbol::Kind::function &&
             (candidates.empty() || candidates.back()->address != symbol.address) &&
-            std::ranges::any_of(wanted, may_match)) {
+            std::ranges::any_of(wanted, may_match) && !is_piece(symbol)) {
             candidates.push_back(&symbol);
         }
     }

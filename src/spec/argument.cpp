@@ -81,7 +81,7 @@ Result<> parse_variable(const Span& word, std::string_view text, Argument& argum
     if (name.empty() || std::isdigit(static_cast<unsigned char>(name.front())) != 0) {
         return error("expected a variable")
             .at(argument.expression)
-            .hint("a value is a variable, $params, $vars, $retval or a fetch such as +8(%di)");
+            .hint("a value is a variable, $params, $vars, $retval or a fetch such as +8($arg1)");
     }
     argument.kind = name == "$retval" ? Argument::Kind::retval : Argument::Kind::variable;
     argument.variable = name;

@@ -230,7 +230,7 @@ private:
         if (point_.at_return) return {};
         return error("only 'return' may follow a function's %")
             .at(where)
-            .hint("write FUNC%return; a register such as %di goes after a blank");
+            .hint("write FUNC%return; put a space before a register");
     }
 
     Result<> set_pattern(const std::string& glob, const Span& where) {

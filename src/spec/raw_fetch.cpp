@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/model/register_names.hpp"
 
 namespace upc::spec {
 namespace {
@@ -24,12 +23,10 @@ std::optional<std::uint64_t> parse_number(std::string_view text) {
 RawFetch parse_dollar(std::string_view text) {
     if (text == "$retval") return {.base = Base::retval};
     if (text == "$comm" || text == "$COMM") return {.base = Base::comm};
-    if (text == "$stack") return {.base = Base::reg, .reg = model::Register::sp};
+    if (text == "$stack") return {.base = Base::stack};
     if (text.starts_with("$stack")) {
         if (const auto slot = parse_unsigned(text.substr(6)); slot && *slot < (1U << 28U)) {
-            return {.base = Base::reg,
-                    .reg = model::Register::sp,
-                    .offsets = {static_cast<std::int32_t>(*slot * 8)}};
+            return {.base = Base::stack, .offsets = {static_cast<std::int32_t>(*slot * 8)}};
         }
     }
     if (text.starts_with("$arg")) {
@@ -50,25 +47,21 @@ RawFetch parse_memory(std::string_view text) {
     const std::size_t sign = std::min(text.find_first_of("+-"), text.size());
     return {.base = Base::symbol,
             .number = parse_number(text.substr(sign)).value_or(0),
-            .symbol = std::string(text.substr(0, sign))};
+            .name = std::string(text.substr(0, sign))};
 }
 
 Result<RawFetch> parse_base(const Span& word, std::string_view text) {
     const std::string_view rest = text.substr(std::min<std::size_t>(1, text.size()));
     if (text.starts_with('$')) return parse_dollar(text);
     if (text.starts_with('@')) return parse_memory(rest);
-    if (text.starts_with('%')) {
-        const auto part = model::register_part_named(rest);
-        if (!part || part->offset_bits != 0) return RawFetch{};
-        return RawFetch{.base = Base::reg, .reg = part->reg, .register_bytes = part->size_bytes};
-    }
+    if (text.starts_with('%')) return RawFetch{.base = Base::reg, .name = std::string(rest)};
     if (text.starts_with('\\')) {
         const auto number = parse_number(rest);
         return number ? RawFetch{.base = Base::immediate, .number = *number} : RawFetch{};
     }
     return error("expected a register, an address or another load here")
         .at(part_of(word, text))
-        .hint("write a load as in +8(%di), and a variable's member as in req->id");
+        .hint("write a load as in +8($arg1), and a variable's member as in req->id");
 }
 
 std::optional<std::uint32_t> bytes_of_width(std::string_view bits) {
@@ -143,7 +136,7 @@ Result<RawFetch> parse_raw_fetch(const Span& word, std::string_view text) {
         if (open == std::string_view::npos || !text.ends_with(')')) {
             return error("a load needs its address in parentheses")
                 .at(part_of(word, text))
-                .hint("write it as in +8(%di)");
+                .hint("write it as in +8($arg1)");
         }
         std::string digits(text.substr(0, open));
         if (digits.size() > 1 && digits[1] == 'u') digits.erase(1, 1);  // all is user memory here

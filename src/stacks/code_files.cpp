@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "layout.hpp"
-#include "uprobe-count/machine/instruction.hpp"
 
 namespace upc::stacks {
 namespace {
@@ -55,29 +54,20 @@ std::optional<model::CodeFile> read_facts(const std::string& path) {
 }
 
 bool ends_call(const elf::File& file, LinkAddress last_byte) {
-    constexpr std::uint64_t longest_call = 8;  // without prefixes that can be left off
-    for (std::uint64_t length = 2; length <= longest_call; ++length) {
-        const LinkAddress start{last_byte.value + 1 - length};
-        const auto instruction = machine::decode(file.bytes_from(start), start);
-        if (instruction && instruction->length == length &&
-            instruction->flow == machine::Instruction::Flow::call) {
-            return true;
-        }
+    constexpr std::uint64_t window_bytes = 16;  // more than any instruction has
+    // A segment's first call has fewer before it.
+    for (std::uint64_t count = window_bytes; count > 0; --count) {
+        const Bytes code = file.bytes_from({last_byte.value + 1 - count});
+        if (code.size() >= count) return file.machine().ends_with_call(code.first(count));
     }
     return false;
 }
 
-// Whether the function has run `push %rbp; mov %rsp,%rbp` by then.
 bool has_frame_pointer(const resolve::Binary& binary, LinkAddress address) {
-    constexpr std::string_view landing_pad = "\xf3\x0f\x1e\xfa";
-    constexpr std::string_view prologue = "\x55\x48\x89\xe5";
     const elf::Symbol* symbol = binary.symbol_holding(address);
-    if (symbol == nullptr) return false;
-    std::string_view before =
-        text_of(binary.file().bytes_from(symbol->address)).substr(0, address - symbol->address);
-    if (before.starts_with(landing_pad)) before.remove_prefix(landing_pad.size());
-    return before.starts_with(prologue) &&
-           !text_of(binary.file().bytes_from(address)).starts_with('\xc3');
+    return symbol != nullptr &&
+           binary.machine().has_set_frame_pointer(binary.file().bytes_from(symbol->address),
+                                                  address - symbol->address);
 }
 
 bool is_this_host(const std::string& host) {

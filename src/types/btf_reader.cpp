@@ -41,17 +41,20 @@ Type convert_number(const btf_type& raw, std::string name) {
 
 }  // namespace
 
-BtfReader::BtfReader(btf* handle) : btf_(handle), by_id_(btf__type_cnt(handle)) {}
+BtfReader::BtfReader(btf* handle, const machine::Machine& machine)
+    : machine_(machine), btf_(handle), by_id_(btf__type_cnt(handle)) {}
 
-Result<std::unique_ptr<BtfReader>> BtfReader::from_bytes(std::string_view bytes) {
+Result<std::unique_ptr<BtfReader>> BtfReader::from_bytes(std::string_view bytes,
+                                                         const machine::Machine& machine) {
     libbpf_set_print(nullptr);
     if (!bytes.empty() && !has_aligned_types(bytes)) return error("the BTF types are damaged");
     btf* handle = bytes.empty() ? btf__new_empty() : btf__new(bytes.data(), bytes.size());
     if (handle == nullptr) return error("the BTF types are damaged");
-    return std::unique_ptr<BtfReader>(new BtfReader(handle));
+    return std::unique_ptr<BtfReader>(new BtfReader(handle, machine));
 }
 
-Result<std::unique_ptr<BtfReader>> BtfReader::from_file(const std::string& path) {
+Result<std::unique_ptr<BtfReader>> BtfReader::from_file(const std::string& path,
+                                                        const machine::Machine& machine) {
     libbpf_set_print(nullptr);
     TRY(open_file(path, 0));
     btf* handle = btf__parse(path.c_str(), nullptr);
@@ -59,7 +62,7 @@ Result<std::unique_ptr<BtfReader>> BtfReader::from_file(const std::string& path)
         return error("{} holds no BTF", path)
             .hint("give raw BTF, or an ELF file with a .BTF section such as `pahole -J` adds");
     }
-    return std::unique_ptr<BtfReader>(new BtfReader(handle));
+    return std::unique_ptr<BtfReader>(new BtfReader(handle, machine));
 }
 
 std::uint32_t BtfReader::type_count() const {
@@ -87,7 +90,11 @@ Type BtfReader::convert(const btf_type& raw) {
     switch (btf_kind(&raw)) {
     case BTF_KIND_UNKN: return {.name = "void"};
     case BTF_KIND_INT:
-    case BTF_KIND_FLOAT: return convert_number(raw, name_at(raw.name_off));
+    case BTF_KIND_FLOAT: {
+        Type number = convert_number(raw, name_at(raw.name_off));
+        number.padding_bits = machine_.padding_bits_of(number);
+        return number;
+    }
     case BTF_KIND_PTR: {
         Type pointer = model::pointer_to(damaged_);
         pointer.name = "a pointer";

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cmath>
 
 #include "record.hpp"
 #include "uprobe-count/model/tagged_union.hpp"
@@ -36,6 +37,22 @@ UnsignedInteger bits_at(Bytes bytes, std::uint64_t from_bit, std::uint64_t count
     return low_bits(bits, count);
 }
 
+// IEEE 754's formats of 80 and 128 bits, which the host need not have. Both have a sign and 15 bits
+// of exponent, and only the shorter stores the significand's leading bit.
+double wide_float(UnsignedInteger bits, std::uint64_t width_bits) {
+    constexpr int bias = 16383;
+    const int stored_bits = static_cast<int>(width_bits) - 16;
+    const int fraction_bits = width_bits == 128 ? stored_bits : stored_bits - 1;
+    const auto exponent = static_cast<int>(low_bits(bits >> stored_bits, 15));
+    const UnsignedInteger fraction = low_bits(bits, fraction_bits);
+    // What has no leading 1 is far too small for a double, and becomes 0 either way.
+    double magnitude =
+        std::ldexp(static_cast<double>(fraction | UnsignedInteger{1} << fraction_bits),
+                   exponent - bias - fraction_bits);
+    if (exponent == 2 * bias + 1 && fraction != 0) magnitude = std::nan("");
+    return (bits >> (width_bits - 1) & 1U) != 0 ? -magnitude : magnitude;
+}
+
 Value floating_value(const Type& type, UnsignedInteger bits) {
     Value value{.kind = Value::Kind::floating};
     if (type.size_bytes == 4) {
@@ -45,10 +62,8 @@ Value floating_value(const Type& type, UnsignedInteger bits) {
         std::from_chars(digits.data(), digits.data() + digits.size(), value.floating);
     } else if (type.size_bytes == 8) {
         value.floating = std::bit_cast<double>(static_cast<std::uint64_t>(bits));
-    } else if (type.is_x87()) {
-        value.floating = static_cast<double>(std::bit_cast<long double>(bits));
     } else if (type.size_bytes == 16) {
-        value.floating = static_cast<double>(std::bit_cast<__float128>(bits));
+        value.floating = wide_float(bits, type.value_bits());
     } else {
         return unavailable(fmt::format("values of {} are not decoded", type.name));
     }
@@ -171,8 +186,7 @@ private:
     }
 
     Value scalar(const Type& type, std::uint64_t offset_bits, std::uint64_t width_bits) {
-        if (width_bits == 0 || width_bits > 128)
-            width_bits = type.is_x87() ? 80 : type.size_bytes * 8;
+        if (width_bits == 0 || width_bits > 128) width_bits = type.value_bits();
         const auto bits = read(offset_bits, width_bits);
         if (!bits) return unavailable(why_);
         if (recipe_.hexadecimal) {
@@ -269,6 +283,7 @@ private:
 }  // namespace
 
 struct Decoder::Contents {
+    std::uint64_t user_space_end = 0;
     std::unique_ptr<BtfReader> reader;
     std::vector<const Type*>
         types;  // by id; all read at the start, so that decoding changes nothing
@@ -277,10 +292,12 @@ struct Decoder::Contents {
 Decoder::Decoder() : contents_(std::make_unique<Contents>()) {}
 Decoder::~Decoder() = default;
 
-Result<std::unique_ptr<Decoder>> Decoder::create(std::string_view btf) {
+Result<std::unique_ptr<Decoder>> Decoder::create(std::string_view btf,
+                                                 const machine::Machine& machine) {
     std::unique_ptr<Decoder> decoder(new Decoder);
     Contents& contents = *decoder->contents_;
-    TRY_ASSIGN(contents.reader, BtfReader::from_bytes(btf));
+    TRY_ASSIGN(contents.reader, BtfReader::from_bytes(btf, machine));
+    contents.user_space_end = machine.user_space_end();
     for (std::uint32_t id = 0; id < contents.reader->type_count(); ++id) {
         contents.types.push_back(&contents.reader->type(id));
     }
@@ -291,7 +308,7 @@ Value Decoder::decode(const model::Recipe& recipe, std::span<const Bytes> inputs
                       std::uint64_t load_bias) const {
     if (!recipe.unavailable.empty()) return unavailable(recipe.unavailable);
     if (recipe.type_id >= contents_->types.size()) return unavailable(Record::damaged);
-    const Record record{inputs, load_bias};
+    const Record record{inputs, load_bias, contents_->user_space_end};
     if (auto why = record.broken(recipe.guards)) return unavailable(std::move(*why));
     return ValueMaker(recipe, record, contents_->types)
         .make(*contents_->types[recipe.type_id], 0, recipe.bit_field_width);

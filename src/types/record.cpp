@@ -14,12 +14,6 @@ using model::Operation;
 using model::Value;
 
 constexpr std::uint64_t page_bytes = 4096;
-// Linux maps nothing in the first page, nor above this unless a program asks for it by address.
-constexpr std::uint64_t user_space_end = std::uint64_t{1} << 47U;
-
-bool may_be_mapped(std::uint64_t address) {
-    return address >= page_bytes && address < user_space_end;
-}
 
 // Whether a byte in the page of the first character is not zero, which proves that page readable.
 bool page_has_data(std::string_view window, std::size_t lead_bytes, std::uint64_t address) {
@@ -35,6 +29,11 @@ Value text_value(std::string_view characters, std::size_t limit_bytes, bool goes
 }
 
 }  // namespace
+
+// Linux maps nothing in the first page.
+bool Record::may_be_mapped(std::uint64_t address) const {
+    return address >= page_bytes && address < user_space_end;
+}
 
 std::optional<std::uint64_t> Record::evaluate(const model::Formula& formula) const {
     std::array<std::uint64_t, 64> stack;  // NOLINT(cppcoreguidelines-pro-type-member-init): hot

@@ -20,7 +20,9 @@ struct Record {
 
     std::span<const Bytes> inputs;
     std::uint64_t load_bias = 0;
+    std::uint64_t user_space_end = 0;
 
+    [[nodiscard]] bool may_be_mapped(std::uint64_t address) const;
     // Nothing for a malformed formula or a division by zero.
     [[nodiscard]] std::optional<std::uint64_t> evaluate(const model::Formula& formula) const;
     // Why nothing behind these pointers was read, if so.

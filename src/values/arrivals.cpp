@@ -12,8 +12,6 @@
 #include "conventions.hpp"
 #include "function.hpp"
 #include "stack_slots.hpp"
-#include "uprobe-count/machine/prologue.hpp"
-#include "uprobe-count/machine/result_use.hpp"
 
 namespace upc::values {
 namespace {
@@ -35,20 +33,10 @@ struct Described {
     bool is_passed = true;  // false where the callers may have stopped passing it
 };
 
-std::optional<std::int64_t> own_frame_offset(const Term& address) {
-    const auto offset = static_cast<std::int64_t>(address.addend);
-    const bool on_stack = address.base == Term::Base::reg && address.reg == Register::sp;
-    return on_stack && offset < 8 ? std::optional(offset) : std::nullopt;
-}
-
-bool is_callee_saved(Register reg) {
-    return reg == Register::bx || reg == Register::bp ||
-           (reg >= Register::r12 && reg <= Register::r15);
-}
-
 class FrameTracer {
 public:
-    FrameTracer(Bytes code, bool is_go) : code_(code), is_go_(is_go) {}
+    FrameTracer(const machine::Machine& machine, Bytes code, bool is_go)
+        : machine_(machine), code_(code), is_go_(is_go) {}
 
     Described trace(const Location& location, std::uint64_t size_bits) {
         touched_frame_ = false;
@@ -60,14 +48,22 @@ public:
     }
 
 private:
+    [[nodiscard]] std::optional<std::int64_t> own_frame_offset(const Term& address) const {
+        const machine::FrameRule frame = machine_.entry_frame();
+        const auto offset = static_cast<std::int64_t>(address.addend);
+        const bool on_stack = address.base == Term::Base::reg && address.reg == frame.reg;
+        return on_stack && offset < frame.offset ? std::optional(offset) : std::nullopt;
+    }
+
     Location slot(std::int64_t offset, std::uint64_t size_bytes) {
         touched_frame_ = true;
-        if (!spills_) spills_.emplace(code_);
+        if (!spills_) spills_ = machine_.spills_of(code_);
         return spills_->at(offset, size_bytes);
     }
 
     std::optional<Term> trace(Term term) {
-        if (term.base == Term::Base::reg && !is_go_ && is_callee_saved(term.reg)) {
+        if (term.base == Term::Base::reg && !is_go_ &&
+            machine_.registers().callee_saved.contains(term.reg)) {
             touched_frame_ = true;
             return std::nullopt;
         }
@@ -100,6 +96,7 @@ private:
         return {fragment};
     }
 
+    const machine::Machine& machine_;
     Bytes code_;
     bool is_go_;
     std::optional<machine::Spills> spills_;
@@ -172,13 +169,20 @@ bool fits_layout(const Function& function, std::span<const Described> described,
     return true;
 }
 
-bool arrives_in_system_v_register(const Described& parameter) {
-    return !parameter.in_own_frame &&
-           std::ranges::any_of(parameter.location, [](const Fragment& fragment) {
-               const std::optional<Register> reg = source_register(fragment.term);
-               return fragment.kind != Fragment::Kind::missing && reg &&
-                      std::ranges::count(machine::system_v_only_arguments, *reg) > 0;
-           });
+machine::RegisterSet parameter_registers(std::span<const Described> parameters) {
+    machine::RegisterSet registers;
+    for (const Described& parameter : parameters) {
+        for (const Fragment& fragment : parameter.location) {
+            const std::optional<Register> reg = source_register(fragment.term);
+            if (reg && !parameter.in_own_frame && fragment.kind != Fragment::Kind::missing)
+                registers.add(*reg);
+        }
+    }
+    return registers;
+}
+
+bool is_in_stack(const machine::Machine& machine, const std::optional<Term>& address) {
+    return address && *address == Term::of(machine.registers().stack_pointer).plus(address->addend);
 }
 
 // LLVM lets callers pass anything for what the function does not use.
@@ -187,10 +191,10 @@ Location without_unused(const resolve::Binary& binary, const Function& function,
     const auto is_read = [&](const Fragment& fragment) {
         const bool is_indirect = fragment.term.base == Term::Base::load;
         const Term& source = is_indirect ? fragment.term.operands.front() : fragment.term;
-        if (source.reg != Register::sp)
-            return machine::reads_incoming(binary.file().bytes_from(function.entry), source.reg);
+        const machine::FrameRule frame = binary.machine().entry_frame();
+        if (source.reg != frame.reg) return function.reads_incoming(binary, source.reg);
         return uses_stack_bytes(
-            binary, function, static_cast<std::int64_t>(source.addend) - 8,
+            binary, function, static_cast<std::int64_t>(source.addend) - frame.offset,
             is_indirect ? 8 : std::min(type.size_bytes, fragment.size_bits / 8));
     };
     Location kept;
@@ -218,23 +222,21 @@ Bytes prologue_of(const Function& function, Bytes code) {
 }
 
 // Unoptimised C stores all its parameters in its prologue. Of other code it has to be seen.
-bool is_stored_by_prologue(const Function& function, Bytes code, const Location& written,
-                           std::uint64_t size_bits) {
+bool is_stored_by_prologue(const machine::Machine& machine, const Function& function, Bytes code,
+                           const Location& written, std::uint64_t size_bits) {
     const Bytes prologue = prologue_of(function, code);
     if (function.traits.is_optimised || prologue.empty()) return false;
     return function.traits.language == Language::c_family ||
-           has_gap(FrameTracer(prologue, false).trace(written, size_bits).location,
+           has_gap(FrameTracer(machine, prologue, false).trace(written, size_bits).location,
                    Gap::vector_register);
 }
 
 // Under Microsoft's convention, the prologue stores the registers in the caller's frame.
-void trace_home_slot(const Function& function, Bytes code, std::uint64_t size_bytes,
-                     Described& parameter) {
+void trace_home_slot(const machine::Machine& machine, const Function& function, Bytes code,
+                     std::uint64_t size_bytes, Described& parameter) {
     const std::optional<Term> address = model::address_of(parameter.location);
-    if (function.traits.is_optimised || !address ||
-        *address != Term::of(Register::sp).plus(address->addend))
-        return;
-    Location stored = machine::Spills(prologue_of(function, code))
+    if (function.traits.is_optimised || !is_in_stack(machine, address)) return;
+    Location stored = machine.spills_of(prologue_of(function, code))
                           .at(static_cast<std::int64_t>(address->addend), size_bytes);
     if (stored.empty() || has_gap(stored, Gap::not_set_yet)) return;
     parameter.location = std::move(stored);
@@ -250,9 +252,10 @@ Described describe(const resolve::Binary& binary, const Function& function, Fram
     };
     const Location written = locate();
     Described parameter = tracer.trace(written, size_bits);
-    trace_home_slot(function, code, type.size_bytes, parameter);
+    trace_home_slot(binary.machine(), function, code, type.size_bytes, parameter);
     parameter.is_stored_by_prologue =
-        parameter.in_own_frame && is_stored_by_prologue(function, code, written, size_bits);
+        parameter.in_own_frame &&
+        is_stored_by_prologue(binary.machine(), function, code, written, size_bits);
     parameter.evidence = parameter.location;
     // LLVM often begins a list only after the prologue.
     if (function.traits.is_llvm && function.traits.prologue_end &&
@@ -260,8 +263,7 @@ Described describe(const resolve::Binary& binary, const Function& function, Fram
         viewpoint.address = *function.traits.prologue_end;
         const Described later = tracer.trace(locate(), size_bits);
         if (!later.in_own_frame) parameter.evidence = later.location;
-        const std::optional<Term> slot = model::address_of(parameter.evidence);
-        if (slot && *slot == Term::of(Register::sp).plus(slot->addend))
+        if (is_in_stack(binary.machine(), model::address_of(parameter.evidence)))
             parameter.location = parameter.evidence;
     }
     parameter.is_passed = type.has_members()
@@ -277,22 +279,22 @@ Arrivals arrivals(Program& program, const Function& function,
                   const machine::Signature& signature) {
     const dwarf::FunctionTraits& traits = function.traits;
     const Bytes code = program.binary().file().bytes_from(function.entry);
-    dwarf::Viewpoint viewpoint = function.viewpoint(program.binary().frames(), function.entry);
+    dwarf::Viewpoint viewpoint = function.viewpoint(program.binary(), function.entry);
     viewpoint.wants_earliest = true;
-    FrameTracer tracer(code, traits.language == Language::go);
+    FrameTracer tracer(program.machine(), code, traits.language == Language::go);
     std::vector<Described> described;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
         described.push_back(describe(program.binary(), function, tracer, viewpoint,
                                      parameters[i].die, *signature.parameters[i]));
     }
 
-    const ParameterEvidence evidence{[&](const machine::CallLayout& layout) {
-                                         return !fits_layout(function, described, layout);
-                                     },
-                                     std::ranges::any_of(described, arrives_in_system_v_register)};
+    const machine::ConventionEvidence evidence{[&](const machine::CallLayout& layout) {
+                                                   return !fits_layout(function, described, layout);
+                                               },
+                                               parameter_registers(described)};
     Arrivals found{.convention =
                        observed_convention(program.binary(), function, signature, evidence)};
-    const machine::CallLayout layout = machine::lay_out_call(found.convention, signature);
+    const machine::CallLayout layout = program.machine().lay_out_call(found.convention, signature);
     const bool is_trusted =
         !function.has_changed_signature() &&
         (traits.language == Language::c_family || traits.language == Language::go) &&

@@ -3,8 +3,6 @@
 // information puts the parameters and which registers the code reads.
 #pragma once
 
-#include <functional>
-
 #include "function.hpp"
 
 namespace upc::values {
@@ -13,15 +11,10 @@ namespace upc::values {
 machine::Convention declared_convention(const dwarf::FunctionTraits& traits,
                                         std::string_view symbol);
 
-// What the debug information says of the parameters at the entry.
-struct ParameterEvidence {
-    std::function<bool(const machine::CallLayout&)> contradicts = [](const auto&) { return false; };
-    bool has_system_v_register = false;  // one that Microsoft's convention passes nothing in
-};
-
-// The function's declared convention, unless the evidence shows another.
+// The function's declared convention, unless the evidence shows another. The caller gives what the
+// debug information says of the parameters, and this adds what the code shows.
 machine::Convention observed_convention(const resolve::Binary& binary, const Function& function,
                                         const machine::Signature& signature,
-                                        const ParameterEvidence& evidence = {});
+                                        machine::ConventionEvidence evidence = {});
 
 }  // namespace upc::values

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "uprobe-count/code/register_use.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
 
 namespace upc::values {
@@ -21,33 +22,32 @@ bool can_be_changed(const Function& function, std::string_view symbol) {
 bool returns_something(Program& program, model::LinkAddress address, model::Register reg) {
     const dwarf::DebugInfo* debug = program.binary().debug();
     const dwarf::DieRef function = debug != nullptr ? debug->function_at(address) : dwarf::DieRef{};
-    return function &&
-           program.type_of(function).size_bytes > (reg == model::Register::ax ? 0U : 8U);
+    return function && program.type_of(function).size_bytes >
+                           (reg == program.machine().registers().result ? 0U : 8U);
 }
 
 }  // namespace
 
 bool may_have_dropped_result(Program& program, const Function& function, std::string_view symbol,
                              const model::Location& result) {
-    const elf::Section* text = program.binary().file().section(".text");
-    if (!can_be_changed(function, symbol) || text == nullptr ||
-        !text->range.contains(function.entry))
-        return false;
-    const auto callers = std::ranges::equal_range(program.branches_to_local_functions(),
-                                                  function.entry - text->range.begin, {},
-                                                  &machine::DirectBranch::target);
+    if (!can_be_changed(function, symbol)) return false;
+    const std::vector<machine::Reference> callers = program.branches_to(function.entry);
     const auto is_used = [&](model::Register reg) {
-        return std::ranges::any_of(callers, [&](const machine::DirectBranch& branch) {
-            const machine::ResultUse use = machine::result_use(text->bytes, branch.source, reg);
-            return use == machine::ResultUse::read ||
-                   (use == machine::ResultUse::passed_on &&
-                    returns_something(program, text->range.begin + branch.source, reg));
+        return std::ranges::any_of(callers, [&](const machine::Reference& branch) {
+            using code::RegisterUse;
+            const RegisterUse use =
+                branch.kind == machine::Reference::Kind::call
+                    ? code::use_of_register(program.binary().code(), branch.end(), reg)
+                    : RegisterUse::returned;
+            return use == RegisterUse::read ||
+                   (use == RegisterUse::returned && returns_something(program, branch.from, reg));
         });
     };
-    // LLVM may also remove one half of a result, and return the other in %rax.
+    // LLVM may also remove one half of a result, and return the other in the first register.
     return !callers.empty() && std::ranges::any_of(result, [&](const model::Fragment& fragment) {
         return fragment.term.base == model::Term::Base::reg &&
-               (function.traits.is_llvm || fragment.term.reg == model::Register::ax) &&
+               (function.traits.is_llvm ||
+                fragment.term.reg == program.machine().registers().result) &&
                !is_used(fragment.term.reg);
     });
 }

@@ -4,24 +4,24 @@
 
 #include "conventions.hpp"
 #include "stack_slots.hpp"
+#include "uprobe-count/code/register_use.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
-#include "uprobe-count/machine/instruction.hpp"
 #include "uprobe-count/resolve/go_abi.hpp"
 
 namespace upc::values {
 namespace {
 
 using Language = dwarf::FunctionTraits::Language;
-using dwarf::FrameRule;
+using machine::FrameRule;
 using model::LinkAddress;
 using model::Register;
 using model::Term;
 
-constexpr FrameRule rule_at_entry{Register::sp, 8};
-
 // The rule for the function's body. Where the prologue was put off until after an early return, its
 // marked end does not show that rule, and the one that covers the most code is taken.
-FrameRule body_rule(const Function& function, const dwarf::Frames& frames) {
+FrameRule body_rule(const Function& function, const resolve::Binary& binary) {
+    const dwarf::Frames& frames = binary.frames();
+    const FrameRule rule_at_entry = binary.machine().entry_frame();
     constexpr std::uint64_t samples = 256;
     const auto marked = frames.rule_at(function.traits.prologue_end.value_or(function.entry));
     const auto extent = frames.extent_at(function.entry);
@@ -29,43 +29,45 @@ FrameRule body_rule(const Function& function, const dwarf::Frames& frames) {
     std::map<std::int64_t, int> votes = {{rule_at_entry.offset, 0}};
     for (std::uint64_t at = 0; at < extent->size(); at += extent->size() / samples + 1) {
         const FrameRule rule = frames.rule_at(extent->begin + at).value_or(rule_at_entry);
-        if (rule.reg != Register::sp) return rule;
+        if (rule.reg != rule_at_entry.reg) return rule;
         if (rule != rule_at_entry) ++votes[rule.offset];
     }
-    return {Register::sp,
+    return {rule_at_entry.reg,
             std::ranges::max_element(votes, {}, [](auto& vote) { return vote.second; })->first};
 }
 
-// LLVM gives places in the frame from %sp or %bp as they are in the body, whatever the address.
+// LLVM gives places in the frame from the stack or frame pointer as they are in the body, whatever
+// the address.
 void use_body_frame(dwarf::Viewpoint& viewpoint, FrameRule here, FrameRule body) {
     const Term in_body = viewpoint.frame_address->plus(-body.offset);
-    if (body.reg == Register::bp) {
-        viewpoint.single.bp = in_body;
-        if (here != body) viewpoint.single.sp = std::nullopt;
+    const Register stack_pointer = viewpoint.machine->registers().stack_pointer;
+    if (body.reg == viewpoint.machine->registers().frame_pointer) {
+        viewpoint.single[body.reg] = in_body;
+        if (here != body) viewpoint.single[stack_pointer] = std::nullopt;
         viewpoint.listed = viewpoint.single;
-    } else if (body.reg == Register::sp) {
-        viewpoint.single = {.sp = in_body};
+    } else if (body.reg == stack_pointer) {
+        viewpoint.single = {{stack_pointer, in_body}};
         const bool is_pushing_arguments = here.offset > body.offset;
-        if (!is_pushing_arguments) viewpoint.listed.sp = in_body;
+        if (!is_pushing_arguments) viewpoint.listed[stack_pointer] = in_body;
     }
 }
 
-bool is_written_in(const elf::File& file, model::AddressRange code, Register reg) {
-    for (LinkAddress at = code.begin; at < code.end;) {
-        const auto instruction = machine::decode(file.bytes_from(at), at);
-        if (!instruction) break;
-        if (instruction->writes(reg) && instruction->flow == machine::Instruction::Flow::next)
-            return true;
-        at = instruction->end();
-    }
-    return false;
+bool is_written_in(const code::Code& code, LinkAddress function, model::AddressRange range,
+                   Register reg) {
+    if (range.begin >= range.end) return false;
+    const Result<std::shared_ptr<const code::Body>> body = code.body_at(function);
+    return !body ||
+           std::ranges::any_of(
+               (*body)->instructions_in(range), [&](const machine::Instruction& one) {
+                   return one.written.contains(reg) && one.flow == machine::Instruction::Flow::next;
+               });
 }
 
 // gcc tracks a 16-byte value in two adjacent registers by the first, and overlooks a write to the
 // second. For one that the function never uses, it may name the two that it came in and track
 // neither.
-void drop_overwritten_halves(const elf::File& file, model::AddressRange code,
-                             dwarf::Description& description) {
+void drop_overwritten_halves(const code::Code& code, LinkAddress function,
+                             model::AddressRange range, dwarf::Description& description) {
     model::Location& halves = description.location;
     const auto is_register = [](const model::Fragment& half) {
         return half.kind == model::Fragment::Kind::value && half.term == Term::of(half.term.reg);
@@ -76,7 +78,7 @@ void drop_overwritten_halves(const elf::File& file, model::AddressRange code,
     const auto next = static_cast<Register>(static_cast<int>(halves.front().term.reg) + 1);
     std::erase_if(halves, [&](const model::Fragment& half) {
         return (description.holds_throughout || half.term.reg == next) &&
-               is_written_in(file, code, half.term.reg);
+               is_written_in(code, function, range, half.term.reg);
     });
 }
 
@@ -105,30 +107,35 @@ bool Function::is_in_prologue(LinkAddress address) const {
 }
 
 bool Function::has_plain_prologue(const resolve::Binary& binary) const {
-    using Flow = machine::Instruction::Flow;
     const std::optional<model::AddressRange> extent = binary.frames().extent_at(entry);
     if (!extent || !traits.prologue_end) return false;
-    for (LinkAddress at = entry; at < extent->end;) {
-        const auto instruction = machine::decode(binary.file().bytes_from(at), at);
-        if (!instruction) return false;
-        const bool jumps =
-            instruction->flow == Flow::jump || instruction->flow == Flow::conditional_jump;
-        if (jumps && (at < *traits.prologue_end || instruction->target == traits.prologue_end))
-            return false;
-        at = instruction->end();
-    }
-    return true;
+    const Result<std::shared_ptr<const code::Body>> body = binary.code().body_at(entry);
+    return body && std::ranges::none_of((*body)->instructions_in({entry, extent->end}),
+                                        [&](const machine::Instruction& one) {
+                                            return one.is_jump() &&
+                                                   (one.address < *traits.prologue_end ||
+                                                    one.target == traits.prologue_end);
+                                        });
 }
 
-dwarf::Viewpoint Function::viewpoint(const dwarf::Frames& frames, LinkAddress address) const {
-    dwarf::Viewpoint viewpoint{.address = address, .function = die, .at_entry = address == entry};
-    if (is_in_prologue(address)) viewpoint.single = {std::nullopt, std::nullopt};
+bool Function::reads_incoming(const resolve::Binary& binary, Register reg) const {
+    return code::use_of_register(binary.code(), entry, reg) == code::RegisterUse::read;
+}
+
+dwarf::Viewpoint Function::viewpoint(const resolve::Binary& binary, LinkAddress address) const {
+    const machine::Machine& machine = binary.machine();
+    dwarf::Viewpoint viewpoint{
+        .machine = &machine, .address = address, .function = die, .at_entry = address == entry};
+    if (is_in_prologue(address)) {
+        viewpoint.single = {{machine.registers().stack_pointer, std::nullopt},
+                            {machine.registers().frame_pointer, std::nullopt}};
+    }
     const std::optional<FrameRule> here =
-        viewpoint.at_entry ? rule_at_entry : frames.rule_at(address);
+        viewpoint.at_entry ? machine.entry_frame() : binary.frames().rule_at(address);
     if (!here) return viewpoint;
     const Term sum = Term::of(here->reg).plus(here->offset);
     viewpoint.frame_address = here->indirect ? Term::load(sum) : sum;
-    if (traits.is_llvm) use_body_frame(viewpoint, *here, body_rule(*this, frames));
+    if (traits.is_llvm) use_body_frame(viewpoint, *here, body_rule(*this, binary));
     return viewpoint;
 }
 
@@ -144,7 +151,7 @@ dwarf::Description Function::locate(const resolve::Binary& binary,
     }
     if (traits.language == Language::c_family && !traits.is_llvm && traits.is_optimised &&
         (description.holds_from || is_own_parameter)) {
-        drop_overwritten_halves(binary.file(),
+        drop_overwritten_halves(binary.code(), entry,
                                 {description.holds_from.value_or(entry), viewpoint.address},
                                 description);
     }

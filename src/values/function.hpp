@@ -17,7 +17,7 @@ struct Function {
     dwarf::FunctionTraits traits;
     bool is_clone = false;  // made by the optimiser, which chose its parameters anew
     bool is_local = false;
-    machine::Convention convention = machine::Convention::system_v;
+    machine::Convention convention = machine::Convention::standard;
 
     // Whether its parameters may differ from those of the source.
     [[nodiscard]] bool has_changed_signature() const {
@@ -26,7 +26,9 @@ struct Function {
     [[nodiscard]] bool is_in_prologue(model::LinkAddress address) const;
     // Whether each call passes the end of the prologue just once, with no branch before it.
     [[nodiscard]] bool has_plain_prologue(const resolve::Binary& binary) const;
-    [[nodiscard]] dwarf::Viewpoint viewpoint(const dwarf::Frames& frames,
+    // Whether its code plainly reads what the caller left in the register.
+    [[nodiscard]] bool reads_incoming(const resolve::Binary& binary, model::Register reg) const;
+    [[nodiscard]] dwarf::Viewpoint viewpoint(const resolve::Binary& binary,
                                              model::LinkAddress address) const;
     // What DWARF says, less its compiler's known mistakes.
     [[nodiscard]] dwarf::Description locate(const resolve::Binary& binary,
@@ -43,7 +45,7 @@ struct Arrival {
 // Where each parameter is as the function is entered, and the convention that this shows.
 struct Arrivals {
     std::vector<Arrival> parameters;
-    machine::Convention convention = machine::Convention::system_v;
+    machine::Convention convention = machine::Convention::standard;
 };
 
 Arrivals arrivals(Program& program, const Function& function,

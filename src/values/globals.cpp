@@ -197,7 +197,8 @@ Object global_object(Program& program, const Variable& variable) {
     Object object{
         .name = variable.name,
         .type = &program.type_of(variable.die),
-        .location = through_got(program.binary(), dwarf::locate(variable.die, {}).location)};
+        .location = through_got(program.binary(),
+                                dwarf::locate(variable.die, {&program.machine()}).location)};
     if (variable.is_declaration && object.gap()) {
         object.location = location_of_declared(program.binary(), variable.linkage_name.empty()
                                                                      ? variable.name

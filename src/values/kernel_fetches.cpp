@@ -8,7 +8,7 @@ namespace {
 
 using Base = spec::RawFetch::Base;
 using model::Location;
-using model::Register;
+
 using model::Term;
 using model::Type;
 
@@ -31,13 +31,12 @@ std::optional<std::string> path_to(const Type& type, std::uint64_t offset_bits, 
 
 std::string suggestion_for_symbol(const Scope& scope, const spec::Argument& argument) {
     const spec::RawFetch& fetch = argument.fetch;
-    const auto global = find_global(scope.program(), scope.source(), fetch.symbol);
+    const auto global = find_global(scope.program(), scope.source(), fetch.name);
     if (!global || !*global)
         return "write the variable's name without '@', and uprobe-count finds its address";
     int budget = 4096;
     const std::string path = path_to(*(*global)->type, fetch.number * 8, budget).value_or("");
-    return fmt::format("write {}{} instead, and uprobe-count finds its address", fetch.symbol,
-                       path);
+    return fmt::format("write {}{} instead, and uprobe-count finds its address", fetch.name, path);
 }
 
 Result<Location> nth_argument(const Scope& scope, std::uint64_t number) {
@@ -54,10 +53,19 @@ Result<Location> nth_argument(const Scope& scope, std::uint64_t number) {
     return scope.nth_argument(number - 1);
 }
 
+// The kernel can fetch a register's low bits, and no others by themselves.
+std::optional<machine::RegisterPart> register_of(const machine::Machine& machine,
+                                                 const spec::RawFetch& fetch) {
+    const auto part = fetch.base == Base::reg ? machine.register_named(fetch.name) : std::nullopt;
+    return part && part->offset_bits == 0 ? part : std::nullopt;
+}
+
 Result<Location> base_of(const Scope& scope, const spec::RawFetch& fetch) {
+    const machine::Machine& machine = scope.program().machine();
     switch (fetch.base) {
-    case Base::reg: return model::as_value(Term::of(fetch.reg));
-    case Base::retval: return model::as_value(Term::of(Register::ax));
+    case Base::reg: return model::as_value(Term::of(register_of(machine, fetch)->reg));
+    case Base::stack: return model::as_value(Term::of(machine.registers().stack_pointer));
+    case Base::retval: return model::as_value(Term::of(machine.registers().result));
     case Base::nth_argument: return nth_argument(scope, fetch.number);
     case Base::file_offset: {
         // The kernel counts from where the file would start if all of it lay as the probe's code
@@ -73,7 +81,8 @@ Result<Location> base_of(const Scope& scope, const spec::RawFetch& fetch) {
 
 }  // namespace
 
-bool is_understood(const spec::RawFetch& fetch) {
+bool is_understood(const machine::Machine& machine, const spec::RawFetch& fetch) {
+    if (fetch.base == Base::reg) return register_of(machine, fetch).has_value();
     return fetch.base != Base::comm && fetch.base != Base::symbol && fetch.base != Base::other;
 }
 
@@ -83,7 +92,8 @@ Result<Object> raw_object(const Scope& scope, const spec::Argument& argument) {
     TypeStore& types = scope.program().types();
     Object object{.name = std::string(argument.expression.covered()), .hexadecimal = true};
     TRY_ASSIGN(object.location, base_of(scope, fetch));
-    std::uint32_t size_bytes = fetch.register_bytes;
+    const auto part = register_of(scope.program().machine(), fetch);
+    std::uint32_t size_bytes = part ? part->size_bytes : 8;
     for (const std::int32_t offset : fetch.offsets) {
         const std::optional<Term> pointer = model::read_bits(object.location, 0, size_bytes * 8ULL);
         if (!pointer) break;
@@ -92,7 +102,8 @@ Result<Object> raw_object(const Scope& scope, const spec::Argument& argument) {
         size_bytes = 8;
     }
     if (!fetch.offsets.empty() && cast && cast->size_bytes != 0) size_bytes = cast->size_bytes;
-    // To the kernel, +0(%di):string is the text at %di, not the text that a pointer there leads to.
+    // To the kernel, +0(%REG):string is the string at that address, not one that a pointer there
+    // leads to.
     const bool is_text_in_place =
         !fetch.offsets.empty() && cast && cast->kind == spec::Cast::Kind::text && !cast->count;
     if (is_text_in_place) {
@@ -124,10 +135,11 @@ model::Fetch verbatim_fetch(const Scope& scope, const spec::Argument& argument) 
         fetch.notes_if_refused.emplace_back("the kernel cannot look up a program's global by name");
         fetch.hints_if_refused.push_back(suggestion_for_symbol(scope, argument));
     } else if (fetch.text.find('%') != std::string::npos) {
-        fetch.notes_if_refused.emplace_back(
-            "the kernel can fetch only the general registers, %ip and %flags");
-        fetch.hints_if_refused.emplace_back(
-            "the registers are %ax %bx %cx %dx %si %di %bp %sp and %r8 to %r15");
+        const machine::Registers& registers = scope.program().machine().registers();
+        fetch.notes_if_refused.push_back(
+            fmt::format("the kernel can fetch only {}", registers.fetchable_kinds));
+        fetch.hints_if_refused.push_back(
+            fmt::format("the registers are {}", registers.general_names));
     }
     return fetch;
 }

@@ -6,7 +6,7 @@
 namespace upc::values {
 
 // False for what only the kernel can read, or refuse.
-bool is_understood(const spec::RawFetch& fetch);
+bool is_understood(const machine::Machine& machine, const spec::RawFetch& fetch);
 
 // Of an understood fetch, before its cast is applied.
 Result<Object> raw_object(const Scope& scope, const spec::Argument& argument);

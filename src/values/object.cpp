@@ -202,7 +202,7 @@ Result<> cast_to_array(Object& object, const spec::Cast& cast, TypeStore& types)
         array.size_bytes * 8 > object.size_bits()) {
         return error("'{}' is not in memory, so it is no array", object.name)
             .at(cast.span)
-            .hint("to read what a register points to, write +0(%di):u8[16]");
+            .hint("to read what a register points to, write +0(%REGISTER):u8[16]");
     }
     object.type = &array;
     object.bit_field_width = 0;
@@ -259,7 +259,7 @@ const Type& TypeStore::array(const Type& element, std::uint64_t count) {
 
 std::uint64_t Object::size_bits() const {
     if (bit_field_width != 0) return bit_field_width;
-    return type->is_x87() ? 80 : type->size_bytes * 8;
+    return type->value_bits();
 }
 
 std::optional<Fragment> Object::gap() const {

@@ -91,8 +91,8 @@ private:
 
     Reading& read_one(const Argument& argument) {
         Reading& reading = readings_.values.emplace_back(Reading{.key = argument.key});
-        const bool is_verbatim =
-            argument.kind == Argument::Kind::kernel_fetch && !is_understood(argument.fetch);
+        const bool is_verbatim = argument.kind == Argument::Kind::kernel_fetch &&
+                                 !is_understood(scope_.program().machine(), argument.fetch);
         const Result<> planned =
             is_verbatim ? plan_verbatim(argument, reading) : plan(argument, reading);
         if (planned) return reading;
@@ -117,8 +117,9 @@ private:
         Root root{.path = argument.path};
         if (argument.variable.empty()) {
             const auto base = argument.fetch.base;
-            needs_entry_ |=
-                base == spec::RawFetch::Base::reg || base == spec::RawFetch::Base::nth_argument;
+            needs_entry_ |= base == spec::RawFetch::Base::reg ||
+                            base == spec::RawFetch::Base::stack ||
+                            base == spec::RawFetch::Base::nth_argument;
             if (at_return_ && base == spec::RawFetch::Base::nth_argument) {
                 return error("the arguments are gone once the function returns")
                     .hint("leave %return out");
@@ -218,7 +219,7 @@ Planner::~Planner() = default;
 Result<std::unique_ptr<Planner>> Planner::create(resolve::Binary& binary, const Options& options) {
     std::unique_ptr<types::BtfReader> btf;
     if (!options.btf_file.empty()) {
-        TRY_ASSIGN(btf, types::BtfReader::from_file(options.btf_file));
+        TRY_ASSIGN(btf, types::BtfReader::from_file(options.btf_file, binary.machine()));
     }
     return std::unique_ptr<Planner>(
         new Planner(std::make_unique<Program>(binary, options, std::move(btf))));

@@ -22,11 +22,11 @@ std::string as_runs(const std::vector<std::uint32_t>& lines) {
 // The lines at which the variable itself is within the kernel's reach.
 std::vector<std::uint32_t> readable_lines(const Scope& scope, const Local& local) {
     if (!local.variable.die) return {};
-    const dwarf::Frames& frames = scope.program().binary().frames();
     Object object = scope.object_of(local);
     std::vector<model::AddressRange> ranges = dwarf::listed_ranges(local.variable.die);
     std::erase_if(ranges, [&](model::AddressRange range) {
-        const dwarf::Viewpoint viewpoint = scope.function().viewpoint(frames, range.begin);
+        const dwarf::Viewpoint viewpoint =
+            scope.function().viewpoint(scope.program().binary(), range.begin);
         object.location = dwarf::locate(local.variable.die, viewpoint).location;
         return object.gap().has_value();
     });
@@ -72,14 +72,15 @@ Diagnostic explain_gap(const Scope& scope, const Object& object, const model::Fr
         return std::move(problem).hint(
             fmt::format("probe a line after its declaration at line {}", local->variable.line));
     case Gap::vector_register:
-    case Gap::x87_register:
+    case Gap::float_register:
         problem.notes.emplace_back("floating-point values can be read only from memory");
         if (has_way_round) return problem;
         return std::move(problem).hint(
             "read it where it is stored: as a member, a global, or a variable built with -O0");
     case Gap::thread_local_storage:
         return std::move(problem)
-            .note("a probe cannot read %fs, where a thread's variables are found")
+            .note(fmt::format("a probe cannot read {}, where a thread's variables are found",
+                              scope.program().machine().registers().thread_pointer))
             .hint("read it through a pointer to it, or where it is copied to a variable");
     case Gap::other: break;
     }
@@ -93,8 +94,10 @@ Diagnostic explain_missing_description(const Scope& scope) {
                              : error("there is no debug information for {}",
                                      binary.function_name(scope.function().entry))
                                    .hint("build the file that defines it with -g");
+    const machine::Registers& registers = binary.machine().registers();
     return std::move(problem).hint(
-        "without it, name the registers: NAME=$arg1:s32 or NAME=%di:s32");
+        fmt::format("without it, name the registers: NAME=$arg1:s32 or NAME=%{}:s32",
+                    registers.name_of(registers.first_argument)));
 }
 
 }  // namespace upc::values

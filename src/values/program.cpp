@@ -20,14 +20,15 @@ model::AddressRange Program::image_range() const {
 }
 
 const model::Type& Program::type_of(dwarf::DieRef entity) {
-    if (!dwarf_types_) dwarf_types_ = std::make_unique<dwarf::TypeReader>(*binary_.debug());
+    if (!dwarf_types_)
+        dwarf_types_ = std::make_unique<dwarf::TypeReader>(*binary_.debug(), machine());
     return dwarf_types_->type_of(entity);
 }
 
 types::BtfReader* Program::btf() {
     if (!btf_ && !std::exchange(sought_btf_, true)) {
         if (const elf::Section* section = binary_.file().section(".BTF")) {
-            auto reader = types::BtfReader::from_bytes(text_of(section->bytes));
+            auto reader = types::BtfReader::from_bytes(text_of(section->bytes), machine());
             if (reader) btf_ = *std::move(reader);
         }
     }
@@ -40,18 +41,25 @@ const std::vector<dwarf::Variable>& Program::globals_of(dwarf::DieRef unit) {
     return entry->second;
 }
 
-const std::vector<machine::DirectBranch>& Program::branches_to_local_functions() {
-    if (branches_) return *branches_;
-    const elf::Section* text = binary_.file().section(".text");
-    if (text == nullptr) return branches_.emplace();
-    std::vector<std::uint32_t> entries;
-    for (const elf::Symbol& symbol : binary_.symbols()) {
-        if (symbol.is_local && text->range.contains(symbol.address))
-            entries.push_back(symbol.address - text->range.begin);
+std::vector<machine::Reference> Program::branches_to(model::LinkAddress function) {
+    const code::FileCode& code = binary_.code();
+    if (!branches_) {
+        std::vector<model::LinkAddress> entries;
+        for (const elf::Symbol& symbol : binary_.symbols()) {
+            if (symbol.is_local && symbol.kind == elf::Symbol::Kind::function)
+                entries.push_back(symbol.address);
+        }
+        branches_ = code.references().branches_to(entries);
     }
-    branches_ = machine::branches_to(text->bytes, entries);
-    std::ranges::sort(*branches_, {}, &machine::DirectBranch::target);
-    return *branches_;
+    const auto found = branches_->find(function);
+    if (found == branches_->end()) return {};
+    std::vector<machine::Reference> branches = code.short_jumps_to(function);
+    std::ranges::copy(found->second.jumps, std::back_inserter(branches));
+    const model::AddressRange own = code.extent_at(function).value_or(model::AddressRange());
+    std::erase_if(branches,
+                  [&](const machine::Reference& jump) { return own.contains(jump.from); });
+    std::ranges::copy(found->second.calls, std::back_inserter(branches));
+    return branches;
 }
 
 }  // namespace upc::values

@@ -6,7 +6,6 @@
 #include "object.hpp"
 #include "uprobe-count/dwarf/type_reader.hpp"
 #include "uprobe-count/dwarf/variables.hpp"
-#include "uprobe-count/machine/result_use.hpp"
 #include "uprobe-count/types/btf.hpp"
 #include "uprobe-count/values/planner.hpp"
 
@@ -18,6 +17,7 @@ public:
     Program(resolve::Binary& binary, Options options, std::unique_ptr<types::BtfReader> given_btf);
 
     [[nodiscard]] resolve::Binary& binary() const { return binary_; }
+    [[nodiscard]] const machine::Machine& machine() const { return binary_.machine(); }
     [[nodiscard]] std::uint32_t string_limit_bytes() const { return options_.string_limit_bytes; }
     [[nodiscard]] bool wants_typed_fields() const { return options_.typed_fields; }
     // From the first section that is loaded to the end of the last.
@@ -29,8 +29,8 @@ public:
     // That of --btf, else of the .BTF section, else null.
     types::BtfReader* btf();
     const std::vector<dwarf::Variable>& globals_of(dwarf::DieRef unit);
-    // Within .text, by target.
-    const std::vector<machine::DirectBranch>& branches_to_local_functions();
+    // The calls of a local function, and the jumps to it from other functions.
+    std::vector<machine::Reference> branches_to(model::LinkAddress function);
 
     // Its number in recorded_types().
     std::uint32_t type_id(const model::Type& type) { return writer_.add(type); }
@@ -44,7 +44,7 @@ private:
     std::unique_ptr<types::BtfReader> btf_;
     bool sought_btf_ = false;
     std::map<dwarf::DieRef, std::vector<dwarf::Variable>> globals_;
-    std::optional<std::vector<machine::DirectBranch>> branches_;
+    std::optional<code::ReferenceIndex::ByFunction> branches_;
     types::BtfWriter writer_;
 };
 

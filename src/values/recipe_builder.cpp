@@ -24,11 +24,10 @@ constexpr std::size_t max_texts_in_value = 8;
 constexpr std::uint32_t text_lead_bytes = 8;
 // Above the stack pointer lie the callers' frames. Much further up may be a hole between mappings.
 constexpr std::uint64_t stack_reach_bytes = 64U << 10U;
-constexpr std::uint64_t red_zone_bytes = 128;
 
-bool cannot_be_null(const Term& pointer) {
+bool cannot_be_null(const machine::Machine& machine, const Term& pointer) {
     return pointer.base == Term::Base::load_bias ||
-           (pointer.base == Term::Base::reg && pointer.reg == model::Register::sp);
+           (pointer.base == Term::Base::reg && pointer.reg == machine.registers().stack_pointer);
 }
 
 class RecipeBuilder {
@@ -86,7 +85,7 @@ private:
     }
 
     Result<> guard(const Term& pointer, const std::string& name) {
-        if (cannot_be_null(pointer)) return {};
+        if (cannot_be_null(program_.machine(), pointer)) return {};
         TRY_ASSIGN(Formula formula, formula_of(pointer));
         guarded_.push_back(pointer.plus(-pointer.addend));
         if (std::ranges::find(recipe_.guards, formula, &Guard::pointer) == recipe_.guards.end()) {
@@ -172,7 +171,8 @@ private:
         const model::AddressRange image = program_.image_range();
         TRY_ASSIGN(Formula image_start, formula_of(Term::of(image.begin)));
         TRY_ASSIGN(Formula stack_start,
-                   formula_of(Term::of(model::Register::sp).plus(-red_zone_bytes)));
+                   formula_of(Term::of(program_.machine().registers().stack_pointer)
+                                  .plus(-std::uint64_t{program_.machine().red_zone_bytes()})));
         text.mapped = {{std::move(image_start), image.size()},
                        {std::move(stack_start), stack_reach_bytes}};
         recipe_.strings.push_back(std::move(text));

@@ -60,7 +60,8 @@ Scope::Scope(Program& program, const Place& place, model::LinkAddress address)
       place_(place),
       address_(address),
       function_(program.binary(), place),
-      source_(place.scope) {
+      source_(place.scope),
+      viewpoint_{&program.machine()} {
     if (const dwarf::DieRef method = method_of_thunk(program.binary(), place)) {
         read_thunk(method);
     } else if (function_.die) {
@@ -105,7 +106,7 @@ void Scope::read_variables() {
 }
 
 void Scope::read_dwarf() {
-    viewpoint_ = function_.viewpoint(program_.binary().frames(), address_);
+    viewpoint_ = function_.viewpoint(program_.binary(), address_);
     read_variables();
     if (!viewpoint_.at_entry || place_.scope != function_.die) return;
 
@@ -131,7 +132,8 @@ void Scope::read_thunk(dwarf::DieRef method) {
     const dwarf::FunctionTraits traits = dwarf::traits_of(method, function_.entry);
     function_.convention = declared_convention(traits, place_.symbol);
     function_.convention = observed_convention(program_.binary(), function_, signature_);
-    const machine::CallLayout layout = machine::lay_out_call(function_.convention, signature_);
+    const machine::CallLayout layout =
+        program_.machine().lay_out_call(function_.convention, signature_);
     for (std::size_t i = 0; i < locals_.size(); ++i) {
         const bool is_known = layout.parameters[i] &&
                               traits.convention != dwarf::FunctionTraits::Convention::changed &&
@@ -152,7 +154,8 @@ void Scope::read_btf() {
     if (prototype->result->kind != Type::Kind::none)
         signature_.results.push_back(prototype->result);
     function_.convention = observed_convention(program_.binary(), function_, signature_);
-    const machine::CallLayout layout = machine::lay_out_call(function_.convention, signature_);
+    const machine::CallLayout layout =
+        program_.machine().lay_out_call(function_.convention, signature_);
     for (const auto& [name, type] : prototype->parameters) {
         Location location = layout.parameters[locals_.size()].value_or(
             model::missing(Gap::other, "passed after a value whose layout is unknown"));
@@ -289,7 +292,7 @@ Diagnostic Scope::not_found(const spec::Argument& argument) const {
 
 Location Scope::nth_argument(std::uint32_t index) const {
     const auto by_convention = [&](std::uint32_t position) {
-        return machine::nth_integer_argument(function_.convention, position);
+        return program_.machine().nth_integer_argument(function_.convention, position);
     };
     if (!function_.die || !function_.has_changed_signature()) return by_convention(index);
     // The optimiser may have removed this one or an earlier one, and moved the rest up.
@@ -313,14 +316,15 @@ Result<Object> Scope::result() const {
     if (!is_described_) {
         return Object{.name = "$retval",
                       .type = &program_.types().integer(8, false),
-                      .location = model::as_value(Term::of(model::Register::ax)),
+                      .location = model::as_value(Term::of(program_.machine().registers().result)),
                       .hexadecimal = true};
     }
     if (signature_.results.empty()) {
         return error("{} returns nothing", program_.binary().function_name(function_.entry))
             .hint("leave $retval out; FUNC%return counts the returns by itself");
     }
-    const machine::CallLayout layout = machine::lay_out_call(function_.convention, signature_);
+    const machine::CallLayout layout =
+        program_.machine().lay_out_call(function_.convention, signature_);
     if (signature_.results.size() > 1) return joined_results(locals_, layout, program_.types());
     const Type& type = *signature_.results.front();
     const bool is_unusual = function_.convention == machine::Convention::uncommon ||

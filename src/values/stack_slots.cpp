@@ -21,7 +21,8 @@ struct StackAccess {
     std::int64_t end = 0;
 };
 
-std::optional<StackAccess> access_of(const machine::Instruction& instruction, Register base) {
+std::optional<StackAccess> access_of(const machine::Instruction& instruction, Register base,
+                                     Register stack_pointer) {
     using Kind = StackAccess::Kind;
     if (const auto& memory = instruction.memory; memory && memory->base == base) {
         const bool is_address = memory->indexed || (!memory->read && !memory->written);
@@ -29,9 +30,11 @@ std::optional<StackAccess> access_of(const machine::Instruction& instruction, Re
         return StackAccess{instruction.address, kind, memory->displacement,
                            memory->displacement + (is_address ? 1 : memory->size_bytes)};
     }
-    const auto& copy = instruction.assignment;
-    if (!copy || copy->source != base || copy->destination == Register::sp) return std::nullopt;
-    return StackAccess{instruction.address, Kind::address, copy->addend, copy->addend + 1};
+    for (const machine::Assignment& copy : instruction.assignments()) {
+        if (copy.source == base && copy.destination != stack_pointer)
+            return StackAccess{instruction.address, Kind::address, copy.addend, copy.addend + 1};
+    }
+    return std::nullopt;
 }
 
 // Nothing where they cannot all be placed, as in a frame that is reached through two registers.
@@ -39,16 +42,16 @@ std::optional<std::vector<StackAccess>> stack_accesses(const resolve::Binary& bi
                                                        const Function& function) {
     const std::optional<model::AddressRange> extent = binary.frames().extent_at(function.entry);
     if (!extent) return std::nullopt;
+    const Result<std::shared_ptr<const code::Body>> body = binary.code().body_at(function.entry);
+    if (!body) return std::nullopt;
+    const Register stack_pointer = binary.machine().registers().stack_pointer;
     std::vector<StackAccess> accesses;
-    for (LinkAddress at = extent->begin; at < extent->end;) {
-        const auto instruction = machine::decode(binary.file().bytes_from(at), at);
-        if (!instruction) return std::nullopt;
-        at = instruction->end();
-        for (const Register base : {Register::sp, Register::bp}) {
-            std::optional<StackAccess> access = access_of(*instruction, base);
+    for (const machine::Instruction& instruction : (*body)->instructions_in(*extent)) {
+        for (const Register base : {stack_pointer, binary.machine().registers().frame_pointer}) {
+            std::optional<StackAccess> access = access_of(instruction, base, stack_pointer);
             if (!access) continue;
-            const auto rule = binary.frames().rule_at(instruction->address);
-            if (!rule || rule->indirect || (base == Register::sp && rule->reg != base))
+            const auto rule = binary.frames().rule_at(instruction.address);
+            if (!rule || rule->indirect || (base == stack_pointer && rule->reg != base))
                 return std::nullopt;
             if (rule->reg != base) continue;
             accesses.push_back({access->at, access->kind, access->begin - rule->offset,

@@ -8,6 +8,7 @@
 #include "../../src/recording/recipe_json.hpp"
 #include "uprobe-count/output/value.hpp"
 #include "uprobe-count/types/decoder.hpp"
+#include "uprobe-count/x86_64/x86_64.hpp"
 
 namespace {
 
@@ -38,7 +39,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const Bytes all(data, size);
     const std::size_t end_of_recipe = text_of(all).find('\0');
     if (end_of_recipe == std::string_view::npos) return 0;
-    const auto decoder = types::Decoder::create(text_of(all.subspan(end_of_recipe + 1)));
+    const auto decoder =
+        types::Decoder::create(text_of(all.subspan(end_of_recipe + 1)), x86_64::backend());
     if (!decoder) return 0;
     model::Recipe recipe = recipe_from(text_of(all.first(end_of_recipe)));
     const std::array<Bytes, 4> inputs = {all, all.last(std::min<std::size_t>(size, 8)),

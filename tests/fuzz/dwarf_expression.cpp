@@ -3,6 +3,7 @@
 #include "tests/support/small_dwarf.hpp"
 #include "uprobe-count/dwarf/locations.hpp"
 #include "uprobe-count/dwarf/variables.hpp"
+#include "uprobe-count/x86_64/x86_64.hpp"
 
 namespace {
 
@@ -19,10 +20,11 @@ void locate_variables(const testing::MemoryFile& file) {
     bool at_entry = false;
     for (const dwarf::Variable& one : dwarf::variables_of(scope, entry)) {
         at_entry = !at_entry;
-        const dwarf::Viewpoint viewpoint{.address = entry,
+        const dwarf::Viewpoint viewpoint{.machine = &(*elf)->machine(),
+                                         .address = entry,
                                          .function = scope,
                                          .at_entry = at_entry,
-                                         .frame_address = model::Term::of(model::Register::sp)};
+                                         .frame_address = model::Term::of(x86_64::sp)};
         model::read_bits(dwarf::locate(one.die, viewpoint).location, 0, 64);
     }
 }

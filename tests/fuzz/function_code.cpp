@@ -4,9 +4,8 @@
 #include "planning.hpp"
 #include "src/plan/entry.hpp"
 #include "src/plan/exits.hpp"
-#include "uprobe-count/machine/instruction.hpp"
-#include "uprobe-count/machine/prologue.hpp"
-#include "uprobe-count/machine/result_use.hpp"
+#include "uprobe-count/code/register_use.hpp"
+#include "uprobe-count/x86_64/x86_64.hpp"
 
 namespace {
 
@@ -15,12 +14,13 @@ using namespace upc;
 void decode(const testing::MemoryFile& file) {
     const auto binary = resolve::Binary::open(file.path(), {});
     if (!binary) std::abort();
-    const std::unique_ptr<plan::Code> code = plan::code_of(**binary);
-    plan::Bodies bodies(*code);
+    const code::Code& code = (*binary)->code();
+    code::use_of_register(code, {testing::code_address}, x86_64::di);
+    plan::Bodies bodies(code);
     const Result<plan::Route> route = plan::follow_tail_jumps(bodies, {testing::code_address});
     if (!route) return;
-    const std::vector fetches{model::Fetch::of(model::Register::di, {8})};
-    static_cast<void>(plan::choose_entry(*code, *route->stages.front().body, {.fetches = fetches}));
+    const std::vector fetches{model::Fetch::of(x86_64::di, {8})};
+    static_cast<void>(plan::choose_entry(code, *route->stages.front().body, {.fetches = fetches}));
     plan::choose_exits(*route, fetches, std::nullopt);
 }
 
@@ -29,9 +29,7 @@ void decode(const testing::MemoryFile& file) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     if (size < 3) return 0;
     const Bytes code(data + 2, size - 2);
-    static_cast<void>(machine::Spills(code).at(-8 * (data[0] >> 4U), 16));
-    machine::result_use(code, 0, model::Register::ax);
-    machine::reads_incoming(code, model::Register::di);
+    static_cast<void>(x86_64::backend().spills_of(code).at(-8 * (data[0] >> 4U), 16));
 
     const testing::MemoryFile file(testing::small_binary(
         std::string(text_of(code)), std::min<std::size_t>(data[1], code.size())));
@@ -45,7 +43,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         for (const model::Site& site : testing::plan_of(file, probe, request).sites) {
             const std::uint64_t offset = site.address.value - testing::code_address;
             if (offset >= code.size()) std::abort();
-            const auto instruction = machine::decode(code.subspan(offset), site.address);
+            const auto instruction = x86_64::backend().decode(code.subspan(offset), site.address);
             if (!instruction || !instruction->may_be_probed()) std::abort();
         }
     }

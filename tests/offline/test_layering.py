@@ -8,8 +8,12 @@ from support import ROOT
 LAYERS = [
     {"base"},
     {"model"},
-    {"spec", "elf", "machine"},
+    {"spec", "machine"},
+    {"x86_64"},
+    {"backends"},
+    {"elf"},
     {"dwarf", "types", "filter", "tracefs", "recording"},
+    {"code"},
     {"resolve", "pairing"},
     {"values", "statistics", "stacks"},
     {"output", "plan"},
@@ -25,7 +29,7 @@ LAYER_OF = {module: level for level, modules in enumerate(LAYERS) for module in 
 # The start of a library's headers, and the modules that may include them.
 LIBRARY_USERS = {
     ("CLI/",): {"cli"},
-    ("Zydis/",): {"machine"},
+    ("Zydis/",): {"x86_64"},
     ("bpf/",): {"types"},
     ("libelf.h", "gelf.h", "lzma.h"): {"elf", "dwarf"},
     ("elfutils/", "dwarf.h"): {"elf", "dwarf"},

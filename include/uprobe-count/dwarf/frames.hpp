@@ -7,19 +7,9 @@
 
 #include "uprobe-count/dwarf/debug_info.hpp"
 #include "uprobe-count/elf/file.hpp"
-#include "uprobe-count/model/fetch.hpp"
+#include "uprobe-count/machine/registers.hpp"
 
 namespace upc::dwarf {
-
-// The frame address (DWARF's CFA) at some instruction: reg + offset, or in a function that realigns
-// its stack, the pointer stored there.
-struct FrameRule {
-    model::Register reg = model::Register::sp;
-    std::int64_t offset = 0;
-    bool indirect = false;
-
-    bool operator==(const FrameRule&) const = default;
-};
 
 // Call frame information, from .eh_frame or else .debug_frame.
 class Frames {
@@ -29,7 +19,7 @@ public:
     Frames& operator=(const Frames&) = delete;
     ~Frames();
 
-    [[nodiscard]] std::optional<FrameRule> rule_at(model::LinkAddress address) const;
+    [[nodiscard]] std::optional<machine::FrameRule> rule_at(model::LinkAddress address) const;
     // Whether the code says that nothing called it, as _start and clone's child do.
     [[nodiscard]] bool is_outermost(model::LinkAddress address) const;
     // The stretch of code around the address that one .eh_frame entry describes. Stripped files

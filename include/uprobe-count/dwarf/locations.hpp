@@ -1,22 +1,23 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "uprobe-count/dwarf/debug_info.hpp"
+#include "uprobe-count/machine/machine.hpp"
 #include "uprobe-count/model/location.hpp"
 
 namespace upc::dwarf {
 
-// What a description means by %sp and %bp. Most are written for the body of the function, so in
-// its prologue and epilogue that is not what the registers hold. Absent where it cannot be told.
-struct FrameRegisters {
-    std::optional<model::Term> sp = model::Term::of(model::Register::sp);
-    std::optional<model::Term> bp = model::Term::of(model::Register::bp);
-};
+// What a description means by the stack and frame pointers, where that is not what they hold. Most
+// are written for the body of the function, and so are off in its prologue and epilogue. A register
+// has no term where its meaning cannot be told.
+using FrameRegisters = std::map<model::Register, std::optional<model::Term>>;
 
 // The instruction from which variables are looked at.
 struct Viewpoint {
+    const machine::Machine* machine = nullptr;  // required
     model::LinkAddress address;
     DieRef function;        // the real one, which has the frame base
     bool at_entry = false;  // of the real function, where entry values are simply the registers

@@ -11,7 +11,7 @@ namespace upc::dwarf {
 // Reads types as they are asked for, and owns them.
 class TypeReader {
 public:
-    explicit TypeReader(const DebugInfo& debug);
+    TypeReader(const DebugInfo& debug, const machine::Machine& machine);
     TypeReader(const TypeReader&) = delete;
     TypeReader& operator=(const TypeReader&) = delete;
     ~TypeReader();

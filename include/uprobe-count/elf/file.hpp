@@ -10,6 +10,7 @@
 
 #include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/machine/machine.hpp"
 #include "uprobe-count/model/address.hpp"
 #include "uprobe-count/model/plan.hpp"
 
@@ -39,7 +40,7 @@ struct Symbol {
 
 // A pointer-sized slot that the loader fills.
 struct Relocation {
-    enum class Kind : std::uint8_t { symbol, relative, ifunc, copy };
+    using Kind = machine::RelocationKind;
 
     LinkAddress slot;
     Kind kind = Kind::symbol;
@@ -54,6 +55,15 @@ struct Section {
     Bytes bytes;  // empty for .bss
 };
 
+// The part of a program header's memory that is in the file.
+struct Segment {
+    LinkAddress address;
+    FileOffset offset;
+    std::uint64_t size_bytes = 0;
+    bool is_code = false;
+    bool is_writable = false;
+};
+
 // What the dynamic section asks of the loader.
 struct LoaderNeeds {
     std::string_view interpreter;
@@ -62,11 +72,15 @@ struct LoaderNeeds {
     std::string_view runpath;
 };
 
+// For a symbol of a Go program. With cgo, C files bring their own symbols, pieces and mangled
+// names.
+bool is_from_go(const Symbol& symbol);
+
 // Sorts by address and merges what several tables say of one symbol.
 void sort_and_merge(std::vector<Symbol>& symbols);
 
-// An x86-64 executable or shared object. Views that it hands out live as long as it does. Its bytes
-// are the file's true ones, without the breakpoints of anybody's probes.
+// An executable or shared object for a supported machine. Views that it hands out live as long as
+// it does. Its bytes are the file's true ones, without the breakpoints of anybody's probes.
 class File {
 public:
     // Refuses what is not such a file, and says what it is instead.
@@ -83,6 +97,7 @@ public:
     [[nodiscard]] model::FileIdentity identity() const;
     [[nodiscard]] const std::string& build_id() const;
     [[nodiscard]] Elf* handle() const;
+    [[nodiscard]] const machine::Machine& machine() const;
 
     [[nodiscard]] bool is_program() const;  // as opposed to a library; libc.so.6 is a library
     [[nodiscard]] bool is_static() const;
@@ -95,6 +110,8 @@ public:
     [[nodiscard]] bool has_dwarf() const;
     [[nodiscard]] Bytes image() const;  // the whole file
 
+    [[nodiscard]] std::vector<Segment> segments() const;  // those that are loaded
+    [[nodiscard]] std::optional<Segment> dynamic_segment() const;
     [[nodiscard]] std::span<const Section> sections() const;
     [[nodiscard]] const Section* section(std::string_view name) const;
     // From the address to the end of its segment's bytes in the file; empty outside them.

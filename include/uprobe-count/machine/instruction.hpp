@@ -1,96 +1,115 @@
-// What the planner needs to know about one x86-64 instruction.
+// What the other modules need to know about one instruction, whatever its machine.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <string_view>
+#include <span>
 
-#include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/machine/registers.hpp"
 #include "uprobe-count/model/address.hpp"
-#include "uprobe-count/model/fetch.hpp"
 
 namespace upc::machine {
 
 using model::LinkAddress;
-using model::Register;
 
 // What a probe on an instruction does, on the least able kernel that is supported.
 enum class Probing : std::uint8_t {
     emulated,  // one trap
     stepped,   // a copy that runs out of line, and a second trap
     // The rest must not be probed.
-    bad_prefix,
-    vector_encoding,
+    refused,
+    misread,  // the kernel accepts it, and takes it for another instruction
     upset_by_stepping,
     patchable_nop,
-    // These two depend on where the instruction is, so decode() never gives them.
+    // These two depend on where the instruction is, so decoding never gives them.
     rewritten,
     breaks_shadow_stack,
 };
 
-// Why not, as in "the instruction ...". Empty where it may be probed.
-std::string_view obstacle(Probing probing);
-
-// destination = source + addend, over all 64 bits; without a source, a constant.
+// destination = source + addend, over all 64 bits; without a source, a constant. The source is read
+// before the instruction writes anything.
 struct Assignment {
-    Register destination = Register::ax;
+    Register destination{};
     std::optional<Register> source;
     std::int64_t addend = 0;
 };
 
 // The explicit memory operand. A thread-local one has no base and is `indexed`.
 struct MemoryOperand {
-    std::optional<Register> base;  // without one, the displacement is a link address
     std::int64_t displacement = 0;
+    std::optional<Register> base;  // without one, the displacement is a link address
     std::uint16_t size_bytes = 0;
     bool indexed = false;
-    bool read = false;  // neither this nor `written` for lea
+    bool read = false;  // neither this nor `written` where only the address is taken
     bool written = false;
 
-    [[nodiscard]] std::optional<LinkAddress> fixed_address() const;
+    [[nodiscard]] std::optional<LinkAddress> fixed_address() const {
+        if (base || indexed) return std::nullopt;
+        return LinkAddress{static_cast<std::uint64_t>(displacement)};
+    }
+};
+
+// When a conditional jump is taken: a test of one register, which need not be the flags.
+struct Condition {
+    Register tested{};
+    std::uint8_t code = 0;  // the back end's own, but for the low bit, which negates it
+
+    [[nodiscard]] Condition negated() const {
+        return {tested, static_cast<std::uint8_t>(code ^ 1U)};
+    }
 };
 
 struct Instruction {
     enum class Flow : std::uint8_t { next, call, jump, conditional_jump, ret, stop };
     enum class Role : std::uint8_t {
         ordinary,
-        filler,  // nop, endbr64
-        push,
-        pop,  // leave too
+        filler,  // a nop, or the mark of a place where an indirect branch may land
+        push,    // stores below the stack pointer, without naming that memory
+        pop,
         system_call,
-        slow,        // may take longer than a few nanoseconds: rep, lock, div, pause
-        table_load,  // movslq from an indexed operand, as in a position-independent switch
+        slow,        // may take longer than a few nanoseconds, as a division or a barrier does
+        table_load,  // of an entry of a position-independent switch's table
         packed,      // works on several vector elements at once
     };
 
     LinkAddress address;
     std::optional<LinkAddress> target;  // of a direct call or jump
-    std::optional<Assignment> assignment;
     std::optional<MemoryOperand> memory;
-    std::uint32_t written_registers = 0;  // a bit for each Register
-    std::uint16_t mnemonic = 0;           // only to compare
+    // A load that writes its address back, for one, makes two.
+    std::array<Assignment, 2> assignment_storage;
+    RegisterSet written;
+    RegisterSet used;            // those whose values matter to it, other than to be saved
+    std::uint16_t mnemonic = 0;  // only to compare
+    Condition condition;         // of a conditional jump that may be probed
+    std::uint8_t assignment_count = 0;
     std::uint8_t length = 0;
-    std::uint8_t condition = 0;  // of a conditional jump that may be probed
     Flow flow = Flow::next;
     Role role = Role::ordinary;
     Probing probing = Probing::stepped;
-    bool writes_unnamed_memory = false;  // stos, movs, a system call
+    bool writes_unnamed_memory = false;  // as a string instruction or a system call does
 
     [[nodiscard]] LinkAddress end() const { return address + length; }
     [[nodiscard]] bool may_be_probed() const { return probing <= Probing::stepped; }
-    [[nodiscard]] bool writes(Register reg) const {
-        return (written_registers >> static_cast<unsigned>(reg) & 1U) != 0;
+    [[nodiscard]] bool is_jump() const {
+        return flow == Flow::jump || flow == Flow::conditional_jump;
+    }
+    [[nodiscard]] std::span<const Assignment> assignments() const {
+        return {assignment_storage.data(), assignment_count};
+    }
+    [[nodiscard]] std::optional<Assignment> assignment_to(Register reg) const {
+        for (const Assignment& assignment : assignments()) {
+            if (assignment.destination == reg) return assignment;
+        }
+        return std::nullopt;
+    }
+    // A constant that it puts into a register, taken for an address.
+    [[nodiscard]] std::optional<LinkAddress> constant() const {
+        for (const Assignment& assignment : assignments()) {
+            if (!assignment.source) return {{static_cast<std::uint64_t>(assignment.addend)}};
+        }
+        return std::nullopt;
     }
 };
-
-// Nothing where the bytes are no instruction.
-std::optional<Instruction> decode(Bytes code, LinkAddress address);
-
-// Quicker than decode().
-std::optional<std::uint8_t> length_of(Bytes code);
-
-// In AT&T syntax, as objdump and gdb show it.
-std::string disassemble(Bytes code, LinkAddress address);
 
 }  // namespace upc::machine

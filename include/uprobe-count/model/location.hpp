@@ -21,7 +21,7 @@ struct Term {
 
     Base base = Base::zero;
     std::uint64_t addend = 0;
-    Register reg = Register::ax;
+    Register reg{};
     std::uint32_t size_bytes = 8;  // of a load, which is extended with zeros
     Operation operation = Operation::add;
     std::vector<Term> operands;  // of a load: its address
@@ -50,7 +50,7 @@ enum class Gap : std::uint8_t {
     only_at_entry,  // it was a parameter, and all that is known is where it arrived
     not_set_yet,
     vector_register,
-    x87_register,
+    float_register,  // of a floating-point unit apart from the vector registers
     thread_local_storage,
     other,
 };

@@ -45,7 +45,8 @@ struct Type {
     std::string name;
     std::uint64_t size_bytes = 0;
     std::uint32_t alignment_bytes = 1;
-    std::uint32_t depth = 0;  // how deeply members and elements nest in it
+    std::uint32_t depth = 0;         // how deeply members and elements nest in it
+    std::uint32_t padding_bits = 0;  // at the end of a number, as long double has on some machines
     bool is_signed = false;
     bool is_character = false;    // plain char, of which texts are made
     bool is_reference = false;    // a pointer that stands for what it points to
@@ -64,10 +65,7 @@ struct Type {
     [[nodiscard]] bool is_integral() const {
         return kind == Kind::integer || kind == Kind::boolean || kind == Kind::enumeration;
     }
-    // The 80 bits of long double, as opposed to the 128 of _Float128.
-    [[nodiscard]] bool is_x87() const {
-        return kind == Kind::floating && size_bytes > 8 && name.find("128") == std::string::npos;
-    }
+    [[nodiscard]] std::uint64_t value_bits() const { return size_bytes * 8 - padding_bits; }
 };
 
 Type integer_type(std::uint64_t size_bytes, bool is_signed);

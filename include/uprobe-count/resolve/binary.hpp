@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/code/file_code.hpp"
 #include "uprobe-count/dwarf/debug_info.hpp"
 #include "uprobe-count/dwarf/frames.hpp"
 #include "uprobe-count/elf/file.hpp"
@@ -48,7 +49,9 @@ public:
 
     [[nodiscard]] const std::string& path() const;  // absolute, as the traced process names it
     [[nodiscard]] const elf::File& file() const;
+    [[nodiscard]] const machine::Machine& machine() const { return file().machine(); }
     [[nodiscard]] const dwarf::Frames& frames() const;
+    [[nodiscard]] const code::FileCode& code() const;
     // Null where there is none; missing_debug_info() then says where it looked and what to install.
     [[nodiscard]] const dwarf::DebugInfo* debug() const;
     [[nodiscard]] Diagnostic missing_debug_info() const;
@@ -60,11 +63,6 @@ public:
     // of size 0 reaches as far as its call frame information, or else to the next symbol.
     [[nodiscard]] const elf::Symbol* symbol_holding(model::LinkAddress address) const;
     [[nodiscard]] model::AddressRange extent_of(const elf::Symbol& symbol) const;
-    // Whether the symbol is that of a piece which its function jumps to, such as parse.cold.
-    [[nodiscard]] bool is_cold_piece(const elf::Symbol& symbol) const;
-    // The functions that it may be a piece of: several where static functions share a name and
-    // their symbols do not tell their files apart. None for any other symbol.
-    [[nodiscard]] std::vector<const elf::Symbol*> owners_of(const elf::Symbol& piece) const;
     // What runs at the address, the innermost inlined copy first. Never empty. For a return
     // address, ask about the byte before it.
     [[nodiscard]] std::vector<SourceFrame> describe(model::LinkAddress address) const;

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
-#include "uprobe-count/model/fetch.hpp"
 
 namespace upc::spec {
 
@@ -32,7 +31,8 @@ struct Cast {
 // A fetch in the kernel's own syntax: a base, then a load for each offset.
 struct RawFetch {
     enum class Base : std::uint8_t {
-        reg,           // also $stack, and $stackN with an offset
+        reg,           // by a name that only the probed file's machine can judge
+        stack,         // $stack, and $stackN with an offset
         retval,        // inside a load; by itself it is Argument::Kind::retval
         immediate,     // also @ADDRESS, with an offset
         file_offset,   // @+OFFSET, with an offset
@@ -43,10 +43,8 @@ struct RawFetch {
     };
 
     Base base = Base::other;
-    model::Register reg = model::Register::ax;
-    std::uint32_t register_bytes = 8;  // 4 for %edi
-    std::uint64_t number = 0;          // for a symbol, the offset after it
-    std::string symbol;
+    std::uint64_t number = 0;  // for a symbol, the offset after it
+    std::string name;          // of the register or the symbol
     std::vector<std::int32_t> offsets;
 };
 

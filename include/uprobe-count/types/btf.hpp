@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/machine/machine.hpp"
 #include "uprobe-count/model/type.hpp"
 
 struct btf;
@@ -50,9 +51,11 @@ struct Prototype {
 // Owns the types that it gives. What is damaged becomes an opaque type.
 class BtfReader {
 public:
-    static Result<std::unique_ptr<BtfReader>> from_bytes(std::string_view bytes);
+    static Result<std::unique_ptr<BtfReader>> from_bytes(std::string_view bytes,
+                                                         const machine::Machine& machine);
     // Raw BTF, or an ELF file with a .BTF section.
-    static Result<std::unique_ptr<BtfReader>> from_file(const std::string& path);
+    static Result<std::unique_ptr<BtfReader>> from_file(const std::string& path,
+                                                        const machine::Machine& machine);
 
     [[nodiscard]] std::uint32_t type_count() const;
     const model::Type& type(std::uint32_t id);
@@ -61,13 +64,14 @@ public:
     const model::Type* variable(std::string_view name);
 
 private:
-    explicit BtfReader(btf* handle);
+    BtfReader(btf* handle, const machine::Machine& machine);
     [[nodiscard]] std::string name_at(std::uint32_t offset) const;
     [[nodiscard]] const btf_type* declared(std::string_view name, int kind);
     model::Type convert(const btf_type& raw);
     model::Type convert_members(const btf_type& raw);
     [[nodiscard]] model::Type convert_enum(const btf_type& raw) const;
 
+    const machine::Machine& machine_;
     std::unique_ptr<btf, BtfDeleter> btf_;
     std::deque<model::Type> owned_;
     std::vector<const model::Type*> by_id_;

@@ -7,6 +7,7 @@
 
 #include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/machine/machine.hpp"
 #include "uprobe-count/model/recipe.hpp"
 #include "uprobe-count/model/value.hpp"
 
@@ -17,7 +18,8 @@ namespace upc::types {
 class Decoder {
 public:
     // Empty BTF is fine.
-    static Result<std::unique_ptr<Decoder>> create(std::string_view btf);
+    static Result<std::unique_ptr<Decoder>> create(std::string_view btf,
+                                                   const machine::Machine& machine);
     Decoder(const Decoder&) = delete;
     Decoder& operator=(const Decoder&) = delete;
     ~Decoder();

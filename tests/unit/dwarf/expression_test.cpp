@@ -59,7 +59,8 @@ Location located(const std::string& expression, bool at_entry = false) {
     const model::LinkAddress entry{testing::code_address};
     const DieRef function = (*debug)->function_at(entry);
     return locate(variables_of(function, entry).at(0).die,
-                  {.address = entry,
+                  {.machine = &(*elf)->machine(),
+                   .address = entry,
                    .function = function,
                    .at_entry = at_entry,
                    .frame_address = Term::constant(frame_address)})

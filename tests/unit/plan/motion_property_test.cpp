@@ -1,32 +1,39 @@
 // A moved probe fires as often as the original would, and reads the same.
 #include <gtest/gtest.h>
 
-#include "bare_code.hpp"
 #include "random_function.hpp"
+#include "src/code/decode_body.hpp"
 #include "src/plan/entry.hpp"
 #include "src/plan/exits.hpp"
-#include "uprobe-count/model/plan.hpp"
+#include "tests/unit/code/bare_code.hpp"
 
 namespace upc::plan {
 namespace {
 
+using code::BareCode;
+
 using model::Fetch;
-using Sighting = std::vector<std::uint64_t>;  // the fetches, then the return address's place
+using Sighting =
+    std::vector<std::uint64_t>;  // the fetches, the frame address and the return address's place
 
 constexpr std::uint32_t seeds = 1500;
 constexpr int calls_of_each = 6;
 
-bool fires(const CandidateSite& candidate, std::size_t offset, Machine& machine) {
+bool fires(const CandidateSite& candidate, std::size_t offset, Processor& machine) {
     return candidate.instruction.address == BareCode::start + offset &&
            (!candidate.condition ||
-            model::JumpCondition{0, *candidate.condition}.holds(machine[Register::flags]));
+            x86_64::backend().condition_holds(candidate.condition->code,
+                                              machine[candidate.condition->tested]));
 }
 
-Sighting sighting_of(const FetchNeeds& needs, Machine& machine) {
+Sighting sighting_of(const FetchNeeds& needs, Processor& machine) {
     Sighting seen;
     for (const Fetch& fetch : needs.fetches) seen.push_back(machine.evaluate(fetch));
-    if (needs.return_slot)
-        seen.push_back(machine[needs.return_slot->reg] + needs.return_slot->offsets.at(0));
+    if (needs.frame) {
+        seen.push_back(machine[needs.frame->base] + needs.frame->offset);
+        const Fetch& slot = needs.frame->return_address;
+        seen.push_back(machine[slot.reg] + slot.offsets.at(0));
+    }
     return seen;
 }
 
@@ -39,7 +46,7 @@ std::size_t expect_alike(RandomFunction& function, const std::vector<CandidateSi
         std::vector<Sighting> wanted;
         std::vector<Sighting> got;
         bool is_cancelled = false;
-        const bool returned = function.call([&](std::size_t offset, Machine& machine) {
+        const bool returned = function.call([&](std::size_t offset, Processor& machine) {
             for (const CandidateSite& candidate : original) {
                 if (fires(candidate, offset, machine))
                     wanted.push_back(sighting_of(candidate.needs, machine));
@@ -68,15 +75,16 @@ TEST(MotionProperty, AnEntryFiresOncePerCall) {
         SCOPED_TRACE(seed);
         RandomFunction function(seed);
         const BareCode code(function.bytes());
-        const Result<Body> body = decode_body(code, BareCode::start);
+        const Result<Body> body = code::decode_body(code, BareCode::start);
         ASSERT_TRUE(body);
         std::vector<Fetch> fetches;
         if (seed % 2 == 0) fetches.push_back(function.random_fetch());
         const Result<EntrySite> entry =
             choose_entry(code, *body, {.fetches = fetches, .keep_stack = seed % 3 == 0});
         if (!entry || entry->is_after_effect) continue;
-        EXPECT_TRUE(seed % 3 != 0 || entry->candidate.needs.has_untouched_stack());
-        const CandidateSite first{body->at(body->entry), {fetches, Fetch::of(Register::sp, {0})}};
+        EXPECT_TRUE(seed % 3 != 0 || entry->candidate.needs.frame->is_as_at_entry(code.machine()));
+        const CandidateSite first{body->at(body->entry),
+                                  {fetches, FrameAccess::at_entry(code.machine())}};
         moved += expect_alike(function, {first}, {entry->candidate}, entry->loop_backs, true);
     }
     EXPECT_GT(moved, seeds / 5);
@@ -91,7 +99,7 @@ TEST(MotionProperty, OneExitFiresPerReturn) {
         Bodies bodies(code);
         const Result<Route> route = follow_tail_jumps(bodies, BareCode::start);
         ASSERT_TRUE(route);
-        const FetchNeeds needs{{function.random_fetch()}, Fetch::of(Register::sp, {0})};
+        const FetchNeeds needs{{function.random_fetch()}, FrameAccess::at_entry(code.machine())};
         std::vector<CandidateSite> rets;
         for (const Node& node : route->stages[0].body->nodes) {
             if (node.instruction.flow == Instruction::Flow::ret)
@@ -110,7 +118,7 @@ TEST(MotionProperty, AHitFiresWheneverItsInstructionRuns) {
     for (std::uint32_t seed = 0; seed < seeds; ++seed) {
         SCOPED_TRACE(seed);
         RandomFunction function(seed);
-        const Result<Body> body = decode_body(BareCode(function.bytes()), BareCode::start);
+        const Result<Body> body = code::decode_body(BareCode(function.bytes()), BareCode::start);
         ASSERT_TRUE(body);
         const NodeIndex node = seed % body->nodes.size();
         const FetchNeeds needs{{function.random_fetch()}};

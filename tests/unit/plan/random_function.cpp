@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "uprobe-count/x86_64/x86_64.hpp"
+
 namespace upc::plan {
 namespace {
 
@@ -24,7 +26,7 @@ bool is_taken(int condition, std::uint64_t flags) {
 
 }  // namespace
 
-std::uint64_t Machine::evaluate(const model::Fetch& fetch) {
+std::uint64_t Processor::evaluate(const model::Fetch& fetch) {
     std::uint64_t value = fetch.base == model::Fetch::Base::reg ? (*this)[fetch.reg] : fetch.number;
     for (const std::int32_t offset : fetch.offsets) value = word_at(value + offset);
     return value;
@@ -40,10 +42,10 @@ RandomFunction::RandomFunction(std::uint32_t seed) : random_(seed) {
     if (has_frame) {
         if (below(2) == 0) {
             operations_.push_back(
-                {{0x48, 0x83, 0xec, 8}, [](Machine& m) { m[Register::sp] -= 8; }});
+                {{0x48, 0x83, 0xec, 8}, [](Processor& m) { m[x86_64::sp] -= 8; }});
         } else {
             operations_.push_back(
-                {{0x53}, [](Machine& m) { m.word_at(m[Register::sp] -= 8) = m[Register::bx]; }});
+                {{0x53}, [](Processor& m) { m.word_at(m[x86_64::sp] -= 8) = m[x86_64::bx]; }});
         }
     }
     std::vector<std::size_t> jumps;
@@ -71,40 +73,40 @@ RandomFunction::RandomFunction(std::uint32_t seed) : random_(seed) {
 
 void RandomFunction::add_epilogue(bool has_frame) {
     if (has_frame) {
-        operations_.push_back({{0x5b}, [](Machine& m) {
-                                   m[Register::bx] = m.word_at(m[Register::sp]);
-                                   m[Register::sp] += 8;
+        operations_.push_back({{0x5b}, [](Processor& m) {
+                                   m[x86_64::bx] = m.word_at(m[x86_64::sp]);
+                                   m[x86_64::sp] += 8;
                                }});
     }
     operations_.push_back({.bytes = {0xc3}, .returns = true});
 }
 
 Register RandomFunction::random_register() {
-    return static_cast<Register>(below(static_cast<std::size_t>(Register::bp)));
+    return static_cast<Register>(below(static_cast<std::size_t>(x86_64::bp)));
 }
 
 RandomFunction::Operation RandomFunction::random_operation() {
     const Register a = random_register();
     const Register b = random_register();
     switch (below(11)) {
-    case 0: return {{0x48, 0x89, modrm(3, b, a)}, [=](Machine& m) { m[a] = m[b]; }};
-    case 1: return {{0x89, modrm(3, b, a)}, [=](Machine& m) { m[a] = m[b] & 0xfffffff8U; }};
-    case 2: return {{0x48, 0x83, modrm(3, Register::ax, a), 16}, [=](Machine& m) { m[a] += 16; }};
-    case 3: return {{0x31, modrm(3, a, a)}, [=](Machine& m) { m[a] = 0; }};
+    case 0: return {{0x48, 0x89, modrm(3, b, a)}, [=](Processor& m) { m[a] = m[b]; }};
+    case 1: return {{0x89, modrm(3, b, a)}, [=](Processor& m) { m[a] = m[b] & 0xfffffff8U; }};
+    case 2: return {{0x48, 0x83, modrm(3, x86_64::ax, a), 16}, [=](Processor& m) { m[a] += 16; }};
+    case 3: return {{0x31, modrm(3, a, a)}, [=](Processor& m) { m[a] = 0; }};
     case 4:
-        return {{0x48, 0x89, modrm(1, b, a), 8}, [=](Machine& m) { m.word_at(m[a] + 8) = m[b]; }};
+        return {{0x48, 0x89, modrm(1, b, a), 8}, [=](Processor& m) { m.word_at(m[a] + 8) = m[b]; }};
     case 5:
-        return {{0x48, 0x8b, modrm(1, a, b), 8}, [=](Machine& m) { m[a] = m.word_at(m[b] + 8); }};
+        return {{0x48, 0x8b, modrm(1, a, b), 8}, [=](Processor& m) { m[a] = m.word_at(m[b] + 8); }};
     case 6:
-        return {{0xf0, 0x48, 0x83, modrm(0, Register::ax, a), 8},
-                [=](Machine& m) { m.word_at(m[a]) += 8; }};
+        return {{0xf0, 0x48, 0x83, modrm(0, x86_64::ax, a), 8},
+                [=](Processor& m) { m.word_at(m[a]) += 8; }};
     case 7: return {{0xc5, 0xf8, 0x77}};
     case 8: return {{0xf3, 0x0f, 0x1e, 0xfa}};
-    case 9: return {{0x48, 0x8d, modrm(1, a, b), 24}, [=](Machine& m) { m[a] = m[b] + 24; }};
+    case 9: return {{0x48, 0x8d, modrm(1, a, b), 24}, [=](Processor& m) { m[a] = m[b] + 24; }};
     default:
-        return {{0xe8, 0, 0, 1, 0}, [](Machine& m) {
-                    m[Register::ax] += 40;
-                    m.word_at(m[Register::di]) += 16;
+        return {{0xe8, 0, 0, 1, 0}, [](Processor& m) {
+                    m[x86_64::ax] += 40;
+                    m.word_at(m[x86_64::di]) += 16;
                 }};
     }
 }
@@ -136,22 +138,22 @@ std::vector<std::uint8_t> RandomFunction::bytes() const {
     return code;
 }
 
-bool RandomFunction::call(const std::function<void(std::size_t, Machine&)>& watch) {
+bool RandomFunction::call(const std::function<void(std::size_t, Processor&)>& watch) {
     const std::vector<std::size_t> starts = offsets();
-    Machine machine;
+    Processor machine;
     // Few distinct values, so that pointers often alias.
     for (std::uint64_t& value : machine.registers) value = 0x1000 + below(3) * 8;
-    machine[Register::sp] = 0x7000'0000'0000;
+    machine[x86_64::sp] = 0x7000'0000'0000;
     std::size_t index = 0;
     for (int step = 0; step < 200; ++step) {
         const Operation& operation = operations_[index];
-        machine[Register::flags] = random_() & 0x41U;
+        machine[x86_64::flags] = random_() & 0x41U;
         watch(starts[index], machine);
         if (operation.returns) return true;
         if (operation.effect) operation.effect(machine);
         const bool jumps =
             operation.jump_to >= 0 &&
-            (operation.condition < 0 || is_taken(operation.condition, machine[Register::flags]));
+            (operation.condition < 0 || is_taken(operation.condition, machine[x86_64::flags]));
         index = jumps ? operation.jump_to : index + 1;
     }
     return false;

@@ -12,7 +12,7 @@
 
 namespace upc::plan {
 
-struct Machine {
+struct Processor {
     std::array<std::uint64_t, 18> registers{};  // by model::Register
     std::map<std::uint64_t, std::uint64_t> words;
 
@@ -33,12 +33,12 @@ public:
     model::Fetch random_fetch();
     // Makes one call, showing each instruction's offset and the state before it. A call that is
     // still looping after many steps is abandoned, and gives false.
-    bool call(const std::function<void(std::size_t offset, Machine&)>& watch);
+    bool call(const std::function<void(std::size_t offset, Processor&)>& watch);
 
 private:
     struct Operation {
         std::vector<std::uint8_t> bytes;
-        std::function<void(Machine&)> effect;
+        std::function<void(Processor&)> effect;
         int jump_to = -1;    // an operation's index
         int condition = -1;  // of a conditional jump
         bool returns = false;

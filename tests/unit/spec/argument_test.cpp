@@ -28,12 +28,12 @@ TEST(Argument, HasAKeyAPathAndACast) {
 TEST(Argument, TakesTheKernelsFetchesApart) {
     const auto arguments = parsed("-8(+u0x10(%rdi)) $stack2 @ctx+4 %xmm0");
     ASSERT_TRUE(arguments);
-    EXPECT_EQ((*arguments)[0].fetch.reg, model::Register::di);
+    EXPECT_EQ((*arguments)[0].fetch.name, "rdi");
     EXPECT_EQ((*arguments)[0].fetch.offsets, (std::vector{16, -8}));
     EXPECT_EQ((*arguments)[1].fetch.offsets, std::vector{16});
-    EXPECT_EQ((*arguments)[2].fetch.symbol, "ctx");
+    EXPECT_EQ((*arguments)[2].fetch.name, "ctx");
     EXPECT_EQ((*arguments)[2].fetch.number, 4);
-    EXPECT_EQ((*arguments)[3].fetch.base, RawFetch::Base::other);
+    EXPECT_EQ((*arguments)[3].fetch.name, "xmm0");
 }
 
 TEST(Argument, UnderlinesMistakes) {

@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "uprobe-count/types/btf.hpp"
+#include "uprobe-count/x86_64/x86_64.hpp"
 
 namespace upc::types {
 namespace {
@@ -20,7 +23,7 @@ Value decode(const Type& type, Recipe recipe, const std::vector<std::uint64_t>& 
     inputs.reserve(words.size());
     for (const std::uint64_t& word : words)
         inputs.emplace_back(reinterpret_cast<const std::uint8_t*>(&word), 8);
-    return (*Decoder::create(writer.bytes()))->decode(recipe, inputs, 0x1000);
+    return (*Decoder::create(writer.bytes(), x86_64::backend()))->decode(recipe, inputs, 0x1000);
 }
 
 std::string name_in(model::Enumerators enumerators, std::uint64_t number) {
@@ -73,7 +76,25 @@ TEST(Decoder, TrustsNoRecipe) {
           ValuePiece{.source = ValuePiece::Source::formula, .size_bits = 64, .formula = by_zero}}) {
         EXPECT_EQ(decode(type, {.pieces = {piece}}, {1}).kind, Value::Kind::unavailable);
     }
-    EXPECT_FALSE(Decoder::create("not BTF at all, though long enough"));
+    EXPECT_FALSE(Decoder::create("not BTF at all, though long enough", x86_64::backend()));
+}
+
+TEST(Decoder, ReadsWideFloatsWithoutTheHostsTypes) {
+    const auto number = [](const char* name, std::uint64_t low, std::uint64_t high) {
+        Type type = model::integer_type(16, false);
+        type.kind = Type::Kind::floating;
+        type.name = name;
+        const Recipe recipe{
+            .pieces = {{.size_bits = 64}, {.offset_bits = 64, .size_bits = 64, .input = 1}}};
+        return decode(type, recipe, {low, high}).floating;
+    };
+    EXPECT_EQ(number("long double", 0xa000'0000'0000'0000, 0xdead'c000), -2.5);
+    EXPECT_EQ(number("long double", 0xcccc'cccc'cccc'cccd, 0x3ffb), 0.1);
+    EXPECT_EQ(number("long double", 0, 0), 0);
+    EXPECT_EQ(number("long double", 0x8000'0000'0000'0000, 0x7fff), INFINITY);
+    EXPECT_TRUE(std::isnan(number("long double", 0xc000'0000'0000'0000, 0x7fff)));
+    EXPECT_EQ(number("_Float128", 0, 0xc000'4000'0000'0000), -2.5);
+    EXPECT_EQ(number("_Float128", 0x9999'9999'9999'999a, 0x3ffb'9999'9999'9999), 0.1);
 }
 
 }  // namespace

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "uprobe-count/code/code.hpp"
+
+namespace upc::code {
+
+// In rising order of evidence that the value matters.
+enum class RegisterUse : std::uint8_t { ignored, returned, read };
+
+// What the code plainly does with the value that a register holds as an instruction is about to
+// run.
+RegisterUse use_of_register(const Code& code, LinkAddress from, model::Register reg);
+
+}  // namespace upc::code
