@@ -48,7 +48,7 @@ Result<model::Part> describe_part(const tracefs::Instance& instance,
 
     TRY(instance.prepare());
     part.page_bytes = instance.page_bytes();
-    TRY_ASSIGN(part.header_page, read_file(instance.path("events/header_page")));
+    TRY_ASSIGN(part.header_page, instance.read("events/header_page"));
 
     utsname system = {};
     ::uname(&system);

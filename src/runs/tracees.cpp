@@ -20,7 +20,7 @@ constexpr int max_attach_rounds = 100;
 constexpr int max_doubtful_rounds = 10;
 
 Result<std::int32_t> id_of_marker_writer(const tracefs::Instance& instance) {
-    TRY_ASSIGN(const std::string trace, read_file(instance.path("trace")));
+    TRY_ASSIGN(const std::string trace, instance.read("trace"));
     if (const auto id = tracefs::find_marker_writer(trace, start_marker)) return *id;
     return error("cannot learn the command's id outside this pid namespace")
         .hint("run uprobe-count on the host, or share its pids (docker run --pid=host)");

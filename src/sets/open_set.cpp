@@ -177,7 +177,8 @@ Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> b
     if (instance.stats().all_events() != 0) TRY(instance.clear());
     // With no pid filter, task events would fill the buffer with the whole machine's forks. Instead
     // the kernel notes the process and the name of each thread that makes a record.
-    for (const char* option : {"record-tgid", "record-cmd"}) (void)instance.set_option(option);
+    for (const char* option : {"record-tgid", "record-cmd"})
+        (void)instance.set_option(option, true);
     part_.origin.set_name = name_;
     part_.complete_before_ns = part_.origin.start_ns;
     part_.plan = std::move(plan);

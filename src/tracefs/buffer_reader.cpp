@@ -10,7 +10,7 @@
 namespace upc::tracefs {
 
 void BufferReader::FreeSource::operator()(tracefs_cpu* source) const {
-    upc_page_source_free(source);
+    tracefs_cpu_free_fd(source);
 }
 
 Result<BufferReader> BufferReader::open(const Instance& instance) {
@@ -32,10 +32,11 @@ Result<BufferReader> BufferReader::open(const Instance& instance) {
     return reader;
 }
 
+// Not with tracefs_cpu_open(), which takes the size of a page from the top level.
 Result<> BufferReader::open_pipe(Cpu& cpu) const {
     if (cpu.source) return {};
     TRY_ASSIGN(cpu.pipe, open_file(cpu.path, O_RDONLY | O_NONBLOCK));
-    cpu.source.reset(upc_page_source_new(cpu.pipe.get(), static_cast<int>(page_bytes_)));
+    cpu.source.reset(tracefs_cpu_alloc_fd(cpu.pipe.get(), static_cast<int>(page_bytes_), true));
     if (!cpu.source) return system_error(ENOMEM, "cannot read " + cpu.path);
     return {};
 }
@@ -67,11 +68,12 @@ Result<Bytes> BufferReader::read_batch(Cpu& cpu, std::uint64_t now_ns) {
     std::size_t filled = 0;
     while (filled + page_bytes_ <= batch_.size() && cpu.read_until_ns < now_ns) {
         std::uint8_t* page = batch_.data() + filled;
-        const int got = upc_page_source_read(cpu.source.get(), page);
+        const int got = tracefs_cpu_read(cpu.source.get(), page, true);
         const int cause = errno;
         if (got < 0 && cause == EINTR) continue;
-        // A CPU that has never been online has no buffer.
-        if (got < 0 && cause != ENODEV) {
+        // An empty buffer gives EAGAIN or 0, depending on the kernel and on the buffer's past. A
+        // CPU that has never been online has no buffer.
+        if (got < 0 && cause != EAGAIN && cause != ENODEV) {
             return system_error(cause, fmt::format("cannot read the buffer of CPU {}", cpu.number));
         }
         if (got <= 0) {

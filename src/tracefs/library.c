@@ -1,6 +1,5 @@
 #include "library.h"
 
-#include <errno.h>
 #include <tracefs.h>
 
 const char* upc_tracing_folder(bool may_mount) {
@@ -10,16 +9,8 @@ const char* upc_tracing_folder(bool may_mount) {
     return may_mount ? tracefs_tracing_dir() : NULL;
 }
 
-struct tracefs_cpu* upc_page_source_new(int descriptor, int page_bytes) {
-    return tracefs_cpu_alloc_fd(descriptor, page_bytes, true);
-}
-
-int upc_page_source_read(struct tracefs_cpu* source, void* page) {
-    const int got = tracefs_cpu_read(source, page, true);
-    /* An empty buffer gives EAGAIN or 0, depending on the kernel and on the buffer's past. */
-    return got < 0 && errno == EAGAIN ? 0 : got;
-}
-
-void upc_page_source_free(struct tracefs_cpu* source) {
-    tracefs_cpu_free_fd(source);
+int upc_set_option(struct tracefs_instance* instance, const char* name, bool on) {
+    const enum tracefs_option_id id = tracefs_option_id(name);
+    if (id == TRACEFS_OPTION_INVALID) return -1;
+    return on ? tracefs_option_enable(instance, id) : tracefs_option_disable(instance, id);
 }

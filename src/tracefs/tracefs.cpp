@@ -87,11 +87,6 @@ std::vector<std::string> subfolders(const std::string& folder, std::string_view 
     return names;
 }
 
-Result<> append_to(const std::string& path, std::string_view text) {
-    TRY_ASSIGN(const Descriptor file, open_file(path, O_WRONLY | O_APPEND));
-    return write_all(file.get(), text, path);
-}
-
 Result<Tracefs> Tracefs::open() {
     TRY_ASSIGN(std::string root, locate());
     Result<Descriptor> definitions = open_file(root + "/uprobe_events", O_WRONLY | O_APPEND);
@@ -128,6 +123,8 @@ Result<> Tracefs::check_features() const {
             "use Linux 5.4 or later, or a kernel with its tracing backported, such as RHEL 9.4's");
 }
 
+// Not with tracefs_dynevent_create(), which writes to dynamic_events, a file that is not delegated,
+// and takes one site for each event.
 Result<> Tracefs::define(std::string_view line) const {
     // The kernel would take the rest for a comment, or for a command of its own.
     if (line.find_first_of(std::string_view("\n#\0", 3)) != std::string_view::npos) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <span>
 #include <string>
@@ -8,6 +9,8 @@
 #include <vector>
 
 #include "uprobe-count/tracefs/tracefs.hpp"
+
+struct tracefs_instance;
 
 namespace upc::tracefs {
 
@@ -19,10 +22,12 @@ constexpr int unsupported_instruction = 524;
 // by itself.
 class Instance {
 public:
-    Instance(const Tracefs& tracefs, std::string_view name);
+    Instance(const Tracefs& tracefs, std::string name)
+        : root_(tracefs.root()), name_(std::move(name)) {}
 
     [[nodiscard]] std::string path(std::string_view file) const;
     [[nodiscard]] bool exists() const;
+    Result<std::string> read(const std::string& file) const;
 
     // Fails if it exists.
     Result<> create() const;
@@ -35,7 +40,7 @@ public:
     Result<> prepare() const;
     // Sets the clock and the size, which empties the buffer and waits for grace periods.
     Result<> prepare_buffer(std::uint64_t bytes_per_cpu) const;
-    Result<> set_option(std::string_view option) const;
+    Result<> set_option(const std::string& option, bool on) const;
     Result<> set_recording(bool on) const;
     [[nodiscard]] bool is_recording() const;
     // Forgets the records and the count of lost ones.
@@ -44,27 +49,31 @@ public:
     Result<> follow(std::span<const std::int32_t> tids) const;
     Result<std::set<std::int32_t>> followed() const;
 
-    Result<> enable(std::string_view group, std::string_view event) const;
+    Result<> enable(const std::string& group, const std::string& event) const;
     // Waits for a grace period.
-    Result<> disable(std::string_view group, std::string_view event) const;
-    Result<> set_filter(std::string_view group, std::string_view event,
-                        std::string_view filter) const;
+    Result<> disable(const std::string& group, const std::string& event) const;
+    Result<> set_filter(const std::string& group, const std::string& event,
+                        const std::string& filter) const;
     // As "GROUP:EVENT".
     Result<std::set<std::string>> enabled_events() const;
-    Result<std::string> format(std::string_view group, std::string_view event) const;
+    Result<std::string> format(const std::string& group, const std::string& event) const;
 
     [[nodiscard]] std::vector<std::uint32_t> cpus() const;
     [[nodiscard]] std::uint32_t page_bytes() const;
-    [[nodiscard]] std::uint64_t bytes_per_cpu() const;
     // Of all CPUs together.
     [[nodiscard]] BufferStats stats() const;
     [[nodiscard]] std::uint64_t lost_events() const { return stats().lost_events; }
 
 private:
-    Result<> truncate(std::string_view file) const;
-    [[nodiscard]] std::uint64_t read_number(std::string_view file) const;
+    // Makes a call of the library that fails with a negative number and errno.
+    Result<> call(std::string_view verb, std::string_view file,
+                  const std::function<int(tracefs_instance*)>& action) const;
+    Result<> append(const char* file, const std::string& text) const;
+    Result<> truncate(const char* file) const;
+    Result<> resize(std::uint64_t bytes_per_cpu) const;
 
-    std::string folder_;
+    std::string root_;
+    std::string name_;
 };
 
 }  // namespace upc::tracefs

@@ -18,9 +18,6 @@ Result<std::string> locate();
 // The subfolders of `folder` whose names begin with `prefix`, sorted. None if it can't be read.
 std::vector<std::string> subfolders(const std::string& folder, std::string_view prefix = "");
 
-// One write to the end of a control file.
-Result<> append_to(const std::string& path, std::string_view text);
-
 class Tracefs {
 public:
     // Fails, with the fix, unless this process may define uprobe events.
