@@ -29,6 +29,17 @@ struct ProbeShape {
     bool has_arguments = false;
 };
 
+std::vector<model::Fetch> fields_of(const ProbeShape& shape) {
+    using calibration::Routines;
+    using model::Fetch;
+    if (!shape.has_arguments) return {Routines::stack_pointer()};
+    const model::Register pointer = Routines::pointer_register();
+    Fetch string = Fetch::of(pointer, {0});
+    string.size_bytes = 64;
+    return {Routines::stack_pointer(), Fetch::of(pointer), Fetch::of(Routines::string_register()),
+            Fetch::of(pointer, {8}), string};
+}
+
 std::vector<ProbeShape> shapes() {
     return {
         {"none", "no probe", {}},
@@ -65,12 +76,7 @@ std::vector<Contender> plan_routines(const calibration::Routines& routines, mode
         }
         for (const Place place : shape.places) {
             model::Site site = calibration::Routines::site(routine, place);
-            site.fields = {{"%sp", "x64"}};
-            if (shape.has_arguments) {
-                site.fields.insert(
-                    site.fields.end(),
-                    {{"%di", "x64"}, {"%si", "x64"}, {"+8(%di)", "x64"}, {"+0(%di)", "x64[8]"}});
-            }
+            site.fields = fields_of(shape);
             contender.sites.push_back(plan.sites.size());
             plan.sites.push_back(std::move(site));
         }

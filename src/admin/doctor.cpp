@@ -72,7 +72,7 @@ std::string as_bytes(Number number) {
 
 std::vector<KnownValue> known_values() {
     using model::Fetch;
-    Fetch string = Fetch::of(model::Register::si, {0});
+    Fetch string = Fetch::of(calibration::Routines::string_register(), {0});
     string.size_bytes = calibration::Routines::string_value.size() + 1;
     return {{"a global",
              {.base = Fetch::Base::global,
@@ -80,7 +80,7 @@ std::vector<KnownValue> known_values() {
               .offsets = {0}},
              as_bytes(calibration::Routines::global_value)},
             {"a string", string, std::string(calibration::Routines::string_value) + '\0'},
-            {"a stack argument", Fetch::of(model::Register::sp, {8}),
+            {"a stack argument", calibration::Routines::stack_argument_fetch(),
              as_bytes(std::int64_t{calibration::Routines::stack_argument})}};
 }
 
@@ -112,10 +112,7 @@ Result<Findings> fire_probe(const install::Session& session, model::Part part) {
     TRY_ASSIGN(const calibration::Routines routines, calibration::Routines::create(1));
     const std::vector<KnownValue> values = known_values();
     model::Site site = calibration::Routines::site(0, calibration::Routines::Place::emulated_entry);
-    for (const KnownValue& value : values) {
-        site.fields.push_back(
-            {model::kernel_fetch(value.fetch, site.address), model::kernel_type(value.fetch)});
-    }
+    for (const KnownValue& value : values) site.fields.push_back(value.fetch);
     part.plan.binaries = {routines.binary()};
     part.plan.sites = {std::move(site)};
     TRY_ASSIGN(install::Installation probe, install::Installation::define(session, part, {0}));

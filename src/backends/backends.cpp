@@ -38,4 +38,8 @@ const Machine& host() {
     return found != nullptr ? *found : *all().front();
 }
 
+const machine::Machine& machine_of(const model::Plan& plan) {
+    return plan.machine.empty() ? host() : *named(plan.machine);
+}
+
 }  // namespace upc::backends

@@ -3,7 +3,9 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <bit>
 
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/install/installation.hpp"
 #include "uprobe-count/process/namespaces.hpp"
 #include "uprobe-count/recording/skimmer.hpp"
@@ -25,15 +27,18 @@ constexpr std::uint64_t time_per_cpu_ns = 2'000'000;
 constexpr int least_rounds = 4;
 
 // Enough loads to stand out from the noise, and within every kernel's limit for one fetch.
-constexpr std::string_view long_chain = "+0(+0(+0(+0(+0(+0(+0(%di)))))))";
+constexpr std::size_t long_chain_loads = 7;
 
 // The sites of an event must agree in their fields' types, but may fetch what they like.
-std::vector<model::Field> fields_like(const model::Site& host, bool loading) {
-    std::vector<model::Field> fields;
-    for (const model::Field& field : host.fields) {
-        const bool needs_memory = field.type.ends_with(']') || field.type.ends_with("string");
-        const std::string_view plain = needs_memory ? "+0(%di)" : "%di";
-        fields.push_back({std::string(loading ? long_chain : plain), field.type});
+std::vector<model::Fetch> fields_like(const model::Site& host, bool loading) {
+    std::vector<model::Fetch> fields;
+    for (const model::Fetch& like : host.fields) {
+        const bool needs_memory =
+            like.type == "string" || like.size_bytes > 8 || !std::has_single_bit(like.size_bytes);
+        model::Fetch& fetch = fields.emplace_back(model::Fetch::of(Routines::pointer_register()));
+        fetch.offsets.resize(loading ? long_chain_loads : static_cast<std::size_t>(needs_memory));
+        fetch.size_bytes = like.size_bytes;
+        fetch.type = like.type;
     }
     return fields;
 }
@@ -88,8 +93,10 @@ Result<> Calibrator::join_events() {
         loads = model::count_loads(site.fields);
         if (trials_.back() != trial) trials_.push_back(trial);
         const std::string& path = routines_->binary().path;
-        return session_->tracefs().define(
-            install::define_site(session_->group(), event.name, path, site, model::trial_tag).text);
+        return session_->tracefs().define(install::define_site(backends::host(), session_->group(),
+                                                               event.name, path, site,
+                                                               model::trial_tag)
+                                              .text);
     };
 
     TRY(add(*plain, Trial::emulated, Place::emulated_entry, loads_.plain));
@@ -210,7 +217,7 @@ Result<> calibrate_alone(const install::Session& session, model::Part& part) {
     for (const Place place : {Place::stepped_entry, Place::return_probe}) {
         if (!Routines::is_safe(place)) continue;
         trial_part.plan.sites.push_back(Routines::site(0, place));
-        trial_part.plan.sites.back().fields = {{"%sp", "x64"}};
+        trial_part.plan.sites.back().fields = {Routines::stack_pointer()};
     }
     TRY_ASSIGN(install::Installation events,
                install::Installation::define(session, trial_part,

@@ -9,6 +9,7 @@
 
 #include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/process/file_identity.hpp"
+#include "uprobe-count/x86_64/x86_64.hpp"
 
 namespace upc::calibration {
 namespace {
@@ -60,6 +61,22 @@ Result<Routines> Routines::create(std::size_t count) {
 
 bool Routines::is_safe(Place place) {
     return place != Place::return_probe || backends::host().why_return_probes_are_unsafe().empty();
+}
+
+model::Fetch Routines::stack_pointer() {
+    return model::Fetch::of(x86_64::sp);
+}
+
+model::Register Routines::pointer_register() {
+    return x86_64::di;
+}
+
+model::Register Routines::string_register() {
+    return x86_64::si;
+}
+
+model::Fetch Routines::stack_argument_fetch() {
+    return model::Fetch::of(x86_64::sp, {8});
 }
 
 model::Site Routines::site(std::size_t routine, Place place) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "terminal.hpp"
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/install/installation.hpp"
@@ -46,7 +47,9 @@ std::vector<DryRunEvent> define_events(const model::Plan& plan,
             const model::Site& site = plan.sites[index];
             const std::string& path = files[site.binary].kernel_path();
             event.sites.push_back(
-                {&site, install::define_site(dry_run_group, packed.name, path, site, tag).text});
+                {&site, install::define_site(backends::machine_of(plan), dry_run_group, packed.name,
+                                             path, site, tag)
+                            .text});
         }
         events.push_back(std::move(event));
     }

@@ -7,15 +7,13 @@
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/stacks/capture.hpp"
 
 namespace upc::cli {
 namespace {
 
 constexpr std::size_t max_probe_file_bytes = 16U << 20U;
 constexpr std::size_t max_probe_words = 100'000;
-// The kernel reads at most 64 words with one fetch.
-constexpr std::uint64_t max_string_limit_bytes = 511;
+constexpr std::uint64_t max_string_limit_bytes = model::max_fetch_bytes - 1;
 
 // Windows saves UTF-16, and text pasted from a page has no-break spaces.
 Result<std::string> as_plain_utf8(std::string text, const std::string& path) {
@@ -103,25 +101,26 @@ plan::ExitPolicy exit_policy(std::string_view name) {
     return name == "sites" ? plan::ExitPolicy::exit_sites : plan::ExitPolicy::by_evidence;
 }
 
-Result<stacks::Wish> stack_wish(const ProbeOptions& options) {
-    stacks::Wish wish{.callers = options.callers || !options.stack_depth.empty()};
+Result<> read_stack_options(const ProbeOptions& options, plan::Request& request) {
+    request.callers = options.callers || !options.stack_depth.empty();
     if (!options.stack_depth.empty()) {
         const std::uint64_t depth = parse_unsigned(trim(options.stack_depth)).value_or(0);
-        if (depth == 0 || depth > stacks::max_depth) {
+        if (depth == 0 || depth > model::Capture::max_depth) {
             return bad_option_value("--stack", options.stack_depth,
-                                    fmt::format("1 to {} frames", stacks::max_depth));
+                                    fmt::format("1 to {} frames", model::Capture::max_depth));
         }
-        wish.depth = depth;
+        request.stack_depth = depth;
     }
-    if (options.stack_bytes.empty()) return wish;
-    if (wish.depth == 0) return error("--stack-bytes needs --stack").hint("add --stack 16").usage();
+    if (options.stack_bytes.empty()) return {};
+    if (request.stack_depth == 0)
+        return error("--stack-bytes needs --stack").hint("add --stack 16").usage();
     const std::uint64_t bytes = parse_size(options.stack_bytes, 1).value_or(0);
-    if (bytes == 0 || bytes > stacks::max_copy_bytes) {
+    if (bytes == 0 || bytes > plan::max_stack_copy_bytes) {
         return bad_option_value("--stack-bytes", options.stack_bytes,
-                                fmt::format("1 to {} bytes", stacks::max_copy_bytes));
+                                fmt::format("1 to {} bytes", plan::max_stack_copy_bytes));
     }
-    wish.copy_bytes = bytes;
-    return wish;
+    request.stack_copy_bytes = bytes;
+    return {};
 }
 
 }  // namespace
@@ -163,7 +162,7 @@ Result<plan::Request> ProbeOptions::request(std::span<const Operand> operands) c
         request.values.string_limit_bytes = *bytes;
     }
     // Values come first: an option that lacks its own has taken an operand.
-    TRY_ASSIGN(const stacks::Wish wish, stack_wish(*this));
+    TRY(read_stack_options(*this, request));
     TRY_ASSIGN(request.binaries, group_by_binary(operands));
     TRY(check_complete(request.binaries));
     request.open = binary.open_options();
@@ -173,15 +172,7 @@ Result<plan::Request> ProbeOptions::request(std::span<const Operand> operands) c
     request.exits = exit_policy(exits);
     request.count_only = count_only;
     request.filter = filter;
-    request.callers = wish.callers;
     return request;
-}
-
-Result<plan::Planned> ProbeOptions::make_plan(const plan::Request& request) const {
-    TRY_ASSIGN(const stacks::Wish wish, stack_wish(*this));
-    TRY_ASSIGN(plan::Planned outcome, plan::make_plan(request));
-    TRY(stacks::equip(outcome.plan, wish, request.open));
-    return outcome;
 }
 
 }  // namespace upc::cli

@@ -29,8 +29,6 @@ struct ProbeOptions {
     void declare(std::vector<Option>& options);
     // Reads the files of -f. Leaves the hosts unknown.
     [[nodiscard]] Result<plan::Request> request(std::span<const Operand> operands) const;
-    // Plans the request, with what --callers and --stack record.
-    [[nodiscard]] Result<plan::Planned> make_plan(const plan::Request& request) const;
 };
 
 }  // namespace upc::cli

@@ -127,7 +127,7 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
         if (program) wanted.hosts = {.known = true, .programs = {*program}};
         if (program) wanted.open.search.program = *program;
     }
-    TRY_ASSIGN(plan::Planned outcome, probes.make_plan(wanted));
+    TRY_ASSIGN(plan::Planned outcome, plan::make_plan(wanted));
     if (request.pids.empty() && !dry_run) {
         if (command.empty() && !outcome.plan.binaries.empty()) {
             TRY(check_is_program(outcome.plan.binaries.front()));

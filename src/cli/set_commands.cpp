@@ -61,7 +61,7 @@ Result<int> add(const AddFlags& flags, const Invocation& invocation) {
             .hint("use `run`, with -p PID for a running process")
             .usage();
     }
-    TRY_ASSIGN(plan::Planned outcome, flags.probes.make_plan(request));
+    TRY_ASSIGN(plan::Planned outcome, plan::make_plan(request));
     print_warnings(outcome.warnings);
     if (flags.dry_run) {
         TRY(print_dry_run(outcome.plan, flags.format == "json"));

@@ -75,7 +75,7 @@ Result<> check_enumerator(const Condition& node, const Shapes& other, Keys keys)
     if (may_be(other, ValueShape::Kind::aggregate))
         return {};  // nothing is known of the other side
     if (!may_be(other, ValueShape::Kind::string)) return unknown_key(node, keys);
-    return unknown_key(node, keys).hint(fmt::format("a text needs quotes: \"{}\"", node.name));
+    return unknown_key(node, keys).hint(fmt::format("a string needs quotes: \"{}\"", node.name));
 }
 
 Result<> check_scalar(const Condition& node, const Shapes& shapes) {
@@ -102,9 +102,9 @@ Result<> check_pair(const Condition& node, Keys keys) {
     if (both_may_be(ValueShape::Kind::number)) return {};
     if (node.kind == Kind::bit_and) return error("'&' needs two numbers").at(node.span);
     if (both_may_be(ValueShape::Kind::string)) return {};
-    return error("this compares a text with a number")
+    return error("this compares a string with a number")
         .at(node.span)
-        .hint("only texts take quotes; enumerators and numbers do not");
+        .hint("only strings take quotes; enumerators and numbers do not");
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ struct Evaluated {
     }
     static Evaluated of(model::Integer number) { return {Value::Kind::signed_integer, number}; }
 
-    [[nodiscard]] bool is_text() const {
+    [[nodiscard]] bool is_string() const {
         return kind == Value::Kind::string || kind == Value::Kind::truncated_string;
     }
     [[nodiscard]] bool is_integer() const {
@@ -59,9 +59,9 @@ std::pair<Evaluated, Evaluated> both_sides(const Condition& node, Values values)
     return {left, right};
 }
 
-// A text that was cut short goes on past what was read, so only a difference before that, or
+// A string that was cut short goes on past what was read, so only a difference before that, or
 // the other's end, orders the two.
-std::optional<std::partial_ordering> order_texts(const Evaluated& left, const Evaluated& right) {
+std::optional<std::partial_ordering> order_strings(const Evaluated& left, const Evaluated& right) {
     const bool left_cut = left.kind == Value::Kind::truncated_string;
     const bool right_cut = right.kind == Value::Kind::truncated_string;
     const std::size_t common = std::min(left.text.size(), right.text.size());
@@ -74,11 +74,11 @@ std::optional<std::partial_ordering> order_texts(const Evaluated& left, const Ev
 }
 
 std::optional<std::partial_ordering> order(Evaluated left, Evaluated right) {
-    if (left.is_text() && right.is_text()) return order_texts(left, right);
+    if (left.is_string() && right.is_string()) return order_strings(left, right);
     for (Evaluated* side : {&left, &right}) {
-        if (side->is_text() && side->integer != 0) *side = Evaluated::of(side->integer);  // 'x'
+        if (side->is_string() && side->integer != 0) *side = Evaluated::of(side->integer);  // 'x'
     }
-    if ((left.is_text() && right.is_integer()) || (left.is_integer() && right.is_text())) {
+    if ((left.is_string() && right.is_integer()) || (left.is_integer() && right.is_string())) {
         return std::partial_ordering::unordered;  // text is not NULL
     }
     if (left.is_integer() && right.is_integer()) {
@@ -131,7 +131,7 @@ bool holds(const Condition& condition, Values values) {
     if (condition.kind == Kind::negation) return !operand_holds(condition.operands.front());
     if (condition.is_comparison()) return compare(condition, values);
     const Evaluated alone = evaluate(condition, values);
-    return alone.is_text() || alone.integer != 0 || alone.floating != 0;
+    return alone.is_string() || alone.integer != 0 || alone.floating != 0;
 }
 
 bool mentions(const Condition& condition, std::string_view key) {

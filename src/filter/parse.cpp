@@ -191,12 +191,12 @@ private:
             const bool escaped = text_[at_] == '\\' && at_ + 1 < text_.size();
             value.text += escaped ? take_escape() : text_[at_];
         }
-        if (at_ == text_.size()) return error("this text is never closed").at(span(begin, at_));
-        // 'x' is a character or a text, whichever it is compared with.
+        if (at_ == text_.size()) return error("this string is never closed").at(span(begin, at_));
+        // 'x' is a character or a string, whichever it is compared with.
         if (text_[begin] == '\'' && value.text.size() == 1) {
             value.integer = value.text.front();
             if (value.integer == 0)
-                value = {.kind = Value::Kind::signed_integer};  // no text holds it
+                value = {.kind = Value::Kind::signed_integer};  // no string holds it
         }
         return Condition{.literal = std::move(value), .span = span(begin, ++at_)};
     }

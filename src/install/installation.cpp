@@ -4,6 +4,7 @@
 #include <future>
 
 #include "refusal.hpp"
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/process/namespaces.hpp"
 #include "uprobe-count/process/processes.hpp"
 #include "uprobe-count/process/signals.hpp"
@@ -67,8 +68,8 @@ Result<> Installation::define_event(const std::string& group, const std::string&
     for (const auto& [tag, index] : sites) {
         if (tag % 256 == 255 && process::is_interrupted()) return error("interrupted");
         const model::Site& site = part_->plan.sites[index];
-        const DefinitionLine line =
-            define_site(group, event, files_.at(site.binary).kernel_path(), site, tag);
+        const DefinitionLine line = define_site(backends::machine_of(part_->plan), group, event,
+                                                files_.at(site.binary).kernel_path(), site, tag);
         // One line for each write, or the kernel does not say which one it refused.
         const Result<> defined = session_->tracefs().define(line.text);
         if (defined) continue;

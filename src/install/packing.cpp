@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "uprobe-count/machine/kernel_text.hpp"
+
 namespace upc::install {
 namespace {
 
@@ -18,7 +20,7 @@ bool is_return(const model::Site& site) {
 
 std::string shape_of(const model::Site& site) {
     std::string shape = is_return(site) ? "r" : "p";
-    for (const model::Field& field : site.fields) shape += " " + field.type;
+    for (const model::Fetch& fetch : site.fields) shape += " " + model::kernel_type(fetch);
     return shape;
 }
 
@@ -64,17 +66,18 @@ bool is_expressible(std::string_view path) {
            std::ranges::all_of(path, is_plain);
 }
 
-DefinitionLine define_site(std::string_view group, std::string_view event, std::string_view path,
-                           const model::Site& site, std::uint32_t tag) {
+DefinitionLine define_site(const machine::Machine& machine, std::string_view group,
+                           std::string_view event, std::string_view path, const model::Site& site,
+                           std::uint32_t tag) {
     DefinitionLine line;
     line.text = fmt::format("{}:{}/{} {}:{:#x}", is_return(site) ? 'r' : 'p', group, event, path,
                             site.offset.value);
     if (site.semaphore) line.text += fmt::format("({:#x})", site.semaphore->value);
     line.text += fmt::format(" {}=\\{}:u32", model::tag_field_name, tag);
-    for (const model::Field& field : site.fields) {
+    for (const model::Fetch& fetch : site.fields) {
         line.text += fmt::format(" f{}=", line.fetch_columns.size());
         line.fetch_columns.push_back(line.text.size());
-        line.text += fmt::format("{}:{}", field.fetch, field.type);
+        line.text += machine::kernel_argument(machine, fetch, site.address);
     }
     return line;
 }

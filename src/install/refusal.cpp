@@ -26,7 +26,7 @@ std::optional<std::size_t> field_at_fault(const model::Site& site, const Definit
     for (std::size_t i = 0; i < site.fields.size(); ++i) {
         if (logged) {
             if (logged->column > line.text.rfind(' ', line.fetch_columns[i])) found = i;
-        } else if (site.fields[i].verbatim) {
+        } else if (site.fields[i].base == model::Fetch::Base::verbatim) {
             if (found) return std::nullopt;
             found = i;
         }
@@ -34,9 +34,10 @@ std::optional<std::size_t> field_at_fault(const model::Site& site, const Definit
     return found;
 }
 
-Diagnostic at_field(Diagnostic problem, const model::Field& field, std::size_t column_in_fetch) {
+Diagnostic at_field(Diagnostic problem, const model::Fetch& field, std::size_t column_in_fetch) {
     problem.span = field.source;
-    if (problem.span && field.verbatim && column_in_fetch < field.fetch.size()) {
+    // Only a verbatim fetch has a text, which is then exactly what its source covers.
+    if (problem.span && column_in_fetch < field.text.size()) {
         problem.span->begin += column_in_fetch;
     }
     problem.notes.insert(problem.notes.end(), field.notes_if_refused.begin(),

@@ -1,61 +1,49 @@
 #include "uprobe-count/model/fetch.hpp"
 
-#include <array>
+#include <fmt/format.h>
+
 #include <bit>
-#include <span>
+#include <tuple>
 
 namespace upc::model {
 namespace {
 
-constexpr std::array<std::string_view, 18> register_names = {
-    "ax", "dx",  "cx",  "bx",  "si",  "di",  "bp",  "sp", "r8",
-    "r9", "r10", "r11", "r12", "r13", "r14", "r15", "ip", "flags"};
+// One read for the length and one for the characters, each about twice as slow as that of a word.
+constexpr std::uint32_t loads_per_string = 4;
+
+// The kernel's types are integers and arrays of them.
+std::uint32_t element_bytes(std::uint32_t size_bytes) {
+    if (size_bytes <= 8 && std::has_single_bit(size_bytes)) return size_bytes;
+    return size_bytes % 8 == 0 ? 8 : 1;
+}
 
 }  // namespace
-
-std::string_view name_of(Register reg) {
-    return register_names.at(static_cast<std::size_t>(reg));
-}
-
-std::optional<Register> register_named(std::string_view name) {
-    for (std::size_t i = 0; i < register_names.size(); ++i) {
-        const std::string_view known = register_names.at(i);
-        const bool with_prefix =
-            known[0] != 'r' && name.starts_with('r') && name.substr(1) == known;
-        if (name == known || with_prefix) return static_cast<Register>(i);
-    }
-    return std::nullopt;
-}
 
 Fetch Fetch::of(Register reg, std::vector<std::int32_t> offsets) {
     return {.base = Base::reg, .reg = reg, .offsets = std::move(offsets)};
 }
 
-std::string kernel_fetch(const Fetch& fetch, LinkAddress probe) {
-    if (fetch.base == Fetch::Base::verbatim) return fetch.text;
-    std::span<const std::int32_t> offsets = fetch.offsets;
-    std::string text;
-    if (fetch.base == Fetch::Base::reg) {
-        text = fmt::format("%{}", name_of(fetch.reg));
-    } else if (offsets.empty()) {
-        text = fmt::format("\\{}", static_cast<std::int64_t>(fetch.number));
-    } else {
-        const std::uint64_t address = fetch.number + offsets.front();
-        offsets = offsets.subspan(1);
-        // Not the kernel's own @+N, which adds N twice before Linux commit 9a667b7750dd.
-        const auto from_probe = static_cast<std::int64_t>(address - probe.value);
-        text = fetch.base == Fetch::Base::global ? fmt::format("{:+}(%ip)", from_probe)
-                                                 : fmt::format("@{:#x}", address);
-    }
-    for (const std::int32_t offset : offsets) text = fmt::format("{:+}({})", offset, text);
-    return text;
+bool Fetch::reads_same_as(const Fetch& other) const {
+    const auto tied = [](const Fetch& one) {
+        return std::tie(one.base, one.reg, one.number, one.offsets, one.size_bytes, one.text,
+                        one.type);
+    };
+    return tied(*this) == tied(other);
+}
+
+std::uint32_t Fetch::load_count() const {
+    if (offsets.empty()) return 0;
+    // The kernel reads an array one element at a time.
+    const std::uint32_t last_step =
+        type == "string" ? loads_per_string : size_bytes / element_bytes(size_bytes);
+    return offsets.size() - 1 + last_step;
 }
 
 std::string kernel_type(const Fetch& fetch) {
-    const std::uint32_t size = fetch.size_bytes;
     if (!fetch.type.empty()) return fetch.type;
-    if (size <= 8 && std::has_single_bit(size)) return fmt::format("x{}", size * 8);
-    return size % 8 == 0 ? fmt::format("x64[{}]", size / 8) : fmt::format("x8[{}]", size);
+    const std::uint32_t element = element_bytes(fetch.size_bytes);
+    if (element == fetch.size_bytes) return fmt::format("x{}", element * 8);
+    return fmt::format("x{}[{}]", element * 8, fetch.size_bytes / element);
 }
 
 }  // namespace upc::model

@@ -1,24 +1,11 @@
 #include "uprobe-count/model/plan.hpp"
 
 #include <algorithm>
-#include <array>
 #include <iterator>
+#include <set>
+#include <utility>
 
 namespace upc::model {
-
-bool JumpCondition::holds(std::uint64_t flags) const {
-    const auto bit = [flags](unsigned number) { return (flags >> number & 1U) != 0; };
-    const bool carry = bit(0);
-    const bool parity = bit(2);
-    const bool zero = bit(6);
-    const bool sign = bit(7);
-    const bool overflow = bit(11);
-    const bool less = sign != overflow;
-    // Each odd code is the opposite of the even one before it.
-    const std::array even = {overflow, carry,  zero, carry || zero,
-                             sign,     parity, less, less || zero};
-    return even.at(code >> 1U & 7U) != ((code & 1U) != 0);
-}
 
 void append(Plan& plan, Plan more) {
     const auto first_binary = static_cast<std::uint32_t>(plan.binaries.size());
@@ -32,6 +19,26 @@ void append(Plan& plan, Plan more) {
     std::ranges::move(more.rows, std::back_inserter(plan.rows));
     std::ranges::move(more.sites, std::back_inserter(plan.sites));
     std::ranges::move(more.skipped, std::back_inserter(plan.skipped));
+    plan.machine = std::move(more.machine);
+}
+
+bool records_callers(const Plan& plan) {
+    return std::ranges::any_of(plan.binaries,
+                               [](const ProbedBinary& binary) { return binary.capture.callers; });
+}
+
+std::vector<bool> sites_under_return_probes(const Plan& plan) {
+    std::set<std::pair<std::uint32_t, LinkAddress>> returning;
+    for (const Site& site : plan.sites) {
+        if (site.kind == Site::Kind::returning) returning.emplace(site.binary, site.address);
+    }
+    std::vector<bool> under;
+    under.reserve(plan.sites.size());
+    for (const Site& site : plan.sites) {
+        under.push_back(site.kind != Site::Kind::returning &&
+                        returning.contains({site.binary, site.address}));
+    }
+    return under;
 }
 
 }  // namespace upc::model

@@ -114,7 +114,9 @@ void Pairer::on_hit(const MergedRecord& record, ThreadState& thread, bool follow
 
 bool Pairer::applies(const SiteAction& step, ProbeHit hit) const {
     if (hit.record.time_ns >= table_.rows[step.row].stop_ns) return false;
-    return !step.condition || step.condition->holds(hit.record.field(step.condition->flags_field));
+    return !step.condition ||
+           table_.machine->condition_holds(step.condition->code,
+                                           hit.record.field(step.condition->tested_field));
 }
 
 void Pairer::open(const SiteAction& step, ProbeHit hit, const Context& context, bool follows_gap) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "uprobe-count/backends/backends.hpp"
+
 namespace upc::pairing {
 namespace {
 
@@ -55,6 +57,7 @@ std::vector<TagRules> tags_of(const model::Part& part, const std::vector<SiteRul
 
 Result<> SiteTable::update(const model::Part& part) {
     const model::Plan& plan = part.plan;
+    machine = &backends::machine_of(plan);
     for (std::size_t index = rows.size(); index < plan.rows.size(); ++index) {
         const model::Row& row = plan.rows[index];
         RowRules rules{.counts_returns = row.kind == model::Row::Kind::returns};

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/machine/machine.hpp"
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/pairing/predicate.hpp"
 
@@ -47,6 +48,7 @@ struct TagRules {
 };
 
 struct SiteTable {
+    const machine::Machine* machine = nullptr;
     std::vector<SiteRules> sites;
     std::vector<RowRules> rows;
     std::vector<TagRules> tags;

@@ -3,7 +3,9 @@
 #include <filesystem>
 #include <set>
 
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/machine/kernel_text.hpp"
 #include "uprobe-count/perf/events.hpp"
 
 namespace upc::perf {
@@ -73,7 +75,8 @@ std::string first_free(const std::string& name, IsTaken is_taken) {
     return free;
 }
 
-PerfSite site_of(const model::Site& site, const model::Action& action, const model::Row& row) {
+PerfSite site_of(const machine::Machine& machine, const model::Site& site,
+                 const model::Action& action, const model::Row& row) {
     PerfSite made{site.kind == model::Site::Kind::returning,
                   fmt::format("{:#x}", site.offset.value),
                   {},
@@ -85,7 +88,10 @@ PerfSite site_of(const model::Site& site, const model::Action& action, const mod
         const std::string name =
             first_free(field_name_of(row.value_keys[value.key], value.key),
                        [&](const std::string& one) { return !names.insert(one).second; });
-        made.fields.emplace_back(name, site.fields[action.inputs[value.recipe.pieces[0].input]]);
+        const model::Fetch& fetch = site.fields[action.inputs[value.recipe.pieces[0].input]];
+        made.fields.emplace_back(name, fetch);
+        made.arguments +=
+            fmt::format(" {}={}", name, kernel_argument(machine, fetch, site.address));
     }
     return made;
 }
@@ -93,7 +99,7 @@ PerfSite site_of(const model::Site& site, const model::Action& action, const mod
 bool has_same_shape(const PerfSite& a, const PerfSite& b) {
     return a.on_return == b.on_return &&
            std::ranges::equal(a.fields, b.fields, [](const auto& x, const auto& y) {
-               return x.first == y.first && x.second.type == y.second.type;
+               return x.first == y.first && kernel_type(x.second) == kernel_type(y.second);
            });
 }
 
@@ -114,11 +120,8 @@ void add_site(std::vector<PerfEvent>& of_row, const PerfEvent& blank, PerfSite s
 }  // namespace
 
 std::string PerfEvent::definition(const PerfSite& site, std::string_view path) const {
-    std::string line =
-        fmt::format("{}:{}/{} {}:{}", site.on_return ? 'r' : 'p', group, name, path, site.place);
-    for (const auto& [field_name, field] : site.fields)
-        line += fmt::format(" {}={}:{}", field_name, field.fetch, field.type);
-    return line;
+    return fmt::format("{}:{}/{} {}:{}{}", site.on_return ? 'r' : 'p', group, name, path,
+                       site.place, site.arguments);
 }
 
 Result<std::vector<PerfEvent>> make_perf_events(const model::Plan& plan, const spec::Point& point,
@@ -150,7 +153,7 @@ Result<std::vector<PerfEvent>> make_perf_events(const model::Plan& plan, const s
             add_site(by_row[action.row],
                      {group_of(point, binary, row), event_of(point, row), binary,
                       point.event.empty() ? row.name : site.label},
-                     site_of(site, action, row));
+                     site_of(backends::machine_of(plan), site, action, row));
         }
     }
     std::vector<PerfEvent> events;

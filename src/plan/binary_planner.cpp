@@ -5,6 +5,7 @@
 
 #include "context.hpp"
 #include "exits.hpp"
+#include "stack_capture.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/resolve/commands.hpp"
@@ -229,6 +230,10 @@ Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec:
     outcome.plan.binaries.push_back(
         {binary.path(), file.path(), file.build_id(), file.identity(), values->btf()});
     std::ranges::move(binary.take_warnings(), std::back_inserter(outcome.warnings));
+    outcome.plan.machine = file.machine().name();
+    if (request.callers) {
+        outcome.context = choose_context(binary, request, outcome.plan.binaries.back().capture);
+    }
     return outcome;
 }
 

@@ -8,7 +8,8 @@
 namespace upc::plan {
 
 struct PlannedBinary {
-    model::Plan plan;  // of this binary alone, with its records not yet padded
+    model::Plan plan;                   // of this binary alone, with its records not yet padded
+    std::vector<model::Fetch> context;  // what its entries and hits are to record of callers
     std::vector<Diagnostic> warnings;
     // What is wrong with the filter if no other binary has a use for it.
     std::optional<Diagnostic> unused_filter;

@@ -10,6 +10,8 @@
 #include <limits>
 #include <utility>
 
+#include "uprobe-count/machine/kernel_text.hpp"
+
 namespace upc::plan {
 namespace {
 
@@ -49,7 +51,8 @@ bool add_to_offset(std::int32_t& offset, std::int64_t addend) {
     return true;
 }
 
-bool rewrite(const Instruction& instruction, Substitution substitute, Fetch& fetch) {
+bool rewrite(const Machine& machine, const Instruction& instruction, Substitution substitute,
+             Fetch& fetch) {
     if (fetch.base == Fetch::Base::verbatim) return fetch.text == "$comm";
     if (fetch.base != Fetch::Base::reg || !instruction.written.contains(fetch.reg)) return true;
     const std::optional<Assignment> value = substitute(instruction, fetch.reg);
@@ -62,23 +65,24 @@ bool rewrite(const Instruction& instruction, Substitution substitute, Fetch& fet
     fetch.reg = *value->source;
     if (fetch.offsets.empty()) return value->addend == 0;
     return add_to_offset(fetch.offsets.front(), value->addend) &&
-           model::kernel_fetch(fetch, {}).size() + 1 + model::kernel_type(fetch).size() <=
-               model::max_fetch_text;
+           kernel_argument(machine, fetch, {}).size() <= model::max_fetch_text;
 }
 
-bool rewrite(const Instruction& instruction, Substitution substitute, FrameAccess& frame) {
+bool rewrite(const Machine& machine, const Instruction& instruction, Substitution substitute,
+             FrameAccess& frame) {
     if (instruction.written.contains(frame.base)) {
         const std::optional<Assignment> value = substitute(instruction, frame.base);
         if (!value || !value->source || !add_to_offset(frame.offset, value->addend)) return false;
         frame.base = *value->source;
     }
-    return rewrite(instruction, substitute, frame.return_address);
+    return rewrite(machine, instruction, substitute, frame.return_address);
 }
 
-bool rewrite(const Instruction& instruction, Substitution substitute, FetchNeeds& needs) {
-    return (!needs.frame || rewrite(instruction, substitute, *needs.frame)) &&
+bool rewrite(const Machine& machine, const Instruction& instruction, Substitution substitute,
+             FetchNeeds& needs) {
+    return (!needs.frame || rewrite(machine, instruction, substitute, *needs.frame)) &&
            std::ranges::all_of(needs.fetches, [&](Fetch& fetch) {
-               return rewrite(instruction, substitute, fetch);
+               return rewrite(machine, instruction, substitute, fetch);
            });
 }
 
@@ -118,7 +122,7 @@ bool changes_any(const Machine& machine, const Instruction& instruction, const F
 std::optional<FetchNeeds> needs_before(const Machine& machine, const Instruction& instruction,
                                        FetchNeeds needs) {
     if (changes_any(machine, instruction, needs)) return std::nullopt;
-    if (!rewrite(instruction, value_after, needs)) return std::nullopt;
+    if (!rewrite(machine, instruction, value_after, needs)) return std::nullopt;
     return changes_any(machine, instruction, needs) ? std::nullopt
                                                     : std::optional(std::move(needs));
 }
@@ -223,7 +227,7 @@ std::optional<FetchNeeds> needs_after(const Machine& machine, const Instruction&
         limit.ignore_stores || (limit.at_entry && instruction.memory &&
                                 fills_new_frame(machine, *instruction.memory, needs));
     if (!is_harmless && changes_any(machine, instruction, needs)) return std::nullopt;
-    if (!rewrite(instruction, value_before, needs)) return std::nullopt;
+    if (!rewrite(machine, instruction, value_before, needs)) return std::nullopt;
     return needs;
 }
 

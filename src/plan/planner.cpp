@@ -5,6 +5,7 @@
 
 #include "binary_planner.hpp"
 #include "site_table.hpp"
+#include "stack_capture.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/resolve/commands.hpp"
@@ -59,6 +60,7 @@ Result<Planned> make_plan(const Request& request) {
     TRY_ASSIGN(std::vector<Opened> binaries, open_binaries(request));
     Planned outcome;
     std::vector<Diagnostic> unused_filters;
+    std::vector<std::vector<model::Fetch>> contexts;
     std::string funcs_command;
     for (Opened& opened : binaries) {
         funcs_command = resolve::listing_command(*opened.binary, "funcs");
@@ -69,12 +71,14 @@ Result<Planned> make_plan(const Request& request) {
         opened.binary.reset();
         if (one.unused_filter) unused_filters.push_back(*one.unused_filter);
         std::ranges::move(one.warnings, std::back_inserter(outcome.warnings));
+        contexts.push_back(std::move(one.context));
         model::append(outcome.plan, std::move(one.plan));
         TRY(check_size(outcome.plan.sites.size()));
     }
     if (outcome.plan.rows.empty()) return nothing_to_probe(outcome.plan, funcs_command);
     if (unused_filters.size() == binaries.size()) return unused_filters.front();
     pad_to_common_shapes(outcome.plan.sites);
+    if (request.callers) TRY(add_context(outcome.plan, contexts, request));
     return outcome;
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/machine/kernel_text.hpp"
 
 namespace upc::plan {
 namespace {
@@ -15,8 +16,9 @@ using model::FieldIndex;
 using model::Site;
 
 constexpr std::string_view word_type = "x64";
+constexpr std::size_t tag_bytes = 4;
 // What a definition needs besides its fields: the event's name, the path and the tag.
-constexpr std::size_t definition_overhead = 200;
+constexpr std::size_t definition_overhead = 300;
 // Each word of padding costs a hit about 2 ns and 8 bytes of buffer; each further event costs the
 // run some 50 ms as it ends.
 constexpr std::size_t words_in_smallest_shape = 4;
@@ -25,19 +27,16 @@ constexpr std::size_t words_in_smallest_shape = 4;
 // are sorted by type, so that sites that fetch the same things in another order are alike.
 class Fields {
 public:
-    explicit Fields(LinkAddress address) : address_(address) {}
+    Fields(const machine::Machine& machine, LinkAddress address)
+        : machine_(machine), address_(address) {}
 
     void want(const Fetch& fetch) { wanted_.try_emplace(key_of(fetch), Wanted{fetch}); }
 
-    std::vector<model::Field> number() {
-        std::vector<model::Field> fields;
+    std::vector<Fetch> number() {
+        std::vector<Fetch> fields;
         for (auto& [key, wanted] : wanted_) {
             wanted.index = static_cast<FieldIndex>(fields.size());
-            const Fetch& fetch = wanted.fetch;
-            fields.push_back({std::get<2>(key), std::get<1>(key), fetch.source,
-                              fetch.base == Fetch::Base::verbatim, fetch.notes_if_refused,
-                              fetch.hints_if_refused});
-            size_bytes_ += fetch.size_bytes;
+            fields.push_back(std::move(wanted.fetch));
         }
         return fields;
     }
@@ -45,7 +44,6 @@ public:
     [[nodiscard]] FieldIndex index_of(const Fetch& fetch) const {
         return wanted_.at(key_of(fetch)).index;
     }
-    [[nodiscard]] std::size_t size_bytes() const { return size_bytes_; }
 
 private:
     using Key = std::tuple<bool, std::string, std::string>;
@@ -56,12 +54,12 @@ private:
 
     [[nodiscard]] Key key_of(const Fetch& fetch) const {
         const std::string type = model::kernel_type(fetch);
-        return {type == word_type, type, model::kernel_fetch(fetch, address_)};
+        return {type == word_type, type, machine::kernel_fetch(machine_, fetch, address_)};
     }
 
+    const machine::Machine& machine_;
     LinkAddress address_;
     std::map<Key, Wanted> wanted_;
-    std::size_t size_bytes_ = 0;
 };
 
 // Fills in the action's field numbers, asking `index_of` for each fetch that it needs.
@@ -119,15 +117,21 @@ std::pair<int, std::size_t> turn_of(const PlannedAction& placement) {
     return {3, placement.stage};
 }
 
-std::size_t definition_length(const Site& site) {
-    std::size_t length = definition_overhead;
-    for (const model::Field& field : site.fields) {
-        length += field.fetch.size() + field.type.size() + std::string_view(" f127=:").size();
+}  // namespace
+
+RecordSize::RecordSize(const machine::Machine& machine, const Site& site)
+    : fields(1 + site.fields.size()), bytes(tag_bytes), characters(definition_overhead) {
+    for (const Fetch& fetch : site.fields) {
+        bytes += fetch.size_bytes;
+        characters += std::string_view(" f127=").size() +
+                      machine::kernel_argument(machine, fetch, site.address).size();
     }
-    return length;
 }
 
-}  // namespace
+bool RecordSize::fits() const {
+    return fields <= model::max_fields && bytes <= model::max_record_bytes &&
+           characters <= model::max_definition_text;
+}
 
 std::string label_of(const resolve::Binary& binary, const Code& code, LinkAddress address) {
     const std::optional<AddressRange> extent = code.extent_at(address);
@@ -157,7 +161,8 @@ Result<Site> SiteBuilder::make_site(std::vector<PlannedAction>& placements) cons
     site.offset = *offset;
 
     std::ranges::stable_sort(placements, {}, turn_of);
-    Fields fields(address);
+    const machine::Machine& machine = binary_.file().machine();
+    Fields fields(machine, address);
     for (PlannedAction& placement : placements) {
         for (Fetch& fetch : placement.candidate.needs.fetches) {
             TRY(reach_far_global(fetch, site, binary_.file()));
@@ -168,15 +173,14 @@ Result<Site> SiteBuilder::make_site(std::vector<PlannedAction>& placements) cons
         });
     }
     site.fields = fields.number();
-    if (site.fields.size() >= model::max_fields ||
-        fields.size_bytes() + 4 > model::max_record_bytes ||
-        definition_length(site) > model::max_definition_text) {
+    if (const RecordSize size(machine, site); !size.fits()) {
         return error("the probes at {} record more than the kernel allows at one instruction",
                      site.label)
             .note(fmt::format(
                 "they need {} and {}; the limits are {} and {}, in a line of {} characters",
-                plural(site.fields.size(), "field"), plural(fields.size_bytes(), "byte"),
-                model::max_fields - 1, model::max_record_bytes - 4, model::max_definition_text))
+                plural(site.fields.size(), "field"), plural(size.bytes - tag_bytes, "byte"),
+                model::max_fields - 1, model::max_record_bytes - tag_bytes,
+                model::max_definition_text))
             .hint("ask for fewer values there, or for shorter strings or stacks");
     }
     for (PlannedAction& placement : placements) {
@@ -211,11 +215,11 @@ void pad_to_common_shapes(std::vector<Site>& sites) {
     for (Site& site : sites) {
         std::string other_types;
         std::size_t words = 0;
-        for (const model::Field& field : site.fields) {
-            if (field.type == word_type) {
+        for (const Fetch& fetch : site.fields) {
+            if (const std::string type = model::kernel_type(fetch); type == word_type) {
                 ++words;
             } else {
-                other_types += field.type + ' ';
+                other_types += type + ' ';
             }
         }
         const std::size_t room = std::bit_ceil(std::max(words, words_in_smallest_shape));
@@ -227,7 +231,7 @@ void pad_to_common_shapes(std::vector<Site>& sites) {
     for (const auto& [family, members] : families) {
         std::size_t most = 0;
         for (const Site* site : members) most = std::max(most, site->fields.size());
-        for (Site* site : members) site->fields.resize(most, {"\\0", std::string(word_type)});
+        for (Site* site : members) site->fields.resize(most);  // a default fetch is the constant 0
     }
 }
 

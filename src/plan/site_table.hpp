@@ -30,6 +30,17 @@ struct PlannedAction {
     std::function<std::string(const FieldNamer&)> kernel_filter;
 };
 
+// How much of the kernel's limits for one definition a site takes, with its tag.
+struct RecordSize {
+    RecordSize(const machine::Machine& machine, const model::Site& site);
+
+    [[nodiscard]] bool fits() const;
+
+    std::size_t fields;
+    std::size_t bytes;
+    std::size_t characters;
+};
+
 // Gathers the placements of one binary into sites, one for each instruction and kind of probe.
 class SiteBuilder {
 public:

@@ -1,17 +1,20 @@
 // Each stored type lists its members once, in a function `members(archive, value)`, which serves
-// both to write and to read it. A member that has its default value is left out, and one that is
-// absent keeps it: that is how keys are added without a new version.
+// both to write and to read it. An empty member is left out, and one that is absent keeps its
+// default value: that is how keys are added without a new version.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <span>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
-#include "recipe_json.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/machine/machine.hpp"
 #include "uprobe-count/model/address.hpp"
 #include "uprobe-count/model/recipe.hpp"
 
@@ -23,12 +26,29 @@ template <class T>
 constexpr bool is_address =
     std::is_same_v<T, model::LinkAddress> || std::is_same_v<T, model::FileOffset>;
 
+// A step of a formula is stored as ["add"] or ["input", 2]. In the order of model::Operation.
+constexpr auto operation_names = std::to_array<std::string_view>(
+    {"constant", "input", "load_bias", "add", "subtract", "multiply", "divide", "remainder", "and",
+     "or", "xor", "shift_left", "shift_right", "shift_right_signed", "equal", "less", "select"});
+
+// Only a site needs the machine, which spells its registers.
 class JsonWriter {
 public:
+    static constexpr bool is_reader = false;
+
+    explicit JsonWriter(const machine::Machine* machine = nullptr) : machine_(machine) {}
+
+    [[nodiscard]] const machine::Machine& machine() const { return *machine_; }
+
     template <class T>
-    static Json encode(const T& value) {
-        if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, model::Recipe>) {
+    [[nodiscard]] Json encode(const T& value) const {
+        if constexpr (std::is_arithmetic_v<T>) {
             return value;
+        } else if constexpr (std::is_same_v<T, model::FormulaStep>) {
+            Json step =
+                Json::array({operation_names.at(static_cast<std::size_t>(value.operation))});
+            if (value.operation <= model::Operation::input) step.push_back(value.operand);
+            return step;
         } else if constexpr (is_address<T>) {
             return value.value;
         } else if constexpr (std::is_same_v<T, std::string>) {
@@ -40,7 +60,7 @@ public:
             for (const auto& item : value) items.push_back(encode(item));
             return items;
         } else {
-            JsonWriter writer;
+            JsonWriter writer(machine_);
             // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): this archive only reads it.
             members(writer, const_cast<T&>(value));
             return std::move(writer.object_);
@@ -53,6 +73,11 @@ public:
         const bool empty = item.is_string() ? item.get_ref<std::string&>().empty()
                                             : !item.is_object() && item.empty();
         if (!empty) object_[key] = std::move(item);
+    }
+
+    // For the members of recipes, of which a plan may hold thousands.
+    void unless_zero(const char* key, auto value) {
+        if (value != decltype(value)()) object_[key] = value;
     }
 
     template <class Enum>
@@ -72,14 +97,22 @@ private:
         return text;
     }
 
+    const machine::Machine* machine_;
     Json object_ = Json::object();
 };
 
 // Remembers the first key whose value does not fit.
 class JsonReader {
 public:
-    explicit JsonReader(const Json& object) : object_(&object) {}
+    static constexpr bool is_reader = true;
 
+    JsonReader(const Json& object, const machine::Machine* machine)
+        : object_(&object), machine_(machine) {}
+
+    [[nodiscard]] const machine::Machine& machine() const { return *machine_; }
+    [[nodiscard]] bool has(const char* key) const { return object_->contains(key); }
+    // Whether a formula has named one since this was last asked.
+    bool take_unknown_operation() { return std::exchange(has_unknown_operation_, false); }
     [[nodiscard]] const std::string& bad_key() const { return bad_key_; }
 
     template <class T>
@@ -87,6 +120,8 @@ public:
         const auto item = object_->find(key);
         if (item != object_->end() && !decode(*item, value)) refuse(key);
     }
+
+    void unless_zero(const char* key, auto& value) { (*this)(key, value); }
 
     template <class Enum>
     void choice(const char* key, Enum& value, std::span<const std::string_view> names) {
@@ -116,8 +151,8 @@ private:
             return decode(item, value.value);
         } else if constexpr (std::is_same_v<T, std::string>) {
             return decode_text(item, value);
-        } else if constexpr (std::is_same_v<T, model::Recipe>) {
-            return decode_recipe(item, value);
+        } else if constexpr (std::is_same_v<T, model::FormulaStep>) {
+            return decode_step(item, value);
         } else if constexpr (requires { value.has_value(); }) {
             return item.is_null() || decode(item, *(value = typename T::value_type()));
         } else if constexpr (requires { value.emplace_back(); }) {
@@ -145,16 +180,18 @@ private:
         return true;
     }
 
-    static bool decode_recipe(const Json& item, model::Recipe& recipe) {
-        try {
-            item.get_to(recipe);
-            return true;
-        } catch (const Json::exception&) {
-            return false;
-        }
+    bool decode_step(const Json& item, model::FormulaStep& step) {
+        if (!item.is_array() || item.empty() || !item[0].is_string()) return false;
+        const auto* name =
+            std::ranges::find(operation_names, item[0].get_ref<const std::string&>());
+        has_unknown_operation_ |= name == operation_names.end();
+        step.operation = static_cast<model::Operation>(name - operation_names.begin());
+        return item.size() == 1 || decode(item[1], step.operand);
     }
 
     const Json* object_;
+    const machine::Machine* machine_;
+    bool has_unknown_operation_ = false;
     std::string bad_key_;
 };
 

@@ -3,8 +3,21 @@
 
 #include <array>
 #include <string_view>
+#include <vector>
 
+#include "format_1.hpp"
+#include "uprobe-count/machine/kernel_text.hpp"
+#include "uprobe-count/model/code_file.hpp"
 #include "uprobe-count/model/part.hpp"
+
+namespace upc::recording::format_1 {
+
+void members(auto& archive, StoredField& field) {
+    archive("fetch", field.fetch);
+    archive("type", field.type);
+}
+
+}  // namespace upc::recording::format_1
 
 namespace upc::model {
 
@@ -61,13 +74,63 @@ void members(auto& archive, Row& row) {
     archive("notes", row.notes);
 }
 
-void members(auto& archive, Field& field) {
-    archive("fetch", field.fetch);
-    archive("type", field.type);
+void members(auto& archive, Guard& guard) {
+    archive("pointer", guard.pointer);
+    archive("name", guard.name);
+}
+
+template <class Archive>
+void members(Archive& archive, ValuePiece& piece) {
+    using Source = ValuePiece::Source;
+    archive("size_bits", piece.size_bits);
+    archive.unless_zero("offset_bits", piece.offset_bits);
+    archive.unless_zero("from_bit", piece.from_bit);
+    if constexpr (Archive::is_reader) {
+        piece.source = archive.has("formula") ? Source::formula : Source::missing;
+        if (archive.has("input")) piece.source = Source::input;
+    }
+    switch (piece.source) {
+    case Source::input: archive("input", piece.input); break;
+    case Source::formula: archive("formula", piece.formula); break;
+    case Source::missing: archive("missing", piece.reason); break;
+    }
+}
+
+void members(auto& archive, MappedRange& range) {
+    archive("begin", range.begin);
+    archive("size_bytes", range.size_bytes);
+}
+
+void members(auto& archive, StringRecipe& string) {
+    archive.unless_zero("offset_bytes", string.offset_bytes);
+    archive.unless_zero("type", string.type_id);
+    archive("when", string.when);
+    archive("guards", string.guards);
+    archive("address", string.address);
+    archive("length", string.length);
+    archive("inputs", string.inputs);
+    archive.unless_zero("lead_bytes", string.lead_bytes);
+    archive("mapped", string.mapped);
+    archive.unless_zero("limit_bytes", string.limit_bytes);
+}
+
+template <class Archive>
+void members(Archive& archive, Recipe& recipe) {
+    archive.unless_zero("type", recipe.type_id);
+    archive("unavailable", recipe.unavailable);
+    archive("guards", recipe.guards);
+    archive("pieces", recipe.pieces);
+    archive("texts", recipe.strings);
+    archive.unless_zero("bit_field_width", recipe.bit_field_width);
+    archive.unless_zero("hexadecimal", recipe.hexadecimal);
+    if constexpr (Archive::is_reader) {
+        if (archive.take_unknown_operation())
+            recipe = {.unavailable = "recorded by a newer uprobe-count"};
+    }
 }
 
 void members(auto& archive, JumpCondition& condition) {
-    archive("flags_field", condition.flags_field);
+    archive(recording::format_1::tested_field_key, condition.tested_field);
     archive("code", condition.code);
 }
 
@@ -97,7 +160,8 @@ void members(auto& archive, Action& action) {
     archive("reason", action.reason);
 }
 
-void members(auto& archive, Site& site) {
+template <class Archive>
+void members(Archive& archive, Site& site) {
     archive("binary", site.binary);
     archive.choice("kind", site.kind, site_kinds);
     archive("address", site.address);
@@ -105,7 +169,16 @@ void members(auto& archive, Site& site) {
     archive("semaphore", site.semaphore);
     archive("label", site.label);
     archive("instruction", site.instruction);
-    archive("fields", site.fields);
+    std::vector<recording::format_1::StoredField> stored;
+    for (const Fetch& fetch : site.fields) {
+        stored.push_back(
+            {kernel_fetch(archive.machine(), fetch, site.address), kernel_type(fetch)});
+    }
+    archive("fields", stored);
+    if constexpr (Archive::is_reader) {
+        for (const auto& field : stored)
+            site.fields.push_back(read_field(archive.machine(), field));
+    }
     archive("kernel_filter", site.kernel_filter);
     archive("actions", site.actions);
 }
@@ -169,6 +242,8 @@ void members(auto& archive, PaceSampling& sampling) {
 
 void members(auto& archive, Part& part) {
     archive("origin", part.origin);
+    archive("machine", part.plan.machine);
+    archive("memory_page_bytes", part.memory_page_bytes);
     archive("page_bytes", part.page_bytes);
     archive("header_page", part.header_page);
     archive("formats", part.formats);
@@ -203,6 +278,52 @@ void members(auto& archive, Mapping& mapping) {
     archive("end", mapping.end);
     archive("offset", mapping.offset);
     archive("path", mapping.path);
+}
+
+void members(auto& archive, UnwindValue& value) {
+    archive.choice("base", value.base, recording::format_1::unwind_bases);
+    archive("offset", value.offset);
+    archive("stored", value.is_stored);
+}
+
+void members(auto& archive, UnwindRule& rule) {
+    archive("frame_address", rule.frame_address);
+    archive("return_address", rule.return_address);
+    archive(recording::format_1::frame_pointer_key, rule.frame_pointer);
+    archive(recording::format_1::base_pointer_key, rule.base_pointer);
+    archive("signal_frame", rule.is_signal_frame);
+    archive("outermost", rule.is_outermost);
+}
+
+void members(auto& archive, StackFrame& frame) {
+    archive("function", frame.function);
+    archive("file", frame.file);
+    archive("line", frame.line);
+    archive("inlined", frame.is_inlined);
+}
+
+void members(auto& archive, CodeNote& note) {
+    archive("address", note.address);
+    archive("frames", note.frames);
+    archive("rule", note.rule);
+    archive("ends_call", note.ends_call);
+}
+
+void members(auto& archive, CodeSegment& segment) {
+    archive("address", segment.address);
+    archive("offset", segment.offset);
+    archive("size_bytes", segment.size_bytes);
+}
+
+// Its notes have lines of their own.
+void members(auto& archive, CodeFile& file) {
+    archive("name", file.name);
+    archive("path", file.path);
+    archive("id", file.id);
+    archive("changed_ns", file.changed_ns);
+    archive("segments", file.segments);
+    archive("dynamic_section", file.dynamic_section);
+    archive("dynamic_words", file.dynamic_words);
 }
 
 }  // namespace upc::model

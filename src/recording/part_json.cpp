@@ -1,8 +1,9 @@
 #include "part_json.hpp"
 
-#include "code_members.hpp"
+#include "format_1.hpp"
 #include "json_archive.hpp"
 #include "members.hpp"
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/recording/limits.hpp"
 
 namespace upc::recording {
@@ -20,8 +21,9 @@ std::string line_of(const Json& json) {
 }
 
 template <class Items>
-void append_lines(std::string& text, const char* key, const Items& items) {
-    for (const auto& item : items) text += line_of({{key, JsonWriter::encode(item)}});
+void append_lines(std::string& text, const char* key, const Items& items,
+                  const machine::Machine* machine = nullptr) {
+    for (const auto& item : items) text += line_of({{key, JsonWriter(machine).encode(item)}});
 }
 
 // Copying and comparing JSON recurse, so what is nested without end must not get that far.
@@ -38,11 +40,12 @@ bool nested_too_deeply(std::string_view text) {
     return depth > max_depth;
 }
 
-Result<> read_object(std::string_view text, const std::function<void(JsonReader&)>& read) {
+Result<> read_object(std::string_view text, const std::function<void(JsonReader&)>& read,
+                     const machine::Machine* machine = nullptr) {
     if (nested_too_deeply(text)) return error("its JSON is nested too deeply");
     const Json json = Json::parse(text, nullptr, false);
     if (!json.is_object()) return error("it is not a JSON object");
-    JsonReader reader(json);
+    JsonReader reader(json, machine);
     read(reader);
     if (reader.bad_key().empty()) return {};
     return error("the value of \"{}\" is of the wrong kind or out of range", reader.bad_key());
@@ -58,9 +61,9 @@ void read_item(JsonReader& reader, const char* key, std::vector<T>& items) {
 }  // namespace
 
 std::string marker_text(const Marker& marker) {
-    Json json = JsonWriter::encode(marker);
+    Json json = JsonWriter().encode(marker);
     // An empty job is still one: some launchers give their ranks no name for it.
-    if (marker.job) json["job"] = JsonWriter::encode(*marker.job);
+    if (marker.job) json["job"] = JsonWriter().encode(*marker.job);
     return line_of(json);
 }
 
@@ -72,12 +75,14 @@ std::optional<Marker> parse_marker(std::string_view text) {
 }
 
 std::string manifest_text(const model::Part& part, std::uint64_t stored_page_bytes) {
-    auto manifest = JsonWriter::encode(part);
+    auto manifest = JsonWriter().encode(part);
+    manifest["machine"] = backends::machine_of(part.plan).name();
     manifest["stored_page_bytes"] = stored_page_bytes;
     return line_of(manifest);
 }
 
 Result<> parse_manifest(std::string_view text, model::Part& part) {
+    part.plan.machine = format_1::default_machine;
     return read_object(text, [&](JsonReader& reader) { members(reader, part); });
 }
 
@@ -85,18 +90,19 @@ std::string plan_text(const model::Plan& plan) {
     std::string text;
     append_lines(text, "binary", plan.binaries);
     append_lines(text, "row", plan.rows);
-    append_lines(text, "site", plan.sites);
+    append_lines(text, "site", plan.sites, &backends::machine_of(plan));
     append_lines(text, "skipped", plan.skipped);
     return text;
 }
 
 Result<> parse_plan_line(std::string_view line, model::Plan& plan) {
-    TRY(read_object(line, [&](JsonReader& reader) {
+    const auto read = [&](JsonReader& reader) {
         read_item(reader, "binary", plan.binaries);
         read_item(reader, "row", plan.rows);
         read_item(reader, "site", plan.sites);
         read_item(reader, "skipped", plan.skipped);
-    }));
+    };
+    TRY(read_object(line, read, &backends::machine_of(plan)));
     if (plan.binaries.size() > max_binaries || plan.rows.size() > max_rows ||
         plan.skipped.size() > max_rows || plan.sites.size() > max_sites) {
         return error("it is past the limits of {} binaries, {} rows and {} sites", max_binaries,

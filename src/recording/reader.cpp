@@ -11,6 +11,7 @@
 
 #include "layout.hpp"
 #include "part_json.hpp"
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -205,6 +206,11 @@ Result<model::Part> read_part(const std::string& part_folder) {
     TRY_ASSIGN(const std::string manifest, read_regular(manifest_path, max_manifest_bytes));
     if (const Result<> parsed = parse_manifest(manifest, part); !parsed) {
         return damaged(manifest_path, parsed.error());
+    }
+    if (backends::named(part.plan.machine) == nullptr) {
+        return error("{} was recorded on the machine '{}', which this program does not know",
+                     part_folder, printable(part.plan.machine))
+            .hint("read it with the uprobe-count that made it, or a newer one");
     }
     TRY(for_each_line(part_folder + "/" + plan_name, 0,
                       [&](std::string_view line) { return parse_plan_line(line, part.plan); }));

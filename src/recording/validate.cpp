@@ -12,7 +12,7 @@ bool fields_exist(const model::Action& action, std::size_t field_count) {
     const auto exists = [field_count](std::optional<model::FieldIndex> field) {
         return !field || *field < field_count;
     };
-    if (action.condition && !exists(action.condition->flags_field)) return false;
+    if (action.condition && !exists(action.condition->tested_field)) return false;
     if (const auto& frame = action.frame) {
         if (!exists(frame->field) || !exists(frame->goroutine_field) ||
             !exists(frame->stack_top_field) || !exists(frame->return_address_field)) {
@@ -62,9 +62,10 @@ Result<> validate_plan(const model::Plan& plan) {
 }  // namespace
 
 Result<> validate(const model::Part& part) {
-    if (part.page_bytes < min_page_bytes || part.page_bytes > max_page_bytes) {
-        return error("pages of {} bytes are outside the limits of {} to {}", part.page_bytes,
-                     min_page_bytes, max_page_bytes);
+    for (const std::uint32_t bytes : {part.page_bytes, part.memory_page_bytes}) {
+        if (bytes >= min_page_bytes && bytes <= max_page_bytes) continue;
+        return error("pages of {} bytes are outside the limits of {} to {}", bytes, min_page_bytes,
+                     max_page_bytes);
     }
     TRY(validate_plan(part.plan));
     for (const model::Generation& generation : part.generations) {

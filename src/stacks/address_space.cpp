@@ -1,7 +1,5 @@
 #include "address_space.hpp"
 
-#include "layout.hpp"
-
 namespace upc::stacks {
 namespace {
 
@@ -9,14 +7,6 @@ namespace {
 constexpr std::size_t max_ancestors = 4;
 // A look at /proc is stamped before it is made. More leaves more of the first calls unnamed.
 constexpr std::uint64_t look_margin_ns = 20'000'000;
-
-std::uint64_t page_start(std::uint64_t address) {
-    return address / page_bytes * page_bytes;
-}
-
-std::uint64_t page_end(std::uint64_t address) {
-    return page_start(address + page_bytes - 1);
-}
 
 }  // namespace
 
@@ -53,6 +43,9 @@ void AddressSpace::map(const model::Mapping& mapping) {
 LoadedFile AddressSpace::identify(const model::Mapping& mapping, std::uint64_t time_ns) const {
     CodeIndex* const file = mapping.path.empty() ? nullptr : files_->as_of(mapping.path, time_ns);
     if (file == nullptr) return {};
+    const auto page_end = [this](std::uint64_t address) {
+        return page_start(address + files_->part().memory_page_bytes - 1);
+    };
     const std::uint64_t mapped_bytes = page_end(mapping.end - mapping.begin);
     for (const model::CodeSegment& segment : file->facts().segments) {
         const std::uint64_t offset = page_start(segment.offset.value);

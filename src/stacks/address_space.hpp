@@ -31,6 +31,9 @@ public:
         : files_(&files), seen_(&seen), pids_{pid}, since_ns_(since_ns) {}
 
     [[nodiscard]] AddressSpace forked(std::int32_t child) const;
+    [[nodiscard]] std::uint64_t page_start(std::uint64_t address) const {
+        return address - address % files_->part().memory_page_bytes;
+    }
 
     void place(const LoadedFile& loaded);
     // Code was mapped there just now. The path is empty if it is not known.

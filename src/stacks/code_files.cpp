@@ -1,12 +1,9 @@
 #include "code_files.hpp"
 
-#include <elf.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include <filesystem>
-
-#include "layout.hpp"
 
 namespace upc::stacks {
 namespace {
@@ -18,25 +15,19 @@ std::string id_of(const std::string& build_id, const model::FileIdentity& identi
     return fmt::format("{}@{}", identity.size_bytes, identity.modified_ns);
 }
 
-void read_program_headers(const elf::File& file, model::CodeFile& facts) {
-    const Bytes image = file.image();
-    const auto header = load<Elf64_Ehdr>(image.data());
-    const Bytes table = image.subspan(std::min(header.e_phoff, image.size()));
-    const std::size_t count =
-        std::min<std::size_t>(header.e_phnum, table.size() / sizeof(Elf64_Phdr));
-    for (std::size_t index = 0; index < count; ++index) {
-        const auto segment = load<Elf64_Phdr>(&table[index * sizeof(Elf64_Phdr)]);
-        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) {
-            facts.segments.push_back({{segment.p_vaddr}, {segment.p_offset}, segment.p_filesz});
-        }
-        if (segment.p_type != PT_DYNAMIC) continue;
-        facts.dynamic_section = {segment.p_vaddr};
-        const Bytes words = file.bytes_from(facts.dynamic_section);
-        const std::size_t bytes =
-            std::min({words.size(), segment.p_filesz, std::size_t{dynamic_word_count} * 8});
-        for (std::size_t at = 0; at + 8 <= bytes; at += 8) {
-            facts.dynamic_words.push_back(load<std::uint64_t>(&words[at]));
-        }
+void read_segments(const elf::File& file, model::CodeFile& facts) {
+    for (const elf::Segment& segment : file.segments()) {
+        if (segment.is_code)
+            facts.segments.push_back({segment.address, segment.offset, segment.size_bytes});
+    }
+    const std::optional<elf::Segment> dynamic = file.dynamic_segment();
+    if (!dynamic) return;
+    facts.dynamic_section = dynamic->address;
+    const Bytes words = file.bytes_from(dynamic->address);
+    const auto bytes =
+        std::min<std::uint64_t>({words.size(), dynamic->size_bytes, model::Capture::dynamic_bytes});
+    for (std::size_t at = 0; at + 8 <= bytes; at += 8) {
+        facts.dynamic_words.push_back(load<std::uint64_t>(&words[at]));
     }
 }
 
@@ -49,7 +40,7 @@ std::optional<model::CodeFile> read_facts(const std::string& path) {
         .id = id_of((*file)->build_id(), (*file)->identity()),
         .changed_ns = static_cast<std::uint64_t>(status.st_ctim.tv_sec) * 1'000'000'000 +
                       status.st_ctim.tv_nsec};
-    read_program_headers(**file, facts);
+    read_segments(**file, facts);
     return facts;
 }
 
@@ -138,7 +129,7 @@ model::CodeNote CodeIndex::examine(LinkAddress address) const {
                          .rule = unwinding_->rule_at(address),
                          .ends_call = ends_call(binary_->file(), address)};
     if (!note.rule && has_frame_pointer(*binary_, address)) {
-        note.rule = model::UnwindRule::by_frame_pointer();
+        note.rule = binary_->machine().frame_pointer_rule();
     }
     for (resolve::SourceFrame& level : binary_->describe(address)) {
         if (level.function.starts_with("0x")) level.function.clear();

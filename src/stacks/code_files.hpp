@@ -53,6 +53,7 @@ public:
     // The part may change, and must outlive this. A `writer` of it sees the traced machine's files.
     CodeFiles(const model::Part& part, bool is_writer) : part_(part), is_writer_(is_writer) {}
 
+    [[nodiscard]] const model::Part& part() const { return part_; }
     void add_stored(std::vector<model::CodeFile> stored);
     [[nodiscard]] std::vector<model::CodeFile> to_store() const;
 

@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "layout.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 
@@ -127,7 +126,7 @@ void Processes::on_mmap_result(std::int32_t tid, std::int32_t process, std::uint
     if (loading == loading_.end() || !loading->second.asked) return;
     model::Mapping mapping = *std::exchange(loading->second.asked, std::nullopt);
     mapping.begin = address;
-    if (mapping.begin % page_bytes != 0) return;  // an error number
+    if (mapping.begin % part_.memory_page_bytes != 0) return;  // an error number
     mapping.end += mapping.begin;
     Process& owner = get(process);
     owner.space.map(mapping);
@@ -137,7 +136,7 @@ void Processes::on_mmap_result(std::int32_t tid, std::int32_t process, std::uint
 bool Processes::place_program(Process& process, const std::string& name, Bytes link_map,
                               Bytes dynamic, std::uint64_t time_ns) {
     CodeIndex* const file = files_.as_of(name, time_ns);
-    if (file == nullptr || link_map.size() < link_map_bytes) return false;
+    if (file == nullptr || link_map.size() < model::Capture::link_map_bytes) return false;
     const auto bias = load<std::uint64_t>(link_map.data());
     if (load<std::uint64_t>(&link_map[16]) - bias != file->facts().dynamic_section.value ||
         !is_dynamic_section_of(file->facts(), dynamic, bias)) {
@@ -152,20 +151,19 @@ void Processes::learn(Process& process, const pairing::SiteRecord& record,
     const model::Site& site = part_.plan.sites[record.site];
     const model::Capture& capture = part_.plan.binaries[site.binary].capture;
     const std::vector<model::FieldIndex>& context = site.actions[record.action].context;
-    const ContextLayout layout(capture);
     Process::Learned& learned = process.binaries[site.binary];
     if (const std::uint64_t bias = record.address() - site.address.value; learned.bias != bias) {
         learned = {bias};
         process.space.place({files_.probed(site.binary), bias, true});
     }
-    if (context.size() < layout.registers) return;
+    if (context.size() < capture.registers_index()) return;
 
     learned.landmark_biases.resize(capture.landmarks.size());
     for (std::size_t index = 0; index < capture.landmarks.size(); ++index) {
         const model::Landmark& landmark = capture.landmarks[index];
         const std::uint64_t bias =
             load_unsigned(record.field(context[2 * index])) - landmark.target.value;
-        if (learned.landmark_biases[index] == bias || bias % page_bytes != 0 ||
+        if (learned.landmark_biases[index] == bias || bias % part_.memory_page_bytes != 0 ||
             !proves(record.field(context[2 * index + 1]), landmark.build_id)) {
             continue;
         }
@@ -178,8 +176,8 @@ void Processes::learn(Process& process, const pairing::SiteRecord& record,
     }
     const bool is_on_sure_ground = !capture.landmarks.empty() && learned.landmark_biases.front();
     if (!capture.sees_program || !is_on_sure_ground || learned.has_program) return;
-    const Bytes link_map = record.field(context[layout.program]);
-    const Bytes dynamic = record.field(context[layout.program + 1]);
+    const Bytes link_map = record.field(context[capture.program_index()]);
+    const Bytes dynamic = record.field(context[capture.program_index() + 1]);
     learned.has_program = place_program(process, process.program, link_map, dynamic, time_ns) ||
                           place_program(process, thread.comm, link_map, dynamic, time_ns);
 }

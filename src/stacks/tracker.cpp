@@ -1,10 +1,8 @@
 #include "uprobe-count/stacks/tracker.hpp"
 
 #include "backtraces.hpp"
-#include "layout.hpp"
 #include "uprobe-count/pairing/replay.hpp"
 #include "uprobe-count/recording/reader.hpp"
-#include "uprobe-count/stacks/capture.hpp"
 
 namespace upc::stacks {
 
@@ -83,7 +81,7 @@ Result<> Tracker::update_part() {
     if (!model::records_callers(part_->plan)) return {};
     part_->processes.update();
     part_->seen.changes_are_recorded = part_->processes.sees_mmap();
-    part_->under_return_probe = sites_under_return_probes(part_->plan);
+    part_->under_return_probe = model::sites_under_return_probes(part_->plan);
     if (folder_.empty()) return {};
     // The binaries can stand in for notes that are damaged, and the figures need neither.
     if (auto stored = recording::read_code(folder_)) part_->files.add_stored(*std::move(stored));
@@ -153,7 +151,7 @@ const model::Backtrace* Tracker::stack_of(std::uint32_t action) {
     sample_.load(record_, part_->plan);
     const Start& start = start_of(site);
     levels_.assign(1, start.level);
-    const std::uint32_t depth = std::min(capture.depth, max_depth);
+    const std::uint32_t depth = std::min(capture.depth, model::Capture::max_depth);
     const Stop stop = walk(sample_, *process_, time_ns_, std::max(depth, 2U), levels_);
     return backtraces_.intern(start.frames, levels_, stop, depth);
 }

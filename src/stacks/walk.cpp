@@ -1,14 +1,15 @@
 // A walk asks the call frame information where each frame ends and where it saved its caller's
 // registers, and reads those from whatever the record holds: the copy of the stack, or the links of
-// the frame-pointer chain. So code with and without frame pointers may alternate. Following %bp
-// blindly would be simpler, but drops the caller of every function that does not keep it.
+// the frame-pointer chain. So code with and without frame pointers may alternate. Following the
+// frame pointer blindly would be simpler, but drops the caller of every function that does not keep
+// it.
 //
 // While a call is under an r: probe, the kernel's trampoline stands in its return address. The
 // record of that call's entry had the true one, and the frame address says which call it was. A
 // tail call reuses the frame, and finds the first call's address under the same key.
 #include "walk.hpp"
 
-#include "layout.hpp"
+#include "uprobe-count/backends/backends.hpp"
 
 namespace upc::stacks {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 using model::UnwindRule;
 using model::UnwindValue;
 using Base = UnwindValue::Base;
-using Word = std::optional<std::uint64_t>;
+using MaybeWord = std::optional<std::uint64_t>;
 
 class StackWalk {
 public:
@@ -40,38 +41,40 @@ public:
     }
 
 private:
-    [[nodiscard]] Word base_of(Base base) const {
+    [[nodiscard]] MaybeWord base_of(Base base) const {
         switch (base) {
         case Base::frame_address: return frame_address_;
-        case Base::sp: return registers_.sp;
-        case Base::bp: return registers_.bp;
-        case Base::bx: return registers_.bx;
+        case Base::stack_pointer: return registers_.stack_pointer;
+        case Base::frame_pointer: return registers_.frame_pointer;
+        case Base::base_pointer: return registers_.base_pointer;
         case Base::unknown: break;
         }
         return std::nullopt;
     }
 
-    [[nodiscard]] Word value_of(const UnwindValue& value) const {
-        const Word base = base_of(value.base);
+    [[nodiscard]] MaybeWord value_of(const UnwindValue& value) const {
+        const MaybeWord base = base_of(value.base);
         if (!base) return std::nullopt;
         const std::uint64_t sum = *base + value.offset;
         return value.is_stored ? sample_.word_at(sum) : sum;
     }
 
     // In an epilogue the rule still names the slot from which a register has been popped.
-    [[nodiscard]] Word restored(const UnwindValue& value, Word present) const {
-        const Word base = base_of(value.base);
-        const bool is_popped =
-            value.is_stored && base && registers_.sp && *base + value.offset < *registers_.sp;
+    [[nodiscard]] MaybeWord restored(const UnwindValue& value, MaybeWord present) const {
+        const MaybeWord base = base_of(value.base);
+        const bool is_popped = value.is_stored && base && registers_.stack_pointer &&
+                               *base + value.offset < *registers_.stack_pointer;
         return is_popped ? present : value_of(value);
     }
 
     std::optional<Stop> step_out_of_probe(bool has_rule) {
         frame_address_ = sample_.frame_address;
         UnwindRule rule = has_rule ? *levels_.back().entry->note.rule : UnwindRule();
-        if (!has_rule && registers_.sp != *frame_address_ - 8) {
-            rule = UnwindRule::by_frame_pointer();
-            if (registers_.bp != *frame_address_ - link_bytes) rule.bp = {};
+        if (!has_rule &&
+            registers_.stack_pointer != *frame_address_ - sample_.machine->entry_frame().offset) {
+            rule = sample_.machine->frame_pointer_rule();
+            if (registers_.frame_pointer != *frame_address_ - rule.frame_address.offset)
+                rule.frame_pointer = {};
         }
         return enter_caller(rule, *sample_.return_address, false);
     }
@@ -83,21 +86,23 @@ private:
         }
         frame_address_.reset();
         frame_address_ = value_of(rule.frame_address);
-        const Word return_address = value_of(rule.return_address);
+        const MaybeWord return_address = value_of(rule.return_address);
         if (!frame_address_ || !return_address) return Stop::past_copy;
         // A signal handler may have a stack of its own.
-        if (!rule.is_signal_frame && *frame_address_ <= registers_.sp) return Stop::not_rising;
+        if (!rule.is_signal_frame && *frame_address_ <= registers_.stack_pointer)
+            return Stop::not_rising;
         return enter_caller(rule, *return_address, false);
     }
 
-    // Compilers that work at run time keep frame pointers. Otherwise %bp is an outer frame's, or
-    // no address at all.
+    // Compilers that work at run time keep frame pointers. Otherwise that register is an outer
+    // frame's, or no address at all.
     bool step_by_guess() {
-        if (!registers_.bp || *registers_.bp < registers_.sp || *registers_.bp % 8 != 0)
+        if (!registers_.frame_pointer || *registers_.frame_pointer < registers_.stack_pointer ||
+            *registers_.frame_pointer % 8 != 0)
             return false;
-        const UnwindRule rule = UnwindRule::by_frame_pointer();
+        const UnwindRule rule = sample_.machine->frame_pointer_rule();
         frame_address_ = value_of(rule.frame_address);
-        const Word return_address = value_of(rule.return_address);
+        const MaybeWord return_address = value_of(rule.return_address);
         return return_address && !enter_caller(rule, *return_address, true);
     }
 
@@ -108,8 +113,8 @@ private:
             if (hidden == process_.hidden_returns.end()) return Stop::trampoline;
             address = hidden->second;
         }
-        registers_ = {frame_address_, restored(rule.bp, registers_.bp),
-                      restored(rule.bx, registers_.bx)};
+        registers_ = {frame_address_, restored(rule.frame_pointer, registers_.frame_pointer),
+                      restored(rule.base_pointer, registers_.base_pointer)};
         levels_.push_back(locate(address, rule.is_signal_frame, is_guess));
         levels_.back().follows_gap = is_guess;
         return std::nullopt;
@@ -133,7 +138,7 @@ private:
     std::uint64_t time_ns_;
     std::vector<Level>& levels_;
     StackSample::Registers registers_;
-    Word frame_address_;
+    MaybeWord frame_address_;
 };
 
 }  // namespace
@@ -142,6 +147,7 @@ void StackSample::load(const pairing::SiteRecord& record, const model::Plan& pla
     const model::Site& site = plan.sites[record.site];
     const model::Action& action = site.actions[record.action];
     const auto number = [&](model::FieldIndex index) { return load_unsigned(record.field(index)); };
+    machine = &backends::machine_of(plan);
     registers = {};
     frame_address = return_address = std::nullopt;
     pieces_.clear();
@@ -149,20 +155,24 @@ void StackSample::load(const pairing::SiteRecord& record, const model::Plan& pla
         frame_address = number(action.frame->field) + action.frame->offset;
         return_address = number(*action.frame->return_address_field);
     }
-    const ContextLayout layout(plan.binaries[site.binary].capture);
+    const model::Capture& capture = plan.binaries[site.binary].capture;
     const std::span<const model::FieldIndex> context = action.context;
-    if (context.size() < layout.copy) return;
-    registers = {number(context[layout.registers]), number(context[layout.registers + 1]),
-                 number(context[layout.registers + 2])};
+    if (context.size() < capture.copy_index()) return;
+    registers = {number(context[capture.registers_index()]),
+                 number(context[capture.registers_index() + 1]),
+                 number(context[capture.registers_index() + 2])};
 
-    std::uint64_t address =
-        (action.frame ? number(action.frame->field) : *registers.sp) + copy_offset(site, action);
-    for (const model::FieldIndex index : context.subspan(layout.copy)) {
-        address += pieces_.emplace_back(address, record.field(index)).second.size();
+    // Each piece of the copy is one load, from the frame's register or else the stack pointer.
+    const std::uint64_t base =
+        action.frame ? number(action.frame->field) : *registers.stack_pointer;
+    for (const model::FieldIndex index : context.subspan(capture.copy_index())) {
+        const std::vector<std::int32_t>& offsets = site.fields[index].offsets;
+        if (offsets.size() == 1) pieces_.emplace_back(base + offsets.front(), record.field(index));
     }
     // An unreadable link reads as 0. The fields after it are left from some earlier record.
-    address = *registers.bp;
-    for (std::size_t link = layout.chain; link < layout.copy && address != 0; ++link) {
+    std::uint64_t address = *registers.frame_pointer;
+    for (std::size_t link = capture.chain_index(); link < capture.copy_index() && address != 0;
+         ++link) {
         address = load_unsigned(pieces_.emplace_back(address, record.field(context[link])).second);
     }
 }
@@ -178,7 +188,8 @@ std::optional<std::uint64_t> StackSample::word_at(std::uint64_t address) const {
 
 // The trampoline is at the start of a page of its own.
 bool is_trampoline(std::uint64_t word, Process& process, std::uint64_t time_ns) {
-    return word % page_bytes == 0 && process.space.find(word, time_ns).file == nullptr;
+    return process.space.page_start(word) == word &&
+           process.space.find(word, time_ns).file == nullptr;
 }
 
 Stop walk(const StackSample& sample, Process& process, std::uint64_t time_ns, std::size_t depth,

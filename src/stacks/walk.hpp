@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "processes.hpp"
+#include "uprobe-count/machine/machine.hpp"
 
 namespace upc::stacks {
 
@@ -36,14 +37,15 @@ struct Level {
 class StackSample {
 public:
     struct Registers {
-        std::optional<std::uint64_t> sp;
-        std::optional<std::uint64_t> bp;
-        std::optional<std::uint64_t> bx;
+        std::optional<std::uint64_t> stack_pointer;
+        std::optional<std::uint64_t> frame_pointer;
+        std::optional<std::uint64_t> base_pointer;
     };
 
     void load(const pairing::SiteRecord& record, const model::Plan& plan);
     [[nodiscard]] std::optional<std::uint64_t> word_at(std::uint64_t address) const;
 
+    const machine::Machine* machine = nullptr;
     Registers registers;
     // Where the planner found them.
     std::optional<std::uint64_t> frame_address;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "uprobe-count/machine/kernel_text.hpp"
+
 namespace upc::values {
 namespace {
 
@@ -14,16 +16,6 @@ constexpr std::size_t field_budget = model::max_fields - 8;
 constexpr std::size_t byte_budget = model::max_record_bytes - 64;
 constexpr std::size_t fetch_text_budget = model::max_fetch_text - 4;
 constexpr std::size_t definition_budget = model::max_definition_text - 600;
-constexpr std::uint64_t max_array_bytes = 512;
-
-std::size_t text_length(const Fetch& fetch) {
-    return model::kernel_fetch(fetch, {}).size() + 1 + model::kernel_type(fetch).size();
-}
-
-bool same(const Fetch& a, const Fetch& b) {
-    return a.base == b.base && a.reg == b.reg && a.number == b.number && a.offsets == b.offsets &&
-           a.size_bytes == b.size_bytes && a.text == b.text && a.type == b.type;
-}
 
 }  // namespace
 
@@ -49,10 +41,13 @@ Result<Fetch> load_from(const Term& address) {
 }
 
 Result<std::uint32_t> FetchList::add(Fetch fetch) {
+    const auto text_length = [this](const Fetch& one) {
+        return machine::kernel_argument(*machine_, one, {}).size();
+    };
     std::size_t bytes = fetch.size_bytes;
     std::size_t definition = text_length(fetch);
     for (std::uint32_t i = 0; i < fetches_.size(); ++i) {
-        if (same(fetches_[i], fetch)) return i;
+        if (fetches_[i].reads_same_as(fetch)) return i;
         bytes += std::max(fetches_[i].size_bytes, 8U);
         definition += text_length(fetches_[i]) + std::string_view(" f100=").size();
     }
@@ -85,7 +80,8 @@ Result<std::vector<std::uint32_t>> FetchList::add_block(const Term& address,
     for (std::uint64_t done = 0; done < size_bytes;) {
         // The kernel copies an array element by element, so whole words are the cheapest.
         const std::uint64_t left = size_bytes - done;
-        const std::uint64_t size = left < 8 ? left : std::min(left / 8 * 8, max_array_bytes);
+        const std::uint64_t size =
+            left < 8 ? left : std::min(left / 8 * 8, std::uint64_t{model::max_fetch_bytes});
         TRY_ASSIGN(const std::uint32_t input, add_memory(address.plus(done), size));
         inputs.push_back(input);
         done += size;

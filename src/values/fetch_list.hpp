@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/machine/machine.hpp"
 #include "uprobe-count/model/fetch.hpp"
 #include "uprobe-count/model/location.hpp"
 
@@ -15,6 +16,8 @@ Result<model::Fetch> load_from(const model::Term& address);
 // The fetches of one record. An error's message is a phrase that can follow "'x' is".
 class FetchList {
 public:
+    explicit FetchList(const machine::Machine& machine) : machine_(&machine) {}
+
     // Each gives the number of the input. What was fetched before is not fetched again.
     Result<std::uint32_t> add(model::Fetch fetch);
     Result<std::uint32_t> add_memory(const model::Term& address, std::uint32_t size_bytes);
@@ -26,6 +29,7 @@ public:
     void truncate(std::size_t count) { fetches_.resize(count); }
 
 private:
+    const machine::Machine* machine_;
     std::vector<model::Fetch> fetches_;
 };
 

@@ -40,7 +40,7 @@ bool is_static(const Object& object) {
 class Reader {
 public:
     Reader(Program& program, const Place& place, LinkAddress address, bool at_return)
-        : scope_(program, place, address), at_return_(at_return) {}
+        : scope_(program, place, address), at_return_(at_return), fetches_(program.machine()) {}
 
     Readings read(std::span<const Argument> arguments) {
         for (const Argument& argument : arguments) {

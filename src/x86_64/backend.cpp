@@ -121,6 +121,15 @@ FrameRule Backend::entry_frame() const {
     return {sp, return_address_bytes};
 }
 
+// After `push %rbp; mov %rsp,%rbp`.
+model::UnwindRule Backend::frame_pointer_rule() const {
+    using Base = model::UnwindValue::Base;
+    return {.frame_address = {Base::frame_pointer, 16},
+            .return_address = {Base::frame_address, -8, true},
+            .frame_pointer = {Base::frame_address, -16, true},
+            .base_pointer = {}};
+}
+
 std::optional<model::Fetch> Backend::return_address(FrameRule rule) const {
     return model::Fetch::of(rule.reg,
                             {static_cast<std::int32_t>(rule.offset - return_address_bytes)});

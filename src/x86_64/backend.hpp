@@ -24,6 +24,7 @@ public:
     std::optional<RegisterPart> register_named(std::string_view name) const override;
     model::Location unfetchable_register(std::uint64_t number) const override;
     FrameRule entry_frame() const override;
+    model::UnwindRule frame_pointer_rule() const override;
     std::optional<model::Fetch> return_address(FrameRule rule) const override;
     std::uint32_t red_zone_bytes() const override;
     std::optional<Instruction> decode(Bytes code, LinkAddress address) const override;

@@ -22,7 +22,7 @@ Script every_kind_of_action() {
     const auto exit = script.site({Script::action(ActionKind::leave, shared.row),
                                    Script::action(ActionKind::leave, returns),
                                    Script::action(ActionKind::leave, plain.row)});
-    script.part.plan.sites[exit].actions[2].condition = {.flags_field = 1, .code = 5};
+    script.part.plan.sites[exit].actions[2].condition = {.tested_field = 1, .code = 5};
     script.part.generations.push_back({.first_tag = 9, .sites = {plain.entry, plain.exit}});
     script.part.calibration = {.costs = {{{300, 200}}}};
     script.enable_scheduler();

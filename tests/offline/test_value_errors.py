@@ -44,7 +44,7 @@ def test_error(build, tool, probe, underlined, said):
 
 @pytest.mark.parametrize("condition, said", [
     ("stpes > 1", "did you mean 'steps'?"),
-    ('steps == "x"', "compares a text with a number"),
+    ('steps == "x"', "compares a string with a number"),
     ("steps >", "expected a value")])
 def test_filter_error(build, tool, condition, said):
     done = tool("add", "-n", "--filter", condition, build.c(SOURCE), "walk steps", status=None)

@@ -61,6 +61,15 @@ def test_the_recording_of_a_killed_run_is_marked(tool, copy):
     assert "killed" in tool("trace", copy).stderr
 
 
+def test_a_recording_of_an_unknown_machine_is_refused(tool, copy):
+    manifest = copy / "part-0/part.json"
+    rest = manifest.read_text()[1:]
+    manifest.write_text('{"machine": "x86-64", ' + rest)
+    assert tool.figures(copy).counts("price") == (3, 2)
+    manifest.write_text('{"machine": "vax", ' + rest)
+    assert "on the machine 'vax'" in tool("report", copy, status=1).stderr
+
+
 @pytest.mark.parametrize("command", ["report", "trace"])
 def test_a_closed_pipe_ends_quietly_and_a_full_disk_does_not(tool, command):
     reading, writing = os.pipe()

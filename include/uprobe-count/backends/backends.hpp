@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "uprobe-count/machine/machine.hpp"
+#include "uprobe-count/model/plan.hpp"
 
 namespace upc::backends {
 
@@ -17,5 +18,8 @@ const machine::Machine* named(std::string_view name);
 
 // The one whose code runs here.
 const machine::Machine& host();
+
+// A plan names only a supported machine: a recording that names another is refused.
+const machine::Machine& machine_of(const model::Plan& plan);
 
 }  // namespace upc::backends

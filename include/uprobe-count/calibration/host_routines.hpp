@@ -41,6 +41,11 @@ public:
     [[nodiscard]] static bool is_safe(Place place);
     // Without fields.
     [[nodiscard]] static model::Site site(std::size_t routine, Place place);
+    // Where a probe on the emulated entry finds the stack pointer and the arguments.
+    [[nodiscard]] static model::Fetch stack_pointer();
+    [[nodiscard]] static model::Register pointer_register();
+    [[nodiscard]] static model::Register string_register();
+    [[nodiscard]] static model::Fetch stack_argument_fetch();
     void call(std::size_t routine) const;
 
 private:

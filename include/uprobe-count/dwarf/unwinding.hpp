@@ -22,6 +22,7 @@ public:
     [[nodiscard]] std::optional<model::UnwindRule> rule_at(model::LinkAddress address) const;
 
 private:
+    const machine::Registers* registers_;
     Dwarf_CFI_s* eh_frame_;
     Dwarf_CFI_s* debug_frame_;  // the DebugInfo's own
 };

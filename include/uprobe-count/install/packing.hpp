@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "uprobe-count/machine/machine.hpp"
 #include "uprobe-count/model/part.hpp"
 
 namespace upc::install {
@@ -43,8 +44,9 @@ struct DefinitionLine {
 
 // Whether a definition can hold the path. The kernel has no quoting.
 bool is_expressible(std::string_view path);
-DefinitionLine define_site(std::string_view group, std::string_view event, std::string_view path,
-                           const model::Site& site, std::uint32_t tag);
+DefinitionLine define_site(const machine::Machine& machine, std::string_view group,
+                           std::string_view event, std::string_view path, const model::Site& site,
+                           std::uint32_t tag);
 
 // The sites' filters as one for the event, or nothing. Those that don't fit are left out.
 std::string event_filter(const model::Plan& plan, const PackedEvent& event);

@@ -15,6 +15,7 @@
 #include "uprobe-count/machine/code_shapes.hpp"
 #include "uprobe-count/machine/instruction.hpp"
 #include "uprobe-count/machine/registers.hpp"
+#include "uprobe-count/model/code_file.hpp"
 
 namespace upc::machine {
 
@@ -66,6 +67,8 @@ public:
     [[nodiscard]] virtual model::Location unfetchable_register(std::uint64_t number) const = 0;
     // The frame at a function's first instruction, and again at its return instruction.
     [[nodiscard]] virtual FrameRule entry_frame() const = 0;
+    // How to find the caller of code that has set up its frame pointer.
+    [[nodiscard]] virtual model::UnwindRule frame_pointer_rule() const = 0;
     // What holds the return address while the rule does: a register, or a slot of the stack.
     [[nodiscard]] virtual std::optional<model::Fetch> return_address(FrameRule rule) const = 0;
     // How much a function may keep below the stack pointer.

@@ -16,7 +16,7 @@ struct StackFrame {
     // Only without a line: the link address or, without a binary, the address in the process.
     std::optional<std::uint64_t> address;
     bool is_inlined = false;  // into the next frame
-    // Found by %bp from code that may not keep a frame pointer, so frames before it may be missing.
+    // Found by the frame pointer of code that may not keep one, so frames before it may be missing.
     bool follows_gap = false;
 
     auto operator<=>(const StackFrame&) const = default;

@@ -22,7 +22,7 @@ struct SiteCost {
 constexpr std::uint32_t error_bound_divisor = 10;
 
 // How many times the kernel reads the process's memory to fill these fields.
-std::uint32_t count_loads(const std::vector<Field>& fields);
+std::uint32_t count_loads(const std::vector<Fetch>& fields);
 
 // The cost of probes on the machine that made a recording.
 struct Calibration {
@@ -36,7 +36,6 @@ struct Calibration {
     // No corrected time below this says anything, however little was taken out of it.
     std::uint32_t resolution_ns = 0;
 
-    // It reads the site's fetches, so keep the answer.
     [[nodiscard]] SiteCost cost_of(const Site& site) const;
     // The least corrected time that says anything, once `removed_ns` has been taken out of it.
     [[nodiscard]] std::uint64_t resolution_after(std::uint64_t removed_ns) const {

@@ -18,9 +18,14 @@ struct Landmark {
 };
 
 // Action::context holds, in order: each landmark's pointer and proof; if `sees_program`, the start
-// of the program's link_map and of its dynamic section; and with a depth %sp, %bp and %bx, the
-// links of the frame-pointer chain, and as many pieces of the stack as the site has room for.
+// of the program's link_map and of its dynamic section; and with a depth the stack, frame and base
+// pointers, the links of the frame-pointer chain, and as many pieces of the stack as fit the site.
 struct Capture {
+    static constexpr std::uint32_t max_depth = 256;
+    static constexpr std::uint32_t link_bytes = 16;  // a saved frame pointer and a return address
+    static constexpr std::uint32_t link_map_bytes = 24;  // l_addr, l_name and l_ld
+    static constexpr std::uint32_t dynamic_bytes = 192;
+
     bool callers = false;
     std::uint32_t depth = 0;  // of a stack, in frames; 0 for the caller alone
     std::uint32_t chain_links = 0;
@@ -31,9 +36,14 @@ struct Capture {
     std::string folder;  // the current one
     std::vector<std::string> debug_dirs;
     std::string debug_file;
-};
 
-struct Plan;
-bool records_callers(const Plan& plan);
+    // Where each of those starts in Action::context.
+    [[nodiscard]] std::size_t program_index() const { return 2 * landmarks.size(); }
+    [[nodiscard]] std::size_t registers_index() const {
+        return program_index() + (sees_program ? 2 : 0);
+    }
+    [[nodiscard]] std::size_t chain_index() const { return registers_index() + 3; }
+    [[nodiscard]] std::size_t copy_index() const { return chain_index() + chain_links; }
+};
 
 }  // namespace upc::model

@@ -13,30 +13,28 @@ namespace upc::model {
 
 // How to compute one of the caller's registers: base + offset, or the word stored there.
 struct UnwindValue {
-    enum class Base : std::uint8_t { unknown, frame_address, sp, bp, bx };
+    enum class Base : std::uint8_t {
+        unknown,
+        frame_address,
+        stack_pointer,
+        frame_pointer,
+        base_pointer
+    };
 
     Base base = Base::unknown;
     std::int64_t offset = 0;
     bool is_stored = false;
 };
 
-// Compilers find frames by %sp and %bp, and the loader's hand-written code by %bx.
+// Compilers find frames by the stack pointer or the frame pointer, and the loader's hand-written
+// code by a third register, the base pointer.
 struct UnwindRule {
     UnwindValue frame_address;
     UnwindValue return_address;
-    UnwindValue bp{UnwindValue::Base::bp};
-    UnwindValue bx{UnwindValue::Base::bx};
+    UnwindValue frame_pointer{UnwindValue::Base::frame_pointer};
+    UnwindValue base_pointer{UnwindValue::Base::base_pointer};
     bool is_signal_frame = false;  // its "caller" was interrupted, and made no call
     bool is_outermost = false;
-
-    // For code that has run `push %rbp; mov %rsp,%rbp`.
-    static UnwindRule by_frame_pointer() {
-        using Base = UnwindValue::Base;
-        return {.frame_address = {Base::bp, 16},
-                .return_address = {Base::frame_address, -8, true},
-                .bp = {Base::frame_address, -16, true},
-                .bx = {}};
-    }
 };
 
 struct CodeNote {

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "uprobe-count/base/diagnostic.hpp"
@@ -11,36 +10,13 @@
 
 namespace upc::model {
 
-// The registers that the kernel can fetch. Up to `ip` the numbers are DWARF's.
-enum class Register : std::uint8_t {
-    ax,
-    dx,
-    cx,
-    bx,
-    si,
-    di,
-    bp,
-    sp,
-    r8,
-    r9,
-    r10,
-    r11,
-    r12,
-    r13,
-    r14,
-    r15,
-    ip,
-    flags,
-};
-
-// The kernel's spelling, without the %.
-std::string_view name_of(Register reg);
-// Takes the kernel's spelling or the assembler's: "di" or "rdi".
-std::optional<Register> register_named(std::string_view name);
+// A register that the kernel can fetch, by the number that its machine gives it.
+enum class Register : std::uint8_t {};
 
 // What every supported kernel accepts in one definition.
 constexpr std::size_t max_fetch_text = 63;
 constexpr std::size_t max_fetch_loads = 8;
+constexpr std::uint32_t max_fetch_bytes = 512;
 constexpr std::size_t max_fields = 128;
 constexpr std::size_t max_record_bytes = 3072;
 constexpr std::size_t max_definition_text = 4094;
@@ -56,7 +32,7 @@ struct Fetch {
     };
 
     Base base = Base::constant;
-    Register reg = Register::ax;
+    Register reg{};
     std::uint64_t number = 0;
     std::vector<std::int32_t> offsets;
     // 1, 2, 4 or 8. From memory also anything up to 64, and multiples of 8 up to 512.
@@ -64,18 +40,20 @@ struct Fetch {
     std::string text;  // verbatim: the fetch without its type
     std::string type;  // the kernel's type, where the one that follows from the size won't do
 
-    // For the case that the kernel refuses it: the user's words, and what to tell them.
+    // For the case that the kernel refuses it: the user's words, and what to tell them. Recordings
+    // do not keep these.
     std::optional<Span> source;
     std::vector<std::string> notes_if_refused;
     std::vector<std::string> hints_if_refused;
 
     static Fetch of(Register reg, std::vector<std::int32_t> offsets = {});
+
+    [[nodiscard]] bool reads_same_as(const Fetch& other) const;
+    // How many times the kernel reads the process's memory for it.
+    [[nodiscard]] std::uint32_t load_count() const;
 };
 
-// The kernel's text for a fetch by a probe at the given place: "+8(%di)". A global is read
-// relative to %ip, so an r:, which records the caller's %ip, cannot fetch one.
-std::string kernel_fetch(const Fetch& fetch, LinkAddress probe);
-// The kernel's type for it: "x32", "x64[8]".
+// The kernel's type for a fetch: "x32", "x64[8]".
 std::string kernel_type(const Fetch& fetch);
 
 }  // namespace upc::model

@@ -74,8 +74,9 @@ struct Mapping {
 struct Part {
     Origin origin;
     Plan plan;
-    std::uint32_t page_bytes = 4096;
-    std::string header_page;  // the kernel's events/header_page
+    std::uint32_t memory_page_bytes = 4096;  // of the traced processes
+    std::uint32_t page_bytes = 4096;         // of the kernel's ring buffer
+    std::string header_page;                 // the kernel's events/header_page
     std::vector<EventFormat> formats;
     std::vector<Generation> generations;
     std::vector<StoppedRow> stopped;

@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "uprobe-count/base/diagnostic.hpp"
 #include "uprobe-count/model/address.hpp"
 #include "uprobe-count/model/capture.hpp"
+#include "uprobe-count/model/fetch.hpp"
 #include "uprobe-count/model/recipe.hpp"
 
 namespace upc::model {
@@ -62,30 +62,16 @@ struct Row {
     std::vector<std::string> notes;  // what else a reader of its figures must know
 };
 
-// One argument of a kernel event. Field N is called fN there.
-struct Field {
-    std::string fetch;  // "+8(%di)"
-    std::string type;   // "x32", "x64[8]", "string"
-
-    // For the case that the kernel refuses it. Not kept in recordings.
-    std::optional<Span> source;
-    bool verbatim = false;  // `source` covers exactly the text of `fetch`
-    std::vector<std::string> notes_if_refused;
-    std::vector<std::string> hints_if_refused;
-};
-
 // Limits an action on a conditional jump to one of its two outcomes.
 struct JumpCondition {
-    FieldIndex flags_field = 0;
-    std::uint8_t code = 0;  // x86's condition code, the low four bits of the jump's opcode
-
-    [[nodiscard]] bool holds(std::uint64_t flags) const;
+    FieldIndex tested_field = 0;  // the register that the jump tests
+    std::uint8_t code = 0;        // for the plan's machine to apply to that
 };
 
 // Which activation a record belongs to. Within a thread, a call is known by its frame address:
 // the stack pointer's value before the call instruction.
 struct Frame {
-    FieldIndex field = 0;     // %sp or %bp
+    FieldIndex field = 0;     // the stack pointer or the frame pointer
     std::int32_t offset = 0;  // the frame address is that field plus this
 
     // Go's stacks move and its goroutines change threads. There a call is known by process,
@@ -94,7 +80,7 @@ struct Frame {
     std::optional<FieldIndex> stack_top_field;
 
     // Recorded where an exit is shared with other functions. If both entry and exit have it, they
-    // pair only where it agrees, or where one is the kernel's trampoline (a multiple of 4096).
+    // pair only where it agrees, or where one is the kernel's trampoline (the start of a page).
     std::optional<FieldIndex> return_address_field;
 };
 
@@ -150,9 +136,9 @@ struct Site {
     FileOffset offset;
     std::optional<FileOffset> semaphore;  // of a USDT probe
     std::string label;                    // "parse+4"
-    std::string instruction;              // "push %rbp"
-    std::vector<Field> fields;            // padded, so that many sites have the same types
-    std::string kernel_filter;            // over f0, f1, ...: records that fail it mean nothing
+    std::string instruction;              // disassembled
+    std::vector<Fetch> fields;  // f0, f1, ...; padded, so that many sites have the same types
+    std::string kernel_filter;  // over f0, f1, ...: records that fail it mean nothing
     std::vector<Action> actions;
 };
 
@@ -166,9 +152,15 @@ struct Plan {
     std::vector<Row> rows;
     std::vector<Site> sites;
     std::vector<Skipped> skipped;
+    std::string machine;  // the name of its back end; empty for that of this computer
 };
 
 // Adds `more` to `plan`, renumbering what it refers to.
 void append(Plan& plan, Plan more);
+
+bool records_callers(const Plan& plan);
+
+// For each site, whether an r: at the same instruction replaces the return address that it reads.
+std::vector<bool> sites_under_return_probes(const Plan& plan);
 
 }  // namespace upc::model

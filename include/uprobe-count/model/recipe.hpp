@@ -1,6 +1,6 @@
 // The kernel can only copy registers and follow pointers. A recipe holds the rest of the work of
 // reading a value, to be done when it is printed: check the pointers on the way, put its bits
-// together, finish any arithmetic, and find where a text ends.
+// together, finish any arithmetic, and find where a string ends.
 //
 // It names its inputs by number: they are the fetches that were planned with it, in their order.
 #pragma once
@@ -81,18 +81,18 @@ struct MappedRange {
 struct StringRecipe {
     std::uint32_t offset_bytes = 0;  // of the pointer or string object in the value
     std::uint32_t type_id = 0;       // of that object
-    Formula when;                    // if given and 0, a later text for the object applies
+    Formula when;                    // if given and 0, a later string for the object applies
     std::vector<Guard> guards;
-    Formula address;  // of the first character; empty where the kernel supplies the text
-    Formula length;   // empty for text that ends at a NUL
+    Formula address;  // of the first character; empty where the kernel supplies the string
+    Formula length;   // empty for a string that ends at a NUL
 
     // Joined, these hold the memory from `lead_bytes` before the address. Unreadable memory is
-    // recorded as zeros, so a text is known to be empty only if a neighbour is not zero, or if it
+    // recorded as zeros, so a string is known to be empty only if a neighbour is not zero, or if it
     // lies in one of `mapped`.
     std::vector<std::uint32_t> inputs;
     std::uint32_t lead_bytes = 0;
     std::vector<MappedRange> mapped;
-    std::uint32_t limit_bytes = 0;  // longer text is cut short
+    std::uint32_t limit_bytes = 0;  // a longer string is cut short
 
     bool operator==(const StringRecipe&) const = default;
 };

@@ -15,8 +15,9 @@ namespace upc::perf {
 struct PerfSite {
     bool on_return = false;
     std::string place;  // "0x1139", with any semaphore
-    std::vector<std::pair<std::string, model::Field>> fields;
+    std::vector<std::pair<std::string, model::Fetch>> fields;
     std::string reason;
+    std::string arguments;  // the fields as the definition has them: " NAME=FETCH:TYPE ..."
 };
 
 struct PerfEvent {

@@ -31,6 +31,9 @@ struct BinaryProbes {
     std::vector<spec::Word> words;
 };
 
+// The rest of a site's record needs some room too.
+constexpr std::uint32_t max_stack_copy_bytes = model::max_record_bytes - model::max_fetch_bytes;
+
 struct Request {
     std::vector<BinaryProbes> binaries;
     resolve::OpenOptions open;
@@ -42,8 +45,9 @@ struct Request {
     std::string filter;
     // For events that other tools read, with no pairer behind them: each site is a hit by itself.
     bool standalone = false;
-    // Gives entries and hits a Frame with the return address, wherever that can be found.
-    bool callers = false;
+    bool callers = false;                // records who made each call
+    std::uint32_t stack_depth = 0;       // with `callers`, the frames of a backtrace; 0 for none
+    std::uint32_t stack_copy_bytes = 0;  // 0 for what suits the depth
 };
 
 struct Planned {

@@ -9,7 +9,7 @@ namespace upc::recording {
 constexpr std::uint32_t format_version = 1;
 
 constexpr std::size_t max_parts = 100'000;
-constexpr std::uint32_t max_cpus = 8192;  // the kernel's own limit on x86-64
+constexpr std::uint32_t max_cpus = 8192;  // the most that Linux can be built for
 constexpr std::uint32_t min_page_bytes = 4096;
 constexpr std::uint32_t max_page_bytes = 1U << 20U;
 constexpr std::size_t max_binaries = 4096;

@@ -102,19 +102,19 @@ TEST(CostEstimate, GivesNothingForTooFewRecords) {
 }
 
 TEST(CostEstimate, ChargesASiteForEachReadOfMemory) {
-    const auto loads = [](const char* fetch, const char* type) {
-        return model::count_loads({{fetch, type}});
-    };
-    EXPECT_EQ(loads("%di", "x64"), 0);
-    EXPECT_EQ(loads("\\0", "x64"), 0);
-    EXPECT_EQ(loads("$stack", "x64"), 0);
-    EXPECT_EQ(loads("$stack3", "x64"), 1);
-    EXPECT_EQ(loads("@+8224", "s32"), 1);
-    EXPECT_EQ(loads("+8(+0(%si))", "x32"), 2);
-    EXPECT_EQ(loads("+0(+16(%di))", "x64[8]"), 9);
+    using model::Fetch;
+    constexpr Fetch::Base reg = Fetch::Base::reg;
+    EXPECT_EQ(model::count_loads({{.base = reg}, {.base = Fetch::Base::constant}}), 0);
+    EXPECT_EQ(model::count_loads({{.base = reg, .offsets = {24}}}), 1);
+    EXPECT_EQ(model::count_loads({{.base = Fetch::Base::global, .offsets = {0}, .size_bytes = 4}}),
+              1);
+    EXPECT_EQ(model::count_loads({{.base = reg, .offsets = {0, 8}, .size_bytes = 4}}), 2);
+    EXPECT_EQ(model::count_loads({{.base = reg, .offsets = {16, 0}, .size_bytes = 64}}), 9);
+    EXPECT_EQ(model::count_loads({{.base = reg, .offsets = {0}, .size_bytes = 3}}), 3);
 
     const model::Calibration calibration = {.costs = {{{600, 300}}}, .load_ns = 15};
-    const model::Site site = {.kind = Kind::emulated, .fields = {{"+0(%di)", "x64[8]"}}};
+    const model::Site site = {.kind = Kind::emulated,
+                              .fields = {{.base = reg, .offsets = {0}, .size_bytes = 64}}};
     EXPECT_EQ(calibration.cost_of(site).before_ns, 600 + 8 * 15);
     EXPECT_EQ(calibration.cost_of(site).after_ns, 300);
 }

@@ -6,21 +6,23 @@
 
 #include "src/install/refusal.hpp"
 #include "uprobe-count/tracefs/instance.hpp"
+#include "uprobe-count/x86_64/x86_64.hpp"
 
 namespace upc::install {
 namespace {
 
 using model::Site;
 
-Site site_of(model::RowIndex row, Site::Kind kind, const std::string& type) {
-    return {.kind = kind, .fields = {{.fetch = "%sp", .type = type}}, .actions = {{.row = row}}};
+Site site_of(model::RowIndex row, Site::Kind kind, std::uint32_t size_bytes) {
+    model::Fetch fetch = model::Fetch::of(x86_64::sp);
+    fetch.size_bytes = size_bytes;
+    return {.kind = kind, .fields = {fetch}, .actions = {{.row = row}}};
 }
 
 model::Plan sample_plan() {
-    return {
-        .rows = {{.name = "f", .definition = "f x"}, {.name = "g"}},
-        .sites = {site_of(0, Site::Kind::emulated, "x64"), site_of(0, Site::Kind::returning, "x64"),
-                  site_of(1, Site::Kind::stepped, "x64"), site_of(1, Site::Kind::stepped, "x32")}};
+    return {.rows = {{.name = "f", .definition = "f x"}, {.name = "g"}},
+            .sites = {site_of(0, Site::Kind::emulated, 8), site_of(0, Site::Kind::returning, 8),
+                      site_of(1, Site::Kind::stepped, 8), site_of(1, Site::Kind::stepped, 4)}};
 }
 
 TEST(Packing, SitesShareAnEventIfKindAndTypesAgree) {
@@ -38,10 +40,10 @@ TEST(Packing, ALaterGenerationHasNewTags) {
 }
 
 TEST(Packing, SpellsADefinition) {
-    Site site = site_of(0, Site::Kind::emulated, "x64");
+    Site site = site_of(0, Site::Kind::emulated, 8);
     site.offset = {0x1140};
     site.semaphore = {0x3010};
-    EXPECT_EQ(define_site("g", "e", "/a:b", site, 7).text,
+    EXPECT_EQ(define_site(x86_64::backend(), "g", "e", "/a:b", site, 7).text,
               R"(p:g/e /a:b:0x1140(0x3010) tag=\7:u32 f0=%sp:x64)");
 }
 
@@ -71,12 +73,12 @@ TEST(Packing, RowsTakeTheirSitesWithThem) {
 TEST(Refusal, TheKernelsCaretLandsInTheUsersText) {
     model::Plan plan = sample_plan();
     Site& site = plan.sites[0];
-    site.fields.push_back({.fetch = "+0(@ctx)",
+    site.fields.push_back({.base = model::Fetch::Base::verbatim,
+                           .text = "+0(@ctx)",
                            .type = "s32",
                            .source = Span{"f n=+0(@ctx):s32", 4, 12},
-                           .verbatim = true,
                            .hints_if_refused = {"write ctx"}});
-    const DefinitionLine line = define_site("g", "e", "/a", site, 0);
+    const DefinitionLine line = define_site(x86_64::backend(), "g", "e", "/a", site, 0);
     const Diagnostic logged =
         explain_refused_definition(plan, site, line, EINVAL, {{"No symbols", line.text.find('@')}});
     EXPECT_EQ(logged.span->covered(), "@ctx)");

@@ -159,7 +159,7 @@ TEST_F(Pairing, TellsCallersApartAtASharedExit) {
 TEST_F(Pairing, CancelsTheEntryAfterATakenJumpBack) {
     constexpr std::uint64_t zero_flag = 1U << 6U;
     const auto jump = site({action(ActionKind::loop_back, f.row)});
-    action_at(jump).condition = {.flags_field = 1, .code = 5};  // jne
+    action_at(jump).condition = {.tested_field = 1, .code = 5};  // jne
     hit(0, f.entry, 900);
     hit(1, jump, 0);
     hit(2, f.entry, 900);

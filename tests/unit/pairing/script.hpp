@@ -63,7 +63,7 @@ public:
 
     model::SiteIndex site(std::vector<model::Action> actions) {
         part.plan.sites.push_back({.kind = model::Site::Kind::emulated,
-                                   .fields = std::vector<model::Field>(4),
+                                   .fields = std::vector<model::Fetch>(4),
                                    .actions = std::move(actions)});
         part.generations[0].sites.push_back(part.plan.sites.size() - 1);
         return part.plan.sites.size() - 1;

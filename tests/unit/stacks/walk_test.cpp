@@ -1,6 +1,7 @@
 #include "src/stacks/walk.hpp"
 
 #include "machine.hpp"
+#include "uprobe-count/x86_64/x86_64.hpp"
 
 namespace upc::stacks {
 namespace {
@@ -25,7 +26,7 @@ enum : std::uint64_t {
 
 UnwindRule by_stack_pointer(std::int64_t frame_bytes) {
     using Base = model::UnwindValue::Base;
-    return {{Base::sp, frame_bytes}, {Base::frame_address, -8, true}};
+    return {{Base::stack_pointer, frame_bytes}, {Base::frame_address, -8, true}};
 }
 
 class Walking : public Machine {
@@ -52,7 +53,9 @@ public:
         }
         model::Plan plan;
         plan.binaries.emplace_back().capture.chain_links = links.size() / 2;
-        plan.sites.push_back({.actions = {action}});
+        plan.machine = x86_64::backend().name();
+        const model::Fetch copy = model::Fetch::of(x86_64::sp, {0});
+        plan.sites.push_back({.fields = {sizes.size(), copy}, .actions = {action}});
         StackSample sample;
         sample.load(
             {.layout = &layout, .bytes = {reinterpret_cast<std::uint8_t*>(words.data()), offset}},
@@ -67,14 +70,14 @@ public:
         return addresses;
     }
 
-    CodeIndex* app =
-        store("/none/app", {{{in_leaf}, {{"leaf"}}, by_stack_pointer(8)},
-                            {{in_plain - 1}, {{"plain"}}, by_stack_pointer(24), true},
-                            {{in_framed - 1}, {{"framed"}}, UnwindRule::by_frame_pointer(), true},
-                            {{in_start - 1}, {{"_start"}}, UnwindRule{.is_outermost = true}, true},
-                            {{in_ruleless - 1}, {{"ruleless"}}, std::nullopt, true},
-                            {{in_hard - 1}, {{"hard"}}, UnwindRule(), true},
-                            {{after_no_call - 1}, {{"other"}}, by_stack_pointer(8), false}});
+    CodeIndex* app = store(
+        "/none/app", {{{in_leaf}, {{"leaf"}}, by_stack_pointer(8)},
+                      {{in_plain - 1}, {{"plain"}}, by_stack_pointer(24), true},
+                      {{in_framed - 1}, {{"framed"}}, x86_64::backend().frame_pointer_rule(), true},
+                      {{in_start - 1}, {{"_start"}}, UnwindRule{.is_outermost = true}, true},
+                      {{in_ruleless - 1}, {{"ruleless"}}, std::nullopt, true},
+                      {{in_hard - 1}, {{"hard"}}, UnwindRule(), true},
+                      {{after_no_call - 1}, {{"other"}}, by_stack_pointer(8), false}});
     std::vector<Level> levels;
 };
 

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "sample_types.hpp"
+#include "uprobe-count/x86_64/x86_64.hpp"
 
 namespace upc::values {
 namespace {
@@ -32,7 +33,7 @@ TEST(LoadFrom, WhatTheKernelCannotComputeIsRefused) {
 }
 
 TEST(FetchList, NothingIsFetchedTwice) {
-    FetchList list;
+    FetchList list(x86_64::backend());
     EXPECT_EQ(*list.add_memory(some_register(), 4), 0U);
     EXPECT_EQ(*list.add_memory(some_register(), 8), 1U);
     EXPECT_EQ(*list.add_memory(some_register(), 4), 0U);
@@ -40,7 +41,7 @@ TEST(FetchList, NothingIsFetchedTwice) {
 }
 
 TEST(FetchList, ABlockIsCutIntoTheKernelsSizes) {
-    FetchList list;
+    FetchList list(x86_64::backend());
     ASSERT_TRUE(list.add_block(some_register(), 539));
     std::vector<std::pair<int, unsigned>> parts;
     for (const model::Fetch& fetch : list.all())
@@ -49,7 +50,7 @@ TEST(FetchList, ABlockIsCutIntoTheKernelsSizes) {
 }
 
 TEST(FetchList, TheKernelsLimitsAreKept) {
-    FetchList list;
+    FetchList list(x86_64::backend());
     Term chain = some_register();
     for (std::size_t load = 1; load < model::max_fetch_loads; ++load) chain = Term::load(chain);
     EXPECT_TRUE(list.add_memory(chain, 8));

@@ -14,9 +14,7 @@
 #include <algorithm>
 #include <map>
 
-#include "layout.hpp"
-
-namespace upc::stacks {
+namespace upc::plan {
 namespace {
 
 using model::Fetch;
@@ -192,10 +190,11 @@ std::vector<Fetch> choose_landmarks(const elf::File& file, const elf::SearchCont
     capture.sees_program = state && !file.is_program() && !capture.landmarks.empty();
     if (capture.sees_program) {
         const Fetch map = through(*state, 0);
-        chooser.fetches.push_back(through(map, 0, link_map_bytes));
-        chooser.fetches.push_back(through(through(map, dynamic_offset), 0, dynamic_word_count * 8));
+        chooser.fetches.push_back(through(map, 0, model::Capture::link_map_bytes));
+        chooser.fetches.push_back(
+            through(through(map, dynamic_offset), 0, model::Capture::dynamic_bytes));
     }
     return std::move(chooser.fetches);
 }
 
-}  // namespace upc::stacks
+}  // namespace upc::plan

@@ -7,10 +7,10 @@
 #include "uprobe-count/model/capture.hpp"
 #include "uprobe-count/model/fetch.hpp"
 
-namespace upc::stacks {
+namespace upc::plan {
 
 // Fills in the capture's landmarks and `sees_program`, and gives their fetches in order.
 std::vector<model::Fetch> choose_landmarks(const elf::File& file, const elf::SearchContext& search,
                                            model::Capture& capture);
 
-}  // namespace upc::stacks
+}  // namespace upc::plan
