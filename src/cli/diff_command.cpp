@@ -16,7 +16,7 @@ namespace {
 
 using statistics::Change;
 using statistics::Comparison;
-using statistics::Measurement;
+
 using statistics::RowChange;
 
 constexpr std::size_t max_listed_excesses = 20;
@@ -74,28 +74,27 @@ Result<> check_distinct(std::span<const CallSource> side) {
     return {};
 }
 
-Result<std::vector<Measurement>> measure(std::span<const CallSource> side,
+Result<std::vector<statistics::Report>> measure(std::span<const CallSource> side,
 
-                                         std::vector<Diagnostic>& warnings) {
+                                                std::vector<Diagnostic>& warnings) {
     TRY(check_distinct(side));
-    std::vector<Measurement> runs;
+    std::vector<statistics::Report> runs;
     for (const CallSource& source : side) {
-        Measurement& run = runs.emplace_back();
-        statistics::Aggregator aggregator({.histograms = false, .values = false});
-        statistics::DurationBatcher batcher(run.durations);
-        TRY(source.read({&aggregator, &batcher}));
-        run.report = aggregator.report();
+        statistics::Aggregator aggregator(
+            {.batch_means = true, .histograms = false, .values = false});
+        TRY(source.read({&aggregator}));
+        const statistics::Report& run = runs.emplace_back(aggregator.report());
         const std::string name = source.recordings.empty() ? "the probe set" : source.recordings[0];
-        for (const Diagnostic& warning : output::report_warnings(run.report)) {
+        for (const Diagnostic& warning : output::report_warnings(run)) {
             warnings.push_back(error("{}: {}", name, warning.message));
         }
-        for (const Diagnostic& warning : output::stop_warnings(run.report)) {
+        for (const Diagnostic& warning : output::stop_warnings(run)) {
             warnings.push_back(error("{}: {}", name, warning.message));
         }
-        const auto is_idle = [](const statistics::ReportRow& row) { return row.calls == 0; };
-        if (run.report.unselected != 0 && std::ranges::all_of(run.report.rows, is_idle)) {
+        if (run.unselected != 0 &&
+            std::ranges::none_of(run.rows, &statistics::ReportRow::was_called)) {
             warnings.push_back(error("{}: no call fits {}", name,
-                                     output::describe(source.selection, run.report.elapsed_ns)));
+                                     output::describe(source.selection, run.elapsed_ns)));
         }
     }
     return runs;

@@ -15,6 +15,8 @@ namespace upc::cli {
 namespace {
 
 constexpr std::size_t slowest_on_a_page = 100;
+// The slowest of all are mostly those of the outermost functions, so each shows its own too.
+constexpr std::size_t slowest_of_a_function = 3;
 
 struct ExportFlags {
     CallSource source;
@@ -54,7 +56,9 @@ Result<std::unique_ptr<exports::Exporter>> trace_dat_exporter(const OutputFile& 
 
 exports::Weight choose_weight(const std::string& asked, const statistics::Report& report) {
     if (asked == "calls") return exports::Weight::calls;
-    const auto is_timed = [](const statistics::TreeNode& node) { return node.timed != 0; };
+    const auto is_timed = [](const statistics::TreeNode& node) {
+        return node.summary.timed() != 0;
+    };
     if (report.tree.empty() || std::ranges::any_of(report.tree, is_timed)) {
         return exports::Weight::self_time;
     }
@@ -75,7 +79,7 @@ Result<int> finish(OutputFile& file, const CallSource& source, const statistics:
     if (!report.has_all_records()) {
         print_warning(error("the export holds only the calls whose records survived"));
     }
-    if (std::ranges::all_of(report.rows, [](const auto& row) { return row.calls == 0; })) {
+    if (std::ranges::none_of(report.rows, &statistics::ReportRow::was_called)) {
         print_warning(error("there are no calls in it")
                           .hint("for the likely reason: " + source.report_command()));
     } else if (!file.is_standard_output()) {
@@ -116,7 +120,7 @@ Result<int> export_calls(ExportFlags& flags, const Invocation& invocation) {
     if (exporter) {
         TRY(exporter->complete());
     } else {
-        if (stack_tree.has_stacks()) report.tree = stack_tree.nodes();
+        if (stack_tree.has_stacks()) report.tree = stack_tree.nodes(report);
         const std::uint64_t deeper_calls =
             exports::print_folded(file.stream(), report, choose_weight(flags.weight, report));
         if (deeper_calls != 0) {
@@ -138,12 +142,13 @@ Result<int> report_as_html(const CallSource& source, ReportRequest request,
     }
     TRY_ASSIGN(OutputFile file, OutputFile::open(path));
     request.query.tree = true;
+    if (request.query.by.empty()) request.query.slowest_of_each = slowest_of_a_function;
     if (request.query.slowest == 0) request.query.slowest = slowest_on_a_page;
     statistics::Aggregator aggregator(request.query);
-    statistics::SlowestOfEach slowest;
-    TRY(source.read({&aggregator, &slowest}));
+
+    TRY(source.read({&aggregator}));
     const statistics::Report report = aggregator.report();
-    output::print_html(file.stream(), report, slowest, request.style);
+    output::print_html(file.stream(), report, request.style);
     return finish(file, source, report, path, "Open it in a browser.");
 }
 

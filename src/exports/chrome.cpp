@@ -12,8 +12,8 @@
 #include "uprobe-count/exports/export.hpp"
 #include "uprobe-count/output/buffered_stream.hpp"
 #include "uprobe-count/output/stacks.hpp"
-#include "uprobe-count/output/untimed.hpp"
 #include "uprobe-count/output/value.hpp"
+#include "uprobe-count/pairing/untimed.hpp"
 
 namespace upc::exports {
 namespace {
@@ -164,7 +164,8 @@ void ChromeExporter::end_with_arguments(const Call& call) {
     if (call.resolution_ns && !state_->selection().raw) {
         output::append_number(key("corrected ns"), call.duration.shown_ns(false));
     }
-    if (const std::string_view why = output::why_untimed(call, state_->part->plan); !why.empty()) {
+    if (const std::string_view why = pairing::untimed_label(call, state_->part->plan);
+        !why.empty()) {
         output::append_json(key("not timed"), why);
     }
     if (const model::Backtrace* const stack = call.stack) {

@@ -22,10 +22,12 @@ std::uint64_t print_folded(std::FILE* stream, const statistics::Report& report, 
     std::uint64_t deeper_calls = 0;
     std::uint64_t deeper_amount = 0;
     for (const statistics::TreeNode& node : report.tree) {
-        const std::uint64_t amount =
-            weight == Weight::calls ? node.calls : node.self.shown_ns(report.selection.raw);
+        const std::uint64_t calls = node.summary.calls().value;
+        const auto self =
+            node.summary.time(statistics::Time::self).value_or(statistics::Statistic());
+        const std::uint64_t amount = weight == Weight::calls ? calls : self.value;
         if (node.depth >= max_folded_depth) {
-            deeper_calls += node.calls;
+            deeper_calls += calls;
             deeper_amount += amount;
             continue;
         }

@@ -14,7 +14,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/exports/export.hpp"
 #include "uprobe-count/output/buffered_stream.hpp"
-#include "uprobe-count/output/untimed.hpp"
+#include "uprobe-count/pairing/untimed.hpp"
 
 namespace upc::exports {
 namespace {
@@ -134,7 +134,7 @@ void TraceDatExporter::on_call(const Call& call) {
         if (auto value = call.value(key))
             (later ? at_exit_ : at_entry_).push_back(*std::move(value));
     }
-    if (const std::string_view why = output::why_untimed(call, part_->plan); !why.empty()) {
+    if (const std::string_view why = pairing::untimed_label(call, part_->plan); !why.empty()) {
         at_entry_.push_back(
             {.kind = Value::Kind::string, .text = std::string(why), .name = "untimed"});
     }

@@ -10,55 +10,57 @@ namespace {
 
 using statistics::RankSpread;
 using statistics::ReportRow;
-using statistics::Times;
-using Figure = Column::Figure;
+using statistics::Statistic;
+using statistics::Time;
 using Unit = Column::Unit;
 
-template <std::uint64_t Times::*Member>
-Figure time(const ReportRow& row, bool raw) {
-    const Times* const times = row.times(raw);
-    return times == nullptr ? Figure() : times->*Member;
+template <Time Which>
+std::optional<Statistic> time(const ReportRow& row) {
+    return row.summary.time(Which);
 }
 
-template <std::uint64_t ReportRow::*Member>
-Figure count(const ReportRow& row, bool /*raw*/) {
-    return row.*Member;
+template <Statistic RankSpread::*Member>
+std::optional<Statistic> spread(const ReportRow& row) {
+    return row.spread ? std::optional(*row.spread.*Member) : std::nullopt;
 }
 
-template <auto Member>
-Figure spread(const ReportRow& row, bool /*raw*/) {
-    return row.spread ? Figure(*row.spread.*Member) : Figure();
+std::optional<Statistic> calls(const ReportRow& row) {
+    return row.summary.calls();
 }
 
-template <std::uint64_t pairing::OffCpu::*Member>
-Figure off_cpu(const ReportRow& row, bool /*raw*/) {
-    return row.off_cpu ? Figure(*row.off_cpu.*Member) : Figure();
+std::optional<Statistic> timed(const ReportRow& row) {
+    return Statistic{row.summary.timed()};
 }
 
-Figure running(const ReportRow& row, bool raw) {
-    return row.off_cpu ? running_ns(row.times(raw)->total_ns, *row.off_cpu) : Figure();
+std::optional<Statistic> overhead(const ReportRow& row) {
+    return Statistic{row.overhead_ns};
+}
+
+std::optional<Statistic> slowest_rank(const ReportRow& row) {
+    if (!row.spread) return std::nullopt;
+    return Statistic{static_cast<std::uint64_t>(row.spread->max_rank)};
 }
 
 constexpr auto columns = std::to_array<Column>({
-    {"total", Unit::summed_time, time<&Times::total_ns>},
-    {"self", Unit::summed_time, time<&Times::self_ns>, nullptr, 2},
-    {"calls", Unit::count, count<&ReportRow::calls>},
-    {"timed", Unit::count, count<&ReportRow::timed>, nullptr, 4},
-    {"mean", Unit::call_time, time<&Times::mean_ns>, nullptr, 3},
-    {"min", Unit::call_time, time<&Times::min_ns>},
-    {"max", Unit::call_time, time<&Times::max_ns>, nullptr, 6},
-    {"p50", Unit::call_time, time<&Times::p50_ns>},
-    {"p90", Unit::call_time, time<&Times::p90_ns>},
-    {"p99", Unit::call_time, time<&Times::p99_ns>, nullptr, 5},
-    {"stddev", Unit::raw_time, time<&Times::stddev_ns>},
-    {"overhead", Unit::raw_time, count<&ReportRow::overhead_ns>},
-    {"running", Unit::raw_time, running},
-    {"blocked", Unit::raw_time, off_cpu<&pairing::OffCpu::blocked_ns>},
-    {"waiting", Unit::raw_time, off_cpu<&pairing::OffCpu::waiting_ns>},
+    {"total", Unit::time, time<Time::total>},
+    {"self", Unit::time, time<Time::self>, nullptr, 2},
+    {"calls", Unit::count, calls},
+    {"timed", Unit::count, timed, nullptr, 4},
+    {"mean", Unit::time, time<Time::mean>, nullptr, 3},
+    {"min", Unit::time, time<Time::min>},
+    {"max", Unit::time, time<Time::max>, nullptr, 6},
+    {"p50", Unit::time, time<Time::p50>},
+    {"p90", Unit::time, time<Time::p90>},
+    {"p99", Unit::time, time<Time::p99>, nullptr, 5},
+    {"stddev", Unit::time, time<Time::stddev>},
+    {"overhead", Unit::time, overhead},
+    {"running", Unit::time, time<Time::running>},
+    {"blocked", Unit::time, time<Time::blocked>},
+    {"waiting", Unit::time, time<Time::waiting>},
     {"rank_min", Unit::spread, spread<&RankSpread::min>},
     {"rank_mean", Unit::spread, spread<&RankSpread::mean>, nullptr, 1},
     {"rank_max", Unit::spread, spread<&RankSpread::max>},
-    {"slowest_rank", Unit::rank, spread<&RankSpread::max_rank>},
+    {"slowest_rank", Unit::rank, slowest_rank},
     {"name", Unit::text, nullptr, &ReportRow::name},
     {"location", Unit::text, nullptr, &ReportRow::location},
     {"binary", Unit::text, nullptr, &ReportRow::binary},
@@ -70,32 +72,23 @@ bool any_row(const statistics::Report& report, bool (*test)(const ReportRow&)) {
 }
 
 std::string default_fields(const statistics::Report& report, Format format) {
-    const bool timed = any_row(report, [](const ReportRow& row) { return row.timed != 0; });
-    const bool partly_timed = any_row(
-        report, [](const ReportRow& row) { return row.timed != 0 && row.timed != row.calls; });
+    const bool any_timed = std::ranges::any_of(report.rows, &ReportRow::was_timed);
+    const bool partly_timed = any_row(report, [](const ReportRow& row) {
+        return row.was_timed() && row.summary.timed() != row.summary.calls().value;
+    });
     const bool ranks = any_row(report, [](const ReportRow& row) { return row.spread.has_value(); });
     const std::string spread = ranks ? "rank_min,rank_mean,rank_max,slowest_rank," : "";
     const std::string scheduler = report.query.off_cpu ? "running,blocked,waiting," : "";
     if (format == Format::csv) {
         return "name,binary,calls,timed,total,self,mean,min,max,p50,p90,p99," + scheduler + spread;
     }
-    if (!timed) return "calls," + spread + "name";
+    if (!any_timed) return "calls," + spread + "name";
     const std::string detail = scheduler + spread;
     return fmt::format("total,self,calls,{}mean,{}name", partly_timed ? "timed," : "",
                        detail.empty() ? "p99,max," : detail);
 }
 
 }  // namespace
-
-bool Column::grows_with_calls() const {
-    constexpr auto others =
-        std::to_array<std::string_view>({"max", "running", "blocked", "waiting"});
-    return unit == Unit::summed_time || std::ranges::count(others, name) != 0;
-}
-
-std::uint64_t running_ns(std::uint64_t total_ns, pairing::OffCpu off_cpu) {
-    return total_ns - std::min(total_ns, off_cpu.blocked_ns + off_cpu.waiting_ns);
-}
 
 const Column* find_column(std::string_view name) {
     const auto* found = std::ranges::find(columns, name, &Column::name);

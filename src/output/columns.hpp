@@ -1,4 +1,4 @@
-// The figures of a row by name: one list for sorting, the table, CSV and JSON.
+// The statistics of a row by name: one list for sorting, the table, CSV and JSON.
 #pragma once
 
 #include <cstdint>
@@ -17,26 +17,24 @@ struct Column {
         text,
         count,
         rank,
-        call_time,    // of one call
-        summed_time,  // over all the row's timed calls
-        raw_time,     // which no correction applies to
-        spread,       // a time or a count, as RankSpread::of_calls says
+        time,
+        spread,  // a time or a count, as RankSpread::of_calls says
     };
-    using Figure = std::optional<std::uint64_t>;
 
     std::string_view name;
     Unit unit = Unit::count;
-    Figure (*figure)(const statistics::ReportRow& row, bool raw) = nullptr;
+    std::optional<statistics::Statistic> (*statistic)(const statistics::ReportRow& row) = nullptr;
     std::string statistics::ReportRow::*text = nullptr;
     int dispensable = 0;  // on a narrow terminal, unless the user chose it
 
-    // Whether more timed calls could only raise it, so that it is a lower bound without them.
-    [[nodiscard]] bool grows_with_calls() const;
-    [[nodiscard]] bool is_time() const { return unit >= Unit::call_time && unit <= Unit::raw_time; }
+    [[nodiscard]] bool is_time() const { return unit == Unit::time; }
 };
 
-// Probes cost running time, so that is where the correction of a total falls.
-std::uint64_t running_ns(std::uint64_t total_ns, pairing::OffCpu off_cpu);
+// For sorting, and for the formats that have flags in the place of marks.
+inline std::optional<std::uint64_t> value_of(
+    const std::optional<statistics::Statistic>& statistic) {
+    return statistic ? std::optional(statistic->value) : std::nullopt;
+}
 
 // Null for an unknown name.
 const Column* find_column(std::string_view name);

@@ -16,6 +16,7 @@ namespace {
 
 using statistics::Change;
 using statistics::Comparison;
+using statistics::Completeness;
 using statistics::RowChange;
 using Verdict = Change::Verdict;
 
@@ -93,11 +94,16 @@ Table table_of(std::span<const RowChange* const> rows) {
     for (const RowChange* row : rows) {
         std::vector<std::string>& cells = table.rows.emplace_back();
         const auto add = [&cells](const Change& change, std::string (*format)(std::uint64_t)) {
-            const auto text = [&](std::optional<double> figure, bool exact) {
-                return (figure && !exact ? ">=" : "") + figure_text(figure, format);
+            const auto text = [&](std::optional<double> figure, Completeness completeness) {
+                std::string number = figure_text(figure, format);
+                if (!figure || completeness == Completeness::complete) return number;
+                return completeness == Completeness::lower_bound
+                           ? ">=" + number
+                           : fmt::format("({})", trim(number));
             };
-            cells.insert(cells.end(), {text(change.before, change.exact[0]),
-                                       text(change.after, change.exact[1]), change_text(change)});
+            cells.insert(cells.end(),
+                         {text(change.before, change.completeness[0]),
+                          text(change.after, change.completeness[1]), change_text(change)});
         };
         if (timed) {
             add(row->total_ns, aligned_duration);
@@ -136,6 +142,9 @@ std::string legend(const Comparison& comparison, std::span<const RowChange* cons
     }
     if (marks.contains('?')) text += "? too few calls to tell a change from noise\n";
     if (marks.contains('!')) text += "! not comparable: records are missing on one side or both\n";
+    if (std::ranges::any_of(rows, [](const RowChange* row) { return row->mean_ns.is_partial(); })) {
+        text += "( ) the mean of only some calls; long calls are the likeliest to be missing\n";
+    }
     if (comparison.tests != 0 && (comparison.runs_before == 1 || comparison.runs_after == 1)) {
         text += "One run cannot show how runs vary; to allow for that: diff A1 A2 A3 -- B1 B2 B3\n";
     }
@@ -155,8 +164,8 @@ void write_change(JsonOut& json, std::string_view key, const Change& change) {
         std::to_array<std::string_view>({"none", "noise", "changed", "too_few", "incomplete"});
     json.key(key).open('{').member("before", whole(change.before));
     json.member("after", whole(change.after));
-    if (!change.exact[0]) json.member("before_exact", false);
-    if (!change.exact[1]) json.member("after_exact", false);
+    if (change.completeness[0] != Completeness::complete) json.member("before_exact", false);
+    if (change.completeness[1] != Completeness::complete) json.member("after_exact", false);
     write_fraction(json, "percent", change.percent());
     json.member("noise", whole(change.margin));
     if (change.steady) write_fraction(json, "steady", std::round(*change.steady));
@@ -168,10 +177,11 @@ void write_change(JsonOut& json, std::string_view key, const Change& change) {
 std::string describe(const Excess& excess) {
     const auto format = excess.figure == "calls" ? format_count : format_duration;
     const Change& change = *excess.change;
-    return fmt::format("{}: {} rose from {} to {} ({}{})", name_of(*excess.row), excess.figure,
+    return fmt::format("{}: {} rose from {} to {} ({}{}{})", name_of(*excess.row), excess.figure,
                        figure_text(change.before, format), figure_text(change.after, format),
                        percent_text(change.percent().value_or(0)),
-                       change.verdict == Verdict::too_few ? ", on too few calls to be sure" : "");
+                       change.verdict == Verdict::too_few ? ", on too few calls to be sure" : "",
+                       change.is_partial() ? ", of only some calls" : "");
 }
 
 std::vector<Diagnostic> untimed_warnings(const Comparison& comparison) {
@@ -237,7 +247,8 @@ std::string comparison_json(const Comparison& comparison, const ReportStyle& sty
         json.line().open('{').member("name", row.name);
         if (!row.binary.empty()) json.member("binary", row.binary);
         json.member("probed", presence(row));
-        json.member("times_exact", row.total_ns.exact[0] && row.total_ns.exact[1]);
+        json.member("times_exact", row.total_ns.completeness ==
+                                       std::array{Completeness::complete, Completeness::complete});
         write_change(json, "calls", row.calls);
         write_change(json, "mean_ns", row.mean_ns);
         write_change(json, "total_ns", row.total_ns);

@@ -7,12 +7,10 @@
 #include <set>
 #include <unordered_map>
 
-#include "columns.hpp"
 #include "page_assets.hpp"
 #include "report_parts.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/output/json.hpp"
-#include "uprobe-count/output/stacks.hpp"
 
 namespace upc::output {
 namespace {
@@ -20,9 +18,18 @@ namespace {
 using statistics::Histogram;
 using statistics::Report;
 using statistics::ReportRow;
-using statistics::SlowestOfEach;
+using statistics::Statistic;
+using statistics::Time;
 
 constexpr unsigned bin_bits = 2;  // four bins for each power of two, as common.js has it
+
+// A plain number, unless it has a mark. common.js reads both.
+JsonOut& write_statistic(JsonOut& json, const std::optional<Statistic>& statistic) {
+    if (!statistic) return json.null();
+    if (statistic->mark().empty()) return json.value(statistic->value);
+    json.open('{').member("value", statistic->value).member("mark", statistic->mark());
+    return json.member("shown", statistic->shown()).close('}');
+}
 
 // Bins below 8 hold one value each; from there the bin is the exponent and two bits of mantissa.
 std::uint64_t bin_of(std::uint64_t nanoseconds) {
@@ -67,6 +74,8 @@ void write_values(JsonOut& json, const ReportRow& row) {
             json.member("min", text_of(*summary.min)).member("max", text_of(*summary.max));
         }
         json.member("unavailable", summary.unavailable).member("exact", summary.counts_exact);
+        if (summary.completeness != statistics::Completeness::complete)
+            json.member("onlyOf", summary.count + summary.unavailable);
         json.key("commonest").open('[');
         for (const statistics::ValueCount& each : summary.commonest) {
             json.open('[').value(text_of(each.value)).value(each.count).close(']');
@@ -76,29 +85,24 @@ void write_values(JsonOut& json, const ReportRow& row) {
     json.close(']');
 }
 
-// [where, calls, total or null, its resolution], for a recording made with --callers or --stack.
-void write_callers(JsonOut& json, const ReportRow& row, bool raw) {
-    if (row.callers.empty()) return;
-    if (!has_exact_calls(row, row.callers)) json.member("someCallers", true);
+// [where, calls, total or null], for a recording made with --callers or --stack.
+void write_callers(JsonOut& json, const ReportRow& row) {
+    if (row.callers.lines.empty()) return;
     json.key("callers").open('[');
-    for (const statistics::StackLine& each : row.callers) {
-        json.open('[')
-            .value(each.is_rest ? "<other>" : printable(each.backtrace.caller_text()))
-            .value(each.calls);
-        each.timed == 0 ? json.null() : json.value(each.total.shown_ns(raw));
-        const bool too_short = !raw && each.sum.shown_ns(raw) < each.resolution_ns;
-        json.value(too_short ? each.resolution_ns : 0).close(']');
+    for (const statistics::StackLine& each : row.callers.lines) {
+        json.open('[').value(each.is_rest ? "<other>" : printable(each.backtrace.caller_text()));
+        write_statistic(json, each.summary.calls());
+        write_statistic(json, each.summary.time(Time::total)).close(']');
     }
     json.close(']');
 }
 
 void write_notes(JsonOut& json, const ReportRow& row) {
     std::vector<std::string> notes = row.notes;
-    const auto untimed = [&notes](std::uint64_t calls, std::string_view why) {
-        if (calls != 0) notes.push_back(fmt::format("{} {}", plural(calls, "call"), why));
-    };
-    for (const auto& [calls, why] : untimed_calls(row)) untimed(calls, why);
-    untimed(row.lost, "not timed, since events were lost");
+    for (const statistics::UntimedCalls& each : row.untimed)
+        notes.push_back(fmt::format("{} {}", plural(each.calls, "call"), each.why));
+    if (row.summary.below_resolution())
+        notes.emplace_back("too short to tell from the cost of its probes");
     if (row.stopped_after_ns)
         notes.push_back("partial: stopped early (" + row.stopped_reason + ")");
     if (notes.empty()) return;
@@ -108,60 +112,66 @@ void write_notes(JsonOut& json, const ReportRow& row) {
 }
 
 // Without values, they would say no more than the histogram does.
-void write_slowest_of(JsonOut& json, const ReportRow& row, const SlowestOfEach& slowest, bool raw) {
+void write_slowest_of(JsonOut& json, const ReportRow& row) {
     json.key("slowest").open('[');
-    for (const statistics::SlowCall& call : slowest.of(row)) {
+    for (const statistics::SlowCall& call : row.slowest) {
         if (call.values.empty()) continue;
-        json.open('[')
-            .value(call.duration.shown_ns(raw))
+        write_statistic(json.open('['), call.duration)
             .value(call_text(row.name, call.values))
             .close(']');
     }
     json.close(']');
 }
 
-void write_row(JsonOut& json, const ReportRow& row, const Report& report,
-               const SlowestOfEach& slowest) {
-    const bool raw = report.selection.raw;
+void write_row(JsonOut& json, const ReportRow& row, const Report& report) {
     json.line().open('{').member("name", label_of(row, report));
     const std::string file = row.binary.substr(row.binary.rfind('/') + 1);
     json.member("place", printable(row.location.empty() ? file : row.location + " in " + file));
-    json.member("calls", row.calls);
-    if (!row.calls_exact) json.member("lowerBound", true);
-    if (!row.times_exact) json.member("someTimes", true);
+    const statistics::CallSummary& summary = row.summary;
+    write_statistic(json.key("calls"), summary.calls());
+    if (!summary.coverage().all_times) json.member("someTimes", true);
     if (row.stopped_after_ns) json.member("partial", true);
-    if (const statistics::Times* const times = row.times(raw)) {
-        for (const char* name : {"timed", "total", "self", "mean", "min", "max", "p50", "p90",
-                                 "p99", "running", "blocked", "waiting"}) {
-            if (const auto figure = find_column(name)->figure(row, raw)) json.member(name, figure);
+    if (row.was_timed()) {
+        using enum Time;
+        json.member("timed", summary.timed()).member("resolution", summary.resolution_ns());
+        for (const Time which :
+             {total, self, mean, min, max, p50, p90, p99, running, blocked, waiting}) {
+            if (const auto time = summary.time(which))
+                write_statistic(json.key(name_of(which)), time);
         }
-        if (!raw) json.member("resolution", row.resolution_ns);
-        write_histogram(json, times->histogram, raw ? 0 : row.resolution_ns);
+        write_histogram(json, row.histogram, summary.resolution_ns());
     }
     if (const auto& spread = row.spread) {
-        json.key("spread").open('{').member("ofCalls", spread->of_calls).member("min", spread->min);
-        json.member("mean", spread->mean).member("max", spread->max).member("ranks", spread->ranks);
+        json.key("spread")
+            .open('{')
+            .member("ofCalls", spread->of_calls)
+            .member("ranks", spread->ranks);
+        write_statistic(json.key("min"), spread->min);
+        write_statistic(json.key("mean"), spread->mean);
+        write_statistic(json.key("max"), spread->max);
+        json.member("meanTooShort", spread->mean.below_ns != 0)
+            .member("maxTooShort", spread->max.below_ns != 0);
         json.member("minRank", spread->min_rank).member("maxRank", spread->max_rank).close('}');
     }
-    if (report.query.by.empty()) write_slowest_of(json, row, slowest, raw);
-    write_callers(json, row, raw);
+    write_slowest_of(json, row);
+    write_callers(json, row);
     write_values(json, row);
     write_notes(json, row);
     json.close('}');
 }
 
-// Five numbers for each node, depth first: name, depth, calls, total (-1 if not timed) and self.
+// Five numbers for each node, depth first: name, depth, calls, total and self (null if not timed).
 void embed_tree(JsonOut& json, const Report& report) {
-    const bool raw = report.selection.raw;
     std::unordered_map<std::string_view, std::size_t> numbers;
     std::vector<std::string_view> names;
     json.line().key("tree").open('[');
     for (const statistics::TreeNode& node : report.tree) {
         const auto [number, added] = numbers.try_emplace(node.name, names.size());
         if (added) names.push_back(node.name);
-        json.value(number->second).value(node.depth).value(node.calls);
-        node.timed == 0 ? json.value(-1) : json.value(node.total.shown_ns(raw));
-        json.value(node.self.shown_ns(raw));
+        json.value(number->second).value(node.depth);
+        write_statistic(json, node.summary.calls());
+        write_statistic(json, node.summary.time(Time::total));
+        write_statistic(json, node.summary.time(Time::self));
     }
     json.close(']').line().key("treeNames").open('[');
     for (const std::string_view name : names) json.value(printable(name));
@@ -173,7 +183,7 @@ void embed_slowest(JsonOut& json, const Report& report) {
     for (const statistics::SlowCall& call : report.slowest) {
         json.line().open('{').member("name", printable(call.name));
         json.member("call", call_text(call.name, call.values));
-        json.member("duration", call.duration.shown_ns(report.selection.raw));
+        write_statistic(json.key("duration"), call.duration);
         if (call.stack) json.member("caller", printable(call.stack->caller_text()));
         json.member("at", call.since_start_ns).member("tid", call.thread.tid);
         json.member("comm", printable(call.thread.comm))
@@ -203,9 +213,9 @@ void write_outline(JsonOut& json, const Report& report) {
                     hosts.size() == 1 ? printable(*hosts.begin()) : plural(hosts.size(), "host"));
         json.member("startedMs", report.origins.front().start_wall_ns / 1'000'000);
     }
-    json.member("allRecords", report.has_all_records());
+
     json.member("elapsed", report.elapsed_ns).member("ranks", report.ranks);
-    json.member("corrected", report.calibrated && !selection.raw);
+    json.member("corrected", report.is_corrected());
     json.member("overhead", report.overhead_ns).member("where", printable(selection.where));
     json.member("since", selection.since_ns).member("until", selection.until_ns);
     json.member("probes", report.rows.size()).key("warnings").open('[');
@@ -218,18 +228,17 @@ void write_outline(JsonOut& json, const Report& report) {
     json.close(']');
 }
 
-std::string page_data(const Report& report, const SlowestOfEach& slowest,
-                      const ReportStyle& style) {
+std::string page_data(const Report& report, const ReportStyle& style) {
     std::string out;
     JsonOut json(out);
     write_outline(json.open('{'), report);
     std::uint64_t calls = 0;
-    for (const ReportRow& row : report.rows) calls += row.calls;
+    for (const ReportRow& row : report.rows) calls += row.summary.calls().value;
     json.member("calls", calls).member("sort", style.sort.empty() ? "" : style.sort.front());
     if (calls == 0) json.member("whyEmpty", report_notes(report, {}, {}));
     json.key("rows").open('[');
     for (const ReportRow* row : ordered_rows(report, style)) {
-        write_row(json, *row, report, slowest);
+        write_row(json, *row, report);
     }
     json.close(']');
     embed_tree(json, report);
@@ -254,8 +263,7 @@ void write_escaped(std::FILE* stream, std::string_view json) {
 
 }  // namespace
 
-void print_html(std::FILE* stream, const Report& report, const SlowestOfEach& slowest,
-                const ReportStyle& style) {
+void print_html(std::FILE* stream, const Report& report, const ReportStyle& style) {
     std::string_view markup = page_markup();
     const auto write_up_to = [&](std::string_view place) {
         const std::size_t at = markup.find(place);
@@ -265,7 +273,7 @@ void print_html(std::FILE* stream, const Report& report, const SlowestOfEach& sl
     write_up_to("{{style}}");
     write(stream, page_style());
     write_up_to("{{data}}");
-    write_escaped(stream, page_data(report, slowest, style));
+    write_escaped(stream, page_data(report, style));
     write_up_to("{{script}}");
     write(stream, page_script());
     write(stream, markup);

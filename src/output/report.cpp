@@ -14,17 +14,17 @@ using statistics::ReportRow;
 // Negative if the first row comes first.
 using Order = std::function<int(const ReportRow&, const ReportRow&)>;
 
-// The biggest figure first, or the first name.
-Order by_column(const Column& column, bool raw) {
-    return [&column, raw](const ReportRow& left, const ReportRow& right) {
+// Numbers descending, names ascending.
+Order by_column(const Column& column) {
+    return [&column](const ReportRow& left, const ReportRow& right) {
         if (column.text != nullptr) return (left.*column.text).compare(right.*column.text);
-        const Column::Figure first = column.figure(left, raw);
-        const Column::Figure second = column.figure(right, raw);
+        const std::optional<std::uint64_t> first = value_of(column.statistic(left));
+        const std::optional<std::uint64_t> second = value_of(column.statistic(right));
         return first == second ? 0 : first > second ? -1 : 1;
     };
 }
 
-// Upwards, with <other> last.
+// Ascending, with <other> last.
 Order by_key(std::size_t index) {
     return [index](const ReportRow& left, const ReportRow& right) {
         if (left.other_keys || right.other_keys) return left.other_keys - right.other_keys;
@@ -33,13 +33,12 @@ Order by_key(std::size_t index) {
     };
 }
 
-std::vector<Order> orders_of(const statistics::Report& report, std::vector<std::string> names) {
-    const statistics::Query& query = report.query;
+std::vector<Order> orders_of(const statistics::Query& query, std::vector<std::string> names) {
     if (names.empty()) names = {"total", "calls"};
     std::vector<Order> orders;
     for (const std::string& name : names) {
         if (const Column* column = find_column(name)) {
-            orders.push_back(by_column(*column, report.selection.raw));
+            orders.push_back(by_column(*column));
         } else if (const auto key = std::ranges::find(query.by, name); key != query.by.end()) {
             orders.push_back(by_key(key - query.by.begin()));
         }
@@ -51,7 +50,7 @@ std::vector<Order> orders_of(const statistics::Report& report, std::vector<std::
 
 std::vector<const ReportRow*> ordered_rows(const statistics::Report& report,
                                            const ReportStyle& style) {
-    const std::vector<Order> orders = orders_of(report, style.sort);
+    const std::vector<Order> orders = orders_of(report.query, style.sort);
     std::vector<const ReportRow*> rows;
     rows.reserve(report.rows.size());
     for (const ReportRow& row : report.rows) rows.push_back(&row);

@@ -30,13 +30,15 @@ std::string report_csv(const statistics::Report& report, const ReportStyle& styl
         cells.push_back(std::string(column->name) + (column->is_time() ? "_ns" : ""));
     }
     for (const std::string& key : report.query.by) cells.push_back(csv_cell(key));
+    const auto calls_exact = [](const ReportRow& row) { return row.summary.coverage().all_calls; };
+    const auto times_exact = [](const ReportRow& row) { return row.summary.coverage().all_times; };
     // A number cannot carry a mark, so chosen fields get these columns too where one is needed.
     const bool marks_calls =
         style.fields.empty() || (std::ranges::count(chosen, "calls", &Column::name) != 0 &&
-                                 !std::ranges::all_of(report.rows, &ReportRow::calls_exact));
+                                 !std::ranges::all_of(report.rows, calls_exact));
     const bool marks_times =
         style.fields.empty() || (std::ranges::any_of(chosen, &Column::is_time) &&
-                                 !std::ranges::all_of(report.rows, &ReportRow::times_exact));
+                                 !std::ranges::all_of(report.rows, times_exact));
     if (marks_calls) cells.emplace_back("calls_exact");
     const bool adds_filter =
         style.fields.empty() &&
@@ -50,16 +52,16 @@ std::string report_csv(const statistics::Report& report, const ReportStyle& styl
             if (column->text != nullptr) {
                 cells.push_back(csv_cell(row->*column->text));
             } else {
-                const Column::Figure figure = column->figure(*row, report.selection.raw);
-                cells.push_back(figure ? std::to_string(*figure) : "");
+                const std::optional<std::uint64_t> number = value_of(column->statistic(*row));
+                cells.push_back(number ? std::to_string(*number) : "");
             }
         }
         for (std::size_t key = 0; key < report.query.by.size(); ++key) {
             cells.push_back(csv_key(*row, key));
         }
-        if (marks_calls) cells.emplace_back(row->calls_exact ? "true" : "false");
+        if (marks_calls) cells.emplace_back(calls_exact(*row) ? "true" : "false");
         if (adds_filter) cells.push_back(csv_cell(row->filter));
-        if (marks_times) cells.emplace_back(row->times_exact ? "true" : "false");
+        if (marks_times) cells.emplace_back(times_exact(*row) ? "true" : "false");
         out += join(cells, ",") + "\n";
     }
     return out;

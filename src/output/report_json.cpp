@@ -14,15 +14,20 @@ using statistics::Report;
 using statistics::ReportRow;
 
 constexpr int schema = 1;
-constexpr auto time_names = std::to_array<std::string_view>(
-    {"total", "self", "mean", "min", "max", "p50", "p90", "p99", "stddev"});
 
-void write_time(JsonOut& json, const ReportRow& row, std::string_view name, bool raw) {
-    json.member(std::string(name) + "_ns", find_column(name)->figure(row, raw));
+void write_times(JsonOut& json, const statistics::CallSummary& summary) {
+    using enum statistics::Time;
+    write_chosen_times(json, summary, {total, self, mean, min, max, p50, p90, p99, stddev});
 }
 
-void write_times(JsonOut& json, const ReportRow& row, bool raw) {
-    for (const std::string_view name : time_names) write_time(json, row, name, raw);
+void write_off_cpu(JsonOut& json, const statistics::CallSummary& summary) {
+    using enum statistics::Time;
+    write_chosen_times(json, summary, {running, blocked, waiting});
+}
+
+void write_counts(JsonOut& json, const statistics::CallSummary& summary) {
+    json.member("calls", summary.calls().value).member("calls_exact", summary.coverage().all_calls);
+    json.member("timed", summary.timed()).member("times_exact", summary.coverage().all_times);
 }
 
 // A key is a member of the row, unless the row has its own use for that name; `by` has them all.
@@ -60,24 +65,30 @@ void write_values(JsonOut& json, const std::vector<statistics::ValueSummary>& su
         for (const statistics::ValueCount& each : summary.commonest) {
             json.open('{').member("value", each.value).member("count", each.count).close('}');
         }
-        json.close(']').member("counts_exact", summary.counts_exact).close('}');
+        json.close(']').member("counts_exact", summary.counts_exact);
+        if (summary.completeness != statistics::Completeness::complete)
+            json.member("of_all_calls", false);
+        json.close('}');
     }
     json.close('}');
 }
 
 void write_spread(JsonOut& json, const statistics::RankSpread& spread) {
     json.key("ranks").open('{').member("of", spread.of_calls ? "calls" : "total_ns");
-    json.member("min", spread.min).member("mean", spread.mean).member("max", spread.max);
+    json.member("min", spread.min.value)
+        .member("mean", spread.mean.value)
+        .member("max", spread.max.value);
     json.member("min_rank", spread.min_rank).member("max_rank", spread.max_rank);
     json.member("probed_in", spread.ranks).close('}');
 }
 
 void write_caveats(JsonOut& json, const ReportRow& row) {
-    if (row.abandoned + row.unfinished + row.lost + row.evicted != 0) {
+    const auto [abandoned, unfinished, lost, evicted] = row.untimed_counts;
+    if (abandoned + unfinished + lost + evicted != 0) {
         json.key("untimed").open('{');
-        json.member(row.untimed_reason.empty() ? "never_returned" : "exit_not_seen", row.abandoned);
-        json.member("still_open", row.unfinished).member("lost", row.lost);
-        json.member("evicted", row.evicted).close('}');
+        json.member(row.untimed_reason.empty() ? "never_returned" : "exit_not_seen", abandoned);
+        json.member("still_open", unfinished).member("lost", lost);
+        json.member("evicted", evicted).close('}');
     }
     if (!row.untimed_reason.empty()) json.member("untimed_reason", row.untimed_reason);
     if (!row.notes.empty()) json.key("notes").array(row.notes);
@@ -88,32 +99,27 @@ void write_caveats(JsonOut& json, const ReportRow& row) {
 }
 
 void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool histogram) {
-    const bool raw = report.selection.raw;
     json.open('{').member("name", row.name).member("binary", row.binary);
     if (!report.query.by.empty()) write_keys(json, row, report.query.by);
-    json.member("calls", row.calls).member("calls_exact", row.calls_exact);
-    json.member("timed", row.timed).member("times_exact", row.times_exact);
-    write_times(json, row, raw);
+    write_counts(json, row.summary);
+    write_times(json, row.summary);
     json.member("kind", kind_name(row.kind));
     if (!row.location.empty()) json.member("location", row.location);
     if (report.calibrated) {
-        write_times(json.key("raw").open('{'), row, true);
-        write_times(json.close('}').key("corrected").open('{'), row, false);
-        json.close('}').member("below_resolution", row.below_resolution);
-        json.member("resolution_ns", row.resolution_ns);
+        write_times(json.key("raw").open('{'), row.raw);
+        write_times(json.close('}').key("corrected").open('{'), row.corrected);
+        json.close('}').member("below_resolution", row.corrected.below_resolution());
+        json.member("resolution_ns", row.corrected.resolution_ns());
         if (report.query.by.empty()) json.member("overhead_ns", row.overhead_ns);
     }
-    if (report.query.off_cpu) {
-        for (const char* name : {"running", "blocked", "waiting"}) write_time(json, row, name, raw);
-    }
+    if (report.query.off_cpu) write_off_cpu(json, row.summary);
     if (row.spread) write_spread(json, *row.spread);
     if (!row.values.empty()) write_values(json, row.values);
-    write_stack_figures(json, row, raw);
+    write_stack_tables(json, row);
     write_caveats(json, row);
     if (histogram) {
         json.key("histogram").open('[');
-        const statistics::Times* const times = row.times(raw);
-        for (const auto& bucket : (times ? times->histogram : statistics::Histogram()).octaves()) {
+        for (const auto& bucket : row.histogram.octaves()) {
             json.open('{').member("low_ns", bucket.low_ns).member("high_ns", bucket.high_ns);
             json.member("count", bucket.count).close('}');
         }
@@ -124,25 +130,12 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool h
 
 // Flat, since a deep recursion would nest deeper than readers of JSON allow.
 void write_tree(JsonOut& json, const Report& report) {
-    const bool raw = report.selection.raw;
     json.key("tree").open('[');
     for (const statistics::TreeNode& node : report.tree) {
-        const auto time = [&](pairing::Elapsed elapsed) {
-            return node.timed == 0 ? Column::Figure() : elapsed.shown_ns(raw);
-        };
         json.line().open('{').member("name", node.name).member("depth", node.depth);
-        json.member("calls", node.calls).member("calls_exact", node.calls_exact);
-        json.member("timed", node.timed).member("times_exact", node.times_exact);
-        json.member("total_ns", time(node.total)).member("self_ns", time(node.self));
-        if (report.query.off_cpu) {
-            const pairing::OffCpu off_cpu = node.off_cpu.value_or(pairing::OffCpu());
-            const auto known = [&](std::uint64_t ns) {
-                return node.off_cpu ? ns : Column::Figure();
-            };
-            json.member("running_ns", known(running_ns(node.total.shown_ns(raw), off_cpu)));
-            json.member("blocked_ns", known(off_cpu.blocked_ns));
-            json.member("waiting_ns", known(off_cpu.waiting_ns));
-        }
+        write_counts(json, node.summary);
+        write_chosen_times(json, node.summary, {statistics::Time::total, statistics::Time::self});
+        if (report.query.off_cpu) write_off_cpu(json, node.summary);
         json.close('}');
     }
     json.close(']');
@@ -155,8 +148,8 @@ void write_slowest(JsonOut& json, const Report& report) {
         json.member("tid", call.thread.tid).member("comm", call.thread.comm);
         if (call.thread.rank) json.member("rank", call.thread.rank);
         json.member("time_ns", call.time_ns).member("since_start_ns", call.since_start_ns);
-        json.member("duration_ns", call.duration.shown_ns(report.selection.raw));
-        json.member("raw_duration_ns", call.duration.shown_ns(true));
+        json.member("duration_ns", call.duration.value);
+        json.member("raw_duration_ns", call.raw_duration_ns);
         if (call.stack) write_stack(json, *call.stack);
         json.member("args", std::span(call.values)).close('}');
     }
@@ -177,6 +170,13 @@ void write_parts(JsonOut& json, const Report& report) {
 
 }  // namespace
 
+void write_chosen_times(JsonOut& json, const statistics::CallSummary& summary,
+                        std::initializer_list<statistics::Time> times) {
+    for (const statistics::Time time : times) {
+        json.member(fmt::format("{}_ns", name_of(time)), value_of(summary.time(time)));
+    }
+}
+
 std::string_view kind_name(model::Row::Kind kind) {
     constexpr std::array names = {"function", "return", "line", "instruction", "usdt"};
     return names.at(static_cast<std::size_t>(kind));
@@ -196,8 +196,9 @@ void print_report_json(std::FILE* stream, const Report& report, const ReportStyl
     json.open('{').member("schema", schema).member("lost_events", report.lost_events);
     json.member("unread_events", report.unread_events);
     json.member("incomplete", report.incomplete).member("elapsed_ns", report.elapsed_ns);
-    json.member("times", report.calibrated && !report.selection.raw ? "corrected" : "raw");
-    json.member("overhead_ns", report.calibrated ? report.overhead_ns : Column::Figure());
+    json.member("times", report.is_corrected() ? "corrected" : "raw");
+    json.member("overhead_ns",
+                report.calibrated ? std::optional(report.overhead_ns) : std::nullopt);
     json.key("probes").open('[');
     for (const ReportRow* row : ordered_rows(report, style)) {
         write_row(json.line(), *row, report, style.histograms);

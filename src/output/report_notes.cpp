@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "columns.hpp"
 #include "report_parts.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -18,10 +19,13 @@ constexpr std::size_t max_notes = 8;
 constexpr std::size_t max_names = 3;
 constexpr std::size_t max_name_width = 48;
 
-std::uint64_t sum_of(const Report& report, std::uint64_t ReportRow::*member) {
-    std::uint64_t sum = 0;
-    for (const ReportRow& row : report.rows) sum += row.*member;
-    return sum;
+bool has_times(const Report& report) {
+    return std::ranges::any_of(report.rows, &ReportRow::was_timed);
+}
+
+bool has_all_calls(const Report& report) {
+    return std::ranges::all_of(
+        report.rows, [](const ReportRow& row) { return row.summary.coverage().all_calls; });
 }
 
 // Says each thing once, with the names that it is true of.
@@ -90,12 +94,14 @@ void add_stop(Remarks& remarks, const ReportRow& row) {
                                       format_duration(*row.stopped_after_ns), row.stopped_reason));
 }
 
-std::string row_notes(const Report& report, ShownRows shown, bool all) {
+std::string row_notes(ShownRows shown, bool all) {
     Remarks remarks;
     for (const ReportRow* row : shown) add_stop(remarks, *row);
     for (const ReportRow* row : shown) {
-        for (const auto& [calls, why] : untimed_calls(*row)) remarks.add(row->name, why, calls);
-        if (row->below_resolution && !report.selection.raw) {
+        for (const auto& [calls, why, were_lost] : row->untimed) {
+            if (!were_lost) remarks.add(row->name, why, calls);
+        }
+        if (row->summary.below_resolution()) {
             remarks.add(row->name, "below the resolution: too short to tell from the probes' cost");
         }
         if (row->other_keys) {
@@ -149,8 +155,7 @@ std::string why_empty(const Report& report) {
 }
 
 std::string loss_warning(const Report& report) {
-    const bool rows_exact =
-        !report.query.tree && std::ranges::all_of(report.rows, &ReportRow::calls_exact);
+    const bool rows_exact = !report.query.tree && has_all_calls(report);
     std::string text = fmt::format(
         "the kernel's buffer overflowed, and lost {}; {}", plural(report.lost_events, "event"),
         rows_exact ? "the calls are still exact" : "calls marked >= are lower bounds");
@@ -175,7 +180,7 @@ std::string why_no_durations(const Report& report, const ReportStyle& style) {
     std::vector<std::string> flags;
     if (style.histograms) flags.emplace_back("--hist");
     if (report.query.slowest != 0) flags.emplace_back("--slowest");
-    if (flags.empty() || sum_of(report, &ReportRow::timed) != 0) return {};
+    if (flags.empty() || has_times(report)) return {};
     return fmt::format("Nothing to show for {}: {}.\n", join(flags, " and "),
                        report.timing.calls == 0
                            ? "these probes only count, as with --count or at a line"
@@ -186,10 +191,11 @@ std::string why_no_durations(const Report& report, const ReportStyle& style) {
 std::string calibration_note(const Report& report, std::span<const ReportRow* const> shown) {
     const auto is_of_set = [](const model::Origin& origin) { return !origin.set_name.empty(); };
     const auto is_mostly_cost = [](const ReportRow* row) {
-        return row->corrected && !row->below_resolution &&
-               row->raw->mean_ns > 2 * row->corrected->mean_ns;
+        const auto mean = row->summary.time(statistics::Time::mean);
+        return mean && mean->below_ns == 0 &&
+               value_of(row->raw.time(statistics::Time::mean)) > 2 * mean->value;
     };
-    if (report.selection.raw || std::ranges::none_of(report.origins, is_of_set)) return {};
+    if (std::ranges::none_of(report.origins, is_of_set)) return {};
     const auto row = std::ranges::find_if(shown, is_mostly_cost);
     if (row == shown.end()) return {};
     return fmt::format(
@@ -199,7 +205,7 @@ std::string calibration_note(const Report& report, std::span<const ReportRow* co
 }
 
 std::string overhead_note(const Report& report) {
-    const bool timed = sum_of(report, &ReportRow::timed) != 0;
+    const bool timed = has_times(report);
     if (!report.calibrated || report.overhead_ns == 0) return {};
     std::string text = "The probes cost about " + format_duration(report.overhead_ns);
     if (report.origins.size() == 1 && report.origins[0].set_name.empty()) {
@@ -211,23 +217,6 @@ std::string overhead_note(const Report& report) {
 }
 
 }  // namespace
-
-std::vector<UntimedCalls> untimed_calls(const ReportRow& row) {
-    std::vector<UntimedCalls> found;
-    if (!row.untimed_reason.empty()) {
-        // Some of its exits are not probed, so a call without one may well have returned.
-        found = {
-            {row.calls - row.timed - row.lost - row.evicted, "not timed: " + row.untimed_reason}};
-    } else if (row.stopped_after_ns) {
-        found = {{row.abandoned + row.unfinished, "had not returned when the probe was stopped"}};
-    } else {
-        found = {{row.abandoned, "never returned (an exception, longjmp, exit or exec)"},
-                 {row.unfinished, "had not returned when the records end"}};
-    }
-    found.push_back({row.evicted, "not timed, since too many were open at once"});
-    std::erase_if(found, [](const UntimedCalls& each) { return each.calls == 0; });
-    return found;
-}
 
 std::string describe(const pairing::Selection& selection, std::uint64_t elapsed_ns) {
     std::vector<std::string> flags;
@@ -265,11 +254,9 @@ std::vector<Diagnostic> stop_warnings(const Report& report) {
 }
 
 std::string report_notes(const Report& report, const ReportStyle& style, ShownRows shown) {
-    std::string out = row_notes(report, shown, style.all_rows);
-    const auto is_hit = [](const ReportRow& row) { return row.calls != 0; };
-    const std::size_t hit = std::ranges::count_if(report.rows, is_hit);
-    const std::size_t hit_shown =
-        std::ranges::count_if(shown, [&](const ReportRow* row) { return is_hit(*row); });
+    std::string out = row_notes(shown, style.all_rows);
+    const std::size_t hit = std::ranges::count_if(report.rows, &ReportRow::was_called);
+    const std::size_t hit_shown = std::ranges::count_if(shown, &ReportRow::was_called);
     if (hit == 0) {
         out += why_empty(report);
     } else if (report.query.tree && !report.tree.empty()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,16 +11,17 @@
 
 namespace upc::output {
 
+// With its mark, or "-" for nothing.
+std::string time_cell(const std::optional<statistics::Statistic>& time);
+std::string count_cell(const statistics::Statistic& count);
+
 std::string report_text(const statistics::Report& report, const ReportStyle& style);
 std::string report_csv(const statistics::Report& report, const ReportStyle& style);
 void print_report_json(std::FILE* stream, const statistics::Report& report,
                        const ReportStyle& style);
-// Why some of a row's calls have no time, apart from lost records, which a warning covers.
-struct UntimedCalls {
-    std::uint64_t calls = 0;
-    std::string why;  // follows "2 calls"
-};
-std::vector<UntimedCalls> untimed_calls(const statistics::ReportRow& row);
+// The members "total_ns" and so on, which are null for a time that is not known.
+void write_chosen_times(JsonOut& json, const statistics::CallSummary& summary,
+                        std::initializer_list<statistics::Time> times);
 // What follows the tables: all that a reader must know to trust them.
 std::string report_notes(const statistics::Report& report, const ReportStyle& style,
                          std::span<const statistics::ReportRow* const> shown);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 
 #include "columns.hpp"
 #include "report_parts.hpp"
@@ -23,40 +22,18 @@ constexpr std::size_t max_rows_with_values = 10;
 constexpr std::size_t max_indented_depth = 40;
 constexpr std::size_t min_title_width = 16;
 
-std::string time_cell(const Column& column, const ReportRow& row, std::uint64_t time_ns, bool raw) {
-    const bool is_lower_bound = !row.times_exact && column.grows_with_calls();
-    if (raw || !row.corrected || column.unit == Unit::raw_time) {
-        return marked_duration(time_ns, 0, is_lower_bound);
-    }
-    const std::uint64_t limit_ns = std::max<std::uint64_t>(row.resolution_ns, 1) *
-                                   (column.unit == Unit::summed_time ? row.timed : 1);
-    // The resolution is that of a mean call, which in a recursion holds many others.
-    const bool summed = column.unit == Unit::summed_time;
-    const bool has_limit = !summed || row.below_resolution || time_ns == 0;
-    return marked_duration(time_ns, has_limit ? limit_ns : 0, is_lower_bound);
+std::string name_cell(const ReportRow& row) {
+    if (!row.name_is_ambiguous) return printable(row.name);
+    return printable(row.name + " [" + row.binary.substr(row.binary.rfind('/') + 1) + "]");
 }
 
-std::string rank_time_cell(const ReportRow& row, std::uint64_t time_ns, const Report& report) {
-    const std::uint64_t limit_ns =
-        report.selection.raw ? 0 : row.resolution_ns * row.timed / row.spread->ranks;
-    return marked_duration(time_ns, limit_ns, !row.times_exact);
-}
-
-std::string cell(const Column& column, const ReportRow& row, const Report& report) {
-    const bool raw = report.selection.raw;
-    if (column.text != nullptr) return printable(row.*column.text);
-    const Column::Figure figure = column.figure(row, raw);
-    if (!figure) return "-";
-    if (column.is_time()) return time_cell(column, row, *figure, raw);
-    if (column.unit == Unit::rank) return std::to_string(*figure);
-    if (column.unit == Unit::spread && !row.spread->of_calls) {
-        return rank_time_cell(row, *figure, report);
-    }
-    // Calls that only the kernel's counters know of belong to no rank.
-    const bool is_lower_bound = column.unit == Unit::spread
-                                    ? !row.calls_exact || !report.has_all_records()
-                                    : column.name == "calls" && !row.calls_exact;
-    return (is_lower_bound ? ">=" : "") + format_count(*figure);
+std::string cell(const Column& column, const ReportRow& row) {
+    if (column.text != nullptr)
+        return column.name == "name" ? name_cell(row) : printable(row.*column.text);
+    const std::optional<statistics::Statistic> statistic = column.statistic(row);
+    if (!statistic || column.is_time() || (column.unit == Unit::spread && !row.spread->of_calls))
+        return time_cell(statistic);
+    return column.unit == Unit::rank ? std::to_string(statistic->value) : count_cell(*statistic);
 }
 
 std::string key_cell(const ReportRow& row, std::size_t index) {
@@ -71,31 +48,12 @@ std::string heading_of(std::string_view name) {
     return heading;
 }
 
-// With the binary's name where that alone tells rows apart.
-class Labels {
-public:
-    explicit Labels(const Report& report) {
-        for (const ReportRow& row : report.rows) {
-            const auto [known, added] = binaries_.try_emplace(row.name, row.binary);
-            if (known->second != row.binary) known->second = {};
-        }
-    }
-
-    [[nodiscard]] std::string name(const ReportRow& row) const {
-        if (binaries_.at(row.name) == row.binary) return printable(row.name);
-        return printable(row.name + " [" + row.binary.substr(row.binary.rfind('/') + 1) + "]");
-    }
-
-private:
-    std::map<std::string_view, std::string_view> binaries_;
-};
-
 std::string main_table(const Report& report, const ReportStyle& style, const Rows& rows) {
     const std::vector<const Column*> chosen = chosen_columns(report, style);
     const std::vector<std::string>& by = report.query.by;
     // The keys go before a last column of text, which is the one that may be long.
     const std::size_t keys_at = chosen.size() - (!chosen.empty() && chosen.back()->text ? 1 : 0);
-    const Labels labels(report);
+
     Table table;
     for (const Column* column : chosen) {
         table.columns.push_back({heading_of(column->name), column->text != nullptr,
@@ -106,10 +64,7 @@ std::string main_table(const Report& report, const ReportStyle& style, const Row
     }
     for (const ReportRow* row : rows) {
         std::vector<std::string>& cells = table.rows.emplace_back();
-        for (const Column* column : chosen) {
-            cells.push_back(column->name == "name" ? labels.name(*row)
-                                                   : cell(*column, *row, report));
-        }
+        for (const Column* column : chosen) cells.push_back(cell(*column, *row));
         for (std::size_t key = 0; key < by.size(); ++key) {
             cells.insert(cells.begin() + keys_at + key, key_cell(*row, key));
         }
@@ -118,23 +73,14 @@ std::string main_table(const Report& report, const ReportStyle& style, const Row
 }
 
 std::vector<std::string> tree_cells(const statistics::TreeNode& node, const Report& report) {
-    const bool raw = report.selection.raw;
-    const auto time = [&](pairing::Elapsed elapsed) -> std::string {
-        if (node.timed == 0) return "-";
-        const bool below =
-            !raw && node.resolution_ns != 0 &&
-            (node.total.shown_ns(raw) < node.resolution_ns || elapsed.shown_ns(raw) == 0);
-        return marked_duration(below ? 0 : elapsed.shown_ns(raw), below ? node.resolution_ns : 0,
-                               !node.times_exact);
-    };
-    std::vector<std::string> cells = {time(node.total), time(node.self),
-                                      (node.calls_exact ? "" : ">=") + format_count(node.calls)};
+    using statistics::Time;
+    const statistics::CallSummary& summary = node.summary;
+    std::vector<std::string> cells = {time_cell(summary.time(Time::total)),
+                                      time_cell(summary.time(Time::self)),
+                                      count_cell(summary.calls())};
     if (report.query.off_cpu) {
-        const pairing::OffCpu off_cpu = node.off_cpu.value_or(pairing::OffCpu());
-        for (const std::uint64_t time_ns : {running_ns(node.total.shown_ns(raw), off_cpu),
-                                            off_cpu.blocked_ns, off_cpu.waiting_ns}) {
-            cells.push_back(node.off_cpu ? marked_duration(time_ns, 0, !node.times_exact) : "-");
-        }
+        for (const Time time : {Time::running, Time::blocked, Time::waiting})
+            cells.push_back(time_cell(summary.time(time)));
     }
     std::string indent(2 * std::min<std::size_t>(node.depth, max_indented_depth), ' ');
     if (node.depth > max_indented_depth) indent += fmt::format("[{}] ", node.depth);
@@ -200,8 +146,7 @@ std::string value_summaries(const Rows& rows, const Report& report, const Report
         for (const statistics::ValueSummary& summary : row->values) {
             const std::string key = printable(summary.key);
             const std::uint64_t seen = summary.count + summary.unavailable;
-            const bool saw_all =
-                row->calls_exact && (report.has_all_records() || seen >= row->calls);
+            const bool saw_all = summary.completeness == statistics::Completeness::complete;
             out += fmt::format(
                 "  {}{}  {}{}\n", key, std::string(key_width - width_of(key), ' '),
                 summary_text(summary),
@@ -215,13 +160,12 @@ std::string value_summaries(const Rows& rows, const Report& report, const Report
     return out;
 }
 
-std::string histogram_text(const ReportRow& row, const std::string& title, const Report& report,
+std::string histogram_text(const ReportRow& row, const std::string& title,
                            const ReportStyle& style) {
-    const statistics::Times* const times = row.times(report.selection.raw);
-    if (times == nullptr) return {};
-    std::string out = fmt::format("\n{}: {}\n", title, plural(row.timed, "timed call"));
-    const std::uint64_t floor_ns = report.selection.raw ? 0 : row.resolution_ns;
-    const std::vector<statistics::Histogram::Bucket> buckets = times->histogram.octaves(floor_ns);
+    if (!row.was_timed()) return {};
+    std::string out = fmt::format("\n{}: {}\n", title, plural(row.summary.timed(), "timed call"));
+    const std::uint64_t floor_ns = row.summary.resolution_ns();
+    const std::vector<statistics::Histogram::Bucket> buckets = row.histogram.octaves(floor_ns);
     if (buckets.empty()) return out;
     const std::uint64_t most =
         std::ranges::max(buckets, {}, &statistics::Histogram::Bucket::count).count;
@@ -244,12 +188,12 @@ std::string histogram_text(const ReportRow& row, const std::string& title, const
 
 std::string histograms_text(const Rows& rows, const Report& report, const ReportStyle& style) {
     std::uint64_t most = 0;
-    for (const ReportRow* row : rows) most = std::max(most, row->timed);
+    for (const ReportRow* row : rows) most = std::max(most, row->summary.timed());
     const std::vector<std::string> titles =
         row_titles(rows, report.query, style, 2 + plural(most, "timed call").size());
     std::string out;
     for (std::size_t index = 0; index < rows.size(); ++index) {
-        out += histogram_text(*rows[index], titles[index], report, style);
+        out += histogram_text(*rows[index], titles[index], style);
     }
     return out;
 }
@@ -263,8 +207,8 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
         std::string thread = std::to_string(call.thread.tid);
         if (!call.thread.comm.empty()) thread += " " + printable(call.thread.comm);
         if (call.thread.rank) thread += fmt::format(" (rank {})", *call.thread.rank);
-        table.rows.push_back({aligned_duration(call.duration.shown_ns(report.selection.raw)),
-                              std::string(trim(clock)), thread, call_text("", call.values)});
+        table.rows.push_back({time_cell(call.duration), std::string(trim(clock)), thread,
+                              call_text("", call.values)});
         names.push_back(printable(call.name));
     }
     // The arguments are what this table is for, so only names give way, and a line may still wrap.
@@ -282,6 +226,14 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
 }
 
 }  // namespace
+
+std::string time_cell(const std::optional<statistics::Statistic>& time) {
+    return time ? std::string(time->mark()) + aligned_duration(time->shown()) : "-";
+}
+
+std::string count_cell(const statistics::Statistic& count) {
+    return std::string(count.mark()) + format_count(count.shown());
+}
 
 std::string name_with_keys(const ReportRow& row, const statistics::Query& query) {
     std::string title = printable(row.name);
@@ -301,7 +253,7 @@ std::vector<std::string> row_titles(std::span<const ReportRow* const> rows,
 
 std::string report_text(const Report& report, const ReportStyle& style) {
     Rows rows = ordered_rows(report, style);
-    const auto is_idle = [](const ReportRow* row) { return row->calls == 0; };
+    const auto is_idle = [](const ReportRow* row) { return !row->was_called(); };
     if (!style.all_rows && std::cmp_greater(std::ranges::count_if(rows, is_idle), max_idle_rows)) {
         std::erase_if(rows, is_idle);
     }

@@ -38,29 +38,10 @@ void write_frame(JsonOut& json, const StackFrame& frame) {
     if (frame.follows_gap) json.member("follows_gap", true);
 }
 
-// A probe set counts calls whose records were overwritten, and their callers are not known.
-std::uint64_t calls_without_record(const ReportRow& row, std::span<const StackLine> entries) {
-    std::uint64_t recorded = 0;
-    for (const StackLine& entry : entries) recorded += entry.calls;
-    return row.calls - std::min(row.calls, recorded);
-}
-
-void write_figures(JsonOut& json, const StackLine& figures, bool raw) {
-    const auto time = [&](pairing::Elapsed elapsed, std::uint64_t divisor = 1) {
-        return figures.timed == 0 ? std::nullopt : std::optional(elapsed.shown_ns(raw) / divisor);
-    };
-    json.member("calls", figures.calls).member("timed", figures.timed);
-    json.member("total_ns", time(figures.total)).member("self_ns", time(figures.self));
-    json.member("mean_ns", time(figures.sum, figures.timed)).member("max_ns", time(figures.max));
-}
-
 // What is printed for the callers of one row, or for its stacks.
 struct Listing {
-    const ReportRow& row;
-    std::span<const StackLine> entries;
+    const statistics::StackTable& stacks;
     bool of_stacks = false;
-    bool raw = false;
-    bool calls_exact = has_exact_calls(row, entries);
 
     [[nodiscard]] std::vector<std::string> labels(const StackLine& entry) const {
         if (entry.is_rest) return {"<others, past the limit>"};
@@ -70,26 +51,18 @@ struct Listing {
             printable(stack.caller ? stack.caller->text() : "<unknown: " + stack.stopped + ">")};
     }
 
-    [[nodiscard]] std::vector<std::string> cells(const StackLine& entry) const {
-        const std::string calls = (calls_exact ? "" : ">=") + format_count(entry.calls);
-        if (entry.timed == 0) return {"-", "-", calls};
-        const std::uint64_t mean_ns = entry.sum.shown_ns(raw) / entry.timed;
-        if (!raw && entry.sum.shown_ns(raw) < entry.resolution_ns) {
-            return {marked_duration(0, entry.resolution_ns, !row.times_exact),
-                    "<" + aligned_duration(entry.resolution_ns / entry.timed), calls};
-        }
-        return {marked_duration(entry.total.shown_ns(raw), 0, !row.times_exact),
-                aligned_duration(mean_ns), calls};
-    }
-
     [[nodiscard]] std::string text(const ReportStyle& style) const {
+        const std::span entries = stacks.lines;
         const std::size_t limit = style.all_rows ? SIZE_MAX : of_stacks ? max_stacks : max_callers;
         const std::size_t shown = std::min(limit, entries.size());
         Table table{{{"TOTAL"}, {"MEAN"}, {"CALLS"}, {of_stacks ? "STACK" : "CALLER", true}}};
         for (const StackLine& entry : entries.first(shown)) {
-            std::vector<std::string> figures = cells(entry);
+            std::vector<std::string> cells = {
+                time_cell(entry.summary.time(statistics::Time::total)),
+                time_cell(entry.summary.time(statistics::Time::mean)),
+                count_cell(entry.summary.calls())};
             for (std::string& label : labels(entry)) {
-                table.rows.push_back(std::exchange(figures, {"", "", ""}));
+                table.rows.push_back(std::exchange(cells, {"", "", ""}));
                 table.rows.back().push_back(std::move(label));
             }
         }
@@ -102,16 +75,12 @@ struct Listing {
     }
 
     [[nodiscard]] std::string notes() const {
-        const std::uint64_t calls = calls_without_record(row, entries);
+        const std::uint64_t calls = stacks.calls_without_record;
         return calls == 0 ? "" : fmt::format("and {} with no record\n", plural(calls, "call"));
     }
 };
 
 }  // namespace
-
-bool has_exact_calls(const ReportRow& row, std::span<const StackLine> entries) {
-    return row.calls_exact && calls_without_record(row, entries) == 0;
-}
 
 std::vector<std::string> frame_texts(const Backtrace& stack) {
     std::vector<std::string> texts;
@@ -141,35 +110,39 @@ void write_stack(JsonOut& json, const Backtrace& stack) {
     json.close(']').member("stack_stopped", or_null(stack.stopped));
 }
 
-void write_stack_figures(JsonOut& json, const ReportRow& row, bool raw) {
+void write_stack_tables(JsonOut& json, const ReportRow& row) {
+    using enum statistics::Time;
     const auto write = [&](std::string_view key, const std::vector<StackLine>& entries) {
         if (entries.empty()) return;
-        const bool calls_exact = has_exact_calls(row, entries);
+
         json.key(key).open('[');
         for (const StackLine& entry : entries) {
             const auto& caller = entry.backtrace.caller;
             json.open('{');
-            if (&entries == &row.stacks) {
+            if (&entries == &row.stacks.lines) {
                 write_stack(json, entry.backtrace);
             } else {
                 write_stack(json, {.caller = caller});
                 write_frame(json, caller ? *caller : StackFrame());
             }
             if (entry.is_rest) json.member("other_keys", true);
-            write_figures(json, entry, raw);
-            json.member("calls_exact", calls_exact).member("times_exact", row.times_exact);
+            const statistics::CallSummary& summary = entry.summary;
+            json.member("calls", summary.calls().value).member("timed", summary.timed());
+            write_chosen_times(json, summary, {total, self, mean, max});
+            json.member("calls_exact", summary.coverage().all_calls)
+                .member("times_exact", summary.coverage().all_times);
             json.close('}');
         }
         json.close(']');
     };
-    write("callers", row.callers);
-    write("stacks", row.stacks);
+    write("callers", row.callers.lines);
+    write("stacks", row.stacks.lines);
 }
 
 std::string stack_tables(const statistics::Report& report, const ReportStyle& style,
                          std::span<const ReportRow* const> rows) {
     if (style.callers == ReportStyle::Callers::hidden) return {};
-    const bool raw = report.selection.raw;
+
     const std::vector<std::string> titles =
         row_titles(rows, report.query, style, std::string_view("Callers of :").size());
     const bool is_split_already = std::ranges::count(report.query.by, "caller") != 0;
@@ -177,8 +150,8 @@ std::string stack_tables(const statistics::Report& report, const ReportStyle& st
     std::size_t count = 0;
     for (std::size_t index = 0; index < rows.size(); ++index) {
         const ReportRow* row = rows[index];
-        const bool lists_callers = !row->callers.empty() && !is_split_already;
-        if (!lists_callers && row->stacks.empty()) continue;
+        const bool lists_callers = !row->callers.lines.empty() && !is_split_already;
+        if (!lists_callers && row->stacks.lines.empty()) continue;
         if (style.callers == ReportStyle::Callers::mentioned) {
             return wrapped("\nThe callers are left out; --all shows them.\n", style.columns);
         }
@@ -186,11 +159,11 @@ std::string stack_tables(const statistics::Report& report, const ReportStyle& st
         const std::string& title = titles[index];
         if (lists_callers) {
             out += fmt::format("\nCallers of {}:\n{}", title,
-                               Listing{*row, row->callers, false, raw}.text(style));
+                               Listing{row->callers, false}.text(style));
         }
-        if (!row->stacks.empty()) {
-            out += fmt::format("\nStacks of {}:\n{}", title,
-                               Listing{*row, row->stacks, true, raw}.text(style));
+        if (!row->stacks.lines.empty()) {
+            out +=
+                fmt::format("\nStacks of {}:\n{}", title, Listing{row->stacks, true}.text(style));
         }
     }
     if (count <= max_rows || style.all_rows) return out;

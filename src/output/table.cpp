@@ -72,13 +72,6 @@ std::string aligned_duration(std::uint64_t nanoseconds) {
     return text.ends_with(" s") ? text + " " : text;
 }
 
-std::string marked_duration(std::uint64_t nanoseconds, std::uint64_t limit_ns,
-                            bool is_lower_bound) {
-    const bool is_too_short = nanoseconds < limit_ns;
-    if (is_lower_bound) return ">=" + aligned_duration(is_too_short ? 0 : nanoseconds);
-    return is_too_short ? "<" + aligned_duration(limit_ns) : aligned_duration(nanoseconds);
-}
-
 void append_clock(std::string& out, std::uint64_t since_start_ns) {
     constexpr std::size_t min_width = 11;
     std::array<char, 24> text;

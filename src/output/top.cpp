@@ -5,6 +5,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "report_parts.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/report.hpp"
@@ -15,103 +16,79 @@ namespace {
 
 using statistics::CallRate;
 using statistics::ReportRow;
+using statistics::Time;
 using Look = ScreenLine::Look;
-using TopFigure = std::optional<double>;
 
 constexpr std::size_t max_search_bytes = 200;
 // Less than this is all given to the table.
 constexpr std::size_t least_height_with_footer = 7;
 
-struct Line {
+struct TopRow {
     const ReportRow& row;
-    const CallRate& pace;
-    const statistics::Times* times;
-    bool rate_exact;
-    bool max_exact;
+    const CallRate& rate;
 };
 
-Line line_of(const statistics::LiveStatistics& figures, std::size_t index, bool overall) {
-    const ReportRow& row = figures.report.rows[index];
-    return {row, (overall ? figures.overall : figures.recent)[index],
-            row.times(figures.report.selection.raw),
-            overall ? row.calls_exact : !figures.lost_recently,
-            overall ? row.times_exact : !figures.lost_recently};
+TopRow row_at(const statistics::LiveStatistics& live, std::size_t index, bool overall) {
+    return {live.report.rows[index], (overall ? live.overall : live.recent)[index]};
 }
 
-template <auto Member>
-TopFigure paced(const Line& line) {
-    return line.pace.*Member;
-}
+struct TopCell {
+    std::optional<double> number;  // to sort by
+    std::string text = "-";
+};
 
-template <std::uint64_t statistics::Times::*Member>
-TopFigure summed(const Line& line) {
-    return line.times == nullptr ? TopFigure() : TopFigure(line.times->*Member);
-}
-
-TopFigure calls(const Line& line) {
-    return line.row.calls;
-}
-
-std::string rate_text(const Line& line, double rate) {
+TopCell rate_cell(const TopRow& row) {
+    if (!row.rate.calls_per_second) return {};
+    const double rate = *row.rate.calls_per_second;
     const std::string text =
         rate > 0 && rate < 9.95 ? fmt::format("{:.2g}", rate) : format_count(std::llround(rate));
-    return line.rate_exact ? text : ">=" + text;
+    return {rate, std::string(row.rate.summary.calls().mark()) + text};
 }
 
-std::string calls_text(const Line& line, double /*calls*/) {
-    return (line.row.calls_exact ? "" : ">=") + format_count(line.row.calls);
+TopCell calls_cell(const TopRow& row) {
+    return {row.row.summary.calls().value, count_cell(row.row.summary.calls())};
 }
 
-std::string call_time_text(const Line& line, double time_ns) {
-    return marked_duration(std::llround(time_ns), line.pace.resolution_ns, false);
+// Sums are always those since the start.
+template <Time Which>
+TopCell top_time_cell(const TopRow& row) {
+    const bool is_sum = Which == Time::total || Which == Time::self;
+    const auto time = (is_sum ? row.row.summary : row.rate.summary).time(Which);
+    return time ? TopCell{time->value, time_cell(time)} : TopCell();
 }
 
-std::string max_time_text(const Line& line, double time_ns) {
-    return marked_duration(std::llround(time_ns), line.pace.resolution_ns, !line.max_exact);
-}
-
-std::string summed_time_text(const Line& line, double time_ns) {
-    const bool too_short = line.row.below_resolution;
-    return marked_duration(std::llround(time_ns),
-                           too_short ? line.pace.resolution_ns * line.row.timed : 0,
-                           !line.row.times_exact);
+TopCell top_name_cell(const TopRow& row) {
+    const char* const state = row.row.restarted ? " (restarted)" : " (stopped)";
+    return {.text = printable(row.row.name) + (row.row.stopped_after_ns ? state : "")};
 }
 
 struct TopColumn {
     std::string_view name;
     char key;
     std::string_view heading;
-    std::size_t width;  // the least, so that the table does not shake as its figures change
+    std::size_t width;  // the least, so that the table does not shake as its numbers change
     int dispensable;
-    TopFigure (*figure)(const Line&);
-    std::string (*text)(const Line&, double);
+    TopCell (*cell)(const TopRow&);
+
+    [[nodiscard]] bool is_name() const { return name == "name"; }
 };
 
 constexpr auto top_columns = std::to_array<TopColumn>({
-    {"rate", 'r', "CALLS/S", 9, 0, paced<&CallRate::calls_per_second>, rate_text},
-    {"mean", 'm', "MEAN", 8, 0, paced<&CallRate::mean_ns>, call_time_text},
-    {"p99", 'p', "P99", 8, 1, paced<&CallRate::p99_ns>, call_time_text},
-    {"max", 'x', "MAX", 8, 5, paced<&CallRate::max_ns>, max_time_text},
-    {"calls", 'c', "CALLS", 9, 2, calls, calls_text},
-    {"total", 't', "TOTAL", 8, 3, summed<&statistics::Times::total_ns>, summed_time_text},
-    {"self", 's', "SELF", 8, 4, summed<&statistics::Times::self_ns>, summed_time_text},
-    {"name", 'n', "NAME", 0, 0, nullptr, nullptr},
+    {"rate", 'r', "CALLS/S", 9, 0, rate_cell},
+    {"mean", 'm', "MEAN", 8, 0, top_time_cell<Time::mean>},
+    {"p99", 'p', "P99", 8, 1, top_time_cell<Time::p99>},
+    {"max", 'x', "MAX", 8, 5, top_time_cell<Time::max>},
+    {"calls", 'c', "CALLS", 9, 2, calls_cell},
+    {"total", 't', "TOTAL", 8, 3, top_time_cell<Time::total>},
+    {"self", 's', "SELF", 8, 4, top_time_cell<Time::self>},
+    {"name", 'n', "NAME", 0, 0, top_name_cell},
 });
-
-std::string cell(const TopColumn& column, const Line& line) {
-    if (column.figure == nullptr) {
-        if (!line.row.stopped_after_ns) return printable(line.row.name);
-        return printable(line.row.name) + (line.row.restarted ? " (restarted)" : " (stopped)");
-    }
-    const TopFigure figure = column.figure(line);
-    return figure ? column.text(line, *figure) : "-";
-}
 
 Table empty_table(std::size_t sort_column, bool reversed) {
     Table table;
     for (const TopColumn& column : top_columns) {
         const bool sorts = &column == &top_columns.at(sort_column);
-        const bool is_name = column.figure == nullptr;
+        const bool is_name = column.is_name();
         const std::string_view arrow = !sorts ? "" : reversed != is_name ? "^" : "v";
         table.columns.push_back(
             {fmt::format("{:>{}}", std::string(arrow).append(column.heading), column.width),
@@ -144,8 +121,8 @@ TopView::TopView(std::string subject, const std::string& sort, std::string quit_
     if (chosen != top_columns.end()) sort_column_ = chosen - top_columns.begin();
 }
 
-void TopView::show(statistics::LiveStatistics figures) {
-    if (!paused_) figures_ = std::move(figures);
+void TopView::show(statistics::LiveStatistics live) {
+    if (!paused_) live_ = std::move(live);
 }
 
 void TopView::sort_by(std::size_t column) {
@@ -175,7 +152,7 @@ bool TopView::press(KeyPress key) {
         if (key == KeyPress::page_up) first_row_ -= std::min(first_row_, page_rows_);
         if (key == KeyPress::page_down) first_row_ += page_rows_;
         if (key == KeyPress::home) first_row_ = 0;
-        if (key == KeyPress::end) first_row_ = figures_.report.rows.size();
+        if (key == KeyPress::end) first_row_ = live_.report.rows.size();
     } else if (searching_ || key == KeyPress::escape) {
         edit_search(key);
     } else if (column != top_columns.end()) {
@@ -190,31 +167,30 @@ bool TopView::press(KeyPress key) {
 }
 
 std::vector<std::size_t> TopView::ordered_rows() const {
-    const std::vector<ReportRow>& all = figures_.report.rows;
+    const std::vector<ReportRow>& all = live_.report.rows;
     const TopColumn& column = top_columns.at(sort_column_);
     std::vector<std::size_t> rows;
-    std::vector<TopFigure> figures(all.size());
+    std::vector<std::optional<double>> numbers(all.size());
     for (std::size_t index = 0; index < all.size(); ++index) {
         if (!contains(all[index].name, search_)) continue;
         rows.push_back(index);
-        if (column.figure != nullptr)
-            figures[index] = column.figure(line_of(figures_, index, overall_));
+        numbers[index] = column.cell(row_at(live_, index, overall_)).number;
     }
-    // Rows without the figure come last in either direction.
+    // Rows without the number come last in either direction.
     std::ranges::stable_sort(rows, [&](std::size_t left, std::size_t right) {
-        if (figures[left].has_value() != figures[right].has_value())
-            return figures[left].has_value();
+        if (numbers[left].has_value() != numbers[right].has_value())
+            return numbers[left].has_value();
         if (reversed_) std::swap(left, right);
-        if (column.figure == nullptr) return all[left].name < all[right].name;
-        return std::pair(figures[left], all[left].calls) >
-               std::pair(figures[right], all[right].calls);
+        if (column.is_name()) return all[left].name < all[right].name;
+        return std::pair(numbers[left], all[left].summary.calls().value) >
+               std::pair(numbers[right], all[right].summary.calls().value);
     });
     return rows;
 }
 
 std::string TopView::title(std::size_t rows) const {
     std::string text = fmt::format("{}{}  {}", paused_ ? "PAUSED  " : "",
-                                   clock_text(figures_.elapsed_ns), plural(rows, "probe"));
+                                   clock_text(live_.elapsed_ns), plural(rows, "probe"));
     if (rows > page_rows_) {
         text += fmt::format(" ({} to {})", format_count(first_row_ + 1),
                             format_count(first_row_ + page_rows_));
@@ -225,7 +201,7 @@ std::string TopView::title(std::size_t rows) const {
 
 std::vector<ScreenLine> TopView::footer(std::size_t width, const std::string& message) const {
     std::vector<ScreenLine> lines;
-    const std::vector<Diagnostic> warnings = report_warnings(figures_.report);
+    const std::vector<Diagnostic> warnings = report_warnings(live_.report);
     if (!warnings.empty()) lines.push_back({printable(warnings.front().message), Look::warning});
     if (!message.empty()) lines.push_back({"> " + printable(message), Look::faint});
     if (searching_) {
@@ -251,9 +227,9 @@ std::vector<ScreenLine> TopView::lines(std::size_t width, std::size_t height,
 
     Table table = empty_table(sort_column_, reversed_);
     for (std::size_t at = first_row_; at < std::min(rows.size(), first_row_ + page_rows_); ++at) {
-        const Line line = line_of(figures_, rows[at], overall_);
+        const TopRow row = row_at(live_, rows[at], overall_);
         std::vector<std::string>& cells = table.rows.emplace_back();
-        for (const TopColumn& column : top_columns) cells.push_back(cell(column, line));
+        for (const TopColumn& column : top_columns) cells.push_back(column.cell(row).text);
     }
     std::vector<ScreenLine> lines = {{title(rows.size()), Look::title}};
     const std::string text = table.render(width, false);

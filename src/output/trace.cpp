@@ -9,8 +9,9 @@
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/stacks.hpp"
 #include "uprobe-count/output/table.hpp"
-#include "uprobe-count/output/untimed.hpp"
 #include "uprobe-count/output/value.hpp"
+#include "uprobe-count/pairing/untimed.hpp"
+#include "uprobe-count/statistics/summary.hpp"
 
 namespace upc::output {
 namespace {
@@ -155,7 +156,7 @@ void TracePrinter::append_start(std::string& text, const Call& call) const {
 }
 
 void TracePrinter::append_end(std::string& text, const Call& call) const {
-    if (const std::string_view why = why_untimed(call, part_->plan); !why.empty()) {
+    if (const std::string_view why = pairing::untimed_label(call, part_->plan); !why.empty()) {
         text.append("  <").append(why).append(">");
         return;
     }
@@ -171,10 +172,8 @@ void TracePrinter::append_end(std::string& text, const Call& call) const {
         }
     }
     if (!call.timed()) return;
-    const std::uint64_t duration_ns = call.duration.shown_ns(raw_);
-    const std::uint64_t resolution_ns = raw_ ? 0 : call.resolution_ns.value_or(0);
-    text += duration_ns < resolution_ns ? "  <" : "  ";
-    text += format_duration(std::max(duration_ns, resolution_ns));
+    const statistics::Statistic duration = statistics::duration_of(call, raw_);
+    text.append("  ").append(duration.mark()).append(format_duration(duration.shown()));
 }
 
 void TracePrinter::on_entry(const Call& call) {
@@ -238,7 +237,7 @@ void TracePrinter::print_json(const Call& call) {
     member(", \"duration_ns\": ", duration(raw_));
     if (part_->calibration) member(", \"raw_duration_ns\": ", duration(true));
     member(", \"depth\": ", call.depth);
-    if (const std::string_view why = why_untimed(call, part_->plan); !why.empty()) {
+    if (const std::string_view why = pairing::untimed_label(call, part_->plan); !why.empty()) {
         text.append(", \"untimed\": \"").append(why).append("\"");
     }
     if (call.stack != nullptr) {

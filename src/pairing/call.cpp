@@ -46,7 +46,7 @@ std::vector<model::Value> Call::values() const {
 }
 
 Claim Call::claim(std::uint32_t group) const {
-    const Claim whole{group, duration, off_cpu.value_or(OffCpu())};
+    const Claim whole = whole_claim(group);
     if (claims == nullptr) return whole;
     const auto inner = std::ranges::find(*claims, group, &Claim::group);
     if (inner == claims->end()) return claims->emplace_back(whole);

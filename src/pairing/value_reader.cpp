@@ -3,27 +3,9 @@
 #include <algorithm>
 
 #include "uprobe-count/backends/backends.hpp"
+#include "uprobe-count/pairing/untimed.hpp"
 
 namespace upc::pairing {
-namespace {
-
-std::string_view why_no_exit(Call::Outcome outcome, const model::Row& row) {
-    const bool no_exit_seen =
-        outcome == Call::Outcome::abandoned || outcome == Call::Outcome::unfinished;
-    if (no_exit_seen && !row.untimed_reason.empty()) return row.untimed_reason;
-    switch (outcome) {
-    case Call::Outcome::open: return "the call has not returned yet";
-    case Call::Outcome::hit: return "the return of this call is not probed";
-    case Call::Outcome::returned: return "it cannot be read where this call returned";
-    case Call::Outcome::abandoned: return "the call never returned";
-    case Call::Outcome::unfinished: return "the call had not returned when the records end";
-    case Call::Outcome::lost: return "records were lost during the call";
-    case Call::Outcome::evicted: return "too many calls were open at once";
-    }
-    return {};
-}
-
-}  // namespace
 
 void ValueReader::update() {
     const model::Plan& plan = part_.plan;
@@ -87,8 +69,8 @@ std::optional<model::Value> ValueReader::read(const Call& call, std::size_t key)
     std::optional<model::Value> value = read(call.exit, key);
     if (!value) value = read(call.entry, key);
     if (!value && read_at_exit(call.row, key)) {
-        value =
-            model::Value{.text = std::string(why_no_exit(call.outcome, part_.plan.rows[call.row]))};
+        value = model::Value{
+            .text = std::string(why_no_exit_value(call.outcome, part_.plan.rows[call.row]))};
     }
     if (value) value->name = part_.plan.rows[call.row].value_keys[key];
     return value;

@@ -7,23 +7,111 @@
 #include <unordered_map>
 
 #include "call_tree.hpp"
-#include "figures.hpp"
 #include "part_facts.hpp"
 #include "rank_tally.hpp"
 #include "splitter.hpp"
 #include "stack_tally.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/pairing/untimed.hpp"
+#include "uprobe-count/statistics/accumulator.hpp"
+#include "value_tally.hpp"
 
 namespace upc::statistics {
 namespace {
 
+// Keeps the slowest few of the calls that it is offered.
+class SlowestCalls {
+public:
+    void offer(const pairing::Call& call, const pairing::PartState& state, std::size_t limit) {
+        if (limit == 0 || !call.timed()) return;
+        const auto duration_ns = [](const SlowCall& slow) { return slow.duration.value; };
+        const Statistic duration = duration_of(call, state.selection().raw);
+        if (heap_.size() == limit) {
+            if (duration.value <= duration_ns(heap_.front())) return;
+            std::ranges::pop_heap(heap_, std::greater(), duration_ns);
+            heap_.pop_back();
+        }
+        const std::uint64_t start_ns = std::min(call.time_ns, state.part->origin.start_ns);
+        heap_.push_back({state.part->plan.rows[call.row].name, *call.thread, call.time_ns,
+                         call.time_ns - start_ns, duration, call.duration.shown_ns(true),
+                         call.values()});
+        if (call.stack != nullptr) heap_.back().stack = *call.stack;
+        std::ranges::push_heap(heap_, std::greater(), duration_ns);
+    }
+
+    [[nodiscard]] std::vector<SlowCall> sorted() const {
+        std::vector<SlowCall> calls = heap_;
+        std::ranges::sort(calls, std::greater(), [](const SlowCall& slow) {
+            return std::pair(slow.duration.value, ~slow.time_ns);
+        });
+        return calls;
+    }
+
+private:
+    std::vector<SlowCall> heap_;  // the fastest first
+};
+
+// What becomes one row of the report.
+struct RowTally {
+    std::uint32_t id = 0;
+    std::vector<model::Value> keys;
+    bool other_keys = false;
+    Accumulator sums = Accumulator::detailed();
+    std::vector<ValueTally> values;
+    SlowestCalls slowest;
+    BatchMeans batch_means;
+
+    void add_values(const pairing::Call& call, std::size_t key_count) {
+        for (std::size_t key = 0; key < key_count; ++key) {
+            std::optional<model::Value> value = call.value(key);
+            if (!value) continue;
+            // By name, since another part may have recorded other values for the same function.
+            auto tally = std::ranges::find(values, value->name, &ValueTally::key);
+            if (tally == values.end()) tally = values.emplace(tally);
+            tally->add(std::move(*value));
+        }
+    }
+};
+
 // The rows of all parts that have one identity.
-struct Function {
+struct MergedRow {
     pairing::RowIdentity identity;
     model::Row row;
-    Figures* whole = nullptr;  // with Query::by, of the keys past the limit
-    std::unordered_map<std::string, Figures*> by_keys;
+    RowTally* whole = nullptr;  // with Query::by, of the keys past the limit
+    std::unordered_map<std::string, RowTally*> by_keys;
 };
+
+std::vector<UntimedCalls> explain_untimed(const ReportRow& row, const model::Row& planned) {
+    using Outcome = pairing::Call::Outcome;
+    const auto [abandoned, unfinished, lost, evicted] = row.untimed_counts;
+    const std::uint64_t hits =
+        row.summary.calls().value - row.summary.timed() - abandoned - unfinished - lost - evicted;
+    std::vector<UntimedCalls> found;
+    for (const auto& [outcome, calls] : {std::pair(Outcome::hit, hits),
+                                         {Outcome::abandoned, abandoned},
+                                         {Outcome::unfinished, unfinished},
+                                         {Outcome::evicted, evicted},
+                                         {Outcome::lost, lost}}) {
+        std::string why =
+            pairing::untimed_phrase(outcome, planned, row.stopped_after_ns.has_value());
+        if (calls == 0 || why.empty()) continue;
+        if (found.empty() || found.back().why != why)
+            found.push_back({0, std::move(why), outcome == Outcome::lost});
+        found.back().calls += calls;
+    }
+    return found;
+}
+
+bool is_mostly_below_resolution(const CallSummary& summary) {
+    const std::optional<Statistic> p90 = summary.time(Time::p90);
+    return p90 && p90->below_ns != 0 && !summary.below_resolution();
+}
+
+void mark_ambiguous_names(std::vector<ReportRow>& rows) {
+    std::map<std::string_view, std::set<std::string_view>> binaries;
+    for (const ReportRow& row : rows) binaries[row.name].insert(row.binary);
+    for (ReportRow& row : rows) row.name_is_ambiguous = binaries[row.name].size() > 1;
+}
 
 }  // namespace
 
@@ -34,34 +122,35 @@ struct Aggregator::Contents {
 
     // What each call needs of its row, kept together.
     struct Route {
-        Figures* figures = nullptr;
+        RowTally* tally = nullptr;
         std::size_t summarised_keys = 0;
     };
 
     Result<> load_part();
     void tell_filters_apart(FunctionNumbers::const_iterator added);
     void meet_rank(std::int64_t rank);
-    Figures& new_figures();
-    Figures& figures_by_keys(const pairing::Call& call, Function& function);
-    void keep_if_slow(const pairing::Call& call);
+    RowTally& new_tally();
+    RowTally& tally_by_keys(const pairing::Call& call, MergedRow& function);
+    [[nodiscard]] ReportRow row_of(const MergedRow& function, const RowTally& tally,
+                                   const PartFacts::OfRow& entry, bool has_all_records) const;
     void add_rows(Report& report, std::uint32_t index, const PartFacts::OfRow& entry) const;
 
     Query query;
     bool raw = false;
     Splitter splitter;
-    std::deque<Function> functions;
+    std::deque<MergedRow> functions;
     FunctionNumbers function_numbers;
-    std::deque<Figures> figures;
+    std::deque<RowTally> tallies;
     RankTally ranks;
     CallTree tree;
     StackTally stacks;
-    std::vector<SlowCall> slowest;  // a heap, the fastest first
+    SlowestCalls slowest;
     std::uint64_t unselected = 0;
     PartFacts facts;
     std::string identity;
 
     const pairing::PartState* state = nullptr;  // null between parts
-    const model::Calibration* calibration = nullptr;
+
     std::vector<PartRow> rows;
     std::vector<Route> routes;
     std::set<std::int64_t> met_ranks;
@@ -71,7 +160,7 @@ Result<> Aggregator::Contents::load_part() {
     const model::Part& part = *state->part;
     raw = state->selection().raw;
     TRY(splitter.use_part(part));
-    calibration = part.calibration ? &*part.calibration : nullptr;
+
     if (part.origin.rank) meet_rank(*part.origin.rank);
     for (std::size_t index = rows.size(); index < part.plan.rows.size(); ++index) {
         const model::Row& row = part.plan.rows[index];
@@ -81,8 +170,8 @@ Result<> Aggregator::Contents::load_part() {
             functions.push_back({.identity = found->first, .row = row});
             tell_filters_apart(found);
         }
-        Function& function = functions[found->second];
-        if (added && query.by.empty()) function.whole = &new_figures();
+        MergedRow& function = functions[found->second];
+        if (added && query.by.empty()) function.whole = &new_tally();
         rows.push_back({.function = found->second});
         ranks.note_function(found->second);
         routes.push_back({query.by.empty() ? function.whole : nullptr,
@@ -112,13 +201,13 @@ void Aggregator::Contents::meet_rank(std::int64_t rank) {
     if (met_ranks.insert(rank).second && state->selector->admits_rank(rank)) ranks.note_rank(rank);
 }
 
-Figures& Aggregator::Contents::new_figures() {
-    Figures& made = figures.emplace_back();
-    made.id = figures.size();
+RowTally& Aggregator::Contents::new_tally() {
+    RowTally& made = tallies.emplace_back();
+    made.id = tallies.size();
     return made;
 }
 
-Figures& Aggregator::Contents::figures_by_keys(const pairing::Call& call, Function& function) {
+RowTally& Aggregator::Contents::tally_by_keys(const pairing::Call& call, MergedRow& function) {
     const std::vector<model::Value>& keys = splitter.keys_of(call);
     identity.clear();
     for (const model::Value& key : keys) append_identity(identity, key);
@@ -126,66 +215,78 @@ Figures& Aggregator::Contents::figures_by_keys(const pairing::Call& call, Functi
         return *known->second;
     }
     if (splitter.is_bounded() ||
-        (function.by_keys.size() < query.max_keys && figures.size() < max_split_lines)) {
-        Figures& made = new_figures();
+        (function.by_keys.size() < query.max_keys && tallies.size() < max_split_lines)) {
+        RowTally& made = new_tally();
         made.keys = keys;
         return *(function.by_keys[identity] = &made);
     }
     if (function.whole == nullptr) {
-        function.whole = &new_figures();
+        function.whole = &new_tally();
         function.whole->other_keys = true;
     }
     return *function.whole;
 }
 
-void Aggregator::Contents::keep_if_slow(const pairing::Call& call) {
-    const auto duration_of = [this](const SlowCall& slow) { return slow.duration.shown_ns(raw); };
-    if (slowest.size() == query.slowest) {
-        if (call.duration.shown_ns(raw) <= duration_of(slowest.front())) return;
-        std::ranges::pop_heap(slowest, std::greater(), duration_of);
-        slowest.pop_back();
+ReportRow Aggregator::Contents::row_of(const MergedRow& function, const RowTally& tally,
+                                       const PartFacts::OfRow& entry, bool has_all_records) const {
+    const std::uint64_t unrecorded = entry.unrecorded_calls;
+    ReportRow row{
+        .identity = function.identity,
+        .name = function.row.name,
+        .binary = function.identity.binary,
+        .location = function.row.location,
+        .kind = function.row.kind,
+        .keys = tally.keys,
+        .other_keys = tally.other_keys,
+        .raw = tally.sums.summary(true, entry.coverage(), unrecorded),
+        .corrected = tally.sums.summary(false, entry.coverage(), unrecorded),
+        .histogram = query.histograms ? tally.sums.histogram(raw) : Histogram(),
+        .batch_means = tally.batch_means,
+        .untimed_counts = tally.sums.untimed(),
+        .slowest = tally.slowest.sorted(),
+        .filter = function.row.filter,
+        .untimed_reason = function.row.untimed_reason,
+        .notes = function.row.notes,
+        .stopped_after_ns = entry.stopped_after_ns,
+        .stopped_reason = entry.stopped_reason,
+        .restarted = entry.restarted,
+    };
+    row.summary = raw ? row.raw : row.corrected;
+    row.untimed = explain_untimed(row, function.row);
+    for (const ValueTally& each : tally.values) {
+        ValueSummary& value = row.values.emplace_back(each.summary());
+        const Statistic calls = row.summary.calls();
+        if (!calls.is_complete() ||
+            (!has_all_records && value.count + value.unavailable < calls.value))
+            value.completeness = Completeness::partial;
     }
-    const std::uint64_t start_ns = std::min(call.time_ns, state->part->origin.start_ns);
-    slowest.push_back({state->part->plan.rows[call.row].name, *call.thread, call.time_ns,
-                       call.time_ns - start_ns, call.duration, call.values()});
-    if (call.stack != nullptr) slowest.back().stack = *call.stack;
-    std::ranges::push_heap(slowest, std::greater(), duration_of);
+    stacks.fill(row, tally.id, raw);
+    if (is_mostly_below_resolution(row.corrected)) {
+        row.notes.emplace_back(
+            "nine calls in ten are below the resolution; the others may only have been preempted "
+            "in a probe, which --off-cpu shows");
+    }
+    if (!row.filter.empty()) row.notes.push_back("only where " + row.filter);
+    return row;
 }
 
 void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
                                     const PartFacts::OfRow& entry) const {
-    const Function& function = functions[index];
-    std::vector<const Figures*> lines;
+    const MergedRow& function = functions[index];
+    std::vector<const RowTally*> lines;
     lines.reserve(function.by_keys.size() + 1);
     for (const auto& [text, line] : function.by_keys) lines.push_back(line);
-    std::ranges::sort(lines, [](const Figures* left, const Figures* right) {
+    std::ranges::sort(lines, [](const RowTally* left, const RowTally* right) {
         return std::ranges::lexicographical_compare(left->keys, right->keys, comes_before);
     });
     if (function.whole != nullptr) lines.push_back(function.whole);
-    for (const Figures* line : lines) {
-        ReportRow& row = report.rows.emplace_back(ReportRow{
-            .identity = function.identity,
-            .name = function.row.name,
-            .binary = function.identity.binary,
-            .location = function.row.location,
-            .kind = function.row.kind,
-            .calls_exact = entry.calls_exact,
-            .times_exact = entry.times_exact(),
-            .filter = function.row.filter,
-            .untimed_reason = function.row.untimed_reason,
-            .notes = function.row.notes,
-            .stopped_after_ns = entry.stopped_after_ns,
-            .stopped_reason = entry.stopped_reason,
-            .restarted = entry.restarted,
-        });
-        line->fill(row, query.histograms);
-        stacks.fill(row, line->id, raw);
-        if (!function.row.filter.empty()) row.notes.push_back("only where " + function.row.filter);
+    for (const RowTally* line : lines) {
+        ReportRow& row =
+            report.rows.emplace_back(row_of(function, *line, entry, report.has_all_records()));
         if (!query.by.empty()) continue;
-        row.calls += entry.unrecorded_calls;
         row.overhead_ns = entry.overhead_ns;
         if (ranks.rank_count() < 2) continue;
-        row.spread = ranks.spread_of(index, row.timed == 0, raw);
+        row.spread = ranks.spread_of(index, row.summary, report);
         if (row.spread && row.spread->ranks < ranks.rank_count()) {
             row.notes.push_back(fmt::format("probed in only {} of the {}", row.spread->ranks,
                                             plural(ranks.rank_count(), "rank")));
@@ -200,7 +301,8 @@ Aggregator::~Aggregator() = default;
 pairing::SinkNeeds Aggregator::needs() const {
     const Contents& own = *contents_;
     const bool names_values = own.splitter.needs_values();
-    return {.values = names_values || own.query.values || own.query.slowest != 0,
+    return {.values = names_values || own.query.values ||
+                      own.query.slowest + own.query.slowest_of_each != 0,
             .preview = names_values,
             .paths = own.query.tree};
 }
@@ -244,14 +346,16 @@ void Aggregator::on_call(const pairing::Call& call) {
     PartRow& row = own.rows[call.row];
     row.count(call);
     const Contents::Route route = own.routes[call.row];
-    Figures& figures = route.figures != nullptr
-                           ? *route.figures
-                           : own.figures_by_keys(call, own.functions[row.function]);
-    const pairing::Elapsed added = figures.add(call, own.calibration);
-    if (call.stack != nullptr) own.stacks.add(call, figures.id, own.calibration);
-    if (route.summarised_keys != 0) figures.add_values(call, route.summarised_keys);
-    if (call.thread->rank) own.ranks.add(row.function, *call.thread->rank, added);
-    if (own.query.slowest != 0 && call.timed()) own.keep_if_slow(call);
+    RowTally& tally = route.tally != nullptr ? *route.tally
+                                             : own.tally_by_keys(call, own.functions[row.function]);
+    const pairing::Claim claim = call.claim(tally.id);
+    tally.sums.add(call, claim);
+    tally.add_values(call, route.summarised_keys);
+    tally.slowest.offer(call, *own.state, own.query.slowest_of_each);
+    if (own.query.batch_means && call.timed()) tally.batch_means.add(call.duration);
+    if (call.stack != nullptr) own.stacks.add(call, tally.id);
+    if (call.thread->rank) own.ranks.add(row.function, *call.thread->rank, call, claim);
+    own.slowest.offer(call, *own.state, own.query.slowest);
     if (own.query.tree) {
         own.tree.add(call, *own.state,
                      [&own](model::RowIndex index) { return own.rows[index].function; });
@@ -266,29 +370,25 @@ Report Aggregator::report() const {
     report.query = own.query;
     report.ranks = own.ranks.rank_count();
     report.unselected = own.unselected;
-    report.rows.reserve(own.figures.size());
+    report.rows.reserve(own.tallies.size());
     for (std::uint32_t index = 0; index < own.functions.size(); ++index) {
         own.add_rows(report, index, facts.entry(index));
     }
-    const bool raw = own.raw;
-    report.tree = own.tree.nodes(raw, [&](std::uint32_t index) {
-        // Where records are missing, a call may hang below the wrong caller.
+    mark_ambiguous_names(report.rows);
+    report.tree = own.tree.nodes(own.raw, [&](std::uint32_t index, const Accumulator& sums) {
         const PartFacts::OfRow entry = facts.entry(index);
-        const bool whole = report.has_all_records();
+        Coverage coverage = entry.coverage();
+        // Where records are missing, a call may hang below the wrong caller.
+        if (!report.has_all_records()) coverage = {false, !entry.has_times};
         return TreeNode{.name = own.functions[index].row.name,
-                        .binary = own.functions[index].identity.binary,
-                        .calls_exact = whole && entry.calls_exact,
-                        .times_exact = (whole || !entry.has_times) && entry.times_exact()};
+                        .summary = sums.summary(own.raw, coverage)};
     });
     if (own.tree.calls_left_out() != 0) {
         report.warnings.push_back(fmt::format("the tree is at its limit of {} and leaves out {}",
                                               plural(pairing::max_paths, "node"),
                                               plural(own.tree.calls_left_out(), "call")));
     }
-    report.slowest = own.slowest;
-    std::ranges::sort(report.slowest, std::greater(), [raw](const SlowCall& slow) {
-        return std::pair(slow.duration.shown_ns(raw), ~slow.time_ns);
-    });
+    report.slowest = own.slowest.sorted();
     return report;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "uprobe-count/pairing/sink.hpp"
+#include "uprobe-count/statistics/accumulator.hpp"
 #include "uprobe-count/statistics/report.hpp"
 
 namespace upc::statistics {
@@ -19,23 +20,19 @@ public:
              const std::function<std::uint32_t(model::RowIndex)>& function_of);
 
     [[nodiscard]] std::uint64_t calls_left_out() const { return calls_left_out_; }
-    // `describe` gives a function's name and binary.
+    // `describe` gives the node for a function's sums, but for its depth.
     [[nodiscard]] std::vector<TreeNode> nodes(
-        bool raw, const std::function<TreeNode(std::uint32_t)>& describe) const;
+        bool raw, const std::function<TreeNode(std::uint32_t, const Accumulator&)>& describe) const;
 
 private:
     struct Node {
         std::uint32_t parent = 0;
         std::uint32_t function = 0;
-        std::uint64_t calls = 0;
-        std::uint64_t timed = 0;
-        pairing::Elapsed total;
-        pairing::Elapsed self;
-        std::uint64_t resolution_ns = 0;
-        std::optional<pairing::OffCpu> off_cpu;
+        Accumulator sums;
     };
 
-    std::vector<Node> nodes_{1};  // the first is the root, and a parent comes before its children
+    std::vector<Node> nodes_ =
+        std::vector<Node>(1);  // the first is the root, and a parent comes before its children
     std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> children_;
     std::vector<std::uint32_t> nodes_of_paths_;
     std::uint64_t calls_left_out_ = 0;

@@ -21,17 +21,17 @@ struct Tests {
 };
 
 // One function in one run.
-struct Sample {
+struct RowOfRun {
     const ReportRow* row = nullptr;
-    const BatchMeans* durations = nullptr;
+
     bool incomplete = false;
 };
-using Samples = std::vector<Sample>;
+using RowsOfRuns = std::vector<RowOfRun>;
 // By an identity that leaves out what may differ between builds: the binary's path, and the filter.
-using Pairs = std::map<pairing::RowIdentity, std::array<Samples, 2>>;
+using Pairs = std::map<pairing::RowIdentity, std::array<RowsOfRuns, 2>>;
 
 // One function on one side.
-struct Summary {
+struct SideEstimates {
     std::optional<Estimate> calls;
     std::optional<Estimate> mean_ns;
     std::optional<Estimate> total_ns;
@@ -39,38 +39,32 @@ struct Summary {
     std::optional<Estimate> typical_total_ns;  // if every call were typical
     std::size_t untimed_runs = 0;
     double resolution_ns = 0;
-    bool calls_complete = true;
-    bool total_complete = true;
-    bool calls_exact = true;
-    bool times_exact = true;
+    Coverage coverage;
+    bool is_cut_short = false;  // so that even exact counts are not those of a whole run
+
+    [[nodiscard]] bool has_whole_calls() const { return coverage.all_calls && !is_cut_short; }
+    [[nodiscard]] bool has_whole_total() const { return has_whole_calls() && coverage.all_times; }
 };
 
-void find_ambiguous(const Report& report, std::set<std::string>& ambiguous) {
-    std::map<std::string_view, std::string_view> binaries;
-    for (const ReportRow& row : report.rows) {
-        if (binaries.try_emplace(row.name, row.binary).first->second != row.binary) {
-            ambiguous.insert(row.name);
-        }
-    }
-}
-
-Pairs pair_rows(const std::array<std::span<const Measurement>, 2>& sides) {
+Pairs pair_rows(const std::array<std::span<const Report>, 2>& sides) {
     std::set<std::string> ambiguous;
     for (const auto& side : sides) {
-        for (const Measurement& run : side) find_ambiguous(run.report, ambiguous);
+        for (const Report& run : side) {
+            for (const ReportRow& row : run.rows) {
+                if (row.name_is_ambiguous) ambiguous.insert(row.name);
+            }
+        }
     }
     Pairs pairs;
     for (std::size_t side = 0; side < sides.size(); ++side) {
-        for (const Measurement& run : sides.at(side)) {
+        for (const Report& run : sides.at(side)) {
             std::map<std::pair<std::string, std::string>, std::size_t> occurrences;
-            for (const ReportRow& row : run.report.rows) {
-                const auto durations = run.durations.find(row.identity);
+            for (const ReportRow& row : run.rows) {
                 const std::string file = ambiguous.contains(row.name)
                                              ? std::filesystem::path(row.binary).filename()
                                              : "";
                 pairs[{file, row.name, occurrences[{file, row.name}]++}].at(side).push_back(
-                    {&row, durations == run.durations.end() ? nullptr : &durations->second,
-                     run.report.incomplete || row.stopped_after_ns});
+                    {&row, run.incomplete || row.stopped_after_ns});
             }
         }
     }
@@ -83,48 +77,46 @@ Estimate scaled(Estimate estimate, double scale) {
     return estimate;
 }
 
-Summary summarise_run(const Sample& sample, bool raw) {
+SideEstimates summarise_run(const RowOfRun& sample, bool raw) {
     const ReportRow& row = *sample.row;
-    const bool whole = row.calls_exact && !sample.incomplete;
-    Summary summary{.calls = Estimate{static_cast<double>(row.calls), 0.0},
-                    .calls_complete = whole,
-                    .total_complete = whole && row.times_exact,
-                    .calls_exact = row.calls_exact,
-                    .times_exact = row.times_exact};
-    if (row.calls == 0) summary.total_ns = summary.typical_total_ns = Estimate{0, 0.0};
-    summary.untimed_runs = row.calls != 0 && row.timed == 0 ? 1 : 0;
-    const Times* const times = row.times(raw);
-    if (times == nullptr || sample.durations == nullptr) return summary;
+    const CallSummary& own = raw ? row.raw : row.corrected;
+    SideEstimates summary{.calls = Estimate{static_cast<double>(own.calls().value), 0.0},
+                          .coverage = own.coverage(),
+                          .is_cut_short = sample.incomplete};
+    if (!row.was_called()) summary.total_ns = summary.typical_total_ns = Estimate{0, 0.0};
+    summary.untimed_runs = row.was_called() && !row.was_timed() ? 1 : 0;
+    const std::optional<Statistic> total_time = own.time(Time::total);
+    if (!total_time) return summary;
 
-    const Estimate mean = sample.durations->estimate(raw);
+    const Estimate mean = row.batch_means.estimate(raw);
     summary.mean_ns = mean;
-    summary.resolution_ns = raw ? 0 : static_cast<double>(row.resolution_ns);
+    summary.resolution_ns = static_cast<double>(own.resolution_ns());
     // The count is exact, so the total is as sure as the mean, in proportion.
-    const auto total = static_cast<double>(times->total_ns);
-    const double scale = mean.value > 0 ? total / mean.value : static_cast<double>(row.timed);
+    const auto total = static_cast<double>(total_time->value);
+    const double scale = mean.value > 0 ? total / mean.value : static_cast<double>(own.timed());
     summary.total_ns = Estimate{total, scaled(mean, scale).variance, mean.freedom};
-    summary.typical_ns = sample.durations->typical(raw);
+    summary.typical_ns = row.batch_means.typical(raw);
     if (summary.typical_ns) summary.typical_total_ns = scaled(*summary.typical_ns, scale);
     return summary;
 }
 
 // Runs differ in ways that none shows by itself, so where there are several they are the samples.
-Summary summarise(const Samples& samples, bool raw) {
-    std::vector<Summary> runs;
-    Summary all;
-    for (const Sample& sample : samples) {
-        const Summary& run = runs.emplace_back(summarise_run(sample, raw));
+SideEstimates summarise(const RowsOfRuns& samples, bool raw) {
+    std::vector<SideEstimates> runs;
+    SideEstimates all;
+    for (const RowOfRun& sample : samples) {
+        const SideEstimates& run = runs.emplace_back(summarise_run(sample, raw));
         all.resolution_ns = std::max(all.resolution_ns, run.resolution_ns);
         all.untimed_runs += run.untimed_runs;
-        all.calls_complete &= run.calls_complete;
-        all.total_complete &= run.total_complete;
-        all.calls_exact &= run.calls_exact;
-        all.times_exact &= run.times_exact;
+        all.is_cut_short |= run.is_cut_short;
+        all.coverage.all_calls &= run.coverage.all_calls;
+        all.coverage.all_times &= run.coverage.all_times;
     }
-    for (const auto figure : {&Summary::calls, &Summary::mean_ns, &Summary::total_ns,
-                              &Summary::typical_ns, &Summary::typical_total_ns}) {
+    for (const auto figure :
+         {&SideEstimates::calls, &SideEstimates::mean_ns, &SideEstimates::total_ns,
+          &SideEstimates::typical_ns, &SideEstimates::typical_total_ns}) {
         std::vector<double> values;
-        for (const Summary& run : runs) {
+        for (const SideEstimates& run : runs) {
             if (!(run.*figure)) continue;
             all.*figure = run.*figure;
             values.push_back((run.*figure)->value);
@@ -172,13 +164,14 @@ double value_of(const std::optional<Estimate>& estimate) {
     return estimate ? estimate->value : 0;
 }
 
-void judge_row(RowChange& row, Summary before, Summary after, Tests& tests, double floor) {
+void judge_row(RowChange& row, SideEstimates before, SideEstimates after, Tests& tests,
+               double floor) {
     if (before.mean_ns || after.mean_ns)
         row.untimed_runs = {before.untimed_runs, after.untimed_runs};
     // No calls take no time, but that is worth saying only of a function that can be timed.
     if (!before.mean_ns && !after.mean_ns) before.total_ns = after.total_ns = std::nullopt;
     const double resolution_ns = std::max(before.resolution_ns, after.resolution_ns);
-    const auto calls_in_total = [](const Summary& side) {
+    const auto calls_in_total = [](const SideEstimates& side) {
         return value_of(side.mean_ns) > 0 ? value_of(side.total_ns) / value_of(side.mean_ns)
                                           : value_of(side.calls);
     };
@@ -187,23 +180,29 @@ void judge_row(RowChange& row, Summary before, Summary after, Tests& tests, doub
     const double least_mean_ns = std::max(floor * value_of(before.mean_ns), resolution_ns);
     const double least_total_ns = std::max(floor * value_of(before.total_ns), total_resolution_ns);
     row.calls = judge(before.calls, after.calls, tests.of_means, 0,
-                      {before.calls_complete, after.calls_complete});
+                      {before.has_whole_calls(), after.has_whole_calls()});
     row.mean_ns = judge(before.mean_ns, after.mean_ns, tests.of_means, least_mean_ns, {true, true});
     judge_typical(row.mean_ns, before.typical_ns, after.typical_ns, tests.of_typical,
                   least_mean_ns);
 
     // However much calls vary, they take more time than no calls do.
     if (row.calls.verdict == Verdict::changed && (row.calls.before == 0 || row.calls.after == 0)) {
-        for (Summary* side : {&before, &after}) {
+        for (SideEstimates* side : {&before, &after}) {
             if (side->total_ns) side->total_ns->variance = 0;
         }
     }
     row.total_ns = judge(before.total_ns, after.total_ns, tests.of_means, least_total_ns,
-                         {before.total_complete, after.total_complete});
+                         {before.has_whole_total(), after.has_whole_total()});
     judge_typical(row.total_ns, before.typical_total_ns, after.typical_total_ns, tests.of_typical,
                   least_total_ns);
-    row.calls.exact = {before.calls_exact, after.calls_exact};
-    row.total_ns.exact = {before.times_exact, after.times_exact};
+    for (const std::size_t side : {0, 1}) {
+        const Coverage coverage = (side == 0 ? before : after).coverage;
+        if (!coverage.all_calls) row.calls.completeness.at(side) = Completeness::lower_bound;
+        if (coverage.all_times) continue;
+        row.total_ns.completeness.at(side) = Completeness::lower_bound;
+        if ((side == 0 ? before : after).mean_ns)
+            row.mean_ns.completeness.at(side) = Completeness::partial;
+    }
 }
 
 double size_of(const Change& change) {
@@ -211,37 +210,23 @@ double size_of(const Change& change) {
 }
 
 // Under different filters the two sides are of different calls.
-void discount_if_filters_differ(RowChange& row, const std::array<Samples, 2>& sides) {
+void discount_if_filters_differ(RowChange& row, const std::array<RowsOfRuns, 2>& sides) {
     std::set<std::string_view> filters;
-    for (const Samples& side : sides) {
-        for (const Sample& sample : side) filters.insert(sample.row->filter);
+    for (const RowsOfRuns& side : sides) {
+        for (const RowOfRun& sample : side) filters.insert(sample.row->filter);
     }
     for (Change* change : {&row.calls, &row.mean_ns, &row.total_ns}) {
         if (filters.size() == 1 || change->verdict == Verdict::none) continue;
-        *change = {change->before, change->after, std::nullopt, Verdict::incomplete, change->exact};
+        *change = {change->before, change->after, std::nullopt, Verdict::incomplete,
+                   change->completeness};
     }
 }
 
-bool is_timed(const Samples& samples) {
-    return std::ranges::any_of(samples, [](const Sample& one) { return one.row->timed != 0; });
+bool is_timed(const RowsOfRuns& samples) {
+    return std::ranges::any_of(samples, [](const RowOfRun& one) { return one.row->was_timed(); });
 }
 
 }  // namespace
-
-Result<> DurationBatcher::begin_part(const pairing::PartState& state) {
-    state_ = &state;
-    return update_part();
-}
-
-Result<> DurationBatcher::update_part() {
-    rows_.clear();
-    for (const pairing::RowIdentity& row : state_->identities) rows_.push_back(&durations_[row]);
-    return {};
-}
-
-void DurationBatcher::on_call(const pairing::Call& call) {
-    if (call.timed()) rows_[call.row]->add(call.duration);
-}
 
 std::optional<double> Change::percent() const {
     if (!before || !after) return std::nullopt;
@@ -255,12 +240,11 @@ bool Change::rose_above(double limit_percent) const {
     return stands && percent().value_or(0) > limit_percent;
 }
 
-Comparison compare(std::span<const Measurement> before, std::span<const Measurement> after,
+Comparison compare(std::span<const Report> before, std::span<const Report> after,
                    double noise_floor_percent) {
-    const auto is_corrected = [](const Measurement& run) {
-        const auto timed = [](const ReportRow& row) { return row.timed != 0; };
-        return !run.report.selection.raw &&
-               (run.report.calibrated || std::ranges::none_of(run.report.rows, timed));
+    const auto is_corrected = [](const Report& run) {
+        return !run.selection.raw &&
+               (run.calibrated || std::ranges::none_of(run.rows, &ReportRow::was_timed));
     };
     Comparison found{.runs_before = before.size(),
                      .runs_after = after.size(),

@@ -27,9 +27,17 @@ void Histogram::widen(std::size_t bucket) {
     cover(counts_, first_, bucket);
 }
 
-void Histogram::carry(std::size_t bucket) {
+void Histogram::add(std::uint64_t nanoseconds, std::uint64_t count) {
+    const std::size_t bucket = bucket_of(nanoseconds);
+    widen(bucket);
+    count += counts_[bucket - first_];
+    counts_[bucket - first_] = static_cast<std::uint8_t>(count);
+    if (count >> 8U != 0) carry(bucket, count >> 8U);
+}
+
+void Histogram::carry(std::size_t bucket, std::uint64_t carries) {
     cover(carries_, first_carry_, bucket);
-    ++carries_[bucket - first_carry_];
+    carries_[bucket - first_carry_] += carries;
 }
 
 Histogram::Bucket Histogram::bucket_at(std::size_t bucket) const {

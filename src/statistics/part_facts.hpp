@@ -1,5 +1,5 @@
 // What a report knows from the parts themselves rather than from their calls: the kernel's own
-// counts, losses, and whatever else makes a figure less than it seems.
+// counts, losses, and whatever else makes a number less than it seems.
 #pragma once
 
 #include <cstdint>
@@ -41,7 +41,9 @@ public:
         std::string stopped_reason;
         bool restarted = false;
 
-        [[nodiscard]] bool times_exact() const { return saw_every_time || !has_times; }
+        [[nodiscard]] Coverage coverage() const {
+            return {calls_exact, saw_every_time || !has_times};
+        }
     };
 
     void add_part(const pairing::PartState& state, std::span<const PartRow> rows,

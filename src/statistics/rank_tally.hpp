@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "uprobe-count/statistics/accumulator.hpp"
 #include "uprobe-count/statistics/report.hpp"
 
 namespace upc::statistics {
@@ -17,27 +18,28 @@ public:
     // All the functions of a part are probed in all its ranks.
     void note_function(std::uint32_t function);
     void note_rank(std::int64_t rank);
-    void add(std::uint32_t function, std::int64_t rank, pairing::Elapsed total);
+    void add(std::uint32_t function, std::int64_t rank, const pairing::Call& call,
+             const pairing::Claim& claim);
 
     [[nodiscard]] std::size_t rank_count() const { return ranks_.size(); }
-    // Nothing if no rank probed it.
-    [[nodiscard]] std::optional<RankSpread> spread_of(std::uint32_t function, bool of_calls,
-                                                      bool raw) const;
+    // Nothing if no rank probed it. `whole` is of its calls in all ranks.
+    [[nodiscard]] std::optional<RankSpread> spread_of(std::uint32_t function,
+                                                      const CallSummary& whole,
+                                                      const Report& report) const;
 
 private:
     struct Sums {
         std::int64_t rank = 0;
-        std::uint64_t calls = 0;
-        pairing::Elapsed total;
+        Accumulator calls;
     };
     // Parts with the same probes share one, so a job of any size usually has a single one.
-    struct Coverage {
+    struct RankGroup {
         std::vector<bool> functions;
         std::set<std::int64_t> ranks;
     };
 
     std::vector<std::vector<Sums>> sums_;  // by function, and sorted by rank
-    std::vector<Coverage> coverages_;      // the last is of the part that is being read
+    std::vector<RankGroup> groups_;        // the last is of the part that is being read
     std::set<std::int64_t> ranks_;
     std::optional<std::int64_t> last_noted_;
 };

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <deque>
 #include <unordered_map>
-#include <vector>
 
+#include "uprobe-count/statistics/accumulator.hpp"
 #include "uprobe-count/statistics/report.hpp"
 
 namespace upc::statistics {
@@ -15,24 +15,28 @@ public:
     // Of all lines together. Each takes some 400 bytes.
     static constexpr std::size_t max_entries = 40'000;
 
-    // The call has a stack. The calibration may be null.
-    void add(const pairing::Call& call, std::uint32_t line, const model::Calibration* calibration);
-    // The costliest first.
+    // The call has a stack.
+    void add(const pairing::Call& call, std::uint32_t line);
+    // The row has its summary.
     void fill(ReportRow& row, std::uint32_t line, bool raw) const;
 
 private:
-    using Entries = std::unordered_map<std::uint32_t, std::uint32_t>;  // id to place in `figures_`
+    using Entries = std::unordered_map<std::uint32_t, std::uint32_t>;  // id to place in `groups_`
+    struct Group {
+        StackLine line;
+        Accumulator sums;
+    };
     struct Line {
         Entries callers;
         Entries stacks;
     };
 
-    void add_to(Entries& entries, std::uint32_t id, const pairing::Call& call,
-                std::uint64_t resolution_ns);
-    [[nodiscard]] std::vector<StackLine> sorted(const Entries& entries, bool raw) const;
+    void add_to(Entries& entries, std::uint32_t id, const pairing::Call& call);
+    [[nodiscard]] StackTable table_of(const Entries& entries, const CallSummary& whole,
+                                      bool raw) const;
 
     std::unordered_map<std::uint32_t, Line> lines_;
-    std::deque<StackLine> figures_;
+    std::deque<Group> groups_;
 };
 
 }  // namespace upc::statistics

@@ -122,13 +122,11 @@ void StackTree::on_call(const pairing::Call& call) {
     if (!has_stacks_) return;
     const auto entered = open_.extract(call.id);
 
-    Node& node = nodes_[entered ? entered.mapped() : place(call)];
-    ++node.calls;
-    node.timed += call.timed();
-    node.self += call.self;
+    nodes_[entered ? entered.mapped() : place(call)].sums.add(call);
 }
 
-std::vector<TreeNode> StackTree::nodes() const {
+std::vector<TreeNode> StackTree::nodes(const Report& report) const {
+    const bool is_whole = report.has_all_records();
     std::vector<TreeNode> listed;
     // For each level, the next of its children to list.
     std::vector waiting = {std::pair(NodeIndex{0}, children_.begin())};
@@ -140,11 +138,10 @@ std::vector<TreeNode> StackTree::nodes() const {
         }
         const NodeIndex index = (next++)->second;
         const Node& node = nodes_[index];
-        listed.push_back({.name = node.name,
-                          .depth = static_cast<std::uint32_t>(waiting.size() - 1),
-                          .calls = node.calls,
-                          .timed = node.timed,
-                          .self = node.self});
+        listed.push_back(
+            {.name = node.name,
+             .depth = static_cast<std::uint32_t>(waiting.size() - 1),
+             .summary = node.sums.summary(report.selection.raw, {is_whole, is_whole})});
         waiting.emplace_back(index, children_.lower_bound({index, {}}));
     }
     return listed;

@@ -40,6 +40,7 @@ def test_json_and_csv_say_that_times_are_not_exact(prog, tool):
     report = tool.json("report", "--tree")
     [row] = report["probes"]
     assert (row["calls"], row["calls_exact"], row["times_exact"]) == (3000, True, False)
+    assert row["values"]["i"]["of_all_calls"] is False
     for part in report["tree"] + row["callers"]:
         assert (part["calls_exact"], part["times_exact"]) == (False, False)
     for fields in ([], ["--fields", "name,max"]):
@@ -51,10 +52,14 @@ def test_diff_and_the_exports_carry_the_mark(prog, tool):
     assert tool("export", "--format", "folded").stdout.startswith("[records are missing];")
     chrome = json.loads(tool("export", "--format", "chrome").stdout)
     assert chrome["otherData"] == {"times_exact": False}
-    assert '"someTimes":true' in tool("report", "--html", "-").stdout.replace(" ", "")
+    page = tool("report", "--html", "-").stdout.replace(" ", "")
+    assert '"someTimes":true' in page and '"onlyOf":' in page
+    assert re.search(r'"total":{"value":\d+,"mark":">="', page)
     tool("del", "--all")
     whole = tool.profile(prog, "step").path
     assert tool.figures(whole).row("step")["times_exact"]
     [row] = tool.json("diff", whole)["probes"]
     assert (row["times_exact"], row["total_ns"]["after_exact"]) == (False, False)
     assert tool("diff", whole).stdout.splitlines()[1].count(">=") == 1
+    assert row["mean_ns"]["after_exact"] is False
+    assert "the mean of only some calls" in tool("diff", whole).stdout

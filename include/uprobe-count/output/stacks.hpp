@@ -11,10 +11,6 @@
 
 namespace upc::output {
 
-// Whether a row's callers, or its stacks, account for all of its calls.
-bool has_exact_calls(const statistics::ReportRow& row,
-                     std::span<const statistics::StackLine> entries);
-
 // "parse (input.c:12) [inlined]" for each frame, innermost first. They are not escaped.
 std::vector<std::string> frame_texts(const model::Backtrace& stack);
 // Continues a call's line with its caller, or with a further line for each frame.
@@ -23,7 +19,7 @@ void append_stack(std::string& line, const model::Backtrace& stack, std::size_t 
 void write_stack(JsonOut& json, const model::Backtrace& stack);
 
 // The members "callers" and "stacks", where the row has them.
-void write_stack_figures(JsonOut& json, const statistics::ReportRow& row, bool raw);
+void write_stack_tables(JsonOut& json, const statistics::ReportRow& row);
 // For each row, a table of its callers and one of its stacks.
 std::string stack_tables(const statistics::Report& report, const ReportStyle& style,
                          std::span<const statistics::ReportRow* const> rows);

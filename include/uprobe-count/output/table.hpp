@@ -29,9 +29,6 @@ struct Table {
 
 // A duration whose digits line up with those of others in a column.
 std::string aligned_duration(std::uint64_t nanoseconds);
-// The same with its mark: "<" and the limit for a time under `limit_ns`, which is too short to tell
-// from the probes' cost, and ">=" for a lower bound.
-std::string marked_duration(std::uint64_t nanoseconds, std::uint64_t limit_ns, bool is_lower_bound);
 // "  1.234567": seconds since the start.
 void append_clock(std::string& out, std::uint64_t since_start_ns);
 

@@ -39,7 +39,7 @@ public:
     // `quit_label` says what the key `q` does.
     TopView(std::string subject, const std::string& sort, std::string quit_label);
 
-    void show(statistics::LiveStatistics figures);
+    void show(statistics::LiveStatistics live);
     // False if the key asks to quit.
     bool press(KeyPress key);
     // No more than `height` lines. `message` is shown below the table, unless it is empty.
@@ -56,7 +56,7 @@ private:
 
     std::string subject_;
     std::string quit_label_;
-    statistics::LiveStatistics figures_;
+    statistics::LiveStatistics live_;
     std::size_t sort_column_ = 0;
     bool reversed_ = false;
     bool overall_ = false;

@@ -8,14 +8,14 @@
 
 namespace upc::statistics {
 
-// The sink that makes a report. Rows of different parts are one if binary and name agree.
+// The sink that makes a report. Rows of different parts are one if their identities agree.
 // begin_part() fails if the query names a value that no row has.
 class Aggregator final : public pairing::CallSink {
 public:
     explicit Aggregator(Query query);
     ~Aggregator() override;
 
-    // The figures so far. Before the part has ended, calls that are still open are not in them.
+    // The statistics so far. Before the part has ended, calls that are still open are not in them.
     [[nodiscard]] Report report() const;
 
     [[nodiscard]] pairing::SinkNeeds needs() const override;

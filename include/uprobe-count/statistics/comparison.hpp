@@ -3,39 +3,14 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "uprobe-count/pairing/sink.hpp"
-#include "uprobe-count/statistics/estimate.hpp"
 #include "uprobe-count/statistics/report.hpp"
 
 namespace upc::statistics {
-
-// One recording, or a probe set.
-struct Measurement {
-    Report report;
-    std::map<pairing::RowIdentity, BatchMeans> durations;
-};
-
-// The sink that finds Measurement::durations.
-class DurationBatcher final : public pairing::CallSink {
-public:
-    explicit DurationBatcher(std::map<pairing::RowIdentity, BatchMeans>& durations)
-        : durations_(durations) {}
-
-    Result<> begin_part(const pairing::PartState& state) override;
-    Result<> update_part() override;
-    void on_call(const pairing::Call& call) override;
-
-private:
-    std::map<pairing::RowIdentity, BatchMeans>& durations_;
-    const pairing::PartState* state_ = nullptr;
-    std::vector<BatchMeans*> rows_;
-};
 
 // Of one figure. With several runs on a side, it is their mean.
 struct Change {
@@ -51,12 +26,16 @@ struct Change {
     std::optional<double> after;
     std::optional<double> margin;
     Verdict verdict = Verdict::none;
-    std::array<bool, 2> exact = {true, true};  // before and after; false: a lower bound
+    std::array<Completeness, 2> completeness{};  // before and after
     bool rose_at_least = false;  // `incomplete`, but what is missing could only add to the rise
     // Where slow calls make `margin` too wide to tell, and the typical call changed beyond its own
     // noise: how much of the change that accounts for.
     std::optional<double> steady;
 
+    // Whether a side is the mean of only some of its calls. It is judged all the same.
+    [[nodiscard]] bool is_partial() const {
+        return completeness[0] == Completeness::partial || completeness[1] == Completeness::partial;
+    }
     // Infinite for a rise from zero. Nothing if the verdict is `none`.
     [[nodiscard]] std::optional<double> percent() const;
     // Whether it rose by more than this, and neither noise nor missing records can explain that.
@@ -91,9 +70,10 @@ struct Comparison {
     bool corrected = false;  // false if any run has no calibration, or raw times were asked for
 };
 
-// Rows match by name, since the two builds of a program seldom have one path. A change in time of
-// less than the floor is noise, whatever the test says.
-Comparison compare(std::span<const Measurement> before, std::span<const Measurement> after,
+// A run is the report, with Query::batch_means, of one recording or of a probe set. Rows match by
+// name, since the two builds of a program seldom have one path. A change in time of less than the
+// floor is noise, whatever the test says.
+Comparison compare(std::span<const Report> before, std::span<const Report> after,
                    double noise_floor_percent);
 
 }  // namespace upc::statistics

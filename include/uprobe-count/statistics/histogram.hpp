@@ -23,8 +23,9 @@ public:
     void add(std::uint64_t nanoseconds) {
         const std::size_t bucket = bucket_of(nanoseconds);
         if (bucket - first_ >= counts_.size()) widen(bucket);
-        if (++counts_[bucket - first_] == 0) carry(bucket);
+        if (++counts_[bucket - first_] == 0) carry(bucket, 1);
     }
+    void add(std::uint64_t nanoseconds, std::uint64_t count);
 
     // Those that are not empty, in ascending order.
     [[nodiscard]] std::vector<Bucket> buckets() const;
@@ -43,7 +44,7 @@ private:
     }
     [[nodiscard]] Bucket bucket_at(std::size_t bucket) const;
     void widen(std::size_t bucket);
-    void carry(std::size_t bucket);
+    void carry(std::size_t bucket, std::uint64_t carries);
 
     std::size_t first_ = 0;
     std::vector<std::uint8_t> counts_;

@@ -7,18 +7,15 @@
 #include <string>
 #include <vector>
 
+#include "uprobe-count/statistics/accumulator.hpp"
 #include "uprobe-count/statistics/aggregator.hpp"
 
 namespace upc::statistics {
 
-// How a row's calls went over some stretch of time. A call belongs to the stretch in which it
-// ended.
+// A row's calls over some interval. A call belongs to the interval in which it ended.
 struct CallRate {
-    std::optional<double> calls_per_second;
-    std::optional<std::uint64_t> mean_ns;
-    std::optional<std::uint64_t> p99_ns;
-    std::optional<std::uint64_t> max_ns;
-    std::uint64_t resolution_ns = 0;  // a shorter time says nothing
+    std::optional<double> calls_per_second;  // as complete as the summary's calls
+    CallSummary summary;
 };
 
 struct LiveStatistics {
@@ -26,7 +23,6 @@ struct LiveStatistics {
     std::vector<CallRate> recent;  // for each of its rows, over the last interval
     std::vector<CallRate> overall;
     std::uint64_t elapsed_ns = 0;
-    bool lost_recently = false;  // so the recent rates and maxima are lower bounds
 };
 
 // The sink behind a live display. It starts afresh with each part, as after a set's `reset`.
@@ -36,7 +32,8 @@ public:
 
     // How much of the records' time the interval under way has covered.
     [[nodiscard]] std::uint64_t interval_ns() const { return now_ns_ - interval_begin_ns_; }
-    // Ends that interval and begins the next. Without `measured`, its calls give no recent figures.
+    // Ends that interval and begins the next. Without `measured`, its calls give no recent
+    // statistics.
     LiveStatistics end_interval(bool measured);
     [[nodiscard]] Report report() const { return whole_->report(); }
 
@@ -50,23 +47,14 @@ public:
     void on_progress(std::uint64_t time_ns) override { now_ns_ = std::max(now_ns_, time_ns); }
 
 private:
-    struct Tally {
-        std::uint64_t calls = 0;
-        std::uint64_t timed = 0;
-        std::uint64_t max_ns = 0;
-        pairing::Elapsed sum;
-        Histogram histogram;
-    };
-
-    Result<> load_part();
-    [[nodiscard]] CallRate rate_of(const Tally& tally) const;
+    void load_part();
 
     Query query_{.histograms = false, .values = false};
-    bool raw_ = false;
+
     std::optional<Aggregator> whole_;
     const pairing::PartState* state_ = nullptr;
-    std::map<pairing::RowIdentity, Tally> tallies_;
-    std::vector<Tally*> tallies_of_rows_;
+    std::map<pairing::RowIdentity, Accumulator> tallies_;
+    std::vector<Accumulator*> tallies_of_rows_;
     std::uint64_t start_ns_ = 0;
     std::uint64_t interval_begin_ns_ = 0;
     std::uint64_t now_ns_ = 0;

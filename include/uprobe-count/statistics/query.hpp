@@ -16,9 +16,11 @@ struct Query {
     std::vector<std::string> by;
     std::size_t max_keys = default_max_keys;  // for each row; further keys share one line
     std::size_t slowest = 0;                  // how many of the slowest calls to keep
+    std::size_t slowest_of_each = 0;          // and how many for each row
+    bool batch_means = false;                 // fill ReportRow::batch_means
     bool tree = false;
     bool off_cpu = false;
-    bool histograms = true;  // fill Times::histogram, which doubles the memory of a wide report
+    bool histograms = true;  // fill ReportRow::histogram, which doubles the memory of a wide report
     bool values = true;      // summarise the recorded values
 };
 

@@ -1,49 +1,38 @@
-// The figures of a run, a probe set or some recordings: plain data, ready to print.
+// The statistics of a run, a probe set or some recordings, ready to print. Times are already the
+// raw or the corrected ones, as the selection says.
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "uprobe-count/model/backtrace.hpp"
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/model/value.hpp"
 #include "uprobe-count/pairing/call.hpp"
 #include "uprobe-count/pairing/row_identity.hpp"
 #include "uprobe-count/pairing/selector.hpp"
+#include "uprobe-count/statistics/accumulator.hpp"
+#include "uprobe-count/statistics/estimate.hpp"
 #include "uprobe-count/statistics/histogram.hpp"
 #include "uprobe-count/statistics/query.hpp"
-#include "uprobe-count/statistics/stack_figures.hpp"
+#include "uprobe-count/statistics/summary.hpp"
 
 namespace upc::statistics {
-
-// Over the timed calls. A recursive call adds to `total_ns` once, but each is a sample of the rest.
-struct Times {
-    std::uint64_t total_ns = 0;
-    std::uint64_t self_ns = 0;
-    std::uint64_t mean_ns = 0;
-    std::uint64_t min_ns = 0;
-    std::uint64_t max_ns = 0;
-    std::uint64_t p50_ns = 0;
-    std::uint64_t p90_ns = 0;
-    std::uint64_t p99_ns = 0;
-    std::uint64_t stddev_ns = 0;
-    Histogram histogram;
-};
 
 // One function's total time in each rank that probed it or, where it is never timed, its calls.
 struct RankSpread {
     bool of_calls = false;
     std::uint64_t ranks = 0;
-    std::uint64_t min = 0;
-    std::uint64_t mean = 0;
-    std::uint64_t max = 0;
+    Statistic min;
+    Statistic mean;
+    Statistic max;
     std::int64_t min_rank = 0;
     std::int64_t max_rank = 0;
 };
 
-// Numbers by size, text by its bytes, and the unavailable last.
+// Numbers by size, strings by their bytes, and the unavailable last.
 bool comes_before(const model::Value& left, const model::Value& right);
 
 struct ValueCount {
@@ -60,37 +49,61 @@ struct ValueSummary {
     std::optional<model::Value> max;
     std::vector<ValueCount> commonest;  // up to three, the commonest first
     bool counts_exact = true;           // false: so many values differed that they are lower bounds
+    Completeness completeness = Completeness::complete;  // partial if some calls left no record
+};
+
+// The calls of one row that had one caller, or one stack.
+struct StackLine {
+    model::Backtrace backtrace;
+    bool is_rest = false;  // instead: all that came after the limit was reached
+    CallSummary summary;
+};
+
+struct StackTable {
+    std::vector<StackLine> lines;            // the costliest first
+    std::uint64_t calls_without_record = 0;  // which a set counted, and whose callers are not known
+};
+
+struct SlowCall {
+    std::string name;
+    pairing::Thread thread;
+    std::uint64_t time_ns = 0;
+    std::uint64_t since_start_ns = 0;
+    Statistic duration;
+    std::uint64_t raw_duration_ns = 0;
+    std::vector<model::Value> values;
+    std::optional<model::Backtrace> stack;
+};
+
+struct UntimedCalls {
+    std::uint64_t calls = 0;
+    std::string why;         // follows "2 calls"
+    bool were_lost = false;  // which the warning of lost events covers too
 };
 
 struct ReportRow {
     pairing::RowIdentity identity;
     std::string name;
     std::string binary;
+    bool name_is_ambiguous = false;  // another binary has a row of this name
     std::string location;
     model::Row::Kind kind = model::Row::Kind::function;
     std::vector<model::Value> keys;  // one for each of Query::by; unavailable where not known
     bool other_keys = false;         // instead of `keys`: all past Query::max_keys
 
-    std::uint64_t calls = 0;
-    bool calls_exact = true;  // false: a lower bound
-    bool times_exact = true;  // false: of only some calls, so sums and the maximum are lower bounds
-    std::uint64_t timed = 0;
-    // Why calls were not timed; see Call::Outcome.
-    std::uint64_t abandoned = 0;
-    std::uint64_t unfinished = 0;
-    std::uint64_t lost = 0;
-    std::uint64_t evicted = 0;
-
-    std::optional<Times> raw;                // absent if no call was timed
-    std::optional<Times> corrected;          // absent too if no part has a calibration
-    std::uint64_t resolution_ns = 0;         // of one corrected call
-    bool below_resolution = false;           // the corrected mean is less than that
-    std::uint64_t overhead_ns = 0;           // what its probes cost the program; 0 in split rows
-    std::optional<pairing::OffCpu> off_cpu;  // within raw->total_ns
+    CallSummary summary;  // the one of the next two that was asked for
+    CallSummary raw;
+    CallSummary corrected;  // raw too, if none of its calls had a calibration
+    Histogram histogram;
+    BatchMeans batch_means;
+    UntimedCounts untimed_counts;
+    std::vector<UntimedCalls> untimed;
+    std::uint64_t overhead_ns = 0;  // what its probes cost the program; 0 in split rows
     std::optional<RankSpread> spread;
     std::vector<ValueSummary> values;
-    std::vector<StackLine> callers;  // the costliest first
-    std::vector<StackLine> stacks;
+    StackTable callers;
+    StackTable stacks;
+    std::vector<SlowCall> slowest;
 
     std::string filter;  // that its calls passed; `notes` says so too
     std::string untimed_reason;
@@ -99,36 +112,15 @@ struct ReportRow {
     std::string stopped_reason;
     bool restarted = false;  // a later probe has counted for it since
 
-    // Corrected where that exists, unless `want_raw`. Null if no call was timed.
-    [[nodiscard]] const Times* times(bool want_raw) const {
-        if (corrected && !want_raw) return &*corrected;
-        return raw ? &*raw : nullptr;
-    }
+    [[nodiscard]] bool was_called() const { return summary.calls().value != 0; }
+    [[nodiscard]] bool was_timed() const { return summary.timed() != 0; }
 };
 
 // The calls of one function under one chain of callers.
 struct TreeNode {
     std::string name;
-    std::string binary;
     std::uint32_t depth = 0;
-    std::uint64_t calls = 0;
-    bool calls_exact = true;
-    bool times_exact = true;
-    std::uint64_t timed = 0;
-    pairing::Elapsed total;
-    pairing::Elapsed self;
-    std::uint64_t resolution_ns = 0;         // of the corrected total
-    std::optional<pairing::OffCpu> off_cpu;  // within the raw total
-};
-
-struct SlowCall {
-    std::string name;
-    pairing::Thread thread;
-    std::uint64_t time_ns = 0;
-    std::uint64_t since_start_ns = 0;
-    pairing::Elapsed duration;
-    std::vector<model::Value> values;
-    std::optional<model::Backtrace> stack;
+    CallSummary summary;
 };
 
 // Of all the calls that could have been timed, however the query selects or splits them.
@@ -159,6 +151,7 @@ struct Report {
     bool incomplete = false;        // records are missing that nothing counted; see `warnings`
     std::vector<std::string> warnings;
 
+    [[nodiscard]] bool is_corrected() const { return calibrated && !selection.raw; }
     // If not, what is counted from records alone, such as the tree, is a lower bound.
     [[nodiscard]] bool has_all_records() const {
         return lost_events == 0 && unread_events == 0 && !incomplete;

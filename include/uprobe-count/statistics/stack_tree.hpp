@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "uprobe-count/pairing/sink.hpp"
+#include "uprobe-count/statistics/accumulator.hpp"
 #include "uprobe-count/statistics/report.hpp"
 
 namespace upc::statistics {
@@ -24,8 +25,8 @@ public:
     explicit StackTree(std::size_t max_nodes = default_max_nodes) : max_nodes_(max_nodes) {}
 
     [[nodiscard]] bool has_stacks() const { return has_stacks_; }
-    // Depth first, with their calls and self times. An unprobed function has neither.
-    [[nodiscard]] std::vector<TreeNode> nodes() const;
+    // Depth first, for the report of the same calls. An unprobed function has no calls.
+    [[nodiscard]] std::vector<TreeNode> nodes(const Report& report) const;
 
     [[nodiscard]] pairing::SinkNeeds needs() const override {
         return {.entries = true, .preview = true, .paths = true};
@@ -43,9 +44,7 @@ private:
     struct Node {
         NodeIndex parent = 0;
         std::string name;
-        std::uint64_t calls = 0;
-        std::uint64_t timed = 0;
-        pairing::Elapsed self;
+        Accumulator sums;
     };
     // A probed call that others may be inside.
     struct Host {
@@ -64,7 +63,7 @@ private:
     std::size_t max_nodes_;
     bool has_stacks_ = false;
     const pairing::PartState* state_ = nullptr;
-    std::deque<Node> nodes_{1};  // the first is the root
+    std::deque<Node> nodes_ = std::deque<Node>(1);  // the first is the root
     std::map<std::pair<NodeIndex, std::string_view>, NodeIndex> children_;
     std::map<CallStackKey, std::vector<Host>> hosts_;    // the latest call at each depth
     std::unordered_map<std::uint64_t, NodeIndex> open_;  // by the call's id

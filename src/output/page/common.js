@@ -2,7 +2,20 @@
 // What all parts of the page share. Text from the recording goes through `element` or
 // `textContent`, and never through markup.
 
-const report = JSON.parse(document.getElementById("data").textContent);
+// A lower bound, or a time too short to tell from the probes' cost. It sorts and adds up as its
+// value, and prints as its mark and the number that goes with that.
+class Marked {
+  constructor({ value, mark, shown }) {
+    Object.assign(this, { value, mark: mark.replace(">=", "≥"), shown });
+  }
+
+  valueOf() {
+    return this.value;
+  }
+}
+
+const report = JSON.parse(document.getElementById("data").textContent,
+                          (key, value) => (value?.mark ? new Marked(value) : value));
 const byId = (id) => document.getElementById(id);
 
 function fill(node, attributes, children) {
@@ -31,20 +44,9 @@ function duration(nanoseconds) {
   return `${count(Math.round(nanoseconds / 1e9))} s`;
 }
 
-// A time that cannot be told from the probes' own cost shows as that limit.
-function bounded(time, limit, isLowerBound) {
-  if (isLowerBound) return `≥${duration(time < limit ? 0 : time)}`;
-  return time < limit ? `<${duration(limit)}` : duration(time);
-}
-
-function timeOf(row, key) {
-  if (row[key] === undefined) return "–";
-  let limit = row.resolution ?? 0;
-  if (key === "total" || key === "self") limit = row.mean < limit ? limit * row.timed : 0;
-  return bounded(row[key], limit, row.someTimes && ["total", "self", "max"].includes(key));
-}
-
-const callsOf = (row) => (row.lowerBound ? "≥" : "") + count(row.calls);
+const marked = (number, format) => (number.mark ?? "") + format(number.shown ?? number);
+const timeText = (time) => (time === undefined ? "–" : marked(time, duration));
+const callsText = (calls) => marked(calls, (number) => plural(number, "call"));
 
 // A histogram has four bins for each power of two, and one for each value below 8.
 function binStart(bin) {

@@ -41,7 +41,7 @@ function histogram(row) {
   }
   let takenUntil = -Infinity;
   for (const key of ["p50", "p99"]) {
-    const x = xOf(Math.max(binOf(row[key]), bins[0].bin));
+    const x = xOf(Math.max(binOf(+row[key]), bins[0].bin));
     if (x < takenUntil) continue;
     takenUntil = x + 24;
     chart.append(shape("line", { class: "mark", x1: x, x2: x, y1: top - 3, y2: bottom }),
@@ -51,16 +51,12 @@ function histogram(row) {
 }
 
 function figureList(row) {
-  const figures = [["calls", callsOf(row)]];
-  if (row.bins) {
-    figures.push(["total", timeOf(row, "total")], ["self", timeOf(row, "self")],
-                 ...["mean", "min", "p50", "p90", "p99"].map((key) => [key, timeOf(row, key)]),
-                 ["max", timeOf(row, "max")]);
-    if (row.timed !== row.calls) figures.push(["timed", count(row.timed)]);
-    for (const key of ["running", "blocked", "waiting"]) {
-      if (row[key] !== undefined) figures.push([key, bounded(row[key], 0, row.someTimes)]);
-    }
-  }
+  const figures = [["calls", marked(row.calls, count)]];
+  const addTimes = (...keys) => figures.push(
+    ...keys.filter((key) => key in row).map((key) => [key, timeText(row[key])]));
+  addTimes("total", "self", "mean", "min", "p50", "p90", "p99", "max");
+  if (row.bins && row.timed < row.calls) figures.push(["timed", count(row.timed)]);
+  addTimes("running", "blocked", "waiting");
   return element("dl", {}, ...figures.map(
     ([name, text]) => element("div", {}, element("dt", {}, name), element("dd", {}, text))));
 }
@@ -77,34 +73,33 @@ function valueSummary(value) {
                 faint(` (${value.exact ? "" : "≥"}${count(times)}×)`));
   });
   if (value.unavailable) line.append(faint(`, unavailable ${plural(value.unavailable, "time")}`));
+  if ("onlyOf" in value) line.append(faint(`; only of the ${count(value.onlyOf)} recorded`));
   return line;
 }
 
 function slowestList({ slowest: calls = [], someTimes }) {
   if (calls.length === 0) return [];
   const items = calls.map(([nanoseconds, call]) => element(
-    "li", {}, element("b", {}, duration(nanoseconds)), element("code", {}, call)));
+    "li", {}, element("b", {}, timeText(nanoseconds)), element("code", {}, call)));
   const title = someTimes ? "The slowest of its recorded calls" : "Its slowest calls";
   return [element("p", { class: "faint" }, title), element("ol", {}, ...items)];
 }
 
-function callerList({ callers = [], someCallers, someTimes }) {
+function callerList({ callers = [] }) {
   if (callers.length === 0) return [];
-  const items = callers.map(([place, calls, total, limit]) => element(
-    "li", {}, element("b", {}, total === null ? "" : bounded(total, limit, someTimes)),
-    element("code", {}, place, element("small", {}, ` ${someCallers ? "≥" : ""}${plural(calls, "call")}`))));
+  const items = callers.map(([place, calls, total]) => element(
+    "li", {}, element("b", {}, total === null ? "" : timeText(total)),
+    element("code", {}, place, element("small", {}, ` ${callsText(calls)}`))));
   return [element("p", { class: "faint" }, "Its callers"), element("ul", {}, ...items)];
 }
 
 function showDetail(row) {
   if (!row) return byId("detail").replaceChildren(element("p", { class: "faint" }, "No function."));
-  const notes = [...row.notes ?? []];
-  if (row.mean < row.resolution) notes.push("too short to tell from the cost of its probes");
   byId("detail").replaceChildren(
     element("h3", {}, row.name), element("small", {}, row.place),
     row.bins ? histogram(row) : "", figureList(row),
     ...slowestList(row), ...callerList(row),
     ...(row.values ?? []).map(valueSummary),
-    ...notes.map((note) => element("p", { class: "faint" }, note)));
+    ...(row.notes ?? []).map((note) => element("p", { class: "faint" }, note)));
 }
 

@@ -7,7 +7,7 @@ const LEAST_FRAME_WIDTH = 1;
 const MOST_LEVELS = 250;
 
 function readTree() {
-  const nodes = [{ name: "all", depth: 0, calls: 0, total: -1, self: 0, children: [] }];
+  const nodes = [{ name: "all", depth: 0, calls: 0, total: null, self: 0, children: [] }];
   const chain = [nodes[0]];
   for (let at = 0; at < report.tree.length; at += 5) {
     const [name, depth, calls, total, self] = report.tree.slice(at, at + 5);
@@ -24,7 +24,7 @@ function readTree() {
 function restOf(parent, children) {
   const sum = (key) => children.reduce((total, child) => total + child[key], 0);
   return { name: `${count(children.length)} smaller`, isRest: true, parent, children,
-           calls: sum("calls"), weight: sum("weight"), total: -1 };
+           calls: sum("calls"), weight: sum("weight"), total: null };
 }
 
 function frameColour(name) {
@@ -136,13 +136,14 @@ class FlameGraph {
   describe(pointed) {
     const node = pointed ?? this.focus;
     const facts = [`${(100 * node.weight / (this.nodes[0].weight || 1)).toFixed(1)}%`];
-    const isPartial = !report.allRecords ||
-      report.rows.some((row) => row.lowerBound && (!node.parent || row.name === node.name));
-    const time = (nanoseconds) => bounded(nanoseconds, 0, isPartial);
-    const calls = (number) => (isPartial ? "≥" : "") + plural(number, "call");
-    if (!node.parent) facts.push(this.byTime ? time(node.weight) : calls(node.weight));
-    if (node.parent) facts.push(calls(node.calls));
-    if (node.total >= 0) facts.push(`total ${time(node.total)}`, `self ${time(node.self)}`);
+    // The root and the rest are sums, which are lower bounds if any of their parts is.
+    const parts = node.parent ? node.children : this.nodes;
+    const ofSum = () => (parts.some((part) => part.calls.mark) ? "≥" : "");
+    if (!node.parent) facts.push(ofSum() + (this.byTime ? timeText : callsText)(node.weight));
+    if (node.parent) facts.push((node.isRest ? ofSum() : "") + callsText(node.calls));
+    if (node.total !== null) {
+      facts.push(`total ${timeText(node.total)}`, `self ${timeText(node.self)}`);
+    }
     byId("flame-status").textContent = `${facts.join(" · ")} · ${node.name}`;
   }
 }

@@ -6,7 +6,7 @@ const MOST_LISTED = 200;
 function showOutline() {
   document.title = `uprobe-count: ${report.title}`;
   byId("title").textContent = byId("title").title = report.title;
-  const lowerBound = report.rows.some((row) => row.lowerBound);
+  const lowerBound = report.rows.some((row) => row.calls.mark);
   const facts = [
     `${lowerBound ? "at least " : ""}${plural(report.calls, "call")} in ${duration(report.elapsed)}`,
     report.ranks > 1 && plural(report.ranks, "rank"),
@@ -33,7 +33,7 @@ function showList(name, items, toRow) {
 }
 
 function rangeBar({ min, mean, max }) {
-  const percent = (amount) => `${100 * amount / (max || 1)}%`;
+  const percent = (amount) => `${100 * amount / (+max || 1)}%`;
   return element("div", { class: "range", title: "From the least to the most, and the mean" },
                  element("span", { style: `right: 0; width: ${percent(max - min)}` }),
                  element("span", { class: "mean", style: `right: ${percent(max - mean)}` }));
@@ -41,11 +41,8 @@ function rangeBar({ min, mean, max }) {
 
 function rankRow(row) {
   const { name, spread } = row;
-  const limit = spread.ofCalls ? 0 : (row.resolution ?? 0) * row.timed / spread.ranks;
-  const callsMark = row.lowerBound || !report.allRecords ? "≥" : "";
-  const amount = (number) =>
-    spread.ofCalls ? callsMark + plural(number, "call") : bounded(number, limit, row.someTimes);
-  const isKnown = spread.mean > 0 && spread.mean >= limit;
+  const amount = spread.ofCalls ? callsText : timeText;
+  const isKnown = spread.mean > 0 && !spread.meanTooShort;
   const some = spread.ranks < report.ranks ?
     element("small", {}, ` probed in ${count(spread.ranks)} of ${count(report.ranks)}`) : "";
   return element(
@@ -54,7 +51,7 @@ function rankRow(row) {
     element("td", { class: "mean" }, amount(spread.mean)),
     element("td", {}, amount(spread.max)),
     element("td", {}, isKnown ? `+${Math.round(100 * spread.max / spread.mean - 100)}%` : "–"),
-    element("td", {}, spread.min === spread.max || spread.max < limit ? "–" : spread.maxRank),
+    element("td", {}, spread.min >= spread.max || spread.maxTooShort ? "–" : spread.maxRank),
     element("td", { class: "range-column" }, isKnown ? rangeBar(spread) : ""));
 }
 
@@ -69,7 +66,7 @@ function showRanks(matches) {
 
 function slowRow(call) {
   const thread = `${call.rank === null ? "" : `rank ${call.rank} · `}${call.comm} ${call.tid}`;
-  return element("tr", {}, element("td", {}, duration(call.duration)),
+  return element("tr", {}, element("td", {}, timeText(call.duration)),
                  element("td", { class: "began" }, `${(call.at / 1e9).toFixed(6)} s`),
                  element("td", { class: "thread" }, thread),
                  element("td", { class: "text" }, call.call,

@@ -114,7 +114,7 @@ class FunctionTable {
     }
     if (key === "shape") return element("td", { class: key }, row.bins ? this.sparkline(row) : "");
     return element("td", { class: key === this.key ? `${key} sorted` : key },
-                   key === "calls" ? callsOf(row) : timeOf(row, key));
+                   key === "calls" ? marked(row.calls, count) : timeText(row[key]));
   }
 
   // All rows share one axis, so further right is slower.

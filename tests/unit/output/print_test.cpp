@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "../pairing/script.hpp"
+#include "uprobe-count/output/comparison.hpp"
 #include "uprobe-count/output/html.hpp"
 #include "uprobe-count/output/report.hpp"
 #include "uprobe-count/output/top.hpp"
@@ -213,7 +214,7 @@ TEST_F(Printing, ThePageDoesNotSaySoEither) {
     char* text = nullptr;
     std::size_t size = 0;
     std::FILE* const stream = open_memstream(&text, &size);
-    output::print_html(stream, report(), statistics::SlowestOfEach(), {});
+    output::print_html(stream, report(), {});
     std::fclose(stream);
     const std::unique_ptr<char, void (*)(void*)> page(text, std::free);
     EXPECT_THAT(page.get(), HasSubstr("1 call not timed: it jumps through a pointer"));
@@ -229,6 +230,23 @@ TEST_F(Printing, TopMarksSumsAndTheMaximumAfterALoss) {
     view.show(meter.end_interval(true));
     EXPECT_THAT(view.lines(200, 20, "").at(3).text,
                 ::testing::EndsWith(">=5.00 us        >=5  >=7.50 us  >=7.50 us  parse"));
+}
+
+TEST_F(Printing, AComparisonSaysThatAMeanIsOfOnlySomeCalls) {
+    const std::vector before = {report({.batch_means = true})};
+    EXPECT_THAT(output::comparison_text(statistics::compare(before, before, 0), {}),
+                ::testing::Not(HasSubstr("only some calls")));
+    lose(0, 7);
+    call(parse, 3'000'000, 3'000'500);
+    const statistics::Comparison comparison =
+        statistics::compare(before, std::vector{report({.batch_means = true})}, 0);
+    EXPECT_THAT(output::comparison_text(comparison, {}), HasSubstr("2.50 us  (2.00 us)"));
+    EXPECT_THAT(output::comparison_text(comparison, {}),
+                HasSubstr("( ) the mean of only some calls"));
+    EXPECT_THAT(output::comparison_json(comparison, {}, {}, {}),
+                HasSubstr(R"("mean_ns": {"before": 2500, "after": 2000, "after_exact": false)"));
+    const statistics::RowChange& row = comparison.rows.at(0);
+    EXPECT_THAT(output::describe({&row, "mean", &row.mean_ns}), HasSubstr("of only some calls"));
 }
 
 TEST_F(Printing, AnEmptyReportSaysTheLikelyReason) {
@@ -251,11 +269,15 @@ TEST_F(Printing, ATimeBelowTheResolutionIsABound) {
 TEST_F(Printing, ACallerHasTheResolutionOfItsOwnCalls) {
     statistics::Report figures = report();
     statistics::ReportRow& row = figures.rows[parse.row];
-    row.corrected = row.raw;
-    row.resolution_ns = 2000;
-    row.callers = {
-        {.calls = 2, .timed = 2, .total = {900, 600}, .sum = {900, 600}, .resolution_ns = 200},
-        {.calls = 2, .timed = 2, .total = {400, 100}, .sum = {400, 100}, .resolution_ns = 200}};
+    for (const std::int64_t mean_ns : {300, 50}) {
+        statistics::Accumulator sums;
+        const pairing::Call each{.outcome = pairing::Call::Outcome::returned,
+                                 .duration = {mean_ns + 150, mean_ns},
+                                 .resolution_ns = 100};
+        sums.add(each);
+        sums.add(each);
+        row.callers.lines.push_back({.summary = sums.summary(false, {})});
+    }
     const std::string text =
         printed([&](std::FILE* out) { output::print_report(out, figures, {}); });
     EXPECT_THAT(text, HasSubstr(" 600 ns   300 ns      2"));

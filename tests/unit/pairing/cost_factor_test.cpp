@@ -30,7 +30,7 @@ public:
     std::uint64_t corrected_total_ns(const Function& called) {
         const statistics::Report figures = report();
         EXPECT_TRUE(figures.warnings.empty());
-        return figures.rows[called.row].corrected->total_ns;
+        return ns(figures.rows[called.row].corrected, Time::total);
     }
 
     Function f = function("f");
@@ -69,7 +69,7 @@ TEST_F(CostFactor, AVisitIsTakenOutOfTheCallThatItHeldUp) {
     call(f, 0, 5000);
     visited_call(10'000, 69'000);
     // The switches are not known yet, only the span of its records.
-    EXPECT_EQ(report().rows[f.row].corrected->max_ns, 69'000 - 1000 - 4000);
+    EXPECT_EQ(ns(report().rows[f.row].corrected, Time::max), 69'000 - 1000 - 4000);
 }
 
 TEST_F(CostFactor, SoAreTheSwitchesOnceSeveralVisitsHaveShownThem) {
@@ -81,19 +81,19 @@ TEST_F(CostFactor, SoAreTheSwitchesOnceSeveralVisitsHaveShownThem) {
 TEST_F(CostFactor, NothingIsTakenOutOfACallThatAlwaysTakesSoLong) {
     call(f, 0, 150'000);
     for (std::uint64_t round = 1; round <= 9; ++round) visited_call(round * 1'000'000, 150'000);
-    EXPECT_EQ(report().rows[f.row].corrected->min_ns, 150'000 - 1000);
+    EXPECT_EQ(ns(report().rows[f.row].corrected, Time::min), 150'000 - 1000);
 }
 
 TEST_F(CostFactor, ACallThatIsSlowOfItselfStaysSo) {
     call(f, 0, 5000);
     for (std::uint64_t round = 1; round <= 4; ++round) visited_call(round * 1'000'000, 69'000);
     visited_call(5'000'000, 264'000);
-    EXPECT_EQ(report().rows[f.row].corrected->max_ns, 200'000 - 1000);
+    EXPECT_EQ(ns(report().rows[f.row].corrected, Time::max), 200'000 - 1000);
 }
 
 TEST_F(CostFactor, TheSamplersOwnCallsAreNotCounted) {
     call(f, 0, 5000, {sampler_tid});
-    EXPECT_EQ(report().rows[f.row].calls, 0);
+    EXPECT_EQ(report().rows[f.row].summary.calls().value, 0);
 }
 
 }  // namespace

@@ -244,9 +244,9 @@ TEST_F(Pairing, KeepsALiveCallWhileDeadOnesAreEvicted) {
     for (std::uint64_t index = 1; index <= thrown; ++index) hit(index, g.entry, 16 * index);
     hit(2 * thrown, f.exit, 100'000'000);
     const statistics::Report figures = report();
-    EXPECT_EQ(figures.rows[f.row].timed, 1);
-    EXPECT_EQ(figures.rows[g.row].calls, thrown);
-    EXPECT_GT(figures.rows[g.row].evicted, 0);
+    EXPECT_EQ(figures.rows[f.row].summary.timed(), 1);
+    EXPECT_EQ(figures.rows[g.row].summary.calls().value, thrown);
+    EXPECT_GT(figures.rows[g.row].untimed_counts.evicted, 0);
 }
 
 }  // namespace

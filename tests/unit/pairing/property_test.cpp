@@ -174,11 +174,11 @@ TEST(PairerProperty, AgreesWithWhatTheProgramDid) {
         ASSERT_EQ(report.lost_events, program.lost);
         for (std::size_t index = 0; index < expected.size(); ++index) {
             const statistics::ReportRow& row = report.rows[index];
-            ASSERT_EQ(row.calls, expected[index].calls);
-            ASSERT_EQ(row.calls_exact, program.lost == 0);
-            ASSERT_EQ(row.timed, expected[index].timed);
-            ASSERT_EQ(row.raw.value().total_ns, expected[index].total_ns);
-            ASSERT_EQ(row.raw.value().self_ns, expected[index].self_ns);
+            ASSERT_EQ(row.summary.calls().value, expected[index].calls);
+            ASSERT_EQ(row.summary.calls().is_complete(), program.lost == 0);
+            ASSERT_EQ(row.summary.timed(), expected[index].timed);
+            ASSERT_EQ(ns(row.raw, Time::total), expected[index].total_ns);
+            ASSERT_EQ(ns(row.raw, Time::self), expected[index].self_ns);
         }
     }
 }

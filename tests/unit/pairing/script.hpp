@@ -18,6 +18,12 @@ namespace upc::testing {
 using Pages = std::vector<std::uint8_t>;
 using ActionKind = model::Action::Kind;
 
+using statistics::Time;
+
+inline std::uint64_t ns(const statistics::CallSummary& summary, Time which) {
+    return summary.time(which).value().value;
+}
+
 // Who made a record, and where.
 struct On {
     std::int32_t tid = 1;

@@ -77,7 +77,7 @@ TEST_F(Recording, OpensAndGoesOnAfterATornWrite) {
     append("part-0/cpu-0.pages", "half a page");
     append("part-0/facts.jsonl", R"({"task": {"ti)");
     append("part-0/.draft-part.json", "{");
-    EXPECT_EQ(read().rows.at(0).timed, 100);
+    EXPECT_EQ(read().rows.at(0).summary.timed(), 100);
     EXPECT_TRUE(read().incomplete);
 
     const auto reopened = Writer::reopen(folder, part);
@@ -87,7 +87,7 @@ TEST_F(Recording, OpensAndGoesOnAfterATornWrite) {
     call(f, 1'000'000'000, 1'000'000'003);
     ASSERT_TRUE((*reopened)->append_pages(0, Bytes(pages[0]).subspan(stored_bytes)));
     ASSERT_TRUE((*reopened)->save(part));
-    EXPECT_EQ(read().rows.at(0).calls, 101);
+    EXPECT_EQ(read().rows.at(0).summary.calls().value, 101);
     EXPECT_EQ(recording::read_facts(folder + "/part-0")->tasks.size(), 1);
 }
 
@@ -100,8 +100,8 @@ TEST_F(Recording, PagesThatAreCutWhileBeingReadAreNoticed) {
     ASSERT_TRUE((*replay)->read());
     (*replay)->finish();
     const statistics::Report figures = aggregator.report();
-    EXPECT_LT(figures.rows.at(0).calls, 100);
-    EXPECT_FALSE(figures.rows.at(0).calls_exact);
+    EXPECT_LT(figures.rows.at(0).summary.calls().value, 100);
+    EXPECT_FALSE(figures.rows.at(0).summary.calls().is_complete());
     EXPECT_THAT(figures.warnings.at(0), HasSubstr("damaged"));
 }
 
@@ -112,8 +112,8 @@ TEST_F(Recording, NoCallIsTimedAcrossRecordsThatWereLeftUnread) {
     part.unread_events = 2;
     part.complete_before_ns = start_ns + 5500;
     ASSERT_EQ(write(), "");
-    EXPECT_EQ(read().rows.at(0).timed, 100);
-    EXPECT_FALSE(read().rows.at(0).times_exact);
+    EXPECT_EQ(read().rows.at(0).summary.timed(), 100);
+    EXPECT_FALSE(read().rows.at(0).summary.coverage().all_times);
 }
 
 TEST_F(Recording, AFailedWriteLosesNothingThatWasStored) {
@@ -127,7 +127,7 @@ TEST_F(Recording, AFailedWriteLosesNothingThatWasStored) {
     setrlimit(RLIMIT_FSIZE, &before);
     std::signal(SIGXFSZ, handler);
     EXPECT_FALSE(appended);
-    EXPECT_EQ(read().rows.at(0).calls, 100);
+    EXPECT_EQ(read().rows.at(0).summary.calls().value, 100);
 }
 
 TEST_F(Recording, IsSharedByTheRanksOfOneJobOnly) {
@@ -135,7 +135,7 @@ TEST_F(Recording, IsSharedByTheRanksOfOneJobOnly) {
         part.origin.rank = rank;
         ASSERT_EQ(write(), "");
     }
-    EXPECT_EQ(read().rows.at(0).calls, 200);
+    EXPECT_EQ(read().rows.at(0).summary.calls().value, 200);
     EXPECT_THAT(write(), HasSubstr("this rank"));
     part.origin.job = "another";
     EXPECT_THAT(write(), HasSubstr("another job"));
@@ -151,7 +151,7 @@ TEST_F(Recording, ForceReplacesARecordingAndNothingElse) {
     append("notes.txt", "mine");
     EXPECT_THAT(write(), HasSubstr("already holds a recording"));
     EXPECT_EQ(write(true), "");
-    EXPECT_EQ(read().rows.at(0).calls, 100);
+    EXPECT_EQ(read().rows.at(0).summary.calls().value, 100);
     writer->discard();
     EXPECT_THAT(write(true), HasSubstr("not a recording"));
     EXPECT_TRUE(fs::exists(folder + "/notes.txt"));
@@ -164,7 +164,7 @@ TEST_F(Recording, ForceSparesAPartThatIsBeingWritten) {
     EXPECT_THAT(refusal(), HasSubstr("still writing"));
     part.origin.job = "another";
     EXPECT_THAT(refusal(), HasSubstr("still writing"));
-    EXPECT_EQ(read().rows.at(0).calls, 100);
+    EXPECT_EQ(read().rows.at(0).summary.calls().value, 100);
 }
 
 TEST_F(Recording, HasRoomForMoreCpusThanOpenFiles) {
@@ -247,7 +247,7 @@ TEST_F(Recording, BigFilesOfSeveralCpusAreReadInStep) {
         hit(2003 + 10 * index, f.exit, 900, {.cpu = index < count / 2 ? 2U : 3U});
     }
     ASSERT_EQ(write(), "");
-    EXPECT_EQ(read().rows.at(0).raw.value().total_ns, 3 * (count + 100));
+    EXPECT_EQ(ns(read().rows.at(0).raw, Time::total), 3 * (count + 100));
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace {
 using statistics::Report;
 using statistics::ReportRow;
 
-class Figures : public ::testing::Test, public Script {
+class Statistics : public ::testing::Test, public Script {
 public:
     // f takes 100 us, and calls g ten times for 3 us.
     void nest() {
@@ -26,7 +26,7 @@ public:
     Function g = function("g");
 };
 
-TEST_F(Figures, PercentilesAreWithinOnePercent) {
+TEST_F(Statistics, PercentilesAreWithinOnePercent) {
     std::mt19937 random(1);
     std::lognormal_distribution<double> spread(9, 3);
     std::vector<std::uint64_t> durations;
@@ -36,66 +36,68 @@ TEST_F(Figures, PercentilesAreWithinOnePercent) {
         call(f, now_ns, now_ns + durations.back());
     }
     std::ranges::sort(durations);
-    const statistics::Times times = report().rows[0].raw.value();
-    EXPECT_NEAR(times.p50_ns, durations[9'999], durations[9'999] / 100.0);
-    EXPECT_NEAR(times.p90_ns, durations[17'999], durations[17'999] / 100.0);
-    EXPECT_NEAR(times.p99_ns, durations[19'799], durations[19'799] / 100.0);
-    EXPECT_EQ(times.min_ns, durations.front());
-    EXPECT_EQ(times.max_ns, durations.back());
-    for (const auto& bucket : times.histogram.octaves()) {
+    const ReportRow row = report().rows[0];
+    EXPECT_NEAR(ns(row.raw, Time::p50), durations[9'999], durations[9'999] / 100.0);
+    EXPECT_NEAR(ns(row.raw, Time::p90), durations[17'999], durations[17'999] / 100.0);
+    EXPECT_NEAR(ns(row.raw, Time::p99), durations[19'799], durations[19'799] / 100.0);
+    EXPECT_EQ(ns(row.raw, Time::min), durations.front());
+    EXPECT_EQ(ns(row.raw, Time::max), durations.back());
+    for (const auto& bucket : row.histogram.octaves()) {
         EXPECT_EQ(bucket.count, std::ranges::lower_bound(durations, bucket.high_ns) -
                                     std::ranges::lower_bound(durations, bucket.low_ns));
     }
 }
 
-TEST_F(Figures, ASmallSpreadSurvivesLongCalls) {
+TEST_F(Statistics, ASmallSpreadSurvivesLongCalls) {
     constexpr std::uint64_t minute_ns = 60'000'000'000;
     for (std::uint64_t index = 0; index < 3; ++index) {
         call(f, 2 * index * minute_ns, (2 * index + 1) * minute_ns + 10 * index);
     }
-    const statistics::Times times = report().rows[0].raw.value();
-    EXPECT_EQ(times.mean_ns, minute_ns + 10);
-    EXPECT_EQ(times.stddev_ns, 10);
+    const ReportRow row = report().rows[0];
+    EXPECT_EQ(ns(row.raw, Time::mean), minute_ns + 10);
+    EXPECT_EQ(ns(row.raw, Time::stddev), 10);
 }
 
-TEST_F(Figures, ARecursiveCallAddsOnceToEachGroupThatItIsIn) {
+TEST_F(Statistics, ARecursiveCallAddsOnceToEachGroupThatItIsIn) {
     hit(0, f.entry, 900);  // never returns
     hit(10, f.entry, 800);
     hit(20, f.entry, 700);
     hit(30, f.exit, 700);
     hit(50, f.exit, 800);
     const ReportRow whole = report().rows[0];
-    EXPECT_EQ(whole.raw->total_ns, 40);
-    EXPECT_EQ(whole.raw->mean_ns, 25);
-    EXPECT_EQ(report({}, {.where = "depth == 1"}).rows[0].raw->total_ns, 40);
+    EXPECT_EQ(ns(whole.raw, Time::total), 40);
+    EXPECT_EQ(ns(whole.raw, Time::mean), 25);
+    EXPECT_EQ(ns(report({}, {.where = "depth == 1"}).rows[0].raw, Time::total), 40);
     const Report split = report({.by = {"depth"}});
-    EXPECT_EQ(split.rows[1].raw->total_ns, 40);
-    EXPECT_EQ(split.rows[2].raw->total_ns, 10);
+    EXPECT_EQ(ns(split.rows[1].raw, Time::total), 40);
+    EXPECT_EQ(ns(split.rows[2].raw, Time::total), 10);
 }
 
-TEST_F(Figures, CorrectionTakesOutEveryHitInsideACall) {
+TEST_F(Statistics, CorrectionTakesOutEveryHitInsideACall) {
     part.calibration = {.costs = {{{.before_ns = 600, .after_ns = 400}}}, .resolution_ns = 50};
     nest();
     const Report figures = report();
-    EXPECT_EQ(figures.rows[1].raw->mean_ns, 3000);
-    EXPECT_EQ(figures.rows[1].corrected->mean_ns, 2000);
-    EXPECT_EQ(figures.rows[1].corrected->p99_ns, 2000);
-    EXPECT_EQ(figures.rows[0].raw->self_ns, 70'000);
-    EXPECT_EQ(figures.rows[0].corrected->total_ns, 100'000 - 1000 - 20 * 1000);
-    EXPECT_EQ(figures.rows[0].corrected->self_ns, 79'000 - 10 * 2000);
+    EXPECT_EQ(ns(figures.rows[1].raw, Time::mean), 3000);
+    EXPECT_EQ(ns(figures.rows[1].corrected, Time::mean), 2000);
+    EXPECT_EQ(ns(figures.rows[1].corrected, Time::p99), 2000);
+    EXPECT_EQ(ns(figures.rows[0].raw, Time::self), 70'000);
+    EXPECT_EQ(ns(figures.rows[0].corrected, Time::total), 100'000 - 1000 - 20 * 1000);
+    EXPECT_EQ(ns(figures.rows[0].corrected, Time::self), 79'000 - 10 * 2000);
     EXPECT_EQ(figures.overhead_ns, 22'000);
-    EXPECT_FALSE(figures.rows[1].below_resolution);
+    EXPECT_FALSE(figures.rows[1].summary.below_resolution());
 }
 
-TEST_F(Figures, AFunctionShorterThanItsProbesIsMarkedAndNeverNegative) {
+TEST_F(Statistics, AFunctionShorterThanItsProbesIsMarkedAndNeverNegative) {
     part.calibration = {.costs = {{{.before_ns = 2000, .after_ns = 1100}}}, .resolution_ns = 50};
     nest();
     const ReportRow row = report().rows[1];
-    EXPECT_TRUE(row.below_resolution);
-    EXPECT_EQ(row.corrected->total_ns + row.corrected->self_ns + row.corrected->max_ns, 0);
+    EXPECT_TRUE(row.summary.below_resolution());
+    EXPECT_EQ(ns(row.corrected, Time::total) + ns(row.corrected, Time::self) +
+                  ns(row.corrected, Time::max),
+              0);
 }
 
-TEST_F(Figures, TheKernelsCountersKeepCallsExactWhereEachHitIsACall) {
+TEST_F(Statistics, TheKernelsCountersKeepCallsExactWhereEachHitIsACall) {
     site({action(ActionKind::loop_back, g.row)});
     part.site_hits = {50, 50, 70, 60, 10};
     lose(0, 236);
@@ -103,25 +105,30 @@ TEST_F(Figures, TheKernelsCountersKeepCallsExactWhereEachHitIsACall) {
     call(g, 2, 3);
     const Report figures = report();
     EXPECT_EQ(figures.lost_events, 236);
-    EXPECT_EQ(std::tuple(figures.rows[0].calls, figures.rows[0].calls_exact), std::tuple(50, true));
-    EXPECT_EQ(std::tuple(figures.rows[1].calls, figures.rows[1].calls_exact), std::tuple(1, false));
+    EXPECT_EQ(std::tuple(figures.rows[0].summary.calls().value,
+                         figures.rows[0].summary.calls().is_complete()),
+              std::tuple(50, true));
+    EXPECT_EQ(std::tuple(figures.rows[1].summary.calls().value,
+                         figures.rows[1].summary.calls().is_complete()),
+              std::tuple(1, false));
     const ReportRow split = report({.by = {"tid"}}).rows[0];
-    EXPECT_EQ(std::tuple(split.calls, split.calls_exact), std::tuple(1, false));
+    EXPECT_EQ(std::tuple(split.summary.calls().value, split.summary.calls().is_complete()),
+              std::tuple(1, false));
 }
 
-TEST_F(Figures, TimesAreExactAfterALossOnlyWhereEveryCountedCallWasTimed) {
+TEST_F(Statistics, TimesAreExactAfterALossOnlyWhereEveryCountedCallWasTimed) {
     site({action(ActionKind::hit, row("only_counted"))});
     part.site_hits = {50, 50, 1, 1, 9};
     lose(0, 107);
     call(f, 0, 1);
     call(g, 2, 3);
     const Report figures = report();
-    EXPECT_FALSE(figures.rows[0].times_exact);
-    EXPECT_TRUE(figures.rows[1].times_exact);
-    EXPECT_TRUE(figures.rows[2].times_exact);
+    EXPECT_FALSE(figures.rows[0].summary.coverage().all_times);
+    EXPECT_TRUE(figures.rows[1].summary.coverage().all_times);
+    EXPECT_TRUE(figures.rows[2].summary.coverage().all_times);
 }
 
-TEST_F(Figures, CountersThatMayHaveRacedGiveLowerBounds) {
+TEST_F(Statistics, CountersThatMayHaveRacedGiveLowerBounds) {
     part.site_hits = {50, 50, 0, 0};
     lose(0, 98);
     call(f, 0, 1);
@@ -129,10 +136,10 @@ TEST_F(Figures, CountersThatMayHaveRacedGiveLowerBounds) {
         part.origin.kernel = kernel;
         part.site_hits_exact = evidence;
         const Report figures = report();
-        EXPECT_EQ(figures.rows[0].calls, 50);
-        EXPECT_TRUE(figures.rows[1].calls_exact);
-        EXPECT_EQ(figures.warnings.empty(), figures.rows[0].calls_exact);
-        return figures.rows[0].calls_exact;
+        EXPECT_EQ(figures.rows[0].summary.calls().value, 50);
+        EXPECT_TRUE(figures.rows[1].summary.calls().is_complete());
+        EXPECT_EQ(figures.warnings.empty(), figures.rows[0].summary.calls().is_complete());
+        return figures.rows[0].summary.calls().is_complete();
     };
     EXPECT_FALSE(is_exact("6.1.0-59-cloud-amd64", std::nullopt));
     EXPECT_FALSE(is_exact("6.8.0", std::nullopt));
@@ -141,7 +148,7 @@ TEST_F(Figures, CountersThatMayHaveRacedGiveLowerBounds) {
     EXPECT_FALSE(is_exact("7.0.4", false));
 }
 
-TEST_F(Figures, AFunctionThatIsProbedAgainKeepsItsRow) {
+TEST_F(Statistics, AFunctionThatIsProbedAgainKeepsItsRow) {
     part.origin.set_name = "default";
     const Function again = function("f");
     part.stopped.push_back({f.row, start_ns + 5, "deleted"});
@@ -149,20 +156,20 @@ TEST_F(Figures, AFunctionThatIsProbedAgainKeepsItsRow) {
     call(again, 10, 12);
     const Report figures = report();
     ASSERT_EQ(figures.rows.size(), 2);
-    EXPECT_EQ(figures.rows[0].raw->total_ns, 3);
+    EXPECT_EQ(ns(figures.rows[0].raw, Time::total), 3);
     EXPECT_EQ(figures.rows[0].stopped_after_ns, 5);
 }
 
-TEST_F(Figures, KeysPastTheLimitShareALine) {
+TEST_F(Statistics, KeysPastTheLimitShareALine) {
     for (std::int32_t tid = 1; tid <= 5; ++tid) call(f, 10 * tid, 10 * tid + 1, {.tid = tid});
     const Report figures = report({.by = {"tid"}, .max_keys = 2});
     ASSERT_EQ(figures.rows.size(), 3);
     EXPECT_EQ(static_cast<int>(figures.rows[1].keys[0].integer), 2);
     EXPECT_TRUE(figures.rows[2].other_keys);
-    EXPECT_EQ(figures.rows[2].calls, 3);
+    EXPECT_EQ(figures.rows[2].summary.calls().value, 3);
 }
 
-TEST_F(Figures, PartsAddUpAndShowTheSpreadBetweenRanks) {
+TEST_F(Statistics, PartsAddUpAndShowTheSpreadBetweenRanks) {
     statistics::Aggregator aggregator({});
     for (const std::int64_t rank : {0, 1, 2}) {
         Script other;
@@ -174,11 +181,12 @@ TEST_F(Figures, PartsAddUpAndShowTheSpreadBetweenRanks) {
     const Report figures = aggregator.report();
     ASSERT_EQ(figures.rows.size(), 1);
     const statistics::RankSpread spread = figures.rows[0].spread.value();
-    EXPECT_EQ(std::tuple(spread.min, spread.mean, spread.max), std::tuple(0, 100, 200));
+    EXPECT_EQ(std::tuple(spread.min.value, spread.mean.value, spread.max.value),
+              std::tuple(0, 100, 200));
     EXPECT_EQ(std::tuple(spread.min_rank, spread.max_rank), std::tuple(2, 1));
 }
 
-TEST_F(Figures, ARankThatDidNotProbeAFunctionIsNoPartOfItsSpread) {
+TEST_F(Statistics, ARankThatDidNotProbeAFunctionIsNoPartOfItsSpread) {
     statistics::Aggregator aggregator({});
     for (const std::int64_t rank : {0, 1, 2}) {
         Script other;
@@ -188,12 +196,13 @@ TEST_F(Figures, ARankThatDidNotProbeAFunctionIsNoPartOfItsSpread) {
     }
     const ReportRow row = aggregator.report().rows[0];
     const statistics::RankSpread spread = row.spread.value();
-    EXPECT_EQ(std::tuple(spread.min, spread.mean, spread.max), std::tuple(100, 200, 300));
+    EXPECT_EQ(std::tuple(spread.min.value, spread.mean.value, spread.max.value),
+              std::tuple(100, 200, 300));
     EXPECT_EQ(std::tuple(spread.ranks, spread.min_rank, spread.max_rank), std::tuple(2, 0, 2));
     EXPECT_EQ(row.notes, std::vector<std::string>{"probed in only 2 of the 3 ranks"});
 }
 
-TEST_F(Figures, ARankThatTheConditionLeavesOutIsNoPartOfTheSpread) {
+TEST_F(Statistics, ARankThatTheConditionLeavesOutIsNoPartOfTheSpread) {
     const auto ranks_and_min = [](const std::string& where) {
         statistics::Aggregator aggregator({});
         for (const std::int64_t rank : {0, 1, 2}) {
@@ -203,7 +212,7 @@ TEST_F(Figures, ARankThatTheConditionLeavesOutIsNoPartOfTheSpread) {
             EXPECT_TRUE(other.play({&aggregator}, {.where = where}));
         }
         const statistics::RankSpread spread = aggregator.report().rows[0].spread.value();
-        return fmt::format("{} {}", spread.ranks, spread.min);
+        return fmt::format("{} {}", spread.ranks, spread.min.value);
     };
     EXPECT_EQ(ranks_and_min("rank != 0"), "2 200");
     EXPECT_EQ(ranks_and_min("!(rank == 0 || duration > 1s)"), "2 200");
@@ -211,15 +220,15 @@ TEST_F(Figures, ARankThatTheConditionLeavesOutIsNoPartOfTheSpread) {
     EXPECT_EQ(ranks_and_min("rank > 0 || duration > 250"), "3 0");
 }
 
-TEST_F(Figures, TheRanksOfOnePartHaveAllItsProbes) {
+TEST_F(Statistics, TheRanksOfOnePartHaveAllItsProbes) {
     facts = {{.tid = 1, .pid = 1, .rank = 0}, {.tid = 2, .pid = 2, .rank = 1}};
     call(f, 10, 20, {.tid = 1});
     call(g, 30, 40, {.tid = 2});
     const statistics::RankSpread spread = report().rows[0].spread.value();
-    EXPECT_EQ(std::tuple(spread.ranks, spread.min, spread.min_rank), std::tuple(2, 0, 1));
+    EXPECT_EQ(std::tuple(spread.ranks, spread.min.value, spread.min_rank), std::tuple(2, 0, 1));
 }
 
-TEST_F(Figures, ThreadsAndChildrenInheritARankThatWasLearnedOfAProcess) {
+TEST_F(Statistics, ThreadsAndChildrenInheritARankThatWasLearnedOfAProcess) {
     facts = {{.tid = 1, .pid = 1}, {.time_ns = start_ns + 2, .tid = 2, .pid = 2, .rank = 7}};
     spawn(1, 2, false);
     spawn(3, 3, true, {.tid = 2});
@@ -227,18 +236,18 @@ TEST_F(Figures, ThreadsAndChildrenInheritARankThatWasLearnedOfAProcess) {
     for (const std::int32_t tid : {1, 2, 3, 4}) call(f, 10 * tid, 10 * tid + 1, {.tid = tid});
     const Report by_rank = report({.by = {"rank"}});
     EXPECT_EQ(static_cast<int>(by_rank.rows[0].keys[0].integer), 7);
-    EXPECT_EQ(by_rank.rows[0].calls, 3);
-    EXPECT_EQ(report({.by = {"pid"}}).rows[1].calls, 2);
+    EXPECT_EQ(by_rank.rows[0].summary.calls().value, 3);
+    EXPECT_EQ(report({.by = {"pid"}}).rows[1].summary.calls().value, 2);
 }
 
-TEST_F(Figures, ATimeRangeTakesCallsByTheirEntry) {
+TEST_F(Statistics, ATimeRangeTakesCallsByTheirEntry) {
     nest();
     const Report figures = report({}, {.since_ns = 10'000, .until_ns = 25'000});
-    EXPECT_EQ(figures.rows[0].calls, 0);
-    EXPECT_EQ(figures.rows[1].calls, 3);
+    EXPECT_EQ(figures.rows[0].summary.calls().value, 0);
+    EXPECT_EQ(figures.rows[1].summary.calls().value, 3);
 }
 
-TEST_F(Figures, KeepsTheSlowestCalls) {
+TEST_F(Statistics, KeepsTheSlowestCalls) {
     for (const std::uint64_t index : {0, 1, 2, 3, 4})
         call(f, 100 * index, 100 * index + index * 7 % 5);
     const Report figures = report({.slowest = 2});
@@ -247,7 +256,7 @@ TEST_F(Figures, KeepsTheSlowestCalls) {
     EXPECT_EQ(figures.slowest[1].since_start_ns, 400);
 }
 
-TEST_F(Figures, SplitsTimeOffTheCpuIntoBlockedAndWaiting) {
+TEST_F(Statistics, SplitsTimeOffTheCpuIntoBlockedAndWaiting) {
     enable_scheduler();
     hit(0, f.entry, 900);
     context_switch(10, 1, 1, 0);
@@ -256,21 +265,22 @@ TEST_F(Figures, SplitsTimeOffTheCpuIntoBlockedAndWaiting) {
     context_switch(120, 1, 0x100, 9);  // preempted
     context_switch(140, 9, 0, 1);
     hit(150, f.exit, 900);
-    const pairing::OffCpu off_cpu = report({.off_cpu = true}).rows[0].off_cpu.value();
-    EXPECT_EQ(std::tuple(off_cpu.blocked_ns, off_cpu.waiting_ns), std::tuple(100, 25));
+    const ReportRow row = report({.off_cpu = true}).rows[0];
+    EXPECT_EQ(std::tuple(ns(row.raw, Time::blocked), ns(row.raw, Time::waiting)),
+              std::tuple(100, 25));
 }
 
-TEST_F(Figures, CorrectionNeverTakesOutTimeOffTheCpu) {
+TEST_F(Statistics, CorrectionNeverTakesOutTimeOffTheCpu) {
     part.calibration = {.costs = {{{.before_ns = 60, .after_ns = 40}}}};
     enable_scheduler();
     hit(0, f.entry, 900);
     context_switch(10, 1, 0x100, 9);
     context_switch(1010, 9, 0, 1);
     hit(1020, f.exit, 900);
-    EXPECT_EQ(report({.off_cpu = true}).rows[0].corrected->total_ns, 1000);
+    EXPECT_EQ(ns(report({.off_cpu = true}).rows[0].corrected, Time::total), 1000);
 }
 
-TEST_F(Figures, AMeanThatRestsOnAFewSlowCallsOfATinyFunctionIsExplained) {
+TEST_F(Statistics, AMeanThatRestsOnAFewSlowCallsOfATinyFunctionIsExplained) {
     part.calibration = {.costs = {{{.before_ns = 600, .after_ns = 400}}}, .resolution_ns = 100};
     for (std::uint64_t index = 0; index < 50; ++index) call(f, 2000 * index, 2000 * index + 1002);
     call(f, 200'000, 3'000'000);
@@ -281,18 +291,27 @@ TEST_F(Figures, AMeanThatRestsOnAFewSlowCallsOfATinyFunctionIsExplained) {
     EXPECT_TRUE(figures.rows[g.row].notes.empty());
 }
 
-TEST_F(Figures, ADamagedPageCostsOnlyItsOwnRecords) {
+TEST_F(Statistics, ARowAndItsNodeAndItsSlowestCallAgreeOnWhatIsTooShort) {
+    part.calibration = {.costs = {{{.before_ns = 600, .after_ns = 400}}}, .resolution_ns = 100};
+    call(f, 0, 1030);
+    const Report found = report({.slowest = 1, .tree = true});
+    EXPECT_EQ(found.rows[0].summary.time(Time::max)->below_ns, 100);
+    EXPECT_EQ(found.tree.at(0).summary.time(Time::total)->below_ns, 100);
+    EXPECT_EQ(found.slowest.at(0).duration.below_ns, 100);
+}
+
+TEST_F(Statistics, ADamagedPageCostsOnlyItsOwnRecords) {
     for (std::uint64_t index = 0; index < 100; ++index) call(f, 10 * index, 10 * index + 1);
     pages[0][page_bytes + 9] = 0xff;  // its length
     const Report figures = report();
     EXPECT_TRUE(figures.incomplete);
     EXPECT_EQ(figures.lost_events, 0);
-    EXPECT_FALSE(figures.rows[0].calls_exact);
-    EXPECT_EQ(figures.rows[0].raw->max_ns, 1);
-    EXPECT_GT(figures.rows[0].timed, 60);
+    EXPECT_FALSE(figures.rows[0].summary.calls().is_complete());
+    EXPECT_EQ(ns(figures.rows[0].raw, Time::max), 1);
+    EXPECT_GT(figures.rows[0].summary.timed(), 60);
 }
 
-TEST_F(Figures, RefusesNamesThatNothingRecorded) {
+TEST_F(Statistics, RefusesNamesThatNothingRecorded) {
     EXPECT_NE(report({.by = {"kind"}}).warnings.at(0).find("'kind'"), std::string::npos);
     EXPECT_NE(report({}, {.where = "kind > 1"}).warnings.at(0).find("kind"), std::string::npos);
 }

@@ -10,25 +10,27 @@ namespace {
 using Verdict = Change::Verdict;
 using Durations = std::vector<std::int64_t>;
 
-void add_function(Measurement& run, const std::string& name, const Durations& durations,
-                  const std::string& binary = "/bin/app") {
-    ReportRow& row = run.report.rows.emplace_back(ReportRow{.name = name, .binary = binary});
-    row.identity = {binary, name};
-    row.calls = row.timed = durations.size();
-    if (!durations.empty()) row.raw.emplace();
+void add_function(Report& run, const std::string& name, const Durations& durations,
+                  Coverage coverage = {}, std::uint64_t resolution_ns = 0) {
+    ReportRow& row = run.rows.emplace_back(ReportRow{.name = name});
+    Accumulator sums;
     for (const std::int64_t duration : durations) {
-        run.durations[row.identity].add({duration, duration});
-        row.raw->total_ns += duration;
+        row.batch_means.add({duration, duration});
+        sums.add({.outcome = pairing::Call::Outcome::returned,
+                  .duration = {duration, duration},
+                  .resolution_ns = resolution_ns});
     }
+    row.raw = sums.summary(true, coverage);
+    row.summary = row.corrected = sums.summary(false, coverage);
 }
 
-Measurement run_of(const Durations& durations) {
-    Measurement run;
-    add_function(run, "f", durations);
+Report run_of(const Durations& durations, Coverage coverage = {}, std::uint64_t resolution_ns = 0) {
+    Report run;
+    add_function(run, "f", durations, coverage, resolution_ns);
     return run;
 }
 
-RowChange change_of(const Measurement& before, const Measurement& after, double floor = 0) {
+RowChange change_of(const Report& before, const Report& after, double floor = 0) {
     return compare({&before, 1}, {&after, 1}, floor).rows.at(0);
 }
 
@@ -53,7 +55,7 @@ Durations tailed(std::mt19937& random, std::size_t calls, std::int64_t usual_ns,
 }
 
 // Every tenth call is slow.
-Measurement run_with_tail(std::int64_t usual_ns, std::int64_t slow_ns, std::size_t calls = 20) {
+Report run_with_tail(std::int64_t usual_ns, std::int64_t slow_ns, std::size_t calls = 20) {
     Durations durations(calls, usual_ns);
     for (std::size_t index = 9; index < calls; index += 10) durations[index] = slow_ns;
     return run_of(durations);
@@ -70,7 +72,7 @@ TEST(Student, QuantilesAreThoseOfTheTables) {
 
 TEST(Comparison, MarginIsWelchs) {
     // Each mean has a variance of 5,000, with 8 degrees of freedom together: t at 4% is 2.449.
-    const Measurement before = run_of({800, 900, 1000, 1100, 1200});
+    const Report before = run_of({800, 900, 1000, 1100, 1200});
     const RowChange near = change_of(before, run_of({1044, 1144, 1244, 1344, 1444}));
     EXPECT_NEAR(near.mean_ns.margin.value_or(0), 244.9, 0.1);
     EXPECT_NEAR(near.total_ns.margin.value_or(0), 5 * 244.9, 0.5);
@@ -86,7 +88,7 @@ TEST(Comparison, CorrelatedNoiseIsSeldomAChangeAndATrueChangeAlwaysIs) {
     std::mt19937 random(1);
     int false_changes = 0;
     for (int trial = 0; trial < 100; ++trial) {
-        const Measurement before = run_of(drifting(random, 10'000));
+        const Report before = run_of(drifting(random, 10'000));
         false_changes +=
             change_of(before, run_of(drifting(random, 10'000))).mean_ns.verdict != Verdict::noise;
         EXPECT_TRUE(change_of(before, run_of(drifting(random, 10'500))).mean_ns.rose_above(0));
@@ -113,7 +115,7 @@ TEST(Comparison, ASteadyShiftUnderAHeavyTailIsAChange) {
 }
 
 TEST(Comparison, ASmallShiftDoesNotVouchForTheTail) {
-    const Measurement before = run_with_tail(100, 6100);
+    const Report before = run_with_tail(100, 6100);
     EXPECT_EQ(change_of(before, run_with_tail(130, 12'000), 5).mean_ns.verdict, Verdict::noise);
     const Change mean = change_of(before, run_with_tail(156, 12'000), 5).mean_ns;
     EXPECT_TRUE(mean.rose_above(7.9));
@@ -128,9 +130,9 @@ TEST(Comparison, AHeavyTailSeldomMakesAChangeOrHidesOne) {
             int false_rises = 0;
             int found = 0;
             for (int trial = 0; trial < 400; ++trial) {
-                const Measurement before = run_of(tailed(random, calls, 100'000, percent));
+                const Report before = run_of(tailed(random, calls, 100'000, percent));
                 const auto rose = [&](std::int64_t usual_ns) {
-                    const Measurement after = run_of(tailed(random, calls, usual_ns, percent));
+                    const Report after = run_of(tailed(random, calls, usual_ns, percent));
                     return change_of(before, after, 5).mean_ns.rose_above(10);
                 };
                 false_rises += rose(100'000);
@@ -143,15 +145,15 @@ TEST(Comparison, AHeavyTailSeldomMakesAChangeOrHidesOne) {
 }
 
 TEST(Comparison, CallsThatStopOrStartChangeTheTotal) {
-    for (const Measurement& called : {run_with_tail(1, 6100), run_of({5, 6000})}) {
+    for (const Report& called : {run_with_tail(1, 6100), run_of({5, 6000})}) {
         EXPECT_EQ(change_of(called, run_of({}), 5).total_ns.verdict, Verdict::changed);
         EXPECT_TRUE(change_of(run_of({}), called, 5).total_ns.rose_above(1000));
     }
 }
 
 TEST(Comparison, ManyFunctionsShareTheRisk) {
-    Measurement before;
-    Measurement after;
+    Report before;
+    Report after;
     for (const char* name : {"a", "b", "c", "d"}) {
         add_function(before, name, {800, 900, 1000, 1100, 1200});
         add_function(after, name, {800, 900, 1000, 1100, 1200});
@@ -160,12 +162,12 @@ TEST(Comparison, ManyFunctionsShareTheRisk) {
 }
 
 TEST(Comparison, FloorAndResolutionAreNoise) {
-    Measurement before = run_of(Durations(100, 1000));
-    Measurement after = run_of(Durations(100, 1040));
+    Report before = run_of(Durations(100, 1000));
+    Report after = run_of(Durations(100, 1040));
     EXPECT_EQ(change_of(before, after, 5).mean_ns.verdict, Verdict::noise);
     EXPECT_EQ(change_of(before, after, 3).mean_ns.verdict, Verdict::changed);
-    before.report.calibrated = after.report.calibrated = true;
-    after.report.rows[0].resolution_ns = 50;
+    after = run_of(Durations(100, 1040), {}, 50);
+    before.calibrated = after.calibrated = true;
     EXPECT_EQ(change_of(before, after).mean_ns.verdict, Verdict::noise);
     EXPECT_EQ(change_of(before, after).total_ns.verdict, Verdict::noise);
 }
@@ -176,27 +178,14 @@ TEST(Comparison, OneCallCannotBeExcusedAsNoise) {
     EXPECT_TRUE(change.mean_ns.rose_above(99));
 }
 
-TEST(Comparison, LostRecordsSpoilCallsAndTotalsButNotMeans) {
-    Measurement before = run_of(Durations(10, 1000));
-    before.report.rows[0].calls_exact = false;
+TEST(Comparison, LostRecordsSpoilCallsAndTotalsAndMarkMeans) {
+    const Report before = run_of(Durations(10, 1000), {false, false});
     const RowChange change = change_of(before, run_of(Durations(100, 2000)));
     EXPECT_EQ(change.calls.verdict, Verdict::incomplete);
     EXPECT_FALSE(change.total_ns.rose_above(0));
+    EXPECT_EQ(change.mean_ns.completeness,
+              (std::array{Completeness::partial, Completeness::complete}));
     EXPECT_TRUE(change.mean_ns.rose_above(99));
-}
-
-TEST(Comparison, BinariesMatterOnlyWhereANameIsInTwo) {
-    Measurement before;
-    Measurement after;
-    add_function(before, "main", {1}, "/old/app-1");
-    add_function(before, "init", {1, 1}, "/old/liba.so");
-    add_function(before, "init", {1, 1, 1}, "/old/libb.so");
-    add_function(after, "init", {1, 1, 1}, "/new/libb.so");
-    add_function(after, "init", {1, 1}, "/new/liba.so");
-    add_function(after, "main", {1}, "/new/app-2");
-    const Comparison comparison = compare({&before, 1}, {&after, 1}, 0);
-    ASSERT_EQ(comparison.rows.size(), 3U);
-    for (const RowChange& row : comparison.rows) EXPECT_EQ(row.calls.percent(), 0) << row.name;
 }
 
 }  // namespace

@@ -44,11 +44,12 @@ public:
     [[nodiscard]] Lines chains() const {
         Lines found;
         Lines chain;
-        for (const TreeNode& node : tree_.nodes()) {
+        for (const TreeNode& node : tree_.nodes({})) {
             chain.resize(node.depth);
             chain.push_back(node.name);
-            if (node.calls != 0)
-                found.push_back(fmt::format("{} {}", fmt::join(chain, ";"), node.calls));
+            if (node.summary.calls().value != 0)
+                found.push_back(
+                    fmt::format("{} {}", fmt::join(chain, ";"), node.summary.calls().value));
         }
         return found;
     }

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "uprobe-count/statistics/report.hpp"
+
+namespace upc::statistics {
+
+// Appends bytes that are the same for two values exactly when they show the same.
+void append_identity(std::string& text, const model::Value& value);
+
+// Summarises one recorded value over many calls.
+class ValueTally {
+public:
+    void add(model::Value value);
+    [[nodiscard]] const std::string& key() const { return summary_.key; }
+    [[nodiscard]] ValueSummary summary() const;
+
+private:
+    void count(const model::Value& value);
+
+    ValueSummary summary_;
+    std::unordered_map<std::string, ValueCount> counts_;
+    std::string identity_;
+};
+
+}  // namespace upc::statistics
