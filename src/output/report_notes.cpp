@@ -94,9 +94,13 @@ void add_stop(Remarks& remarks, const ReportRow& row) {
                                       format_duration(*row.stopped_after_ns), row.stopped_reason));
 }
 
-std::string row_notes(ShownRows shown, bool all) {
+std::string row_notes(const Report& report, ShownRows shown, bool all) {
     Remarks remarks;
     for (const ReportRow* row : shown) add_stop(remarks, *row);
+    // A row may be left out for having no calls only because it was stopped before its first.
+    for (const ReportRow& row : report.rows) {
+        if (!row.was_called() && !row.summary.coverage().all_calls) add_stop(remarks, row);
+    }
     for (const ReportRow* row : shown) {
         for (const auto& [calls, why, were_lost] : row->untimed) {
             if (!were_lost) remarks.add(row->name, why, calls);
@@ -128,11 +132,13 @@ std::string why_empty(const Report& report) {
         return fmt::format("None of the {} fits {}.\n", plural(report.unselected, "recorded call"),
                            describe(report.selection, report.elapsed_ns));
     }
-    // The program may well have run the code: a warning says why its hits were not seen.
-    if (report.incomplete) return "No hit was recorded.\n";
+    const model::Origin& origin = report.origins.front();
+    // The program may well have run the code: a note or a warning says why its hits were not seen.
+    const bool may_have_missed = !has_all_calls(report) || !report.warnings.empty();
+    if (report.incomplete || (may_have_missed && origin.set_name.empty()))
+        return "No hit was recorded.\n";
     std::string text = "No probe was hit. ";
     const auto has_filter = [](const ReportRow& row) { return !row.filter.empty(); };
-    const model::Origin& origin = report.origins.front();
     if (std::ranges::any_of(report.rows, has_filter)) {
         return "No call passed the filter, or no probe was hit.\n";
     }
@@ -254,7 +260,7 @@ std::vector<Diagnostic> stop_warnings(const Report& report) {
 }
 
 std::string report_notes(const Report& report, const ReportStyle& style, ShownRows shown) {
-    std::string out = row_notes(shown, style.all_rows);
+    std::string out = row_notes(report, shown, style.all_rows);
     const std::size_t hit = std::ranges::count_if(report.rows, &ReportRow::was_called);
     const std::size_t hit_shown = std::ranges::count_if(shown, &ReportRow::was_called);
     if (hit == 0) {

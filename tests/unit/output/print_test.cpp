@@ -258,6 +258,26 @@ TEST_F(Printing, AnEmptyReportSaysTheLikelyReason) {
     EXPECT_THAT(table(), HasSubstr("uses this very file: /opt/app"));
 }
 
+TEST_F(Printing, TheProgramIsBlamedForAnEmptyReportOnlyIfNothingElseCanBe) {
+    using ::testing::AllOf;
+    const auto blames_nobody =
+        AllOf(HasSubstr("No hit was recorded."), ::testing::Not(HasSubstr("did not run")));
+    pages.clear();
+    for (const char* name : {"a", "b", "c", "d"}) function(name);  // too many idle rows to list
+    EXPECT_THAT(table(), HasSubstr("did not run the probed instructions"));
+
+    part.stopped = {{parse.row, start_ns + 5, "over the overhead budget"}};
+    EXPECT_THAT(table(),
+                AllOf(blames_nobody,
+                      HasSubstr("parse: partial: stopped after 5 ns (over the overhead budget)")));
+
+    part.stopped.clear();
+    part.origin.command.clear();
+    EXPECT_THAT(table(), HasSubstr("did not run that code"));
+    part.warnings = {"a child process was already running and is left out"};
+    EXPECT_THAT(table(), AllOf(blames_nobody, HasSubstr("is left out")));
+}
+
 TEST_F(Printing, ATimeBelowTheResolutionIsABound) {
     part.calibration = {.costs = {{{.before_ns = 2000, .after_ns = 2980}}}, .resolution_ns = 100};
     EXPECT_THAT(table({.fields = {"total", "mean", "name"}}),
