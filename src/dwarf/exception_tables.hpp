@@ -1,4 +1,4 @@
-// The parts of .eh_frame and .gcc_except_table that libdw leaves unread: which stretches of code
+// The parts of .eh_frame and .gcc_except_table that libdw leaves unread: which ranges of code
 // there are, and where exceptions resume them. The format is in the Linux Standard Base, under
 // "Exception Frames".
 #pragma once

@@ -14,7 +14,7 @@ using Family = FunctionTraits::Language;
 using model::AddressRange;
 using model::LinkAddress;
 
-struct Row {
+struct LineTableRow {
     LinkAddress address;
     std::uint32_t line = 0;
     bool is_statement = false;
@@ -26,9 +26,9 @@ std::string_view last_component_of(const char* path) {
     return file_name_of(path != nullptr ? path : "");
 }
 
-Row row_at(Dwarf_Lines* lines, std::size_t index) {
+LineTableRow row_at(Dwarf_Lines* lines, std::size_t index) {
     Dwarf_Line* line = dwarf_onesrcline(lines, index);
-    Row row;
+    LineTableRow row;
     int number = 0;
     dwarf_lineaddr(line, &row.address.value);
     dwarf_lineno(line, &number);
@@ -42,11 +42,11 @@ Row row_at(Dwarf_Lines* lines, std::size_t index) {
 }
 
 // The rows of the line table that lie in the scope's code, by address within each of its ranges.
-std::vector<Row> rows_of(Dwarf_Die scope) {
+std::vector<LineTableRow> rows_of(Dwarf_Die scope) {
     Dwarf_Die unit = unit_of(scope);
     Dwarf_Lines* lines = nullptr;
     std::size_t count = 0;
-    std::vector<Row> rows;
+    std::vector<LineTableRow> rows;
     if (dwarf_getsrclines(&unit, &lines, &count) != 0) return rows;
     for (const AddressRange& range : ranges_of(scope)) {
         std::size_t first = 0;
@@ -72,10 +72,11 @@ std::vector<Row> rows_of(Dwarf_Die scope) {
 
 // gcc marks no end of the prologue, but begins a new row there.
 std::optional<LinkAddress> prologue_end_of(Dwarf_Die function, LinkAddress entry) {
-    const std::vector<Row> rows = rows_of(function);
-    auto end = std::ranges::find_if(rows, &Row::ends_prologue);
+    const std::vector<LineTableRow> rows = rows_of(function);
+    auto end = std::ranges::find_if(rows, &LineTableRow::ends_prologue);
     if (end == rows.end()) {
-        end = std::ranges::find_if(rows, [&](const Row& row) { return row.address > entry; });
+        end = std::ranges::find_if(rows,
+                                   [&](const LineTableRow& row) { return row.address > entry; });
     }
     return end == rows.end() ? std::nullopt : std::optional(end->address);
 }
@@ -172,9 +173,10 @@ bool describes_types(DieRef function) {
 }
 
 bool precedes_declaration(DieRef scope, LinkAddress address, std::uint32_t line) {
-    std::optional<Row> covering;  // the one with the highest line, where rows share an address
+    std::optional<LineTableRow>
+        covering;  // the one with the highest line, where rows share an address
     std::optional<LinkAddress> first_of_line;
-    for (const Row& row : rows_of(die_of(scope))) {
+    for (const LineTableRow& row : rows_of(die_of(scope))) {
         if (row.line == 0) continue;
         if (row.line == line && !first_of_line) first_of_line = row.address;
         if (row.address <= address &&
@@ -191,7 +193,7 @@ std::vector<std::uint32_t> lines_within(DieRef scope, const std::vector<AddressR
     const std::uint64_t first_line = unsigned_of(die_of(scope), DW_AT_decl_line).value_or(1);
     std::set<std::uint32_t> seen;
     std::set<std::uint32_t> lines;
-    for (const Row& row : rows_of(die_of(scope))) {
+    for (const LineTableRow& row : rows_of(die_of(scope))) {
         if (!row.is_statement || row.line < first_line || !seen.insert(row.line).second) continue;
         if (std::ranges::any_of(ranges,
                                 [&](AddressRange range) { return range.contains(row.address); })) {

@@ -262,11 +262,11 @@ private:
     }
 
     Type record(Dwarf_Die die) {
-        Type type{
-            .kind = tag_of(die) == DW_TAG_union_type ? Type::Kind::overlay : Type::Kind::structure,
-            .size_bytes = unsigned_of(die, DW_AT_byte_size).value_or(0),
-            .alignment_bytes = static_cast<std::uint32_t>(
-                std::clamp<std::uint64_t>(unsigned_of(die, DW_AT_alignment).value_or(1), 1, 4096))};
+        Type type{.kind = tag_of(die) == DW_TAG_union_type ? Type::Kind::union_type
+                                                           : Type::Kind::structure,
+                  .size_bytes = unsigned_of(die, DW_AT_byte_size).value_or(0),
+                  .alignment_bytes = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(
+                      unsigned_of(die, DW_AT_alignment).value_or(1), 1, 4096))};
         for (const Dwarf_Die child : Children(die)) {
             const int tag = tag_of(child);
             if (tag == DW_TAG_variant_part && !add_variants(child, type))

@@ -42,7 +42,7 @@ struct File::Contents {
     std::optional<std::vector<Relocation>> relocations;
 };
 
-// What of the stretch lies inside `bytes`.
+// What of the range lies inside `bytes`.
 inline Bytes clipped(Bytes bytes, std::uint64_t offset, std::uint64_t size) {
     if (offset > bytes.size()) return {};
     return bytes.subspan(offset, std::min<std::uint64_t>(size, bytes.size() - offset));

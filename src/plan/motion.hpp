@@ -36,7 +36,8 @@ struct FetchNeeds {
 struct CandidateSite {
     Instruction instruction;
     FetchNeeds needs;
-    std::optional<machine::Condition> condition;  // only when the conditional jump goes this way
+    std::optional<machine::BranchCondition>
+        condition;               // only when the conditional jump goes this way
     std::uint32_t distance = 0;  // in instructions, from where the probe was wanted
 
     [[nodiscard]] bool is_cheap() const {

@@ -116,7 +116,7 @@ Binary::Binary(std::unique_ptr<Contents> contents) : contents_(std::move(content
 Binary::~Binary() = default;
 
 Result<std::unique_ptr<Binary>> Binary::open(const std::string& name, const OpenOptions& options) {
-    TRY_ASSIGN(const Location location, locate_binary(name, options));
+    TRY_ASSIGN(const BinaryPaths location, locate_binary(name, options));
     Result<std::unique_ptr<elf::File>> file = elf::File::open(location.open_path);
     if (!file) return file.take_error().at({name, 0, name.size()});
     if (const std::string& path = options.debug_file; !path.empty()) {

@@ -8,7 +8,7 @@
 
 namespace upc::resolve {
 
-// Whether a stretch of code calls or jumps to any of `callees`, through the PLT too.
+// Whether a range of code calls or jumps to any of `callees`, through the PLT too.
 bool branches_to(const Binary& binary, model::AddressRange code,
                  std::span<const model::LinkAddress> callees);
 
@@ -19,7 +19,7 @@ bool can_avoid(const Binary& binary, model::AddressRange function,
 // Where the code leads, if a direct jump is the first thing that it does.
 std::optional<model::LinkAddress> first_jump_target(const Binary& binary, model::LinkAddress start);
 
-// The addresses that a stretch of code calls, jumps to or takes.
+// The addresses that a range of code calls, jumps to or takes.
 std::vector<model::LinkAddress> addresses_named_by(const Binary& binary, model::AddressRange code);
 
 // The functions that an IFUNC's resolver can return. Which one it does depends on the processor.

@@ -35,7 +35,7 @@ Place function_place(const Binary& binary, LinkAddress address, std::string_view
 }
 
 // Whether each call of this body is counted at another place of the same function.
-bool gives_way(const Binary& binary, const NamedSymbol& body, const Function& function,
+bool gives_way(const Binary& binary, const NamedSymbol& body, const SourceFunction& function,
                std::span<const Place> inlined) {
     const elf::Symbol& symbol = *body.symbol;
     if (body.name.piece == Piece::forwarder && !read_thunk(symbol.name) &&
@@ -75,7 +75,7 @@ void add_implementations(Binary& binary, const elf::Symbol& ifunc, Entries& entr
     }
 }
 
-void note_aliases(Binary& binary, const Function& function, Entries& entries) {
+void note_aliases(Binary& binary, const SourceFunction& function, Entries& entries) {
     std::set<std::string> others;
     for (const NamedSymbol* body : function.bodies) {
         for (const NamedSymbol* alias : binary.functions().starting_at(body->symbol->address)) {
@@ -99,7 +99,7 @@ void note_aliases(Binary& binary, const Function& function, Entries& entries) {
 }
 
 // gcc splits a function so that its cheap start can be inlined into callers.
-void account_for_parts(const Binary& binary, const Function& function, bool saw_copies,
+void account_for_parts(const Binary& binary, const SourceFunction& function, bool saw_copies,
                        Entries& entries) {
     const bool has_head = !entries.places.empty();
     bool has_part = false;
@@ -121,7 +121,7 @@ void account_for_parts(const Binary& binary, const Function& function, bool saw_
 
 }  // namespace
 
-Entries entries_of(Binary& binary, const Function& function, bool sought_copies) {
+Entries entries_of(Binary& binary, const SourceFunction& function, bool sought_copies) {
     Entries inlined;
     add_inlined_entries(binary, function, inlined);
     Entries entries{.notes = inlined.notes, .obstacle = inlined.obstacle};
@@ -152,7 +152,7 @@ Entries entries_of(Binary& binary, const Function& function, bool sought_copies)
     return entries;
 }
 
-std::string reason_to_skip(Binary& binary, const Function& function) {
+std::string reason_to_skip(Binary& binary, const SourceFunction& function) {
     if (function.bodies.empty() || is_ifunc(function.bodies[0])) return "";
     const elf::Symbol& symbol = *function.bodies[0]->symbol;
     const std::string_view name = symbol.name;

@@ -19,7 +19,7 @@ using dwarf::FunctionName;
 using Piece = FunctionName::Piece;
 
 // A symbol, or the inlined copies of one origin.
-struct Member {
+struct FamilyMember {
     const NamedSymbol* named = nullptr;
     const InlinedFunction* inlined = nullptr;
     bool is_wanted = false;
@@ -44,7 +44,7 @@ struct Group {
     std::string_view signature;
     std::string_view version;
     std::string_view file;
-    std::vector<const Member*> members;
+    std::vector<const FamilyMember*> members;
 };
 
 std::string_view declared_file(const Binary& binary, dwarf::DieRef function) {
@@ -61,7 +61,7 @@ std::string_view source_of(const Binary& binary, const elf::Symbol& named) {
 }
 
 // Only a function that is private to its file can have a namesake with its signature.
-bool may_be_private(const Member& member) {
+bool may_be_private(const FamilyMember& member) {
     const FunctionName& name = member.name();
     if (member.named != nullptr && !member.named->symbol->is_local &&
         member.named->symbol->name.find(".lto_priv") == std::string_view::npos) {
@@ -77,20 +77,20 @@ bool may_be_private(const Member& member) {
            mangled.find(fmt::format("L{}{}", word.size(), word)) != std::string_view::npos;
 }
 
-void assign_files(const Binary& binary, std::vector<Member>& family) {
+void assign_files(const Binary& binary, std::vector<FamilyMember>& family) {
     if (family.size() < 2 || std::ranges::none_of(family, may_be_private)) return;
-    for (Member& member : family) {
+    for (FamilyMember& member : family) {
         member.file = member.symbol() != nullptr ? source_of(binary, *member.symbol())
                                                  : declared_file(binary, member.inlined->origin);
     }
     // Without DWARF a global function has no file, while its clones, being local, have one.
-    const auto is_whole_in = [&](std::string_view file, const Member& like) {
-        return std::ranges::any_of(family, [&](const Member& other) {
+    const auto is_whole_in = [&](std::string_view file, const FamilyMember& like) {
+        return std::ranges::any_of(family, [&](const FamilyMember& other) {
             return other.name().piece == Piece::whole && other.file == file &&
                    other.name().signature == like.name().signature;
         });
     };
-    for (Member& member : family) {
+    for (FamilyMember& member : family) {
         if (member.name().piece != Piece::whole && !is_whole_in(member.file, member) &&
             is_whole_in("", member)) {
             member.file = "";
@@ -98,9 +98,9 @@ void assign_files(const Binary& binary, std::vector<Member>& family) {
     }
 }
 
-std::vector<Group> sort_into_groups(const std::vector<Member>& family) {
+std::vector<Group> sort_into_groups(const std::vector<FamilyMember>& family) {
     std::vector<Group> groups;
-    for (const Member& member : family) {
+    for (const FamilyMember& member : family) {
         auto group = std::ranges::find_if(groups, [&](const Group& one) {
             return one.signature == member.name().signature &&
                    one.version == member.old_version() && same_file(one.file, member.file);
@@ -114,7 +114,7 @@ std::vector<Group> sort_into_groups(const std::vector<Member>& family) {
     return groups;
 }
 
-void give_name(Function& function, const Group& group, std::span<const Group> family) {
+void give_name(SourceFunction& function, const Group& group, std::span<const Group> family) {
     bool needs_signature = false;
     bool needs_version = false;
     std::vector<std::string_view> other_files;
@@ -137,9 +137,9 @@ void give_name(Function& function, const Group& group, std::span<const Group> fa
     function.spelling += "@" + spec::spell_source_file(file);
 }
 
-Function wanted_part_of(const Group& group) {
-    Function function;
-    for (const Member* member : group.members) {
+SourceFunction wanted_part_of(const Group& group) {
+    SourceFunction function;
+    for (const FamilyMember* member : group.members) {
         if (!member->is_wanted) continue;
         function.name = member->name();
         if (member->named != nullptr) function.bodies.push_back(member->named);
@@ -153,7 +153,7 @@ Function wanted_part_of(const Group& group) {
 }
 
 // What a probe picks: one name for each address, and inlined copies.
-struct Selection {
+struct Picked {
     // An IFUNC and its resolver share an address, and are not the same thing.
     std::map<std::pair<LinkAddress, elf::Symbol::Kind>, const NamedSymbol*> symbols;
     std::set<const NamedSymbol*> wanted;  // those, or all their aliases too
@@ -169,37 +169,37 @@ struct Selection {
     }
 };
 
-std::vector<Member> family_of(Binary& binary, const std::string& qualified,
-                              const Selection& selection) {
+std::vector<FamilyMember> family_of(Binary& binary, const std::string& qualified,
+                                    const Picked& picked) {
     // An address may have the name several times: in two versions, or as two kinds of constructor.
-    std::map<std::pair<LinkAddress, std::string_view>, Member> by_address;
+    std::map<std::pair<LinkAddress, std::string_view>, FamilyMember> by_address;
     for (const NamedSymbol* named : binary.functions().family(qualified)) {
-        Member& member = by_address[{named->symbol->address, named->name.signature}];
+        FamilyMember& member = by_address[{named->symbol->address, named->name.signature}];
         if (member.named == nullptr || is_better_known(*named, *member.named)) member.named = named;
-        member.is_wanted |= selection.wanted.contains(named);
+        member.is_wanted |= picked.wanted.contains(named);
     }
-    std::vector<Member> family;
+    std::vector<FamilyMember> family;
     for (const auto& [key, member] : by_address) family.push_back(member);
     return family;
 }
 
-std::vector<Function> assemble(Binary& binary, const Selection& selection) {
-    std::map<std::string, std::vector<Member>> inlined_by_name;
-    for (const InlinedFunction& inlined : selection.inlined) {
-        const Member member{.inlined = &inlined, .is_wanted = inlined.match != Match::none};
+std::vector<SourceFunction> assemble(Binary& binary, const Picked& picked) {
+    std::map<std::string, std::vector<FamilyMember>> inlined_by_name;
+    for (const InlinedFunction& inlined : picked.inlined) {
+        const FamilyMember member{.inlined = &inlined, .is_wanted = inlined.match != Match::none};
         inlined_by_name[member.name().qualified].push_back(member);
     }
-    for (const NamedSymbol* named : selection.wanted) inlined_by_name[named->name.qualified];
+    for (const NamedSymbol* named : picked.wanted) inlined_by_name[named->name.qualified];
 
-    std::vector<Function> functions;
+    std::vector<SourceFunction> functions;
     for (const auto& [qualified, inlined] : inlined_by_name) {
-        std::vector<Member> family = family_of(binary, qualified, selection);
+        std::vector<FamilyMember> family = family_of(binary, qualified, picked);
         family.insert(family.end(), inlined.begin(), inlined.end());
-        if (std::ranges::none_of(family, &Member::is_wanted)) continue;
+        if (std::ranges::none_of(family, &FamilyMember::is_wanted)) continue;
         assign_files(binary, family);
         const std::vector<Group> groups = sort_into_groups(family);
         for (const Group& group : groups) {
-            Function function = wanted_part_of(group);
+            SourceFunction function = wanted_part_of(group);
             if (function.bodies.empty() && function.copies.empty()) continue;
             give_name(function, group, groups);
             functions.push_back(std::move(function));
@@ -227,9 +227,9 @@ void keep_best_matches(std::vector<FunctionTable::Matched>& matched,
 }
 
 // A clone, part or thunk that the user named by its own symbol stands for itself alone.
-std::vector<Function> named_pieces(std::span<const FunctionTable::Matched> matched,
-                                   const std::string& typed) {
-    Function function{
+std::vector<SourceFunction> named_pieces(std::span<const FunctionTable::Matched> matched,
+                                         const std::string& typed) {
+    SourceFunction function{
         .row_name = typed, .spelling = spec::spell_function(typed), .is_named_piece = true};
     for (const auto& [named, match] : matched) {
         if (named->name.piece == Piece::whole || named->symbol->name != typed) continue;
@@ -254,8 +254,8 @@ void add_thunks(Binary& binary, std::vector<FunctionTable::Matched>& matched) {
     }
 }
 
-std::vector<Function> find(Binary& binary, const spec::Point& point, bool with_inlined_copies,
-                           bool with_aliases) {
+std::vector<SourceFunction> find(Binary& binary, const spec::Point& point, bool with_inlined_copies,
+                                 bool with_aliases) {
     const NamePattern pattern(point);
     std::vector<FunctionTable::Matched> matched = binary.functions().matching(pattern);
     std::erase_if(matched, [&](const auto& one) {
@@ -264,52 +264,52 @@ std::vector<Function> find(Binary& binary, const spec::Point& point, bool with_i
     if (auto pieces = named_pieces(matched, pattern.text()); !pieces.empty()) return pieces;
     add_thunks(binary, matched);
 
-    Selection selection;
+    Picked picked;
     if (with_inlined_copies) {
         std::vector<const NamedSymbol*> symbols;
         for (const auto& one : matched) symbols.push_back(one.named);
-        selection.inlined = find_inlined(binary, pattern, symbols);
+        picked.inlined = find_inlined(binary, pattern, symbols);
     }
-    for (InlinedFunction& inlined : selection.inlined) {
+    for (InlinedFunction& inlined : picked.inlined) {
         const bool is_elsewhere =
             !point.source_file.empty() && point.source_file != "*" &&
             !names_path(point.source_file, declared_file(binary, inlined.origin));
         if (is_elsewhere || !pattern.version().empty()) inlined.match = Match::none;
     }
-    keep_best_matches(matched, selection.inlined);
+    keep_best_matches(matched, picked.inlined);
     std::set<const NamedSymbol*> kept;
     for (const auto& one : matched) {
-        selection.add(one.named);
+        picked.add(one.named);
         kept.insert(one.named);
     }
-    for (InlinedFunction& inlined : selection.inlined) {
+    for (InlinedFunction& inlined : picked.inlined) {
         if (!kept.contains(inlined.body)) continue;
-        inlined.body = selection.chosen_for(inlined.body);
+        inlined.body = picked.chosen_for(inlined.body);
         inlined.match = Match::full;
     }
 
-    for (const auto& [address, named] : selection.symbols) selection.wanted.insert(named);
+    for (const auto& [address, named] : picked.symbols) picked.wanted.insert(named);
     for (const NamedSymbol* named : kept) {
         // A library's private names for its own functions would only clutter a list.
         if (with_aliases && (!named->symbol->is_local || !named->symbol->name.starts_with("__")))
-            selection.wanted.insert(named);
+            picked.wanted.insert(named);
     }
-    return assemble(binary, selection);
+    return assemble(binary, picked);
 }
 
 }  // namespace
 
-std::vector<Function> find_functions(Binary& binary, const spec::Point& point,
-                                     bool with_inlined_copies) {
+std::vector<SourceFunction> find_functions(Binary& binary, const spec::Point& point,
+                                           bool with_inlined_copies) {
     return find(binary, point, with_inlined_copies, false);
 }
 
-std::vector<Function> find_aliases(Binary& binary, const spec::Point& point,
-                                   bool with_inlined_copies) {
+std::vector<SourceFunction> find_aliases(Binary& binary, const spec::Point& point,
+                                         bool with_inlined_copies) {
     return find(binary, point, with_inlined_copies, true);
 }
 
-dwarf::DieRef describing_entry(const Binary& binary, const Function& function) {
+dwarf::DieRef describing_entry(const Binary& binary, const SourceFunction& function) {
     if (binary.debug() == nullptr) return {};
     for (const NamedSymbol* body : function.bodies) {
         // The code at an IFUNC's address is its resolver.

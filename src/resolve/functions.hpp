@@ -14,7 +14,7 @@ struct InlinedCopy {
     const dwarf::Scope* scope = nullptr;
 };
 
-struct Function {
+struct SourceFunction {
     dwarf::FunctionName name;
     std::string row_name;  // with signature, version or file where others share the name
     std::string spelling;  // the same, as a probe
@@ -24,14 +24,14 @@ struct Function {
 };
 
 // By name. Empty if nothing matches.
-std::vector<Function> find_functions(Binary& binary, const spec::Point& point,
-                                     bool with_inlined_copies);
+std::vector<SourceFunction> find_functions(Binary& binary, const spec::Point& point,
+                                           bool with_inlined_copies);
 
 // The same with a function for each of the names that one piece of code goes by.
-std::vector<Function> find_aliases(Binary& binary, const spec::Point& point,
-                                   bool with_inlined_copies);
+std::vector<SourceFunction> find_aliases(Binary& binary, const spec::Point& point,
+                                         bool with_inlined_copies);
 
 // The function's DWARF, for a body or else a copy.
-dwarf::DieRef describing_entry(const Binary& binary, const Function& function);
+dwarf::DieRef describing_entry(const Binary& binary, const SourceFunction& function);
 
 }  // namespace upc::resolve

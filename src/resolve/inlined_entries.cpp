@@ -49,7 +49,8 @@ bool continues_its_parent(const DebugInfo& debug, const UnitCode& code, const Sc
 
 // A real thunk is itself probed for the copy in it, which times the call too. An inlined one gives
 // way to the copy in it, where the compiler describes that.
-bool is_counted_with_a_thunk(const Function& function, const UnitCode& code, const Scope& copy) {
+bool is_counted_with_a_thunk(const SourceFunction& function, const UnitCode& code,
+                             const Scope& copy) {
     const auto is_inside = [&](const InlinedCopy& other) {
         return other.code == &code && &code.scopes[other.scope->parent] == &copy;
     };
@@ -132,7 +133,7 @@ void find_duplicates(const DebugInfo& debug, const UnitCode& code, const Scope& 
 
 }  // namespace
 
-void add_inlined_entries(Binary& binary, const Function& function, Entries& entries) {
+void add_inlined_entries(Binary& binary, const SourceFunction& function, Entries& entries) {
     const bool is_rust = function.name.language == dwarf::FunctionName::Language::rust;
     // gcc puts every statement that it adds to a coroutine at the place of its name.
     const bool has_one_mark_per_call = !is_coroutine(binary, function);

@@ -14,9 +14,10 @@ namespace {
 
 using dwarf::DieRef;
 
-class Search {
+class InlinedSearch {
 public:
-    Search(Binary& binary, const NamePattern& pattern, std::span<const NamedSymbol* const> matched)
+    InlinedSearch(Binary& binary, const NamePattern& pattern,
+                  std::span<const NamedSymbol* const> matched)
         : binary_(binary),
           debug_(*binary.debug()),
           pattern_(pattern),
@@ -122,7 +123,7 @@ private:
 std::vector<InlinedFunction> find_inlined(Binary& binary, const NamePattern& pattern,
                                           std::span<const NamedSymbol* const> matched) {
     if (binary.debug() == nullptr) return {};
-    return Search(binary, pattern, matched).run();
+    return InlinedSearch(binary, pattern, matched).run();
 }
 
 }  // namespace upc::resolve

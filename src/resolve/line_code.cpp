@@ -173,7 +173,7 @@ bool is_own_code(const UnitCode& code, const Scope& scope) {
 
 }  // namespace
 
-LinePlaces lines_of_function(Binary& binary, const Function& function,
+LinePlaces lines_of_function(Binary& binary, const SourceFunction& function,
                              const dwarf::SourcePosition& declaration,
                              const LineFilter& is_wanted) {
     std::set<const Scope*> wanted;

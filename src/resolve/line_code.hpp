@@ -22,7 +22,7 @@ using LinePlaces = std::map<SourceLine, std::vector<Place>>;
 using LineFilter = std::function<bool(std::uint32_t line)>;
 
 // The function's own lines, in the file where it is declared.
-LinePlaces lines_of_function(Binary& binary, const Function& function,
+LinePlaces lines_of_function(Binary& binary, const SourceFunction& function,
                              const dwarf::SourcePosition& declaration, const LineFilter& is_wanted);
 
 // A source file that has code, with the units that hold it.

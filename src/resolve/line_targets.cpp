@@ -70,7 +70,7 @@ Result<std::vector<Target>> targets_in(Binary& binary, const LineSpace& space,
     if (!targets.empty()) return targets;
     if (!point.source_pattern) return no_code_at(space, *wanted.begin());
     return error("no line of {} with code matches '{}'", space.row_name, *point.source_pattern)
-        .hint("the pattern must cover the whole line, blanks aside: put a * at each end");
+        .hint("the pattern must cover the whole line, spaces aside: put a * at each end");
 }
 
 std::string lines_hint(const Binary& binary, const std::string& spelling) {
@@ -117,7 +117,7 @@ std::string location_text(std::string_view path, std::uint32_t line) {
     return path.empty() || line == 0 ? "" : fmt::format("{}:{}", file_name_of(path), line);
 }
 
-Result<dwarf::SourcePosition> declaration_of(Binary& binary, const Function& function) {
+Result<dwarf::SourcePosition> declaration_of(Binary& binary, const SourceFunction& function) {
     if (binary.debug() == nullptr) return binary.missing_debug_info();
     if (!function.bodies.empty() &&
         function.bodies.back()->symbol->kind == elf::Symbol::Kind::ifunc) {
@@ -138,7 +138,7 @@ Result<dwarf::SourcePosition> declaration_of(Binary& binary, const Function& fun
         .hint("compile its source file with -g");
 }
 
-Result<std::vector<Target>> function_line_targets(Binary& binary, const Function& function,
+Result<std::vector<Target>> function_line_targets(Binary& binary, const SourceFunction& function,
                                                   const spec::Point& point) {
     TRY_ASSIGN(const dwarf::SourcePosition declaration, declaration_of(binary, function));
     const LineSpace space{declaration.file, function.row_name, function.spelling, declaration.line,

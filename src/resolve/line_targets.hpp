@@ -8,9 +8,9 @@
 namespace upc::resolve {
 
 // Where the function's relative line 0 is.
-Result<dwarf::SourcePosition> declaration_of(Binary& binary, const Function& function);
+Result<dwarf::SourcePosition> declaration_of(Binary& binary, const SourceFunction& function);
 
-Result<std::vector<Target>> function_line_targets(Binary& binary, const Function& function,
+Result<std::vector<Target>> function_line_targets(Binary& binary, const SourceFunction& function,
                                                   const spec::Point& point);
 
 Result<std::vector<Target>> file_line_targets(Binary& binary, std::span<const SourceFile> files,

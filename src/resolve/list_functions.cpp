@@ -16,7 +16,7 @@ using Listed = ListedFunction::Kind;
 using Piece = dwarf::FunctionName::Piece;
 
 // From the symbols alone where there are some, so that a listing reads no DWARF for them.
-std::optional<ListedFunction> listing_of(Binary& binary, const Function& function) {
+std::optional<ListedFunction> listing_of(Binary& binary, const SourceFunction& function) {
     if (!reason_to_skip(binary, function).empty()) return std::nullopt;
     ListedFunction listed{function.spelling,
                           function.bodies.empty() ? Listed::inlined : Listed::function};
@@ -130,8 +130,8 @@ Result<std::vector<ListedFunction>> list_functions(Binary& binary, const std::st
     }
     with_inlined |= !point.is_glob;
     std::vector<ListedFunction> listed;
-    for (const Function& function :
-         is_usdt ? std::vector<Function>() : find_aliases(binary, point, with_inlined)) {
+    for (const SourceFunction& function :
+         is_usdt ? std::vector<SourceFunction>() : find_aliases(binary, point, with_inlined)) {
         if (auto one = listing_of(binary, function)) listed.push_back(*std::move(one));
     }
     std::ranges::stable_sort(listed, {}, &ListedFunction::probe);

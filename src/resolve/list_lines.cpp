@@ -14,14 +14,14 @@ namespace {
 // How far past a function's last line with code its closing brace is sought.
 constexpr std::uint32_t closing_brace_reach = 12;
 
-struct Range {
+struct LineRange {
     spec::Point point;
     std::uint64_t first = 0;
     std::uint64_t last = std::numeric_limits<std::uint32_t>::max();
 };
 
-Result<Range> parse_range(const std::string& text) {
-    Range range;
+Result<LineRange> parse_range(const std::string& text) {
+    LineRange range;
     std::string place = text;
     std::optional<std::uint64_t> end;
     const std::size_t sign = text.find_last_of("-+");
@@ -71,7 +71,7 @@ std::uint32_t closing_line(std::span<const std::string> source, std::uint32_t st
 
 // `origin` is the line that is numbered 0: a function's name, or nothing for a whole file.
 SourceListing make_listing(Binary& binary, const std::string& name, const SourceLine& origin,
-                           const LinePlaces& code, const Range& range) {
+                           const LinePlaces& code, const LineRange& range) {
     SourceListing listing{name, std::string(origin.file)};
     Result<SourceText> source = read_source(binary, origin.file);
     if (!source) binary.warn(source.take_error());
@@ -99,7 +99,7 @@ SourceListing make_listing(Binary& binary, const std::string& name, const Source
 }
 
 std::vector<SourceListing> list_files(Binary& binary, const std::string& typed,
-                                      const Range& range) {
+                                      const LineRange& range) {
     std::vector<SourceListing> listings;
     for (const SourceFile& file : find_source_files(binary, typed)) {
         const LinePlaces code = lines_of_file(
@@ -111,11 +111,12 @@ std::vector<SourceListing> list_files(Binary& binary, const std::string& typed,
     return listings;
 }
 
-Result<std::vector<SourceListing>> list_each(Binary& binary, std::span<const Function> functions,
-                                             const Range& range) {
+Result<std::vector<SourceListing>> list_each(Binary& binary,
+                                             std::span<const SourceFunction> functions,
+                                             const LineRange& range) {
     std::vector<SourceListing> listings;
     std::optional<Diagnostic> problem;
-    for (const Function& function : functions) {
+    for (const SourceFunction& function : functions) {
         const Result<dwarf::SourcePosition> start = declaration_of(binary, function);
         if (!start) {
             problem = start.take_error().at(range.point.name_span);
@@ -130,12 +131,12 @@ Result<std::vector<SourceListing>> list_each(Binary& binary, std::span<const Fun
     return listings;
 }
 
-Result<std::vector<SourceListing>> list_range(Binary& binary, const Range& range) {
+Result<std::vector<SourceListing>> list_range(Binary& binary, const LineRange& range) {
     spec::Point point = range.point;
     const bool is_source = point.kind == spec::Point::Kind::source;
     if (is_source && binary.debug() == nullptr) return binary.missing_debug_info().at(point.span);
-    const std::vector<Function> functions =
-        is_source ? std::vector<Function>() : find_functions(binary, point, !point.is_glob);
+    const std::vector<SourceFunction> functions =
+        is_source ? std::vector<SourceFunction>() : find_functions(binary, point, !point.is_glob);
     if (!functions.empty()) return list_each(binary, functions, range);
     if (binary.debug() != nullptr && (is_source || point.source_file.empty())) {
         auto listings = list_files(binary, is_source ? point.source_file : point.function, range);
@@ -153,7 +154,7 @@ Result<std::vector<SourceListing>> list_range(Binary& binary, const Range& range
 }  // namespace
 
 Result<std::vector<SourceListing>> list_lines(Binary& binary, const std::string& range_text) {
-    TRY_ASSIGN(const Range range, parse_range(range_text));
+    TRY_ASSIGN(const LineRange range, parse_range(range_text));
     Result<std::vector<SourceListing>> found = list_range(binary, range);
     if (!found) return with_warnings(binary, found.take_error());
     std::vector<SourceListing> listings = *std::move(found);

@@ -24,29 +24,31 @@ bool is_directory(const std::string& path) {
 }
 
 // What a process has mapped comes first: the file now at that path may be a newer one.
-std::optional<Location> among_mapped(const std::string& path, const OpenOptions& options) {
+std::optional<BinaryPaths> among_mapped(const std::string& path, const OpenOptions& options) {
     for (const auto& [known, opens] : options.mapped_files) {
-        if (known == path) return Location{known, opens};
+        if (known == path) return BinaryPaths{known, opens};
     }
     return std::nullopt;
 }
 
-std::optional<Location> mapped_by_short_name(const std::string& name, const OpenOptions& options) {
+std::optional<BinaryPaths> mapped_by_short_name(const std::string& name,
+                                                const OpenOptions& options) {
     for (const auto& [known, opens] : options.mapped_files) {
-        if (elf::is_short_name_of(name, file_name_of(known))) return Location{known, opens};
+        if (elf::is_short_name_of(name, file_name_of(known))) return BinaryPaths{known, opens};
     }
     for (const auto& [known, opens] : options.mapped_files) {
         const auto file = elf::File::open(opens);
-        if (file && elf::is_short_name_of(name, (*file)->soname())) return Location{known, opens};
+        if (file && elf::is_short_name_of(name, (*file)->soname()))
+            return BinaryPaths{known, opens};
     }
     return std::nullopt;
 }
 
-Location in_root(const std::string& real, const OpenOptions& options) {
-    return among_mapped(real, options).value_or(Location{real, options.search.root + real});
+BinaryPaths in_root(const std::string& real, const OpenOptions& options) {
+    return among_mapped(real, options).value_or(BinaryPaths{real, options.search.root + real});
 }
 
-std::optional<Location> by_path(const std::string& name, const OpenOptions& options) {
+std::optional<BinaryPaths> by_path(const std::string& name, const OpenOptions& options) {
     const std::string& root = options.search.root;
     if (auto mapped = among_mapped(absolute(name), options)) return mapped;
     if (!root.empty()) {
@@ -58,9 +60,9 @@ std::optional<Location> by_path(const std::string& name, const OpenOptions& opti
     const std::optional<std::string> real = elf::real_path("", name);
     std::error_code failure;
     if (real && fs::equivalent(name, *real, failure)) {
-        return among_mapped(*real, options).value_or(Location{*real, *real});
+        return among_mapped(*real, options).value_or(BinaryPaths{*real, *real});
     }
-    if (fs::exists(name, failure)) return Location{absolute(name), absolute(name)};
+    if (fs::exists(name, failure)) return BinaryPaths{absolute(name), absolute(name)};
     return std::nullopt;
 }
 
@@ -97,11 +99,11 @@ Diagnostic not_found(const std::string& name, const OpenOptions& options) {
 
 }  // namespace
 
-Result<Location> locate_binary(const std::string& name, const OpenOptions& options) {
+Result<BinaryPaths> locate_binary(const std::string& name, const OpenOptions& options) {
     if (name.empty()) return error("BINARY is empty").hint("name a program or library").usage();
     const bool is_bare = name.find('/') == std::string::npos;
     if (auto mapped = is_bare ? mapped_by_short_name(name, options) : std::nullopt) return *mapped;
-    const std::optional<Location> here = by_path(name, options);
+    const std::optional<BinaryPaths> here = by_path(name, options);
     if (here && !(is_bare && is_directory(here->open_path))) return *here;
     if (is_bare) {
         std::optional<std::string> real = elf::find_on_path(name, options.search.root);

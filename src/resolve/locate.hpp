@@ -6,12 +6,12 @@
 
 namespace upc::resolve {
 
-struct Location {
+struct BinaryPaths {
     std::string path;       // absolute, as the traced process names it
     std::string open_path;  // how we reach it
 };
 
 // The file that the user means by BINARY.
-Result<Location> locate_binary(const std::string& name, const OpenOptions& options);
+Result<BinaryPaths> locate_binary(const std::string& name, const OpenOptions& options);
 
 }  // namespace upc::resolve

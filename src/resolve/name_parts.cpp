@@ -12,7 +12,7 @@ namespace {
 using Tokens = std::vector<std::string_view>;
 constexpr std::size_t none = std::string_view::npos;
 
-// The end of the character, operator name or bracketed stretch that starts at `at`.
+// The end of the character, operator name or bracketed part that starts at `at`.
 std::size_t piece_end(std::string_view text, std::size_t at) {
     std::string open;
     do {

@@ -20,7 +20,7 @@ std::string plain_name(std::string_view qualified);
 std::string last_word(std::string_view qualified, bool is_go);
 // Where the "(int) const" at the end of a C++ name starts; the name's length if there is none.
 std::size_t signature_start(std::string_view name);
-// The text with a blank in place of each bracket and what it encloses.
+// The text with a space in place of each bracket and what it encloses.
 std::string outside_brackets(std::string_view text);
 
 // Whether two spellings of C++ types or argument lists mean the same. With `loosely`, `typed`

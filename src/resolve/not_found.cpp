@@ -30,9 +30,9 @@ std::optional<Diagnostic> explain_narrowing(Binary& binary, const spec::Point& p
         wider.function = plain_name(wider.function);
     }
     if (wider.function == point.function && point.source_file.empty()) return std::nullopt;
-    const std::vector<Function> functions = find_functions(binary, wider, !point.is_glob);
+    const std::vector<SourceFunction> functions = find_functions(binary, wider, !point.is_glob);
     if (functions.empty()) return std::nullopt;
-    for (const Function& function :
+    for (const SourceFunction& function :
          std::span(functions).first(std::min(functions.size(), listed_functions))) {
         std::string fact =
             fmt::format("there is {}{}", function.name.qualified, function.name.signature);

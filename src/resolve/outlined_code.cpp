@@ -20,7 +20,8 @@ bool is_openmp(std::string_view name) {
 
 // Before version 17, clang does not name a region after its function. But the function must take
 // the region's address, to hand it to the runtime.
-std::vector<const elf::Symbol*> regions_started_by(const Binary& binary, const Function& function) {
+std::vector<const elf::Symbol*> regions_started_by(const Binary& binary,
+                                                   const SourceFunction& function) {
     std::vector<AddressRange> pending;
     for (const NamedSymbol* body : function.bodies)
         pending.push_back(binary.extent_of(*body->symbol));
@@ -39,7 +40,8 @@ std::vector<const elf::Symbol*> regions_started_by(const Binary& binary, const F
     return {regions.begin(), regions.end()};
 }
 
-std::vector<const NamedSymbol*> coroutine_parts(const Binary& binary, const Function& function) {
+std::vector<const NamedSymbol*> coroutine_parts(const Binary& binary,
+                                                const SourceFunction& function) {
     std::vector<const NamedSymbol*> parts = binary.functions().derived_from(function.name);
     std::erase_if(parts, [](const NamedSymbol* part) {
         return dwarf::outlined_kind(part->symbol->name) == Outlined::no;
@@ -47,7 +49,7 @@ std::vector<const NamedSymbol*> coroutine_parts(const Binary& binary, const Func
     return parts;
 }
 
-std::optional<std::string> note_on_coroutine(const Binary& binary, const Function& function) {
+std::optional<std::string> note_on_coroutine(const Binary& binary, const SourceFunction& function) {
     for (const NamedSymbol* part : coroutine_parts(binary, function)) {
         if (dwarf::outlined_kind(part->symbol->name) != Outlined::coroutine_body) continue;
         const bool is_overloaded = function.row_name.starts_with(function.name.qualified + "(");
@@ -74,7 +76,7 @@ bool is_async_body(const Binary& binary, const elf::Symbol& closure) {
     return std::ranges::any_of(addresses_named_by(binary, binary.extent_of(closure)), is_the_panic);
 }
 
-bool has_async_closure(const Binary& binary, const Function& function) {
+bool has_async_closure(const Binary& binary, const SourceFunction& function) {
     for (const char* closure : {"::{{closure}}", "::{closure#0}"}) {
         for (const NamedSymbol* body :
              binary.functions().family(function.name.qualified + closure)) {
@@ -84,7 +86,7 @@ bool has_async_closure(const Binary& binary, const Function& function) {
     return false;
 }
 
-std::optional<std::string> note_on_async_fn(const Binary& binary, const Function& function) {
+std::optional<std::string> note_on_async_fn(const Binary& binary, const SourceFunction& function) {
     const dwarf::DieRef entry = describing_entry(binary, function);
     const std::string body = spec::spell_function(function.name.qualified + "::{closure}");
     const bool is_own = entry && dwarf::returns_own_future(entry);
@@ -118,18 +120,19 @@ std::uint32_t line_before_region(const Binary& binary, const Place& place) {
 
 }  // namespace
 
-std::vector<const elf::Symbol*> outlined_from(const Binary& binary, const Function& function) {
+std::vector<const elf::Symbol*> outlined_from(const Binary& binary,
+                                              const SourceFunction& function) {
     std::vector<const elf::Symbol*> found;
     if (binary.functions().has_openmp_regions()) found = regions_started_by(binary, function);
     for (const NamedSymbol* part : coroutine_parts(binary, function)) found.push_back(part->symbol);
     return found;
 }
 
-bool is_coroutine(const Binary& binary, const Function& function) {
+bool is_coroutine(const Binary& binary, const SourceFunction& function) {
     return !coroutine_parts(binary, function).empty();
 }
 
-bool is_resumption(const Binary& binary, const Function& function, const InlinedCopy& copy) {
+bool is_resumption(const Binary& binary, const SourceFunction& function, const InlinedCopy& copy) {
     if (copy.code->is_by_gcc || function.name.language != dwarf::FunctionName::Language::cxx ||
         dwarf::outlined_kind(function.name.qualified) != Outlined::no) {
         return false;
@@ -148,7 +151,8 @@ bool is_resumption(const Binary& binary, const Function& function, const Inlined
     });
 }
 
-std::optional<std::string> note_on_deferred_body(const Binary& binary, const Function& function) {
+std::optional<std::string> note_on_deferred_body(const Binary& binary,
+                                                 const SourceFunction& function) {
     return function.name.language == dwarf::FunctionName::Language::rust
                ? note_on_async_fn(binary, function)
                : note_on_coroutine(binary, function);
@@ -159,7 +163,7 @@ std::optional<std::string> hint_at_deferred_body(Binary& binary, const spec::Poi
     for (const char* suffix : {"::{closure}", ".resume", ".actor"}) {
         spec::Point body = point;
         body.glob = body.function = point.function + suffix;
-        if (const std::vector<Function> found = find_functions(binary, body, false);
+        if (const std::vector<SourceFunction> found = find_functions(binary, body, false);
             !found.empty()) {
             return fmt::format(
                 "if it is an async fn or a coroutine, only its body is left; probe '{}'",

@@ -12,15 +12,16 @@
 namespace upc::resolve {
 
 // The symbols of the regions and bodies that hold lines of the function.
-std::vector<const elf::Symbol*> outlined_from(const Binary& binary, const Function& function);
+std::vector<const elf::Symbol*> outlined_from(const Binary& binary, const SourceFunction& function);
 
-bool is_coroutine(const Binary& binary, const Function& function);
+bool is_coroutine(const Binary& binary, const SourceFunction& function);
 
 // clang describes a coroutine's body, when it inlines that, as a copy of the coroutine itself.
-bool is_resumption(const Binary& binary, const Function& function, const InlinedCopy& copy);
+bool is_resumption(const Binary& binary, const SourceFunction& function, const InlinedCopy& copy);
 
 // For a coroutine or an async fn: what its row leaves out, and how to probe that.
-std::optional<std::string> note_on_deferred_body(const Binary& binary, const Function& function);
+std::optional<std::string> note_on_deferred_body(const Binary& binary,
+                                                 const SourceFunction& function);
 
 // For a name that matches nothing: an optimiser may leave only the body of such a function.
 std::optional<std::string> hint_at_deferred_body(Binary& binary, const spec::Point& point);

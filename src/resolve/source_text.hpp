@@ -16,7 +16,7 @@ struct SourceText {
 // Looks under --source-dir first. Warns if the file is newer than the binary.
 Result<SourceText> read_source(Binary& binary, std::string_view compiled_path);
 
-// perf's lazy matching: the glob must cover the whole line, and blanks do not count in either.
+// perf's lazy matching: the glob must cover the whole line, and spaces do not count in either.
 bool matches_lazily(std::string_view glob, std::string_view line);
 
 }  // namespace upc::resolve

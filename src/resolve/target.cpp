@@ -140,15 +140,15 @@ private:
     }
 
     // By address, so that leaving out `malloc` leaves out `__libc_malloc` too.
-    void drop_excluded(std::vector<Function>& functions) {
+    void drop_excluded(std::vector<SourceFunction>& functions) {
         for (const spec::Point& exclusion : exclusions_) {
             std::set<LinkAddress> addresses;
-            for (const Function& function : find_functions(binary_, exclusion, false)) {
+            for (const SourceFunction& function : find_functions(binary_, exclusion, false)) {
                 for (const NamedSymbol* body : function.bodies)
                     addresses.insert(body->symbol->address);
             }
             const NamePattern pattern(exclusion);
-            std::erase_if(functions, [&](const Function& function) {
+            std::erase_if(functions, [&](const SourceFunction& function) {
                 if (!function.bodies.empty())
                     return addresses.contains(function.bodies[0]->symbol->address);
                 return exclusion.source_file.empty() && pattern.match(function.name) != Match::none;
@@ -158,7 +158,7 @@ private:
 
     Result<> add_functions(const spec::Point& point) {
         const bool seeks_copies = options_.inlines.value_or(!point.is_glob);
-        std::vector<Function> functions = find_functions(binary_, point, seeks_copies);
+        std::vector<SourceFunction> functions = find_functions(binary_, point, seeks_copies);
         if (functions.empty()) {
             if (picks_lines(point) && point.source_file.empty() && binary_.debug() != nullptr &&
                 !find_source_files(binary_, point.function).empty()) {
@@ -173,7 +173,7 @@ private:
             return binary_.missing_debug_info().at(point.span);
         drop_excluded(functions);
         std::optional<Diagnostic> first_problem;
-        for (Function& function : functions) {
+        for (SourceFunction& function : functions) {
             keep_first_name(function);
             Result<Targets> targets = targets_of(function, point, seeks_copies);
             if (targets) {
@@ -192,7 +192,7 @@ private:
         return {};
     }
 
-    void keep_first_name(Function& function) {
+    void keep_first_name(SourceFunction& function) {
         if (function.bodies.empty() || function.is_named_piece) return;
         const elf::Symbol& symbol = *function.bodies[0]->symbol;
         const auto first = binary_.functions().first_names.try_emplace(
@@ -200,7 +200,7 @@ private:
         std::tie(function.name, function.row_name) = first.first->second;
     }
 
-    Result<Targets> targets_of(const Function& function, const spec::Point& point,
+    Result<Targets> targets_of(const SourceFunction& function, const spec::Point& point,
                                bool seeks_copies) {
         if (const std::string reason = point.is_glob ? reason_to_skip(binary_, function) : "";
             !reason.empty()) {
@@ -237,10 +237,10 @@ private:
     }
 
     // A glob that matches both strlen and __strlen_avx2 would count each call in two rows.
-    void drop_implementations(std::span<const Function> functions) {
+    void drop_implementations(std::span<const SourceFunction> functions) {
         std::set<std::string_view> ifuncs;
         std::set<LinkAddress> implementations;
-        for (const Function& function : functions) {
+        for (const SourceFunction& function : functions) {
             if (function.bodies.empty() ||
                 function.bodies[0]->symbol->kind != elf::Symbol::Kind::ifunc)
                 continue;

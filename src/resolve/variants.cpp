@@ -22,7 +22,7 @@ bool may_call(std::string_view outer, std::string_view inner) {
 }
 
 // The bodies to which the variant with this symbol could hand a call.
-std::vector<LinkAddress> inner_bodies(const Binary& binary, const Function& function,
+std::vector<LinkAddress> inner_bodies(const Binary& binary, const SourceFunction& function,
                                       std::string_view symbol, LinkAddress start) {
     std::vector<LinkAddress> inner;
     if (!symbol.starts_with("_Z")) return inner;
@@ -82,7 +82,7 @@ const elf::Symbol* code_behind(const Binary& binary, const elf::Symbol& symbol) 
                                                           : code_behind_cfi_slot(binary, symbol);
 }
 
-bool passes_call_on(const Binary& binary, const Function& function, const elf::Symbol& body) {
+bool passes_call_on(const Binary& binary, const SourceFunction& function, const elf::Symbol& body) {
     if (const elf::Symbol* code = code_behind_cfi_slot(binary, body)) {
         return std::ranges::any_of(function.bodies, [&](const NamedSymbol* other) {
             return other->symbol->address == code->address;
@@ -91,7 +91,8 @@ bool passes_call_on(const Binary& binary, const Function& function, const elf::S
     return always_calls(binary, body, inner_bodies(binary, function, body.name, body.address));
 }
 
-bool passes_call_on(const Binary& binary, const Function& function, const dwarf::Scope& copy) {
+bool passes_call_on(const Binary& binary, const SourceFunction& function,
+                    const dwarf::Scope& copy) {
     if (copy.ranges.empty()) return false;
     const std::vector<LinkAddress> inner =
         inner_bodies(binary, function, dwarf::linkage_name(copy.origin), copy.ranges[0].begin);
@@ -100,7 +101,7 @@ bool passes_call_on(const Binary& binary, const Function& function, const dwarf:
     });
 }
 
-void note_vector_variants(const Binary& binary, const Function& function, Target& target) {
+void note_vector_variants(const Binary& binary, const SourceFunction& function, Target& target) {
     for (const NamedSymbol* variant : binary.functions().derived_from(function.name)) {
         const std::string_view symbol = variant->symbol->name;
         if (dwarf::scalar_of_vector_variant(symbol).empty()) continue;

@@ -9,8 +9,8 @@
 namespace upc::resolve {
 
 // Whether one of the function's bodies, or an inlined copy of one, hands its call to another.
-bool passes_call_on(const Binary& binary, const Function& function, const elf::Symbol& body);
-bool passes_call_on(const Binary& binary, const Function& function, const dwarf::Scope& copy);
+bool passes_call_on(const Binary& binary, const SourceFunction& function, const elf::Symbol& body);
+bool passes_call_on(const Binary& binary, const SourceFunction& function, const dwarf::Scope& copy);
 
 // The code that does the work of a symbol which has none of its own: a thunk's method, the function
 // behind a slot of a CFI jump table, or a version of a multiversioned function. Else null.
@@ -18,7 +18,7 @@ const elf::Symbol* code_behind(const Binary& binary, const elf::Symbol& symbol);
 
 // One call of a variant that `omp declare simd` made does the work of several calls of the
 // function, with other parameters. The two do not add up, so each has its own row, with a note.
-void note_vector_variants(const Binary& binary, const Function& function, Target& target);
+void note_vector_variants(const Binary& binary, const SourceFunction& function, Target& target);
 // The same for the lines and inlined copies that lie in such a variant.
 void note_code_in_vector_variants(Target& target);
 

@@ -10,7 +10,7 @@ namespace upc::spec {
 namespace {
 
 constexpr std::size_t npos = std::string_view::npos;
-constexpr std::string_view blanks = " \t\r\n\v\f";
+constexpr std::string_view spaces = " \t\r\n\v\f";
 // Every row of a glob keeps a copy of each value, with its text, so this bounds the memory.
 constexpr std::size_t max_argument_bytes = 1024;
 
@@ -165,10 +165,10 @@ Result<> check_room_after(const std::vector<Argument>& arguments, const Argument
 Result<std::vector<Argument>> parse_arguments(const Span& where) {
     std::vector<Argument> arguments;
     std::string_view rest = where.covered();
-    for (take(rest, rest.find_first_not_of(blanks)); !rest.empty();
-         take(rest, rest.find_first_not_of(blanks))) {
+    for (take(rest, rest.find_first_not_of(spaces)); !rest.empty();
+         take(rest, rest.find_first_not_of(spaces))) {
         TRY_ASSIGN(Argument argument,
-                   parse_argument(where, take(rest, rest.find_first_of(blanks))));
+                   parse_argument(where, take(rest, rest.find_first_of(spaces))));
         const auto earlier = std::ranges::find(arguments, argument.key, &Argument::key);
         if (earlier != arguments.end()) {
             if (earlier->span.covered() == argument.span.covered()) continue;

@@ -7,9 +7,9 @@ namespace {
 
 constexpr int max_nesting = 64;
 
-class Evaluator {
+class NameFilter {
 public:
-    Evaluator(const std::string& text, const std::function<bool(const std::string&)>& matches)
+    NameFilter(const std::string& text, const std::function<bool(const std::string&)>& matches)
         : text_(text), matches_(matches) {}
 
     Result<bool> whole() {
@@ -72,7 +72,7 @@ private:
 
 Result<bool> passes_name_filter(const std::string& filter,
                                 const std::function<bool(const std::string&)>& matches) {
-    return Evaluator(filter, matches).whole();
+    return NameFilter(filter, matches).whole();
 }
 
 }  // namespace upc::spec

@@ -67,15 +67,15 @@ std::size_t operator_length(std::string_view text, std::size_t at) {
         const std::size_t quotes = rest.starts_with("\"\" ") ? 3 : 2;
         return keyword.size() + quotes + identifier_length(rest.substr(quotes));
     }
-    const std::size_t blank = rest.starts_with(' ') ? 1 : 0;
+    const std::size_t space = rest.starts_with(' ') ? 1 : 0;
     for (const std::string_view symbol : punctuation) {
-        if (!rest.substr(blank).starts_with(symbol)) continue;
-        // The demangler parts "operator<" from its template arguments with a blank.
+        if (!rest.substr(space).starts_with(symbol)) continue;
+        // The demangler parts "operator<" from its template arguments with a space.
         const bool spaced =
-            symbol.ends_with('<') && rest.substr(blank + symbol.size()).starts_with(" <");
-        return keyword.size() + blank + symbol.size() + (spaced ? 1 : 0);
+            symbol.ends_with('<') && rest.substr(space + symbol.size()).starts_with(" <");
+        return keyword.size() + space + symbol.size() + (spaced ? 1 : 0);
     }
-    if (blank == 0 || identifier_length(rest.substr(1)) == 0) return 0;
+    if (space == 0 || identifier_length(rest.substr(1)) == 0) return 0;
     return keyword.size() + type_length(rest);
 }
 

@@ -1,4 +1,4 @@
-// perf's separators (blank @ : + % ;) and the wildcards all occur in real function names:
+// perf's separators (space @ : + % ;) and the wildcards all occur in real function names:
 //
 //     Shelf::operator+=(char const*) const      main.(*Cart).Put      <T as Debug>::fmt
 //
@@ -18,9 +18,9 @@ constexpr std::string_view openers = "(<[{";
 constexpr std::string_view closers = ")>]}";
 constexpr std::size_t none = std::string_view::npos;
 
-class Reader {
+class PointReader {
 public:
-    explicit Reader(const Span& where) : where_(where), text_(where.text), at_(where.begin) {}
+    explicit PointReader(const Span& where) : where_(where), text_(where.text), at_(where.begin) {}
 
     Result<PointText> function_name() {
         while (at_ < text_.size()) {
@@ -166,11 +166,11 @@ bool is_blank(char c) {
 }
 
 Result<PointText> read_function_name(const Span& where) {
-    return Reader(where).function_name();
+    return PointReader(where).function_name();
 }
 
 Result<PointText> read_plain_text(const Span& where, std::string_view separators) {
-    return Reader(where).plain_text(separators);
+    return PointReader(where).plain_text(separators);
 }
 
 }  // namespace upc::spec

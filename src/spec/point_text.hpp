@@ -18,7 +18,7 @@ struct PointText {
 
 bool is_blank(char c);
 
-// Each reads from `where.begin` up to a blank or a separator that is not escaped or quoted.
+// Each reads from `where.begin` up to a space or a separator that is not escaped or quoted.
 // In a function's name, C++, Rust and Go keep their own punctuation.
 Result<PointText> read_function_name(const Span& where);
 Result<PointText> read_plain_text(const Span& where, std::string_view separators);

@@ -284,7 +284,7 @@ Result<Point> parse_point(const Word& word) {
     if (trim(rest.covered()).empty()) return point;
     return error("only a place in the code is wanted here, without values")
         .at(rest)
-        .hint("leave this out, or quote a name that has a blank in it");
+        .hint("leave this out, or quote a name that has a space in it");
 }
 
 std::string spell_function(std::string_view name) {

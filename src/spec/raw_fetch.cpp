@@ -92,7 +92,7 @@ Result<> parse_bit_field(std::string_view text, Cast& cast) {
 
 Result<> parse_element_type(std::string_view text, Cast& cast) {
     if (text == "string" || text == "ustring") {
-        cast.kind = Cast::Kind::text;
+        cast.kind = Cast::Kind::string;
         return {};
     }
     if (text == "char") text = "s8";

@@ -112,7 +112,7 @@ Type BtfReader::convert(const btf_type& raw) {
 }
 
 Type BtfReader::convert_members(const btf_type& raw) {
-    Type record{.kind = btf_is_union(&raw) ? Type::Kind::overlay : Type::Kind::structure,
+    Type record{.kind = btf_is_union(&raw) ? Type::Kind::union_type : Type::Kind::structure,
                 .name = name_at(raw.name_off),
                 .size_bytes = raw.size};
     for (std::uint32_t i = 0; i < btf_vlen(&raw); ++i) {

@@ -58,7 +58,7 @@ int BtfWriter::add_new(const Type& type) {
                               std::min<std::uint64_t>(type.count, UINT32_MAX));
     }
     case Type::Kind::structure:
-    case Type::Kind::overlay: return add_members(type);
+    case Type::Kind::union_type: return add_members(type);
     case Type::Kind::opaque: break;
     }
     return -1;
@@ -67,7 +67,7 @@ int BtfWriter::add_new(const Type& type) {
 int BtfWriter::add_members(const Type& type) {
     // A struct's fields must follow it directly, so their types go first.
     for (const model::Member& member : type.members) add(*member.type);
-    const auto add_record = type.kind == Type::Kind::overlay ? btf__add_union : btf__add_struct;
+    const auto add_record = type.kind == Type::Kind::union_type ? btf__add_union : btf__add_struct;
     const int id =
         add_record(btf_.get(), name_of(type), std::min<std::uint64_t>(type.size_bytes, UINT32_MAX));
     for (const model::Member& member : type.members) {

@@ -263,7 +263,7 @@ private:
             if (character == 0) break;
             if (!character && i == 0) return unavailable(why_);
             if (!character) {
-                // The last one was read only to see whether the text ended there.
+                // The last one was read only to see whether the string ended there.
                 if (why_ == past_the_limit) value.text.pop_back();
                 value.kind = Value::Kind::truncated_string;
                 break;

@@ -23,7 +23,7 @@ bool page_has_data(std::string_view window, std::size_t lead_bytes, std::uint64_
     return window.substr(first, end - first).find_first_not_of('\0') != std::string_view::npos;
 }
 
-Value text_value(std::string_view characters, std::size_t limit_bytes, bool goes_on) {
+Value string_value(std::string_view characters, std::size_t limit_bytes, bool goes_on) {
     return {.kind = goes_on ? Value::Kind::truncated_string : Value::Kind::string,
             .text = std::string(characters.substr(0, limit_bytes))};
 }
@@ -81,7 +81,7 @@ Value Record::text(const model::StringRecipe& text) const {
     }
     if (text.address.empty()) {
         if (window.empty()) return unavailable("unreadable");
-        return text_value(window, window.find('\0'), false);
+        return string_value(window, window.find('\0'), false);
     }
 
     const auto address = evaluate(text.address);
@@ -104,8 +104,8 @@ Value Record::text(const model::StringRecipe& text) const {
     }
     const std::string_view characters = std::string_view(window).substr(text.lead_bytes);
     const std::uint64_t size = length.value_or(characters.find('\0'));
-    return text_value(characters, std::min<std::uint64_t>(size, text.limit_bytes),
-                      size > text.limit_bytes);
+    return string_value(characters, std::min<std::uint64_t>(size, text.limit_bytes),
+                        size > text.limit_bytes);
 }
 
 }  // namespace upc::types

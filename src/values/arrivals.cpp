@@ -143,7 +143,7 @@ bool contradicts(const Fragment& described, const Location& conventional) {
     return expected.kind != Fragment::Kind::value || expected.term.reg != *reg;
 }
 
-bool fits_layout(const Function& function, std::span<const Described> described,
+bool fits_layout(const CompiledFunction& function, std::span<const Described> described,
                  const machine::CallLayout& layout) {
     const dwarf::FunctionTraits& traits = function.traits;
     // gcc renames what it changes. LLVM changes local functions in place, and marks only some.
@@ -186,7 +186,7 @@ bool is_in_stack(const machine::Machine& machine, const std::optional<Term>& add
 }
 
 // LLVM lets callers pass anything for what the function does not use.
-Location without_unused(const resolve::Binary& binary, const Function& function,
+Location without_unused(const resolve::Binary& binary, const CompiledFunction& function,
                         const Location& conventional, const Location& evidence, const Type& type) {
     const auto is_read = [&](const Fragment& fragment) {
         const bool is_indirect = fragment.term.base == Term::Base::load;
@@ -215,15 +215,15 @@ bool has_gap(const Location& location, Gap gap) {
     });
 }
 
-Bytes prologue_of(const Function& function, Bytes code) {
+Bytes prologue_of(const CompiledFunction& function, Bytes code) {
     const model::LinkAddress end =
         std::max(function.traits.prologue_end.value_or(function.entry), function.entry);
     return code.first(std::min(code.size(), end - function.entry));
 }
 
 // Unoptimised C stores all its parameters in its prologue. Of other code it has to be seen.
-bool is_stored_by_prologue(const machine::Machine& machine, const Function& function, Bytes code,
-                           const Location& written, std::uint64_t size_bits) {
+bool is_stored_by_prologue(const machine::Machine& machine, const CompiledFunction& function,
+                           Bytes code, const Location& written, std::uint64_t size_bits) {
     const Bytes prologue = prologue_of(function, code);
     if (function.traits.is_optimised || prologue.empty()) return false;
     return function.traits.language == Language::c_family ||
@@ -232,7 +232,7 @@ bool is_stored_by_prologue(const machine::Machine& machine, const Function& func
 }
 
 // Under Microsoft's convention, the prologue stores the registers in the caller's frame.
-void trace_home_slot(const machine::Machine& machine, const Function& function, Bytes code,
+void trace_home_slot(const machine::Machine& machine, const CompiledFunction& function, Bytes code,
                      std::uint64_t size_bytes, Described& parameter) {
     const std::optional<Term> address = model::address_of(parameter.location);
     if (function.traits.is_optimised || !is_in_stack(machine, address)) return;
@@ -243,8 +243,9 @@ void trace_home_slot(const machine::Machine& machine, const Function& function, 
     parameter.in_own_frame = true;
 }
 
-Described describe(const resolve::Binary& binary, const Function& function, FrameTracer& tracer,
-                   dwarf::Viewpoint viewpoint, dwarf::DieRef die, const Type& type) {
+Described describe(const resolve::Binary& binary, const CompiledFunction& function,
+                   FrameTracer& tracer, dwarf::Viewpoint viewpoint, dwarf::DieRef die,
+                   const Type& type) {
     const std::uint64_t size_bits = std::max<std::uint64_t>(type.size_bytes, 1) * 8;
     const Bytes code = binary.file().bytes_from(function.entry);
     const auto locate = [&] {
@@ -274,7 +275,7 @@ Described describe(const resolve::Binary& binary, const Function& function, Fram
 
 }  // namespace
 
-Arrivals arrivals(Program& program, const Function& function,
+Arrivals arrivals(Program& program, const CompiledFunction& function,
                   std::span<const dwarf::Variable> parameters,
                   const machine::Signature& signature) {
     const dwarf::FunctionTraits& traits = function.traits;

@@ -26,7 +26,7 @@ Convention declared_convention(const dwarf::FunctionTraits& traits, std::string_
                                                        : Convention::standard;
 }
 
-Convention observed_convention(const resolve::Binary& binary, const Function& function,
+Convention observed_convention(const resolve::Binary& binary, const CompiledFunction& function,
                                const machine::Signature& signature,
                                machine::ConventionEvidence evidence) {
     using Traits = dwarf::FunctionTraits;

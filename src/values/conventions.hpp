@@ -13,7 +13,8 @@ machine::Convention declared_convention(const dwarf::FunctionTraits& traits,
 
 // The function's declared convention, unless the evidence shows another. The caller gives what the
 // debug information says of the parameters, and this adds what the code shows.
-machine::Convention observed_convention(const resolve::Binary& binary, const Function& function,
+machine::Convention observed_convention(const resolve::Binary& binary,
+                                        const CompiledFunction& function,
                                         const machine::Signature& signature,
                                         machine::ConventionEvidence evidence = {});
 

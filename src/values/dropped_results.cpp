@@ -8,7 +8,7 @@
 namespace upc::values {
 namespace {
 
-bool can_be_changed(const Function& function, std::string_view symbol) {
+bool can_be_changed(const CompiledFunction& function, std::string_view symbol) {
     const dwarf::FunctionTraits& traits = function.traits;
     if (!traits.is_llvm) return function.is_clone && dwarf::read_suffix(symbol).may_drop_result;
     // Since version 15, clang marks the functions that it changes. rustc does not even say whether
@@ -28,8 +28,8 @@ bool returns_something(Program& program, model::LinkAddress address, model::Regi
 
 }  // namespace
 
-bool may_have_dropped_result(Program& program, const Function& function, std::string_view symbol,
-                             const model::Location& result) {
+bool may_have_dropped_result(Program& program, const CompiledFunction& function,
+                             std::string_view symbol, const model::Location& result) {
     if (!can_be_changed(function, symbol)) return false;
     const std::vector<machine::Reference> callers = program.branches_to(function.entry);
     const auto is_used = [&](model::Register reg) {

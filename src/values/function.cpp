@@ -19,7 +19,7 @@ using model::Term;
 
 // The rule for the function's body. Where the prologue was put off until after an early return, its
 // marked end does not show that rule, and the one that covers the most code is taken.
-FrameRule body_rule(const Function& function, const resolve::Binary& binary) {
+FrameRule body_rule(const CompiledFunction& function, const resolve::Binary& binary) {
     const dwarf::Frames& frames = binary.frames();
     const FrameRule rule_at_entry = binary.machine().entry_frame();
     constexpr std::uint64_t samples = 256;
@@ -84,7 +84,7 @@ void drop_overwritten_halves(const code::Code& code, LinkAddress function,
 
 }  // namespace
 
-Function::Function(const resolve::Binary& binary, const resolve::Place& place)
+CompiledFunction::CompiledFunction(const resolve::Binary& binary, const resolve::Place& place)
     : entry(place.function),
       is_clone(place.is_part || dwarf::read_suffix(place.symbol).may_change_parameters) {
     if (binary.debug() != nullptr && place.scope) die = binary.debug()->function_at(place.address);
@@ -102,11 +102,11 @@ Function::Function(const resolve::Binary& binary, const resolve::Place& place)
     is_local = std::ranges::all_of(symbols, &elf::Symbol::is_local);
 }
 
-bool Function::is_in_prologue(LinkAddress address) const {
+bool CompiledFunction::is_in_prologue(LinkAddress address) const {
     return address == entry || (address > entry && address < traits.prologue_end);
 }
 
-bool Function::has_plain_prologue(const resolve::Binary& binary) const {
+bool CompiledFunction::has_plain_prologue(const resolve::Binary& binary) const {
     const std::optional<model::AddressRange> extent = binary.frames().extent_at(entry);
     if (!extent || !traits.prologue_end) return false;
     const Result<std::shared_ptr<const code::Body>> body = binary.code().body_at(entry);
@@ -118,11 +118,12 @@ bool Function::has_plain_prologue(const resolve::Binary& binary) const {
                                         });
 }
 
-bool Function::reads_incoming(const resolve::Binary& binary, Register reg) const {
+bool CompiledFunction::reads_incoming(const resolve::Binary& binary, Register reg) const {
     return code::use_of_register(binary.code(), entry, reg) == code::RegisterUse::read;
 }
 
-dwarf::Viewpoint Function::viewpoint(const resolve::Binary& binary, LinkAddress address) const {
+dwarf::Viewpoint CompiledFunction::viewpoint(const resolve::Binary& binary,
+                                             LinkAddress address) const {
     const machine::Machine& machine = binary.machine();
     dwarf::Viewpoint viewpoint{
         .machine = &machine, .address = address, .function = die, .at_entry = address == entry};
@@ -139,9 +140,10 @@ dwarf::Viewpoint Function::viewpoint(const resolve::Binary& binary, LinkAddress 
     return viewpoint;
 }
 
-dwarf::Description Function::locate(const resolve::Binary& binary,
-                                    const dwarf::Viewpoint& viewpoint, dwarf::DieRef variable,
-                                    const model::Type& type, bool is_own_parameter) const {
+dwarf::Description CompiledFunction::locate(const resolve::Binary& binary,
+                                            const dwarf::Viewpoint& viewpoint,
+                                            dwarf::DieRef variable, const model::Type& type,
+                                            bool is_own_parameter) const {
     dwarf::Description description = dwarf::locate(variable, viewpoint);
     model::Location& location = description.location;
     if (traits.language == Language::go) {

@@ -9,8 +9,8 @@
 namespace upc::values {
 
 // The real function whose code holds a place.
-struct Function {
-    Function(const resolve::Binary& binary, const resolve::Place& place);
+struct CompiledFunction {
+    CompiledFunction(const resolve::Binary& binary, const resolve::Place& place);
 
     model::LinkAddress entry;
     dwarf::DieRef die;  // null without DWARF
@@ -48,7 +48,7 @@ struct Arrivals {
     machine::Convention convention = machine::Convention::standard;
 };
 
-Arrivals arrivals(Program& program, const Function& function,
+Arrivals arrivals(Program& program, const CompiledFunction& function,
                   std::span<const dwarf::Variable> parameters, const machine::Signature& signature);
 
 }  // namespace upc::values

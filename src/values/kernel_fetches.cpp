@@ -29,7 +29,7 @@ std::optional<std::string> path_to(const Type& type, std::uint64_t offset_bits, 
     return offset_bits == 0 ? std::optional("") : std::nullopt;
 }
 
-std::string suggestion_for_symbol(const Scope& scope, const spec::Argument& argument) {
+std::string suggestion_for_symbol(const VariableScope& scope, const spec::Argument& argument) {
     const spec::RawFetch& fetch = argument.fetch;
     const auto global = find_global(scope.program(), scope.source(), fetch.name);
     if (!global || !*global)
@@ -39,7 +39,7 @@ std::string suggestion_for_symbol(const Scope& scope, const spec::Argument& argu
     return fmt::format("write {}{} instead, and uprobe-count finds its address", fetch.name, path);
 }
 
-Result<Location> nth_argument(const Scope& scope, std::uint64_t number) {
+Result<Location> nth_argument(const VariableScope& scope, std::uint64_t number) {
     if (scope.place().kind == resolve::Place::Kind::usdt) {
         const Local* local = scope.local_named(fmt::format("arg{}", number));
         if (local == nullptr) return error("the probe has no argument {}", number);
@@ -60,7 +60,7 @@ std::optional<machine::RegisterPart> register_of(const machine::Machine& machine
     return part && part->offset_bits == 0 ? part : std::nullopt;
 }
 
-Result<Location> base_of(const Scope& scope, const spec::RawFetch& fetch) {
+Result<Location> base_of(const VariableScope& scope, const spec::RawFetch& fetch) {
     const machine::Machine& machine = scope.program().machine();
     switch (fetch.base) {
     case Base::reg: return model::as_value(Term::of(register_of(machine, fetch)->reg));
@@ -86,7 +86,7 @@ bool is_understood(const machine::Machine& machine, const spec::RawFetch& fetch)
     return fetch.base != Base::comm && fetch.base != Base::symbol && fetch.base != Base::other;
 }
 
-Result<Object> raw_object(const Scope& scope, const spec::Argument& argument) {
+Result<Object> raw_object(const VariableScope& scope, const spec::Argument& argument) {
     const spec::RawFetch& fetch = argument.fetch;
     const std::optional<spec::Cast>& cast = argument.cast;
     TypeStore& types = scope.program().types();
@@ -104,9 +104,9 @@ Result<Object> raw_object(const Scope& scope, const spec::Argument& argument) {
     if (!fetch.offsets.empty() && cast && cast->size_bytes != 0) size_bytes = cast->size_bytes;
     // To the kernel, +0(%REG):string is the string at that address, not one that a pointer there
     // leads to.
-    const bool is_text_in_place =
-        !fetch.offsets.empty() && cast && cast->kind == spec::Cast::Kind::text && !cast->count;
-    if (is_text_in_place) {
+    const bool is_string_in_place =
+        !fetch.offsets.empty() && cast && cast->kind == spec::Cast::Kind::string && !cast->count;
+    if (is_string_in_place) {
         if (const std::optional<Term> address = model::address_of(object.location)) {
             object.followed.pop_back();
             const Term base = address->plus(-std::uint64_t(fetch.offsets.back()));
@@ -120,14 +120,14 @@ Result<Object> raw_object(const Scope& scope, const spec::Argument& argument) {
     return object;
 }
 
-model::Fetch verbatim_fetch(const Scope& scope, const spec::Argument& argument) {
+model::Fetch verbatim_fetch(const VariableScope& scope, const spec::Argument& argument) {
     model::Fetch fetch{.base = model::Fetch::Base::verbatim,
                        .text = std::string(argument.expression.covered()),
                        .source = argument.expression};
     if (argument.cast && argument.cast->size_bytes != 0)
         fetch.size_bytes = argument.cast->size_bytes;
     if (argument.fetch.base == Base::comm ||
-        (argument.cast && argument.cast->kind == spec::Cast::Kind::text)) {
+        (argument.cast && argument.cast->kind == spec::Cast::Kind::string)) {
         fetch.type = "string";
         fetch.size_bytes = 24;  // its descriptor, and the 16 bytes of a thread's name
     }

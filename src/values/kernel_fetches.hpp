@@ -9,9 +9,9 @@ namespace upc::values {
 bool is_understood(const machine::Machine& machine, const spec::RawFetch& fetch);
 
 // Of an understood fetch, before its cast is applied.
-Result<Object> raw_object(const Scope& scope, const spec::Argument& argument);
+Result<Object> raw_object(const VariableScope& scope, const spec::Argument& argument);
 
 // Of any other.
-model::Fetch verbatim_fetch(const Scope& scope, const spec::Argument& argument);
+model::Fetch verbatim_fetch(const VariableScope& scope, const spec::Argument& argument);
 
 }  // namespace upc::values

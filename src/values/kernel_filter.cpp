@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <array>
 
-#include "text_layout.hpp"
+#include "string_layout.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/values/planner.hpp"
 
@@ -27,14 +27,14 @@ model::ValueShape shape_of(const Type* type) {
     using ShapeKind = model::ValueShape::Kind;
     if (type == nullptr || type->kind == Type::Kind::opaque) return {};
     const bool is_array = type->kind == Type::Kind::array;
-    if (text_layout_of(*type) || (is_array && type->element->is_character))
+    if (string_layout_of(*type) || (is_array && type->element->is_character))
         return {ShapeKind::string};
     return {is_array || type->has_members() ? ShapeKind::aggregate : ShapeKind::number,
             type->enumerators};
 }
 
 // A value that is simply the low bits of a field.
-struct Field {
+struct FilterField {
     std::string name;
     const Type* type = nullptr;
     std::uint32_t width_bits = 0;
@@ -46,11 +46,12 @@ struct Field {
     [[nodiscard]] Integer highest() const { return lowest() + modulus() - 1; }
 };
 
-std::string test(const Field& field, std::string_view sign, Integer number) {
+std::string test(const FilterField& field, std::string_view sign, Integer number) {
     return fmt::format("{} {} {}", field.name, sign, static_cast<std::uint64_t>(number));
 }
 
-void add_range(const Field& field, Integer low, Integer high, std::vector<std::string>& tests) {
+void add_range(const FilterField& field, Integer low, Integer high,
+               std::vector<std::string>& tests) {
     low = std::max(low, field.lowest());
     high = std::min(high, field.highest());
     if (low > high) return;
@@ -77,7 +78,7 @@ Outcomes outcomes_of(Kind kind) {
             kind == Kind::not_equal || kind == Kind::greater || kind == Kind::greater_or_equal};
 }
 
-std::string compare(const Field& field, Outcomes outcomes, Integer number) {
+std::string compare(const FilterField& field, Outcomes outcomes, Integer number) {
     const auto [less, equal, more] = outcomes;
     std::vector<std::string> tests;
     if (less) add_range(field, field.lowest(), equal ? number : number - 1, tests);
@@ -88,7 +89,7 @@ std::string compare(const Field& field, Outcomes outcomes, Integer number) {
     return tests.size() == 1 ? tests.front() : "(" + join(tests, " || ") + ")";
 }
 
-// An empty text passes everything.
+// An empty filter passes everything.
 class Translator {
 public:
     Translator(const Readings& readings, const std::function<std::string(std::size_t)>& field_name)
@@ -125,7 +126,7 @@ private:
         return nullptr;
     }
 
-    [[nodiscard]] std::optional<Field> field_of(const Condition& node) const {
+    [[nodiscard]] std::optional<FilterField> field_of(const Condition& node) const {
         const Reading* reading = reading_of(node);
         if (reading == nullptr || reading->recipe.pieces.size() != 1) return std::nullopt;
         const model::ValuePiece& piece = reading->recipe.pieces.front();
@@ -134,14 +135,14 @@ private:
             (!reading->type->is_integral() && reading->type->kind != Type::Kind::pointer)) {
             return std::nullopt;
         }
-        Field field{field_name_(piece.input), reading->type, piece.size_bits,
-                    piece.size_bits < readings_.fetches[piece.input].size_bytes * 8,
-                    !reading->recipe.guards.empty()};
+        FilterField field{field_name_(piece.input), reading->type, piece.size_bits,
+                          piece.size_bits < readings_.fetches[piece.input].size_bytes * 8,
+                          !reading->recipe.guards.empty()};
         return field.name.empty() ? std::nullopt : std::optional(std::move(field));
     }
 
     [[nodiscard]] std::optional<Integer> constant_of(const Condition& node,
-                                                     const Field& beside) const {
+                                                     const FilterField& beside) const {
         using ValueKind = model::Value::Kind;
         if (node.kind == Kind::literal && node.literal.kind != ValueKind::floating &&
             node.literal.kind != ValueKind::string) {
@@ -155,7 +156,7 @@ private:
 
     [[nodiscard]] std::string comparison(const Condition& value, Outcomes outcomes,
                                          const Condition& constant, bool wanted) const {
-        const std::optional<Field> field = field_of(value);
+        const std::optional<FilterField> field = field_of(value);
         const auto number = field ? constant_of(constant, *field) : std::nullopt;
         // An unavailable value makes a comparison false, whatever its field holds.
         if (!number || (!wanted && field->may_be_unavailable)) return {};
@@ -164,7 +165,7 @@ private:
     }
 
     [[nodiscard]] std::string bit_test(const Condition& value, const Condition& constant) const {
-        const std::optional<Field> field = field_of(value);
+        const std::optional<FilterField> field = field_of(value);
         const auto mask = field ? constant_of(constant, *field) : std::nullopt;
         return mask && *mask > 0 && *mask <= field->highest() ? test(*field, "&", *mask) : "";
     }

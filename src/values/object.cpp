@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "members.hpp"
-#include "text_layout.hpp"
+#include "string_layout.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/model/tagged_union.hpp"
 
@@ -130,7 +130,8 @@ Result<> enter_member(Object& object, const spec::Access& access) {
     object.location = model::missing(
         Gap::other,
         fmt::format("in the virtual base {}, whose offset the kernel cannot add", base));
-    object.way_round = fmt::format("read it in a method of {0}, or through a pointer to {0}", base);
+    object.workaround =
+        fmt::format("read it in a method of {0}, or through a pointer to {0}", base);
     return {};
 }
 
@@ -167,16 +168,16 @@ Result<> enter_element(Object& object, const spec::Access& access) {
 void look_through_reference(Object& object) {
     const Type& type = *object.type;
     if (type.kind != Type::Kind::pointer) return;
-    // Rust's &String is a pointer to DWARF, and a text to whoever wrote it.
-    const bool is_borrowed_text = type.name.starts_with('&') && text_layout_of(type.pointee());
-    if (type.is_reference || is_borrowed_text) dereference(object);
+    // Rust's &String is a pointer to DWARF, and a string to whoever wrote it.
+    const bool is_borrowed_string = type.name.starts_with('&') && string_layout_of(type.pointee());
+    if (type.is_reference || is_borrowed_string) dereference(object);
 }
 
-Result<> cast_to_text(Object& object, const spec::Cast& cast, TypeStore& types) {
+Result<> cast_to_string(Object& object, const spec::Cast& cast, TypeStore& types) {
     const Type& type = *object.type;
-    if (text_layout_of(type)) return {};
+    if (string_layout_of(type)) return {};
     if (type.kind == Type::Kind::pointer || (type.is_integral() && object.size_bits() == 64)) {
-        object.type = &types.text();
+        object.type = &types.string();
     } else if (type.kind == Type::Kind::array || type.has_members()) {
         object.type = &types.array(types.character(), type.size_bytes);
     } else {
@@ -194,8 +195,8 @@ Result<> cast_to_array(Object& object, const spec::Cast& cast, TypeStore& types)
     const std::uint64_t size_bytes =
         cast.size_bytes != 0 ? cast.size_bytes : (own.is_integral() ? own.size_bytes : 8);
     const Type& element =
-        cast.kind == spec::Cast::Kind::text
-            ? types.text()
+        cast.kind == spec::Cast::Kind::string
+            ? types.string()
             : types.integer(size_bytes, cast.kind == spec::Cast::Kind::signed_integer);
     const Type& array = types.array(element, *cast.count);
     if (!model::address_of(object.location) && !object.gap() &&
@@ -232,9 +233,9 @@ Result<> cast_to_integer(Object& object, const spec::Cast& cast, TypeStore& type
 }
 
 // A string constant may be all that is left of a pointer to it.
-void look_through_implicit_text(Object& object, TypeStore& types) {
+void look_through_implicit_string(Object& object, TypeStore& types) {
     const Location pointer = model::slice(object.location, 0, 64);
-    if (object.type->kind != Type::Kind::pointer || !text_layout_of(*object.type) ||
+    if (object.type->kind != Type::Kind::pointer || !string_layout_of(*object.type) ||
         pointer.front().kind != Fragment::Kind::implicit_pointer) {
         return;
     }
@@ -280,13 +281,13 @@ Result<Object> refine(Object object, std::span<const spec::Access> path,
     }
     look_through_reference(object);
     if (cast) {
-        const bool to_text = cast->kind == spec::Cast::Kind::text;
+        const bool to_string = cast->kind == spec::Cast::Kind::string;
         const auto convert =
-            cast->count ? cast_to_array : (to_text ? cast_to_text : cast_to_integer);
+            cast->count ? cast_to_array : (to_string ? cast_to_string : cast_to_integer);
         TRY(convert(object, *cast, types));
         object.hexadecimal = cast->kind == spec::Cast::Kind::hexadecimal;
     }
-    look_through_implicit_text(object, types);
+    look_through_implicit_string(object, types);
     return object;
 }
 

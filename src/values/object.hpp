@@ -18,12 +18,12 @@ public:
     const model::Type& integer(std::uint64_t size_bytes, bool is_signed);
     const model::Type& array(const model::Type& element, std::uint64_t count);
     [[nodiscard]] const model::Type& character() const { return character_; }
-    [[nodiscard]] const model::Type& text() const { return text_; }  // char *
+    [[nodiscard]] const model::Type& string() const { return string_; }  // char *
     const model::Type& keep(model::Type type) { return kept_.emplace_back(std::move(type)); }
 
 private:
     const model::Type character_ = model::character_type();
-    const model::Type text_ = model::pointer_to(character_);
+    const model::Type string_ = model::pointer_to(character_);
     std::deque<model::Type> kept_;
 };
 
@@ -40,7 +40,7 @@ struct Object {
     std::vector<FollowedPointer> followed;
     std::uint32_t bit_field_width = 0;
     bool hexadecimal = false;
-    std::string way_round;  // a hint, where one of the steps left a gap
+    std::string workaround;  // a hint, where one of the steps left a gap
 
     [[nodiscard]] std::uint64_t size_bits() const;
     // Why it has no value. A struct or an array has one as long as any of it can be read.

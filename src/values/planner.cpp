@@ -17,7 +17,7 @@ using spec::Argument;
 using VariableKind = dwarf::Variable::Kind;
 
 // Whether $params or $vars stands for it, and `vars` lists it.
-bool is_listed(const Scope& scope, const Local& local) {
+bool is_listed(const VariableScope& scope, const Local& local) {
     const dwarf::Variable& variable = local.variable;
     const bool is_compilers =
         (variable.is_artificial && variable.name != "this") || variable.name.empty() ||
@@ -37,9 +37,9 @@ bool is_static(const Object& object) {
 }
 
 // Plans the arguments of one probe at one instruction.
-class Reader {
+class ArgumentReader {
 public:
-    Reader(Program& program, const Place& place, LinkAddress address, bool at_return)
+    ArgumentReader(Program& program, const Place& place, LinkAddress address, bool at_return)
         : scope_(program, place, address), at_return_(at_return), fetches_(program.machine()) {}
 
     Readings read(std::span<const Argument> arguments) {
@@ -153,7 +153,7 @@ private:
                 .hint(fmt::format("read its bytes with a type, as in {}:x64[2]", object.name));
         }
         if (program.wants_typed_fields()) {
-            const bool as_string = argument.cast && argument.cast->kind == spec::Cast::Kind::text;
+            const bool as_string = argument.cast && argument.cast->kind == spec::Cast::Kind::string;
             return keep_fetch(typed_fetch(object, as_string), object.name, reading);
         }
         return keep(build_recipe(object, program, fetches_), object.name, reading);
@@ -183,14 +183,14 @@ private:
         TRY(keep_fetch(fetch, fetch.text, reading));
         const auto input = static_cast<std::uint32_t>(*reading.fetch);
         Program& program = scope_.program();
-        const bool is_text = !fetch.type.empty();
+        const bool is_string = !fetch.type.empty();
         const auto kind = argument.cast ? argument.cast->kind : spec::Cast::Kind::hexadecimal;
-        reading.type = is_text ? &program.types().text()
-                               : &program.types().integer(fetch.size_bytes,
-                                                          kind == spec::Cast::Kind::signed_integer);
+        reading.type = is_string ? &program.types().string()
+                                 : &program.types().integer(
+                                       fetch.size_bytes, kind == spec::Cast::Kind::signed_integer);
         model::Recipe& recipe = reading.recipe;
         recipe.type_id = program.type_id(*reading.type);
-        if (is_text) {
+        if (is_string) {
             recipe.strings.push_back({.type_id = recipe.type_id, .inputs = {input}});
         } else {
             recipe.pieces.push_back({.size_bits = fetch.size_bytes * 8, .input = input});
@@ -199,7 +199,7 @@ private:
         return {};
     }
 
-    Scope scope_;
+    VariableScope scope_;
     bool at_return_;
     bool wants_prologue_ = false;
     bool needs_entry_ = false;
@@ -231,10 +231,10 @@ Readings Planner::at(const Place& place, LinkAddress address, std::span<const Ar
         return at(place, address, {&all, 1});
     }
     if (arguments.empty()) return {};
-    Reader reader(*program_, place, address, false);
+    ArgumentReader reader(*program_, place, address, false);
     Readings readings = reader.read(arguments);
     if (const std::optional<LinkAddress> later = reader.better_address()) {
-        readings = Reader(*program_, place, *later, false).read(arguments);
+        readings = ArgumentReader(*program_, place, *later, false).read(arguments);
         readings.read_at = later;
     }
     return readings;
@@ -242,12 +242,12 @@ Readings Planner::at(const Place& place, LinkAddress address, std::span<const Ar
 
 Readings Planner::at_return(const Place& place, std::span<const Argument> arguments) {
     if (arguments.empty()) return {};
-    return Reader(*program_, place, place.address, true).read(arguments);
+    return ArgumentReader(*program_, place, place.address, true).read(arguments);
 }
 
 bool Planner::in_scope(const Place& place, const Argument& argument) {
     return argument.kind != Argument::Kind::variable ||
-           Scope(*program_, place, place.address).find(argument);
+           VariableScope(*program_, place, place.address).find(argument);
 }
 
 bool Planner::is_local(const Place& place, const Argument& argument) {
@@ -255,14 +255,14 @@ bool Planner::is_local(const Place& place, const Argument& argument) {
         return true;
     if (argument.kind != Argument::Kind::variable)
         return argument.fetch.base == spec::RawFetch::Base::nth_argument;
-    const Scope scope(*program_, place, place.address);
+    const VariableScope scope(*program_, place, place.address);
     const Result<Root> root = scope.find(argument);
     return root && root->local != nullptr && !is_static(root->object);
 }
 
 Result<std::vector<VariableSummary>> Planner::variables(const Place& place, bool with_globals) {
     using Kind = VariableSummary::Kind;
-    const Scope scope(*program_, place, place.address);
+    const VariableScope scope(*program_, place, place.address);
     if (!scope.is_described()) return explain_missing_description(scope);
     std::vector<VariableSummary> summaries;
     const auto add = [&](Kind kind, const std::string& name, std::string type) {

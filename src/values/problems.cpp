@@ -20,7 +20,7 @@ std::string as_runs(const std::vector<std::uint32_t>& lines) {
 }
 
 // The lines at which the variable itself is within the kernel's reach.
-std::vector<std::uint32_t> readable_lines(const Scope& scope, const Local& local) {
+std::vector<std::uint32_t> readable_lines(const VariableScope& scope, const Local& local) {
     if (!local.variable.die) return {};
     Object object = scope.object_of(local);
     std::vector<model::AddressRange> ranges = dwarf::listed_ranges(local.variable.die);
@@ -33,7 +33,7 @@ std::vector<std::uint32_t> readable_lines(const Scope& scope, const Local& local
     return dwarf::lines_within(scope.place().scope, ranges);
 }
 
-void suggest_other_places(const Scope& scope, const Local& local, Diagnostic& problem) {
+void suggest_other_places(const VariableScope& scope, const Local& local, Diagnostic& problem) {
     const std::vector<std::uint32_t> lines = readable_lines(scope, local);
     if (lines.empty()) return;
     const std::string_view file =
@@ -47,34 +47,34 @@ void suggest_other_places(const Scope& scope, const Local& local, Diagnostic& pr
 
 }  // namespace
 
-Diagnostic explain_gap(const Scope& scope, const Object& object, const model::Fragment& gap,
+Diagnostic explain_gap(const VariableScope& scope, const Object& object, const model::Fragment& gap,
                        const Local* local) {
     const std::string& name = object.name;
     const bool depends_on_place =
         local != nullptr && (gap.gap == Gap::optimised_out || gap.gap == Gap::not_set_yet);
     Diagnostic problem = error("'{}' is {}{}", name, gap.reason(), depends_on_place ? " here" : "");
-    if (!object.way_round.empty()) return std::move(problem).hint(object.way_round);
+    if (!object.workaround.empty()) return std::move(problem).hint(object.workaround);
     if (gap.kind == model::Fragment::Kind::implicit_pointer) {
         return std::move(problem).hint(fmt::format("ask for a member, or for *{}", name));
     }
     if (local != nullptr && gap.gap != Gap::other) suggest_other_places(scope, *local, problem);
-    const bool has_way_round = !problem.hints.empty();
+    const bool has_workaround = !problem.hints.empty();
     switch (gap.gap) {
     case Gap::only_at_entry:
         return std::move(problem).hint("probe the function itself to see what was passed");
     case Gap::optimised_out:
-        if (has_way_round) return problem;
+        if (has_workaround) return problem;
         return std::move(problem).hint(
             "-Og or -O0 keeps more; see what is left with: " +
             resolve::vars_command(scope.program().binary(), scope.place()));
     case Gap::not_set_yet:
-        if (has_way_round || local == nullptr) return problem;
+        if (has_workaround || local == nullptr) return problem;
         return std::move(problem).hint(
             fmt::format("probe a line after its declaration at line {}", local->variable.line));
     case Gap::vector_register:
     case Gap::float_register:
         problem.notes.emplace_back("floating-point values can be read only from memory");
-        if (has_way_round) return problem;
+        if (has_workaround) return problem;
         return std::move(problem).hint(
             "read it where it is stored: as a member, a global, or a variable built with -O0");
     case Gap::thread_local_storage:
@@ -87,7 +87,7 @@ Diagnostic explain_gap(const Scope& scope, const Object& object, const model::Fr
     return problem;
 }
 
-Diagnostic explain_missing_description(const Scope& scope) {
+Diagnostic explain_missing_description(const VariableScope& scope) {
     const resolve::Binary& binary = scope.program().binary();
     Diagnostic problem = binary.debug() == nullptr
                              ? binary.missing_debug_info()

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "text_layout.hpp"
+#include "string_layout.hpp"
 
 namespace upc::values {
 namespace {
@@ -20,8 +20,8 @@ using model::ValuePiece;
 
 // With more, a probe on a few large objects fills its record, and each hit takes microseconds more.
 constexpr std::uint64_t max_value_bytes = 512;
-constexpr std::size_t max_texts_in_value = 8;
-constexpr std::uint32_t text_lead_bytes = 8;
+constexpr std::size_t max_strings_in_value = 8;
+constexpr std::uint32_t string_lead_bytes = 8;
 // Above the stack pointer lie the callers' frames. Much further up may be a hole between mappings.
 constexpr std::uint64_t stack_reach_bytes = 64U << 10U;
 
@@ -41,17 +41,17 @@ public:
                    .hexadecimal = object.hexadecimal};
         for (const FollowedPointer& pointer : object.followed)
             TRY(guard(pointer.term, pointer.name));
-        if (const auto layout = text_layout_of(type)) {
-            TRY(add_text(object.location, 0, type, *layout));
+        if (const auto layout = string_layout_of(type)) {
+            TRY(add_string(object.location, 0, type, *layout));
         } else if (type.kind == Type::Kind::array && type.count == 0) {
             TRY(add_unbounded_array(object));
         } else {
-            const bool is_text = type.kind == Type::Kind::array && type.element->is_character;
+            const bool is_string = type.kind == Type::Kind::array && type.element->is_character;
             const std::uint64_t limit_bytes =
-                is_text ? program_.string_limit_bytes() + 1 : max_value_bytes;
+                is_string ? program_.string_limit_bytes() + 1 : max_value_bytes;
             TRY(add_pieces(
                 model::slice(object.location, 0, std::min(object.size_bits(), limit_bytes * 8))));
-            add_inner_texts(object.location, 0, type);
+            add_inner_strings(object.location, 0, type);
         }
         return recipe_;
     }
@@ -163,11 +163,11 @@ private:
     Result<> add_characters(model::StringRecipe text, const Term& address,
                             std::uint32_t limit_bytes) {
         TRY_ASSIGN(text.address, formula_of(address));
-        text.lead_bytes = text_lead_bytes;
+        text.lead_bytes = string_lead_bytes;
         text.limit_bytes = limit_bytes;
         const std::uint64_t with_nul_bytes = (std::uint64_t{limit_bytes} + 8) / 8 * 8;
-        TRY_ASSIGN(text.inputs, fetches_.add_block(address.plus(-std::uint64_t{text_lead_bytes}),
-                                                   text_lead_bytes + with_nul_bytes));
+        TRY_ASSIGN(text.inputs, fetches_.add_block(address.plus(-std::uint64_t{string_lead_bytes}),
+                                                   string_lead_bytes + with_nul_bytes));
         const model::AddressRange image = program_.image_range();
         TRY_ASSIGN(Formula image_start, formula_of(Term::of(image.begin)));
         TRY_ASSIGN(Formula stack_start,
@@ -180,8 +180,8 @@ private:
     }
 
     // Its first byte holds the flag for a long string and, above that, a short one's length.
-    Result<> add_short_libcxx_text(model::StringRecipe text, const Location& location,
-                                   std::uint64_t offset_bits) {
+    Result<> add_short_libcxx_string(model::StringRecipe text, const Location& location,
+                                     std::uint64_t offset_bits) {
         constexpr std::uint32_t capacity_bytes = 22;
         const auto address = model::address_of(model::slice(location, offset_bits, 8));
         if (!address) return error("optimised out");
@@ -195,15 +195,15 @@ private:
                               std::min(capacity_bytes, program_.string_limit_bytes()));
     }
 
-    Result<> add_text(const Location& location, std::uint64_t offset_bits, const Type& type,
-                      const TextLayout& layout) {
+    Result<> add_string(const Location& location, std::uint64_t offset_bits, const Type& type,
+                        const StringLayout& layout) {
         model::StringRecipe text{.offset_bytes = static_cast<std::uint32_t>(offset_bits / 8),
                                  .type_id = program_.type_id(type)};
-        if (layout.kind == TextLayout::Kind::libcxx)
-            TRY(add_short_libcxx_text(text, location, offset_bits));
+        if (layout.kind == StringLayout::Kind::libcxx)
+            TRY(add_short_libcxx_string(text, location, offset_bits));
         TRY_ASSIGN(const Term pointer,
                    number_at(location, offset_bits + layout.pointer_offset_bits, 64));
-        if (layout.kind != TextLayout::Kind::terminated) {
+        if (layout.kind != StringLayout::Kind::terminated) {
             TRY_ASSIGN(const Term length,
                        number_at(location, offset_bits + layout.length_offset_bits, 64));
             TRY_ASSIGN(text.length, formula_of(length));
@@ -227,28 +227,28 @@ private:
                               program_.string_limit_bytes());
     }
 
-    // A text that does not fit the record is shown as the pointer or the struct that it is. Those
-    // in a union may not be texts at all.
-    void add_inner_texts(const Location& location, std::uint64_t offset_bits, const Type& type) {
+    // A string that does not fit the record is shown as the pointer or the struct that it is. Those
+    // in a union may not be strings at all.
+    void add_inner_strings(const Location& location, std::uint64_t offset_bits, const Type& type) {
         if (offset_bits >= max_value_bytes * 8 || type.size_bytes < 8 || --members_left_ < 0 ||
-            recipe_.strings.size() >= max_texts_in_value) {
+            recipe_.strings.size() >= max_strings_in_value) {
             return;
         }
-        if (const auto layout = text_layout_of(type)) {
+        if (const auto layout = string_layout_of(type)) {
             const model::Recipe before = recipe_;
             const std::size_t fetch_count = fetches_.all().size();
-            if (add_text(location, offset_bits, type, *layout)) return;
+            if (add_string(location, offset_bits, type, *layout)) return;
             recipe_ = before;
             fetches_.truncate(fetch_count);
         } else if (type.kind == Type::Kind::structure) {
             for (const model::Member& member : type.members) {
                 if (member.is_virtual_base) continue;
-                add_inner_texts(location, offset_bits + member.offset_bits, *member.type);
+                add_inner_strings(location, offset_bits + member.offset_bits, *member.type);
             }
         } else if (type.kind == Type::Kind::array) {
             for (std::uint64_t i = 0; i < std::min(type.count, max_value_bytes / 8); ++i) {
-                add_inner_texts(location, offset_bits + i * type.element->size_bytes * 8,
-                                *type.element);
+                add_inner_strings(location, offset_bits + i * type.element->size_bytes * 8,
+                                  *type.element);
             }
         }
     }

@@ -55,7 +55,7 @@ Object joined_results(const std::vector<Local>& locals, const machine::CallLayou
 
 }  // namespace
 
-Scope::Scope(Program& program, const Place& place, model::LinkAddress address)
+VariableScope::VariableScope(Program& program, const Place& place, model::LinkAddress address)
     : program_(program),
       place_(place),
       address_(address),
@@ -73,13 +73,13 @@ Scope::Scope(Program& program, const Place& place, model::LinkAddress address)
     if (place.kind == Place::Kind::usdt) read_usdt_arguments();
 }
 
-void Scope::adjust_this() {
+void VariableScope::adjust_this() {
     if (locals_.empty() || locals_[0].variable.name != "this") return;
     if (std::optional<Arrival>& self = locals_[0].arrival)
         self->location = adjusted_this(program_.binary(), function_.entry, self->location);
 }
 
-void Scope::read_usdt_arguments() {
+void VariableScope::read_usdt_arguments() {
     // The probe's own arguments are its parameters, and the function's mere variables.
     for (Local& local : locals_) local.variable.kind = VariableKind::local;
     for (Object& argument : usdt_arguments(program_, place_.usdt_arguments)) {
@@ -90,7 +90,7 @@ void Scope::read_usdt_arguments() {
     is_described_ = true;
 }
 
-void Scope::read_variables() {
+void VariableScope::read_variables() {
     is_described_ = true;
     for (dwarf::Variable& variable : dwarf::variables_of(source_, address_)) {
         if (variable.kind == VariableKind::local && variable.is_declaration) continue;
@@ -105,7 +105,7 @@ void Scope::read_variables() {
     if (returned.kind != Type::Kind::none) signature_.results.push_back(&returned);
 }
 
-void Scope::read_dwarf() {
+void VariableScope::read_dwarf() {
     viewpoint_ = function_.viewpoint(program_.binary(), address_);
     read_variables();
     if (!viewpoint_.at_entry || place_.scope != function_.die) return;
@@ -124,7 +124,7 @@ void Scope::read_dwarf() {
 
 // No compiler describes a thunk's parameters. They are its method's, and since it is called through
 // a table, no optimiser has moved them from where the convention puts them.
-void Scope::read_thunk(dwarf::DieRef method) {
+void VariableScope::read_thunk(dwarf::DieRef method) {
     source_ = method;
     read_variables();
     std::erase_if(
@@ -144,7 +144,7 @@ void Scope::read_thunk(dwarf::DieRef method) {
     }
 }
 
-void Scope::read_btf() {
+void VariableScope::read_btf() {
     types::BtfReader* btf = program_.btf();
     const auto prototype =
         btf != nullptr ? btf->function(dwarf::without_clone_suffix(place_.symbol)) : std::nullopt;
@@ -173,7 +173,7 @@ void Scope::read_btf() {
     }
 }
 
-const Local* Scope::local_named(std::string_view name) const {
+const Local* VariableScope::local_named(std::string_view name) const {
     const Local* found = nullptr;
     for (const Local& local : locals_) {
         if (!local.variable.in_scope || local.variable.name != name) continue;
@@ -188,7 +188,7 @@ const Local* Scope::local_named(std::string_view name) const {
 }
 
 // For a variable that DWARF gives one place throughout its scope.
-bool Scope::is_set(const Local& local, const Location& location) const {
+bool VariableScope::is_set(const Local& local, const Location& location) const {
     if (!is_automatic(location)) return true;
     const bool in_prologue = function_.is_in_prologue(address_);
     if (local.variable.kind == VariableKind::parameter) {
@@ -202,7 +202,7 @@ bool Scope::is_set(const Local& local, const Location& location) const {
             !dwarf::precedes_declaration(place_.scope, address_, local.variable.line));
 }
 
-Location Scope::locate(const Local& local) const {
+Location VariableScope::locate(const Local& local) const {
     if (local.arrival && (place_.kind != Place::Kind::line || !local.variable.die))
         return local.arrival->location;
     dwarf::Viewpoint viewpoint = viewpoint_;
@@ -227,13 +227,13 @@ Location Scope::locate(const Local& local) const {
     return through_got(program_.binary(), location);
 }
 
-Object Scope::object_of(const Local& local) const {
+Object VariableScope::object_of(const Local& local) const {
     return {.name = local.variable.name,
             .type = local.type != nullptr ? local.type : &program_.type_of(local.variable.die),
             .location = locate(local)};
 }
 
-Result<Root> Scope::find(const spec::Argument& argument) const {
+Result<Root> VariableScope::find(const spec::Argument& argument) const {
     if (const Local* local = local_named(argument.variable))
         return Root{object_of(*local), local, argument.path};
     std::vector<spec::Access> path = argument.path;
@@ -262,7 +262,7 @@ Result<Root> Scope::find(const spec::Argument& argument) const {
     return Root{std::move(**global), nullptr, std::move(path)};
 }
 
-Diagnostic Scope::not_found(const spec::Argument& argument) const {
+Diagnostic VariableScope::not_found(const spec::Argument& argument) const {
     const std::string& name = argument.variable;
     const std::string where = program_.binary().function_name(function_.entry);
     Diagnostic problem =
@@ -290,7 +290,7 @@ Diagnostic Scope::not_found(const spec::Argument& argument) const {
                                    resolve::vars_command(program_.binary(), place_));
 }
 
-Location Scope::nth_argument(std::uint32_t index) const {
+Location VariableScope::nth_argument(std::uint32_t index) const {
     const auto by_convention = [&](std::uint32_t position) {
         return program_.machine().nth_integer_argument(function_.convention, position);
     };
@@ -310,7 +310,7 @@ Location Scope::nth_argument(std::uint32_t index) const {
                           "this function's parameters");
 }
 
-Result<Object> Scope::result() const {
+Result<Object> VariableScope::result() const {
     if (place_.kind == Place::Kind::inlined)
         return error("an inlined copy does not return, so it has no $retval");
     if (!is_described_) {

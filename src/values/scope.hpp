@@ -20,14 +20,14 @@ struct Root {
 };
 
 // The variables that can be named at one instruction.
-class Scope {
+class VariableScope {
 public:
-    Scope(Program& program, const resolve::Place& place, model::LinkAddress address);
+    VariableScope(Program& program, const resolve::Place& place, model::LinkAddress address);
 
     [[nodiscard]] Program& program() const { return program_; }
     [[nodiscard]] const resolve::Place& place() const { return place_; }
     [[nodiscard]] model::LinkAddress address() const { return address_; }
-    [[nodiscard]] const Function& function() const { return function_; }
+    [[nodiscard]] const CompiledFunction& function() const { return function_; }
     [[nodiscard]] dwarf::DieRef source() const { return source_; }
     // Whether anything says what the function's parameters are.
     [[nodiscard]] bool is_described() const { return is_described_; }
@@ -56,7 +56,7 @@ private:
     Program& program_;
     const resolve::Place& place_;
     model::LinkAddress address_;
-    Function function_;
+    CompiledFunction function_;
     dwarf::DieRef source_;  // says what the names mean: the place's scope, or a thunk's method
     dwarf::Viewpoint viewpoint_;
     bool is_described_ = false;

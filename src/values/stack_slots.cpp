@@ -39,7 +39,7 @@ std::optional<StackAccess> access_of(const machine::Instruction& instruction, Re
 
 // Nothing where they cannot all be placed, as in a frame that is reached through two registers.
 std::optional<std::vector<StackAccess>> stack_accesses(const resolve::Binary& binary,
-                                                       const Function& function) {
+                                                       const CompiledFunction& function) {
     const std::optional<model::AddressRange> extent = binary.frames().extent_at(function.entry);
     if (!extent) return std::nullopt;
     const Result<std::shared_ptr<const code::Body>> body = binary.code().body_at(function.entry);
@@ -99,7 +99,7 @@ std::optional<std::int64_t> frame_offset_of(const Location& location,
     return std::in_range<std::int32_t>(distance) ? std::optional(distance) : std::nullopt;
 }
 
-bool uses_stack_bytes(const resolve::Binary& binary, const Function& function,
+bool uses_stack_bytes(const resolve::Binary& binary, const CompiledFunction& function,
                       std::int64_t from_frame_address, std::uint64_t size_bytes) {
     const auto accesses = stack_accesses(binary, function);
     return !accesses || std::ranges::any_of(*accesses, [&](const StackAccess& access) {
@@ -107,7 +107,7 @@ bool uses_stack_bytes(const resolve::Binary& binary, const Function& function,
     });
 }
 
-Location checked_against_code(const resolve::Binary& binary, const Function& function,
+Location checked_against_code(const resolve::Binary& binary, const CompiledFunction& function,
                               const dwarf::Viewpoint& viewpoint, Location location,
                               const model::Type& type, bool is_parameter) {
     const std::optional<std::int64_t> offset = frame_offset_of(location, viewpoint);

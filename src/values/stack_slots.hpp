@@ -8,12 +8,13 @@
 namespace upc::values {
 
 // Corrects what DWARF says of a variable in the stack. Any other location comes back as it is.
-model::Location checked_against_code(const resolve::Binary& binary, const Function& function,
+model::Location checked_against_code(const resolve::Binary& binary,
+                                     const CompiledFunction& function,
                                      const dwarf::Viewpoint& viewpoint, model::Location location,
                                      const model::Type& type, bool is_parameter);
 
 // Whether the function touches any of these bytes, or takes their address.
-bool uses_stack_bytes(const resolve::Binary& binary, const Function& function,
+bool uses_stack_bytes(const resolve::Binary& binary, const CompiledFunction& function,
                       std::int64_t from_frame_address, std::uint64_t size_bytes);
 
 // How far above the frame address a location lies, if it is in the stack at all.

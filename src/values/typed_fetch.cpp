@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "fetch_list.hpp"
-#include "text_layout.hpp"
+#include "string_layout.hpp"
 
 namespace upc::values {
 namespace {
@@ -38,12 +38,12 @@ Result<Fetch> load(const Term& address, std::uint32_t size_bytes, std::string ty
 }
 
 Result<Fetch> string_fetch(const Object& object) {
-    const std::optional<TextLayout> layout = text_layout_of(*object.type);
+    const std::optional<StringLayout> layout = string_layout_of(*object.type);
     const std::optional<Term> address =
         layout ? model::read_bits(object.location, layout->pointer_offset_bits, 64)
                : model::address_of(object.location);
-    if (!address || (layout && layout->kind == TextLayout::Kind::libcxx))
-        return not_one_field("a text with no one address");
+    if (!address || (layout && layout->kind == StringLayout::Kind::libcxx))
+        return not_one_field("a string with no one address");
     return load(*address, 4, "string");
 }
 

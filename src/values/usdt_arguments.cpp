@@ -16,7 +16,7 @@ std::size_t size_prefix_length(std::string_view text) {
                                                                                            : 0;
 }
 
-// Blanks separate the arguments, but an operand may hold some too.
+// Spaces separate the arguments, but an operand may hold some too.
 std::vector<std::string> split_arguments(std::string_view text) {
     const bool has_sizes = size_prefix_length(trim(text)) != 0;
     std::vector<std::string> arguments;

@@ -22,10 +22,10 @@ public:
     [[nodiscard]] std::optional<machine::FrameRule> rule_at(model::LinkAddress address) const;
     // Whether the code says that nothing called it, as _start and clone's child do.
     [[nodiscard]] bool is_outermost(model::LinkAddress address) const;
-    // The stretch of code around the address that one .eh_frame entry describes. Stripped files
+    // The range of code around the address that one .eh_frame entry describes. Stripped files
     // keep these.
     [[nodiscard]] std::optional<model::AddressRange> extent_at(model::LinkAddress address) const;
-    // Where an exception resumes that stretch. Nothing if its table cannot be read.
+    // Where an exception resumes that range. Nothing if its table cannot be read.
     [[nodiscard]] std::optional<std::vector<model::LinkAddress>> landing_pads(
         model::LinkAddress address) const;
 

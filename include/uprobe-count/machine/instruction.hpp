@@ -51,11 +51,11 @@ struct MemoryOperand {
 };
 
 // When a conditional jump is taken: a test of one register, which need not be the flags.
-struct Condition {
+struct BranchCondition {
     Register tested{};
     std::uint8_t code = 0;  // the back end's own, but for the low bit, which negates it
 
-    [[nodiscard]] Condition negated() const {
+    [[nodiscard]] BranchCondition negated() const {
         return {tested, static_cast<std::uint8_t>(code ^ 1U)};
     }
 };
@@ -81,7 +81,7 @@ struct Instruction {
     RegisterSet written;
     RegisterSet used;            // those whose values matter to it, other than to be saved
     std::uint16_t mnemonic = 0;  // only to compare
-    Condition condition;         // of a conditional jump that may be probed
+    BranchCondition condition;   // of a conditional jump that may be probed
     std::uint8_t assignment_count = 0;
     std::uint8_t length = 0;
     Flow flow = Flow::next;

@@ -83,7 +83,7 @@ public:
     [[nodiscard]] virtual std::optional<std::uint8_t> length_of(Bytes code) const = 0;
     // As objdump and gdb show it.
     [[nodiscard]] virtual std::string disassemble(Bytes code, LinkAddress address) const = 0;
-    // Whether a Condition's code holds, given the value of the register that it tests.
+    // Whether a BranchCondition's code holds, given the value of the register that it tests.
     [[nodiscard]] virtual bool condition_holds(std::uint8_t code, std::uint64_t value) const = 0;
 
     // The kernel.

@@ -34,8 +34,8 @@ struct Type {
         pointer,
         array,
         structure,
-        overlay,  // a union
-        opaque,   // only declared, or of a kind that is not understood
+        union_type,
+        opaque,  // only declared, or of a kind that is not understood
     };
 
     // Far above real programs. It bounds recursion over members.
@@ -48,7 +48,7 @@ struct Type {
     std::uint32_t depth = 0;         // how deeply members and elements nest in it
     std::uint32_t padding_bits = 0;  // at the end of a number, as long double has on some machines
     bool is_signed = false;
-    bool is_character = false;    // plain char, of which texts are made
+    bool is_character = false;    // plain char, of which strings are made
     bool is_reference = false;    // a pointer that stands for what it points to
     bool is_vector = false;       // an array that lives in a vector register
     bool is_non_trivial = false;  // a class that is passed by address
@@ -60,7 +60,7 @@ struct Type {
     std::shared_ptr<const Enumerators> enumerators;
 
     [[nodiscard]] bool has_members() const {
-        return kind == Kind::structure || kind == Kind::overlay;
+        return kind == Kind::structure || kind == Kind::union_type;
     }
     [[nodiscard]] bool is_integral() const {
         return kind == Kind::integer || kind == Kind::boolean || kind == Kind::enumeration;

@@ -18,7 +18,7 @@ struct Access {
 
 // `:TYPE`
 struct Cast {
-    enum class Kind : std::uint8_t { unsigned_integer, signed_integer, hexadecimal, text, bits };
+    enum class Kind : std::uint8_t { unsigned_integer, signed_integer, hexadecimal, string, bits };
 
     Kind kind = Kind::hexadecimal;
     std::uint32_t size_bytes = 0;  // 0 keeps the value's own size
@@ -67,7 +67,7 @@ struct Argument {
 // Fails if one probe cannot take another value.
 Result<> check_room_after(const std::vector<Argument>& arguments, const Argument& next);
 
-// Parses the blank-separated arguments that `where` covers.
+// Parses the space-separated arguments that `where` covers.
 Result<std::vector<Argument>> parse_arguments(const Span& where);
 
 }  // namespace upc::spec

@@ -24,8 +24,9 @@ public:
     Decoder& operator=(const Decoder&) = delete;
     ~Decoder();
 
-    // An input is a field's bytes; for a `string` field, its text with the final NUL, or nothing
-    // after a fault. `load_bias` is the site's address in the process less its link address.
+    // An input is a field's bytes; for a `string` field, its characters with the final NUL, or
+    // nothing after a fault. `load_bias` is the site's address in the process less its link
+    // address.
     [[nodiscard]] model::Value decode(const model::Recipe& recipe, std::span<const Bytes> inputs,
                                       std::uint64_t load_bias) const;
 

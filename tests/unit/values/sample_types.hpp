@@ -17,7 +17,7 @@ public:
                          {"kind", &store_.integer(4, false), 32, 3},
                          {"level", &store_.integer(4, false), 35, 5},
                          {"next", &node_pointer_, 64},
-                         {"name", &store_.text(), 128},
+                         {"name", &store_.string(), 128},
                          {"sizes", &store_.array(store_.integer(2, true), 4), 192}};
     }
 

@@ -77,7 +77,7 @@ TEST(Instruction, RipRelativeOperandsAreLinkAddresses) {
 
 TEST(Instruction, AConditionAndItsNegationNeverBothHold) {
     constexpr std::uint64_t zero_flag = 0x40;
-    const machine::Condition equal = decoded({0x74, 0x00}).condition;
+    const machine::BranchCondition equal = decoded({0x74, 0x00}).condition;
     EXPECT_EQ(equal.tested, flags);
     EXPECT_TRUE(backend().condition_holds(equal.code, zero_flag));
     EXPECT_FALSE(backend().condition_holds(equal.code, 0));

@@ -1,6 +1,6 @@
 // String classes are known by their names, and taken apart by their members, whose offsets differ
 // between versions of their libraries.
-#include "text_layout.hpp"
+#include "string_layout.hpp"
 
 #include <algorithm>
 #include <array>
@@ -9,7 +9,7 @@
 namespace upc::values {
 namespace {
 
-using LayoutKind = TextLayout::Kind;
+using LayoutKind = StringLayout::Kind;
 using model::Member;
 using model::Type;
 
@@ -62,10 +62,10 @@ bool is_counted_elsewhere(const Type& type) {
 
 }  // namespace
 
-std::optional<TextLayout> text_layout_of(const Type& type) {
+std::optional<StringLayout> string_layout_of(const Type& type) {
     if (type.kind == Type::Kind::pointer) {
         if (type.is_reference || !type.pointee().is_character) return std::nullopt;
-        return TextLayout{};
+        return StringLayout{};
     }
     const bool is_string = is_instance(type.name, "basic_string");
     if (!is_string && !is_instance(type.name, "basic_string_view") && !is_counted_elsewhere(type)) {
@@ -75,14 +75,14 @@ std::optional<TextLayout> text_layout_of(const Type& type) {
     const auto length = find_nested(type, is_length);
     if (!pointer) return std::nullopt;
     // libstdc++'s old ABI keeps the length before the characters, which end at a NUL too.
-    if (is_string && type.size_bytes == 8) return TextLayout{LayoutKind::terminated, 0, 0, true};
+    if (is_string && type.size_bytes == 8) return StringLayout{LayoutKind::terminated, 0, 0, true};
     if (!length) return std::nullopt;
     if (is_string && type.size_bytes == 24) {
         // Its other layout, which begins with the pointer, is not used on x86-64 Linux.
         if (*pointer == 0) return std::nullopt;
-        return TextLayout{LayoutKind::libcxx, *pointer, *length};
+        return StringLayout{LayoutKind::libcxx, *pointer, *length};
     }
-    return TextLayout{LayoutKind::counted, *pointer, *length, is_string};
+    return StringLayout{LayoutKind::counted, *pointer, *length, is_string};
 }
 
 }  // namespace upc::values

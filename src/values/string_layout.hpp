@@ -7,8 +7,8 @@
 
 namespace upc::values {
 
-// How a type that holds a text leads to its characters.
-struct TextLayout {
+// How a type that holds a string leads to its characters.
+struct StringLayout {
     enum class Kind : std::uint8_t {
         terminated,  // a pointer to characters that end at a NUL
         counted,     // a pointer and a length
@@ -22,6 +22,6 @@ struct TextLayout {
 };
 
 // Arrays of char are not among these: their characters are the value's own bytes.
-std::optional<TextLayout> text_layout_of(const model::Type& type);
+std::optional<StringLayout> string_layout_of(const model::Type& type);
 
 }  // namespace upc::values
