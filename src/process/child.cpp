@@ -13,6 +13,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "host_system_call.hpp"
 #include "uprobe-count/base/text.hpp"
 
 namespace upc::process {
@@ -34,17 +35,6 @@ Result<> check_executable(const std::string& path) {
     }
     if (!S_ISREG(status.st_mode)) return error("cannot run {}: it is not a file", path);
     return {};
-}
-
-// Once the probes are in, the child must not call the C library: that may be what is probed, and
-// the calls would be counted as the command's. Gives -errno on failure.
-long bare_system_call(long number, long first, const void* second, long third) {
-    long result = number;
-    asm volatile("syscall"
-                 : "+a"(result)
-                 : "D"(first), "S"(second), "d"(third)
-                 : "rcx", "r11", "memory");
-    return result;
 }
 
 long bare_exec(const char* program, const char* const* arguments) {

@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <filesystem>
 #include <set>
 
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/process/file_identity.hpp"
@@ -84,6 +86,20 @@ std::string as_named_by(std::int32_t tid, const std::string& path) {
     return root.size() > 1 && path.starts_with(root + "/") ? path.substr(root.size()) : path;
 }
 
+// False only if the memory there can be read, and holds nothing that the kernel has planted.
+bool may_be_probed_at(const Descriptor& memory, std::uint64_t address, const model::Site& site) {
+    std::array<std::uint8_t, 16> buffer = {};
+    const ssize_t got =
+        ::pread(memory.get(), buffer.data(), buffer.size(), static_cast<off_t>(address));
+    if (got <= 0) return true;
+    const machine::Machine& host = backends::host();
+    if (text_of(Bytes(buffer)).starts_with(text_of(host.breakpoint()))) return true;
+    // Newer kernels replace a probed nop with a call, if it is long enough.
+    const std::optional<machine::Instruction> found = host.decode(Bytes(buffer), site.address);
+    return found && found->flow == machine::Instruction::Flow::call &&
+           site.instruction.starts_with("nop");
+}
+
 }  // namespace
 
 std::vector<model::Mapping> code_mappings_of(std::int32_t pid, std::uint64_t time_ns) {
@@ -150,8 +166,6 @@ void look_through(std::span<const std::int32_t> pids, plan::Request& request) {
 
 // Inode numbers cannot tell, across overlayfs and btrfs. The breakpoint itself can.
 std::vector<std::string> unprobed_copies(std::int32_t pid, const model::Plan& plan) {
-    constexpr std::uint8_t int3 = 0xcc;
-    constexpr std::uint8_t call = 0xe8;  // what newer kernels make of a probed five-byte nop
     const std::int32_t tid = living_thread(pid);
     const Result<Descriptor> memory = open_file(proc_path(tid, "mem"), O_RDONLY);
     std::set<std::string> paths;
@@ -162,14 +176,10 @@ std::vector<std::string> unprobed_copies(std::int32_t pid, const model::Plan& pl
             return plan.binaries[candidate.binary].path == path;
         });
         if (site == plan.sites.end()) continue;
-        const auto address =
-            static_cast<off_t>(mapping.begin + site->offset.value - mapping.offset);
-        std::uint8_t byte = 0;
-        const bool is_inside = site->offset.value - mapping.offset < mapping.end - mapping.begin;
-        const bool is_probed =
-            is_inside ? ::pread(memory->get(), &byte, 1, address) != 1 || byte == int3 ||
-                            (byte == call && site->instruction.starts_with("nop"))
-                      : mapping.inode == plan.binaries[site->binary].identity.inode;
+        const std::uint64_t within = site->offset.value - mapping.offset;
+        const bool is_probed = within < mapping.end - mapping.begin
+                                   ? may_be_probed_at(*memory, mapping.begin + within, *site)
+                                   : mapping.inode == plan.binaries[site->binary].identity.inode;
         if (!is_probed) paths.insert(path);
     }
     return {paths.begin(), paths.end()};

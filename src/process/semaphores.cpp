@@ -1,6 +1,5 @@
 #include "uprobe-count/process/semaphores.hpp"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -9,8 +8,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
-#include <set>
 
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/elf/loader.hpp"
 #include "uprobe-count/process/file_identity.hpp"
@@ -19,38 +18,29 @@
 namespace upc::process {
 namespace {
 
-constexpr std::uint64_t page_mask = 4095;
 // Far more than the loader makes for a thousand libraries.
 constexpr int max_ptrace_stops = 200'000;
 
-std::vector<Elf64_Phdr> loaded_segments(const model::ProbedBinary& binary) {
-    std::vector<Elf64_Phdr> segments;
+std::vector<elf::Segment> loaded_segments(const model::ProbedBinary& binary) {
     const Result<std::unique_ptr<elf::File>> file = elf::File::open(binary.open_path);
-    if (!file) return segments;
-    const Bytes image = (*file)->image();
-    const auto header = load<Elf64_Ehdr>(image.data());
-    Bytes table = image.subspan(std::min<std::size_t>(header.e_phoff, image.size()));
-    for (int i = 0; i < header.e_phnum && table.size() >= sizeof(Elf64_Phdr); ++i) {
-        const auto segment = load<Elf64_Phdr>(table.data());
-        if (segment.p_type == PT_LOAD) segments.push_back(segment);
-        table = table.subspan(sizeof segment);
-    }
-    return segments;
+    return file ? (*file)->segments() : std::vector<elf::Segment>();
 }
 
 // Nothing if the kernel finds the right place by itself.
-std::optional<std::uint64_t> distance_if_shadowed(std::span<const Elf64_Phdr> segments,
+std::optional<std::uint64_t> distance_if_shadowed(std::span<const elf::Segment> segments,
                                                   std::uint64_t offset) {
+    const std::uint64_t page_mask = ::sysconf(_SC_PAGESIZE) - 1;
     bool shadowed = false;
-    for (const Elf64_Phdr& segment : segments) {
-        if ((segment.p_flags & PF_W) == 0) continue;
-        const std::uint64_t end = segment.p_offset + segment.p_filesz;
-        if (segment.p_offset <= offset && offset < end) {
+    for (const elf::Segment& segment : segments) {
+        if (!segment.is_writable) continue;
+        const std::uint64_t begin = segment.offset.value;
+        const std::uint64_t end = begin + segment.size_bytes;
+        if (begin <= offset && offset < end) {
             if (!shadowed) break;
-            return segment.p_vaddr + (offset - segment.p_offset) -
-                   (segments.front().p_vaddr & ~page_mask);
+            return segment.address.value + (offset - begin) -
+                   (segments.front().address.value & ~page_mask);
         }
-        shadowed |= (segment.p_offset & ~page_mask) <= offset && offset <= ((end - 1) | page_mask);
+        shadowed |= (begin & ~page_mask) <= offset && offset <= ((end - 1) | page_mask);
     }
     return std::nullopt;
 }
@@ -77,15 +67,16 @@ std::optional<std::uint64_t> address_in(std::span<const FileMapping> mappings,
 // of its page.
 std::uint16_t count_breakpoints(const Descriptor& memory, std::span<const FileMapping> mappings,
                                 const ShadowedSemaphore& semaphore) {
-    constexpr std::uint8_t int3 = 0xcc;
+    const Bytes breakpoint = backends::host().breakpoint();
+    std::vector<std::uint8_t> code(breakpoint.size());
     std::uint16_t count = 0;
     for (const FileMapping& mapping : mappings) {
         for (const model::FileOffset site : semaphore.sites) {
             const std::uint64_t within = site.value - mapping.offset;
             if (mapping.inode != semaphore.inode || within >= mapping.end - mapping.begin) continue;
-            std::uint8_t byte = 0;
             const auto place = static_cast<off_t>(mapping.begin + within);
-            if (::pread(memory.get(), &byte, 1, place) == 1 && byte == int3) ++count;
+            if (::pread(memory.get(), code.data(), code.size(), place) <= 0) continue;
+            if (std::ranges::equal(code, breakpoint)) ++count;
         }
     }
     return count;
@@ -95,7 +86,7 @@ std::uint16_t count_breakpoints(const Descriptor& memory, std::span<const FileMa
 
 std::vector<ShadowedSemaphore> find_shadowed_semaphores(const model::Plan& plan,
                                                         std::span<const model::SiteIndex> sites) {
-    std::map<std::uint32_t, std::vector<Elf64_Phdr>> segments;
+    std::map<std::uint32_t, std::vector<elf::Segment>> segments;
     std::vector<ShadowedSemaphore> found;
     for (const model::SiteIndex index : sites) {
         const model::Site& site = plan.sites[index];
