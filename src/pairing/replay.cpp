@@ -95,15 +95,6 @@ void PartReplay::skip() {
     }
 }
 
-Result<> PartReplay::refresh() {
-    const Contents& own = *contents_;
-    TRY_ASSIGN(model::Part part, recording::read_part(own.pipeline->state().folder));
-    TRY_ASSIGN(
-        recording::Snapshot later,
-        recording::take_snapshot(own.pipeline->state().folder, std::move(part), own.facts_offset));
-    return refresh(std::move(later));
-}
-
 Result<> PartReplay::refresh(recording::Snapshot later) {
     Contents& own = *contents_;
     if (later.part.origin.start_ns != own.part.origin.start_ns ||

@@ -11,7 +11,7 @@ Result<> RunRecorder::open(const RunRequest& request, const model::Part& part,
     std::optional<recording::FileOwner> owner;
     if (request.owner) owner = {request.owner->id, request.owner->group};
     TRY_ASSIGN(writer_, recording::Writer::create(request.folder, part, request.force, owner));
-    TRY_ASSIGN(keeper_, stacks::CodeSaver::open(*writer_, part));
+    TRY_ASSIGN(code_saver_, stacks::CodeSaver::open(*writer_, part));
     return {};
 }
 
@@ -39,9 +39,9 @@ void RunRecorder::close(const model::Part& part) {
         (void)writer_->save(stored);  // if not, the missing end tells its readers as much
     }
     save(part);
-    if (is_writing()) check(keeper_->keep());
+    if (is_writing()) check(code_saver_->save(part));
     if (is_writing()) whole_part_folder_ = writer_->part_folder();
-    keeper_.reset();
+    code_saver_.reset();
     writer_.reset();
 }
 

@@ -35,7 +35,7 @@ private:
 
     std::function<void(const Diagnostic&)> warn_;
     std::unique_ptr<recording::Writer> writer_;
-    std::optional<stacks::CodeSaver> keeper_;
+    std::optional<stacks::CodeSaver> code_saver_;
     std::optional<Diagnostic> failure_;
     std::string whole_part_folder_;
 };

@@ -268,6 +268,7 @@ Result<> OpenSet::reset() {
         metadata_->stored_events = 0;
         metadata_->hits_are_exact = !counts_for_stopped_rows(part_);
     }
+    code_saver_.reset();
     TRY(writer_->clear_pages());
     install::stamp_start(part_.origin);
     part_.site_hits.clear();

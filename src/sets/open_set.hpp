@@ -11,9 +11,11 @@
 #include "set_tasks.hpp"
 #include "uprobe-count/install/probed_file.hpp"
 #include "uprobe-count/install/session.hpp"
+#include "uprobe-count/recording/skimmer.hpp"
 #include "uprobe-count/recording/writer.hpp"
 #include "uprobe-count/sets/set.hpp"
 #include "uprobe-count/sets/set_store.hpp"
+#include "uprobe-count/stacks/tracker.hpp"
 
 namespace upc::sets {
 
@@ -91,7 +93,11 @@ private:
     model::Part part_;
     std::unique_ptr<recording::Writer> writer_;
     Result<> readability_;
+    // Kept from one collect() to the next, so that following a set repeats little work.
     KnownTasks known_tasks_;
+    std::optional<recording::Skimmer> skimmer_;
+    std::optional<stacks::CodeSaver> code_saver_;
+
     std::optional<tracefs::Tracefs> tracefs_;
     std::optional<install::Session> session_;  // absent if somebody removed all of it
     std::map<std::uint32_t, install::FileChecker> checkers_;  // by binary

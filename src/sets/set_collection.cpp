@@ -9,8 +9,6 @@
 #include "uprobe-count/process/namespaces.hpp"
 #include "uprobe-count/process/processes.hpp"
 #include "uprobe-count/process/semaphores.hpp"
-#include "uprobe-count/recording/skimmer.hpp"
-#include "uprobe-count/stacks/tracker.hpp"
 #include "uprobe-count/tracefs/buffer_reader.hpp"
 
 namespace upc::sets {
@@ -96,13 +94,18 @@ Result<> OpenSet::check_room() const {
 Result<> OpenSet::move_pages() {
     TRY(check_room());
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(session_->instance()));
-    TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part_));
+    if (!skimmer_) {
+        TRY_ASSIGN(skimmer_, recording::Skimmer::create(part_));
+    }
+    TRY(skimmer_->update(part_));
+    if (!code_saver_) {
+        TRY_ASSIGN(code_saver_, stacks::CodeSaver::open(*writer_, part_));
+    }
     FirstRecords threads;
-    TRY_ASSIGN(stacks::CodeSaver keeper, stacks::CodeSaver::open(*writer_, part_));
     const std::uint64_t now_ns = process::kernel_now_ns();
     const Result<> drained = reader.drain(now_ns, [&](const tracefs::CpuPages& batch) {
         std::int32_t previous = 0;
-        skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+        skimmer_->skim(batch.pages, [&](const recording::SkimmedRecord& record) {
             if (record.tid() == std::exchange(previous, record.tid())) return;
             std::uint64_t& first_ns = threads.try_emplace(record.tid(), UINT64_MAX).first->second;
             first_ns = std::min(first_ns, record.time_ns);
@@ -124,9 +127,9 @@ Result<> OpenSet::move_pages() {
     Result<> noted =
         store_.write([&] { return writer_->append_facts(facts.tasks, facts.mappings); });
     if (!noted) known_tasks_ = {};
-    // The keeper reads the manifest, and would stop where that says that records were left unread.
-    if (noted && drained && std::exchange(part_.unread_events, 0) != 0) noted = save();
-    if (noted && !threads.empty()) noted = store_.write([&] { return keeper.keep(); });
+    // The code saver would stop where the part says that records were left unread.
+    if (drained) part_.unread_events = 0;
+    if (noted && !threads.empty()) noted = store_.write([&] { return code_saver_->save(part_); });
     return drained ? noted : drained;
 }
 

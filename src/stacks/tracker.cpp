@@ -163,10 +163,18 @@ std::unique_ptr<pairing::StackWalker> make_tracker() {
 struct CodeSaver::Contents {
     explicit Contents(recording::Writer& part_writer) : writer(part_writer) {}
 
+    Result<recording::Snapshot> take_snapshot(const model::Part& part) {
+        TRY_ASSIGN(recording::Snapshot snapshot,
+                   recording::take_snapshot(writer.part_folder(), part, facts_offset));
+        facts_offset = snapshot.facts.end_offset;
+        return snapshot;
+    }
+
     recording::Writer& writer;
     pairing::Consumers consumers;
     Tracker* tracker = nullptr;  // the walker of `consumers`
     std::unique_ptr<pairing::PartReplay> replay;
+    std::uint64_t facts_offset = 0;
 };
 
 CodeSaver::CodeSaver(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
@@ -180,17 +188,18 @@ Result<CodeSaver> CodeSaver::open(recording::Writer& writer, const model::Part& 
     auto tracker = std::make_unique<Tracker>(true);
     own->tracker = tracker.get();
     own->consumers.walker = std::move(tracker);
-    TRY_ASSIGN(own->replay, pairing::PartReplay::open(writer.part_folder(), own->consumers));
+    TRY_ASSIGN(recording::Snapshot snapshot, own->take_snapshot(part));
+    TRY_ASSIGN(own->replay, pairing::PartReplay::open(std::move(snapshot), own->consumers));
     own->replay->skip();
     own->tracker->open_files(false);
     return CodeSaver(std::move(own));
 }
 
-Result<> CodeSaver::keep() {
+Result<> CodeSaver::save(const model::Part& part) {
     if (!contents_) return {};
-    TRY(contents_->replay->refresh());
+    TRY_ASSIGN(recording::Snapshot snapshot, contents_->take_snapshot(part));
+    TRY(contents_->replay->refresh(std::move(snapshot)));
     TRY(contents_->replay->read());
-    contents_->replay->finish();
     return contents_->writer.save_code(contents_->tracker->to_store());
 }
 

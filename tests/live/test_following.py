@@ -122,6 +122,29 @@ def test_following_stores_each_fact_once_and_sees_other_commands(build, tool):
     assert tool.figures().calls == {"alpha": 4, "beta": 1}
 
 
+def test_following_reads_the_plan_once_and_stores_the_code_of_each_new_caller(build, tool):
+    prog = build_worker(build)
+    tool("add", "--stack", 4, prog, "gamma_")
+    worker = start_worker(tool, prog)
+    follower = tool.start("trace", "--follow", "--format", "json")
+    ask(worker, 1)
+    assert "alpha" in follower.stdout.readline()
+    assert "beta" in follower.stdout.readline()
+    plan = tool.state / "sets/default/recording/part-0/plan.jsonl"
+    plan.rename(tool.folder / "plan")
+    ask(worker, "thread 1")
+    assert "alpha" in follower.stdout.readline()
+    follower.terminate()
+    assert tool.finish(follower, status=None).stderr == ""
+    (tool.folder / "plan").rename(plan)
+    tool.finish(worker)
+    tool("del", "--all")
+    Path(prog).unlink()
+    stacks = tool("trace", "--format", "json").stdout.splitlines()
+    assert ["main" in stack for stack in stacks] == [True, True, False, False]
+    assert all("calls" in stack and "start_thread" in stack for stack in stacks[2:])
+
+
 @pytest.mark.root
 @pytest.mark.needs("unshare")
 def test_following_uses_the_kernels_clock_in_a_time_namespace(build, tool):

@@ -32,7 +32,6 @@ public:
     // Passes over the pages that are there now.
     void skip();
     // Takes in what has been added. A snapshot must have only the facts that are new.
-    Result<> refresh();
     Result<> refresh(recording::Snapshot later);
     void finish();
 

@@ -29,7 +29,8 @@ public:
     CodeSaver& operator=(CodeSaver&& other) noexcept;
     ~CodeSaver();
 
-    Result<> keep();
+    // Covers the pages added since the last call. Between calls it keeps the binaries open.
+    Result<> save(const model::Part& part);
 
 private:
     struct Contents;
