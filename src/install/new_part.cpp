@@ -48,6 +48,7 @@ Result<model::Part> describe_part(const tracefs::Instance& instance,
 
     TRY(instance.prepare());
     part.page_bytes = instance.page_bytes();
+    part.memory_page_bytes = ::sysconf(_SC_PAGESIZE);
     TRY_ASSIGN(part.header_page, instance.read("events/header_page"));
 
     utsname system = {};
