@@ -118,21 +118,6 @@ Result<> take_turns(std::vector<Contender>& contenders, std::uint64_t duration_n
     return {};
 }
 
-Result<std::vector<std::uint64_t>> hits_by_site(const install::Session& session,
-                                                const model::Part& part) {
-    TRY_ASSIGN(tracefs::HitCounts counts,
-               session.tracefs().hit_counts(install::event_prefix(session.group())));
-    std::vector<std::uint64_t> hits(part.plan.sites.size());
-    for (const install::PackedEvent& event :
-         install::pack(part.plan, part.generations.back(), session.group())) {
-        const std::vector<std::uint64_t>& counted = counts[event.name];
-        for (std::size_t i = 0; i < std::min(event.sites.size(), counted.size()); ++i) {
-            hits[event.sites[i].site] = counted[i];
-        }
-    }
-    return hits;
-}
-
 // A probe that never fired would look wonderfully cheap, so the kernel's own count must agree.
 BenchmarkRow conclude(Contender contender, const std::vector<std::uint64_t>& hits) {
     std::vector<double>& times = contender.batch_ns;
@@ -151,8 +136,7 @@ BenchmarkRow conclude(Contender contender, const std::vector<std::uint64_t>& hit
 }
 
 Result<> install_and_calibrate(const install::Session& session, model::Part& part) {
-    TRY_ASSIGN(install::Installation probes,
-               install::Installation::define(session, part, install::sites_from(part.plan, 0)));
+    TRY_ASSIGN(install::Installation probes, install::Installation::define(session, part));
     calibration::Calibrator calibrator(session, part);
     TRY(probes.enable());
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(session.instance()));
@@ -177,7 +161,7 @@ Result<Benchmark> measure_probe_costs(std::uint64_t duration_ns) {
 
     TRY(install_and_calibrate(session, part));
     TRY(take_turns(contenders, duration_ns));
-    TRY_ASSIGN(const std::vector<std::uint64_t> hits, hits_by_site(session, part));
+    TRY_ASSIGN(const std::vector<std::uint64_t> hits, install::read_site_hits(session, part));
     Benchmark benchmark = {.kernel = part.origin.kernel, .calibration = part.calibration};
     if (library) benchmark.library = (*library)->original();
     for (Contender& contender : contenders) {

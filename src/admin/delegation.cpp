@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/install/session.hpp"
@@ -54,14 +53,12 @@ Result<> remount(const std::string& root, const std::string& options) {
                   int{ST_NOEXEC} == MS_NOEXEC);
     const unsigned long flags = MS_REMOUNT | (now.f_flag & (ST_NOSUID | ST_NODEV | ST_NOEXEC));
     if (::mount(nullptr, root.c_str(), nullptr, flags, options.c_str()) == 0) return {};
-    const int cause = errno;
-    return system_error(cause, fmt::format("cannot remount {} with {}", root, options));
+    return errno_error("cannot remount {} with {}", root, options);
 }
 
 Result<> set_access(const std::string& path, gid_t group, mode_t mode) {
     if (::chown(path.c_str(), 0, group) == 0 && ::chmod(path.c_str(), mode) == 0) return {};
-    const int cause = errno;
-    return system_error(cause, "cannot change the permissions of " + path);
+    return errno_error("cannot change the permissions of {}", path);
 }
 
 Result<> remember_mount(const std::string& root) {

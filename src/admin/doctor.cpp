@@ -115,7 +115,7 @@ Result<Findings> fire_probe(const install::Session& session, model::Part part) {
     for (const KnownValue& value : values) site.fields.push_back(value.fetch);
     part.plan.binaries = {routines.binary()};
     part.plan.sites = {std::move(site)};
-    TRY_ASSIGN(install::Installation probe, install::Installation::define(session, part, {0}));
+    TRY_ASSIGN(install::Installation probe, install::Installation::define(session, part));
     TRY(probe.enable());
     for (std::size_t i = 0; i < trial_calls; ++i) routines.call(0);
     TRY_ASSIGN(Findings findings, read_findings(session.instance(), part, values));

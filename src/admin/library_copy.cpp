@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdlib>
 
 #include "uprobe-count/base/file.hpp"
@@ -26,7 +25,7 @@ Result<std::unique_ptr<LibraryCopy>> LibraryCopy::load() {
     const char* temporary = std::getenv("TMPDIR");
     std::string folder = fmt::format("{}/uprobe-count-XXXXXX",
                                      temporary != nullptr && *temporary != 0 ? temporary : "/tmp");
-    if (::mkdtemp(folder.data()) == nullptr) return system_error(errno, "cannot make " + folder);
+    if (::mkdtemp(folder.data()) == nullptr) return errno_error("cannot make {}", folder);
     copy->folder_ = folder;
     copy->path_ = fmt::format("{}/{}", folder, file_name);
     TRY(replace_file(copy->path_, contents));

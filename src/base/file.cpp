@@ -1,5 +1,6 @@
 #include "uprobe-count/base/file.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -8,7 +9,9 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <memory>
 
+#include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 
 namespace upc {
@@ -28,8 +31,7 @@ void Descriptor::close() {
 Result<Descriptor> open_file(const std::string& path, int flags, mode_t mode) {
     const int number = ::open(path.c_str(), flags | O_CLOEXEC, mode);
     if (number >= 0) return Descriptor(number);
-    const int cause = errno;
-    return system_error(cause, "cannot open " + path);
+    return errno_error("cannot open {}", path);
 }
 
 bool may_keep_open(const Descriptor& file) {
@@ -57,9 +59,8 @@ Result<std::string> read_all(int descriptor, std::string_view name, std::size_t 
         const ssize_t got = ::read(descriptor, chunk.data(), chunk.size());
         if (got == 0) return contents;
         if (got < 0) {
-            const int cause = errno;
-            if (cause == EINTR) continue;
-            return system_error(cause, fmt::format("cannot read {}", name));
+            if (errno == EINTR) continue;
+            return errno_error("cannot read {}", name);
         }
         contents.append(chunk.data(), got);
         if (contents.size() > limit_bytes) {
@@ -68,13 +69,38 @@ Result<std::string> read_all(int descriptor, std::string_view name, std::size_t 
     }
 }
 
+std::vector<std::string> subfolders(const std::string& folder, std::string_view prefix) {
+    std::vector<std::string> names;
+    const auto close = [](DIR* open) { ::closedir(open); };
+    const std::unique_ptr<DIR, decltype(close)> listing(::opendir(folder.c_str()), close);
+    if (!listing) return names;
+    while (const dirent* entry = ::readdir(listing.get())) {
+        const std::string_view name = entry->d_name;
+        const bool is_folder = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
+        if (is_folder && name != "." && name != ".." && name.starts_with(prefix)) {
+            names.emplace_back(name);
+        }
+    }
+    std::ranges::sort(names);
+    return names;
+}
+
+std::vector<std::int32_t> numbered_subfolders(const std::string& folder, std::string_view prefix) {
+    std::vector<std::int32_t> numbers;
+    for (const std::string& name : subfolders(folder, prefix)) {
+        if (const auto number = parse_unsigned(name.substr(prefix.size())))
+            numbers.push_back(static_cast<std::int32_t>(*number));
+    }
+    std::ranges::sort(numbers);
+    return numbers;
+}
+
 Result<> write_all(int descriptor, std::string_view data, std::string_view name) {
     while (!data.empty()) {
         const ssize_t written = ::write(descriptor, data.data(), data.size());
         if (written < 0) {
-            const int cause = errno;
-            if (cause == EINTR) continue;
-            return system_error(cause, fmt::format("cannot write {}", name));
+            if (errno == EINTR) continue;
+            return errno_error("cannot write {}", name);
         }
         data.remove_prefix(written);
     }
@@ -84,15 +110,10 @@ Result<> write_all(int descriptor, std::string_view data, std::string_view name)
 Result<> replace_file(const std::string& path, std::string_view data) {
     std::string draft = path + ".XXXXXX";
     const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
-    if (!file) {
-        const int cause = errno;
-        return system_error(cause, "cannot write " + path);
-    }
+    if (!file) return errno_error("cannot write {}", path);
     Result<> outcome = write_all(file.get(), data, path);
-    if (outcome && ::rename(draft.c_str(), path.c_str()) != 0) {
-        const int cause = errno;
-        outcome = system_error(cause, "cannot replace " + path);
-    }
+    if (outcome && ::rename(draft.c_str(), path.c_str()) != 0)
+        outcome = errno_error("cannot replace {}", path);
     if (!outcome) ::unlink(draft.c_str());
     return outcome;
 }

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 #include <map>
 #include <set>
 
@@ -20,18 +19,6 @@ std::uint64_t hexadecimal(std::string_view text) {
     std::uint64_t value = 0;
     std::from_chars(text.data(), text.data() + text.size(), value, 16);
     return value;
-}
-
-std::vector<std::int32_t> numbered_folders(const std::string& folder) {
-    std::vector<std::int32_t> numbers;
-    std::error_code failure;
-    for (std::filesystem::directory_iterator entry(folder, failure), end; entry != end;
-         entry.increment(failure)) {
-        if (const auto number = parse_unsigned(entry->path().filename().native())) {
-            numbers.push_back(static_cast<std::int32_t>(*number));
-        }
-    }
-    return numbers;
 }
 
 std::string status_field(std::int32_t tid, std::string_view name) {
@@ -79,7 +66,7 @@ std::vector<FileMapping> mappings_of(std::int32_t pid) {
 }
 
 std::vector<std::int32_t> all_processes() {
-    return numbered_folders("/proc");
+    return numbered_subfolders("/proc");
 }
 
 std::optional<ProcessStatus> status_of(std::int32_t pid) {
@@ -132,7 +119,7 @@ std::vector<std::int32_t> descendants_of(std::span<const std::int32_t> pids) {
 }
 
 std::vector<std::int32_t> threads_of(std::int32_t pid) {
-    return numbered_folders(proc_path(pid, "task"));
+    return numbered_subfolders(proc_path(pid, "task"));
 }
 
 std::optional<std::int32_t> process_of(std::int32_t tid) {

@@ -219,9 +219,7 @@ Result<> calibrate_alone(const install::Session& session, model::Part& part) {
         trial_part.plan.sites.push_back(Routines::site(0, place));
         trial_part.plan.sites.back().fields = {Routines::stack_pointer()};
     }
-    TRY_ASSIGN(install::Installation events,
-               install::Installation::define(session, trial_part,
-                                             install::sites_from(trial_part.plan, 0)));
+    TRY_ASSIGN(install::Installation events, install::Installation::define(session, trial_part));
     Calibrator calibrator(session, trial_part);
     TRY(events.enable());
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(session.instance()));

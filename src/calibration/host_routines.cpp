@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstring>
 
 #include "uprobe-count/backends/backends.hpp"
@@ -37,7 +36,7 @@ constexpr std::array<RoutineInstruction, 4> places = {{{0, Kind::stepped, "mov %
 Result<Routines> Routines::create(std::size_t count) {
     Routines made;
     made.file_ = Descriptor(::memfd_create("uprobe-count", MFD_CLOEXEC));
-    if (!made.file_) return system_error(errno, "cannot make a file to probe");
+    if (!made.file_) return errno_error("cannot make a file to probe");
     const std::string path = fmt::format("/proc/self/fd/{}", made.file_.get());
     std::string code;
     for (std::size_t routine = 1; routine <= count; ++routine) {
@@ -52,7 +51,7 @@ Result<Routines> Routines::create(std::size_t count) {
 
     const std::size_t size = code.size();
     void* mapping = ::mmap(nullptr, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, made.file_.get(), 0);
-    if (mapping == MAP_FAILED) return system_error(errno, "cannot map a file of our own as code");
+    if (mapping == MAP_FAILED) return errno_error("cannot map a file of our own as code");
     made.code_.reset(mapping, [size](void* start) { ::munmap(start, size); });
     made.pointers_.resize(pointer_count);
     std::ranges::fill(made.pointers_, made.pointers_.data());

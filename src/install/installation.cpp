@@ -165,7 +165,7 @@ Result<> stop_rows(const Session& session, model::Part& part, std::span<const mo
     }
     if (!needed.empty()) {
         TRY_ASSIGN(Installation successor,
-                   Installation::define(session, part, {needed.begin(), needed.end()}));
+                   Installation::define(session, part, std::vector(needed.begin(), needed.end())));
         TRY(publish());
         TRY(successor.enable());
     }
@@ -196,6 +196,29 @@ bool is_undisturbed(const Session& session, const model::Part& part) {
     return std::ranges::all_of(live_events(session, part), [&](const std::string& event) {
         return enabled->contains(session.group() + ":" + event);
     });
+}
+
+Result<std::vector<std::uint64_t>> read_site_hits(const Session& session, const model::Part& part,
+                                                  std::size_t first_generation) {
+    std::vector<std::uint64_t> hits(part.plan.sites.size());
+    TRY_ASSIGN(tracefs::HitCounts counts,
+               session.tracefs().hit_counts(event_prefix(session.group())));
+    for (const model::Generation& generation :
+         std::span(part.generations).subspan(first_generation)) {
+        for (const PackedEvent& event : pack(part.plan, generation, session.group())) {
+            // Calibration's sites come last. With too few, somebody has removed some.
+            const std::vector<std::uint64_t>& listed = counts[event.name];
+            if (listed.size() < event.sites.size()) continue;
+            for (std::size_t n = 0; n < event.sites.size(); ++n)
+                hits[event.sites[n].site] += listed[n];
+        }
+    }
+    return hits;
+}
+
+void mark_incomplete(model::Part& part, std::string warning) {
+    part.incomplete = true;
+    warn_readers(part, std::move(warning));
 }
 
 void warn_readers(model::Part& part, std::string warning) {

@@ -125,4 +125,13 @@ std::vector<bool> live_rows(const model::Part& part) {
     return live;
 }
 
+std::vector<model::RowIndex> rows_counting(const model::Part& part) {
+    const std::vector<bool> live = live_rows(part);
+    std::vector<model::RowIndex> rows;
+    for (model::RowIndex row = 0; row < live.size(); ++row) {
+        if (live[row]) rows.push_back(row);
+    }
+    return rows;
+}
+
 }  // namespace upc::install

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include <cerrno>
-
 #include "uprobe-count/elf/file.hpp"
 #include "uprobe-count/install/packing.hpp"
 #include "uprobe-count/process/file_identity.hpp"
@@ -85,10 +83,7 @@ Result<ProbedFile> ProbedFile::open(const model::ProbedBinary& binary) {
 
     const std::size_t size = probed.identity_.size_bytes;
     void* mapping = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, probed.file_.get(), 0);
-    if (mapping == MAP_FAILED) {
-        const int cause = errno;
-        return system_error(cause, "cannot map " + binary.path);
-    }
+    if (mapping == MAP_FAILED) return errno_error("cannot map {}", binary.path);
     probed.mapping_.reset(mapping, [size](void* start) { ::munmap(start, size); });
     probed.path_ = binary.path;
     const bool by_name = binary.open_path == binary.path && is_expressible(binary.path);

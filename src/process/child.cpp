@@ -29,10 +29,8 @@ std::optional<std::uint32_t> id_in(const char* variable) {
 
 Result<> check_executable(const std::string& path) {
     struct stat status = {};
-    if (::stat(path.c_str(), &status) != 0 || ::access(path.c_str(), X_OK) != 0) {
-        const int cause = errno;
-        return system_error(cause, "cannot run " + path);
-    }
+    if (::stat(path.c_str(), &status) != 0 || ::access(path.c_str(), X_OK) != 0)
+        return errno_error("cannot run {}", path);
     if (!S_ISREG(status.st_mode)) return error("cannot run {}: it is not a file", path);
     return {};
 }
@@ -146,13 +144,12 @@ Child::~Child() {
 
 Result<Child> Child::spawn(const Launch& launch, const HeldSignals& signals) {
     std::array<int, 2> ends = {};
-    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-        return system_error(errno, "cannot start the command");
-    }
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+        return errno_error("cannot start the command");
     Descriptor ours(ends[0]);
     Descriptor theirs(ends[1]);
     const pid_t pid = ::fork();
-    if (pid < 0) return system_error(errno, "cannot start the command");
+    if (pid < 0) return errno_error("cannot start the command");
     if (pid == 0) {
         ours.close();
         run_child(launch, signals, theirs.get());

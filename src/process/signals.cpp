@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdint>
 
 namespace upc::process {
@@ -45,7 +44,7 @@ bool exchange_reserved_action(int signal, sighandler_t expected, sighandler_t wa
 
 Result<Descriptor> open_signalfd(const sigset_t& wanted) {
     Descriptor signals(::signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
-    if (!signals) return system_error(errno, "cannot watch for signals");
+    if (!signals) return errno_error("cannot watch for signals");
     return signals;
 }
 

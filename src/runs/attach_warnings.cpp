@@ -39,19 +39,18 @@ void warn_of_unseen_calls(const Tracees& tracees, model::Part& part) {
         }
     }
     for (const auto& [path, pids] : with_other_file) {
-        install::warn_readers(
+        install::mark_incomplete(
             part, fmt::format("{} another copy of {}, whose calls are not counted; attach "
                               "to that process alone",
                               processes_run(pids), path));
     }
     for (const auto& [path, pids] : with_moved_code) {
-        install::warn_readers(part,
-                              fmt::format("{} probed code of {} from a copy in memory, as in huge "
-                                          "pages, and calls there are not counted; restart the "
-                                          "program with the copying turned off",
-                                          processes_run(pids), path));
+        install::mark_incomplete(
+            part, fmt::format("{} probed code of {} from a copy in memory, as in huge "
+                              "pages, and calls there are not counted; restart the "
+                              "program with the copying turned off",
+                              processes_run(pids), path));
     }
-    part.incomplete |= !with_other_file.empty() || !with_moved_code.empty();
 
     const std::span<const std::int32_t> children = tracees.left_out();
     if (children.empty()) return;

@@ -86,13 +86,10 @@ void Run::Contents::leave_overwritten_files() {
     std::vector<std::uint32_t> binaries = guard->find_overwritten();
     std::erase_if(binaries, [this](std::uint32_t binary) { return overwritten.contains(binary); });
     if (binaries.empty()) return;
-    const std::vector<bool> live = install::live_rows(part);
-    std::vector<model::RowIndex> rows;
-    for (model::RowIndex row = 0; row < live.size(); ++row) {
-        if (live[row] && std::ranges::count(binaries, part.plan.rows[row].binary) != 0) {
-            rows.push_back(row);
-        }
-    }
+    std::vector<model::RowIndex> rows = install::rows_counting(part);
+    std::erase_if(rows, [&](model::RowIndex row) {
+        return std::ranges::count(binaries, part.plan.rows[row].binary) == 0;
+    });
     const Result<> stopped = stop(rows, "its binary was overwritten");
     for (const std::uint32_t binary : binaries) {
         overwritten.insert(binary);
@@ -157,12 +154,9 @@ void Run::Contents::alert(std::string warning) {
 }
 
 void Run::Contents::note_what_was_missed() {
-    const auto missed = [this](std::string warning) {
-        part.incomplete = true;
-        install::warn_readers(part, std::move(warning));
-    };
     if (!must_end && !install::is_undisturbed(*session, part)) {
-        missed("something else disabled or removed these probes while they were in use");
+        install::mark_incomplete(
+            part, "something else disabled or removed these probes while they were in use");
     }
     (void)session->instance().set_recording(false);
     if (!read_failed) (void)drain();
@@ -172,7 +166,8 @@ void Run::Contents::note_what_was_missed() {
     const bool saw_every_start =
         tracees->is_command() ? was_ptraced && watcher->execs() <= 1 : watcher->execs() == 0;
     for (const process::ShadowedSemaphore& semaphore : semaphores) {
-        if (!saw_every_start) missed(process::describe(semaphore, part.plan));
+        if (!saw_every_start)
+            install::mark_incomplete(part, process::describe(semaphore, part.plan));
     }
     if (std::optional<TrapExplanation> trap = explain_trap(); trap && trap->blames_probes) {
         has_explained_trap = part.incomplete = true;

@@ -84,7 +84,8 @@ Result<> OpenSet::load() {
     }
     TRY(load_metadata());
     if (!metadata_ && writer_ && !part_.end_ns) {
-        mark_incomplete(
+        install::mark_incomplete(
+            part_,
             "the set's last figures could not be stored when it ended, so calls may be missing");
         part_.end_ns = part_.complete_before_ns.value_or(part_.origin.start_ns);
         (void)save();  // if not, the next command finds the same
@@ -128,9 +129,8 @@ void OpenSet::obey_stop_note() {
     const std::optional<StopNote> note = store_.stop_note();
     if (!note) return;
     disable_probes();
-    const std::vector<bool> live = install::live_rows(part_);
-    for (model::RowIndex row = 0; row < live.size(); ++row) {
-        if (live[row]) part_.stopped.push_back({row, note->time_ns, note->reason});
+    for (const model::RowIndex row : install::rows_counting(part_)) {
+        part_.stopped.push_back({row, note->time_ns, note->reason});
     }
     has_obeyed_stop_note_ = true;
 }
@@ -141,11 +141,6 @@ bool OpenSet::has_its_probes() {
     if (session_ && install::is_undisturbed(*session_, part_) && !store_.stop_note()) return true;
     obey_stop_note();
     return session_ && install::is_undisturbed(*session_, part_);
-}
-
-void OpenSet::mark_incomplete(std::string warning) {
-    part_.incomplete = true;
-    install::warn_readers(part_, std::move(warning));
 }
 
 SetView OpenSet::view(std::vector<model::RowIndex> rows) const {
@@ -182,8 +177,7 @@ Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> b
     part_.origin.set_name = name_;
     part_.complete_before_ns = part_.origin.start_ns;
     part_.plan = std::move(plan);
-    TRY_ASSIGN(install::Installation probes,
-               install::Installation::define(*session_, part_, install::sites_from(part_.plan, 0)));
+    TRY_ASSIGN(install::Installation probes, install::Installation::define(*session_, part_));
     TRY(probes.enable());
     TRY_ASSIGN(writer_, recording::Writer::create(store_.recording_folder(), part_, true));
     return {};
@@ -212,8 +206,7 @@ Result<> OpenSet::install_more(std::size_t first_site) {
     TRY_ASSIGN(const install::Session rehearsal,
                install::Session::acquire(*tracefs_, install::new_run_owner()));
     TRY_ASSIGN(install::Installation probes,
-               install::Installation::define(*session_, part_,
-                                             install::sites_from(part_.plan, first_site)));
+               install::Installation::define(*session_, part_, first_site));
     TRY(probes.try_in(rehearsal));
     TRY(save());
     return probes.enable();
@@ -237,7 +230,8 @@ Result<> OpenSet::stop(std::span<const model::RowIndex> rows, const std::string&
         warnings_.push_back(stopped.take_error().note(
             "the rows have stopped counting, but their probes stay in place until `del --all`"));
     }
-    TRY_ASSIGN(const std::vector<std::uint64_t> overlap, kernel_hits(successor));
+    TRY_ASSIGN(const std::vector<std::uint64_t> overlap,
+               install::read_site_hits(*session_, part_, successor));
     metadata_->hits_are_exact = was_exact && !counts_for_stopped_rows(part_) &&
                                 std::ranges::all_of(overlap, [](auto hits) { return hits == 0; });
     TRY(store_.save_metadata(*metadata_));
@@ -263,7 +257,7 @@ Result<> OpenSet::reset() {
         return writable.take_error().note("nothing was reset").hint("make room and try again");
     if (metadata_) {
         // In this order, so that no record is kept whose hit is in the baseline.
-        TRY_ASSIGN(metadata_->baseline, kernel_hits());
+        TRY_ASSIGN(metadata_->baseline, install::read_site_hits(*session_, part_));
         TRY(session_->instance().clear());
         metadata_->stored_events = 0;
         metadata_->hits_are_exact = !counts_for_stopped_rows(part_);
@@ -287,13 +281,14 @@ Result<> OpenSet::reset() {
 
 // Whatever else fails, the probes are disabled. This fails only to keep records in the kernel.
 Result<> OpenSet::store_last_records() {
-    const bool was_counting =
-        has_its_probes() && std::ranges::count(install::live_rows(part_), true) != 0;
+    const bool was_counting = has_its_probes() && !install::rows_counting(part_).empty();
     Result<> examined = inspect();
     disable_probes();
     const Result<> drained = drain();
     if (const Result<> counted = update_counts(); examined) examined = counted;
-    if (!examined) mark_incomplete("the set could not be checked: " + examined.error().message);
+    if (!examined)
+        install::mark_incomplete(part_,
+                                 "the set could not be checked: " + examined.error().message);
     if (!drained && part_.unread_events != 0 && was_counting) {
         store_.leave_stop_note("deleted");
         obey_stop_note();

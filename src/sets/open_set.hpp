@@ -68,7 +68,6 @@ private:
     void obey_stop_note();
     bool has_its_probes();
     [[nodiscard]] bool would_reset_make_room() const;
-    void mark_incomplete(std::string warning);
     [[nodiscard]] std::uint64_t full_reserve_bytes() const;
     [[nodiscard]] Result<> check_room() const;
     Result<> store_last_records();
@@ -77,7 +76,6 @@ private:
     Result<> remove_strays();
     Result<> drain();
     Result<> move_pages();
-    Result<std::vector<std::uint64_t>> kernel_hits(std::size_t first_generation = 0) const;
     Result<> update_counts();
     Result<> inspect();
     void inspect_semaphores();

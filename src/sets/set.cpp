@@ -22,7 +22,7 @@ constexpr std::size_t max_name_bytes = 64;
 Diagnostic no_such_set(const std::string& name) {
     Diagnostic problem = error("there is no probe set '{}' in {}", name, state_folder())
                              .hint("make one: " + command_on_set("add", name) + " BINARY FUNCTION");
-    const std::vector<std::string> others = tracefs::subfolders(state_folder() + "/sets");
+    const std::vector<std::string> others = subfolders(state_folder() + "/sets");
     if (const auto guess = did_you_mean(name, others); guess && others != std::vector{name}) {
         problem.hints.insert(problem.hints.begin(), *guess);
     }
@@ -69,15 +69,6 @@ Result<std::unique_ptr<OpenSet>> open_existing(const SetAccess& access) {
     return set;
 }
 
-std::vector<model::RowIndex> rows_counting(const model::Part& part) {
-    const std::vector<bool> live = install::live_rows(part);
-    std::vector<model::RowIndex> rows;
-    for (model::RowIndex row = 0; row < live.size(); ++row) {
-        if (live[row]) rows.push_back(row);
-    }
-    return rows;
-}
-
 // As in a probe, a name may leave out leading scopes and the signature.
 bool matches(const model::Row& row, const std::string& pattern) {
     if (pattern == row.name || pattern == trim(row.definition)) return true;
@@ -95,7 +86,7 @@ struct Repeats {
 // Two rows for one function would each take the other's entry for the end of its own call.
 Repeats find_repeats(const model::Part& part, const model::Plan& more) {
     std::multimap<std::string_view, model::RowIndex> present;
-    for (const model::RowIndex row : rows_counting(part)) {
+    for (const model::RowIndex row : install::rows_counting(part)) {
         present.emplace(part.plan.rows[row].name, row);
     }
     Repeats repeats;
@@ -237,8 +228,8 @@ Result<SetView> inspect_set(const SetAccess& access) {
     if (!set) return SetView();
     TRY(set->readability());
     const Result<> collected = set->collect();
-    SetView view =
-        set->view(set->is_active() ? rows_counting(set->part()) : std::vector<model::RowIndex>());
+    SetView view = set->view(set->is_active() ? install::rows_counting(set->part())
+                                              : std::vector<model::RowIndex>());
     if (!collected) view.warnings.push_back(collected.error());
     return view;
 }
@@ -248,7 +239,7 @@ Result<SetView> delete_from_set(const SetAccess& access, std::span<const std::st
     if (!set->is_active()) return error("the set '{}' has no probes", access.name);
     // A full disk is no reason to leave a probe in place.
     const Result<> collected = set->collect();
-    const std::vector<model::RowIndex> counting = rows_counting(set->part());
+    const std::vector<model::RowIndex> counting = install::rows_counting(set->part());
     const std::vector<model::Row>& all = set->part().plan.rows;
     std::set<model::RowIndex> chosen;
     for (const std::string& typed : patterns) {
@@ -287,7 +278,7 @@ Result<SetView> end_set(const SetAccess& access) {
     TRY_ASSIGN(const std::unique_ptr<OpenSet> set, OpenSet::open(access.name, false, on_wait));
     if (!set) return SetView();
     const auto rows =
-        set->is_active() ? rows_counting(set->part()) : std::vector<model::RowIndex>();
+        set->is_active() ? install::rows_counting(set->part()) : std::vector<model::RowIndex>();
     TRY(set->end());
     return set->view(rows);
 }

@@ -39,7 +39,9 @@ Result<> OpenSet::collect() {
     const Result<> tidied = drained ? remove_strays() : Result<>();
     Result<> examined = inspect();
     if (const Result<> counted = update_counts(); examined) examined = counted;
-    if (!examined) mark_incomplete("the set could not be checked: " + examined.error().message);
+    if (!examined)
+        install::mark_incomplete(part_,
+                                 "the set could not be checked: " + examined.error().message);
     const Result<> saved = save();
     if (!drained) {
         std::string advice = "make room and try again";
@@ -65,7 +67,8 @@ Result<> OpenSet::collect() {
 Result<> OpenSet::drain() {
     if (!session_ || !session_->instance().exists()) return {};
     if (session_->instance().stats().read_events != metadata_->stored_events) {
-        mark_incomplete(
+        install::mark_incomplete(
+            part_,
             "some records may be missing: a command was killed as it read them, or "
             "something else has read or cleared the set's buffer");
         TRY(save());
@@ -113,7 +116,7 @@ Result<> OpenSet::move_pages() {
         const Result<> written =
             store_.write([&] { return writer_->append_pages(batch.cpu, batch.pages); });
         if (!written) {
-            mark_incomplete("some records were lost: " + written.error().message);
+            install::mark_incomplete(part_, "some records were lost: " + written.error().message);
             return written;
         }
         // A set that an older release began does not say how far its pages were complete.
@@ -146,22 +149,6 @@ Result<> OpenSet::remove_strays() {
     return {};
 }
 
-Result<std::vector<std::uint64_t>> OpenSet::kernel_hits(std::size_t first_generation) const {
-    std::vector<std::uint64_t> hits(part_.plan.sites.size());
-    if (!session_) return hits;
-    TRY_ASSIGN(tracefs::HitCounts counts,
-               tracefs_->hit_counts(install::event_prefix(session_->group())));
-    for (std::size_t i = first_generation; i < part_.generations.size(); ++i) {
-        for (const install::PackedEvent& event :
-             install::pack(part_.plan, part_.generations[i], session_->group())) {
-            const std::vector<std::uint64_t>& listed = counts[event.name];
-            if (listed.size() != event.sites.size()) continue;  // somebody has removed some
-            for (std::size_t n = 0; n < listed.size(); ++n) hits[event.sites[n].site] += listed[n];
-        }
-    }
-    return hits;
-}
-
 Result<> OpenSet::update_counts() {
     const tracefs::BufferStats before =
         session_ ? session_->instance().stats() : tracefs::BufferStats();
@@ -170,8 +157,9 @@ Result<> OpenSet::update_counts() {
         part_.site_hits.clear();
         return {};
     }
-    TRY_ASSIGN(const std::vector<std::uint64_t> hits, kernel_hits());
-    part_.site_hits.resize(hits.size());
+    part_.site_hits.resize(part_.plan.sites.size());
+    if (!session_) return {};
+    TRY_ASSIGN(const auto hits, install::read_site_hits(*session_, part_));
     for (std::size_t site = 0; site < hits.size(); ++site) {
         const std::uint64_t baseline =
             site < metadata_->baseline.size() ? metadata_->baseline[site] : 0;
@@ -179,10 +167,8 @@ Result<> OpenSet::update_counts() {
         part_.site_hits[site] =
             std::max(part_.site_hits[site], hits[site] - std::min(baseline, hits[site]));
     }
-    if (session_) {
-        part_.site_hits_exact =
-            are_hits_exact(part_, session_->group(), before, session_->instance().stats());
-    }
+    part_.site_hits_exact =
+        are_hits_exact(part_, session_->group(), before, session_->instance().stats());
     return {};
 }
 
@@ -193,16 +179,16 @@ Result<> OpenSet::give_up_exact_hits() {
 
 Result<> OpenSet::inspect() {
     if (!has_its_probes()) {
-        mark_incomplete(
+        install::mark_incomplete(
+            part_,
             "probes of this set were disabled or removed by something else, so calls "
             "since then are missing; " +
-            how_to_start_afresh());
+                how_to_start_afresh());
         return {};
     }
-    const std::vector<bool> live = install::live_rows(part_);
     std::map<std::uint32_t, std::vector<model::RowIndex>> rows_of_binary;
-    for (model::RowIndex row = 0; row < live.size(); ++row) {
-        if (live[row]) rows_of_binary[part_.plan.rows[row].binary].push_back(row);
+    for (const model::RowIndex row : install::rows_counting(part_)) {
+        rows_of_binary[part_.plan.rows[row].binary].push_back(row);
     }
     std::vector<model::RowIndex> misplaced;
     for (const auto& [index, rows] : rows_of_binary) {
@@ -238,9 +224,8 @@ void OpenSet::inspect_semaphores() {
     const std::vector<process::ShadowedSemaphore> semaphores =
         process::find_shadowed_semaphores(part_.plan, sites);
     if (semaphores.empty()) return;
-    part_.incomplete = true;
     for (const process::ShadowedSemaphore& semaphore : semaphores) {
-        install::warn_readers(part_, process::describe(semaphore, part_.plan));
+        install::mark_incomplete(part_, process::describe(semaphore, part_.plan));
     }
     for (const std::int32_t pid : all_processes()) process::raise_semaphores(pid, semaphores);
 }

@@ -45,8 +45,7 @@ Result<std::unique_ptr<SetLock>> SetLock::acquire(const std::string& folder,
             lock->folder_ = std::move(opened);
             return lock;
         }
-        if (const int cause = errno; cause != EWOULDBLOCK)
-            return system_error(cause, "cannot lock " + folder);
+        if (errno != EWOULDBLOCK) return errno_error("cannot lock {}", folder);
         lock.reset();
         if (process::is_interrupted()) return error("interrupted");
         if (retries % retries_between_notices == 0) {

@@ -34,15 +34,13 @@ Diagnostic unsafe(const std::string& folder, std::string_view why) {
 // Whether it exists. `shared` allows what /tmp is: root's, and sticky.
 Result<bool> check_folder(const std::string& folder, bool make, bool shared) {
     if (make && ::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
-        const int cause = errno;
-        return system_error(cause, "cannot make " + folder)
+        return errno_error("cannot make {}", folder)
             .hint("set UPROBE_COUNT_STATE to a folder of your own");
     }
     struct stat status = {};
     if (::lstat(folder.c_str(), &status) != 0) {
-        const int cause = errno;
-        if (cause == ENOENT) return false;
-        return system_error(cause, "cannot open " + folder);
+        if (errno == ENOENT) return false;
+        return errno_error("cannot open {}", folder);
     }
     if (S_ISLNK(status.st_mode)) return unsafe(folder, "it is a symbolic link");
     if (!S_ISDIR(status.st_mode)) return unsafe(folder, "it is not a folder");
@@ -196,7 +194,7 @@ void SetStore::remove_stop_note() const {
 std::vector<KnownSet> known_sets() {
     const std::string sets = state_folder() + "/sets";
     std::vector<KnownSet> known;
-    for (const std::string& name : tracefs::subfolders(sets)) {
+    for (const std::string& name : subfolders(sets)) {
         const auto metadata = read_metadata(fmt::format("{}/{}/ledger", sets, name));
         if (metadata && *metadata) known.push_back({name, (*metadata)->owner});
     }

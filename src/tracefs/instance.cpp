@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -69,8 +68,7 @@ Result<> Instance::call(std::string_view verb, std::string_view file,
         errno = 0;
         if (action(handle.get()) >= 0) return {};
     }
-    const int cause = errno;
-    return system_error(cause, fmt::format("cannot {} {}", verb, path(file)));
+    return errno_error("cannot {} {}/instances/{}/{}", verb, root_, name_, file);
 }
 
 Result<std::string> Instance::read(const std::string& file) const {
@@ -225,13 +223,8 @@ Result<std::string> Instance::format(const std::string& group, const std::string
     return format;
 }
 
-std::vector<std::uint32_t> Instance::cpus() const {
-    std::vector<std::uint32_t> numbers;
-    for (const std::string& name : subfolders(path("per_cpu"), "cpu")) {
-        if (const auto number = parse_unsigned(name.substr(3))) numbers.push_back(*number);
-    }
-    std::ranges::sort(numbers);
-    return numbers;
+std::vector<std::int32_t> Instance::cpus() const {
+    return numbered_subfolders(path("per_cpu"), "cpu");
 }
 
 std::uint32_t Instance::page_bytes() const {

@@ -1,13 +1,10 @@
 #include "uprobe-count/tracefs/tracefs.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
-#include <memory>
 
 #include "library.h"
 #include "uprobe-count/base/text.hpp"
@@ -69,22 +66,6 @@ Result<std::string> locate() {
     const char* folder = upc_tracing_folder(::geteuid() == 0);
     if (folder == nullptr) return why_not_mounted();
     return std::string(folder);
-}
-
-std::vector<std::string> subfolders(const std::string& folder, std::string_view prefix) {
-    std::vector<std::string> names;
-    const auto close = [](DIR* open) { ::closedir(open); };
-    const std::unique_ptr<DIR, decltype(close)> listing(::opendir(folder.c_str()), close);
-    if (!listing) return names;
-    while (const dirent* entry = ::readdir(listing.get())) {
-        const std::string_view name = entry->d_name;
-        const bool is_folder = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
-        if (is_folder && name != "." && name != ".." && name.starts_with(prefix)) {
-            names.emplace_back(name);
-        }
-    }
-    std::ranges::sort(names);
-    return names;
 }
 
 Result<Tracefs> Tracefs::open() {
@@ -169,9 +150,8 @@ Result<Descriptor> Tracefs::try_lock(std::string_view name) const {
     struct flock byte = {
         .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = lock_offset(name), .l_len = 1};
     if (::fcntl(file.get(), F_OFD_SETLK, &byte) == 0) return file;
-    const int cause = errno;
-    if (cause == EAGAIN || cause == EACCES) return Descriptor();
-    return system_error(cause, "cannot lock " + path("uprobe_events"));
+    if (errno == EAGAIN || errno == EACCES) return Descriptor();
+    return errno_error("cannot lock {}/uprobe_events", root_);
 }
 
 }  // namespace upc::tracefs

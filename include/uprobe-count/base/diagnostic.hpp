@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -42,6 +43,13 @@ Diagnostic error(fmt::format_string<Args...> format, Args&&... args) {
 
 // "WHAT: No such file or directory", keeping the number.
 Diagnostic system_error(int error_number, std::string_view what);
+// For the system call that has just failed. It takes errno before formatting can change it.
+template <class... Arguments>
+Diagnostic errno_error(fmt::format_string<const Arguments&...> format,
+                       const Arguments&... arguments) {
+    const int cause = errno;
+    return system_error(cause, fmt::format(format, arguments...));
+}
 
 enum class Severity { error, warning };
 

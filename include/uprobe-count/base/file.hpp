@@ -3,9 +3,11 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "uprobe-count/base/result.hpp"
 
@@ -41,6 +43,12 @@ bool may_keep_open(const Descriptor& file);
 // Reads to the end, so it suits /proc and tracefs too. More than `limit_bytes` is an error.
 Result<std::string> read_file(const std::string& path, std::size_t limit_bytes = 64U << 20U);
 Result<std::string> read_all(int descriptor, std::string_view name, std::size_t limit_bytes);
+
+// The subfolders of `folder` whose names begin with `prefix`, sorted. None if it can't be read.
+std::vector<std::string> subfolders(const std::string& folder, std::string_view prefix = "");
+// Of those, the numbers that follow the prefix, ascending.
+std::vector<std::int32_t> numbered_subfolders(const std::string& folder,
+                                              std::string_view prefix = "");
 
 Result<> write_all(int descriptor, std::string_view data, std::string_view name);
 

@@ -22,6 +22,11 @@ public:
                                        std::vector<model::SiteIndex> sites,
                                        const std::function<Result<>()>& meanwhile = {});
 
+    // For all the plan's sites from `first_site` on.
+    static Result<Installation> define(const Session& session, model::Part& part,
+                                       std::size_t first_site = 0) {
+        return define(session, part, sites_from(part.plan, first_site));
+    }
     // Enables it in the session's own instance.
     Result<> enable();
     // Enables it in another's. A refusal names the site at fault.
@@ -61,7 +66,13 @@ Result<> enable_again(const Session& session, const model::Part& part);
 
 // Whether the part's probes are enabled and recorded, as they should be.
 bool is_undisturbed(const Session& session, const model::Part& part);
+// The kernel's count of each site's hits, in the generations from `first_generation` on.
+Result<std::vector<std::uint64_t>> read_site_hits(const Session& session, const model::Part& part,
+                                                  std::size_t first_generation = 0);
+
 // Adds to Part::warnings, once.
 void warn_readers(model::Part& part, std::string warning);
+// The same, for a warning that records are missing which nothing has counted.
+void mark_incomplete(model::Part& part, std::string warning);
 
 }  // namespace upc::install

@@ -55,5 +55,7 @@ std::string event_filter(const model::Plan& plan, const PackedEvent& event);
 model::Plan without_rows(model::Plan plan, std::span<const model::RowIndex> rows);
 // For each row, whether it still counts.
 std::vector<bool> live_rows(const model::Part& part);
+// The indexes of those that do.
+std::vector<model::RowIndex> rows_counting(const model::Part& part);
 
 }  // namespace upc::install

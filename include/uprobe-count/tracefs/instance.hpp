@@ -58,7 +58,7 @@ public:
     Result<std::set<std::string>> enabled_events() const;
     Result<std::string> format(const std::string& group, const std::string& event) const;
 
-    [[nodiscard]] std::vector<std::uint32_t> cpus() const;
+    [[nodiscard]] std::vector<std::int32_t> cpus() const;
     [[nodiscard]] std::uint32_t page_bytes() const;
     // Of all CPUs together.
     [[nodiscard]] BufferStats stats() const;

@@ -15,9 +15,6 @@ namespace upc::tracefs {
 // Where tracefs is mounted. Root mounts it if need be.
 Result<std::string> locate();
 
-// The subfolders of `folder` whose names begin with `prefix`, sorted. None if it can't be read.
-std::vector<std::string> subfolders(const std::string& folder, std::string_view prefix = "");
-
 class Tracefs {
 public:
     // Fails, with the fix, unless this process may define uprobe events.
