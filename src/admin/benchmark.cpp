@@ -15,17 +15,17 @@
 namespace upc::admin {
 namespace {
 
-using Place = calibration::Routines::Place;
+using Position = calibration::Routines::Position;
 
 // Long enough to hide the reading of the clock, short enough that most batches meet no interrupt.
 constexpr std::uint64_t calls_per_batch = 50;
-constexpr std::size_t least_batches = 5;
+constexpr std::size_t min_batches = 5;
 constexpr std::uint64_t buffer_bytes = 1U << 20U;
 
 struct ProbeShape {
     const char* name;
     const char* description;
-    std::vector<Place> places;
+    std::vector<Position> positions;
     bool has_arguments = false;
 };
 
@@ -41,98 +41,99 @@ std::vector<model::Fetch> fields_of(const ProbeShape& shape) {
 }
 
 std::vector<ProbeShape> shapes() {
-    return {
-        {"none", "no probe", {}},
-        {"entry", "entry, on an emulated instruction", {Place::emulated_entry}},
-        {"entry_arguments",
-         "entry, with three numbers and a string",
-         {Place::emulated_entry},
-         true},
-        {"entry_return", "entry and return probe", {Place::emulated_entry, Place::return_probe}},
-        {"entry_stepped", "entry, on a single-stepped instruction", {Place::stepped_entry}},
-        {"entry_ret_stepped",
-         "entry, and a single-stepped probe on ret",
-         {Place::emulated_entry, Place::ret}}};
+    return {{"none", "no probe", {}},
+            {"entry", "entry, on an emulated instruction", {Position::emulated_entry}},
+            {"entry_arguments",
+             "entry, with three numbers and a string",
+             {Position::emulated_entry},
+             true},
+            {"entry_return",
+             "entry and return probe",
+             {Position::emulated_entry, Position::return_probe}},
+            {"entry_stepped", "entry, on a single-stepped instruction", {Position::stepped_entry}},
+            {"entry_ret_stepped",
+             "entry, and a single-stepped probe on ret",
+             {Position::emulated_entry, Position::ret}}};
 }
 
-struct Contender {
+struct BenchmarkCase {
     BenchmarkRow row;
     std::function<void()> call;  // empty if the row cannot be measured
     std::vector<model::SiteIndex> sites;
     std::vector<double> batch_ns;
 };
 
-std::vector<Contender> plan_routines(const calibration::Routines& routines, model::Plan& plan) {
+std::vector<BenchmarkCase> plan_routines(const calibration::Routines& routines, model::Plan& plan) {
     plan.binaries = {routines.binary()};
-    std::vector<Contender> contenders;
+    std::vector<BenchmarkCase> cases;
     for (const ProbeShape& shape : shapes()) {
-        const std::size_t routine = contenders.size();
-        Contender contender = {{shape.name, shape.description},
-                               [&routines, routine] { routines.call(routine); }};
-        if (!std::ranges::all_of(shape.places, calibration::Routines::is_safe)) {
-            contender.row.why_not = backends::host().why_return_probes_are_unsafe();
-            contenders.push_back({std::move(contender.row)});
+        const std::size_t routine = cases.size();
+        BenchmarkCase measured = {{shape.name, shape.description},
+                                  [&routines, routine] { routines.call(routine); }};
+        if (!std::ranges::all_of(shape.positions, calibration::Routines::is_safe)) {
+            measured.row.why_not = backends::host().why_return_probes_are_unsafe();
+            cases.push_back({std::move(measured.row)});
             continue;
         }
-        for (const Place place : shape.places) {
-            model::Site site = calibration::Routines::site(routine, place);
+        for (const Position position : shape.positions) {
+            model::Site site = calibration::Routines::site(routine, position);
             site.fields = fields_of(shape);
-            contender.sites.push_back(plan.sites.size());
+            measured.sites.push_back(plan.sites.size());
             plan.sites.push_back(std::move(site));
         }
-        contenders.push_back(std::move(contender));
+        cases.push_back(std::move(measured));
     }
-    return contenders;
+    return cases;
 }
 
-Contender plan_library(const Result<std::unique_ptr<LibraryCopy>>& library, model::Plan& plan) {
-    Contender contender = {
+BenchmarkCase plan_library(const Result<std::unique_ptr<LibraryCopy>>& library, model::Plan& plan) {
+    BenchmarkCase measured = {
         {"library", fmt::format("entry of {}() in a private copy of {}", LibraryCopy::function,
                                 LibraryCopy::short_name)}};
     Result<model::Plan> more = library ? (*library)->plan() : Result<model::Plan>(library.error());
     if (!more) {
-        contender.row.why_not = more.error().message;
-        return contender;
+        measured.row.why_not = more.error().message;
+        return measured;
     }
     const std::size_t first_site = plan.sites.size();
     model::append(plan, *std::move(more));
-    contender.sites = install::sites_from(plan, first_site);
-    contender.call = [copy = library->get()] { copy->call(); };
+    measured.sites = install::sites_from(plan, first_site);
+    measured.call = [copy = library->get()] { copy->call(); };
     const bool is_stepped = plan.sites.back().kind == model::Site::Kind::stepped;
-    contender.row.description += is_stepped ? " (single-stepped)" : " (emulated)";
-    return contender;
+    measured.row.description += is_stepped ? " (single-stepped)" : " (emulated)";
+    return measured;
 }
 
-Result<> take_turns(std::vector<Contender>& contenders, std::uint64_t duration_ns) {
+Result<> take_turns(std::vector<BenchmarkCase>& cases, std::uint64_t duration_ns) {
     const std::uint64_t end_ns = monotonic_ns() + duration_ns;
-    for (std::size_t batch = 0; batch < least_batches || monotonic_ns() < end_ns; ++batch) {
+    for (std::size_t batch = 0; batch < min_batches || monotonic_ns() < end_ns; ++batch) {
         if (process::is_interrupted()) return error("interrupted");
-        for (Contender& contender : contenders) {
-            if (!contender.call) continue;
+        for (BenchmarkCase& measured : cases) {
+            if (!measured.call) continue;
             const std::uint64_t start_ns = monotonic_ns();
-            for (std::uint64_t i = 0; i < calls_per_batch; ++i) contender.call();
+            for (std::uint64_t i = 0; i < calls_per_batch; ++i) measured.call();
             const auto elapsed_ns = static_cast<double>(monotonic_ns() - start_ns);
-            contender.batch_ns.push_back(elapsed_ns / calls_per_batch);
+            measured.batch_ns.push_back(elapsed_ns / calls_per_batch);
         }
     }
     return {};
 }
 
 // A probe that never fired would look wonderfully cheap, so the kernel's own count must agree.
-BenchmarkRow conclude(Contender contender, const std::vector<std::uint64_t>& hits) {
-    std::vector<double>& times = contender.batch_ns;
-    if (times.empty()) return std::move(contender.row);
+BenchmarkRow conclude(BenchmarkCase measured, const std::vector<std::uint64_t>& hits) {
+    std::vector<double>& times = measured.batch_ns;
+    if (times.empty()) return std::move(measured.row);
     const std::uint64_t calls = times.size() * calls_per_batch;
-    for (const model::SiteIndex site : contender.sites) {
+    for (const model::SiteIndex site : measured.sites) {
         if (hits[site] == calls) continue;
-        contender.row.why_not = fmt::format("the kernel counted {} hits in {} calls",
-                                            format_count(hits[site]), format_count(calls));
-        return std::move(contender.row);
+        measured.row.why_not = fmt::format("the kernel counted {} hits in {} calls",
+                                           format_count(hits[site]), format_count(calls));
+        return std::move(measured.row);
     }
     std::ranges::sort(times);
-    contender.row.time = {times[times.size() / 2], times[times.size() / 4],
-                          times[times.size() * 3 / 4], calls};
-    return std::move(contender.row);
+    measured.row.time = {times[times.size() / 2], times[times.size() / 4],
+                         times[times.size() * 3 / 4], calls};
+    return std::move(measured.row);
 }
 
 Result<> install_and_calibrate(const install::Session& session, model::Part& part) {
@@ -156,16 +157,16 @@ Result<Benchmark> measure_probe_costs(std::uint64_t duration_ns) {
     TRY_ASSIGN(const calibration::Routines routines,
                calibration::Routines::create(shapes().size()));
     const Result<std::unique_ptr<LibraryCopy>> library = LibraryCopy::load();
-    std::vector<Contender> contenders = plan_routines(routines, part.plan);
-    contenders.push_back(plan_library(library, part.plan));
+    std::vector<BenchmarkCase> cases = plan_routines(routines, part.plan);
+    cases.push_back(plan_library(library, part.plan));
 
     TRY(install_and_calibrate(session, part));
-    TRY(take_turns(contenders, duration_ns));
+    TRY(take_turns(cases, duration_ns));
     TRY_ASSIGN(const std::vector<std::uint64_t> hits, install::read_site_hits(session, part));
     Benchmark benchmark = {.kernel = part.origin.kernel, .calibration = part.calibration};
     if (library) benchmark.library = (*library)->original();
-    for (Contender& contender : contenders) {
-        benchmark.rows.push_back(conclude(std::move(contender), hits));
+    for (BenchmarkCase& measured : cases) {
+        benchmark.rows.push_back(conclude(std::move(measured), hits));
     }
     return benchmark;
 }

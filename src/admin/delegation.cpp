@@ -83,8 +83,8 @@ Result<> make_pool(const Tracefs& tracefs, std::size_t size) {
 Result<bool> remove_if_free(const Tracefs& tracefs, const std::string& name) {
     TRY_ASSIGN(const Descriptor lock, tracefs.try_lock(name));
     const std::string suffix = "_p" + name.substr(install::pool_prefix.size());
-    const auto is_tenant = [&](const std::string& group) { return group.ends_with(suffix); };
-    if (!lock || std::ranges::any_of(tracefs.groups(install::set_prefix), is_tenant)) return false;
+    const auto uses_it = [&](const std::string& group) { return group.ends_with(suffix); };
+    if (!lock || std::ranges::any_of(tracefs.groups(install::set_prefix), uses_it)) return false;
     TRY(Instance(tracefs, name).remove());
     return true;
 }

@@ -84,52 +84,53 @@ std::vector<KnownValue> known_values() {
              as_bytes(std::int64_t{calibration::Routines::stack_argument})}};
 }
 
-struct Findings {
+struct ProbeReadings {
     std::size_t records = 0;
     std::set<std::string> misread;
 };
 
-Result<Findings> read_findings(const tracefs::Instance& instance, const model::Part& part,
-                               std::span<const KnownValue> values) {
+Result<ProbeReadings> take_readings(const tracefs::Instance& instance, const model::Part& part,
+                                    std::span<const KnownValue> values) {
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(instance));
     TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part));
-    Findings findings;
+    ProbeReadings readings;
     TRY(reader.drain(process::kernel_now_ns(), [&](const tracefs::CpuPages& batch) -> Result<> {
         skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
-            ++findings.records;
+            ++readings.records;
             for (std::size_t i = 0; i < values.size(); ++i) {
                 if (text_of(record.layout.fields.at(i).bytes(record.bytes)) != values[i].bytes) {
-                    findings.misread.emplace(values[i].name);
+                    readings.misread.emplace(values[i].name);
                 }
             }
         });
         return {};
     }));
-    return findings;
+    return readings;
 }
 
-Result<Findings> fire_probe(const install::Session& session, model::Part part) {
+Result<ProbeReadings> fire_probe(const install::Session& session, model::Part part) {
     TRY_ASSIGN(const calibration::Routines routines, calibration::Routines::create(1));
     const std::vector<KnownValue> values = known_values();
-    model::Site site = calibration::Routines::site(0, calibration::Routines::Place::emulated_entry);
+    model::Site site =
+        calibration::Routines::site(0, calibration::Routines::Position::emulated_entry);
     for (const KnownValue& value : values) site.fields.push_back(value.fetch);
     part.plan.binaries = {routines.binary()};
     part.plan.sites = {std::move(site)};
     TRY_ASSIGN(install::Installation probe, install::Installation::define(session, part));
     TRY(probe.enable());
     for (std::size_t i = 0; i < trial_calls; ++i) routines.call(0);
-    TRY_ASSIGN(Findings findings, read_findings(session.instance(), part, values));
-    if (findings.records == trial_calls) return findings;
-    return error("{} gave {}", plural(trial_calls, "call"), plural(findings.records, "record"))
+    TRY_ASSIGN(ProbeReadings readings, take_readings(session.instance(), part, values));
+    if (readings.records == trial_calls) return readings;
+    return error("{} gave {}", plural(trial_calls, "call"), plural(readings.records, "record"))
         .hint("see what the kernel says: sudo dmesg | tail");
 }
 
-DoctorCheck check_values(const Findings& findings) {
-    if (findings.misread.empty()) {
+DoctorCheck check_values(const ProbeReadings& readings) {
+    if (readings.misread.empty()) {
         return {"values", Status::ok,
                 "a global, a string and a stack argument were read correctly"};
     }
-    const std::vector<std::string> names(findings.misread.begin(), findings.misread.end());
+    const std::vector<std::string> names(readings.misread.begin(), readings.misread.end());
     return {"values",
             Status::failed,
             "this kernel gave wrong bytes for " + join(names, ", "),
@@ -149,8 +150,8 @@ void try_tracing(const tracefs::Tracefs& tracefs, std::vector<DoctorCheck>& chec
     }
     const bool is_pooled = !session->instance().path("").ends_with(session->group() + "/");
     checks.push_back({"instance", Status::ok,
-                      is_pooled ? "leased one from the delegated pool" : "made one of our own"});
-    const Result<Findings> fired = fire_probe(*session, *std::move(part));
+                      is_pooled ? "took one from the delegated pool" : "made one of our own"});
+    const Result<ProbeReadings> fired = fire_probe(*session, *std::move(part));
     checks.push_back(fired ? DoctorCheck{"probe", Status::ok, "a real probe recorded every call"}
                            : failed("probe", fired.error()));
     if (fired) checks.push_back(check_values(*fired));

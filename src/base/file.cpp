@@ -39,8 +39,8 @@ bool may_keep_open(const Descriptor& file) {
     if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return false;
     // A new descriptor gets the lowest free number, so its number says how full the table is.
     const auto leaves_enough = [&] {
-        constexpr rlim_t least_spare = 24;
-        return file.get() + std::max(limit.rlim_cur / 4, least_spare) < limit.rlim_cur;
+        constexpr rlim_t min_spare = 24;
+        return file.get() + std::max(limit.rlim_cur / 4, min_spare) < limit.rlim_cur;
     };
     if (leaves_enough()) return true;
     limit.rlim_cur = limit.rlim_max;

@@ -14,17 +14,17 @@ namespace upc::calibration {
 namespace {
 
 using Kind = model::Site::Kind;
-using Place = Routines::Place;
+using Position = Routines::Position;
 
-// The trials take turns, so that a change in the machine's pace meets them all alike. The first
+// The trials take turns, so that a change in the machine's speed affects them all alike. The first
 // calls of a turn find the caches and the branch predictors set for the trial before.
 constexpr int calls_per_turn = 6;
-constexpr int warming_calls_per_turn = 2;
+constexpr int warm_up_calls_per_turn = 2;
 // The first hits fault in the kernel's page for single steps.
-constexpr int warming_rounds = 1;
+constexpr int warm_up_rounds = 1;
 // Every run starts later by twice this; with less, one interrupt can tilt the result.
 constexpr std::uint64_t time_per_cpu_ns = 2'000'000;
-constexpr int least_rounds = 4;
+constexpr int min_rounds = 4;
 
 // Enough loads to stand out from the noise, and within every kernel's limit for one fetch.
 constexpr std::size_t long_chain_loads = 7;
@@ -44,9 +44,9 @@ std::vector<model::Fetch> fields_like(const model::Site& host, bool loading) {
 }
 
 // The event that most sites of this sort belong to.
-const install::PackedEvent* commonest(const model::Plan& plan,
-                                      const std::vector<install::PackedEvent>& events,
-                                      bool returning) {
+const install::PackedEvent* largest_event(const model::Plan& plan,
+                                          const std::vector<install::PackedEvent>& events,
+                                          bool returning) {
     const install::PackedEvent* found = nullptr;
     for (const install::PackedEvent& event : events) {
         if ((plan.sites[event.sites.front().site].kind == Kind::returning) != returning) continue;
@@ -84,11 +84,11 @@ Result<> Calibrator::join_events() {
     const model::Plan& plan = part_->plan;
     const std::vector<install::PackedEvent> events =
         install::pack(plan, part_->generations.back(), session_->group());
-    const install::PackedEvent* plain = commonest(plan, events, false);
+    const install::PackedEvent* plain = largest_event(plan, events, false);
     if (plain == nullptr) return error("there is no entry probe to measure");
-    const auto add = [&](const install::PackedEvent& event, Trial trial, Place place,
+    const auto add = [&](const install::PackedEvent& event, Trial trial, Position position,
                          std::uint32_t& loads) -> Result<> {
-        model::Site site = Routines::site(static_cast<std::size_t>(trial), place);
+        model::Site site = Routines::site(static_cast<std::size_t>(trial), position);
         site.fields = fields_like(plan.sites[event.sites.front().site], trial == Trial::loading);
         loads = model::count_loads(site.fields);
         if (trials_.back() != trial) trials_.push_back(trial);
@@ -99,46 +99,46 @@ Result<> Calibrator::join_events() {
                                               .text);
     };
 
-    TRY(add(*plain, Trial::emulated, Place::emulated_entry, loads_.plain));
+    TRY(add(*plain, Trial::emulated, Position::emulated_entry, loads_.plain));
     if (std::ranges::count(plan.sites, Kind::stepped, &model::Site::kind) > 0) {
-        TRY(add(*plain, Trial::stepped, Place::emulated_entry, loads_.plain));
-        TRY(add(*plain, Trial::stepped, Place::ret, loads_.plain));
+        TRY(add(*plain, Trial::stepped, Position::emulated_entry, loads_.plain));
+        TRY(add(*plain, Trial::stepped, Position::ret, loads_.plain));
     }
-    TRY(add(*plain, Trial::loading, Place::emulated_entry, loads_.loading));
-    if (const install::PackedEvent* on_return = commonest(plan, events, true)) {
-        TRY(add(*plain, Trial::returning, Place::emulated_entry, loads_.plain));
-        TRY(add(*on_return, Trial::returning, Place::return_probe, loads_.on_return));
+    TRY(add(*plain, Trial::loading, Position::emulated_entry, loads_.loading));
+    if (const install::PackedEvent* on_return = largest_event(plan, events, true)) {
+        TRY(add(*plain, Trial::returning, Position::emulated_entry, loads_.plain));
+        TRY(add(*on_return, Trial::returning, Position::return_probe, loads_.on_return));
     }
     return {};
 }
 
 void Calibrator::call_routines(std::vector<TimedCall>& calls) const {
     const std::uint64_t deadline_ns = process::kernel_now_ns() + time_per_cpu_ns;
-    for (int round = 0; round < least_rounds || process::kernel_now_ns() < deadline_ns; ++round) {
+    for (int round = 0; round < min_rounds || process::kernel_now_ns() < deadline_ns; ++round) {
         for (const Trial trial : trials_) {
             for (int call = 0; call < calls_per_turn; ++call) {
                 const std::uint64_t start_ns = process::kernel_now_ns();
                 routines_->call(static_cast<std::size_t>(trial));
                 const std::uint64_t end_ns = process::kernel_now_ns();
-                if (round < warming_rounds) continue;
-                calls.push_back({trial, start_ns, end_ns, call < warming_calls_per_turn});
+                if (round < warm_up_rounds) continue;
+                calls.push_back({trial, start_ns, end_ns, call < warm_up_calls_per_turn});
             }
         }
     }
 }
 
-Result<Calibrator::Trace> Calibrator::read_trials(tracefs::BufferReader& reader) const {
+Result<Calibrator::TrialRecords> Calibrator::read_trials(tracefs::BufferReader& reader) const {
     TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(*part_));
-    Trace trace;
+    TrialRecords trace;
     TRY(reader.drain(process::kernel_now_ns(), [&](const tracefs::CpuPages& batch) -> Result<> {
         skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
             if (record.tag() != model::trial_tag) return;
-            trace.stamps_ns.push_back(record.time_ns);
+            trace.timestamps_ns.push_back(record.time_ns);
             trace.tid = record.tid();
         });
         return {};
     }));
-    std::ranges::sort(trace.stamps_ns);
+    std::ranges::sort(trace.timestamps_ns);
     return trace;
 }
 
@@ -150,8 +150,9 @@ Result<model::Calibration> Calibrator::try_to_measure(tracefs::BufferReader& rea
     move_to_another_cpu();
     call_routines(calls);
     TRY(session_->instance().set_recording(false));
-    TRY_ASSIGN(const Trace trace, read_trials(reader));
-    const std::optional<model::Calibration> found = estimate_costs(calls, trace.stamps_ns, loads_);
+    TRY_ASSIGN(const TrialRecords trace, read_trials(reader));
+    const std::optional<model::Calibration> found =
+        estimate_costs(calls, trace.timestamps_ns, loads_);
     if (!found) return error("too few of the trial probes' records came back");
     return *found;
 }
@@ -190,8 +191,8 @@ std::unique_ptr<CostFactorSampler> Calibrator::start_sampler(tracefs::BufferRead
         });
     if (!session_->instance().set_recording(false)) return nullptr;
     // In a pid namespace, only a record tells the id that the kernel knows a thread by.
-    const Result<Trace> trace = read_trials(reader);
-    if (!sampler || !trace || trace->stamps_ns.empty()) return nullptr;
+    const Result<TrialRecords> trace = read_trials(reader);
+    if (!sampler || !trace || trace->timestamps_ns.empty()) return nullptr;
     sampling.tid = trace->tid;
     part_->pace_sampling = sampling;
     return sampler;
@@ -205,18 +206,18 @@ Result<> Calibrator::discard_records(tracefs::BufferReader& reader) const {
 }
 
 Result<> calibrate_alone(const install::Session& session, model::Part& part) {
-    const Result<Routines> hosts = Routines::create(1);
-    if (!hosts) {
-        warn_of_raw_times(part, hosts.error());
+    const Result<Routines> routines = Routines::create(1);
+    if (!routines) {
+        warn_of_raw_times(part, routines.error());
         return {};
     }
     model::Part trial_part;
     trial_part.header_page = part.header_page;
     trial_part.page_bytes = part.page_bytes;
-    trial_part.plan.binaries = {hosts->binary()};
-    for (const Place place : {Place::stepped_entry, Place::return_probe}) {
-        if (!Routines::is_safe(place)) continue;
-        trial_part.plan.sites.push_back(Routines::site(0, place));
+    trial_part.plan.binaries = {routines->binary()};
+    for (const Position position : {Position::stepped_entry, Position::return_probe}) {
+        if (!Routines::is_safe(position)) continue;
+        trial_part.plan.sites.push_back(Routines::site(0, position));
         trial_part.plan.sites.back().fields = {Routines::stack_pointer()};
     }
     TRY_ASSIGN(install::Installation events, install::Installation::define(session, trial_part));

@@ -11,7 +11,7 @@ namespace upc::calibration {
 namespace {
 
 // A visit holds the program up for some tens of microseconds. More often would add to the overhead;
-// less often would miss spells of another pace, which last from about 30 ms.
+// less often would miss periods of a different cost, which last 30 ms or more.
 constexpr std::chrono::milliseconds visit_interval{10};
 
 }  // namespace

@@ -25,11 +25,11 @@ struct RoutineInstruction {
     const char* text = "";
 };
 
-// By Routines::Place.
-constexpr std::array<RoutineInstruction, 4> places = {{{0, Kind::stepped, "mov %rdi,%rax"},
-                                                       {3, Kind::emulated, "push %rbp"},
-                                                       {5, Kind::stepped, "ret"},
-                                                       {3, Kind::returning, "push %rbp"}}};
+// By Routines::Position.
+constexpr std::array<RoutineInstruction, 4> positions = {{{0, Kind::stepped, "mov %rdi,%rax"},
+                                                          {3, Kind::emulated, "push %rbp"},
+                                                          {5, Kind::stepped, "ret"},
+                                                          {3, Kind::returning, "push %rbp"}}};
 
 }  // namespace
 
@@ -58,8 +58,9 @@ Result<Routines> Routines::create(std::size_t count) {
     return made;
 }
 
-bool Routines::is_safe(Place place) {
-    return place != Place::return_probe || backends::host().why_return_probes_are_unsafe().empty();
+bool Routines::is_safe(Position position) {
+    return position != Position::return_probe ||
+           backends::host().why_return_probes_are_unsafe().empty();
 }
 
 model::Fetch Routines::stack_pointer() {
@@ -78,8 +79,8 @@ model::Fetch Routines::stack_argument_fetch() {
     return model::Fetch::of(x86_64::sp, {8});
 }
 
-model::Site Routines::site(std::size_t routine, Place place) {
-    const RoutineInstruction& instruction = places.at(static_cast<std::size_t>(place));
+model::Site Routines::site(std::size_t routine, Position position) {
+    const RoutineInstruction& instruction = positions.at(static_cast<std::size_t>(position));
     const std::uint64_t offset = routine * routine_bytes + instruction.offset;
     return {.kind = instruction.kind,
             .address = {offset},

@@ -58,7 +58,8 @@ Result<> remove_orphan(const tracefs::Tracefs& tracefs, const std::string& owner
     }
     if (set->name.empty()) return session->release();
     return error("{} is your set '{}'", owner, set->name)
-        .hint("this removes it and keeps its figures: uprobe-count del --all --set " + set->name);
+        .hint("this removes it and keeps its statistics: uprobe-count del --all --set " +
+              set->name);
 }
 
 std::string describe(const CleanOutcome& outcome) {

@@ -26,10 +26,10 @@ struct RunFlags {
     bool quiet = false;
 };
 
-// Whose figures this tool prints. With one tool for each rank, a terminal should get one table.
+// Whose statistics this tool prints. With one tool for each rank, a terminal should get one table.
 enum class PrintingRank : std::uint8_t {
     own,
-    one_rank,  // its own, as the only rank on this machine to speak
+    one_rank,  // its own, as the only rank on this machine to print
     job,       // the whole job's from their shared recording, if it is the last to finish
     none,
 };
@@ -42,9 +42,9 @@ PrintingRank choose_printing_rank(const RunFlags& flags, const runs::RunRequest&
     if (!request.folder.empty() && job_rank->ranks) return PrintingRank::job;
     if (!flags.report.format.empty() && flags.report.format != "text") return PrintingRank::own;
     // A name that other jobs share would let one of them silence the rest.
-    const bool speaks =
-        job_rank->job_is_named ? run.claim("voice of " + job_rank->job) : job_rank->rank == 0;
-    return speaks ? PrintingRank::one_rank : PrintingRank::none;
+    const bool prints = job_rank->job_is_named ? run.claim("printing rank of " + job_rank->job)
+                                               : job_rank->rank == 0;
+    return prints ? PrintingRank::one_rank : PrintingRank::none;
 }
 
 bool have_all_ended(const std::string& folder, std::uint64_t ranks) {
@@ -64,12 +64,12 @@ bool is_last_of_job(const runs::RunRequest& request, runs::Run& run) {
 }
 
 void print_job(const std::string& folder, const ReportRequest& report) {
-    statistics::Aggregator figures(report.query);
+    statistics::Aggregator aggregator(report.query);
     pairing::Consumers consumers{
-        {&figures}, pairing::Selector(report.selection), stacks::make_tracker()};
+        {&aggregator}, pairing::Selector(report.selection), stacks::make_tracker()};
     const Result<> read = pairing::replay(std::vector{folder}, consumers);
     if (!read) return print_warning(read.error());
-    print_figures(stderr, figures.report(), report.style);
+    print_figures(stderr, aggregator.report(), report.style);
 }
 
 void print_epilogue(PrintingRank printing, const runs::RunRequest& request,
@@ -77,16 +77,16 @@ void print_epilogue(PrintingRank printing, const runs::RunRequest& request,
     const std::string report_command = "uprobe-count report " + shell_quote(request.folder);
     if (printing == PrintingRank::one_rank) {
         print(stderr,
-              printable(fmt::format("These figures are rank {}'s alone. For all ranks: {}",
+              printable(fmt::format("These statistics are rank {}'s alone. For all ranks: {}",
                                     request.job_rank->rank,
                                     request.folder.empty() ? "add -o DIR" : report_command)) +
                   "\n");
     }
-    const bool speaks_for_job = printing == PrintingRank::job && request.job_rank->rank == 0;
+    const bool prints_for_job = printing == PrintingRank::job && request.job_rank->rank == 0;
     // In case no table ever comes, as when only some ranks are traced.
-    if (speaks_for_job)
+    if (prints_for_job)
         print(stderr, printable("For each rank: " + report_command + " --by rank") + "\n");
-    if (printing == PrintingRank::own || printing == PrintingRank::one_rank || speaks_for_job) {
+    if (printing == PrintingRank::own || printing == PrintingRank::one_rank || prints_for_job) {
         print_warnings(advice);
     }
 }
@@ -95,7 +95,7 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
                          const runs::RunRequest& request, runs::Run& run, OutputThread& printer) {
     const PrintingRank printing = choose_printing_rank(flags, request, run);
     const bool prints_own = printing == PrintingRank::own || printing == PrintingRank::one_rank;
-    statistics::Aggregator figures(report.query);
+    statistics::Aggregator aggregator(report.query);
     std::unique_ptr<pairing::CallSink> tracer;
     pairing::Consumers consumers{{}, pairing::Selector(report.selection), stacks::make_tracker()};
     if (flags.trace) {
@@ -106,7 +106,7 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
     }
     // Also where it prints nothing, so that a bad --by or --where is refused before the command
     // runs.
-    consumers.sinks.push_back(&figures);
+    consumers.sinks.push_back(&aggregator);
     const bool is_text = report.style.format == output::Format::text;
     const auto warn = [&printer](const Diagnostic& warning) { printer.warn(warning); };
     ConditionAdvice advice(flags.report.where, warn);
@@ -127,7 +127,7 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
     TRY(run.trace(listener));
 
     if (prints_own) {
-        printer.post([table = final_report(run, figures.report()), style = report.style] {
+        printer.post([table = final_report(run, aggregator.report()), style = report.style] {
             print_figures(stderr, table, style);
         });
     }

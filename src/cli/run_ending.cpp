@@ -42,13 +42,13 @@ std::optional<int> await_output(runs::Run& run, OutputThread& output, int descri
 
 statistics::Report final_report(const runs::Run& run, statistics::Report live) {
     if (live.lost_events == 0 || run.recorded_part().empty()) return live;
-    statistics::Aggregator figures(live.query);
+    statistics::Aggregator aggregator(live.query);
     pairing::Consumers consumers{
-        {&figures}, pairing::Selector(live.selection), stacks::make_tracker()};
+        {&aggregator}, pairing::Selector(live.selection), stacks::make_tracker()};
     const auto replay = pairing::PartReplay::open(run.recorded_part(), consumers);
     if (!replay || !(*replay)->read()) return live;
     (*replay)->finish();
-    return figures.report();
+    return aggregator.report();
 }
 
 int end_run(runs::Run& run, OutputThread& output, int descriptor) {

@@ -7,7 +7,7 @@
 
 namespace upc::cli {
 
-// After lost events the live figures depend on when each page happened to be read. So where the
+// After lost events the live statistics depend on when each page happened to be read. So where the
 // recording is whole, this gives what `report` will make of it, and otherwise `live`.
 statistics::Report final_report(const runs::Run& run, statistics::Report live);
 

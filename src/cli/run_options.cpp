@@ -13,8 +13,8 @@
 namespace upc::cli {
 namespace {
 
-constexpr std::uint64_t least_buffer_bytes = 4096;
-constexpr std::uint64_t longest_duration_ns = UINT64_MAX / 2;
+constexpr std::uint64_t min_buffer_bytes = 4096;
+constexpr std::uint64_t max_run_duration_ns = UINT64_MAX / 2;
 
 Result<std::optional<double>> parse_percent(const std::string& typed) {
     if (typed.empty()) return std::optional<double>();
@@ -29,7 +29,7 @@ Result<runs::RunRequest> request_from(const RunOptions& options) {
     runs::RunRequest request = {.folder = options.folder, .force = options.force};
     if (!options.duration.empty()) {
         request.duration_ns = parse_duration(options.duration, 1'000'000'000);
-        if (request.duration_ns.value_or(0) == 0 || *request.duration_ns > longest_duration_ns) {
+        if (request.duration_ns.value_or(0) == 0 || *request.duration_ns > max_run_duration_ns) {
             return bad_option_value("-d", options.duration, "a time, such as 10, 0.5 or 200ms");
         }
     }
@@ -84,7 +84,7 @@ Option buffer_size_option(std::string& size) {
 Result<std::optional<std::uint64_t>> parse_buffer_size(const std::string& size) {
     if (size.empty()) return std::optional<std::uint64_t>();
     const std::optional<std::uint64_t> bytes = parse_size(size, 1024);
-    if (bytes && *bytes >= least_buffer_bytes) return bytes;
+    if (bytes && *bytes >= min_buffer_bytes) return bytes;
     return bad_option_value("--buffer-size", size, "a size of 4K or more, such as 64M");
 }
 

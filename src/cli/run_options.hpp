@@ -11,7 +11,7 @@
 namespace upc::cli {
 
 Option buffer_size_option(std::string& size);
-// Nothing for an empty text.
+// Nothing for an empty string.
 Result<std::optional<std::uint64_t>> parse_buffer_size(const std::string& size);
 
 struct PlannedRun {

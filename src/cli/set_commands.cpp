@@ -106,14 +106,16 @@ Result<int> del(const DelFlags& flags, const Invocation& invocation) {
     std::string text =
         fmt::format("Deleted {} from the set '{}'.\n", plural(view.rows.size(), "probe"), name);
     if (!flags.all) text += list_rows(view.part.plan, view.rows, few_rows);
-    if (!view.rows.empty()) text += fmt::format("The figures stay: {}\n", flags.command("report"));
+    if (!view.rows.empty())
+        text += fmt::format("To see the statistics: {}\n", flags.command("report"));
     return flags.show(name, view, text);
 }
 
 Result<int> reset(const SetFlags& flags) {
     TRY_ASSIGN(const std::string name, sets::choose_set_name(flags.set));
     TRY_ASSIGN(const sets::SetView view, sets::reset_set({name, print_warning}));
-    return flags.show(name, view, fmt::format("The figures of the set '{}' are at zero.\n", name));
+    return flags.show(name, view,
+                      fmt::format("The statistics of the set '{}' have been reset.\n", name));
 }
 
 }  // namespace
@@ -127,7 +129,7 @@ Command add_command() {
         .description =
             "Adds probes to a probe set, which lives in the kernel with no daemon. They see every "
             "process that runs BINARY, now or later. `report` and `trace` show what they saw.\n\n"
-            "A later `add` joins the set and keeps its figures. The first one after `del --all` "
+            "A later `add` joins the set and keeps its statistics. The first one after `del --all` "
             "starts afresh. If it fails, nothing has changed.",
         .options = flags->options(),
         .examples = {{"uprobe-count add app 'sigtrap_handler:4 ctx.signal_count'",
@@ -186,7 +188,7 @@ Command reset_command() {
     const auto flags = std::make_shared<SetFlags>();
     return {
         .name = "reset",
-        .summary = "zero the figures of a set",
+        .summary = "zero the statistics of a set",
         .synopsis = "[OPTIONS]",
         .description = "Forgets what the set has recorded. Its probes go on counting.",
         .options = flags->options(),

@@ -16,8 +16,8 @@ namespace {
 // A core that does nothing but hit probes fills this in about half a second. Less loses records
 // when the reader waits for a disk or a grace period; more takes longer to allocate than it is
 // worth.
-constexpr std::uint64_t ample_buffer_bytes = 16U << 20U;
-constexpr std::uint64_t least_buffer_bytes = 8U << 10U;
+constexpr std::uint64_t default_buffer_bytes = 16U << 20U;
+constexpr std::uint64_t min_buffer_bytes = 8U << 10U;
 constexpr std::uint64_t memory_share_divisor = 20;
 
 std::uint64_t ranks_here(const HostSize& host, const std::optional<process::JobRank>& job_rank) {
@@ -84,10 +84,10 @@ Result<std::uint64_t> choose_buffer_bytes(std::optional<std::uint64_t> requested
             .hint(fmt::format("the most here is --buffer-size {}K", memory_per_buffer / 2 / 1024));
     }
     // Ranks that share a CPU fill their buffers that much more slowly.
-    const std::uint64_t ample = ample_buffer_bytes * std::min(host.cpus * 4, ranks) / ranks;
+    const std::uint64_t per_rank = default_buffer_bytes * std::min(host.cpus * 4, ranks) / ranks;
     const std::uint64_t chosen =
-        requested.value_or(std::min(ample, memory_per_buffer / memory_share_divisor));
-    return std::max(chosen / 4096 * 4096, least_buffer_bytes);
+        requested.value_or(std::min(per_rank, memory_per_buffer / memory_share_divisor));
+    return std::max(chosen / 4096 * 4096, min_buffer_bytes);
 }
 
 }  // namespace upc::install

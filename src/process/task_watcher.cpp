@@ -13,7 +13,7 @@ namespace {
 // The loader needs about this long.
 constexpr std::uint64_t first_interval_ns = 500'000;
 // Reading a process's maps holds up its mmap calls, so a settled one is left alone for this long.
-constexpr std::uint64_t longest_interval_ns = 2'000'000'000;
+constexpr std::uint64_t max_interval_ns = 2'000'000'000;
 // A forked child has its parent's mappings, and most soon call exec or end.
 constexpr std::uint64_t after_fork_ns = 100'000'000;
 
@@ -70,8 +70,7 @@ TaskFacts TaskWatcher::look(std::uint64_t now_ns) {
         Process& process = processes_[id];
         if (look_at(id, process, now_ns)) {
             const std::uint64_t age_ns = now_ns - std::min(process.born_ns, now_ns);
-            schedule(id, process,
-                     now_ns + std::clamp(age_ns, first_interval_ns, longest_interval_ns));
+            schedule(id, process, now_ns + std::clamp(age_ns, first_interval_ns, max_interval_ns));
         } else {
             processes_.erase(id);
         }

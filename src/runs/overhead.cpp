@@ -14,26 +14,26 @@ constexpr std::uint64_t window_ns = 50'000'000;
 // The costs are estimates, and may add up to more than the time that has passed.
 constexpr double max_cost_share = 0.95;
 
-// Below a twentieth, an error in the probes' cost matters little, and following their pace would
+// Below a twentieth, an error in the probes' cost matters little, and sampling that cost would
 // add more than a tenth to it.
 constexpr std::uint64_t busy_share_divisor = 20;
-constexpr std::uint64_t least_spell_ns = 1'000'000;
+constexpr std::uint64_t min_busy_window_ns = 1'000'000;
 
 // Where they could not be measured.
 constexpr model::Calibration usual_costs = {.costs = {{{500, 500}, {500, 9500}, {500, 500}}}};
 
-// A complaint needs a slowdown that a user would notice, and would mind.
+// A warning needs a slowdown that a user would notice, and would mind.
 constexpr double bad_overhead = 0.5;
 constexpr double noticeable_ns = 250e6;
-constexpr std::size_t max_culprits = 5;
-constexpr double culprits_share = 0.9;
+constexpr std::size_t max_rows_named = 5;
+constexpr double share_to_name = 0.9;
 
 }  // namespace
 
 OverheadMeter::OverheadMeter(const model::Part& part, std::optional<double> budget_percent,
                              std::uint64_t now_ns)
     : part_(&part),
-      spell_start_ns_(now_ns),
+      busy_window_start_ns_(now_ns),
       window_start_ns_(now_ns),
       window_hits_(part.plan.sites.size()),
       total_hits_(part.plan.sites.size()) {
@@ -59,18 +59,18 @@ void OverheadMeter::count_record(std::uint32_t cpu, std::uint64_t tag) {
 void OverheadMeter::count_hits(std::uint32_t cpu, model::SiteIndex site, std::uint64_t hits) {
     if (cpu >= window_cpu_ns_.size()) window_cpu_ns_.resize(cpu + 1);
     window_cpu_ns_[cpu] += hits * site_cost_ns_[site];
-    if (cpu >= spell_cpu_ns_.size()) spell_cpu_ns_.resize(cpu + 1);
-    spell_cpu_ns_[cpu] += hits * site_cost_ns_[site];
+    if (cpu >= busy_window_cpu_ns_.size()) busy_window_cpu_ns_.resize(cpu + 1);
+    busy_window_cpu_ns_[cpu] += hits * site_cost_ns_[site];
     window_hits_[site] += hits;
     total_hits_[site] += hits;
 }
 
 std::optional<std::vector<std::uint32_t>> OverheadMeter::busy_cpus(std::uint64_t now_ns) {
-    if (now_ns < spell_start_ns_ + least_spell_ns) return std::nullopt;
-    const std::uint64_t spell_ns = now_ns - std::exchange(spell_start_ns_, now_ns);
+    if (now_ns < busy_window_start_ns_ + min_busy_window_ns) return std::nullopt;
+    const std::uint64_t length_ns = now_ns - std::exchange(busy_window_start_ns_, now_ns);
     std::vector<std::uint32_t> busy;
-    for (std::uint32_t cpu = 0; cpu < spell_cpu_ns_.size(); ++cpu) {
-        if (std::exchange(spell_cpu_ns_[cpu], 0) >= spell_ns / busy_share_divisor)
+    for (std::uint32_t cpu = 0; cpu < busy_window_cpu_ns_.size(); ++cpu) {
+        if (std::exchange(busy_window_cpu_ns_[cpu], 0) >= length_ns / busy_share_divisor)
             busy.push_back(cpu);
     }
     return busy;
@@ -133,7 +133,7 @@ std::vector<model::RowIndex> OverheadMeter::rows_to_stop(double share_to_keep) c
     return rows;
 }
 
-std::optional<Diagnostic> OverheadMeter::complaint() const {
+std::optional<Diagnostic> OverheadMeter::slowdown_warning() const {
     if (budget_ || total_cost_ns_ < std::max(noticeable_ns, bad_overhead * total_work_ns_)) {
         return std::nullopt;
     }
@@ -144,7 +144,7 @@ std::optional<Diagnostic> OverheadMeter::complaint() const {
     std::string exclusions;
     double named = 0;
     for (const RowCost& cost : costs) {
-        if (problem.notes.size() == max_culprits || named >= culprits_share * all) break;
+        if (problem.notes.size() == max_rows_named || named >= share_to_name * all) break;
         const std::string& name = part_->plan.rows[cost.row].name;
         problem.notes.push_back(
             fmt::format("{:.0f}% of their cost was for {}", 100 * cost.ns / all, name));

@@ -36,7 +36,7 @@ public:
     void restart_window(std::uint64_t now_ns);
 
     // Which rows did it and how to leave them out, if the program was slowed badly.
-    [[nodiscard]] std::optional<Diagnostic> complaint() const;
+    [[nodiscard]] std::optional<Diagnostic> slowdown_warning() const;
 
 private:
     struct RowCost {
@@ -53,8 +53,8 @@ private:
     std::vector<model::SiteIndex> site_of_tag_;
     std::vector<std::uint64_t> site_cost_ns_;
 
-    std::uint64_t spell_start_ns_;
-    std::vector<std::uint64_t> spell_cpu_ns_;
+    std::uint64_t busy_window_start_ns_;
+    std::vector<std::uint64_t> busy_window_cpu_ns_;
 
     std::uint64_t window_start_ns_;
     std::vector<std::uint64_t> window_cpu_ns_;

@@ -20,12 +20,12 @@ namespace {
 // for another run to give up its broken one; meanwhile no records are read.
 constexpr std::uint64_t lease_patience_ns = 50'000'000;
 // A writer leaves the list of waiters for a moment whenever another run gives its lease up.
-constexpr int least_attempts = 3;
+constexpr int min_attempts = 3;
 
 // Whether `attempt` succeeded in time.
 bool retry_briefly(const std::function<bool()>& attempt) {
     const std::uint64_t deadline_ns = monotonic_ns() + lease_patience_ns;
-    for (int made = 0; made < least_attempts || monotonic_ns() < deadline_ns; ++made) {
+    for (int made = 0; made < min_attempts || monotonic_ns() < deadline_ns; ++made) {
         if (attempt()) return true;
         ::usleep(1000);
     }

@@ -239,7 +239,7 @@ Result<> Run::trace(const RunListener& listener) {
 
 std::vector<Diagnostic> Run::advice() const {
     std::vector<Diagnostic> advice;
-    if (std::optional<Diagnostic> slowed = contents_->meter->complaint()) {
+    if (std::optional<Diagnostic> slowed = contents_->meter->slowdown_warning()) {
         advice.push_back(*std::move(slowed));
     }
     return advice;

@@ -86,7 +86,7 @@ Result<> OpenSet::load() {
     if (!metadata_ && writer_ && !part_.end_ns) {
         install::mark_incomplete(
             part_,
-            "the set's last figures could not be stored when it ended, so calls may be missing");
+            "the set's last statistics could not be stored when it ended, so calls may be missing");
         part_.end_ns = part_.complete_before_ns.value_or(part_.origin.start_ns);
         (void)save();  // if not, the next command finds the same
     }
@@ -203,11 +203,11 @@ Result<> OpenSet::join(model::Plan plan) {
 // Deleting an event empties each buffer that it was ever enabled in. So the new events prove
 // themselves in another instance first, and a refusal costs the set no record.
 Result<> OpenSet::install_more(std::size_t first_site) {
-    TRY_ASSIGN(const install::Session rehearsal,
+    TRY_ASSIGN(const install::Session trial,
                install::Session::acquire(*tracefs_, install::new_run_owner()));
     TRY_ASSIGN(install::Installation probes,
                install::Installation::define(*session_, part_, first_site));
-    TRY(probes.try_in(rehearsal));
+    TRY(probes.try_in(trial));
     TRY(save());
     return probes.enable();
 }
@@ -304,7 +304,7 @@ Result<> OpenSet::store_last_records() {
     // Without its end, the next command knows the recording to be incomplete.
     const Result<> saved = save();
     if (!drained) warnings_.push_back(drained.error());
-    if (!saved) warnings_.push_back(saved.take_error().note("the set's figures are incomplete"));
+    if (!saved) warnings_.push_back(saved.take_error().note("the set's statistics are incomplete"));
     return {};
 }
 
@@ -325,7 +325,7 @@ std::string OpenSet::how_to_start_afresh() const {
 
 Diagnostic OpenSet::lost_its_probes() const {
     return error("probes of the set '{}' were disabled or removed by something else", name_)
-        .note("its figures so far can still be reported")
+        .note("its statistics so far can still be reported")
         .hint(how_to_start_afresh());
 }
 

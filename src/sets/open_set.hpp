@@ -37,8 +37,8 @@ public:
 
     // From `add` until `del --all`.
     [[nodiscard]] bool is_active() const { return metadata_.has_value(); }
-    [[nodiscard]] bool has_figures() const { return writer_ != nullptr; }
-    // Why there is a recording but no figures.
+    [[nodiscard]] bool has_part() const { return writer_ != nullptr; }
+    // Why the recording could not be read.
     [[nodiscard]] const Result<>& readability() const { return readability_; }
     [[nodiscard]] const model::Part& part() const { return part_; }
     [[nodiscard]] const std::string& part_folder() const { return writer_->part_folder(); }
@@ -47,7 +47,7 @@ public:
     [[nodiscard]] SetView view(std::vector<model::RowIndex> rows = {}) const;
 
     // Moves what the kernel holds into the recording, and notes what has gone wrong meanwhile.
-    // Even if it fails, part() says all that its figures lack.
+    // Even if it fails, part() says all that its statistics lack.
     Result<> collect();
 
     Result<> begin(model::Plan plan, std::optional<std::uint64_t> buffer_bytes);

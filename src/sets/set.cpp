@@ -65,7 +65,7 @@ Result<> disable_without_lock(const std::string& name) {
 Result<std::unique_ptr<OpenSet>> open_existing(const SetAccess& access) {
     TRY_ASSIGN(std::unique_ptr<OpenSet> set, OpenSet::open(access.name, false, announcer(access)));
     if (set) TRY(set->readability());
-    if (!set || !set->has_figures()) return no_such_set(access.name);
+    if (!set || !set->has_part()) return no_such_set(access.name);
     return set;
 }
 

@@ -46,7 +46,7 @@ Result<> OpenSet::collect() {
     if (!drained) {
         std::string advice = "make room and try again";
         if (saved || would_reset_make_room()) {
-            advice += ", or forget the figures: " + command_on_set("reset", name_);
+            advice += ", or forget the statistics: " + command_on_set("reset", name_);
         }
         return drained.take_error()
             .note("the kernel keeps the records that are not stored yet")
@@ -141,7 +141,7 @@ Result<> OpenSet::remove_strays() {
     if (!session_) return {};
     for (const std::string& event : tracefs_->events(session_->group())) {
         if (std::ranges::count(part_.formats, event, &model::EventFormat::name) != 0) continue;
-        // The rehearsal of a killed `add` may still have it enabled.
+        // The trial session of a killed `add` may still have it enabled.
         install::remove_dead_runs(*tracefs_);
         (void)session_->instance().disable(session_->group(), event);
         TRY(tracefs_->remove_event(session_->group(), event));

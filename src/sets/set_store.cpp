@@ -123,7 +123,7 @@ bool SetStore::has_recording() const {
 }
 
 Result<> SetStore::reserve(std::uint64_t bytes) const {
-    constexpr std::uint64_t least_step_bytes = 4096;
+    constexpr std::uint64_t min_step_bytes = 4096;
     std::uint64_t size = reserved_bytes();
     if (size >= bytes) return {};
     TRY_ASSIGN(const Descriptor file, open_file(reserve_path(), O_RDWR | O_CREAT | O_NOFOLLOW));
@@ -133,7 +133,7 @@ Result<> SetStore::reserve(std::uint64_t bytes) const {
             ::posix_fallocate(file.get(), static_cast<off_t>(size), static_cast<off_t>(step));
         if (cause == 0) {
             size += step;
-        } else if (step > least_step_bytes) {
+        } else if (step > min_step_bytes) {
             step /= 2;
         } else {
             return system_error(cause, "cannot write " + folder_);

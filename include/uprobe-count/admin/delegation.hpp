@@ -2,7 +2,7 @@
 // lasts until the machine restarts.
 //
 // A member could be allowed to make instances, but their files would be root's. So root makes a
-// pool of them beforehand, and members lease those.
+// pool of them beforehand, and members take turns in those.
 #pragma once
 
 #include <cstddef>

@@ -11,7 +11,7 @@
 
 namespace upc {
 
-// A stretch of something that the user typed.
+// A part of something that the user typed.
 struct Span {
     std::string text;  // the whole word or line
     std::size_t begin = 0;

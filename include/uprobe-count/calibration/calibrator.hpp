@@ -36,14 +36,14 @@ public:
     Result<> discard_records(tracefs::BufferReader& reader) const;
 
 private:
-    struct Trace {
-        std::vector<std::uint64_t> stamps_ns;  // sorted
+    struct TrialRecords {
+        std::vector<std::uint64_t> timestamps_ns;  // sorted
         std::int32_t tid = 0;
     };
 
     Result<> join_events();
     void call_routines(std::vector<TimedCall>& calls) const;
-    Result<Trace> read_trials(tracefs::BufferReader& reader) const;
+    Result<TrialRecords> read_trials(tracefs::BufferReader& reader) const;
     Result<model::Calibration> try_to_measure(tracefs::BufferReader& reader) const;
 
     const install::Session* session_;

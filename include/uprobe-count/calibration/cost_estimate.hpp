@@ -26,7 +26,7 @@ struct TimedCall {
     Trial trial = Trial::bare;
     std::uint64_t start_ns = 0;
     std::uint64_t end_ns = 0;
-    bool is_warming = false;  // it only counts for the share of interrupts
+    bool is_warm_up = false;  // it only counts for the share of interrupts
 };
 
 // The reads of memory that the trials' sites make.
@@ -36,10 +36,10 @@ struct TrialLoads {
     std::uint32_t on_return = 0;
 };
 
-// `stamps_ns` are the times of the calls' records, in order; calls whose records are missing are
-// left out. A kind that was not tried costs 0. Nothing if one that was has too few calls left.
+// `timestamps_ns` are the times of the calls' records, in order; calls whose records are missing
+// are left out. A kind that was not tried costs 0. Nothing if one that was has too few calls left.
 std::optional<model::Calibration> estimate_costs(std::span<const TimedCall> calls,
-                                                 std::span<const std::uint64_t> stamps_ns,
+                                                 std::span<const std::uint64_t> timestamps_ns,
                                                  const TrialLoads& loads);
 
 }  // namespace upc::calibration

@@ -19,7 +19,7 @@ namespace upc::calibration {
 // Its argument points to a page of pointers to that page, so any chain of loads from %di succeeds.
 class Routines {
 public:
-    enum class Place : std::uint8_t {
+    enum class Position : std::uint8_t {
         stepped_entry,
         emulated_entry,
         ret,
@@ -38,9 +38,9 @@ public:
 
     [[nodiscard]] const model::ProbedBinary& binary() const { return binary_; }
     // Whether this process survives a probe there, on this kernel.
-    [[nodiscard]] static bool is_safe(Place place);
+    [[nodiscard]] static bool is_safe(Position position);
     // Without fields.
-    [[nodiscard]] static model::Site site(std::size_t routine, Place place);
+    [[nodiscard]] static model::Site site(std::size_t routine, Position position);
     // Where a probe on the emulated entry finds the stack pointer and the arguments.
     [[nodiscard]] static model::Fetch stack_pointer();
     [[nodiscard]] static model::Register pointer_register();

@@ -26,7 +26,7 @@ struct HostSize {
 };
 
 // The size for each CPU. By default the buffers of all a machine's ranks take at most a twentieth
-// of its memory. A wish that would take more than half of it is refused.
+// of its memory. A request that would take more than half of it is refused.
 Result<std::uint64_t> choose_buffer_bytes(std::optional<std::uint64_t> requested,
                                           const HostSize& host,
                                           const std::optional<process::JobRank>& job_rank);

@@ -40,7 +40,7 @@ private:
     model::FileIdentity identity_;
 };
 
-// For the reader of its figures; empty if it is intact.
+// For the reader of its statistics; empty if it is intact.
 std::string describe(FileFate fate, const model::ProbedBinary& binary);
 
 // A binary, held open while its probes are put in.

@@ -40,7 +40,7 @@ bool ptrace_seize(std::int32_t pid);
 // Steps it from one system call to the next until the semaphores are raised, and lets it go.
 void step_until_raised(std::int32_t pid, std::span<const ShadowedSemaphore> semaphores);
 
-// For the reader of figures that may lack hits.
+// For the reader of statistics that may lack hits.
 std::string describe(const ShadowedSemaphore& semaphore, const model::Plan& plan);
 
 }  // namespace upc::process

@@ -35,8 +35,8 @@ struct RunRequest {
 struct RunListener {
     pairing::Pipeline* pipeline = nullptr;  // of Run::part(); may be null
     std::function<void(const Diagnostic&)> warn;
-    // For a caller that prints no figures: those of their warnings that must still be seen, since
-    // the probes harmed the program or had to go. May be empty.
+    // For a caller that prints no statistics: those of their warnings that must still be seen,
+    // since the probes harmed the program or had to go. May be empty.
     std::function<void(const Diagnostic&)> alert;
     std::function<void()> started;  // from now on no call is missed; may be empty
     // Called after each drain, ten times a second or more. False ends the tracing. May be empty.
@@ -59,7 +59,7 @@ public:
     // Starts the command, and reads until it ends, the time is up or an attachment is interrupted.
     // The part and the pipeline are then finished. Only a failure to start is an error.
     Result<> trace(const RunListener& listener);
-    // What to tell the user after the figures.
+    // What to tell the user after the statistics.
     [[nodiscard]] std::vector<Diagnostic> advice() const;
     // Whether the kernel's buffers could not be read, or the recording not written, to the end.
     [[nodiscard]] bool has_failed() const;

@@ -14,8 +14,8 @@ struct SimulatedMachine {
         const std::uint64_t start_ns = now_ns;
         now_ns += 20;
         for (const std::uint64_t stretch_ns : stretches_ns)
-            stamps_ns.push_back(now_ns += stretch_ns);
-        stamps_ns.pop_back();
+            timestamps_ns.push_back(now_ns += stretch_ns);
+        timestamps_ns.pop_back();
         calls.push_back({trial, start_ns, now_ns += 20});
         now_ns += 5;
     }
@@ -29,12 +29,12 @@ struct SimulatedMachine {
         }
     }
     [[nodiscard]] std::optional<model::Calibration> estimate() const {
-        return estimate_costs(calls, stamps_ns, {.plain = 2, .loading = 9, .on_return = 1});
+        return estimate_costs(calls, timestamps_ns, {.plain = 2, .loading = 9, .on_return = 1});
     }
 
     std::uint64_t now_ns = 1000;
     std::vector<TimedCall> calls;
-    std::vector<std::uint64_t> stamps_ns;
+    std::vector<std::uint64_t> timestamps_ns;
 };
 
 std::pair<int, int> sides(const model::Calibration& calibration, Kind kind) {
@@ -89,14 +89,14 @@ TEST(CostEstimate, UsesWhatASmallBufferKept) {
     SimulatedMachine machine;
     machine.rounds(20);
     // Six records a round. The cut falls between the two of one call.
-    machine.stamps_ns.erase(machine.stamps_ns.begin(), machine.stamps_ns.begin() + 65);
+    machine.timestamps_ns.erase(machine.timestamps_ns.begin(), machine.timestamps_ns.begin() + 65);
     expect_true_costs(machine.estimate());
 }
 
 TEST(CostEstimate, GivesNothingForTooFewRecords) {
     SimulatedMachine machine;
     machine.rounds(20);
-    machine.stamps_ns.resize(15);
+    machine.timestamps_ns.resize(15);
     EXPECT_FALSE(machine.estimate());
     EXPECT_FALSE(SimulatedMachine().estimate());
 }

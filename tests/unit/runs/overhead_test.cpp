@@ -67,11 +67,12 @@ TEST(Overhead, AComplaintNamesTheCulprits) {
     OverheadMeter meter(part, std::nullopt, 0);
     spend_ms(meter, 1, 100, 0);
     meter.review(1000 * ms);
-    EXPECT_FALSE(meter.complaint());
+    EXPECT_FALSE(meter.slowdown_warning());
     spend_ms(meter, 1, 700, 200);
     meter.review(2000 * ms);
-    ASSERT_TRUE(meter.complaint());
-    EXPECT_EQ(meter.complaint()->hints[0], "leave the hottest out: --exclude hot --exclude warm");
+    ASSERT_TRUE(meter.slowdown_warning());
+    EXPECT_EQ(meter.slowdown_warning()->hints[0],
+              "leave the hottest out: --exclude hot --exclude warm");
 }
 
 }  // namespace
