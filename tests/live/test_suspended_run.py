@@ -1,4 +1,5 @@
 """A run that is stopped from the terminal keeps nobody waiting, and leaves no probe in place."""
+import fcntl
 import mmap
 import os
 import signal
@@ -56,6 +57,22 @@ def test_counting_goes_on_afterwards_and_is_marked(build, tool, number):
     assert "was suspended" in printed and "something else" not in printed
     row = tool.figures("rec").row("alpha")
     assert (row["calls"], row["calls_exact"]) == (7, False)
+
+
+def test_a_command_that_is_stopped_before_its_exec_does_not_block_the_run(build, tool):
+    prog = build_worker(build)
+    (tool.folder / "rec").mkdir()
+    recording = os.open(tool.folder / "rec", os.O_RDONLY)
+    fcntl.flock(recording, fcntl.LOCK_EX)  # the run takes this just before it starts the command
+    job = Job(tool, "--count", prog, "alpha")
+    wait_until(lambda: job.has_enabled_probes(tool), "the probes")
+    os.killpg(job.pid, signal.SIGTSTP)
+    os.close(recording)
+    job.suspend()
+    job.resume(tool)
+    assert ask(job.shell, "./prog 4") == "done"
+    tool.finish(job.shell)
+    assert tool.figures("rec").calls == {"alpha": 4}
 
 
 def test_a_file_that_is_overwritten_meanwhile_gets_no_probes(build, tool):
