@@ -28,8 +28,9 @@ Fetch read_fetch(const machine::Machine& machine, std::string_view text) {
     }
     if (text.starts_with('\\')) {
         fetch.number = leading_number<std::int64_t>(text.substr(1));
-    } else if (text.starts_with("@0x")) {
-        fetch.number = leading_number<std::uint64_t>(text.substr(3), 16);
+    } else if (text.starts_with('@')) {
+        if (text.starts_with("@0x"))
+            fetch.number = leading_number<std::uint64_t>(text.substr(3), 16);
         fetch.offsets.insert(fetch.offsets.begin(), 0);
     } else if (text.starts_with('%')) {
         const std::optional<machine::RegisterPart> named = machine.register_named(text.substr(1));
@@ -50,7 +51,10 @@ std::uint32_t size_of_type(std::string_view type) {
 Fetch read_field(const machine::Machine& machine, const StoredField& stored) {
     Fetch fetch = read_fetch(machine, stored.fetch);
     if (machine::kernel_fetch(machine, fetch, {}) != stored.fetch) {
-        fetch = {.base = Fetch::Base::verbatim, .text = stored.fetch};
+        // Such as @+N, by which the first writers read globals. Its loads still cost the same.
+        fetch = {.base = Fetch::Base::verbatim,
+                 .offsets = std::move(fetch.offsets),
+                 .text = stored.fetch};
     }
     fetch.size_bytes = size_of_type(stored.type);
     if (model::kernel_type(fetch) != stored.type) fetch.type = stored.type;

@@ -28,7 +28,8 @@ struct Fetch {
         reg,       // the value of `reg`
         global,    // where link address `number` lies in the process; needs an offset
         constant,  // `number` itself
-        verbatim,  // `text`, in the kernel's own syntax, handed over unread
+        verbatim,  // `text`, in the kernel's own syntax, handed over unread; offsets only count
+                   // loads
     };
 
     Base base = Base::constant;

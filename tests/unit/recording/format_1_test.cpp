@@ -23,10 +23,13 @@ TEST(Format1, AFieldIsSpeltAgainAsItWasStoredAndCostsTheSame) {
                                      {{"+11960(%ip)", "x8[3]"}, 3},
                                      {{"+4(@0x404028)", "x8"}, 2},
                                      {{"+0(%di)", "string"}, 4},
+                                     {{"@+16408", "x64"}, 1, true},
+                                     {{"-159488(@+16320)", "x64[3]"}, 4, true},
                                      {{"$comm", "string"}, 0, true},
                                      {{"%rdi", "s32"}, 0, true},
-                                     {{"+99999999999(%di)", "x64[999]"}, 0, true},
-                                     {{"((", "x"}, 0, true},
+                                     {{"+99999999999(%di)", "x64"}, 1, true},
+                                     {{"%di", "x64[999]"}},
+                                     {{"((", "x8"}, 1, true},
                                      {{"", ""}, 0, true}};
     for (const auto& [stored, loads, is_verbatim] : cases) {
         const model::Fetch fetch = format_1::read_field(x86_64::backend(), stored);
