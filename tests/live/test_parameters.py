@@ -117,3 +117,14 @@ def test_the_kernels_own_syntax_needs_no_debug_information(build, tool):
     assert run.trace[0]["args"] == {
         "n": -3, "low": 253, "text": "abc", "same": "abc", "+8(%dx)": 2, "both": [1, 2], "\\7": 7,
         "$comm": "prog", "bits": 2, "total": 258, "$retval": -3}
+
+
+def test_a_result_is_used_by_a_conditional_tail_call(build, tool):
+    source = r"""
+volatile int sink;
+static __attribute__((noinline)) int leaf(int n, int unused) { sink = n; return n * sink; }
+__attribute__((noinline)) int maybe(int n) { if (n > 3) return leaf(n, 0); return 0; }
+int main(int argc, char **argv) { leaf(argc, 1); sink = 0; return maybe(argc + 6) != 49; }
+"""
+    prog = build.c(source, "-g -Os", compiler="clang-16")
+    assert tool.profile(prog, "leaf $retval").values("$retval") == [1, 49]
