@@ -10,10 +10,6 @@ namespace {
 // Symbols that lie inside another one (labels, aliases) hide it from a look at the nearest alone.
 constexpr std::ptrdiff_t max_inner_symbols = 16;
 
-bool is_code_symbol(const elf::Symbol& symbol) {
-    return symbol.kind == elf::Symbol::Kind::function || symbol.kind == elf::Symbol::Kind::ifunc;
-}
-
 AddressRange bytes_before(LinkAddress end, std::uint64_t count) {
     return {{end.value - std::min(end.value, count)}, end};
 }
@@ -72,12 +68,12 @@ std::optional<AddressRange> FileCode::extent_at(LinkAddress address) const {
     std::optional<AddressRange> widest;
     for (const elf::Symbol& symbol : std::span(first, after)) {
         const AddressRange range{symbol.address, symbol.address + symbol.size_bytes};
-        if (!is_code_symbol(symbol) || !range.contains(address)) continue;
+        if (!symbol.is_code() || !range.contains(address)) continue;
         if (!widest || range.size() > widest->size()) widest = range;
     }
     if (widest) return widest;
     if (const auto described = frames_.extent_at(address)) return described;
-    if (first == after || !is_code_symbol(after[-1]) || after[-1].size_bytes != 0) {
+    if (first == after || !after[-1].is_code() || after[-1].size_bytes != 0) {
         return std::nullopt;
     }
     const LinkAddress end = address + bytes_from(address).size();
@@ -86,7 +82,7 @@ std::optional<AddressRange> FileCode::extent_at(LinkAddress address) const {
 
 const elf::Symbol* FileCode::symbol_at(LinkAddress address) const {
     const auto here = std::ranges::equal_range(symbols_, address, {}, &elf::Symbol::address);
-    const auto symbol = std::ranges::find_if(here, is_code_symbol);
+    const auto symbol = std::ranges::find_if(here, &elf::Symbol::is_code);
     return symbol == here.end() ? nullptr : &*symbol;
 }
 
@@ -116,7 +112,7 @@ std::vector<const elf::Symbol*> FileCode::owners_of(const elf::Symbol& piece) co
     if (!is_cold_piece(piece)) return {};
     if (by_name_.empty()) {
         for (const elf::Symbol& symbol : symbols_) {
-            if (is_code_symbol(symbol)) by_name_.emplace(symbol.name, &symbol);
+            if (symbol.is_code()) by_name_.emplace(symbol.name, &symbol);
         }
     }
     std::vector<const elf::Symbol*> owners;
@@ -174,8 +170,7 @@ Destination FileCode::destination_of(const Instruction& transfer) const {
 Destination FileCode::local(LinkAddress address) const {
     const elf::Symbol* symbol = symbol_at(address);
     if (symbol == nullptr) return {address};
-    return {symbol->kind == elf::Symbol::Kind::ifunc ? std::nullopt : std::optional(address),
-            symbol->name};
+    return {symbol->is_ifunc() ? std::nullopt : std::optional(address), symbol->name};
 }
 
 // A slot outside the GOT is a variable, which the program may point anywhere.
@@ -199,7 +194,7 @@ std::vector<Code::WayIn> FileCode::ways_into(AddressRange range) const {
     std::vector<WayIn> found;
     for (auto symbol = std::ranges::upper_bound(symbols_, range.begin, {}, &elf::Symbol::address);
          symbol != symbols_.end() && symbol->address < range.end; ++symbol) {
-        if (is_code_symbol(*symbol)) found.push_back({symbol->address});
+        if (symbol->is_code()) found.push_back({symbol->address});
     }
     const AddressRange inside{range.begin + 1, range.end};
     const std::uint64_t reach = machine().code_sizes().short_jump_reach_bytes;

@@ -11,7 +11,6 @@
 #include "site_table.hpp"
 #include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/plan/planner.hpp"
-#include "uprobe-count/resolve/go_abi.hpp"
 
 namespace upc::plan {
 
@@ -55,7 +54,7 @@ struct Context {
     [[nodiscard]] std::string describe(const CandidateSite& candidate, std::string_view wanted,
                                        bool is_earlier = false) const;
 
-    const bool has_go_register_abi = binary.file().is_go() && resolve::has_go_register_abi(binary);
+    const bool has_go_register_abi = binary.has_go_register_abi();
 };
 
 // One row as it takes shape. Nothing of it reaches the plan unless it succeeds.

@@ -233,6 +233,13 @@ const elf::Symbol* Binary::symbol_holding(LinkAddress address) const {
     return nullptr;
 }
 
+bool Binary::has_go_register_abi() const {
+    if (!file().is_go()) return false;
+    const auto main = std::ranges::find(symbols(), "runtime.main", &elf::Symbol::name);
+    return main == symbols().end() ||
+           machine().has_go_register_abi(file().bytes_from(main->address));
+}
+
 std::vector<SourceFrame> Binary::describe(LinkAddress address) const {
     const dwarf::UnitCode* code = debug() != nullptr ? debug()->code_at(address) : nullptr;
     std::vector<const dwarf::Scope*> scopes;

@@ -36,6 +36,8 @@ std::optional<LinkAddress> callee_of(const Binary& binary, const Instruction& in
                                      AddressRange around) {
     if (instruction.flow != Instruction::Flow::call && !instruction.is_jump()) return std::nullopt;
     if (instruction.target && around.contains(*instruction.target)) return std::nullopt;
+    if (instruction.target && !binary.code().is_in_plt(*instruction.target))
+        return instruction.target;
     return binary.code().destination_of(instruction).address;
 }
 

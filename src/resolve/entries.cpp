@@ -17,10 +17,6 @@ using Piece = dwarf::FunctionName::Piece;
 // A note lists this many other names, and counts the rest.
 constexpr std::size_t listed_names = 3;
 
-bool is_ifunc(const NamedSymbol* named) {
-    return named->symbol->kind == elf::Symbol::Kind::ifunc;
-}
-
 std::string list_of(const std::set<std::string>& names) {
     std::vector<std::string> shown(names.begin(), names.end());
     if (shown.size() <= listed_names) return join(shown, ", ");
@@ -81,8 +77,9 @@ void note_aliases(Binary& binary, const SourceFunction& function, Entries& entri
         for (const NamedSymbol* alias : binary.functions().starting_at(body->symbol->address)) {
             const dwarf::FunctionName& name = alias->name;
             // Names that start with an underscore are a library's private ones for the same thing.
-            if (is_ifunc(alias) != is_ifunc(body) || name.qualified.starts_with('_') ||
-                alias->symbol->size_bytes == 0 || alias->symbol->is_old_version) {
+            if (alias->symbol->is_ifunc() != body->symbol->is_ifunc() ||
+                name.qualified.starts_with('_') || alias->symbol->size_bytes == 0 ||
+                alias->symbol->is_old_version) {
                 continue;
             }
             if (name.qualified != function.name.qualified) {
@@ -132,7 +129,7 @@ Entries entries_of(Binary& binary, const SourceFunction& function, bool sought_c
         } else if (body->name.piece == Piece::cold) {
             entries.obstacle = fmt::format("{} is a piece that {} jumps to, and is never called",
                                            symbol.name, function.name.qualified);
-        } else if (is_ifunc(body)) {
+        } else if (body->symbol->is_ifunc()) {
             add_implementations(binary, symbol, entries);
         } else if (body->name.piece != Piece::part &&
                    !gives_way(binary, *body, function, inlined.places)) {
@@ -153,11 +150,11 @@ Entries entries_of(Binary& binary, const SourceFunction& function, bool sought_c
 }
 
 std::string reason_to_skip(Binary& binary, const SourceFunction& function) {
-    if (function.bodies.empty() || is_ifunc(function.bodies[0])) return "";
+    if (function.bodies.empty() || function.bodies[0]->symbol->is_ifunc()) return "";
     const elf::Symbol& symbol = *function.bodies[0]->symbol;
     const std::string_view name = symbol.name;
     if (const NamedSymbol* best = binary.functions().starting_at(symbol.address)[0];
-        is_ifunc(best)) {
+        best->symbol->is_ifunc()) {
         return fmt::format("it is the resolver of the IFUNC {}, which only the loader runs",
                            best->name.qualified);
     }

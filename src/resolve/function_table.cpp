@@ -21,9 +21,9 @@ std::uint64_t address_of(const elf::Symbol* symbol) {
 auto rank_of(const NamedSymbol& named) {
     const elf::Symbol& symbol = *named.symbol;
     const std::string& name = named.name.qualified;
-    return std::tuple(symbol.kind != elf::Symbol::Kind::ifunc, symbol.size_bytes == 0,
-                      named.name.piece, symbol.is_old_version, symbol.is_local,
-                      name.find_first_not_of('_'), symbol.is_weak, name.size(), symbol.name);
+    return std::tuple(!symbol.is_ifunc(), symbol.size_bytes == 0, named.name.piece,
+                      symbol.is_old_version, symbol.is_local, name.find_first_not_of('_'),
+                      symbol.is_weak, name.size(), symbol.name);
 }
 
 // Classes in the anonymous namespaces of several files may share a name, and a method has clones.
@@ -40,10 +40,8 @@ bool is_better_known(const NamedSymbol& a, const NamedSymbol& b) {
 
 FunctionTable::FunctionTable(std::span<const elf::Symbol> symbols, bool is_go) : is_go_(is_go) {
     for (const elf::Symbol& symbol : symbols) {
-        if (symbol.kind == elf::Symbol::Kind::ifunc) ifuncs_.push_back(&symbol);
-        if (symbol.kind == elf::Symbol::Kind::ifunc || symbol.kind == elf::Symbol::Kind::function) {
-            symbols_.push_back(&symbol);
-        }
+        if (symbol.is_ifunc()) ifuncs_.push_back(&symbol);
+        if (symbol.is_code()) symbols_.push_back(&symbol);
     }
     names_.resize(symbols_.size());
 }

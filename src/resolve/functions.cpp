@@ -313,7 +313,7 @@ dwarf::DieRef describing_entry(const Binary& binary, const SourceFunction& funct
     if (binary.debug() == nullptr) return {};
     for (const NamedSymbol* body : function.bodies) {
         // The code at an IFUNC's address is its resolver.
-        if (body->symbol->kind == elf::Symbol::Kind::ifunc) continue;
+        if (body->symbol->is_ifunc()) continue;
         if (const dwarf::DieRef entry = binary.debug()->function_at(body->symbol->address))
             return entry;
     }

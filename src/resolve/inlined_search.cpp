@@ -24,7 +24,7 @@ public:
           is_go_(binary.file().is_go()) {
         std::set<std::string> words(pattern.last_words().begin(), pattern.last_words().end());
         for (const NamedSymbol* named : matched) {
-            if (named->symbol->kind == elf::Symbol::Kind::ifunc) continue;
+            if (named->symbol->is_ifunc()) continue;
             const dwarf::UnitCode* code = debug_.code_at(named->symbol->address);
             const dwarf::Scope* scope =
                 code != nullptr ? code->function_at(named->symbol->address) : nullptr;

@@ -17,9 +17,7 @@ std::unique_ptr<elf::File> library_defining(const Binary& binary, const SymbolTe
     elf::Dependencies needed = elf::load_dependencies(binary.file(), binary.options().search);
     const auto found = std::ranges::find_if(needed.libraries, [&](const auto& library) {
         return std::ranges::any_of(library->symbols(), [&](const elf::Symbol& symbol) {
-            const bool is_code = symbol.kind == elf::Symbol::Kind::function ||
-                                 symbol.kind == elf::Symbol::Kind::ifunc;
-            return is_code && !symbol.is_local && is_wanted(symbol.name);
+            return symbol.is_code() && !symbol.is_local && is_wanted(symbol.name);
         });
     });
     return found == needed.libraries.end() ? nullptr : std::move(*found);

@@ -181,7 +181,7 @@ LinePlaces lines_of_function(Binary& binary, const SourceFunction& function,
     std::vector<const elf::Symbol*> symbols = outlined_from(binary, function);
     for (const NamedSymbol* body : function.bodies) {
         // The code at an IFUNC's address is its resolver.
-        if (body->symbol->kind != elf::Symbol::Kind::ifunc) symbols.push_back(body->symbol);
+        if (!body->symbol->is_ifunc()) symbols.push_back(body->symbol);
     }
     for (const elf::Symbol* symbol : symbols) {
         const UnitCode* code = binary.debug()->code_at(symbol->address);

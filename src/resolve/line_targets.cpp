@@ -119,8 +119,7 @@ std::string location_text(std::string_view path, std::uint32_t line) {
 
 Result<dwarf::SourcePosition> declaration_of(Binary& binary, const SourceFunction& function) {
     if (binary.debug() == nullptr) return binary.missing_debug_info();
-    if (!function.bodies.empty() &&
-        function.bodies.back()->symbol->kind == elf::Symbol::Kind::ifunc) {
+    if (!function.bodies.empty() && function.bodies.back()->symbol->is_ifunc()) {
         return error("{} is an IFUNC, which has no lines of its own", function.row_name)
             .hint("name one of its implementations; --dry-run on its bare name lists them");
     }

@@ -26,7 +26,7 @@ std::optional<ListedFunction> listing_of(Binary& binary, const SourceFunction& f
         if (body->name.piece == Piece::cold || is_start || !binary.file().is_code(symbol.address))
             continue;
         listed.symbols.emplace_back(symbol.name);
-        if (symbol.kind == elf::Symbol::Kind::ifunc) {
+        if (symbol.is_ifunc()) {
             listed.kind = Listed::ifunc;
         } else {
             listed.addresses.push_back(symbol.address);

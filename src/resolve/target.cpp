@@ -241,9 +241,7 @@ private:
         std::set<std::string_view> ifuncs;
         std::set<LinkAddress> implementations;
         for (const SourceFunction& function : functions) {
-            if (function.bodies.empty() ||
-                function.bodies[0]->symbol->kind != elf::Symbol::Kind::ifunc)
-                continue;
+            if (function.bodies.empty() || !function.bodies[0]->symbol->is_ifunc()) continue;
             ifuncs.insert(function.row_name);
             const auto& addresses =
                 binary_.functions().implementations[function.bodies[0]->symbol->address];

@@ -76,7 +76,7 @@ const elf::Symbol* version_behind(const Binary& binary, const elf::Symbol& ifunc
 }  // namespace
 
 const elf::Symbol* code_behind(const Binary& binary, const elf::Symbol& symbol) {
-    if (symbol.kind == elf::Symbol::Kind::ifunc) return version_behind(binary, symbol);
+    if (symbol.is_ifunc()) return version_behind(binary, symbol);
     const elf::Symbol* method = binary.functions().method_behind(symbol);
     return method != nullptr && !read_thunk(method->name) ? method
                                                           : code_behind_cfi_slot(binary, symbol);

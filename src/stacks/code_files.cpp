@@ -111,8 +111,7 @@ bool CodeIndex::open() {
 
 bool CodeIndex::load() {
     if (!open()) return false;
-    if (!unwinding_)
-        unwinding_ = std::make_unique<dwarf::Unwinding>(binary_->file(), binary_->debug());
+    static_cast<void>(binary_->frames());
     return true;
 }
 
@@ -126,7 +125,7 @@ CodeIndex::Entry& CodeIndex::at(LinkAddress address) {
 
 model::CodeNote CodeIndex::examine(LinkAddress address) const {
     model::CodeNote note{.address = address,
-                         .rule = unwinding_->rule_at(address),
+                         .rule = binary_->frames().unwind_rule_at(address),
                          .ends_call = ends_call(binary_->file(), address)};
     if (!note.rule && has_frame_pointer(*binary_, address)) {
         note.rule = binary_->machine().frame_pointer_rule();

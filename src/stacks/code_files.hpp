@@ -7,7 +7,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "uprobe-count/dwarf/unwinding.hpp"
 #include "uprobe-count/model/code_file.hpp"
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/resolve/binary.hpp"
@@ -43,7 +42,6 @@ private:
     resolve::OpenOptions options_;
     bool has_tried_ = false;
     std::unique_ptr<resolve::Binary> binary_;
-    std::unique_ptr<dwarf::Unwinding> unwinding_;
     std::unordered_map<std::uint64_t, Entry> entries_;
 };
 

@@ -6,7 +6,6 @@
 #include "stack_slots.hpp"
 #include "uprobe-count/code/register_use.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
-#include "uprobe-count/resolve/go_abi.hpp"
 
 namespace upc::values {
 namespace {
@@ -91,8 +90,7 @@ CompiledFunction::CompiledFunction(const resolve::Binary& binary, const resolve:
     if (die) {
         traits = dwarf::traits_of(die, entry);
     } else if (binary.file().is_go()) {
-        traits = {.language = Language::go,
-                  .has_go_register_abi = resolve::has_go_register_abi(binary)};
+        traits = {.language = Language::go, .has_go_register_abi = binary.has_go_register_abi()};
     }
     if (traits.language == Language::go) is_clone = false;
     convention = declared_convention(traits, place.symbol);

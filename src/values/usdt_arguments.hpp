@@ -8,7 +8,7 @@
 
 namespace upc::values {
 
-// arg1, arg2, ... from the text of a USDT note, such as "-4@%edi 8@-16(%rbp)".
+// arg1, arg2, ... from the text of a USDT note.
 std::vector<Object> usdt_arguments(Program& program, std::string_view text);
 
 }  // namespace upc::values

@@ -8,6 +8,7 @@
 #include "uprobe-count/dwarf/debug_info.hpp"
 #include "uprobe-count/elf/file.hpp"
 #include "uprobe-count/machine/registers.hpp"
+#include "uprobe-count/model/code_file.hpp"
 
 namespace upc::dwarf {
 
@@ -20,6 +21,9 @@ public:
     ~Frames();
 
     [[nodiscard]] std::optional<machine::FrameRule> rule_at(model::LinkAddress address) const;
+    // All that a stack walk needs, as a rule that can be stored and applied without the file. What
+    // such a rule cannot express is unknown in it.
+    [[nodiscard]] std::optional<model::UnwindRule> unwind_rule_at(model::LinkAddress address) const;
     // Whether the code says that nothing called it, as _start and clone's child do.
     [[nodiscard]] bool is_outermost(model::LinkAddress address) const;
     // The range of code around the address that one .eh_frame entry describes. Stripped files

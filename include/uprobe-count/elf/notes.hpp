@@ -14,7 +14,7 @@ namespace upc::elf {
 struct UsdtSite {
     std::string_view provider;
     std::string_view name;
-    std::string_view arguments;  // "-4@%edi 8@$-1"
+    std::string_view arguments;  // SIZE@OPERAND for each, with spaces between
     LinkAddress address;
     std::optional<LinkAddress> semaphore;
 };

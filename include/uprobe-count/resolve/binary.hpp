@@ -63,6 +63,9 @@ public:
     // of size 0 reaches as far as its call frame information, or else to the next symbol.
     [[nodiscard]] const elf::Symbol* symbol_holding(model::LinkAddress address) const;
     [[nodiscard]] model::AddressRange extent_of(const elf::Symbol& symbol) const;
+    // Whether it is a Go program that passes arguments in registers and keeps the running goroutine
+    // in one, as those built by Go 1.17 and later do. It needs no debug information.
+    [[nodiscard]] bool has_go_register_abi() const;
     // What runs at the address, the innermost inlined copy first. Never empty. For a return
     // address, ask about the byte before it.
     [[nodiscard]] std::vector<SourceFrame> describe(model::LinkAddress address) const;

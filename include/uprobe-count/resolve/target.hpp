@@ -55,7 +55,7 @@ struct Place {
     // statement row is one run of it. Otherwise a statement row only means that the line changed.
     bool has_statement_frontiers = false;
     bool is_optimised = false;   // line
-    std::string usdt_arguments;  // "-4@%edi 8@$-1"
+    std::string usdt_arguments;  // SIZE@OPERAND for each, with spaces between
     std::optional<LinkAddress> semaphore;
 };
 
