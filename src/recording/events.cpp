@@ -8,8 +8,8 @@
 #include <memory>
 #include <string>
 
+#include "limits.hpp"
 #include "uprobe-count/model/fetch.hpp"
-#include "uprobe-count/recording/limits.hpp"
 
 namespace upc::recording {
 namespace {

@@ -17,8 +17,8 @@ extern "C" {
 #include <span>
 #include <string>
 
+#include "limits.hpp"
 #include "uprobe-count/recording/events.hpp"
-#include "uprobe-count/recording/limits.hpp"
 
 namespace upc::recording {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "format_1.hpp"
 #include "json_archive.hpp"
+#include "limits.hpp"
 #include "members.hpp"
 #include "uprobe-count/backends/backends.hpp"
-#include "uprobe-count/recording/limits.hpp"
 
 namespace upc::recording {
 

@@ -10,12 +10,12 @@
 #include <memory>
 
 #include "layout.hpp"
+#include "limits.hpp"
 #include "part_json.hpp"
 #include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/recording/limits.hpp"
 #include "uprobe-count/recording/validate.hpp"
 
 namespace upc::recording {

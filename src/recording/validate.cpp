@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "limits.hpp"
 #include "uprobe-count/model/fetch.hpp"
-#include "uprobe-count/recording/limits.hpp"
 
 namespace upc::recording {
 namespace {

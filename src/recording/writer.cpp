@@ -12,8 +12,8 @@
 
 #include "folder.hpp"
 #include "layout.hpp"
+#include "limits.hpp"
 #include "part_json.hpp"
-#include "uprobe-count/recording/limits.hpp"
 #include "uprobe-count/recording/reader.hpp"
 
 namespace upc::recording {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "../../src/recording/recipe_json.hpp"
+#include "../../src/recording/part_json.hpp"
 #include "uprobe-count/output/value.hpp"
 #include "uprobe-count/types/decoder.hpp"
 #include "uprobe-count/x86_64/x86_64.hpp"
@@ -17,11 +17,18 @@ using namespace upc;
 constexpr std::uint32_t types_tried = 24;
 
 model::Recipe recipe_from(std::string_view text) {
-    try {
-        return nlohmann::json::parse(text).get<model::Recipe>();
-    } catch (const nlohmann::json::exception&) {
-        return {.pieces = {{.size_bits = 4096}}};
+    const std::string line =
+        R"({"site": {"kind": "stepped", "actions": [{"kind": "hit", "values": [{"recipe": )" +
+        std::string(text) + "}]}]}}";
+    model::Plan plan;
+    if (recording::parse_plan_line(line, plan)) {
+        for (const model::Site& site : plan.sites) {
+            for (const model::Action& action : site.actions) {
+                if (!action.values.empty()) return action.values.front().recipe;
+            }
+        }
     }
+    return {.pieces = {{.size_bits = 4096}}};
 }
 
 void check_printing(const model::Value& value) {
