@@ -132,9 +132,9 @@ void TrapWatcher::note(const recording::SkimmedRecord& record) {
     if (!tid) tid = signal.tid();
 }
 
-std::optional<TrapExplanation> TrapWatcher::explain(const model::Part& part,
-                                                    std::optional<int> command_signal,
-                                                    bool has_failed) const {
+std::optional<std::string> TrapWatcher::explain(const model::Part& part,
+                                                std::optional<int> command_signal,
+                                                bool has_failed) const {
     std::string event;
     bool is_fatal = true;
     if (killed_tid_) {
@@ -150,15 +150,16 @@ std::optional<TrapExplanation> TrapWatcher::explain(const model::Part& part,
     }
     const std::vector<std::string> signs = signs_of_copying(part.plan, part.origin.command, true);
     if (!signs.empty()) {
-        return TrapExplanation{fmt::format("{}, probably at a copied breakpoint: {}, and the "
-                                           "probes with it. To avoid that, {}",
-                                           event, signs.front(), remapping_advice),
-                               true};
+        return fmt::format(
+            "{}, probably at a copied breakpoint: {}, and the probes with it. To avoid that, {}",
+            event, signs.front(), remapping_advice);
     }
     if (!is_fatal) return std::nullopt;
-    return TrapExplanation{event +
-                           ". Nothing points to the probes; but if that does not happen without "
-                           "them, the program may run a copy of its code, which cannot be traced"};
+    // The record does not say where it trapped, and code can be copied without any known sign.
+    return fmt::format(
+        "{}. Unless that also happens without the probes, the program runs a copy of its code, and "
+        "a copied breakpoint killed it. In that case, {}",
+        event, remapping_advice);
 }
 
 }  // namespace upc::runs

@@ -169,13 +169,13 @@ void Run::Contents::note_what_was_missed() {
         if (!saw_every_start)
             install::mark_incomplete(part, process::describe(semaphore, part.plan));
     }
-    if (std::optional<TrapExplanation> trap = explain_trap(); trap && trap->blames_probes) {
+    if (std::optional<std::string> trap = explain_trap()) {
         has_explained_trap = part.incomplete = true;
-        alert(std::move(trap->message));
+        alert(*std::move(trap));
     }
 }
 
-std::optional<TrapExplanation> Run::Contents::explain_trap() {
+std::optional<std::string> Run::Contents::explain_trap() {
     const bool has_failed = tracees->status() != 0;
     return traps.explain(part, tracees->fatal_signal(), has_failed);
 }
@@ -278,7 +278,7 @@ int Run::await_status() {
     const int status = run.tracees->await_status(run.signals);
     // A copy keeps its breakpoints when the probes are gone.
     if (!run.has_explained_trap) {
-        if (const auto trap = run.explain_trap()) run.listener.warn({.message = trap->message});
+        if (const auto trap = run.explain_trap()) run.listener.warn({.message = *trap});
     }
     return status;
 }

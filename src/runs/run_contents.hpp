@@ -39,7 +39,7 @@ struct Run::Contents {
     void conclude();
     void note_what_was_missed();
     void note_what_changed();
-    std::optional<TrapExplanation> explain_trap();
+    std::optional<std::string> explain_trap();
     void alert(std::string warning);
 
     process::HeldSignals held_signals;

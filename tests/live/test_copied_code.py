@@ -80,13 +80,22 @@ int main(int argc, char **argv) {
 """
 
 
-@pytest.mark.parametrize("how, status, is_mentioned", [
-    ("die", KILLED, True), ("exit", KILLED, False), ("catch", 2, False)])
-def test_a_programs_own_trap_leaves_the_counts_exact(build, tool, how, status, is_mentioned):
+def test_a_copy_that_leaves_no_sign_is_named_as_a_possible_cause(build, tool):
+    in_place = SOURCE.replace(
+        "mremap(copy, 4096, 4096, MREMAP_MAYMOVE | MREMAP_FIXED, __start_hot);",
+        "memcpy(mmap(__start_hot, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,"
+        " MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0), copy, 4096);")
+    printed = tool("run", "-o", "rec", build.c(in_place), "serve", status=KILLED).stderr
+    assert "Unless that also happens without the probes" in printed
+    assert "did not run" not in printed
+    assert not tool.figures("rec").row("serve")["calls_exact"]
+
+
+@pytest.mark.parametrize("how, status", [("exit", KILLED), ("catch", 2)])
+def test_a_programs_own_trap_leaves_the_counts_exact(build, tool, how, status):
     prog = build.c(OWN_TRAP)
     printed = tool("run", "-o", "rec", prog, "serve", "--", prog, how, status=status).stderr
-    assert "copied breakpoint" not in printed
-    assert ("SIGTRAP" in printed) == is_mentioned
+    assert "SIGTRAP" not in printed
     figures = tool.figures("rec")
     assert (figures.row("serve")["calls"], figures.row("serve")["calls_exact"]) == (1, True)
     assert figures.report["warnings"] == []

@@ -32,22 +32,17 @@ std::optional<std::string> find_remapping_setting(std::span<const std::string> a
 std::vector<Diagnostic> foresee_copied_code(const model::Plan& plan,
                                             std::span<const std::string> arguments);
 
-struct TrapExplanation {
-    std::string message;
-    bool blames_probes = false;
-};
-
 // Finds the SIGTRAPs that a breakpoint instruction caused, among the records of a run.
 class TrapWatcher {
 public:
     // Has the instance record signals. If it cannot, the command's status is the only evidence.
     void enable(const tracefs::Instance& instance, model::Part& part);
     void note(const recording::SkimmedRecord& record);
-    // Nothing if no breakpoint is known to have harmed the program. `command_signal` is the signal
+    // Nothing if no breakpoint can have harmed the program. `command_signal` is the signal
     // that ended the command, if one did, and `has_failed` whether its status is other than 0.
-    [[nodiscard]] std::optional<TrapExplanation> explain(const model::Part& part,
-                                                         std::optional<int> command_signal,
-                                                         bool has_failed) const;
+    [[nodiscard]] std::optional<std::string> explain(const model::Part& part,
+                                                     std::optional<int> command_signal,
+                                                     bool has_failed) const;
 
 private:
     std::optional<recording::EventLayout> layout_;
