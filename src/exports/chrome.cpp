@@ -63,7 +63,7 @@ public:
     void on_withdrawn(std::uint64_t id) override { stacks_.forget(id); }
     void on_call(const Call& call) override;
     void on_unselected(const Call& call) override { close_slice(call); }
-    void on_gap(const pairing::Gap& gap) override;
+    void on_gap(const pairing::LossGap& gap) override;
     [[nodiscard]] bool finished() const override { return out_.failed(); }
     Result<> complete() override;
 
@@ -204,7 +204,7 @@ void ChromeExporter::on_call(const Call& call) {
     out_.wrote();
 }
 
-void ChromeExporter::on_gap(const pairing::Gap& gap) {
+void ChromeExporter::on_gap(const pairing::LossGap& gap) {
     if (!state_->selector->in_range(gap.end_ns)) return;
     const std::string lost = gap.lost_events == 0 ? "events" : plural(gap.lost_events, "event");
     write_loss(fmt::format("CPU {} lost {}", gap.cpu, lost), gap.end_ns);

@@ -71,7 +71,7 @@ public:
                 .lost_events = part_->unread_events});
     }
     void on_call(const Call& call) override;
-    void on_gap(const pairing::Gap& gap) override;
+    void on_gap(const pairing::LossGap& gap) override;
     [[nodiscard]] bool finished() const override { return !outcome_; }
     Result<> complete() override;
 
@@ -154,7 +154,7 @@ void TraceDatExporter::on_call(const Call& call) {
 }
 
 // The file's own mark belongs to the record after it, so a gap brings one along.
-void TraceDatExporter::on_gap(const pairing::Gap& gap) {
+void TraceDatExporter::on_gap(const pairing::LossGap& gap) {
     if (!state_->selector->in_range(gap.end_ns)) return;
     std::vector<Value> values;
     if (gap.lost_events != 0) values.push_back(number("count", gap.lost_events));

@@ -45,7 +45,7 @@ public:
         if (queue_) on_withdrawn(call.id);
     }
     void on_withdrawn(std::uint64_t id) override;
-    void on_gap(const pairing::Gap& gap) override;
+    void on_gap(const pairing::LossGap& gap) override;
     void on_progress(std::uint64_t time_ns) override;
     [[nodiscard]] bool finished() const override { return out_.failed(); }
 
@@ -276,7 +276,7 @@ void TracePrinter::print_csv(const Call& call) {
     text += '\n';
 }
 
-void TracePrinter::on_gap(const pairing::Gap& gap) {
+void TracePrinter::on_gap(const pairing::LossGap& gap) {
     if (!queue_ || !selector_->in_range(gap.end_ns)) return;
     LineQueue::Line& line = queue_->push(0, gap.end_ns);
     append_clock(line.text, gap.end_ns - std::min(gap.end_ns, part_->origin.start_ns));

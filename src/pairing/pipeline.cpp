@@ -81,7 +81,7 @@ struct Pipeline::Contents {
     ThreadTable threads;
     Pairer pairer;
     StackWalker* walker = nullptr;  // only if the part records callers
-    std::vector<Gap> open_gaps;
+    std::vector<LossGap> open_gaps;
     std::set<std::uint32_t> cpus_after_gap;  // that have had no probe record since
     bool finished = false;
 };
@@ -211,7 +211,7 @@ void Pipeline::Contents::on_scheduler(const KernelRecord& record, std::uint64_t 
 
 void Pipeline::Contents::begin_gap(const MergedRecord& mark) {
     const std::uint32_t cpu = mark.cpu;
-    auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
+    auto gap = std::ranges::find(open_gaps, cpu, &LossGap::cpu);
     if (gap == open_gaps.end()) {
         gap = open_gaps.insert(gap, {.cpu = cpu, .begin_ns = mark.time_ns});
         pairer.begin_gap(cpu);
@@ -222,7 +222,7 @@ void Pipeline::Contents::begin_gap(const MergedRecord& mark) {
 }
 
 void Pipeline::Contents::end_gap(std::uint32_t cpu, std::uint64_t time_ns) {
-    const auto gap = std::ranges::find(open_gaps, cpu, &Gap::cpu);
+    const auto gap = std::ranges::find(open_gaps, cpu, &LossGap::cpu);
     if (gap == open_gaps.end()) return;
     gap->end_ns = time_ns;
     if (walker != nullptr) walker->on_gap();

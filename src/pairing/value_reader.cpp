@@ -29,7 +29,8 @@ void ValueReader::update() {
 const Result<std::unique_ptr<types::Decoder>>& ValueReader::decoder(std::uint32_t binary) const {
     auto& made = decoders_[binary];
     if (!made)
-        made.emplace(types::Decoder::create(part_.plan.binaries[binary].btf, backends::host()));
+        made.emplace(types::Decoder::create(part_.plan.binaries[binary].btf,
+                                            backends::machine_of(part_.plan)));
     return *made;
 }
 

@@ -13,7 +13,7 @@
 namespace upc::pairing {
 
 // Records that one CPU lost, somewhere between these times.
-struct Gap {
+struct LossGap {
     std::uint32_t cpu = 0;
     std::uint64_t begin_ns = 0;
     std::uint64_t end_ns = 0;
@@ -50,7 +50,7 @@ struct PartState {
     [[nodiscard]] std::uint64_t usable_until_ns() const;
     // Whether none is missing, for any reason.
     [[nodiscard]] bool has_all_records() const;
-    // Whether some are missing, and no Gap has said so.
+    // Whether some are missing, and no LossGap has said so.
     [[nodiscard]] bool has_unmarked_loss() const { return gaps == 0 && !has_all_records(); }
     // What any reader of its calls must be told, apart from lost events.
     [[nodiscard]] std::vector<std::string> warnings() const;
@@ -92,7 +92,7 @@ public:
     // A call began. One of those two follows or, if its row's filter rejects it, on_withdrawn().
     virtual void on_entry(const Call& /*call*/) {}
     virtual void on_withdrawn(std::uint64_t /*id*/) {}
-    virtual void on_gap(const Gap& /*gap*/) {}
+    virtual void on_gap(const LossGap& /*gap*/) {}
     // All records up to this time have been seen.
     virtual void on_progress(std::uint64_t /*time_ns*/) {}
 

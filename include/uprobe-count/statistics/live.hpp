@@ -43,7 +43,7 @@ public:
     void end_part() override { whole_->end_part(); }
     void on_call(const pairing::Call& call) override;
     void on_unselected(const pairing::Call& call) override { whole_->on_unselected(call); }
-    void on_gap(const pairing::Gap& /*gap*/) override { lost_ = true; }
+    void on_gap(const pairing::LossGap& /*gap*/) override { lost_ = true; }
     void on_progress(std::uint64_t time_ns) override { now_ns_ = std::max(now_ns_, time_ns); }
 
 private:
