@@ -1,6 +1,7 @@
 #include "merger.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace upc::pairing {
 namespace {
@@ -8,15 +9,15 @@ namespace {
 // 146 years. Differences of times below it fit a signed number.
 constexpr std::uint64_t latest_time_ns = std::uint64_t{1} << 62U;
 
+Merger::Item first_of(const recording::PageBatch& batch) {
+    return {&batch, batch.records.data()};
+}
+
 }  // namespace
 
 void Merger::add(std::unique_ptr<recording::PageBatch> batch) {
-    const std::uint32_t cpu = batch->cpu;
-    while (queues_.size() <= cpu) {
-        heads_.push_back({.cpu = static_cast<std::uint32_t>(queues_.size())});
-        queues_.emplace_back();
-    }
-    Queue& queue = queues_[cpu];
+    if (queues_.size() <= batch->cpu) queues_.resize(batch->cpu + 1);
+    Queue& queue = queues_[batch->cpu];
     std::uint64_t last_ns = queue.last_ns;
     for (recording::RecordPlace& record : batch->records) {
         if (!record.is_gap()) last_ns = std::clamp(record.time_ns, last_ns, latest_time_ns);
@@ -25,40 +26,38 @@ void Merger::add(std::unique_ptr<recording::PageBatch> batch) {
     queue.last_ns = last_ns;
     queue.batches.push_back(std::move(batch));
     if (queue.batches.size() > 1) return;
-    const auto head = std::ranges::find(heads_, cpu, &Head::cpu);
-    *head = head_of(cpu);
-    std::ranges::push_heap(heads_.begin(), head + 1, std::greater(), &Head::time_ns);
-}
-
-Merger::Head Merger::head_of(std::uint32_t cpu) const {
-    if (queues_[cpu].batches.empty()) return {.cpu = cpu};
-    const recording::PageBatch& batch = *queues_[cpu].batches.front();
-    return {batch.records.front().time_ns, {&batch, batch.records.data()}, cpu};
+    queue.next = first_of(*queue.batches.front());
+    heads_.push_back({queue.next.place->time_ns, &queue});
+    std::ranges::push_heap(heads_, std::greater(), &Head::time_ns);
 }
 
 Merger::Item Merger::next(std::uint64_t until_ns, std::unique_ptr<recording::PageBatch>& finished) {
-    if (heads_.empty() || heads_[0].time_ns > std::min(until_ns, latest_time_ns)) return {};
-    Head& head = heads_[0];
-    const Item item = head.item;
+    if (heads_.empty() || heads_[0].time_ns > until_ns) return {};
+    Queue& queue = *heads_[0].queue;
+    const Item item{queue.next.batch, queue.next.place++};
     if (item.place == &item.batch->records.back()) {
-        finished = std::move(queues_[head.cpu].batches.front());
-        queues_[head.cpu].batches.pop_front();
-        head = head_of(head.cpu);
-    } else {
-        head.time_ns = (++head.item.place)->time_ns;
+        finished = std::move(queue.batches.front());
+        queue.batches.pop_front();
+        if (queue.batches.empty()) {
+            std::ranges::pop_heap(heads_, std::greater(), &Head::time_ns);
+            heads_.pop_back();
+            return item;
+        }
+        queue.next = first_of(*queue.batches.front());
     }
-    sift_down();
+    replace_first(queue.next.place->time_ns, &queue);
     return item;
 }
 
-// The first head stays ahead of its equals, so that nothing comes between a record and its gap.
-void Merger::sift_down() {
-    for (std::size_t index = 0, child = 1; child < heads_.size(); child = 2 * index + 1) {
+// It stays ahead of its equals, so that nothing comes between a record and its gap.
+void Merger::replace_first(std::uint64_t time_ns, Queue* queue) {
+    std::size_t index = 0;
+    for (std::size_t child = 1; child < heads_.size(); child = 2 * index + 1) {
         if (child + 1 < heads_.size() && heads_[child + 1].time_ns < heads_[child].time_ns) ++child;
-        if (heads_[index].time_ns <= heads_[child].time_ns) break;
-        std::swap(heads_[index], heads_[child]);
-        index = child;
+        if (time_ns <= heads_[child].time_ns) break;
+        heads_[std::exchange(index, child)] = {heads_[child].time_ns, heads_[child].queue};
     }
+    heads_[index] = {time_ns, queue};
 }
 
 }  // namespace upc::pairing

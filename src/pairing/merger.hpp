@@ -29,21 +29,19 @@ public:
 private:
     struct Queue {
         std::deque<std::unique_ptr<recording::PageBatch>> batches;
+        Item next;  // in the first batch
         std::uint64_t last_ns = 0;
     };
-    // How far one CPU's first batch has been read.
+    // A CPU that has records left, and the time of its next.
     struct Head {
-        std::uint64_t time_ns = UINT64_MAX;  // of `item`; this value if the CPU has none
-        Item item;
-
-        std::uint32_t cpu = 0;
+        std::uint64_t time_ns = 0;
+        Queue* queue = nullptr;
     };
 
-    [[nodiscard]] Head head_of(std::uint32_t cpu) const;
-    void sift_down();
+    void replace_first(std::uint64_t time_ns, Queue* queue);
 
     std::deque<Queue> queues_;  // by CPU
-    std::vector<Head> heads_;   // a heap, the earliest first, with one for each queue
+    std::vector<Head> heads_;   // a heap, the earliest first
 };
 
 }  // namespace upc::pairing
