@@ -100,18 +100,18 @@ Result<std::vector<statistics::Report>> measure(std::span<const CallSource> side
     return runs;
 }
 
-// The figures of a row that --fail-above looks at.
-std::vector<output::Excess> gated_figures(const RowChange& row,
-                                          std::span<const std::string> asked) {
+// The statistics of a row that --fail-above looks at.
+std::vector<output::Excess> gated_statistics(const RowChange& row,
+                                             std::span<const std::string> asked) {
     const bool timed = row.total_ns.verdict != Change::Verdict::none;
-    std::vector<output::Excess> figures = {
+    std::vector<output::Excess> gated = {
         {&row, "total", &row.total_ns}, {&row, "mean", &row.mean_ns}, {&row, "calls", &row.calls}};
-    std::erase_if(figures, [&](const output::Excess& each) {
+    std::erase_if(gated, [&](const output::Excess& each) {
         if (each.change->verdict == Change::Verdict::none) return true;
-        if (asked.empty()) return timed && each.figure == "calls";
-        return std::ranges::find(asked, each.figure) == asked.end();
+        if (asked.empty()) return timed && each.statistic == "calls";
+        return std::ranges::find(asked, each.statistic) == asked.end();
     });
-    return figures;
+    return gated;
 }
 
 // A gate that could not look at what it was asked to must not pass.
@@ -121,7 +121,7 @@ Result<std::vector<output::Excess>> find_excesses(const Comparison& comparison,
     std::vector<output::Excess> excesses;
     bool judged_any = false;
     for (const RowChange& row : comparison.rows) {
-        for (const output::Excess& each : gated_figures(row, asked)) {
+        for (const output::Excess& each : gated_statistics(row, asked)) {
             judged_any |= each.change->verdict != Change::Verdict::incomplete &&
                           row.calls.after.value_or(0) > 0;
             if (each.change->rose_above(limit_percent)) excesses.push_back(each);
@@ -139,13 +139,13 @@ Result<std::vector<output::Excess>> find_excesses(const Comparison& comparison,
     }
     if (judged_any) return excesses;
     return error("--fail-above has nothing to judge")
-        .note("no function has whole figures on both sides, and calls on the second")
+        .note("no function has whole statistics on both sides, and calls on the second")
         .hint("record both with the same probes; a report of each shows what it has");
 }
 
 Diagnostic gate_failure(std::span<const output::Excess> excesses, double limit_percent) {
     Diagnostic problem =
-        error("{} rose by more than {:g}%", plural(excesses.size(), "figure"), limit_percent);
+        error("{} rose by more than {:g}%", plural(excesses.size(), "statistic"), limit_percent);
     for (const output::Excess& excess :
          excesses.first(std::min(excesses.size(), max_listed_excesses))) {
         problem.notes.push_back(output::describe(excess));
@@ -201,10 +201,10 @@ Command diff_command() {
          "how to print it (default: text)",
          &flags->report.format,
          {"text", "json"}},
-        {"--fail-above", "PERCENT", "exit with 1 if a figure rose by more than this, beyond noise",
-         &flags->fail_above},
+        {"--fail-above", "PERCENT",
+         "exit with 1 if a statistic rose by more than this, beyond noise", &flags->fail_above},
         {"--fail-on",
-         "FIGURE",
+         "STATISTIC",
          "what --fail-above looks at (default: total and mean, or calls where nothing is timed)",
          &flags->fail_on,
          {"total", "mean", "calls"}},

@@ -89,7 +89,7 @@ Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
     if (!flags.html.empty()) return report_as_html(flags.source, request, flags.html);
     statistics::Aggregator aggregator(request.query);
     TRY(flags.source.read({&aggregator}));
-    print_figures(stdout, aggregator.report(), request.style);
+    print_statistics(stdout, aggregator.report(), request.style);
     return 0;
 }
 
@@ -130,7 +130,7 @@ Command report_command() {
             "functions. Percentiles are within 1%. Calls marked >= are lower bounds, and a time "
             "marked < is too short to tell from the cost of its probes.",
         .options = std::move(options),
-        .examples = {{"uprobe-count report", "the figures of the current probe set"},
+        .examples = {{"uprobe-count report", "the statistics of the current probe set"},
                      {"uprobe-count report rec --sort self --top 10",
                       "the ten functions that take the most time themselves"},
                      {"uprobe-count report rec --slowest 5 --where '$retval < 0'",

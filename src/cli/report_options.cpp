@@ -202,8 +202,8 @@ output::TraceStyle trace_style(const ReportFlags& flags, std::FILE* stream) {
     return {.format = format_from(flags.format), .colour = wants_colour(stream)};
 }
 
-void print_figures(std::FILE* stream, const statistics::Report& report,
-                   const output::ReportStyle& style) {
+void print_statistics(std::FILE* stream, const statistics::Report& report,
+                      const output::ReportStyle& style) {
     output::print_report(stream, report, style);
     if (style.format != output::Format::csv) return;
     print_warnings(output::report_warnings(report));

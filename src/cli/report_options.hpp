@@ -54,7 +54,7 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
 output::TraceStyle trace_style(const ReportFlags& flags, std::FILE* stream);
 
 // Puts on stderr the warnings that the format has no place for.
-void print_figures(std::FILE* stream, const statistics::Report& report,
-                   const output::ReportStyle& style);
+void print_statistics(std::FILE* stream, const statistics::Report& report,
+                      const output::ReportStyle& style);
 
 }  // namespace upc::cli

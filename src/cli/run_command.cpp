@@ -69,7 +69,7 @@ void print_job(const std::string& folder, const ReportRequest& report) {
         {&aggregator}, pairing::Selector(report.selection), stacks::make_tracker()};
     const Result<> read = pairing::replay(std::vector{folder}, consumers);
     if (!read) return print_warning(read.error());
-    print_figures(stderr, aggregator.report(), report.style);
+    print_statistics(stderr, aggregator.report(), report.style);
 }
 
 void print_epilogue(PrintingRank printing, const runs::RunRequest& request,
@@ -128,7 +128,7 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
 
     if (prints_own) {
         printer.post([table = final_report(run, aggregator.report()), style = report.style] {
-            print_figures(stderr, table, style);
+            print_statistics(stderr, table, style);
         });
     }
     if (printing == PrintingRank::job && is_last_of_job(request, run)) {

@@ -48,7 +48,7 @@ struct TopRequest {
     bool colour = false;
 };
 
-// Joins the figures, the view and the screen.
+// Joins the statistics, the view and the screen.
 class Display {
 public:
     Display(const TopRequest& request, const DivertedStreams& streams, output::TopView view)
@@ -68,29 +68,29 @@ public:
 
     // Takes keys and redraws as needed. False once the user has quit.
     bool update() {
-        redraw(take_figures());
+        redraw(take_statistics());
         return !quit_;
     }
     // The same, without being held up by the terminal. While that is blocked, the interval goes on.
     bool update(OutputThread& printer) {
         if (printer.wait(redraw_patience)) {
-            printer.post([this, figures = take_figures()] { redraw(figures); });
+            printer.post([this, live = take_statistics()] { redraw(live); });
             printer.wait(redraw_patience);
         }
         return !quit_;
     }
 
 private:
-    std::optional<statistics::LiveStatistics> take_figures() {
+    std::optional<statistics::LiveStatistics> take_statistics() {
         // What a set gathered before now belongs to no interval.
         const bool first = std::exchange(fresh_, false);
         if (!first && meter_.interval_ns() < request_.interval_ns) return std::nullopt;
         return meter_.end_interval(!first);
     }
 
-    void redraw(std::optional<statistics::LiveStatistics> figures) {
-        bool changed = figures.has_value();
-        if (figures) view_.show(*std::move(figures));
+    void redraw(std::optional<statistics::LiveStatistics> live) {
+        bool changed = live.has_value();
+        if (live) view_.show(*std::move(live));
         while (const std::optional<output::KeyPress> key = screen_->read_key()) {
             changed = true;
             quit_ = quit_ || !view_.press(*key);

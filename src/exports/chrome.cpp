@@ -11,7 +11,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/exports/export.hpp"
 #include "uprobe-count/output/buffered_stream.hpp"
-#include "uprobe-count/output/stacks.hpp"
+#include "uprobe-count/output/json.hpp"
 #include "uprobe-count/output/value.hpp"
 #include "uprobe-count/pairing/untimed.hpp"
 

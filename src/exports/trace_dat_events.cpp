@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/output/table.hpp"
+#include "uprobe-count/output/fitting.hpp"
 #include "uprobe-count/output/value.hpp"
 
 namespace upc::exports {

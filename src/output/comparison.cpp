@@ -22,17 +22,17 @@ using Verdict = Change::Verdict;
 
 constexpr int comparison_schema = 1;
 
-std::optional<std::uint64_t> whole(std::optional<double> figure) {
-    if (!figure) return std::nullopt;
-    return static_cast<std::uint64_t>(std::clamp(std::round(*figure), 0.0, 0x1p63));
+std::optional<std::uint64_t> whole(std::optional<double> statistic) {
+    if (!statistic) return std::nullopt;
+    return static_cast<std::uint64_t>(std::clamp(std::round(*statistic), 0.0, 0x1p63));
 }
 
 std::string name_of(const RowChange& row) {
     return printable(row.binary.empty() ? row.name : fmt::format("{} [{}]", row.name, row.binary));
 }
 
-std::string figure_text(std::optional<double> figure, std::string (*format)(std::uint64_t)) {
-    return figure ? format(whole(figure).value_or(0)) : "-";
+std::string number_text(std::optional<double> statistic, std::string (*format)(std::uint64_t)) {
+    return statistic ? format(whole(statistic).value_or(0)) : "-";
 }
 
 std::string percent_text(double percent) {
@@ -72,7 +72,7 @@ bool was_called(const RowChange& row) {
     return row.calls.before.value_or(0) + row.calls.after.value_or(0) > 0;
 }
 
-// Narrow terminals lose the figures from before first, since the changes imply them.
+// Narrow terminals lose the statistics from before first, since the changes imply them.
 Table table_of(std::span<const RowChange* const> rows) {
     const bool timed = std::ranges::any_of(
         rows, [](const RowChange* row) { return row->total_ns.before || row->total_ns.after; });
@@ -94,9 +94,9 @@ Table table_of(std::span<const RowChange* const> rows) {
     for (const RowChange* row : rows) {
         std::vector<std::string>& cells = table.rows.emplace_back();
         const auto add = [&cells](const Change& change, std::string (*format)(std::uint64_t)) {
-            const auto text = [&](std::optional<double> figure, Completeness completeness) {
-                std::string number = figure_text(figure, format);
-                if (!figure || completeness == Completeness::complete) return number;
+            const auto text = [&](std::optional<double> statistic, Completeness completeness) {
+                std::string number = number_text(statistic, format);
+                if (!statistic || completeness == Completeness::complete) return number;
                 return completeness == Completeness::lower_bound
                            ? ">=" + number
                            : fmt::format("({})", trim(number));
@@ -175,10 +175,10 @@ void write_change(JsonOut& json, std::string_view key, const Change& change) {
 }  // namespace
 
 std::string describe(const Excess& excess) {
-    const auto format = excess.figure == "calls" ? format_count : format_duration;
+    const auto format = excess.statistic == "calls" ? format_count : format_duration;
     const Change& change = *excess.change;
-    return fmt::format("{}: {} rose from {} to {} ({}{}{})", name_of(*excess.row), excess.figure,
-                       figure_text(change.before, format), figure_text(change.after, format),
+    return fmt::format("{}: {} rose from {} to {} ({}{}{})", name_of(*excess.row), excess.statistic,
+                       number_text(change.before, format), number_text(change.after, format),
                        percent_text(change.percent().value_or(0)),
                        change.verdict == Verdict::too_few ? ", on too few calls to be sure" : "",
                        change.is_partial() ? ", of only some calls" : "");
@@ -256,7 +256,7 @@ std::string comparison_json(const Comparison& comparison, const ReportStyle& sty
     }
     json.close(']').key("failures").open('[');
     for (const Excess& excess : excesses) {
-        json.line().open('{').member("name", excess.row->name).member("figure", excess.figure);
+        json.line().open('{').member("name", excess.row->name).member("figure", excess.statistic);
         json.close('}');
     }
     json.close(']').key("warnings").open('[');

@@ -3,9 +3,9 @@
 
 #include "columns.hpp"
 #include "report_parts.hpp"
+#include "stacks.hpp"
 #include "uprobe-count/output/buffered_stream.hpp"
 #include "uprobe-count/output/json.hpp"
-#include "uprobe-count/output/stacks.hpp"
 
 namespace upc::output {
 namespace {

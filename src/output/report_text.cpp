@@ -2,9 +2,9 @@
 
 #include "columns.hpp"
 #include "report_parts.hpp"
+#include "stacks.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/output/stacks.hpp"
 #include "uprobe-count/output/table.hpp"
 #include "uprobe-count/output/value.hpp"
 

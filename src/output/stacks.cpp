@@ -1,4 +1,4 @@
-#include "uprobe-count/output/stacks.hpp"
+#include "stacks.hpp"
 
 #include <algorithm>
 
@@ -6,6 +6,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/table.hpp"
+#include "uprobe-count/output/value.hpp"
 
 namespace upc::output {
 namespace {
@@ -81,15 +82,6 @@ struct Listing {
 };
 
 }  // namespace
-
-std::vector<std::string> frame_texts(const Backtrace& stack) {
-    std::vector<std::string> texts;
-    for (const auto& frame : stack.frames) {
-        texts.push_back(frame->text() + (frame->is_inlined ? " [inlined]" : "") +
-                        (frame->follows_gap ? " [frames may be missing above]" : ""));
-    }
-    return texts;
-}
 
 void append_stack(std::string& line, const Backtrace& stack, std::size_t indent) {
     if (stack.frames.empty()) {

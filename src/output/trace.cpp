@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "line_queue.hpp"
+#include "stacks.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
-#include "uprobe-count/output/stacks.hpp"
 #include "uprobe-count/output/table.hpp"
 #include "uprobe-count/output/value.hpp"
 #include "uprobe-count/pairing/untimed.hpp"

@@ -139,6 +139,15 @@ std::string call_text(std::string_view name, std::span<const Value> values) {
     return fmt::format("{}({}){}", printable(name), join(arguments, ", "), result);
 }
 
+std::vector<std::string> frame_texts(const model::Backtrace& stack) {
+    std::vector<std::string> texts;
+    for (const auto& frame : stack.frames) {
+        texts.push_back(frame->text() + (frame->is_inlined ? " [inlined]" : "") +
+                        (frame->follows_gap ? " [frames may be missing above]" : ""));
+    }
+    return texts;
+}
+
 void append_json(std::string& out, std::string_view text) {
     out += '"';
     while (!text.empty()) {

@@ -21,7 +21,8 @@ Result<std::vector<std::string>> parts_of(std::span<const std::string> folders) 
         TRY_ASSIGN(const std::vector<std::string> own, recording::list_parts(folder));
         std::error_code ignored;
         if (!seen.insert(std::filesystem::canonical(folder, ignored)).second) {
-            return error("the recording {} is named twice, which would double its figures", folder)
+            return error("the recording {} is named twice, which would double its statistics",
+                         folder)
                 .usage();
         }
         parts.insert(parts.end(), own.begin(), own.end());

@@ -112,16 +112,16 @@ SideEstimates summarise(const RowsOfRuns& samples, bool raw) {
         all.coverage.all_calls &= run.coverage.all_calls;
         all.coverage.all_times &= run.coverage.all_times;
     }
-    for (const auto figure :
+    for (const auto statistic :
          {&SideEstimates::calls, &SideEstimates::mean_ns, &SideEstimates::total_ns,
           &SideEstimates::typical_ns, &SideEstimates::typical_total_ns}) {
         std::vector<double> values;
         for (const SideEstimates& run : runs) {
-            if (!(run.*figure)) continue;
-            all.*figure = run.*figure;
-            values.push_back((run.*figure)->value);
+            if (!(run.*statistic)) continue;
+            all.*statistic = run.*statistic;
+            values.push_back((run.*statistic)->value);
         }
-        if (values.size() > 1) all.*figure = mean_of(values);
+        if (values.size() > 1) all.*statistic = mean_of(values);
     }
     return all;
 }

@@ -100,7 +100,7 @@ void warn_of_missing_and_repeated_parts(Report& report) {
         std::int64_t missing = 0;
         while (ranks.contains(missing)) ++missing;
         report.warnings.push_back(fmt::format(
-            "these figures are of {} of the job's {}; the first that is missing is rank {}",
+            "these statistics are of {} of the job's {}; the first that is missing is rank {}",
             format_count(ranks.size()), plural(job.second, "rank"), missing));
     }
 }
@@ -203,7 +203,7 @@ void PartFacts::add_stops(const model::Part& part, std::span<const PartRow> rows
         entry.stopped_reason = stopped.reason;
         entry.restarted = goes_on;
         if (goes_on) {
-            entry.stopped_reason += "; the figures go on from the later probe";
+            entry.stopped_reason += "; the statistics go on from the later probe";
         }
         // In a set the user stopped it. A run was asked for all the calls, and has only some.
         if (part.origin.set_name.empty()) entry.calls_exact = entry.saw_every_time = false;

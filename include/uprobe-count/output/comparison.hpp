@@ -12,10 +12,10 @@
 
 namespace upc::output {
 
-// A figure that rose by more than the user allows.
+// A statistic that rose by more than the user allows.
 struct Excess {
     const statistics::RowChange* row = nullptr;
-    std::string_view figure;  // "calls", "mean" or "total"
+    std::string_view statistic;  // "calls", "mean" or "total"
     const statistics::Change* change = nullptr;
 };
 

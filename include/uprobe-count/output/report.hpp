@@ -42,7 +42,7 @@ std::vector<const statistics::ReportRow*> ordered_rows(const statistics::Report&
 // "--where and --since 5.00 s", and where the records end if that is earlier.
 std::string describe(const pairing::Selection& selection, std::uint64_t elapsed_ns);
 
-// Lost events and all else that makes figures incomplete. Text and JSON have them; CSV does not.
+// Lost events and all else that makes statistics incomplete. Text and JSON have them; CSV does not.
 std::vector<Diagnostic> report_warnings(const statistics::Report& report);
 // The rows that were stopped early, for output that has no notes on its rows.
 std::vector<Diagnostic> stop_warnings(const statistics::Report& report);

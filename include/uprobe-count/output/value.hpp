@@ -5,7 +5,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "uprobe-count/model/backtrace.hpp"
 #include "uprobe-count/model/value.hpp"
 
 namespace upc::output {
@@ -18,6 +20,9 @@ void append_text(std::string& out, const model::Value& value);
 std::string text_of(const model::Value& value);
 // `scale(factor=7, mode=FAST) = -950`
 std::string call_text(std::string_view name, std::span<const model::Value> values);
+
+// "parse (input.c:12) [inlined]" for each frame, innermost first. They are not escaped.
+std::vector<std::string> frame_texts(const model::Backtrace& stack);
 
 // With its quotes. Control characters are escaped, and a byte that is not UTF-8 becomes U+FFFD.
 void append_json(std::string& out, std::string_view text);

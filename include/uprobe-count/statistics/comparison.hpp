@@ -12,10 +12,10 @@
 
 namespace upc::statistics {
 
-// Of one figure. With several runs on a side, it is their mean.
+// Of one statistic. With several runs on a side, it is their mean.
 struct Change {
     enum class Verdict : std::uint8_t {
-        none,        // a side does not have the figure
+        none,        // a side does not have the statistic
         noise,       // no larger than `margin`
         changed,     // larger, or `steady`
         too_few,     // there are too few calls to tell how much they vary

@@ -1,4 +1,4 @@
-// How sure a measured figure is, and whether two of them differ.
+// How sure a measured statistic is, and whether two of them differ.
 #pragma once
 
 #include <cstdint>

@@ -71,7 +71,7 @@ function binsOf(row) {
   return bins;
 }
 
-const largest = (items, figure) => items.reduce((most, item) => Math.max(most, figure(item)), 0);
+const largest = (items, statistic) => items.reduce((most, item) => Math.max(most, statistic(item)), 0);
 
 // Every word must occur in the name, in either case.
 function matcher(query) {

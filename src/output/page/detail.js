@@ -1,4 +1,4 @@
-// The chosen function: its histogram, all its figures, its values and its caveats.
+// The chosen function: its histogram, all its statistics, its values and its caveats.
 
 const CHART = { width: 370, top: 16, bottom: 116, height: 136, leastBins: 16 };
 
@@ -50,14 +50,14 @@ function histogram(row) {
   return chart;
 }
 
-function figureList(row) {
-  const figures = [["calls", marked(row.calls, count)]];
-  const addTimes = (...keys) => figures.push(
+function statisticList(row) {
+  const statistics = [["calls", marked(row.calls, count)]];
+  const addTimes = (...keys) => statistics.push(
     ...keys.filter((key) => key in row).map((key) => [key, timeText(row[key])]));
   addTimes("total", "self", "mean", "min", "p50", "p90", "p99", "max");
-  if (row.bins && row.timed < row.calls) figures.push(["timed", count(row.timed)]);
+  if (row.bins && row.timed < row.calls) statistics.push(["timed", count(row.timed)]);
   addTimes("running", "blocked", "waiting");
-  return element("dl", {}, ...figures.map(
+  return element("dl", {}, ...statistics.map(
     ([name, text]) => element("div", {}, element("dt", {}, name), element("dd", {}, text))));
 }
 
@@ -97,7 +97,7 @@ function showDetail(row) {
   if (!row) return byId("detail").replaceChildren(element("p", { class: "faint" }, "No function."));
   byId("detail").replaceChildren(
     element("h3", {}, row.name), element("small", {}, row.place),
-    row.bins ? histogram(row) : "", figureList(row),
+    row.bins ? histogram(row) : "", statisticList(row),
     ...slowestList(row), ...callerList(row),
     ...(row.values ?? []).map(valueSummary),
     ...(row.notes ?? []).map((note) => element("p", { class: "faint" }, note)));

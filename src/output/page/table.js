@@ -44,7 +44,7 @@ class FunctionTable {
     return cell;
   }
 
-  // Rows without the figure come last in either direction.
+  // Rows without the statistic come last in either direction.
   sort() {
     const { key } = this;
     const sign = this.ascending ? 1 : -1;

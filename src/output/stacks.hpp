@@ -3,7 +3,6 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "uprobe-count/output/json.hpp"
 #include "uprobe-count/output/report.hpp"
@@ -11,8 +10,6 @@
 
 namespace upc::output {
 
-// "parse (input.c:12) [inlined]" for each frame, innermost first. They are not escaped.
-std::vector<std::string> frame_texts(const model::Backtrace& stack);
 // Continues a call's line with its caller, or with a further line for each frame.
 void append_stack(std::string& line, const model::Backtrace& stack, std::size_t indent);
 // The members "caller" and, where there are frames, "stack" and "stack_stopped".
