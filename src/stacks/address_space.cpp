@@ -5,8 +5,9 @@ namespace {
 
 // A daemon forks twice; a chain that goes on for ever must not grow for ever.
 constexpr std::size_t max_ancestors = 4;
-// A look at /proc is stamped before it is made. More leaves more of the first calls unnamed.
-constexpr std::uint64_t look_margin_ns = 20'000'000;
+// A reading of /proc has the time at which it began. A wider margin leaves more early calls
+// unnamed.
+constexpr std::uint64_t reading_margin_ns = 20'000'000;
 
 }  // namespace
 
@@ -59,7 +60,8 @@ LoadedFile AddressSpace::identify(const model::Mapping& mapping, std::uint64_t t
     return {};
 }
 
-// /proc was read at other times than the records were made, so only what all looks agree on holds.
+// /proc was read at other times than the records were made, so only what all readings agree on
+// holds.
 const model::Mapping* AddressSpace::seen_at(std::uint64_t address, std::uint64_t since_ns,
                                             std::uint64_t until_ns) const {
     const model::Mapping* found = nullptr;
@@ -90,7 +92,7 @@ LoadedFile AddressSpace::find(std::uint64_t address, std::uint64_t now_ns) {
         if (region.loaded.file != nullptr) return region.loaded;
         since_ns = region.mapping.time_ns;
         // What was loaded may be unloaded, so a later look may show its successor.
-        until_ns = now_ns - std::min(now_ns, look_margin_ns);
+        until_ns = now_ns - std::min(now_ns, reading_margin_ns);
     }
     const model::Mapping* seen = seen_at(address, since_ns, until_ns);
     if (seen == nullptr && seen_->changes_are_recorded) {

@@ -13,7 +13,7 @@ namespace upc::stacks {
 // What was read in /proc.
 struct SeenMappings {
     std::unordered_map<std::int32_t, std::vector<model::Mapping>> by_process;
-    bool changes_are_recorded = false;  // so a look holds until a record says otherwise
+    bool changes_are_recorded = false;  // so a reading holds until a record says otherwise
 };
 
 // A file at its place in a process.

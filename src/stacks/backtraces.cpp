@@ -23,7 +23,8 @@ std::string reason_for(Stop stop) {
     case Stop::unknown_code: return "no file is known to hold that code";
     case Stop::file_gone: return "that file has changed or is gone";
     case Stop::no_rule: return "that code has no call frame information, and no frame pointer";
-    case Stop::hard_rule: return "that frame is found through a register that was not recorded";
+    case Stop::unsupported_rule:
+        return "that frame is found through a register that was not recorded";
     case Stop::trampoline: return "a return probe hides the caller, and its entry was not recorded";
     case Stop::null_return: return "the next return address is 0, or could not be read";
     case Stop::not_rising: return "the next frame would lie inside that one";

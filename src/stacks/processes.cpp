@@ -10,7 +10,8 @@
 namespace upc::stacks {
 namespace {
 
-// A probe set sees no process end. What is forgotten, the next record tells again.
+// A probe set does not see processes end. A process that is forgotten is learned from its next
+// record.
 constexpr std::size_t max_processes = 5000;
 
 // The loader opens with O_RDONLY|O_CLOEXEC, and maps code with PROT_EXEC. Only
@@ -174,8 +175,8 @@ void Processes::learn(Process& process, const pairing::SiteRecord& record,
             process.space.place({file, bias, true});
         }
     }
-    const bool is_on_sure_ground = !capture.landmarks.empty() && learned.landmark_biases.front();
-    if (!capture.sees_program || !is_on_sure_ground || learned.has_program) return;
+    const bool has_first_landmark = !capture.landmarks.empty() && learned.landmark_biases.front();
+    if (!capture.sees_program || !has_first_landmark || learned.has_program) return;
     const Bytes link_map = record.field(context[capture.program_index()]);
     const Bytes dynamic = record.field(context[capture.program_index() + 1]);
     learned.has_program = place_program(process, process.program, link_map, dynamic, time_ns) ||

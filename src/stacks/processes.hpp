@@ -12,7 +12,7 @@
 namespace upc::stacks {
 
 struct Process {
-    // What its records have told of a probed binary and through it.
+    // What the records of one probed binary have shown of the process's layout.
     struct Learned {
         std::optional<std::uint64_t> bias;
         std::vector<std::optional<std::uint64_t>> landmark_biases;
@@ -50,7 +50,7 @@ private:
         Kind kind = Kind::new_task;
         recording::EventLayout layout;
     };
-    // A thread's way through open and mmap.
+    // What a thread has opened, and what it has asked mmap for.
     struct Loading {
         std::string opened;
         std::optional<model::Mapping> asked;  // `end` is the length, until mmap returns

@@ -83,7 +83,7 @@ Result<> Tracker::update_part() {
     part_->seen.changes_are_recorded = part_->processes.sees_mmap();
     part_->under_return_probe = model::sites_under_return_probes(part_->plan);
     if (folder_.empty()) return {};
-    // The binaries can stand in for notes that are damaged, and the figures need neither.
+    // The binaries can stand in for notes that are damaged, and the statistics need neither.
     if (auto stored = recording::read_code(folder_)) part_->files.add_stored(*std::move(stored));
     return {};
 }

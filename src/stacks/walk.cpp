@@ -82,7 +82,7 @@ private:
     std::optional<Stop> step_by(const UnwindRule& rule) {
         if (rule.is_outermost) return Stop::outermost;
         if (rule.frame_address.base == Base::unknown || rule.return_address.base == Base::unknown) {
-            return Stop::hard_rule;
+            return Stop::unsupported_rule;
         }
         frame_address_.reset();
         frame_address_ = value_of(rule.frame_address);

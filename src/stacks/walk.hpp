@@ -18,7 +18,7 @@ enum class Stop : std::uint8_t {
     unknown_code,
     file_gone,
     no_rule,
-    hard_rule,
+    unsupported_rule,
     trampoline,
     null_return,
     not_rising,

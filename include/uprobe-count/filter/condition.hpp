@@ -2,7 +2,7 @@
 //
 //     CONDITION:  CONDITION || CONDITION | CONDITION && CONDITION | !CONDITION | (CONDITION)
 //                 | OPERAND | OPERAND {== != < <= > >=} OPERAND
-//     OPERAND:    KEY | ENUMERATOR | 12 | -0x1f | 1.5 | 5ms | "text" | true | false | NULL
+//     OPERAND:    KEY | ENUMERATOR | 12 | -0x1f | 1.5 | 5ms | "string" | true | false | NULL
 //                 | OPERAND & OPERAND
 //
 // Unlike in C, `&` binds more tightly than a comparison.

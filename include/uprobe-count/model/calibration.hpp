@@ -31,13 +31,13 @@ struct Calibration {
     std::array<SiteCost, 3> costs;
     // For each read of the process's memory. The kernel fetches before it stamps the record.
     std::uint32_t load_ns = 0;
-    // Time spent in probes draws its share of interrupts, which the program would not have met.
+    // Interrupts also arrive during the time spent in probes, and lengthen it by this much.
     std::uint32_t interrupts_permille = 0;
-    // No corrected time below this says anything, however little was taken out of it.
+    // A corrected time below this is meaningless, however small the correction was.
     std::uint32_t resolution_ns = 0;
 
     [[nodiscard]] SiteCost cost_of(const Site& site) const;
-    // The least corrected time that says anything, once `removed_ns` has been taken out of it.
+    // The least corrected time that is meaningful after a correction of `removed_ns`.
     [[nodiscard]] std::uint64_t resolution_after(std::uint64_t removed_ns) const {
         return std::max<std::uint64_t>(resolution_ns, removed_ns / error_bound_divisor);
     }
@@ -48,7 +48,7 @@ constexpr std::uint32_t trial_tag = 0xffff'ffff;
 
 // While a run goes on, a thread of the tool's visits the busy CPUs from time to time. There it
 // calls a routine with an emulated site a few times in a row, and then for each other kind of site
-// one that has an exit of that kind too. The times between its records give that CPU's pace.
+// one that has an exit of that kind too. The times between its records give that CPU's cost factor.
 struct PaceSampling {
     static constexpr std::size_t calls_in_a_row = 5;
 

@@ -102,7 +102,7 @@ struct Part {
     std::uint64_t stored_page_bytes = 0;
 
     std::optional<std::uint64_t> end_ns;  // absent while it runs, and if the writer was killed
-    std::vector<std::string> warnings;    // for every reader of its figures
+    std::vector<std::string> warnings;    // for every reader of its statistics
     bool incomplete = false;              // records are missing that nothing counted; see warnings
 };
 

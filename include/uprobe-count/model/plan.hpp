@@ -59,7 +59,7 @@ struct Row {
     std::string filter;                   // a call or hit counts only if this holds; may be empty
     std::string untimed_reason;           // why some or all of a function's calls are not timed
     bool is_partial = false;  // some of its code could not be probed, so it may count too few
-    std::vector<std::string> notes;  // what else a reader of its figures must know
+    std::vector<std::string> notes;  // what else a reader of its statistics must know
 };
 
 // Limits an action on a conditional jump to one of its two outcomes.

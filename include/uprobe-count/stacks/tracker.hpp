@@ -12,7 +12,8 @@ namespace upc::stacks {
 // and costs nothing if none were recorded.
 std::unique_ptr<pairing::StackWalker> make_tracker();
 
-// The kernel's events that tell a run of libraries that came and went between two looks at /proc.
+// The kernel's events that tell a run of libraries that came and went between two readings of
+// /proc.
 struct LoaderEvent {
     const char* group;
     const char* name;

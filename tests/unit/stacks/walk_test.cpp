@@ -117,7 +117,7 @@ TEST_F(Walking, SaysWhyItStopped) {
     EXPECT_EQ(walk_over({0}), Stop::null_return);
     EXPECT_EQ(walk_over({0x990010}), Stop::unknown_code);
     EXPECT_EQ(walk_over({bias + in_ruleless}), Stop::no_rule);
-    EXPECT_EQ(walk_over({bias + in_hard}), Stop::hard_rule);
+    EXPECT_EQ(walk_over({bias + in_hard}), Stop::unsupported_rule);
     EXPECT_EQ(walk_over({bias + 0x2345}), Stop::file_gone);
     EXPECT_EQ(walk_over({bias + in_framed}, sp - 64, {0, bias + in_start}), Stop::not_rising);
 }
