@@ -95,7 +95,7 @@ Result<ProbeReadings> take_readings(const tracefs::Instance& instance, const mod
     TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(part));
     ProbeReadings readings;
     TRY(reader.drain(process::kernel_now_ns(), [&](const tracefs::CpuPages& batch) -> Result<> {
-        skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+        skimmer.skim(batch.pages, [&](const recording::EventRecord& record) {
             ++readings.records;
             for (std::size_t i = 0; i < values.size(); ++i) {
                 if (text_of(record.layout.fields.at(i).bytes(record.bytes)) != values[i].bytes) {

@@ -131,7 +131,7 @@ Result<Calibrator::TrialRecords> Calibrator::read_trials(tracefs::BufferReader& 
     TRY_ASSIGN(recording::Skimmer skimmer, recording::Skimmer::create(*part_));
     TrialRecords trace;
     TRY(reader.drain(process::kernel_now_ns(), [&](const tracefs::CpuPages& batch) -> Result<> {
-        skimmer.skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+        skimmer.skim(batch.pages, [&](const recording::EventRecord& record) {
             if (record.tag() != model::trial_tag) return;
             trace.timestamps_ns.push_back(record.time_ns);
             trace.tid = record.tid();

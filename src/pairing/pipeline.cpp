@@ -26,23 +26,6 @@ bool is_second_copy(model::SiteIndex site, std::uint32_t generation, ThreadState
     return generation < newest;
 }
 
-// The fields of one of the kernel's own events, by their place in EventLayout::Kind's lists.
-struct KernelRecord {
-    const EventLayout& layout;
-    Bytes bytes;
-
-    [[nodiscard]] std::uint64_t number(std::size_t index) const {
-        return layout.fields[index].number(bytes);
-    }
-    [[nodiscard]] std::int32_t id(std::size_t index) const {
-        return static_cast<std::int32_t>(number(index));
-    }
-    [[nodiscard]] std::string_view name(std::size_t index) const {
-        const std::string_view text = text_of(layout.fields[index].bytes(bytes));
-        return text.substr(0, text.find('\0'));
-    }
-};
-
 }  // namespace
 
 struct Pipeline::Contents {
@@ -64,8 +47,8 @@ struct Pipeline::Contents {
     void on_probe(const MergedRecord& record);
 
     void on_other(const MergedRecord& record);
-    void on_task(const KernelRecord& record, std::uint64_t time_ns);
-    void on_scheduler(const KernelRecord& record, std::uint64_t time_ns);
+    void on_task(const recording::EventRecord& record);
+    void on_scheduler(const recording::EventRecord& record);
     void end_thread(std::int32_t tid);
     void begin_gap(const MergedRecord& mark);
     void end_gap(std::uint32_t cpu, std::uint64_t time_ns);
@@ -125,9 +108,9 @@ void Pipeline::Contents::on_other(const MergedRecord& record) {
     if (record.size < layout->fixed_bytes || layout->kind == EventLayout::Kind::probe) {
         ++state.damaged;
     } else if (layout->kind >= EventLayout::Kind::sched_switch) {
-        on_scheduler({*layout, record.bytes()}, record.time_ns);
+        on_scheduler({*layout, record.bytes(), record.time_ns});
     } else {
-        on_task({*layout, record.bytes()}, record.time_ns);
+        on_task({*layout, record.bytes(), record.time_ns});
     }
 }
 
@@ -148,17 +131,16 @@ void Pipeline::Contents::take_until(std::uint64_t until_ns) {
     } while (!released.complete_until_ns);
 }
 
-void Pipeline::Contents::on_task(const KernelRecord& record, std::uint64_t time_ns) {
-    if (walker != nullptr) {
-        const ThreadState& thread = threads.get(recording::thread_id_of(record.bytes), time_ns);
-        walker->on_kernel_event(record.bytes, thread.process, time_ns);
-    }
+void Pipeline::Contents::on_task(const recording::EventRecord& record) {
+    const std::uint64_t time_ns = record.time_ns;
+    if (walker != nullptr)
+        walker->on_kernel_event(record, threads.get(record.tid(), time_ns).process);
     if (record.layout.kind == EventLayout::Kind::other) return;
     const std::int32_t tid = record.id(0);
     switch (record.layout.kind) {
     case EventLayout::Kind::new_task: {
         end_thread(tid);  // an earlier one of that id, whose exit was not seen
-        const ThreadState& parent = threads.get(recording::thread_id_of(record.bytes), time_ns);
+        const ThreadState& parent = threads.get(record.tid(), time_ns);
         const bool same_process = (record.number(2) & CLONE_THREAD) != 0;
         threads.spawn(parent, tid, same_process).identity.comm = record.name(1);
         break;
@@ -178,7 +160,8 @@ void Pipeline::Contents::on_task(const KernelRecord& record, std::uint64_t time_
         thread.identity.pid = thread.process = tid;
         break;
     }
-    default: end_thread(tid);
+    case EventLayout::Kind::exit: end_thread(tid); break;
+    default: break;
     }
 }
 
@@ -191,7 +174,8 @@ void Pipeline::Contents::end_thread(std::int32_t tid) {
     threads.remove(tid);
 }
 
-void Pipeline::Contents::on_scheduler(const KernelRecord& record, std::uint64_t time_ns) {
+void Pipeline::Contents::on_scheduler(const recording::EventRecord& record) {
+    const std::uint64_t time_ns = record.time_ns;
     ThreadState* const thread = threads.find(record.id(0));
     if (record.layout.kind == EventLayout::Kind::sched_waking) {
         if (thread != nullptr && thread->activity == Activity::blocked) {

@@ -31,7 +31,7 @@ void TaskWatcher::add_root(std::int32_t id, std::int32_t pid, std::uint64_t now_
     }
 }
 
-void TaskWatcher::note(const recording::SkimmedRecord& record) {
+void TaskWatcher::note(const recording::EventRecord& record) {
     using Kind = recording::EventLayout::Kind;
     if (record.layout.kind == Kind::exec) on_exec(record);
     if (record.layout.kind != Kind::new_task || !ids_are_ours_) return;
@@ -43,7 +43,7 @@ void TaskWatcher::note(const recording::SkimmedRecord& record) {
     if (is_new) schedule(pid, entry->second, record.time_ns + after_fork_ns);
 }
 
-void TaskWatcher::on_exec(const recording::SkimmedRecord& record) {
+void TaskWatcher::on_exec(const recording::EventRecord& record) {
     ++execs_;
     const std::int32_t id = record.tid();
     if (!ids_are_ours_ && !processes_.contains(id)) return;

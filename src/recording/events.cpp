@@ -25,8 +25,12 @@ struct KernelEvent {
 constexpr auto kernel_events = std::to_array<KernelEvent>({
     {"task_newtask", Kind::new_task, {"pid", "comm", "clone_flags"}},
     {"task_rename", Kind::rename, {"pid", "newcomm"}},
-    {"sched_process_exec", Kind::exec, {"pid", "old_pid"}},
+    {"sched_process_exec", Kind::exec, {"pid", "old_pid", "filename"}},
     {"sched_process_exit", Kind::exit, {"pid"}},
+    {"sys_enter_openat", Kind::open, {"__filename_val"}},
+    {"sys_enter_mmap", Kind::mmap, {"len", "off"}},
+    {"sys_exit_mmap", Kind::mmap_result, {"ret"}},
+    {"signal_deliver", Kind::signal, {"sig", "code", "sa_handler"}},
     {"sched_switch", Kind::sched_switch, {"prev_pid", "prev_state", "next_pid"}},
     {"sched_waking", Kind::sched_waking, {"pid"}},
 });
@@ -89,7 +93,7 @@ void lay_out_kernel_event(tep_event* event, const KernelEvent& known, EventLayou
         if (name == nullptr) break;
         FieldLayout field = find_field(event, name, layout);
         // Some kernels leave the pid out of task_rename, where a task renames itself.
-        if (field.size_bytes == 0 && layout.fields.empty()) {
+        if (field.size_bytes == 0 && std::string_view(name) == "pid") {
             field = find_field(event, "common_pid", layout);
         }
         layout.fields.push_back(field);
@@ -106,16 +110,13 @@ Bytes FieldLayout::bytes(Bytes record) const {
     return begin + length <= record.size() ? record.subspan(begin, length) : Bytes();
 }
 
-Result<EventLayout> parse_event_format(const model::EventFormat& format,
-                                       std::span<const char* const> wanted) {
+Result<EventLayout> parse_event_format(const model::EventFormat& format) {
     const std::unique_ptr<tep_handle, decltype(&tep_free)> parser(tep_alloc(), tep_free);
     tep_event* const event = parser ? parse_format(parser.get(), format) : nullptr;
     if (event == nullptr) {
         return error("cannot read the format of the event {}/{}", format.group, format.name);
     }
     EventLayout layout{.id = static_cast<std::uint16_t>(event->id)};
-    for (const char* name : wanted) layout.fields.push_back(find_field(event, name, layout));
-    if (!wanted.empty()) return layout;
     layout.tag = find_field(event, model::tag_field_name, layout);
     const auto* known = std::ranges::find(kernel_events, format.name, &KernelEvent::name);
     if (layout.tag.size_bytes != 0) {

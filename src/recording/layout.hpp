@@ -44,6 +44,6 @@ std::optional<std::uint64_t> number_in(std::string_view name, std::string_view p
 Result<std::vector<std::string>> names_in(int folder, const std::string& path);
 
 // Refuses what could block or never end, such as a FIFO or a device.
-Result<Descriptor> open_regular(const std::string& path);
+Result<std::string> read_regular(const std::string& path, std::size_t limit_bytes);
 
 }  // namespace upc::recording

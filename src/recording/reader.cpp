@@ -21,11 +21,6 @@
 namespace upc::recording {
 namespace {
 
-Result<std::string> read_regular(const std::string& path, std::size_t limit_bytes) {
-    TRY_ASSIGN(const Descriptor file, open_regular(path));
-    return read_all(file.get(), path, limit_bytes);
-}
-
 Diagnostic damaged(const std::string& where, const Diagnostic& cause) {
     return error("{} is damaged: {}", where, cause.message)
         .hint("copy the recording again, or record again");
@@ -53,6 +48,12 @@ struct stat status_of(const Descriptor& file) {
     struct stat status {};
     ::fstat(file.get(), &status);
     return status;
+}
+
+Result<Descriptor> open_regular(const std::string& path) {
+    TRY_ASSIGN(Descriptor file, open_file(path, O_RDONLY | O_NONBLOCK));
+    if (!S_ISREG(status_of(file).st_mode)) return error("{} is not a regular file", path);
+    return file;
 }
 
 // Gives the offset after the last whole line. What follows is a line that is still being written.
@@ -86,7 +87,7 @@ Result<std::uint64_t> for_each_line(const std::string& path, std::uint64_t offse
 }
 
 Result<> check_marker(const std::string& folder) {
-    const Result<std::string> text = read_regular(folder + "/" + marker_name, 1U << 20U);
+    const Result<std::string> text = read_regular(folder + "/" + marker_name, max_marker_bytes);
     if (!text && text.error().error_number != ENOENT) return text.take_error();
     if (text && text->empty()) return {};  // its writer died as it made the file
     const std::optional<Marker> marker = text ? parse_marker(*text) : std::nullopt;
@@ -172,10 +173,9 @@ Result<std::vector<std::string>> names_in(int folder, const std::string& path) {
     return names;
 }
 
-Result<Descriptor> open_regular(const std::string& path) {
-    TRY_ASSIGN(Descriptor file, open_file(path, O_RDONLY | O_NONBLOCK));
-    if (!S_ISREG(status_of(file).st_mode)) return error("{} is not a regular file", path);
-    return file;
+Result<std::string> read_regular(const std::string& path, std::size_t limit_bytes) {
+    TRY_ASSIGN(const Descriptor file, open_regular(path));
+    return read_all(file.get(), path, limit_bytes);
 }
 
 Result<std::vector<std::string>> list_parts(const std::string& folder) {

@@ -93,10 +93,8 @@ Result<> remove_parts(const Folder& recording, const std::vector<std::string>& n
 }
 
 std::optional<Marker> marker_in(const Folder& recording) {
-    const std::string path = recording.path() + "/" + marker_name;
-    const Result<Descriptor> file = open_regular(path);
-    if (!file) return std::nullopt;
-    const Result<std::string> text = read_all(file->get(), path, 1U << 20U);
+    const Result<std::string> text =
+        read_regular(recording.path() + "/" + marker_name, max_marker_bytes);
     if (!text) return std::nullopt;
     return text->empty() ? Marker() : parse_marker(*text);
 }

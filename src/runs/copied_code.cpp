@@ -111,18 +111,11 @@ std::vector<Diagnostic> foresee_copied_code(const model::Plan& plan,
 
 // Without a filter: signals are rare, and removing a filter waits for grace periods.
 void TrapWatcher::enable(const tracefs::Instance& instance, model::Part& part) {
-    if (!install::enable_kernel_event(instance, part, "signal", "signal_deliver")) return;
-    constexpr std::array fields = {"sig", "code", "sa_handler"};
-    const Result<recording::EventLayout> layout =
-        recording::parse_event_format(part.formats.back(), fields);
-    if (layout) layout_ = *layout;
+    (void)install::enable_kernel_event(instance, part, "signal", "signal_deliver");
 }
 
-void TrapWatcher::note(const recording::SkimmedRecord& record) {
-    if (!layout_ || record.layout.id != layout_->id || record.bytes.size() < layout_->fixed_bytes) {
-        return;
-    }
-    const recording::SkimmedRecord signal = {*layout_, record.bytes};
+void TrapWatcher::note(const recording::EventRecord& signal) {
+    if (signal.layout.kind != recording::EventLayout::Kind::signal) return;
     if (signal.number(0) != SIGTRAP) return;
     if (signal.number(1) != SI_KERNEL) {
         saw_other_trap_ = true;

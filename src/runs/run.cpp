@@ -38,7 +38,7 @@ Result<> Run::Contents::drain() {
         listener.pipeline->release(time_ns - commit_margin_ns);
     };
     Result<> drained = reader->drain(now_ns, [&](const tracefs::CpuPages& batch) -> Result<> {
-        skimmer->skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+        skimmer->skim(batch.pages, [&](const recording::EventRecord& record) {
             if (part.pace_sampling && record.tid() == part.pace_sampling->tid) return;
             const std::optional<std::uint64_t> tag = record.tag();
             if (tag) return meter->count_record(batch.cpu, *tag);

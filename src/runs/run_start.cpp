@@ -66,7 +66,7 @@ Result<> Run::Contents::arm(model::Plan plan) {
 
     TRY(follow_tracees());
     TRY(install::enable_task_events(instance, part));
-    traps.enable(instance, part);
+    TrapWatcher::enable(instance, part);
     if (request.scheduler_events) TRY(install::enable_scheduler_events(instance, part));
     watch_the_loader();
     semaphores = process::find_shadowed_semaphores(part.plan, part.generations.back().sites);

@@ -108,7 +108,7 @@ Result<> OpenSet::move_pages() {
     const std::uint64_t now_ns = process::kernel_now_ns();
     const Result<> drained = reader.drain(now_ns, [&](const tracefs::CpuPages& batch) {
         std::int32_t previous = 0;
-        skimmer_->skim(batch.pages, [&](const recording::SkimmedRecord& record) {
+        skimmer_->skim(batch.pages, [&](const recording::EventRecord& record) {
             if (record.tid() == std::exchange(previous, record.tid())) return;
             std::uint64_t& first_ns = threads.try_emplace(record.tid(), UINT64_MAX).first->second;
             first_ns = std::min(first_ns, record.time_ns);

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <array>
 
 #include "uprobe-count/base/text.hpp"
@@ -46,26 +47,8 @@ std::span<const LoaderEvent> loader_events(const model::Part& part) {
     return all_loader_events;
 }
 
-void Processes::update() {
-    const auto watch = [this](Event::Kind kind, std::string_view name,
-                              std::vector<const char*> fields) {
-        const auto format = std::ranges::find(part_.formats, name, &model::EventFormat::name);
-        if (format == part_.formats.end()) return;
-        const Result<recording::EventLayout> layout =
-            recording::parse_event_format(*format, fields);
-        if (layout) events_[layout->id] = {kind, *layout};
-    };
-    watch(Event::Kind::new_task, "task_newtask", {"pid", "clone_flags"});
-    watch(Event::Kind::exec, "sched_process_exec", {"filename"});
-    watch(Event::Kind::exit, "sched_process_exit", {"pid"});
-    watch(Event::Kind::open, "sys_enter_openat", {"__filename_val"});
-    watch(Event::Kind::mmap, "sys_enter_mmap", {"len", "off"});
-    watch(Event::Kind::mmap_result, "sys_exit_mmap", {"ret"});
-}
-
 bool Processes::sees_mmap() const {
-    return std::ranges::any_of(
-        events_, [](const auto& entry) { return entry.second.kind == Event::Kind::mmap_result; });
+    return std::ranges::count(part_.formats, "sys_exit_mmap", &model::EventFormat::name) != 0;
 }
 
 Process& Processes::get(std::int32_t process) {
@@ -84,35 +67,30 @@ void Processes::forget_hidden_returns() {
     loading_.clear();
 }
 
-void Processes::on_kernel_event(Bytes bytes, std::int32_t process, std::uint64_t time_ns) {
-    const auto event = events_.find(recording::event_id_of(bytes));
-    if (event == events_.end() || bytes.size() < event->second.layout.fixed_bytes) return;
-    const std::vector<recording::FieldLayout>& fields = event->second.layout.fields;
-    const auto number = [&](std::size_t index) { return fields[index].number(bytes); };
-    const auto path = [&] {
-        const std::string_view text = text_of(fields[0].bytes(bytes));
-        return std::string(text.substr(0, text.find('\0')));
-    };
-    const std::int32_t tid = recording::thread_id_of(bytes);
-    switch (event->second.kind) {
-    case Event::Kind::new_task:
-        if ((number(1) & CLONE_THREAD) == 0) on_fork(process, static_cast<std::int32_t>(number(0)));
+void Processes::on_kernel_event(const recording::EventRecord& record, std::int32_t process) {
+    using Kind = recording::EventLayout::Kind;
+    const std::int32_t tid = record.tid();
+    switch (record.layout.kind) {
+    case Kind::new_task:
+        if ((record.number(2) & CLONE_THREAD) == 0) on_fork(process, record.id(0));
         break;
-    case Event::Kind::exec:
-        processes_.insert_or_assign(tid, Process{{files_, seen_, tid, time_ns}, path()});
+    case Kind::exec:
+        processes_.insert_or_assign(
+            tid, Process{{files_, seen_, tid, record.time_ns}, std::string(record.name(2))});
         break;
-    case Event::Kind::exit:
+    case Kind::exit:
         loading_.erase(tid);
         if (tid == process) processes_.erase(process);
         break;
-    case Event::Kind::open: loading_[tid] = {path()}; break;
-    case Event::Kind::mmap:
-        loading_[tid] = {.asked = {{.time_ns = time_ns,
-                                    .end = number(0),
-                                    .offset = {number(1)},
+    case Kind::open: loading_[tid] = {std::string(record.name(0))}; break;
+    case Kind::mmap:
+        loading_[tid] = {.asked = {{.time_ns = record.time_ns,
+                                    .end = record.number(0),
+                                    .offset = {record.number(1)},
                                     .path = loading_[tid].opened}}};
         break;
-    case Event::Kind::mmap_result: on_mmap_result(tid, process, number(0)); break;
+    case Kind::mmap_result: on_mmap_result(tid, process, record.number(0)); break;
+    default: break;
     }
 }
 

@@ -32,10 +32,8 @@ public:
     Processes(const model::Part& part, CodeFiles& files, const SeenMappings& seen)
         : part_(part), files_(files), seen_(seen) {}
 
-    // After the part's formats have changed.
-    void update();
     [[nodiscard]] bool sees_mmap() const;
-    void on_kernel_event(Bytes bytes, std::int32_t process, std::uint64_t time_ns);
+    void on_kernel_event(const recording::EventRecord& record, std::int32_t process);
     void forget_hidden_returns();
 
     // It lasts until the next call of a member.
@@ -45,11 +43,6 @@ public:
                std::uint64_t time_ns);
 
 private:
-    struct Event {
-        enum class Kind : std::uint8_t { new_task, exec, exit, open, mmap, mmap_result };
-        Kind kind = Kind::new_task;
-        recording::EventLayout layout;
-    };
     // What a thread has opened, and what it has asked mmap for.
     struct Loading {
         std::string opened;
@@ -66,7 +59,6 @@ private:
     const SeenMappings& seen_;
     std::unordered_map<std::int32_t, Process> processes_;
     std::unordered_map<std::int32_t, Loading> loading_;  // by thread
-    std::unordered_map<std::uint16_t, Event> events_;    // by id
 };
 
 }  // namespace upc::stacks

@@ -22,8 +22,8 @@ public:
     Result<> begin_part(const pairing::PartState& state) override;
     Result<> update_part() override;
     void on_gap() override { part_->processes.forget_hidden_returns(); }
-    void on_kernel_event(Bytes record, std::int32_t process, std::uint64_t time_ns) override {
-        part_->processes.on_kernel_event(record, process, time_ns);
+    void on_kernel_event(const recording::EventRecord& record, std::int32_t process) override {
+        part_->processes.on_kernel_event(record, process);
     }
     void on_probe(const pairing::SiteRecord& record, const pairing::Thread& thread,
                   std::int32_t process, std::uint64_t time_ns) override;
@@ -79,7 +79,6 @@ Result<> Tracker::begin_part(const pairing::PartState& state) {
 
 Result<> Tracker::update_part() {
     if (!model::records_callers(part_->plan)) return {};
-    part_->processes.update();
     part_->seen.changes_are_recorded = part_->processes.sees_mmap();
     part_->under_return_probe = model::sites_under_return_probes(part_->plan);
     if (folder_.empty()) return {};

@@ -5,6 +5,7 @@
 
 #include "uprobe-count/model/backtrace.hpp"
 #include "uprobe-count/pairing/sink.hpp"
+#include "uprobe-count/recording/events.hpp"
 
 namespace upc::pairing {
 
@@ -23,7 +24,7 @@ public:
     virtual void add_mappings(std::span<const model::Mapping> mappings) = 0;
     // At both ends of a gap.
     virtual void on_gap() = 0;
-    virtual void on_kernel_event(Bytes record, std::int32_t process, std::uint64_t time_ns) = 0;
+    virtual void on_kernel_event(const recording::EventRecord& record, std::int32_t process) = 0;
     virtual void on_probe(const SiteRecord& record, const Thread& thread, std::int32_t process,
                           std::uint64_t time_ns) = 0;
     // For an action of the record that on_probe() was last given. Null if it records no caller.

@@ -27,7 +27,7 @@ public:
 
     // A process that was there first: `id` as records have it, `pid` as /proc does.
     void add_root(std::int32_t id, std::int32_t pid, std::uint64_t now_ns);
-    void note(const recording::SkimmedRecord& record);
+    void note(const recording::EventRecord& record);
     // Looks at the processes whose turn it is, and gives what has been learned since the last call.
     TaskFacts look(std::uint64_t now_ns);
 
@@ -46,7 +46,7 @@ private:
         std::uint64_t next_look_ns = 0;
     };
 
-    void on_exec(const recording::SkimmedRecord& record);
+    void on_exec(const recording::EventRecord& record);
     void schedule(std::int32_t id, Process& process, std::uint64_t time_ns);
     bool look_at(std::int32_t id, Process& process, std::uint64_t now_ns);
 

@@ -3,6 +3,9 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "uprobe-count/base/bytes.hpp"
@@ -42,8 +45,12 @@ struct EventLayout {
         probe,         // f0, f1, ...
         new_task,      // pid, comm, clone_flags
         rename,        // pid, newcomm
-        exec,          // pid, old_pid
+        exec,          // pid, old_pid, filename
         exit,          // pid
+        open,          // __filename_val
+        mmap,          // len, off
+        mmap_result,   // ret
+        signal,        // sig, code, sa_handler
         sched_switch,  // prev_pid, prev_state, next_pid
         sched_waking,  // pid
     };
@@ -56,10 +63,32 @@ struct EventLayout {
     std::vector<FieldLayout> fields;
 };
 
+// A record that has all the fields of its event. They go by their places in EventLayout::fields.
+struct EventRecord {
+    const EventLayout& layout;
+    Bytes bytes;
+    std::uint64_t time_ns = 0;
+
+    [[nodiscard]] std::int32_t tid() const { return thread_id_of(bytes); }
+    [[nodiscard]] std::uint64_t number(std::size_t field) const {
+        return layout.fields[field].number(bytes);
+    }
+    [[nodiscard]] std::int32_t id(std::size_t field) const {
+        return static_cast<std::int32_t>(number(field));
+    }
+    [[nodiscard]] std::string_view name(std::size_t field) const {
+        const std::string_view text = text_of(layout.fields[field].bytes(bytes));
+        return text.substr(0, text.find('\0'));
+    }
+    // Nothing unless it is a probe's.
+    [[nodiscard]] std::optional<std::uint64_t> tag() const {
+        if (layout.kind != EventLayout::Kind::probe) return std::nullopt;
+        return layout.tag.number(bytes);
+    }
+};
+
 // Not thread-safe: libtraceevent's parser has global state.
-// With `wanted`, the layout is of kind `other` and has those fields, in order.
-Result<EventLayout> parse_event_format(const model::EventFormat& format,
-                                       std::span<const char* const> wanted = {});
+Result<EventLayout> parse_event_format(const model::EventFormat& format);
 
 // The layouts of a part's events. They stay where they are as more are added.
 class EventLayouts {

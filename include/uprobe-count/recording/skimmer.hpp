@@ -1,28 +1,11 @@
-// A glance at one CPU's pages as they leave the kernel, for what a writer must know at once: who
-// ran, and how often. Merging and pairing are the analysis's business.
+// Reads one CPU's pages as they leave the kernel, for what a writer must know at once: who ran, and
+// how often. It neither merges nor pairs.
 #pragma once
 
 #include "uprobe-count/recording/events.hpp"
 #include "uprobe-count/recording/pages.hpp"
 
 namespace upc::recording {
-
-// A record that has all the fields of its event.
-struct SkimmedRecord {
-    const EventLayout& layout;
-    Bytes bytes;
-    std::uint64_t time_ns = 0;
-
-    [[nodiscard]] std::int32_t tid() const { return thread_id_of(bytes); }
-    [[nodiscard]] std::uint64_t number(std::size_t field) const {
-        return layout.fields[field].number(bytes);
-    }
-    // Nothing unless it is a probe's.
-    [[nodiscard]] std::optional<std::uint64_t> tag() const {
-        if (layout.kind != EventLayout::Kind::probe) return std::nullopt;
-        return layout.tag.number(bytes);
-    }
-};
 
 class Skimmer {
 public:
@@ -40,7 +23,7 @@ public:
             const Bytes bytes = batch_.bytes_of(place);
             const EventLayout* const layout = layouts_.of(bytes);
             if (layout == nullptr || bytes.size() < layout->fixed_bytes) continue;
-            take(SkimmedRecord{*layout, bytes, place.time_ns});
+            take(EventRecord{*layout, bytes, place.time_ns});
         }
     }
 

@@ -36,8 +36,8 @@ std::vector<Diagnostic> foresee_copied_code(const model::Plan& plan,
 class TrapWatcher {
 public:
     // Has the instance record signals. If it cannot, the command's status is the only evidence.
-    void enable(const tracefs::Instance& instance, model::Part& part);
-    void note(const recording::SkimmedRecord& record);
+    static void enable(const tracefs::Instance& instance, model::Part& part);
+    void note(const recording::EventRecord& signal);
     // Nothing if no breakpoint can have harmed the program. `command_signal` is the signal
     // that ended the command, if one did, and `has_failed` whether its status is other than 0.
     [[nodiscard]] std::optional<std::string> explain(const model::Part& part,
@@ -45,7 +45,6 @@ public:
                                                      bool has_failed) const;
 
 private:
-    std::optional<recording::EventLayout> layout_;
     std::optional<std::int32_t> killed_tid_;
     std::optional<std::int32_t> handling_tid_;
     bool saw_other_trap_ = false;  // one that kill() sent, say

@@ -15,6 +15,16 @@ public:
     CodeIndex* b = store("/none/b.so");
 };
 
+TEST_F(Layout, AMappingIsMatchedInThePagesOfTheRecordedMachine) {
+    const model::Mapping whole_page = {0, pid, 0x80000, 0x84000, {0}, "/none/a.so"};
+    process.space.map(whole_page);
+    EXPECT_EQ(file_at(0x81000), nullptr);
+    part.memory_page_bytes = 0x4000;
+    process.space.map(whole_page);
+    EXPECT_EQ(file_at(0x81000), a);
+    EXPECT_EQ(process.space.find(0x81000, 0).bias, 0x80000);
+}
+
 TEST_F(Layout, APlacedFileCoversItsCodeAndNoMore) {
     process.space.place({a, 0x70000, true});
     EXPECT_EQ(file_at(0x70fff), nullptr);
