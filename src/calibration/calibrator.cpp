@@ -168,7 +168,7 @@ void Calibrator::measure(tracefs::BufferReader& reader) {
 
 std::unique_ptr<CostFactorSampler> Calibrator::start_sampler(tracefs::BufferReader& reader) {
     if (!part_->calibration) return nullptr;
-    model::PaceSampling sampling;
+    model::CostSampling sampling;
     std::vector<Trial> sampled;
     for (const auto& [kind, trial] :
          {std::pair(Kind::emulated, Trial::emulated), std::pair(Kind::stepped, Trial::stepped),
@@ -184,7 +184,7 @@ std::unique_ptr<CostFactorSampler> Calibrator::start_sampler(tracefs::BufferRead
     std::unique_ptr<CostFactorSampler> sampler =
         CostFactorSampler::start([routines = routines_, sampled] {
             for (const Trial trial : sampled) {
-                for (std::size_t call = 0; call < model::PaceSampling::calls_in_a_row; ++call) {
+                for (std::size_t call = 0; call < model::CostSampling::calls_in_a_row; ++call) {
                     routines->call(static_cast<std::size_t>(trial));
                 }
             }
@@ -194,7 +194,7 @@ std::unique_ptr<CostFactorSampler> Calibrator::start_sampler(tracefs::BufferRead
     const Result<TrialRecords> trace = read_trials(reader);
     if (!sampler || !trace || trace->timestamps_ns.empty()) return nullptr;
     sampling.tid = trace->tid;
-    part_->pace_sampling = sampling;
+    part_->cost_sampling = sampling;
     return sampler;
 }
 

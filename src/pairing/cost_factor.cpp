@@ -6,7 +6,7 @@
 namespace upc::pairing {
 namespace {
 
-using model::PaceSampling;
+using model::CostSampling;
 
 // Beyond this, the records on either side do not belong to one visit.
 constexpr std::uint64_t longest_visit_ns = 300'000;
@@ -14,15 +14,15 @@ constexpr std::uint64_t longest_visit_ns = 300'000;
 constexpr std::uint64_t max_change = 4;
 
 // Each routine has an emulated entry, and all but the first an exit of their kind too.
-std::size_t records_per_call(const PaceSampling& sampling, std::size_t kind) {
+std::size_t records_per_call(const CostSampling& sampling, std::size_t kind) {
     if (kind == 0) return 1;
     return sampling.hit_ns.at(kind) == 0 ? 0 : 2;
 }
 
-std::size_t records_per_visit(const PaceSampling& sampling) {
+std::size_t records_per_visit(const CostSampling& sampling) {
     std::size_t records = 0;
     for (std::size_t kind = 0; kind < sampling.hit_ns.size(); ++kind) {
-        records += PaceSampling::calls_in_a_row * records_per_call(sampling, kind);
+        records += CostSampling::calls_in_a_row * records_per_call(sampling, kind);
     }
     return records;
 }
@@ -39,7 +39,7 @@ std::uint64_t time_per_call(std::span<const std::uint64_t> stamps_ns, std::size_
 
 }  // namespace
 
-void CostFactors::add_sample(std::uint64_t time_ns, const PaceSampling& sampling) {
+void CostFactors::add_sample(std::uint64_t time_ns, const CostSampling& sampling) {
     const std::size_t whole = records_per_visit(sampling);
     if (!stamps_ns_.empty() &&
         (stamps_ns_.size() >= whole || time_ns - stamps_ns_.front() > longest_visit_ns)) {
@@ -49,15 +49,15 @@ void CostFactors::add_sample(std::uint64_t time_ns, const PaceSampling& sampling
     if (stamps_ns_.size() == whole) take_factors(sampling);
 }
 
-void CostFactors::take_factors(const PaceSampling& sampling) {
+void CostFactors::take_factors(const CostSampling& sampling) {
     std::span<const std::uint64_t> left = stamps_ns_;
     std::uint64_t entry_ns = 0;
     for (std::size_t kind = 0; kind < factors_.size(); ++kind) {
         const std::size_t records = records_per_call(sampling, kind);
         if (records == 0) continue;
         const std::uint64_t call_ns =
-            time_per_call(left.first(PaceSampling::calls_in_a_row * records), records);
-        left = left.subspan(PaceSampling::calls_in_a_row * records);
+            time_per_call(left.first(CostSampling::calls_in_a_row * records), records);
+        left = left.subspan(CostSampling::calls_in_a_row * records);
         const std::uint64_t hit_ns = call_ns - std::min(entry_ns, call_ns);
         if (kind == 0) entry_ns = call_ns;
         const std::uint64_t factor = hit_ns * unit / std::max(sampling.hit_ns.at(kind), 1U);

@@ -20,7 +20,7 @@ struct Approach {
 class CostFactors {
 public:
     // A record of one of the sampler's trial sites.
-    void add_sample(std::uint64_t time_ns, const model::PaceSampling& sampling);
+    void add_sample(std::uint64_t time_ns, const model::CostSampling& sampling);
 
     // For each of the program's records, in order. `approach` is the site's, and is kept up here.
     model::SiteCost cost_of(const SiteRules& site, Approach& approach, std::int32_t tid,
@@ -44,7 +44,7 @@ public:
 private:
     static constexpr std::uint64_t unit = 1024;
 
-    void take_factors(const model::PaceSampling& sampling);
+    void take_factors(const model::CostSampling& sampling);
     std::uint32_t end_visit(const Approach& usual, std::uint64_t pause_ns);
 
     std::array<std::uint64_t, 3> factors_ = {unit, unit, unit};  // by kind of site

@@ -48,8 +48,8 @@ void Sequencer::look_up(const Merger::Item& item, MergedRecord& record) {
     }
     const std::uint64_t number = layout->tag.number(bytes);
     CostFactors& factors = cost_factors_[record.cpu];
-    if (table_.pace_sampling && record.tid == table_.pace_sampling->tid) {
-        if (number == model::trial_tag) factors.add_sample(place.time_ns, *table_.pace_sampling);
+    if (table_.cost_sampling && record.tid == table_.cost_sampling->tid) {
+        if (number == model::trial_tag) factors.add_sample(place.time_ns, *table_.cost_sampling);
         record.layout = nullptr;
         return;
     }

@@ -76,7 +76,7 @@ Result<> SiteTable::update(const model::Part& part) {
         }
     }
     tags = tags_of(part, sites);
-    pace_sampling = part.pace_sampling;
+    cost_sampling = part.cost_sampling;
     update_stops(part);
     return {};
 }

@@ -52,7 +52,7 @@ struct SiteTable {
     std::vector<SiteRules> sites;
     std::vector<RowRules> rows;
     std::vector<TagRules> tags;
-    std::optional<model::PaceSampling> pace_sampling;
+    std::optional<model::CostSampling> cost_sampling;
 
     // Keeps the rows' counts of open calls.
     Result<> update(const model::Part& part);

@@ -233,7 +233,7 @@ void members(auto& archive, Calibration& calibration) {
     archive("resolution_ns", calibration.resolution_ns);
 }
 
-void members(auto& archive, PaceSampling& sampling) {
+void members(auto& archive, CostSampling& sampling) {
     archive("tid", sampling.tid);
     for (std::size_t kind = 0; kind < sampling.hit_ns.size(); ++kind) {
         archive(site_kinds.at(kind).data(), sampling.hit_ns.at(kind));
@@ -250,7 +250,7 @@ void members(auto& archive, Part& part) {
     archive("generations", part.generations);
     archive("stopped", part.stopped);
     archive("calibration", part.calibration);
-    archive("pace_sampling", part.pace_sampling);
+    archive("pace_sampling", part.cost_sampling);
     archive("buffer_bytes", part.buffer_bytes);
     archive("site_hits", part.site_hits);
     archive("site_hits_exact", part.site_hits_exact);

@@ -39,7 +39,7 @@ Result<> Run::Contents::drain() {
     };
     Result<> drained = reader->drain(now_ns, [&](const tracefs::CpuPages& batch) -> Result<> {
         skimmer->skim(batch.pages, [&](const recording::EventRecord& record) {
-            if (part.pace_sampling && record.tid() == part.pace_sampling->tid) return;
+            if (part.cost_sampling && record.tid() == part.cost_sampling->tid) return;
             const std::optional<std::uint64_t> tag = record.tag();
             if (tag) return meter->count_record(batch.cpu, *tag);
             watcher->note(record);

@@ -79,7 +79,7 @@ Result<> Run::Contents::arm(model::Plan plan) {
 Result<> Run::Contents::follow_tracees() {
     // All in one write: adding to a filter waits for a grace period.
     std::vector<std::int32_t> ids;
-    if (part.pace_sampling) ids.push_back(part.pace_sampling->tid);
+    if (part.cost_sampling) ids.push_back(part.cost_sampling->tid);
     if (tracees) {
         ids.push_back(tracees->roots().front().id);
         return session->instance().follow(ids);

@@ -27,7 +27,7 @@ public:
     // filter yet. It leaves the instance not recording, and its records in the buffer or read.
     void measure(tracefs::BufferReader& reader);
 
-    // Call it right after measure(). Sets the part's pace_sampling, whose thread the pid filter
+    // Call it right after measure(). Sets the part's cost_sampling, whose thread the pid filter
     // must let through. Null if there is no calibration, or no thread to be had.
     std::unique_ptr<CostFactorSampler> start_sampler(tracefs::BufferReader& reader);
 

@@ -49,7 +49,7 @@ constexpr std::uint32_t trial_tag = 0xffff'ffff;
 // While a run goes on, a thread of the tool's visits the busy CPUs from time to time. There it
 // calls a routine with an emulated site a few times in a row, and then for each other kind of site
 // one that has an exit of that kind too. The times between its records give that CPU's cost factor.
-struct PaceSampling {
+struct CostSampling {
     static constexpr std::size_t calls_in_a_row = 5;
 
     std::int32_t tid = 0;  // whatever else it hits is no call of the program's

@@ -82,7 +82,7 @@ struct Part {
     std::vector<StoppedRow> stopped;
 
     std::optional<Calibration> calibration;  // without one, times are not corrected
-    std::optional<PaceSampling> pace_sampling;
+    std::optional<CostSampling> cost_sampling;
     std::uint64_t buffer_bytes = 0;  // of the kernel's buffer on each CPU
 
     // For each site, its hits as uprobe_profile counted them, which no lost record affects. Empty

@@ -12,15 +12,15 @@ class CostFactor : public ::testing::Test, public Script {
 public:
     CostFactor() {
         part.calibration = {.costs = {{{500, 500}, {500, 3500}}}};
-        part.pace_sampling = {sampler_tid, {1000}};
+        part.cost_sampling = {sampler_tid, {1000}};
     }
 
     // Gives the time of its last record.
     std::uint64_t visit(std::uint64_t time_ns, std::uint64_t hit_ns, std::uint32_t cpu = 0) {
-        for (std::size_t call = 0; call < model::PaceSampling::calls_in_a_row; ++call) {
+        for (std::size_t call = 0; call < model::CostSampling::calls_in_a_row; ++call) {
             hit(time_ns + call * hit_ns, model::trial_tag, 0, {sampler_tid, cpu});
         }
-        return time_ns + (model::PaceSampling::calls_in_a_row - 1) * hit_ns;
+        return time_ns + (model::CostSampling::calls_in_a_row - 1) * hit_ns;
     }
     void visited_call(std::uint64_t time_ns, std::uint64_t raw_ns) {
         hit(time_ns, f.entry, 0x1000);
@@ -47,10 +47,10 @@ TEST_F(CostFactor, AVisitSetsTheCostOnItsCpuAlone) {
 }
 
 TEST_F(CostFactor, EachKindOfSiteHasItsOwn) {
-    part.pace_sampling->hit_ns[1] = 4000;
+    part.cost_sampling->hit_ns[1] = 4000;
     part.plan.sites[f.exit].kind = model::Site::Kind::stepped;
     std::uint64_t time_ns = visit(0, 1500);
-    for (std::size_t record = 0; record < 2 * model::PaceSampling::calls_in_a_row; ++record) {
+    for (std::size_t record = 0; record < 2 * model::CostSampling::calls_in_a_row; ++record) {
         hit(time_ns += record % 2 == 0 ? 5125 : 1375, model::trial_tag, 0, {sampler_tid});
     }
     call(f, 1'000'000, 1'010'000);
