@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <string>
-#include <vector>
 
 #include "uprobe-count/output/buffered_stream.hpp"
 
@@ -16,11 +16,11 @@ public:
     struct Line {
         std::uint64_t id = 0;
         std::uint64_t time_ns = 0;
-        bool open = false;
+        bool open = true;
         std::string text;  // without its newline; an empty line is not printed
     };
 
-    explicit LineQueue(BufferedStream& out) : out_(out) { ring_.reserve(max_lines); }
+    explicit LineQueue(BufferedStream& out) : out_(out) {}
 
     // Empty and open. An id of 0 is for a line that no find() will ask for.
     Line& push(std::uint64_t id, std::uint64_t time_ns);
@@ -31,16 +31,11 @@ public:
     void hurry(std::uint64_t time_ns);
 
 private:
-    static constexpr std::size_t max_lines = 1U << 15U;
-
-    Line& at(std::size_t place) { return ring_[(first_ + place) % max_lines]; }
+    // And the closed lines that waited for it.
     void print_first();
-    void print_closed();
 
     BufferedStream& out_;
-    std::vector<Line> ring_;
-    std::size_t first_ = 0;
-    std::size_t size_ = 0;
+    std::deque<Line> lines_;
     std::size_t closed_bytes_ = 0;
 };
 
