@@ -45,9 +45,9 @@ std::vector<model::Value> Call::values() const {
     return found;
 }
 
-Claim Call::claim(std::uint32_t group) const {
+Claim Call::claim_in_recursion(std::uint32_t group) const {
     const Claim whole = whole_claim(group);
-    if (claims == nullptr) return whole;
+
     const auto inner = std::ranges::find(*claims, group, &Claim::group);
     if (inner == claims->end()) return claims->emplace_back(whole);
     const Claim taken = std::exchange(*inner, whole);

@@ -142,8 +142,8 @@ void Pairer::open(const SiteAction& step, ProbeHit hit, const Context& context, 
     }
 }
 
-void Pairer::enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack, FrameKey frame,
-                   bool after_tail_jump) {
+void Pairer::enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack,
+                   const FrameKey& frame, bool after_tail_jump) {
     if (call_stack.top != nullptr && call_stack.top->frame.address < frame.address) {
         park_deeper(call_stack, frame.address);
     }

@@ -52,7 +52,7 @@ private:
 
     [[nodiscard]] bool applies(const SiteAction& step, ProbeHit hit) const;
     void open(const SiteAction& step, ProbeHit hit, const Context& context, bool follows_gap);
-    void enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack, FrameKey frame,
+    void enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack, const FrameKey& frame,
                bool after_tail_jump);
     void settle_frame(const SiteAction& step, ProbeHit hit, const FrameKey& frame);
     void leave(ProbeHit hit, const Context& context);

@@ -148,11 +148,14 @@ struct Call {
 
     // What this call adds to the total of a group of calls: its duration, less what recursive calls
     // of that group inside it have added. Ask once for a group, and from one sink only.
-    [[nodiscard]] Claim claim(std::uint32_t group) const;
+    [[nodiscard]] Claim claim(std::uint32_t group) const {
+        return claims == nullptr ? whole_claim(group) : claim_in_recursion(group);
+    }
     // The same for a group that no call inside it can be in.
     [[nodiscard]] Claim whole_claim(std::uint32_t group = 0) const {
         return {group, duration, off_cpu.value_or(OffCpu())};
     }
+    [[nodiscard]] Claim claim_in_recursion(std::uint32_t group) const;
 };
 
 }  // namespace upc::pairing
