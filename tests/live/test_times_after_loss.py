@@ -49,7 +49,8 @@ def test_json_and_csv_say_that_times_are_not_exact(prog, tool):
 
 
 def test_diff_and_the_exports_carry_the_mark(prog, tool):
-    assert tool("export", "--format", "folded").stdout.startswith("[records are missing];")
+    # The corrected time of so short a function may be 0, and then it has no line.
+    assert tool("export", "--format", "folded", "--raw").stdout.startswith("[records are missing];")
     chrome = json.loads(tool("export", "--format", "chrome").stdout)
     assert chrome["otherData"] == {"times_exact": False}
     page = tool("report", "--html", "-").stdout.replace(" ", "")
