@@ -61,23 +61,36 @@ FileCode::FileCode(const elf::File& file, const dwarf::Frames& frames,
     }
 }
 
+AddressRange FileCode::extent_of(const elf::Symbol& symbol) const {
+    const LinkAddress begin = symbol.address;
+    if (symbol.size_bytes > 0) return {begin, begin + symbol.size_bytes};
+    LinkAddress end = begin + bytes_from(begin).size();
+    for (const elf::Section& section : file_.sections()) {
+        if (section.is_code && section.range.contains(begin))
+            end = std::min(end, section.range.end);
+    }
+    if (const auto described = frames_.extent_at(begin)) end = std::min(end, described->end);
+    auto next = std::ranges::upper_bound(symbols_, begin, {}, &elf::Symbol::address);
+    // The value of a thread-local symbol is an offset, which may equal an address in the code.
+    while (next != symbols_.end() && next->kind == elf::Symbol::Kind::thread_local_object) ++next;
+    return {begin, next == symbols_.end() ? end : std::min(end, next->address)};
+}
+
 std::optional<AddressRange> FileCode::extent_at(LinkAddress address) const {
     if (!file_.is_code(address)) return std::nullopt;
     const auto after = std::ranges::upper_bound(symbols_, address, {}, &elf::Symbol::address);
     const auto first = after - std::min(after - symbols_.begin(), max_inner_symbols);
     std::optional<AddressRange> widest;
     for (const elf::Symbol& symbol : std::span(first, after)) {
-        const AddressRange range{symbol.address, symbol.address + symbol.size_bytes};
-        if (!symbol.is_code() || !range.contains(address)) continue;
-        if (!widest || range.size() > widest->size()) widest = range;
+        if (!symbol.is_code() || symbol.size_bytes == 0) continue;
+        const AddressRange range = extent_of(symbol);
+        if (range.contains(address) && (!widest || range.size() > widest->size())) widest = range;
     }
     if (widest) return widest;
     if (const auto described = frames_.extent_at(address)) return described;
-    if (first == after || !after[-1].is_code() || after[-1].size_bytes != 0) {
-        return std::nullopt;
-    }
-    const LinkAddress end = address + bytes_from(address).size();
-    return {{after[-1].address, after == symbols_.end() ? end : std::min(end, after->address)}};
+    if (first == after || !after[-1].is_code()) return std::nullopt;
+    const AddressRange nearest = extent_of(after[-1]);
+    return nearest.contains(address) ? std::optional(nearest) : std::nullopt;
 }
 
 const elf::Symbol* FileCode::symbol_at(LinkAddress address) const {

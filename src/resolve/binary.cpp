@@ -215,20 +215,9 @@ std::string Binary::function_name(LinkAddress address) const {
     return names.empty() ? fmt::format("{:#x}", address.value) : names[0]->name.qualified;
 }
 
-model::AddressRange Binary::extent_of(const elf::Symbol& symbol) const {
-    if (symbol.size_bytes > 0) return {symbol.address, symbol.address + symbol.size_bytes};
-    LinkAddress end = symbol.address + file().bytes_from(symbol.address).size();
-    for (const elf::Section& section : file().sections()) {
-        if (section.range.contains(symbol.address)) end = std::min(end, section.range.end);
-    }
-    if (const auto described = frames().extent_at(symbol.address))
-        end = std::min(end, described->end);
-    return {symbol.address, std::min(end, functions().next_start(symbol.address).value_or(end))};
-}
-
 const elf::Symbol* Binary::symbol_holding(LinkAddress address) const {
     for (const NamedSymbol* named : functions().starting_before(address)) {
-        if (extent_of(*named->symbol).contains(address)) return named->symbol;
+        if (code().extent_of(*named->symbol).contains(address)) return named->symbol;
     }
     return nullptr;
 }

@@ -50,7 +50,7 @@ bool leads_to(const Binary& binary, const Instruction& instruction, AddressRange
 std::optional<AddressRange> function_starting_at(const Binary& binary, LinkAddress address) {
     if (!binary.file().is_code(address)) return std::nullopt;
     const std::vector<const NamedSymbol*> names = binary.functions().starting_at(address);
-    if (!names.empty()) return binary.extent_of(*names[0]->symbol);
+    if (!names.empty()) return binary.code().extent_of(*names[0]->symbol);
     const std::optional<AddressRange> described = binary.frames().extent_at(address);
     return described && described->begin == address ? described : std::nullopt;
 }

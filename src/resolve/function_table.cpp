@@ -211,9 +211,4 @@ std::vector<const NamedSymbol*> FunctionTable::starting_before(model::LinkAddres
     return starting_at(after[-1]->address);
 }
 
-std::optional<model::LinkAddress> FunctionTable::next_start(model::LinkAddress address) const {
-    const auto after = std::ranges::upper_bound(symbols_, address.value, {}, address_of);
-    return after != symbols_.end() ? std::optional((*after)->address) : std::nullopt;
-}
-
 }  // namespace upc::resolve

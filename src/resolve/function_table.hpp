@@ -43,7 +43,6 @@ public:
     std::vector<const NamedSymbol*> starting_at(model::LinkAddress address);
     // The same for the nearest start at or before the address.
     std::vector<const NamedSymbol*> starting_before(model::LinkAddress address);
-    std::optional<model::LinkAddress> next_start(model::LinkAddress address) const;
     std::vector<const NamedSymbol*> all();
     [[nodiscard]] std::span<const elf::Symbol* const> ifuncs() const { return ifuncs_; }
     // Null unless the symbol is a thunk's and its method has one too.

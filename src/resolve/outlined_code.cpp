@@ -24,7 +24,7 @@ std::vector<const elf::Symbol*> regions_started_by(const Binary& binary,
                                                    const SourceFunction& function) {
     std::vector<AddressRange> pending;
     for (const NamedSymbol* body : function.bodies)
-        pending.push_back(binary.extent_of(*body->symbol));
+        pending.push_back(binary.code().extent_of(*body->symbol));
     for (const InlinedCopy& copy : function.copies)
         std::ranges::copy(copy.scope->ranges, std::back_inserter(pending));
     std::set<const elf::Symbol*> regions;
@@ -34,7 +34,7 @@ std::vector<const elf::Symbol*> regions_started_by(const Binary& binary,
         for (const LinkAddress address : addresses_named_by(binary, code)) {
             const elf::Symbol* symbol = binary.symbol_holding(address);
             if (symbol != nullptr && is_openmp(symbol->name) && regions.insert(symbol).second)
-                pending.push_back(binary.extent_of(*symbol));
+                pending.push_back(binary.code().extent_of(*symbol));
         }
     }
     return {regions.begin(), regions.end()};
@@ -73,7 +73,8 @@ bool is_async_body(const Binary& binary, const elf::Symbol& closure) {
         return text.size() >= message.size() &&
                std::ranges::equal(text.first(message.size()), message);
     };
-    return std::ranges::any_of(addresses_named_by(binary, binary.extent_of(closure)), is_the_panic);
+    return std::ranges::any_of(addresses_named_by(binary, binary.code().extent_of(closure)),
+                               is_the_panic);
 }
 
 bool has_async_closure(const Binary& binary, const SourceFunction& function) {

@@ -76,7 +76,7 @@ Result<> move_to_offset(Binary& binary, Target& target, std::uint64_t offset) {
         return std::move(problem).hint("name one of these symbols, or give the address");
     }
     const elf::Symbol* symbol = binary.symbol_holding(start);
-    const std::uint64_t size = symbol != nullptr ? binary.extent_of(*symbol).size() : 1;
+    const std::uint64_t size = symbol != nullptr ? binary.code().extent_of(*symbol).size() : 1;
     if (offset >= size) {
         return error("the offset is past the end of {}, which has {} ({:#x})", target.name,
                      plural(size, "byte"), size)

@@ -42,7 +42,7 @@ std::vector<LinkAddress> inner_bodies(const Binary& binary, const SourceFunction
 // A copy of a recursive body calls the original too, but has a way to end without.
 bool always_calls(const Binary& binary, const elf::Symbol& outer,
                   std::span<const LinkAddress> inner) {
-    const AddressRange code = binary.extent_of(outer);
+    const AddressRange code = binary.code().extent_of(outer);
     return !inner.empty() && branches_to(binary, code, inner) && !can_avoid(binary, code, inner);
 }
 

@@ -87,3 +87,15 @@ def test_a_word_that_is_both_shows_both_spellings(prog, tool):
 
 def test_a_line_has_no_return_value(prog, tool):
     assert "%return" in tool("add", "-n", prog, "main:4 $retval", status=1).stderr
+
+
+def test_a_symbol_without_a_size_ends_with_its_section(build, tool):
+    prog = build.c(r"""
+        __asm__(".section first,\"ax\"\n.globl bare\n.type bare,@function\n"
+                "bare: push %rbx; pop %rbx; mov %edi,%eax\n"
+                ".section second,\"ax\"\n ret\n.text");
+        int main(void) {}
+    """)
+    assert "which has 4 bytes" in tool("run", "-n", prog, "bare+4", status=125).stderr
+    assert "ret" not in [site["instruction"]
+                         for site in tool.json("run", "-n", prog, "bare")["sites"]]

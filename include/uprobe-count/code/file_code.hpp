@@ -41,6 +41,9 @@ public:
     [[nodiscard]] std::vector<WayIn> ways_into(AddressRange range) const override;
     [[nodiscard]] machine::Probing probing_of(const Instruction& instruction) const override;
 
+    // A symbol of size 0 ends at the next symbol, or with its call frame information or its section
+    // if those end sooner.
+    [[nodiscard]] AddressRange extent_of(const elf::Symbol& symbol) const;
     // What may run within a range of one function or piece. Empty if that cannot be decoded.
     [[nodiscard]] std::vector<Instruction> instructions_in(AddressRange range) const;
     [[nodiscard]] const ReferenceIndex& references() const { return references_; }

@@ -59,10 +59,8 @@ public:
     [[nodiscard]] std::span<const elf::Symbol> symbols() const;
     // The readable name of the function that starts at the address, or "0x1234".
     [[nodiscard]] std::string function_name(model::LinkAddress address) const;
-    // The function symbol whose code holds the address; of several names, the one to show. A symbol
-    // of size 0 reaches as far as its call frame information, or else to the next symbol.
+    // The function symbol whose code holds the address; of several names, the one to show.
     [[nodiscard]] const elf::Symbol* symbol_holding(model::LinkAddress address) const;
-    [[nodiscard]] model::AddressRange extent_of(const elf::Symbol& symbol) const;
     // Whether it is a Go program that passes arguments in registers and keeps the running goroutine
     // in one, as those built by Go 1.17 and later do. It needs no debug information.
     [[nodiscard]] bool has_go_register_abi() const;
