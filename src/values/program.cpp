@@ -55,9 +55,6 @@ std::vector<machine::Reference> Program::branches_to(model::LinkAddress function
     if (found == branches_->end()) return {};
     std::vector<machine::Reference> branches = code.short_jumps_to(function);
     std::ranges::copy(found->second.jumps, std::back_inserter(branches));
-    const model::AddressRange own = code.extent_at(function).value_or(model::AddressRange());
-    std::erase_if(branches,
-                  [&](const machine::Reference& jump) { return own.contains(jump.from); });
     std::ranges::copy(found->second.calls, std::back_inserter(branches));
     return branches;
 }

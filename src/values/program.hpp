@@ -29,7 +29,7 @@ public:
     // That of --btf, else of the .BTF section, else null.
     types::BtfReader* btf();
     const std::vector<dwarf::Variable>& globals_of(dwarf::DieRef unit);
-    // The calls of a local function, and the jumps to it from other functions.
+    // The calls of a local function, and the jumps to it. None for any other function.
     std::vector<machine::Reference> branches_to(model::LinkAddress function);
 
     // Its number in recorded_types().

@@ -1,4 +1,6 @@
 """Parameters and results, wherever the calling convention puts them."""
+import re
+
 import pytest
 
 BUILDS = [(compiler, flags) for compiler in ("gcc", "clang-16")
@@ -128,3 +130,55 @@ int main(int argc, char **argv) { leaf(argc, 1); sink = 0; return maybe(argc + 6
 """
     prog = build.c(source, "-g -Os", compiler="clang-16")
     assert tool.profile(prog, "leaf $retval").values("$retval") == [1, 49]
+
+
+PASSED_ON = r"""
+volatile int sink;
+#define LOCAL static __attribute__((noinline))
+LOCAL int jumped_to(int n) { sink = n; return n * 7 + 100; }
+LOCAL int jumper(int n) { sink = -n; return jumped_to(n + 1); }
+LOCAL int called(int n) { sink = n; return n * 3 + 1000; }
+LOCAL int caller(int n) { int result = called(n); sink = 2; return result; }
+LOCAL int recursive(int n) {
+    if (n <= 0) return LAST;
+    int result = recursive(n - 1);
+    sink = n;
+    return result;
+}
+int main(int argc, char **argv) {
+    // gcc keeps n in the result's register across the calls that leave it alone.
+    for (int n = argc; n < argc + 2; n++) { USE jumper(n); USE caller(n); USE recursive(n); }
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+@pytest.mark.parametrize("function", ["jumped_to", "called", "recursive"])
+def test_a_result_that_is_only_passed_on_may_be_gone(build, tool, compiler, function):
+    prog = build.c(PASSED_ON, "-g -O2 -DUSE= -DLAST=55", compiler=compiler)
+    assert "used by no caller" in tool("run", prog, f"{function} $retval", status=125).stderr
+
+
+def test_a_result_that_is_passed_on_and_then_used_is_read(build, tool):
+    # The unused parameter makes clang mark the functions as changed.
+    source = re.sub(r"\((n|n [-+] 1)\)", r"(\1, 0)", PASSED_ON.replace("(int n)", "(int n, int k)"))
+    prog = build.c(source, "-g -O2 -DUSE=sink= -DLAST=55+n", compiler="clang-16")
+    run = tool.profile(prog, "jumped_to $retval", "called $retval", "recursive $retval")
+    assert run.values("$retval", "jumped_to") == [114, 121]
+    assert run.values("$retval", "called") == [1003, 1006]
+    assert run.values("$retval", "recursive") == [55] * 5
+
+
+def test_a_jump_to_its_own_start_is_no_use_of_a_result(build, tool):
+    source = r"""
+struct node { struct node *volatile next; };
+volatile int sink;
+static __attribute__((noinline)) int walk(struct node *node) {
+    if (!(node = node->next)) return 55;
+    return walk(node);
+}
+int main(void) { struct node last = {0}, first = {&last}; walk(&first); walk(&last); sink = 0; }
+"""
+    prog = build.c(source, "-g -Os")
+    assert "used by no caller" in tool("run", prog, "walk $retval", status=125).stderr
+    assert "jumps back to the first instruction" in tool("run", "-n", prog, "walk").stdout
