@@ -145,13 +145,23 @@ std::vector<RowAtNode> candidates_of(const Body& body, const resolve::Place& lin
     return found;
 }
 
+std::optional<LinkAddress> first_callee(const Body& body, const resolve::LineRow& row) {
+    for (const Instruction& instruction : body.instructions_in({row.address, row.end})) {
+        if (instruction.flow == Instruction::Flow::call) return instruction.target;
+    }
+    return std::nullopt;
+}
+
 bool is_copy(const Body& body, const resolve::Place& line, const RowAtNode& lead,
              const RowAtNode& other) {
     if (!line.is_optimised || other.row.column != lead.row.column) return false;
     if (!other.row.after_other_statement) return false;
-    // Without the compiler's word for it, a row is also where the line merely resumes.
-    return line.has_statement_frontiers ||
-           body.at(other.node).mnemonic == body.at(lead.node).mnemonic;
+    if (line.has_statement_frontiers) return true;
+    // Without the compiler's word for it, a row is also where the line merely resumes. A peeled
+    // round may begin differently, since it works on constants, but it makes the same call.
+    const std::optional<LinkAddress> callee = first_callee(body, lead.row);
+    return body.at(other.node).mnemonic == body.at(lead.node).mnemonic ||
+           (callee && callee == first_callee(body, other.row));
 }
 
 bool can_leave_avoiding(const Body& body, NodeIndex from, NodeIndex avoided) {
@@ -202,9 +212,10 @@ std::string_view doubt_about(const Body& body, const resolve::Place& line,
         return "this line is in a vectorised loop, where one hit stands for several rounds";
     }
     if (has_uncounted_rounds(body, line, starts)) {
-        if (!is_in_openmp_region(line))
+        const bool is_own = Loops(body, line, rank_by_flow(body)).has_own();
+        if (!is_in_openmp_region(line) && (is_own || !line.is_optimised))
             return "this line holds a loop, which counts once however many rounds it makes";
-        if (Loops(body, line, rank_by_flow(body)).has_own()) {
+        if (is_own) {
             return "this line holds a loop, which counts once however many rounds it makes; if "
                    "OpenMP shares it out, once for each share";
         }

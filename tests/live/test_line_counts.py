@@ -101,3 +101,36 @@ def test_a_line_that_may_have_been_merged_says_so(build, tool):
     run = tool.profile(build.c(MERGED, "-g -O2"), always, first)
     assert run.row(always)["calls"] == 5 and not run.row(always).get("notes")
     assert "merged" in str(run.row(first)["notes"])
+
+
+# clang peels the first four rounds, and the first of them begins with another instruction.
+PEELED = r"""
+volatile int sink;
+__attribute__((noinline)) int note(int v) { sink = v; return v + 1; }
+__attribute__((noinline, cold)) void rare(int v) { sink = v; }
+__attribute__((noinline)) int sum(int n) {
+    int total = 0;
+    for (int i = 0; i < n; i++) {
+        STATEMENT;  // body
+        if (i == 3) { rare(i); total += 100; }
+    }
+    return total;
+}
+int main(int argc, char **argv) { for (int n = 0; n < 7; n++) sink = sum(n * argc); }
+"""
+
+
+def count_peeled_line(build, tool, statement):
+    prog = build.c(PEELED.replace("STATEMENT", statement), "-g -O2", compiler="clang-16")
+    name = f"prog.c:{line_of(PEELED, '// body')}"
+    return tool.profile(prog, name).row(name)
+
+
+def test_each_peeled_round_of_a_call_counts(build, tool):
+    assert count_peeled_line(build, tool, "total += note(i)")["calls"] == 21
+
+
+def test_a_loops_body_is_not_said_to_hold_the_loop(build, tool):
+    row = count_peeled_line(build, tool, "total += ((int (*volatile[])(int)){note})[0](i)")
+    assert row["calls"] == 21 or "too low" in str(row["notes"])
+    assert "holds a loop" not in str(row["notes"])
