@@ -209,3 +209,30 @@ def test_a_set_keeps_to_the_functions_own_exits(prog, tool):
     assert "tail target popular" in tool("add", "-n", prog, "seldom").stdout
     refused = tool("add", "--exits=callers", prog, "seldom", status=2)
     assert "-p PID" in refused.stderr
+
+
+LOOPS_TO_ITS_START = r"""
+#include <signal.h>
+#include <stdio.h>
+__attribute__((noipa)) int popular(int n) { return n + 1; }
+int count_down(int rounds, int sum);
+__asm__(".text\n.type count_down,@function\n"
+        "count_down: add %edi,%esi; dec %edi; JUMP count_down; mov %esi,%edi; jmp popular\n"
+        ".size count_down,.-count_down\n");
+int main(void) {
+    sigaltstack(0, 0);
+    printf("%d\n", count_down(4, 0));
+    printf("%d\n", popular(7));
+    printf("%d\n", count_down(1, 0));
+}
+"""
+
+
+@pytest.mark.parametrize("jump", ["jg", "{disp32} jg"])
+def test_a_jump_to_its_own_start_is_no_other_way_in(build, tool, jump):
+    prog = build.c(LOOPS_TO_ITS_START.replace("JUMP", jump), "-O2")
+    assert exit_sites(tool, prog, "count_down") == {"main"}
+    run = tool.profile(prog, "count_down rounds=%di:s32 result=$retval:s32")
+    assert run.counts("count_down") == (2, 2)
+    assert run.values("rounds") == [4, 1]
+    assert run.values("result") == [11, 2]
