@@ -99,7 +99,7 @@ $(BUILD)/shop: tools/demo/shop.c
 bench: $(PROGRAM)
 	tools/bench --tool $(PROGRAM) $(BENCH)
 
-# Paths are quoted for the shell, since people do install below folders with spaces.
+# Paths are quoted for the shell, since people do install below directories with spaces.
 DESTINATION = '$(subst ','\'',$(DESTDIR)$(PREFIX))'
 
 install: $(PROGRAM)

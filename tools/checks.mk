@@ -99,7 +99,7 @@ lint:
 	tools/lint
 	+@$(call with_clang,lint) OPTIMIZE=-O0 --keep-going tidy
 
-# TIDY=src/cli picks folders for `make lint`.
+# TIDY=src/cli picks directories for `make lint`.
 TIDY ?= $(MODULES) $(UNIT_MODULES:%=tests/unit/%) src/cli/main.cpp $(wildcard tests/fuzz/*.cpp)
 tidy: $(patsubst %.cpp,%.tidy,$(call units_of,$(filter-out %.cpp,$(TIDY)))) \
     $(patsubst %,$(BUILD)/%.tidy,$(filter %.cpp,$(TIDY)))

@@ -23,11 +23,11 @@ Result<std::unique_ptr<LibraryCopy>> LibraryCopy::load() {
     TRY_ASSIGN(const std::string contents, read_file(copy->original_));
 
     const char* temporary = std::getenv("TMPDIR");
-    std::string folder = fmt::format("{}/uprobe-count-XXXXXX",
-                                     temporary != nullptr && *temporary != 0 ? temporary : "/tmp");
-    if (::mkdtemp(folder.data()) == nullptr) return errno_error("cannot make {}", folder);
-    copy->folder_ = folder;
-    copy->path_ = fmt::format("{}/{}", folder, file_name);
+    std::string directory = fmt::format(
+        "{}/uprobe-count-XXXXXX", temporary != nullptr && *temporary != 0 ? temporary : "/tmp");
+    if (::mkdtemp(directory.data()) == nullptr) return errno_error("cannot make {}", directory);
+    copy->directory_ = directory;
+    copy->path_ = fmt::format("{}/{}", directory, file_name);
     TRY(replace_file(copy->path_, contents));
 
     copy->handle_ = ::dlmopen(LM_ID_NEWLM, copy->path_.c_str(), RTLD_NOW);
@@ -40,11 +40,11 @@ Result<std::unique_ptr<LibraryCopy>> LibraryCopy::load() {
 LibraryCopy::~LibraryCopy() {
     if (handle_ != nullptr) ::dlclose(handle_);
     if (!path_.empty()) ::unlink(path_.c_str());
-    if (!folder_.empty()) ::rmdir(folder_.c_str());
+    if (!directory_.empty()) ::rmdir(directory_.c_str());
 }
 
 Result<model::Plan> LibraryCopy::plan() const {
-    // By its path: the search for a short name begins in the current folder and may end at the
+    // By its path: the search for a short name begins in the current directory and may end at the
     // system's own file.
     plan::Request request = {.binaries = {{path_, {{function}}}}, .count_only = true};
     request.find.inlines = false;

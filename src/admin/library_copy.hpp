@@ -28,7 +28,7 @@ public:
 
 private:
     std::string original_;
-    std::string folder_;
+    std::string directory_;
     std::string path_;
     void* handle_ = nullptr;
     int (*function_)(const char*) = nullptr;

@@ -69,15 +69,15 @@ Result<std::string> read_all(int descriptor, std::string_view name, std::size_t 
     }
 }
 
-std::vector<std::string> subfolders(const std::string& folder, std::string_view prefix) {
+std::vector<std::string> subdirectories(const std::string& directory, std::string_view prefix) {
     std::vector<std::string> names;
     const auto close = [](DIR* open) { ::closedir(open); };
-    const std::unique_ptr<DIR, decltype(close)> listing(::opendir(folder.c_str()), close);
+    const std::unique_ptr<DIR, decltype(close)> listing(::opendir(directory.c_str()), close);
     if (!listing) return names;
     while (const dirent* entry = ::readdir(listing.get())) {
         const std::string_view name = entry->d_name;
-        const bool is_folder = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
-        if (is_folder && name != "." && name != ".." && name.starts_with(prefix)) {
+        const bool is_directory = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
+        if (is_directory && name != "." && name != ".." && name.starts_with(prefix)) {
             names.emplace_back(name);
         }
     }
@@ -85,9 +85,10 @@ std::vector<std::string> subfolders(const std::string& folder, std::string_view 
     return names;
 }
 
-std::vector<std::int32_t> numbered_subfolders(const std::string& folder, std::string_view prefix) {
+std::vector<std::int32_t> numbered_subdirectories(const std::string& directory,
+                                                  std::string_view prefix) {
     std::vector<std::int32_t> numbers;
-    for (const std::string& name : subfolders(folder, prefix)) {
+    for (const std::string& name : subdirectories(directory, prefix)) {
         if (const auto number = parse_unsigned(name.substr(prefix.size())))
             numbers.push_back(static_cast<std::int32_t>(*number));
     }

@@ -66,7 +66,7 @@ std::vector<FileMapping> mappings_of(std::int32_t pid) {
 }
 
 std::vector<std::int32_t> all_processes() {
-    return numbered_subfolders("/proc");
+    return numbered_subdirectories("/proc");
 }
 
 std::optional<ProcessStatus> status_of(std::int32_t pid) {
@@ -119,7 +119,7 @@ std::vector<std::int32_t> descendants_of(std::span<const std::int32_t> pids) {
 }
 
 std::vector<std::int32_t> threads_of(std::int32_t pid) {
-    return numbered_subfolders(proc_path(pid, "task"));
+    return numbered_subdirectories(proc_path(pid, "task"));
 }
 
 std::optional<std::int32_t> process_of(std::int32_t tid) {

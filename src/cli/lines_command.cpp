@@ -84,7 +84,7 @@ Command lines_command() {
         .description =
             "A line that has code gets the number N by which FUNC:N or FILE:N probes it. A "
             "function's lines count from 0, the line that holds its name. It needs debug "
-            "information and no privilege. Where the source has moved, name its top folder with "
+            "information and no privilege. Where the source has moved, name its top directory with "
             "--source-dir.",
         .options = {format_option(settings->format)},
         .examples = {{"uprobe-count lines ./server handle", "the source of one function"},

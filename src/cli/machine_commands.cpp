@@ -146,7 +146,7 @@ Command clean_command() {
         .description =
             "Removes the events and instances of runs whose process is gone. It never touches a "
             "run in progress, a probe set, or another tool's events.\n\n"
-            "A set whose folder was lost cannot be reached by `del`. Give the name that `clean` "
+            "A set whose directory was lost cannot be reached by `del`. Give the name that `clean` "
             "lists for it to remove it.",
         .options = {format_option(*format)},
         .examples = {{"uprobe-count clean", "tidy up after a job was killed"}},

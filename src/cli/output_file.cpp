@@ -15,8 +15,8 @@ namespace {
 
 // Fails on the few file systems that have no O_TMPFILE.
 Result<Descriptor> open_nameless_beside(const std::string& path) {
-    const std::string folder = std::filesystem::path(path).parent_path();
-    return open_file(folder.empty() ? "." : folder, O_TMPFILE | O_RDWR);
+    const std::string directory = std::filesystem::path(path).parent_path();
+    return open_file(directory.empty() ? "." : directory, O_TMPFILE | O_RDWR);
 }
 
 // A link cannot replace a file, so it goes by way of another name.
@@ -50,7 +50,7 @@ Result<OutputFile> OutputFile::open(const std::string& path) {
     if (!output.nameless_) file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY);
     if (!file) {
         return system_error(file.error().error_number, "cannot write " + path)
-            .hint("name a file in a folder that exists and that you may write to");
+            .hint("name a file in a directory that exists and that you may write to");
     }
     const std::optional<process::User> caller = process::sudo_caller();
     if (caller && (output.nameless_ || !exists)) {
@@ -79,12 +79,12 @@ Result<Descriptor> open_scratch_file(const std::string& near) {
         if (Result<Descriptor> file = open_nameless_beside(near)) return file;
     }
     const char* const chosen = std::getenv("TMPDIR");
-    const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
-    std::string name = folder + "/uprobe-count-XXXXXX";
+    const std::string directory = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+    std::string name = directory + "/uprobe-count-XXXXXX";
     Descriptor file(::mkostemp(name.data(), O_CLOEXEC));
     if (!file) {
-        return system_error(errno, "cannot make a scratch file in " + folder)
-            .hint("set TMPDIR to a folder that you may write to");
+        return system_error(errno, "cannot make a scratch file in " + directory)
+            .hint("set TMPDIR to a directory that you may write to");
     }
     ::unlink(name.c_str());
     return file;

@@ -31,7 +31,7 @@ private:
 };
 
 // A file with no name, which vanishes when it is closed: beside `near` if that is given and
-// possible, else in the folder for temporary files.
+// possible, else in the directory for temporary files.
 Result<Descriptor> open_scratch_file(const std::string& near = {});
 
 }  // namespace upc::cli

@@ -39,7 +39,7 @@ PrintingRank choose_printing_rank(const RunFlags& flags, const runs::RunRequest&
     if (flags.quiet) return PrintingRank::none;
     const std::optional<process::JobRank>& job_rank = request.job_rank;
     if (!job_rank || job_rank->ranks == 1U) return PrintingRank::own;
-    if (!request.folder.empty() && job_rank->ranks) return PrintingRank::job;
+    if (!request.directory.empty() && job_rank->ranks) return PrintingRank::job;
     if (!flags.report.format.empty() && flags.report.format != "text") return PrintingRank::own;
     // A name that other jobs share would let one of them silence the rest.
     const bool prints = job_rank->job_is_named ? run.claim("printing rank of " + job_rank->job)
@@ -47,11 +47,11 @@ PrintingRank choose_printing_rank(const RunFlags& flags, const runs::RunRequest&
     return prints ? PrintingRank::one_rank : PrintingRank::none;
 }
 
-bool have_all_ended(const std::string& folder, std::uint64_t ranks) {
-    const Result<std::vector<std::string>> parts = recording::list_parts(folder);
+bool have_all_ended(const std::string& directory, std::uint64_t ranks) {
+    const Result<std::vector<std::string>> parts = recording::list_parts(directory);
     if (!parts || parts->size() < ranks) return false;
-    return std::ranges::all_of(*parts, [](const std::string& part_folder) {
-        const Result<model::Part> part = recording::read_part(part_folder);
+    return std::ranges::all_of(*parts, [](const std::string& part_directory) {
+        const Result<model::Part> part = recording::read_part(part_directory);
         return part && part->end_ns;
     });
 }
@@ -59,27 +59,27 @@ bool have_all_ended(const std::string& folder, std::uint64_t ranks) {
 bool is_last_of_job(const runs::RunRequest& request, runs::Run& run) {
     const process::JobRank& job_rank = *request.job_rank;
     std::string name = "table of " + job_rank.job;
-    if (!job_rank.job_is_named) name += " in " + request.folder;
-    return have_all_ended(request.folder, *job_rank.ranks) && run.claim(name);
+    if (!job_rank.job_is_named) name += " in " + request.directory;
+    return have_all_ended(request.directory, *job_rank.ranks) && run.claim(name);
 }
 
-void print_job(const std::string& folder, const ReportRequest& report) {
+void print_job(const std::string& directory, const ReportRequest& report) {
     statistics::Aggregator aggregator(report.query);
     pairing::Consumers consumers{
         {&aggregator}, pairing::Selector(report.selection), stacks::make_tracker()};
-    const Result<> read = pairing::replay(std::vector{folder}, consumers);
+    const Result<> read = pairing::replay(std::vector{directory}, consumers);
     if (!read) return print_warning(read.error());
     print_statistics(stderr, aggregator.report(), report.style);
 }
 
 void print_epilogue(PrintingRank printing, const runs::RunRequest& request,
                     std::span<const Diagnostic> advice) {
-    const std::string report_command = "uprobe-count report " + shell_quote(request.folder);
+    const std::string report_command = "uprobe-count report " + shell_quote(request.directory);
     if (printing == PrintingRank::one_rank) {
         print(stderr,
               printable(fmt::format("These statistics are rank {}'s alone. For all ranks: {}",
                                     request.job_rank->rank,
-                                    request.folder.empty() ? "add -o DIR" : report_command)) +
+                                    request.directory.empty() ? "add -o DIR" : report_command)) +
                   "\n");
     }
     const bool prints_for_job = printing == PrintingRank::job && request.job_rank->rank == 0;
@@ -132,7 +132,7 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
         });
     }
     if (printing == PrintingRank::job && is_last_of_job(request, run)) {
-        printer.post([folder = request.folder, report] { print_job(folder, report); });
+        printer.post([directory = request.directory, report] { print_job(directory, report); });
     }
     if (is_text) {
         printer.post([=, overhead = run.advice()] { print_epilogue(printing, request, overhead); });
@@ -173,7 +173,7 @@ Command run_command() {
             "is given.\n\n"
             "The exit status is the command's, or 128+N if signal N ended it. It is 125 if "
             "uprobe-count itself failed. Under sudo the command runs as the calling user.\n\n"
-            "Under an MPI or Slurm launcher, the tools of all ranks share the folder of -o, and "
+            "Under an MPI or Slurm launcher, the tools of all ranks share the directory of -o, and "
             "the last to finish prints one table for the job.",
         .examples =
             {{"uprobe-count run ./server 'parse_*' 'handle req->id $retval' -- ./server --once",

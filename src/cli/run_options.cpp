@@ -26,7 +26,7 @@ Result<std::optional<double>> parse_percent(const std::string& typed) {
 }
 
 Result<runs::RunRequest> request_from(const RunOptions& options) {
-    runs::RunRequest request = {.folder = options.folder, .force = options.force};
+    runs::RunRequest request = {.directory = options.directory, .force = options.force};
     if (!options.duration.empty()) {
         request.duration_ns = parse_duration(options.duration, 1'000'000'000);
         if (request.duration_ns.value_or(0) == 0 || *request.duration_ns > max_run_duration_ns) {
@@ -48,7 +48,7 @@ Result<runs::RunRequest> request_from(const RunOptions& options) {
     return request;
 }
 
-// BINARY is sought in the current folder first, which a shell would not do for a command.
+// BINARY is sought in the current directory first, which a shell would not do for a command.
 Result<std::string> find_default_program(const std::string& binary) {
     const bool is_bare = binary.find('/') == std::string::npos;
     const bool is_here = is_bare && process::find_command("./" + binary);
@@ -94,7 +94,7 @@ void RunOptions::declare(std::vector<Option>& options) {
         {{"-p,--pid", "PID[,PID]", "attach to running processes instead of starting one", &pids},
          {"--children", "", "with -p, also the descendants that are already running", &children},
          {"-d,--duration", "SECONDS", "stop tracing after this time", &duration},
-         {"-o,--output", "DIR", "keep a recording in DIR", &folder},
+         {"-o,--output", "DIR", "keep a recording in DIR", &directory},
          {"--force", "", "replace a finished recording that is in DIR", &force},
          {"--as-root", "", "under sudo, run the command as root, not as the caller", &as_root},
          {"--max-overhead", "PERCENT",

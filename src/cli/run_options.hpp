@@ -25,7 +25,7 @@ struct RunOptions {
     std::vector<std::string> pids;
     bool children = false;
     std::string duration;
-    std::string folder;
+    std::string directory;
     bool force = false;
     bool as_root = false;
     std::string buffer_size;

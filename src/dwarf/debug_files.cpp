@@ -77,9 +77,9 @@ private:
         return search_.root + elf::real_path(search_.root, path).value_or(path);
     }
 
-    // `path` under each folder that is like /usr/lib/debug.
+    // `path` under each directory that is like /usr/lib/debug.
     void add_under_debug_dirs(const std::string& path, std::vector<std::string>& places) const {
-        for (const std::string& folder : search_.debug_dirs) places.push_back(folder + path);
+        for (const std::string& directory : search_.debug_dirs) places.push_back(directory + path);
         const std::string system_path = std::string(system_debug_dir) + path;
         places.push_back(inside(system_path));
         if (!search_.root.empty()) places.push_back(system_path);
@@ -144,8 +144,8 @@ private:
             places.push_back(inside(beside));
             places.push_back(inside(binary.parent_path() / ".debug" / name));
             add_under_debug_dirs(beside, places);
-            for (const std::string& folder : search_.debug_dirs)
-                places.push_back(fs::path(folder) / name);
+            for (const std::string& directory : search_.debug_dirs)
+                places.push_back(fs::path(directory) / name);
         }
         FilePointer symbols_only;
         for (const std::string& place : places) {
@@ -169,18 +169,18 @@ private:
             id += fmt::format("{:02x}", byte);
 
         const bool is_inside = !search_.root.empty() && holder.path().starts_with(search_.root);
-        const fs::path folder =
+        const fs::path directory =
             fs::path(&holder == &file_ ? inside(search_.binary_path)
                      : is_inside       ? holder.path()
                                        : elf::real_path("", holder.path()).value_or(holder.path()))
                 .parent_path();
         std::vector<std::string> places{path.starts_with('/') ? inside(path)
-                                                              : (folder / path).string()};
+                                                              : (directory / path).string()};
         if (path.starts_with(system_debug_dir)) {
             add_under_debug_dirs(path.substr(system_debug_dir.size()), places);
         }
         std::ranges::copy(places_by_id(id), std::back_inserter(places));
-        places.push_back(folder / fs::path(path).filename());
+        places.push_back(directory / fs::path(path).filename());
         add_under_debug_dirs("/" + fs::path(path).filename().string(), places);
 
         const Check check = [&](const elf::File& candidate) {
@@ -195,7 +195,7 @@ private:
         found_.refusals.push_back(
             error("the DWARF in {} cannot be read without {}, into which dwz moved part of it",
                   holder.path(), path)
-                .hint("put that file in its place, or name its folder with --debug-dir"));
+                .hint("put that file in its place, or name its directory with --debug-dir"));
     }
 
     const elf::File& file_;

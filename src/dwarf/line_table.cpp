@@ -13,12 +13,13 @@ std::string_view full_path(DebugInfo::Contents& contents, Dwarf_Die unit, const 
     if (spelling == nullptr) return {};
     const auto [slot, is_new] = contents.paths_by_spelling.try_emplace(spelling);
     if (!is_new) return slot->second;
-    // libdw has put the unit's folder before some relative paths and not before others. That
-    // folder is itself relative in reproducible builds.
-    const std::string folder(string_of(unit, DW_AT_comp_dir));
-    const bool has_folder = folder.empty() || std::string_view(spelling).starts_with(folder + "/");
-    const std::filesystem::path path =
-        has_folder ? std::filesystem::path(spelling) : std::filesystem::path(folder) / spelling;
+    // libdw has put the unit's directory before some relative paths and not before others. That
+    // directory is itself relative in reproducible builds.
+    const std::string directory(string_of(unit, DW_AT_comp_dir));
+    const bool has_directory =
+        directory.empty() || std::string_view(spelling).starts_with(directory + "/");
+    const std::filesystem::path path = has_directory ? std::filesystem::path(spelling)
+                                                     : std::filesystem::path(directory) / spelling;
     return slot->second = *contents.paths.insert(path.lexically_normal()).first;
 }
 

@@ -29,17 +29,18 @@ bool reads_packages(std::string_view libdw_version) {
 }
 
 Diagnostic missing_split_unit(const elf::File& holder, std::string_view name,
-                              std::string_view folder) {
+                              std::string_view directory) {
     const std::string package = holder.path() + ".dwp";
     const std::string_view version = dwfl_version(nullptr);
     if (std::error_code failure;
         !reads_packages(version) && std::filesystem::exists(package, failure)) {
         return error("{} is a split DWARF package, which libdw {} cannot read", package, version)
-            .hint(fmt::format("put the .dwo files that it was made of beside it or in {}", folder))
+            .hint(
+                fmt::format("put the .dwo files that it was made of beside it or in {}", directory))
             .hint("or build without -gsplit-dwarf, or install libdw 0.191 or later");
     }
     return error("the split DWARF file {} is missing or belongs to another build", name)
-        .note(fmt::format("it was looked for beside {} and in {}", holder.path(), folder))
+        .note(fmt::format("it was looked for beside {} and in {}", holder.path(), directory))
         .hint(fmt::format("put the .dwo files there{}",
                           reads_packages(version) ? ", or their package at " + package : ""));
 }
@@ -113,8 +114,8 @@ Descriptor joined_copy(const elf::File& holder, Dwarf_Die skeleton, std::string_
     const std::filesystem::path beside =
         std::filesystem::path(elf::real_path("", holder.path()).value_or(holder.path()))
             .parent_path();
-    for (const auto& folder : {beside, beside / string_of(skeleton, DW_AT_comp_dir)}) {
-        const auto file = elf::File::open_debug(folder / name);
+    for (const auto& directory : {beside, beside / string_of(skeleton, DW_AT_comp_dir)}) {
+        const auto file = elf::File::open_debug(directory / name);
         if (!file) continue;
         std::map<std::string, std::string> sections = joined_sections(**file);
         if (sections.empty()) continue;

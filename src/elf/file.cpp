@@ -31,7 +31,7 @@ Result<Descriptor> open_regular(const std::string& path, model::FileIdentity& id
     Result<Descriptor> opened = open_file(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (!opened && opened.error().error_number == EACCES) {
         return opened.take_error().hint(fmt::format(
-            "you need permission to read it and to search its folders; see: namei -l {}",
+            "you need permission to read it and to search its directories; see: namei -l {}",
             shell_quote(path)));
     }
     if (!opened) return opened;

@@ -18,16 +18,16 @@ namespace upc::elf {
 namespace {
 
 namespace fs = std::filesystem;
-using Folders = std::vector<std::string>;
+using Directories = std::vector<std::string>;
 
 constexpr int link_limit = 40;  // the kernel's own
 
-// The glibc-hwcaps subfolders that this processor may use, the best first.
-Folders capability_folders(const machine::LibraryLayout& layout) {
-    Folders folders;
+// The glibc-hwcaps subdirectories that this processor may use, the best first.
+Directories capability_directories(const machine::LibraryLayout& layout) {
+    Directories directories;
     for (const std::string_view name : layout.capabilities)
-        folders.push_back(fmt::format("/glibc-hwcaps/{}/", name));
-    return folders;
+        directories.push_back(fmt::format("/glibc-hwcaps/{}/", name));
+    return directories;
 }
 
 struct CacheEntry {
@@ -49,14 +49,15 @@ std::vector<CacheEntry> parse_cache(std::string_view contents,
     const std::uint32_t count = record_at<std::uint32_t>(table, magic.size()).value_or(0);
     const Bytes entries = clipped(table, header_bytes, count * sizeof(Entry));
     std::vector<CacheEntry> usable;
-    Folders preferences = capability_folders(layout);
+    Directories preferences = capability_directories(layout);
     preferences.emplace_back();
-    for (const std::string& folder : preferences) {
+    for (const std::string& directory : preferences) {
         for (std::size_t i = 0; const auto entry = entry_at<Entry>(entries, i); ++i) {
-            if (entry->flags != layout.cache_flags || (entry->capabilities == 0) != folder.empty())
+            if (entry->flags != layout.cache_flags ||
+                (entry->capabilities == 0) != directory.empty())
                 continue;
             const std::string_view path = string_at(table, entry->path);
-            if (path.find(folder) != std::string_view::npos) {
+            if (path.find(directory) != std::string_view::npos) {
                 usable.push_back({string_at(table, entry->name), path});
             }
         }
@@ -88,38 +89,39 @@ public:
         return real_path(root, path).value_or(path);
     }
 
-    [[nodiscard]] Folders expand(std::string_view list, const File* owner) const {
-        Folders folders;
+    [[nodiscard]] Directories expand(std::string_view list, const File* owner) const {
+        Directories directories;
         for (const std::string_view piece : split(list, ':')) {
-            std::string folder(piece);
-            if (owner != nullptr && folder.find('$') != std::string::npos) {
-                replace_variable(folder, "ORIGIN", fs::path(known_path(*owner)).parent_path());
-                replace_variable(folder, "PLATFORM", std::string(machine_.libraries().platform));
+            std::string directory(piece);
+            if (owner != nullptr && directory.find('$') != std::string::npos) {
+                replace_variable(directory, "ORIGIN", fs::path(known_path(*owner)).parent_path());
+                replace_variable(directory, "PLATFORM", std::string(machine_.libraries().platform));
             }
             // $LIB is fixed when the loader is built. Files of other architectures are passed over.
             for (const char* lib : {multiarch_.c_str(), "lib64", "lib"}) {
-                std::string expanded = folder;
+                std::string expanded = directory;
                 replace_variable(expanded, "LIB", lib);
-                folders.push_back(expanded);
-                if (expanded == folder) break;
+                directories.push_back(expanded);
+                if (expanded == directory) break;
             }
         }
-        return folders;
+        return directories;
     }
 
     // `rpaths` are those of the requester and of all that led to it.
-    [[nodiscard]] Folders first_folders(const File* requester, const Folders& rpaths) const {
+    [[nodiscard]] Directories first_directories(const File* requester,
+                                                const Directories& rpaths) const {
         const std::string_view runpath = requester != nullptr ? requester->needs().runpath : "";
-        Folders folders = runpath.empty() ? rpaths : Folders();
+        Directories directories = runpath.empty() ? rpaths : Directories();
         for (const std::string_view list : {std::string_view(context_.library_path), runpath}) {
-            const Folders more = expand(list, requester);
-            folders.insert(folders.end(), more.begin(), more.end());
+            const Directories more = expand(list, requester);
+            directories.insert(directories.end(), more.begin(), more.end());
         }
-        return folders;
+        return directories;
     }
 
-    [[nodiscard]] Folders rpaths_of(const File& file, const Folders& inherited) const {
-        Folders rpaths = expand(file.needs().runpath.empty() ? file.needs().rpath : "", &file);
+    [[nodiscard]] Directories rpaths_of(const File& file, const Directories& inherited) const {
+        Directories rpaths = expand(file.needs().runpath.empty() ? file.needs().rpath : "", &file);
         rpaths.insert(rpaths.end(), inherited.begin(), inherited.end());
         return rpaths;
     }
@@ -132,7 +134,7 @@ public:
     }
 
     // With `loosely`, the name may leave out ".so" and the version.
-    std::unique_ptr<File> find(const std::string& name, const Folders& first, bool loosely) {
+    std::unique_ptr<File> find(const std::string& name, const Directories& first, bool loosely) {
         if (name.find('/') != std::string::npos) return open(name);
         if (auto file = find_in(first, name, loosely)) return file;
         for (const CacheEntry& entry : cache()) {
@@ -158,10 +160,10 @@ private:
     }
 
     // The longest, and so the most fully versioned, comes first.
-    [[nodiscard]] std::vector<std::string> long_names(const std::string& folder,
+    [[nodiscard]] std::vector<std::string> long_names(const std::string& directory,
                                                       const std::string& name) const {
         std::vector<std::string> names;
-        const std::optional<std::string> real = real_path(context_.root, folder);
+        const std::optional<std::string> real = real_path(context_.root, directory);
         if (!real) return names;
         std::error_code failure;
         for (fs::directory_iterator entry(context_.root + *real, failure), end;
@@ -173,14 +175,15 @@ private:
         return names;
     }
 
-    [[nodiscard]] std::unique_ptr<File> find_in(const Folders& folders, const std::string& name,
-                                                bool loosely) const {
-        Folders subfolders = capability_folders(machine_.libraries());
-        subfolders.emplace_back("/");
-        for (const std::string& folder : folders) {
-            for (const std::string& subfolder : subfolders) {
-                const std::string where = folder + subfolder;
-                for (const std::string& one : loosely ? long_names(where, name) : Folders{name}) {
+    [[nodiscard]] std::unique_ptr<File> find_in(const Directories& directories,
+                                                const std::string& name, bool loosely) const {
+        Directories subdirectories = capability_directories(machine_.libraries());
+        subdirectories.emplace_back("/");
+        for (const std::string& directory : directories) {
+            for (const std::string& subdirectory : subdirectories) {
+                const std::string where = directory + subdirectory;
+                for (const std::string& one :
+                     loosely ? long_names(where, name) : Directories{name}) {
                     if (auto file = open(where + one)) return file;
                 }
             }
@@ -265,17 +268,18 @@ Dependencies load_dependencies(const File& file, const SearchContext& context) {
     struct Request {
         std::string name;
         const File* requester;
-        Folders rpaths;
+        Directories rpaths;
     };
     LibrarySearch search(context, file.machine());
     std::deque<Request> requests;
-    const auto ask_for_needs = [&](const File& requester, const Folders& rpaths) {
+    const auto ask_for_needs = [&](const File& requester, const Directories& rpaths) {
         for (const std::string_view name : requester.needs().libraries) {
             requests.push_back({std::string(name), &requester, rpaths});
         }
     };
     const std::unique_ptr<File> host = file.is_program() ? nullptr : open_program(context);
-    const Folders rpaths = search.rpaths_of(file, host ? search.rpaths_of(*host, {}) : Folders());
+    const Directories rpaths =
+        search.rpaths_of(file, host ? search.rpaths_of(*host, {}) : Directories());
     if (file.is_static()) return {};
     for (std::string& name : preloads(context))
         requests.push_back({std::move(name), &file, rpaths});
@@ -292,7 +296,7 @@ Dependencies load_dependencies(const File& file, const SearchContext& context) {
         // The loader is there already, and answers for its own name.
         std::unique_ptr<File> library =
             search.find(request.name == file_name_of(interpreter) ? interpreter : request.name,
-                        search.first_folders(request.requester, request.rpaths), false);
+                        search.first_directories(request.requester, request.rpaths), false);
         if (!library) {
             found.missing.push_back(request.name);
         } else if (inodes.emplace(library->identity().device, library->identity().inode).second) {
@@ -320,8 +324,8 @@ std::optional<std::string> find_library(const std::string& name, const SearchCon
             }
         }
     }
-    const Folders first =
-        search.first_folders(program.get(), program ? search.rpaths_of(*program, {}) : Folders());
+    const Directories first = search.first_directories(
+        program.get(), program ? search.rpaths_of(*program, {}) : Directories());
     std::unique_ptr<File> library =
         search.find(name, first, name.find(".so.") == std::string::npos);
     if (!library) library = search.find(name, first, true);
@@ -330,8 +334,8 @@ std::optional<std::string> find_library(const std::string& name, const SearchCon
 
 std::optional<std::string> find_on_path(const std::string& name, const std::string& root) {
     const char* path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): nothing sets it
-    for (const std::string_view folder : split(path != nullptr ? path : "/usr/bin:/bin", ':')) {
-        std::optional<std::string> real = real_path(root, fmt::format("{}/{}", folder, name));
+    for (const std::string_view directory : split(path != nullptr ? path : "/usr/bin:/bin", ':')) {
+        std::optional<std::string> real = real_path(root, fmt::format("{}/{}", directory, name));
         std::error_code failure;
         if (real && fs::is_regular_file(root + *real, failure) &&
             ::access((root + *real).c_str(), X_OK) == 0) {

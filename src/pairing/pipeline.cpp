@@ -225,10 +225,10 @@ Pipeline::Pipeline(std::unique_ptr<Contents> contents) : contents_(std::move(con
 Pipeline::~Pipeline() = default;
 
 Result<std::unique_ptr<Pipeline>> Pipeline::create(const model::Part& part, Consumers& consumers,
-                                                   std::string folder) {
+                                                   std::string directory) {
     TRY(recording::validate(part));
     auto contents = std::make_unique<Contents>(part, consumers);
-    contents->state.folder = std::move(folder);
+    contents->state.directory = std::move(directory);
     TRY(contents->load_part());
     if (consumers.walker) TRY(consumers.walker->begin_part(contents->state));
     for (CallSink* sink : contents->consumers.sinks) TRY(sink->begin_part(contents->state));

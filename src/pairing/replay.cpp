@@ -14,15 +14,15 @@ namespace {
 // Below this, starting a thread takes longer than it saves.
 constexpr std::uint64_t read_ahead_bytes = 2U << 20U;
 
-Result<std::vector<std::string>> parts_of(std::span<const std::string> folders) {
+Result<std::vector<std::string>> parts_of(std::span<const std::string> directories) {
     std::vector<std::string> parts;
     std::set<std::string> seen;
-    for (const std::string& folder : folders) {
-        TRY_ASSIGN(const std::vector<std::string> own, recording::list_parts(folder));
+    for (const std::string& directory : directories) {
+        TRY_ASSIGN(const std::vector<std::string> own, recording::list_parts(directory));
         std::error_code ignored;
-        if (!seen.insert(std::filesystem::canonical(folder, ignored)).second) {
+        if (!seen.insert(std::filesystem::canonical(directory, ignored)).second) {
             return error("the recording {} is named twice, which would double its statistics",
-                         folder)
+                         directory)
                 .usage();
         }
         parts.insert(parts.end(), own.begin(), own.end());
@@ -52,11 +52,11 @@ PartReplay::PartReplay() : contents_(std::make_unique<Contents>()) {}
 
 PartReplay::~PartReplay() = default;
 
-Result<std::unique_ptr<PartReplay>> PartReplay::open(const std::string& part_folder,
+Result<std::unique_ptr<PartReplay>> PartReplay::open(const std::string& part_directory,
                                                      Consumers& consumers) {
-    TRY_ASSIGN(model::Part part, recording::read_part(part_folder));
+    TRY_ASSIGN(model::Part part, recording::read_part(part_directory));
     TRY_ASSIGN(recording::Snapshot snapshot,
-               recording::take_snapshot(part_folder, std::move(part)));
+               recording::take_snapshot(part_directory, std::move(part)));
     return open(std::move(snapshot), consumers);
 }
 
@@ -66,7 +66,7 @@ Result<std::unique_ptr<PartReplay>> PartReplay::open(recording::Snapshot snapsho
     Contents& own = *replay->contents_;
     own.consumers = &consumers;
     own.part = std::move(snapshot.part);
-    TRY_ASSIGN(own.pipeline, Pipeline::create(own.part, consumers, snapshot.folder));
+    TRY_ASSIGN(own.pipeline, Pipeline::create(own.part, consumers, snapshot.directory));
     own.add(snapshot.facts, std::move(snapshot.pages));
     return replay;
 }
@@ -101,7 +101,7 @@ Result<> PartReplay::refresh(recording::Snapshot later) {
     if (later.part.origin.start_ns != own.part.origin.start_ns ||
         later.part.plan.sites.size() < own.part.plan.sites.size() ||
         later.part.plan.rows.size() < own.part.plan.rows.size()) {
-        return error("{} was replaced while it was being read", own.pipeline->state().folder);
+        return error("{} was replaced while it was being read", own.pipeline->state().directory);
     }
     own.part = std::move(later.part);
     TRY(own.pipeline->update());
@@ -113,20 +113,20 @@ void PartReplay::finish() {
     contents_->pipeline->finish();
 }
 
-Result<> replay(std::span<const std::string> folders, Consumers& consumers) {
-    TRY_ASSIGN(const std::vector<std::string> parts, parts_of(folders));
+Result<> replay(std::span<const std::string> directories, Consumers& consumers) {
+    TRY_ASSIGN(const std::vector<std::string> parts, parts_of(directories));
     const auto wants_preview = [](const CallSink* sink) { return sink->needs().preview; };
     if (parts.size() > 1 && (consumers.selector.has_condition() ||
                              std::ranges::any_of(consumers.sinks, wants_preview))) {
-        for (const std::string& folder : parts) {
-            TRY_ASSIGN(const model::Part part, recording::read_part(folder));
+        for (const std::string& directory : parts) {
+            TRY_ASSIGN(const model::Part part, recording::read_part(directory));
             consumers.selector.preview(part);
             for (CallSink* sink : consumers.sinks) sink->preview(part);
         }
     }
-    for (const std::string& folder : parts) {
+    for (const std::string& directory : parts) {
         if (consumers.finished()) break;
-        TRY_ASSIGN(const auto part, PartReplay::open(folder, consumers));
+        TRY_ASSIGN(const auto part, PartReplay::open(directory, consumers));
         TRY(part->read());
         part->finish();
     }

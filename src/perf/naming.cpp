@@ -180,7 +180,7 @@ Result<> choose_free_names(std::vector<PerfEvent>& events, std::vector<ListedEve
             .hint("or add another beside it with -f, or name this one: NAME=PROBE");
     }
     for (PerfEvent& event : events) {
-        // These would collide with the control files in the group's folder.
+        // These would collide with the control files in the group's directory.
         event.name = first_free(event.name, [&](const std::string& name) {
             return name == "enable" || name == "filter" || !taken.emplace(event.group, name).second;
         });

@@ -1,9 +1,10 @@
 // Seeing a call end from outside, in the code that it returns to.
 //
-// A function's own exits can be dear. A `ret` is single-stepped, each conditional jump that stands
-// in for one fires on the calls that pass it by, and a tail target's exits fire for all its other
-// callers. But nine calls in ten are followed within a few instructions by a test and a jump, or
-// by another call, which the kernel emulates. A probe there fires once a call, wherever that ends.
+// A function's own exits can be expensive. A `ret` is single-stepped, each conditional jump that
+// stands in for one fires on the calls that pass it by, and a tail target's exits fire for all its
+// other callers. But nine calls in ten are followed within a few instructions by a test and a jump,
+// or by another call, which the kernel emulates. A probe there fires once a call, wherever that
+// ends.
 //
 // It takes knowing every way into the function, so one that is exported, pointed at or jumped to
 // keeps its own exits. So does one with a return point that other paths lead to as well: they

@@ -97,7 +97,7 @@ std::vector<Fetch> choose_context(const resolve::Binary& binary, const Request& 
     std::error_code ignored;
     capture = {.callers = true,
                .depth = request.stack_depth,
-               .folder = std::filesystem::current_path(ignored),
+               .directory = std::filesystem::current_path(ignored),
                .debug_dirs = request.open.debug_dirs,
                .debug_file = request.open.debug_file};
     std::vector<Fetch> fetches = choose_landmarks(binary.file(), request.open.search, capture);

@@ -116,15 +116,16 @@ Result<std::string> find_command(const std::string& word) {
         TRY(check_executable(word));
         return word;
     }
-    const char* folders = std::getenv("PATH");
-    for (const std::string_view folder :
-         split(folders != nullptr ? folders : "/usr/bin:/bin", ':')) {
-        std::string path = fmt::format("{}/{}", folder, word);
+    const char* directories = std::getenv("PATH");
+    for (const std::string_view directory :
+         split(directories != nullptr ? directories : "/usr/bin:/bin", ':')) {
+        std::string path = fmt::format("{}/{}", directory, word);
         if (check_executable(path)) return path;
     }
     Diagnostic problem = error("command not found: {}", word);
     if (!check_executable(word)) return problem;
-    return std::move(problem).hint("for the one in this folder, write " + shell_quote("./" + word));
+    return std::move(problem).hint("for the one in this directory, write " +
+                                   shell_quote("./" + word));
 }
 
 Child::Child(pid_t pid, Descriptor gate, std::string program)

@@ -41,7 +41,7 @@ std::optional<std::uint64_t> number_in(std::string_view name, std::string_view p
                                        std::string_view suffix = {});
 
 // Without "." and "..".
-Result<std::vector<std::string>> names_in(int folder, const std::string& path);
+Result<std::vector<std::string>> names_in(int directory, const std::string& path);
 
 // Refuses what could block or never end, such as a FIFO or a device.
 Result<std::string> read_regular(const std::string& path, std::size_t limit_bytes);

@@ -47,7 +47,7 @@ void members(auto& archive, Capture& capture) {
     archive("chain_links", capture.chain_links);
     archive("landmarks", capture.landmarks);
     archive("sees_program", capture.sees_program);
-    archive("folder", capture.folder);
+    archive("folder", capture.directory);
     archive("debug_dirs", capture.debug_dirs);
     archive("debug_file", capture.debug_file);
 }

@@ -86,19 +86,19 @@ Result<std::uint64_t> for_each_line(const std::string& path, std::uint64_t offse
     }
 }
 
-Result<> check_marker(const std::string& folder) {
-    const Result<std::string> text = read_regular(folder + "/" + marker_name, max_marker_bytes);
+Result<> check_marker(const std::string& directory) {
+    const Result<std::string> text = read_regular(directory + "/" + marker_name, max_marker_bytes);
     if (!text && text.error().error_number != ENOENT) return text.take_error();
     if (text && text->empty()) return {};  // its writer died as it made the file
     const std::optional<Marker> marker = text ? parse_marker(*text) : std::nullopt;
     if (!marker) {
-        return error("{} is not a recording", folder)
+        return error("{} is not a recording", directory)
             .note(text ? fmt::format("its {} is not one that uprobe-count wrote", marker_name)
                        : fmt::format("it has no {}", marker_name))
-            .hint("give the folder that `uprobe-count run -o DIR` made");
+            .hint("give the directory that `uprobe-count run -o DIR` made");
     }
     if (marker->version != format_version) {
-        return error("{} has format version {}, and this program reads version {}", folder,
+        return error("{} has format version {}, and this program reads version {}", directory,
                      marker->version, format_version)
             .hint("read it with the uprobe-count that made it, or a newer one");
     }
@@ -137,7 +137,7 @@ Diagnostic with_opening_hint(Diagnostic problem) {
     }
     if (problem.error_number == ENOENT || problem.error_number == ENOTDIR) {
         return std::move(problem).hint(
-            "a recording is the folder that `uprobe-count run -o DIR` makes");
+            "a recording is the directory that `uprobe-count run -o DIR` makes");
     }
     return problem;
 }
@@ -154,8 +154,8 @@ std::optional<std::uint64_t> number_in(std::string_view name, std::string_view p
     return number && std::to_string(*number) == name ? number : std::nullopt;
 }
 
-Result<std::vector<std::string>> names_in(int folder, const std::string& path) {
-    const int own = ::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+Result<std::vector<std::string>> names_in(int directory, const std::string& path) {
+    const int own = ::openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     const std::unique_ptr<DIR, int (*)(DIR*)> listing(own < 0 ? nullptr : ::fdopendir(own),
                                                       ::closedir);
     if (!listing) {
@@ -178,11 +178,11 @@ Result<std::string> read_regular(const std::string& path, std::size_t limit_byte
     return read_all(file.get(), path, limit_bytes);
 }
 
-Result<std::vector<std::string>> list_parts(const std::string& folder) {
-    const Result<Descriptor> opened = open_file(folder, O_RDONLY | O_DIRECTORY);
+Result<std::vector<std::string>> list_parts(const std::string& directory) {
+    const Result<Descriptor> opened = open_file(directory, O_RDONLY | O_DIRECTORY);
     if (!opened) return with_opening_hint(opened.take_error());
-    TRY_ASSIGN(const std::vector<std::string> names, names_in(opened->get(), folder));
-    if (const Result<> known = check_marker(folder); !known) {
+    TRY_ASSIGN(const std::vector<std::string> names, names_in(opened->get(), directory));
+    if (const Result<> known = check_marker(directory); !known) {
         return with_opening_hint(known.take_error());
     }
     std::vector<std::uint64_t> numbers;
@@ -193,49 +193,51 @@ Result<std::vector<std::string>> list_parts(const std::string& folder) {
     std::vector<std::string> parts;
     parts.reserve(numbers.size());
     for (const std::uint64_t number : numbers) {
-        parts.push_back(fmt::format("{}/{}{}", folder, part_prefix, number));
+        parts.push_back(fmt::format("{}/{}{}", directory, part_prefix, number));
     }
     return parts;
 }
 
-Result<model::Part> read_part(const std::string& part_folder) {
+Result<model::Part> read_part(const std::string& part_directory) {
     // The writer replaces the manifest last, and a plan only grows. So in this order the manifest
     // never refers to more than the plan has.
     model::Part part;
-    const std::string manifest_path = part_folder + "/" + manifest_name;
+    const std::string manifest_path = part_directory + "/" + manifest_name;
     TRY_ASSIGN(const std::string manifest, read_regular(manifest_path, max_manifest_bytes));
     if (const Result<> parsed = parse_manifest(manifest, part); !parsed) {
         return damaged(manifest_path, parsed.error());
     }
     if (backends::named(part.plan.machine) == nullptr) {
         return error("{} was recorded on the machine '{}', which this program does not know",
-                     part_folder, printable(part.plan.machine))
+                     part_directory, printable(part.plan.machine))
             .hint("read it with the uprobe-count that made it, or a newer one");
     }
-    TRY(for_each_line(part_folder + "/" + plan_name, 0,
+    TRY(for_each_line(part_directory + "/" + plan_name, 0,
                       [&](std::string_view line) { return parse_plan_line(line, part.plan); }));
     for (std::size_t index = 0; index < part.plan.binaries.size(); ++index) {
-        Result<std::string> btf = read_regular(part_folder + "/" + btf_name(index), max_btf_bytes);
+        Result<std::string> btf =
+            read_regular(part_directory + "/" + btf_name(index), max_btf_bytes);
         if (!btf && btf.error().error_number != ENOENT) return btf.take_error();
         if (btf) part.plan.binaries[index].btf = *std::move(btf);
     }
-    if (const Result<> valid = validate(part); !valid) return damaged(part_folder, valid.error());
-    TRY_ASSIGN(const std::uint64_t present, page_bytes_in(part_folder, part.page_bytes));
+    if (const Result<> valid = validate(part); !valid)
+        return damaged(part_directory, valid.error());
+    TRY_ASSIGN(const std::uint64_t present, page_bytes_in(part_directory, part.page_bytes));
     check_page_bytes(part, present);
     return part;
 }
 
-Result<std::vector<model::CodeFile>> read_code(const std::string& part_folder) {
+Result<std::vector<model::CodeFile>> read_code(const std::string& part_directory) {
     std::vector<model::CodeFile> files;
-    TRY(for_each_line(part_folder + "/" + code_name, 0,
+    TRY(for_each_line(part_directory + "/" + code_name, 0,
                       [&](std::string_view line) { return parse_code_line(line, files); }));
     return files;
 }
 
-Result<StoredFacts> read_facts(const std::string& part_folder, std::uint64_t from_offset) {
+Result<StoredFacts> read_facts(const std::string& part_directory, std::uint64_t from_offset) {
     StoredFacts facts{.end_offset = from_offset};
     const Result<std::uint64_t> end =
-        for_each_line(part_folder + "/" + facts_name, from_offset,
+        for_each_line(part_directory + "/" + facts_name, from_offset,
                       [&](std::string_view line) { return parse_fact_line(line, facts); });
     if (!end && end.error().error_number != ENOENT) return end.take_error();
     if (end) facts.end_offset = *end;
@@ -252,14 +254,16 @@ Result<> PageFile::read(std::uint64_t offset, std::vector<std::uint8_t>& into) c
     return {};
 }
 
-Result<std::vector<PageFile>> open_pages(const std::string& part_folder, std::uint32_t page_bytes) {
-    TRY_ASSIGN(const Descriptor folder, open_file(part_folder, O_RDONLY | O_DIRECTORY));
-    TRY_ASSIGN(const std::vector<std::string> names, names_in(folder.get(), part_folder));
+Result<std::vector<PageFile>> open_pages(const std::string& part_directory,
+                                         std::uint32_t page_bytes) {
+    TRY_ASSIGN(const Descriptor directory, open_file(part_directory, O_RDONLY | O_DIRECTORY));
+    TRY_ASSIGN(const std::vector<std::string> names, names_in(directory.get(), part_directory));
     std::vector<PageFile> files;
     for (const std::string& name : names) {
         const std::optional<std::uint64_t> cpu = number_in(name, pages_prefix, pages_suffix);
         if (!cpu) continue;
-        PageFile pages{.cpu = static_cast<std::uint32_t>(*cpu), .path = part_folder + "/" + name};
+        PageFile pages{.cpu = static_cast<std::uint32_t>(*cpu),
+                       .path = part_directory + "/" + name};
         if (*cpu >= max_cpus) return error("{} is past the limit of {} CPUs", pages.path, max_cpus);
         TRY_ASSIGN(pages.file, open_regular(pages.path));
         const struct stat status = status_of(pages.file);
@@ -272,16 +276,16 @@ Result<std::vector<PageFile>> open_pages(const std::string& part_folder, std::ui
     return files;
 }
 
-Result<std::uint64_t> page_bytes_in(const std::string& part_folder, std::uint32_t page_bytes) {
-    TRY_ASSIGN(const std::vector<PageFile> files, open_pages(part_folder, page_bytes));
+Result<std::uint64_t> page_bytes_in(const std::string& part_directory, std::uint32_t page_bytes) {
+    TRY_ASSIGN(const std::vector<PageFile> files, open_pages(part_directory, page_bytes));
     return total_bytes(files);
 }
 
-Result<Snapshot> take_snapshot(const std::string& part_folder, model::Part part,
+Result<Snapshot> take_snapshot(const std::string& part_directory, model::Part part,
                                std::uint64_t facts_offset) {
-    Snapshot snapshot = {.folder = part_folder, .part = std::move(part)};
-    TRY_ASSIGN(snapshot.facts, read_facts(part_folder, facts_offset));
-    TRY_ASSIGN(snapshot.pages, open_pages(part_folder, snapshot.part.page_bytes));
+    Snapshot snapshot = {.directory = part_directory, .part = std::move(part)};
+    TRY_ASSIGN(snapshot.facts, read_facts(part_directory, facts_offset));
+    TRY_ASSIGN(snapshot.pages, open_pages(part_directory, snapshot.part.page_bytes));
     check_page_bytes(snapshot.part, total_bytes(snapshot.pages));
     return snapshot;
 }

@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <map>
 
-#include "folder.hpp"
+#include "directory.hpp"
 #include "layout.hpp"
 #include "limits.hpp"
 #include "part_json.hpp"
@@ -23,11 +23,11 @@ namespace {
 class Log {
 public:
     // Cuts off what lies past the last whole unit.
-    static Result<Log> open(const Folder& folder, const std::string& name, std::uint64_t unit_bytes,
-                            std::uint64_t max_bytes = UINT64_MAX) {
+    static Result<Log> open(const Directory& directory, const std::string& name,
+                            std::uint64_t unit_bytes, std::uint64_t max_bytes = UINT64_MAX) {
         Log log;
-        log.path_ = folder.path() + "/" + name;
-        TRY_ASSIGN(log.file_, folder.open_to_append(name));
+        log.path_ = directory.path() + "/" + name;
+        TRY_ASSIGN(log.file_, directory.open_to_append(name));
         const std::uint64_t size = std::max<off_t>(0, ::lseek(log.file_.get(), 0, SEEK_END));
         log.size_bytes_ = std::min(size - size % unit_bytes, max_bytes);
         if (log.size_bytes_ != size) TRY(log.cut_back());
@@ -75,14 +75,14 @@ bool is_ours(const std::string& name) {
 }
 
 // Renames it first, so that a kill leaves no half of a part.
-Result<> remove_part(const Folder& recording, const std::string& name) {
+Result<> remove_part(const Directory& recording, const std::string& name) {
     const std::string draft = fmt::format("{}old-{}", draft_prefix, name);
     TRY(recording.remove(draft));
     TRY(recording.rename(name, draft));
     return recording.remove(draft);
 }
 
-Result<> remove_parts(const Folder& recording, const std::vector<std::string>& names) {
+Result<> remove_parts(const Directory& recording, const std::vector<std::string>& names) {
     for (const std::string& name : names) {
         if (name.starts_with(draft_prefix)) TRY(recording.remove(name));
     }
@@ -92,36 +92,36 @@ Result<> remove_parts(const Folder& recording, const std::vector<std::string>& n
     return {};
 }
 
-std::optional<Marker> marker_in(const Folder& recording) {
+std::optional<Marker> marker_in(const Directory& recording) {
     const Result<std::string> text =
         read_regular(recording.path() + "/" + marker_name, max_marker_bytes);
     if (!text) return std::nullopt;
     return text->empty() ? Marker() : parse_marker(*text);
 }
 
-Diagnostic already_recorded(const Folder& recording, std::string_view what) {
+Diagnostic already_recorded(const Directory& recording, std::string_view what) {
     return error("{} already holds {}", recording.path(), what)
-        .hint("choose another folder, or add --force to replace it");
+        .hint("choose another directory, or add --force to replace it");
 }
 
-Result<> check_not_in_use(const Folder& recording, std::span<const std::string> names) {
+Result<> check_not_in_use(const Directory& recording, std::span<const std::string> names) {
     for (const std::string& name : names) {
         if (!is_ours(name)) continue;
-        const Result<Folder> part = recording.open_folder(name);
+        const Result<Directory> part = recording.open_directory(name);
         if (!part || !part->is_in_use()) continue;
         return error("another run is still writing {}", recording.path())
             .note("--force replaces only a recording that is finished")
-            .hint("choose another folder, or wait until that run has ended");
+            .hint("choose another directory, or wait until that run has ended");
     }
     return {};
 }
 
-// Leaves the folder a recording that `part_name` may be added to.
-Result<> make_room(const Folder& recording, const Marker& wanted, const std::string& part_name,
+// Leaves the directory a recording that `part_name` may be added to.
+Result<> make_room(const Directory& recording, const Marker& wanted, const std::string& part_name,
                    bool force) {
     TRY_ASSIGN(const std::vector<std::string> names, recording.names());
     if (names.empty()) {
-        // Not through a draft: from its first file on, the folder must be known as ours.
+        // Not through a draft: from its first file on, the directory must be known as ours.
         TRY_ASSIGN(Log marker, Log::open(recording, marker_name, 1, 0));
         return marker.append(marker_text(wanted));
     }
@@ -129,7 +129,7 @@ Result<> make_room(const Folder& recording, const Marker& wanted, const std::str
     if (!found) {
         return error("{} is not empty, and is not a recording", recording.path())
             .note("--force replaces a recording, and nothing else")
-            .hint("choose a folder that is new or empty");
+            .hint("choose a directory that is new or empty");
     }
     if (wanted.job && found->job == wanted.job && found->version == wanted.version) {
         TRY(check_not_in_use(recording,
@@ -149,8 +149,8 @@ Result<> make_room(const Folder& recording, const Marker& wanted, const std::str
 }  // namespace
 
 struct Writer::Contents {
-    Folder recording;
-    Folder folder;
+    Directory recording;
+    Directory directory;
     Descriptor in_use;
     std::string part_name;
     bool made_recording = false;
@@ -168,11 +168,12 @@ Writer::~Writer() {
     // First, or NFS would keep the file under another name. If a new run is quick to replace the
     // part meanwhile, this descriptor still leads to the old one.
     contents_->in_use.close();
-    (void)contents_->folder.remove(in_use_name);
+    (void)contents_->directory.remove(in_use_name);
 }
 
-Result<std::unique_ptr<Writer>> Writer::create(const std::string& folder, const model::Part& part,
-                                               bool force, std::optional<FileOwner> owner) {
+Result<std::unique_ptr<Writer>> Writer::create(const std::string& directory,
+                                               const model::Part& part, bool force,
+                                               std::optional<FileOwner> owner) {
     std::unique_ptr<Writer> writer(new Writer(std::make_unique<Contents>()));
     Contents& own = *writer->contents_;
     const model::Origin& origin = part.origin;
@@ -180,19 +181,19 @@ Result<std::unique_ptr<Writer>> Writer::create(const std::string& folder, const 
         fmt::format("{}{}", part_prefix, static_cast<std::uint64_t>(origin.rank.value_or(0)));
     Marker marker{.version = format_version};
     if (origin.rank) marker.job = origin.job;
-    const Folder::FirstFile first{marker_name, marker_text(marker)};
-    Result<Folder> made = Folder::make(folder, owner, first, own.made_recording);
+    const Directory::FirstFile first{marker_name, marker_text(marker)};
+    Result<Directory> made = Directory::make(directory, owner, first, own.made_recording);
     if (!made)
         return made.take_error().hint(
-            "a recording needs a new or empty folder that you may write to");
+            "a recording needs a new or empty directory that you may write to");
     own.recording = *std::move(made);
     const std::string draft = fmt::format("{}{}", draft_prefix, own.part_name);
     {
         const Descriptor lock = own.recording.lock();
         TRY(make_room(own.recording, marker, own.part_name, force));
         TRY(own.recording.remove(draft));
-        TRY_ASSIGN(own.folder, own.recording.make_folder(draft));
-        TRY_ASSIGN(own.in_use, own.folder.mark_in_use());
+        TRY_ASSIGN(own.directory, own.recording.make_directory(draft));
+        TRY_ASSIGN(own.in_use, own.directory.mark_in_use());
     }
     Result<> placed = writer->save(part);
     if (placed) placed = own.recording.rename(draft, own.part_name);
@@ -201,22 +202,22 @@ Result<std::unique_ptr<Writer>> Writer::create(const std::string& folder, const 
         writer->discard();
         return placed.take_error();
     }
-    TRY_ASSIGN(own.folder, own.recording.open_folder(own.part_name));
+    TRY_ASSIGN(own.directory, own.recording.open_directory(own.part_name));
     return writer;
 }
 
-Result<std::unique_ptr<Writer>> Writer::reopen(const std::string& folder, model::Part& part) {
-    TRY_ASSIGN(const std::vector<std::string> parts, list_parts(folder));
+Result<std::unique_ptr<Writer>> Writer::reopen(const std::string& directory, model::Part& part) {
+    TRY_ASSIGN(const std::vector<std::string> parts, list_parts(directory));
     if (parts.size() != 1) {
-        Diagnostic problem = error("{} has {} parts instead of one", folder, parts.size());
+        Diagnostic problem = error("{} has {} parts instead of one", directory, parts.size());
         if (parts.empty()) problem.error_number = ENOENT;
         return problem;
     }
     TRY_ASSIGN(part, read_part(parts[0]));
     auto own = std::make_unique<Contents>();
     own->part_name = parts[0].substr(parts[0].rfind('/') + 1);
-    TRY_ASSIGN(own->recording, Folder::open(folder));
-    TRY_ASSIGN(own->folder, own->recording.open_folder(own->part_name));
+    TRY_ASSIGN(own->recording, Directory::open(directory));
+    TRY_ASSIGN(own->directory, own->recording.open_directory(own->part_name));
     own->page_bytes = part.page_bytes;
     own->saved_binaries = part.plan.binaries.size();
     own->saved_extent = extent_of(part.plan);
@@ -230,14 +231,14 @@ Result<> Writer::save(const model::Part& part) {
     for (; own.saved_binaries < part.plan.binaries.size(); ++own.saved_binaries) {
         const std::string& btf = part.plan.binaries[own.saved_binaries].btf;
         const std::string name = btf_name(own.saved_binaries);
-        TRY(btf.empty() ? own.folder.remove(name) : own.folder.replace(name, btf));
+        TRY(btf.empty() ? own.directory.remove(name) : own.directory.replace(name, btf));
     }
     if (const std::size_t extent = extent_of(part.plan); own.saved_extent != extent) {
-        TRY(own.folder.replace(plan_name, plan_text(part.plan)));
+        TRY(own.directory.replace(plan_name, plan_text(part.plan)));
         own.saved_extent = extent;
     }
-    TRY_ASSIGN(const std::uint64_t stored, page_bytes_in(own.folder.path(), part.page_bytes));
-    return own.folder.replace(manifest_name, manifest_text(part, stored));
+    TRY_ASSIGN(const std::uint64_t stored, page_bytes_in(own.directory.path(), part.page_bytes));
+    return own.directory.replace(manifest_name, manifest_text(part, stored));
 }
 
 Result<> Writer::append_pages(std::uint32_t cpu, Bytes pages) {
@@ -245,7 +246,7 @@ Result<> Writer::append_pages(std::uint32_t cpu, Bytes pages) {
     if (pages.empty()) return {};
     auto log = own.pages.find(cpu);
     if (log == own.pages.end()) {
-        TRY_ASSIGN(Log opened, Log::open(own.folder, pages_name(cpu), own.page_bytes));
+        TRY_ASSIGN(Log opened, Log::open(own.directory, pages_name(cpu), own.page_bytes));
         if (!may_keep_open(opened.file())) return opened.append(text_of(pages));
         log = own.pages.emplace(cpu, std::move(opened)).first;
     }
@@ -257,26 +258,26 @@ Result<> Writer::append_facts(std::span<const model::TaskFact> tasks,
     Contents& own = *contents_;
     if (tasks.empty() && mappings.empty()) return {};
     if (!own.facts) {
-        TRY_ASSIGN(const StoredFacts whole, read_facts(own.folder.path()));
-        TRY_ASSIGN(own.facts, Log::open(own.folder, facts_name, 1, whole.end_offset));
+        TRY_ASSIGN(const StoredFacts whole, read_facts(own.directory.path()));
+        TRY_ASSIGN(own.facts, Log::open(own.directory, facts_name, 1, whole.end_offset));
     }
     return own.facts->append(facts_text(tasks, mappings));
 }
 
 Result<> Writer::save_code(std::span<const model::CodeFile> files) {
-    return contents_->folder.replace(code_name, code_text(files));
+    return contents_->directory.replace(code_name, code_text(files));
 }
 
-const std::string& Writer::part_folder() const {
-    return contents_->folder.path();
+const std::string& Writer::part_directory() const {
+    return contents_->directory.path();
 }
 
 Result<> Writer::clear_pages() {
     Contents& own = *contents_;
     own.pages.clear();
-    TRY_ASSIGN(const std::vector<std::string> names, own.folder.names());
+    TRY_ASSIGN(const std::vector<std::string> names, own.directory.names());
     for (const std::string& name : names) {
-        if (number_in(name, pages_prefix, pages_suffix)) TRY(own.folder.remove(name));
+        if (number_in(name, pages_prefix, pages_suffix)) TRY(own.directory.remove(name));
     }
     return {};
 }

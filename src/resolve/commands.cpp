@@ -10,8 +10,8 @@ std::string listing_command(const Binary& binary, std::string_view command,
     const OpenOptions& options = binary.options();
     std::string line = fmt::format("uprobe-count {}", command);
     if (!options.debug_file.empty()) line += " --debug-file " + shell_quote(options.debug_file);
-    for (const std::string& folder : options.debug_dirs)
-        line += " --debug-dir " + shell_quote(folder);
+    for (const std::string& directory : options.debug_dirs)
+        line += " --debug-dir " + shell_quote(directory);
     // The path that a process in a container knows, or one of a deleted file, would not open.
     line += " " + shell_quote(binary.file().path());
     return operand.empty() ? line : line + " " + shell_quote(operand);

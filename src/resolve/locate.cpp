@@ -67,12 +67,12 @@ std::optional<BinaryPaths> by_path(const std::string& name, const OpenOptions& o
 }
 
 std::vector<std::string> names_beside(const std::string& name) {
-    const fs::path folder = fs::path(name).parent_path();
+    const fs::path directory = fs::path(name).parent_path();
     std::vector<std::string> names;
     std::error_code failure;
-    for (fs::directory_iterator entry(folder.empty() ? "." : folder, failure), end;
+    for (fs::directory_iterator entry(directory.empty() ? "." : directory, failure), end;
          !failure && entry != end; entry.increment(failure)) {
-        names.push_back(folder / entry->path().filename());
+        names.push_back(directory / entry->path().filename());
     }
     return names;
 }
@@ -86,7 +86,8 @@ Diagnostic not_found(const std::string& name, const OpenOptions& options) {
     } else {
         problem.notes.emplace_back(
             "it is not in the current directory, on PATH, or where the loader looks for libraries "
-            "(the command's RPATH and RUNPATH, LD_LIBRARY_PATH, ld.so.cache, the default folders)");
+            "(the command's RPATH and RUNPATH, LD_LIBRARY_PATH, ld.so.cache, the default "
+            "directories)");
         for (const auto& mapped : options.mapped_files)
             names.emplace_back(file_name_of(mapped.first));
     }

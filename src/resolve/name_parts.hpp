@@ -29,7 +29,7 @@ bool same_types(std::string_view typed, std::string_view actual, bool loosely);
 
 // Whether `typed`, which may be a glob, is the path or some last components of it.
 bool names_path(std::string_view typed, std::string_view path);
-// Units of one build may spell one file with more or fewer folders.
+// Units of one build may spell one file with more or fewer directories.
 bool same_file(std::string_view a, std::string_view b);
 // As few last components of the path as tell it from the others.
 std::string_view distinguishing_tail(std::string_view path,

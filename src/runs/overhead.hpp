@@ -44,7 +44,7 @@ private:
         double ns = 0;
     };
 
-    // The live rows that cost anything, the dearest first.
+    // The live rows that cost anything, the most expensive first.
     [[nodiscard]] std::vector<RowCost> row_costs(std::span<const std::uint64_t> site_hits) const;
     [[nodiscard]] std::vector<model::RowIndex> rows_to_stop(double share_to_keep) const;
 

@@ -250,7 +250,7 @@ bool Run::has_failed() const {
 }
 
 const std::string& Run::recorded_part() const {
-    return contents_->recorder.whole_part_folder();
+    return contents_->recorder.whole_part_directory();
 }
 
 bool Run::claim(const std::string& name) {

@@ -6,11 +6,11 @@ namespace upc::runs {
 
 Result<> RunRecorder::open(const RunRequest& request, const model::Part& part,
                            std::function<void(const Diagnostic&)> warn) {
-    if (request.folder.empty()) return {};
+    if (request.directory.empty()) return {};
     warn_ = std::move(warn);
     std::optional<recording::FileOwner> owner;
     if (request.owner) owner = {request.owner->id, request.owner->group};
-    TRY_ASSIGN(writer_, recording::Writer::create(request.folder, part, request.force, owner));
+    TRY_ASSIGN(writer_, recording::Writer::create(request.directory, part, request.force, owner));
     TRY_ASSIGN(code_saver_, stacks::CodeSaver::open(*writer_, part));
     return {};
 }
@@ -40,7 +40,7 @@ void RunRecorder::close(const model::Part& part) {
     }
     save(part);
     if (is_writing()) check(code_saver_->save(part));
-    if (is_writing()) whole_part_folder_ = writer_->part_folder();
+    if (is_writing()) whole_part_directory_ = writer_->part_directory();
     code_saver_.reset();
     writer_.reset();
 }
@@ -50,7 +50,7 @@ void RunRecorder::check(const Result<>& outcome) {
     failure_ = outcome.error();
     warn_(outcome.take_error()
               .note("the recording keeps what it has so far, and gets no more")
-              .hint("make room, or give -o a folder on another disk"));
+              .hint("make room, or give -o a directory on another disk"));
 }
 
 }  // namespace upc::runs

@@ -27,7 +27,7 @@ public:
 
     [[nodiscard]] bool has_failed() const { return failure_.has_value(); }
     // Empty unless it was closed with everything written.
-    [[nodiscard]] const std::string& whole_part_folder() const { return whole_part_folder_; }
+    [[nodiscard]] const std::string& whole_part_directory() const { return whole_part_directory_; }
 
 private:
     [[nodiscard]] bool is_writing() const { return writer_ && !failure_; }
@@ -37,7 +37,7 @@ private:
     std::unique_ptr<recording::Writer> writer_;
     std::optional<stacks::CodeSaver> code_saver_;
     std::optional<Diagnostic> failure_;
-    std::string whole_part_folder_;
+    std::string whole_part_directory_;
 };
 
 }  // namespace upc::runs

@@ -32,7 +32,7 @@ bool counts_for_stopped_rows(const model::Part& part) {
 }
 
 std::string token_path(const SetStore& store) {
-    return store.folder() + "/reader";
+    return store.directory() + "/reader";
 }
 
 bool is_linked(const Descriptor& file) {
@@ -51,7 +51,7 @@ Result<std::unique_ptr<OpenSet>> OpenSet::open(const std::string& name, bool mak
     TRY_ASSIGN(std::optional<SetStore> store, SetStore::open(name, make));
     if (!store) return std::unique_ptr<OpenSet>();
     auto set = std::make_unique<OpenSet>(name, *std::move(store));
-    TRY_ASSIGN(set->lock_, SetLock::acquire(set->store_.folder(), on_wait));
+    TRY_ASSIGN(set->lock_, SetLock::acquire(set->store_.directory(), on_wait));
     ::unlink(token_path(set->store_).c_str());
     TRY(set->load());
     return set;
@@ -68,14 +68,14 @@ void OpenSet::unlock() {
 
 Result<bool> OpenSet::lock_again(const SetLock::OnWait& on_wait) {
     if (!is_linked(token_)) return false;
-    TRY_ASSIGN(lock_, SetLock::acquire(store_.folder(), on_wait));
+    TRY_ASSIGN(lock_, SetLock::acquire(store_.directory(), on_wait));
     if (!is_linked(token_)) lock_.reset();
     return lock_ != nullptr;
 }
 
 Result<> OpenSet::load() {
     if (store_.has_recording()) {
-        auto reopened = recording::Writer::reopen(store_.recording_folder(), part_);
+        auto reopened = recording::Writer::reopen(store_.recording_directory(), part_);
         if (reopened) {
             writer_ = *std::move(reopened);
         } else {
@@ -179,7 +179,7 @@ Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> b
     part_.plan = std::move(plan);
     TRY_ASSIGN(install::Installation probes, install::Installation::define(*session_, part_));
     TRY(probes.enable());
-    TRY_ASSIGN(writer_, recording::Writer::create(store_.recording_folder(), part_, true));
+    TRY_ASSIGN(writer_, recording::Writer::create(store_.recording_directory(), part_, true));
     return {};
 }
 
@@ -242,7 +242,8 @@ Result<> OpenSet::stop(std::span<const model::RowIndex> rows, const std::string&
 // Whether the pages take more room than writing the manifest and the metadata needs.
 bool OpenSet::would_reset_make_room() const {
     constexpr std::uint64_t block_bytes = 4096;
-    const Result<std::uint64_t> pages = recording::page_bytes_in(part_folder(), part_.page_bytes);
+    const Result<std::uint64_t> pages =
+        recording::page_bytes_in(part_directory(), part_.page_bytes);
     std::uint64_t needed = 4 * block_bytes + bytes_per_site * part_.plan.sites.size();
     for (const model::EventFormat& format : part_.formats) needed += 2 * format.text.size();
     return pages && *pages >= needed;

@@ -22,7 +22,8 @@ namespace upc::sets {
 // A command for a hint. It always names the set, since UPROBE_COUNT_SET may choose another.
 std::string command_on_set(std::string_view words, const std::string& name);
 
-// A probe set while one command works on it: its folder, its part, and what it has in the kernel.
+// A probe set while one command works on it: its directory, its part, and what it has in the
+// kernel.
 class OpenSet {
 public:
     // Null if there is no such set, unless it is to be made.
@@ -41,7 +42,7 @@ public:
     // Why the recording could not be read.
     [[nodiscard]] const Result<>& readability() const { return readability_; }
     [[nodiscard]] const model::Part& part() const { return part_; }
-    [[nodiscard]] const std::string& part_folder() const { return writer_->part_folder(); }
+    [[nodiscard]] const std::string& part_directory() const { return writer_->part_directory(); }
     KnownTasks& known_tasks() { return known_tasks_; }
     std::vector<Diagnostic> take_warnings() { return std::exchange(warnings_, {}); }
     [[nodiscard]] SetView view(std::vector<model::RowIndex> rows = {}) const;

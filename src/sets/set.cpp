@@ -20,9 +20,9 @@ namespace {
 constexpr std::size_t max_name_bytes = 64;
 
 Diagnostic no_such_set(const std::string& name) {
-    Diagnostic problem = error("there is no probe set '{}' in {}", name, state_folder())
+    Diagnostic problem = error("there is no probe set '{}' in {}", name, state_directory())
                              .hint("make one: " + command_on_set("add", name) + " BINARY FUNCTION");
-    const std::vector<std::string> others = subfolders(state_folder() + "/sets");
+    const std::vector<std::string> others = subdirectories(state_directory() + "/sets");
     if (const auto guess = did_you_mean(name, others); guess && others != std::vector{name}) {
         problem.hints.insert(problem.hints.begin(), *guess);
     }
@@ -192,14 +192,14 @@ Result<Collected> SetReader::collect_locked() {
     // What was stored can be shown all the same, and the part says what it lacks.
     if (!outcome) collected.warnings.push_back(outcome.error());
     TRY_ASSIGN(collected.snapshot,
-               recording::take_snapshot(set_->part_folder(), set_->part(),
+               recording::take_snapshot(set_->part_directory(), set_->part(),
                                         collected.starts_afresh ? 0 : facts_offset_));
     facts_offset_ = collected.snapshot.facts.end_offset;
     return collected;
 }
 
 Result<SetView> add_to_set(const SetAccess& access, model::Plan plan, const SetSettings& settings) {
-    TRY(tracefs::Tracefs::open());  // so that a user without the right gets no folder
+    TRY(tracefs::Tracefs::open());  // so that a user without the right gets no directory
     install::hash_code(plan);
     TRY_ASSIGN(const std::unique_ptr<OpenSet> set,
                OpenSet::open(access.name, true, announcer(access)));

@@ -35,17 +35,17 @@ LockHolder holder_of(const Descriptor& file) {
 
 }  // namespace
 
-Result<std::unique_ptr<SetLock>> SetLock::acquire(const std::string& folder,
+Result<std::unique_ptr<SetLock>> SetLock::acquire(const std::string& directory,
                                                   const OnWait& on_wait) {
-    TRY_ASSIGN(Descriptor opened, open_file(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+    TRY_ASSIGN(Descriptor opened, open_file(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
     std::optional<LockHolder> announced;
     for (std::uint64_t retries = 1;; ++retries) {
         std::unique_ptr<SetLock> lock(new SetLock());
         if (::flock(opened.get(), LOCK_EX | LOCK_NB) == 0) {
-            lock->folder_ = std::move(opened);
+            lock->directory_ = std::move(opened);
             return lock;
         }
-        if (errno != EWOULDBLOCK) return errno_error("cannot lock {}", folder);
+        if (errno != EWOULDBLOCK) return errno_error("cannot lock {}", directory);
         lock.reset();
         if (process::is_interrupted()) return error("interrupted");
         if (retries % retries_between_notices == 0) {

@@ -27,7 +27,7 @@ public:
     using OnWait = std::function<void(const LockHolder&)>;
 
     // `on_wait` is called once the wait is long enough to notice, and again if the holder changes.
-    static Result<std::unique_ptr<SetLock>> acquire(const std::string& folder,
+    static Result<std::unique_ptr<SetLock>> acquire(const std::string& directory,
                                                     const OnWait& on_wait);
 
 private:
@@ -36,7 +36,7 @@ private:
     // The lock goes first, and then the signals arrive.
     process::HeldSuspension held_suspension_;
     process::HeldSignals held_signals_;
-    Descriptor folder_;
+    Descriptor directory_;
 };
 
 }  // namespace upc::sets

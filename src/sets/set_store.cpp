@@ -25,31 +25,31 @@ std::string variable(const char* name) {
     return value != nullptr ? value : "";
 }
 
-Diagnostic unsafe(const std::string& folder, std::string_view why) {
-    return error("will not keep probe sets in {}: {}", folder, why)
+Diagnostic unsafe(const std::string& directory, std::string_view why) {
+    return error("will not keep probe sets in {}: {}", directory, why)
         .note("another user could read the recorded values there, or redirect what is written")
-        .hint("remove it, or set UPROBE_COUNT_STATE to a folder of your own");
+        .hint("remove it, or set UPROBE_COUNT_STATE to a directory of your own");
 }
 
 // Whether it exists. `shared` allows what /tmp is: root's, and sticky.
-Result<bool> check_folder(const std::string& folder, bool make, bool shared) {
-    if (make && ::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
-        return errno_error("cannot make {}", folder)
-            .hint("set UPROBE_COUNT_STATE to a folder of your own");
+Result<bool> check_directory(const std::string& directory, bool make, bool shared) {
+    if (make && ::mkdir(directory.c_str(), 0700) != 0 && errno != EEXIST) {
+        return errno_error("cannot make {}", directory)
+            .hint("set UPROBE_COUNT_STATE to a directory of your own");
     }
     struct stat status = {};
-    if (::lstat(folder.c_str(), &status) != 0) {
+    if (::lstat(directory.c_str(), &status) != 0) {
         if (errno == ENOENT) return false;
-        return errno_error("cannot open {}", folder);
+        return errno_error("cannot open {}", directory);
     }
-    if (S_ISLNK(status.st_mode)) return unsafe(folder, "it is a symbolic link");
-    if (!S_ISDIR(status.st_mode)) return unsafe(folder, "it is not a folder");
+    if (S_ISLNK(status.st_mode)) return unsafe(directory, "it is a symbolic link");
+    if (!S_ISDIR(status.st_mode)) return unsafe(directory, "it is not a directory");
     if (status.st_uid != ::geteuid() && !(shared && status.st_uid == 0)) {
-        return unsafe(folder, "it belongs to another user");
+        return unsafe(directory, "it belongs to another user");
     }
     const bool is_open = shared ? (status.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH
                                 : (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
-    if (is_open) return unsafe(folder, "others may write to it");
+    if (is_open) return unsafe(directory, "others may write to it");
     return true;
 }
 
@@ -92,7 +92,7 @@ bool is_disk_full(const Diagnostic& failure) {
     return failure.error_number == ENOSPC || failure.error_number == EDQUOT;
 }
 
-std::string state_folder() {
+std::string state_directory() {
     std::string chosen = variable("UPROBE_COUNT_STATE");
     // With a slash at its end, a link would be followed.
     while (chosen.size() > 1 && chosen.ends_with('/')) chosen.pop_back();
@@ -104,22 +104,22 @@ std::string state_folder() {
 }
 
 Result<std::optional<SetStore>> SetStore::open(const std::string& name, bool make) {
-    const std::string state = state_folder();
-    std::error_code ignored;  // making the folder itself reports it
+    const std::string state = state_directory();
+    std::error_code ignored;  // making the directory itself reports it
     if (make)
         std::filesystem::create_directories(std::filesystem::path(state).parent_path(), ignored);
     SetStore store;
-    store.folder_ = fmt::format("{}/sets/{}", state, name);
-    for (const std::string& folder : {state, state + "/sets", store.folder_}) {
-        TRY_ASSIGN(const bool exists, check_folder(folder, make, folder == state));
+    store.directory_ = fmt::format("{}/sets/{}", state, name);
+    for (const std::string& directory : {state, state + "/sets", store.directory_}) {
+        TRY_ASSIGN(const bool exists, check_directory(directory, make, directory == state));
         if (!exists) return std::optional<SetStore>();
     }
-    TRY(check_folder(store.recording_folder(), false, false));
+    TRY(check_directory(store.recording_directory(), false, false));
     return std::optional(std::move(store));
 }
 
 bool SetStore::has_recording() const {
-    return ::access(recording_folder().c_str(), F_OK) == 0;
+    return ::access(recording_directory().c_str(), F_OK) == 0;
 }
 
 Result<> SetStore::reserve(std::uint64_t bytes) const {
@@ -136,7 +136,7 @@ Result<> SetStore::reserve(std::uint64_t bytes) const {
         } else if (step > min_step_bytes) {
             step /= 2;
         } else {
-            return system_error(cause, "cannot write " + folder_);
+            return system_error(cause, "cannot write " + directory_);
         }
     }
     return {};
@@ -158,16 +158,16 @@ Result<> SetStore::write(const std::function<Result<>()>& attempt) const {
 }
 
 Result<std::optional<SetMetadata>> SetStore::load_metadata() const {
-    return read_metadata(folder_ + "/ledger");
+    return read_metadata(directory_ + "/ledger");
 }
 
 Result<> SetStore::save_metadata(const SetMetadata& metadata) const {
-    return write([&] { return replace_file(folder_ + "/ledger", format_metadata(metadata)); });
+    return write([&] { return replace_file(directory_ + "/ledger", format_metadata(metadata)); });
 }
 
 void SetStore::remove_metadata() const {
     ::unlink(reserve_path().c_str());
-    ::unlink((folder_ + "/ledger").c_str());
+    ::unlink((directory_ + "/ledger").c_str());
     remove_stop_note();
 }
 
@@ -192,9 +192,9 @@ void SetStore::remove_stop_note() const {
 }
 
 std::vector<KnownSet> known_sets() {
-    const std::string sets = state_folder() + "/sets";
+    const std::string sets = state_directory() + "/sets";
     std::vector<KnownSet> known;
-    for (const std::string& name : subfolders(sets)) {
+    for (const std::string& name : subdirectories(sets)) {
         const auto metadata = read_metadata(fmt::format("{}/{}/ledger", sets, name));
         if (metadata && *metadata) known.push_back({name, (*metadata)->owner});
     }

@@ -173,14 +173,15 @@ resolve::OpenOptions CodeFiles::options_for(const std::string& path) const {
     options.mapped_files = {{path, options.search.root + path}};
     for (const model::ProbedBinary& binary : part_.plan.binaries) {
         const model::Capture& capture = binary.capture;
-        for (const std::string& folder : capture.debug_dirs) {
-            options.debug_dirs.push_back(std::filesystem::path(capture.folder) / folder);
+        for (const std::string& directory : capture.debug_dirs) {
+            options.debug_dirs.push_back(std::filesystem::path(capture.directory) / directory);
         }
         if (binary.path != path) continue;
         std::error_code ignored;
         if (std::filesystem::exists(binary.open_path, ignored))
             options.mapped_files = {{path, binary.open_path}};
-        const std::string debug_file = std::filesystem::path(capture.folder) / capture.debug_file;
+        const std::string debug_file =
+            std::filesystem::path(capture.directory) / capture.debug_file;
         if (std::filesystem::is_regular_file(debug_file, ignored)) options.debug_file = debug_file;
     }
     return options;
@@ -193,7 +194,7 @@ std::vector<std::string> CodeFiles::places_for(const std::string& name) const {
     std::error_code ignored;
     std::vector<std::string> places = {std::filesystem::current_path(ignored) / name};
     for (const model::ProbedBinary& binary : part_.plan.binaries) {
-        places.push_back(binary.capture.folder + "/" + name);
+        places.push_back(binary.capture.directory + "/" + name);
         const std::string beside = std::filesystem::path(binary.path).parent_path();
         for (const char* step : {"/", "/../", "/../bin/"}) places.push_back(beside + step + name);
     }

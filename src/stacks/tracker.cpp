@@ -55,7 +55,7 @@ private:
     const Start& start_of(const model::Site& site);
 
     bool is_writer_;
-    std::string folder_;
+    std::string directory_;
     Backtraces backtraces_;
     std::unique_ptr<OpenPart> part_;
 
@@ -70,7 +70,7 @@ private:
 
 Result<> Tracker::begin_part(const pairing::PartState& state) {
     part_ = std::make_unique<OpenPart>(*state.part, is_writer_ || !state.recorded());
-    folder_ = state.folder;
+    directory_ = state.directory;
     TRY(update_part());
     // Once the command runs, the kernel's buffer would fill up meanwhile.
     if (!state.recorded()) open_files(true);
@@ -81,9 +81,9 @@ Result<> Tracker::update_part() {
     if (!model::records_callers(part_->plan)) return {};
     part_->seen.changes_are_recorded = part_->processes.sees_mmap();
     part_->under_return_probe = model::sites_under_return_probes(part_->plan);
-    if (folder_.empty()) return {};
+    if (directory_.empty()) return {};
     // The binaries can stand in for notes that are damaged, and the statistics need neither.
-    if (auto stored = recording::read_code(folder_)) part_->files.add_stored(*std::move(stored));
+    if (auto stored = recording::read_code(directory_)) part_->files.add_stored(*std::move(stored));
     return {};
 }
 
@@ -164,7 +164,7 @@ struct CodeSaver::Contents {
 
     Result<recording::Snapshot> take_snapshot(const model::Part& part) {
         TRY_ASSIGN(recording::Snapshot snapshot,
-                   recording::take_snapshot(writer.part_folder(), part, facts_offset));
+                   recording::take_snapshot(writer.part_directory(), part, facts_offset));
         facts_offset = snapshot.facts.end_offset;
         return snapshot;
     }

@@ -79,7 +79,7 @@ std::string names_of(const std::vector<std::size_t>& parts,
     return join(names, ", ");
 }
 
-// A node that died, or whose folder was not copied, would otherwise lower the totals unseen.
+// A node that died, or whose directory was not copied, would otherwise lower the totals unseen.
 void warn_of_missing_and_repeated_parts(Report& report) {
     std::map<std::pair<std::string, std::uint64_t>, std::set<std::int64_t>> ranks_of_jobs;
     std::set<std::tuple<std::string, std::uint64_t, std::uint64_t, std::optional<std::int64_t>>>

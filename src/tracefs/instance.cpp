@@ -224,7 +224,7 @@ Result<std::string> Instance::format(const std::string& group, const std::string
 }
 
 std::vector<std::int32_t> Instance::cpus() const {
-    return numbered_subfolders(path("per_cpu"), "cpu");
+    return numbered_subdirectories(path("per_cpu"), "cpu");
 }
 
 std::uint32_t Instance::page_bytes() const {

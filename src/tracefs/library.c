@@ -2,10 +2,11 @@
 
 #include <tracefs.h>
 
-const char* upc_tracing_folder(bool may_mount) {
+const char* upc_tracing_directory(bool may_mount) {
     /* libtracefs allocates the name anew for each call, and does not say that we may free it. */
-    static const char* folder = NULL;
-    if (folder != NULL || tracefs_tracing_dir_is_mounted(false, &folder) > 0) return folder;
+    static const char* directory = NULL;
+    if (directory != NULL || tracefs_tracing_dir_is_mounted(false, &directory) > 0)
+        return directory;
     return may_mount ? tracefs_tracing_dir() : NULL;
 }
 

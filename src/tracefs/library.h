@@ -39,7 +39,7 @@ int tracefs_cpu_read(struct tracefs_cpu* tcpu, void* buffer, bool nonblock);
 void tracefs_cpu_free_fd(struct tracefs_cpu* tcpu);
 
 /* Where tracefs is, under debugfs too, or null. May mount it. The library owns the string. */
-const char* upc_tracing_folder(bool may_mount);
+const char* upc_tracing_directory(bool may_mount);
 /* Negative also for an option that the library does not know. */
 int upc_set_option(struct tracefs_instance* instance, const char* name, bool on);
 

@@ -63,9 +63,9 @@ off_t lock_offset(std::string_view name) {
 }  // namespace
 
 Result<std::string> locate() {
-    const char* folder = upc_tracing_folder(::geteuid() == 0);
-    if (folder == nullptr) return why_not_mounted();
-    return std::string(folder);
+    const char* directory = upc_tracing_directory(::geteuid() == 0);
+    if (directory == nullptr) return why_not_mounted();
+    return std::string(directory);
 }
 
 Result<Tracefs> Tracefs::open() {
@@ -124,15 +124,15 @@ Result<> Tracefs::remove_event(std::string_view group, std::string_view event) c
 }
 
 std::vector<std::string> Tracefs::groups(std::string_view prefix) const {
-    return subfolders(path("events"), prefix);
+    return subdirectories(path("events"), prefix);
 }
 
 std::vector<std::string> Tracefs::events(std::string_view group) const {
-    return subfolders(fmt::format("{}/events/{}", root_, group));
+    return subdirectories(fmt::format("{}/events/{}", root_, group));
 }
 
 std::vector<std::string> Tracefs::instances(std::string_view prefix) const {
-    return subfolders(path("instances"), prefix);
+    return subdirectories(path("instances"), prefix);
 }
 
 std::optional<LoggedError> Tracefs::logged_error(std::string_view line) const {

@@ -1,12 +1,12 @@
-"""Small programs whose right answers are known exactly, one folder each.
+"""Small programs whose right answers are known exactly, one directory each.
 
-A folder holds sources, a build.sh that runs beside them, and an expect.toml with a [[check]] for
+A directory holds sources, a build.sh that runs beside them, and an expect.toml with a [[check]] for
 each run of the tool. Keys at the top of that file are defaults for its checks.
 
     binaries   the files to probe, one run each (default: prog)
     probes     the PROBE words
     options    further options for `run`
-    command    what to run, where {dir} is the binary's folder (default: the binary)
+    command    what to run, where {dir} is the binary's directory (default: the binary)
     stdout     what the program prints, traced or not
     rows       how many rows the report has
     calls      the sum of that column, and likewise `timed`

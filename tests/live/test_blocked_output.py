@@ -29,7 +29,7 @@ class FullPipe:
 
 
 def await_start(tool):
-    wait_until((tool.folder / "rec/part-0").exists, "the recording")
+    wait_until((tool.directory / "rec/part-0").exists, "the recording")
 
 
 def await_removal(tool):

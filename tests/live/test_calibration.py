@@ -65,9 +65,9 @@ def test_bench_measures_every_row(tool):
 
 
 def test_bench_says_why_a_row_is_missing(tool):
-    text = tool("bench", "-d", "10ms", env={"TMPDIR": "/no/such/folder"}).stdout
+    text = tool("bench", "-d", "10ms", env={"TMPDIR": "/no/such/directory"}).stdout
     assert "entry and return probe" in text
-    assert "cannot make /no/such/folder/" in text
+    assert "cannot make /no/such/directory/" in text
 
 
 @pytest.mark.parametrize("duration", ["0", "soon", "2h"])

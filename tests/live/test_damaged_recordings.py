@@ -43,7 +43,7 @@ def copy_to_another_cpu(part):
 def test_every_reader_warns(build, tool, damage, said):
     prog = build_worker(build)
     path = tool.profile(prog, "alpha n", command=[prog, 1000]).path
-    whole = shutil.copytree(path, tool.folder / "whole")
+    whole = shutil.copytree(path, tool.directory / "whole")
     damage(path / "part-0")
     for words in (*READERS, f"diff {whole}"):
         done = tool(*words.split(), path)

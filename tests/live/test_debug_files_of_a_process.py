@@ -34,16 +34,16 @@ def attach_and_release(tool, process, binary):
 @pytest.mark.root
 @pytest.mark.needs("unshare")
 def test_another_mount_namespace(tool, build):
-    folder = build.script(SCRIPT, {"prog.c": SOURCE})
+    directory = build.script(SCRIPT, {"prog.c": SOURCE})
     process = tool.spawn("unshare", "-m", "sh", "-c", "mount --bind inner seen; exec seen/prog")
     assert process.stdout.readline() == "ready\n"
-    assert attach_and_release(tool, process, folder / "seen/prog") == [1, 2, 3]
+    assert attach_and_release(tool, process, directory / "seen/prog") == [1, 2, 3]
 
 
 @pytest.mark.root
 def test_a_replaced_file(tool, build):
-    folder = build.script(SCRIPT, {"prog.c": SOURCE})
-    process = tool.spawn(folder / "inner/prog")
+    directory = build.script(SCRIPT, {"prog.c": SOURCE})
+    process = tool.spawn(directory / "inner/prog")
     assert process.stdout.readline() == "ready\n"
-    (folder / "seen/prog").rename(folder / "inner/prog")
+    (directory / "seen/prog").rename(directory / "inner/prog")
     assert attach_and_release(tool, process, "inner/prog") == [1, 2, 3]

@@ -21,9 +21,9 @@ int main(int argc, char** argv) {
 def record(build, tool):
     program = build.c(PROGRAM)
 
-    def run(folder, *probes, microseconds=0, ticks=100):
-        tool("run", "-o", folder, program, *probes, "--", program, microseconds, ticks)
-        return folder
+    def run(directory, *probes, microseconds=0, ticks=100):
+        tool("run", "-o", directory, program, *probes, "--", program, microseconds, ticks)
+        return directory
     return run
 
 

@@ -180,7 +180,7 @@ def test_a_probe_set_with_lost_events(build, tool):
 
 
 def test_a_failed_export_leaves_an_earlier_file_alone(tool, recording):
-    earlier = tool.folder / "out.json"
+    earlier = tool.directory / "out.json"
     earlier.write_text("earlier")
     tool("export", "no-such-recording", "-o", earlier, status=1)
     assert earlier.read_text() == "earlier"

@@ -65,7 +65,7 @@ def test_clean_keeps_live_runs_sets_and_other_events(build, tool):
     assert tool.figures("rec").calls | tool.figures().calls == {"alpha": 2, "beta": 2}
 
 
-def test_clean_removes_a_set_whose_folder_is_lost_only_by_name(build, tool, tmp_path):
+def test_clean_removes_a_set_whose_directory_is_lost_only_by_name(build, tool, tmp_path):
     tool("add", build_worker(build), "alpha")
     [owner] = {leftovers.group_of(line) for line in leftovers.held_by(tool)[0]}
     assert "del --all" in tool("clean", owner, status=1).stderr

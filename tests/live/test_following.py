@@ -32,14 +32,14 @@ def state_of(pid):
 
 
 def is_locked(tool):
-    folder = os.open(tool.state / "sets/default", os.O_RDONLY)
+    directory = os.open(tool.state / "sets/default", os.O_RDONLY)
     try:
-        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(directory, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return False
     except BlockingIOError:
         return True
     finally:
-        os.close(folder)
+        os.close(directory)
 
 
 def hold_the_lock(tool):
@@ -131,12 +131,12 @@ def test_following_reads_the_plan_once_and_stores_the_code_of_each_new_caller(bu
     assert "alpha" in follower.stdout.readline()
     assert "beta" in follower.stdout.readline()
     plan = tool.state / "sets/default/recording/part-0/plan.jsonl"
-    plan.rename(tool.folder / "plan")
+    plan.rename(tool.directory / "plan")
     ask(worker, "thread 1")
     assert "alpha" in follower.stdout.readline()
     follower.terminate()
     assert tool.finish(follower, status=None).stderr == ""
-    (tool.folder / "plan").rename(plan)
+    (tool.directory / "plan").rename(plan)
     tool.finish(worker)
     tool("del", "--all")
     Path(prog).unlink()

@@ -14,10 +14,10 @@ MANY_CALLS = 30000
 
 
 class SmallDisk:
-    """The test's state folder, on a file system that only a private mount namespace has."""
+    """The test's state directory, on a file system that only a private mount namespace has."""
 
     def __init__(self, tool):
-        mount_point = tool.folder / "small"
+        mount_point = tool.directory / "small"
         mount_point.mkdir()
         holder = tool.spawn("unshare", "-m", "sh", "-ec",
                             "mount -t tmpfs -o size=8m,mode=700 none small; echo; cat")

@@ -58,13 +58,13 @@ def test_versions_of_static_namesakes_stay_apart(build, tool):
         static long step(long n) { return n * FACTOR; }
         long RUN(long n) { long sum = 0; while (n--) sum += step(n); return sum; }
     """
-    folder = build.script("""
+    directory = build.script("""
         gcc -g -O0 -c -DFACTOR=2 -DRUN=left left.c
         gcc -g -O0 -c -DFACTOR=3 -DRUN=right right.c
         gcc main.c left.o right.o -o prog
     """, {"left.c": part, "right.c": part,
           "main.c": "long left(long), right(long); int main() { left(2); right(5); }"})
-    assert tool.profile(folder / "prog", "step").calls == {"step@left.c": 2, "step@right.c": 5}
+    assert tool.profile(directory / "prog", "step").calls == {"step@left.c": 2, "step@right.c": 5}
 
 
 @pytest.mark.parametrize("flags", ["-g -O2 -flto", "-O2 -flto=thin -fcf-protection",

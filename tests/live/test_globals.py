@@ -39,11 +39,11 @@ def test_at_a_return_although_return_probes_are_demanded(build, tool):
 
 def build_with_address(build):
     """With GNU ld, code lies at its own offset in the file, so @+N is the link address N."""
-    folder = build.script("""
+    directory = build.script("""
         gcc -g -O2 -pie -fPIE -fuse-ld=bfd prog.c -o prog
         nm prog | sed -n 's/ D served$//p' > address
         """, {"prog.c": SOURCE})
-    return folder / "prog", int((folder / "address").read_text(), 16)
+    return directory / "prog", int((directory / "address").read_text(), 16)
 
 
 def test_the_users_own_file_offset(build, tool):

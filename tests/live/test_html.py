@@ -43,7 +43,7 @@ NAMES = "#rows td.text"
 def page_of(tool):
     with contextlib.ExitStack() as cleanup:
         def show(*source):
-            path = tool.folder / "report.html"
+            path = tool.directory / "report.html"
             tool("report", *source, "--html", path)
             page = cleanup.enter_context(contextlib.closing(Page(tool, path)))
             assert page.requests == [path.as_uri()]
@@ -92,12 +92,12 @@ def test_calls_under_the_resolution_share_a_bar(build, tool, page_of):
 
 
 def test_names_and_strings_stay_text(build, tool, page_of):
-    folder = build.script(f"""
+    directory = build.script(f"""
         gcc -O2 -c prog.c
         objcopy --redefine-sym 'victim={HOSTILE_NAME}' prog.o
         gcc prog.o -o prog""", {"prog.c": HOSTILE})
-    command = [folder / "prog", "</title><script>window.hit=3</script>"]
-    recording = tool.profile(folder / "prog", "* text=+0(%di):string", command=command)
+    command = [directory / "prog", "</title><script>window.hit=3</script>"]
+    recording = tool.profile(directory / "prog", "* text=+0(%di):string", command=command)
     name = HOSTILE_NAME
     page = page_of(recording.path)
     page.search("script")
@@ -127,7 +127,7 @@ def test_spread_between_ranks(build, tool, page_of):
         assert page.value(f"{box}.querySelector('td.text').clientWidth") > 120
 
     tool("report", "rank0", "--sort", "p99", "--html", "sorted.html")
-    page.open(tool.folder / "sorted.html")
+    page.open(tool.directory / "sorted.html")
     assert page.value("[...byId('headings').children].filter(cell => cell.clientWidth)"
                       ".map(cell => cell.dataset.key)") == ["name", "calls", "total", "p99"]
 
@@ -139,7 +139,7 @@ def test_a_probe_set_before_and_after_its_first_call(build, tool, page_of):
     assert "No probe was hit" in page.texts("#warnings")[0]
     tool.execute(program, 1)
     tool("report", "--html", "again.html")
-    page.open(tool.folder / "again.html")
+    page.open(tool.directory / "again.html")
     assert page.texts("#rows td") == ["quick", "1,200"]
     assert page.problems == []
 

@@ -103,9 +103,9 @@ def assembly():
 
 def test_no_probe_changes_what_an_instruction_does(build, tool):
     probes = "".join(f"form{index}+4\n" for index in range(len(FORMS)))
-    folder = build.script("gcc -O2 -no-pie driver.c forms.s -o prog",
-                          {"driver.c": DRIVER, "forms.s": assembly(), "probes": probes})
-    prog = folder / "prog"
+    directory = build.script("gcc -O2 -no-pie driver.c forms.s -o prog",
+                             {"driver.c": DRIVER, "forms.s": assembly(), "probes": probes})
+    prog = directory / "prog"
     untraced = tool.execute(prog).stdout.splitlines()
     traced = tool("run", "-o", "recording", prog, "-f", "probes").stdout.splitlines()
     assert len(untraced) == len(traced) == len(FORMS)

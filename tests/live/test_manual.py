@@ -16,10 +16,10 @@ pytestmark = pytest.mark.host_only
 
 @pytest.fixture
 def shell(build, tool):
-    folder = build.c((ROOT / "tools/demo/shop.c").read_text(), name="shop").parent
-    (folder / "bin").mkdir()
-    (folder / "bin/uprobe-count").symlink_to(TOOL)
-    path = {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
+    directory = build.c((ROOT / "tools/demo/shop.c").read_text(), name="shop").parent
+    (directory / "bin").mkdir()
+    (directory / "bin/uprobe-count").symlink_to(TOOL)
+    path = {"PATH": f"{directory}/bin:{os.environ['PATH']}"}
     return lambda line, status=0: tool.execute(
         "bash", "-c", f"exec {line.removeprefix('sudo ')} 2>&1", env=path, status=status).stdout
 

@@ -57,5 +57,5 @@ def test_the_thread_that_samples_the_cost_can_be_turned_off(build, tool):
     assert len(done.stdout.split()) == 1
     figures = tool.figures("rec")
     assert (figures.row("rare")["timed"], figures.report["warnings"]) == (300, [])
-    manifest = json.loads((tool.folder / "rec/part-0/part.json").read_text())
+    manifest = json.loads((tool.directory / "rec/part-0/part.json").read_text())
     assert "calibration" in manifest and "pace_sampling" not in manifest

@@ -51,7 +51,7 @@ def test_without_a_lease_the_write_is_noticed(prog, tool):
     shell = tool.spawn("sh")
     with open(prog, "r+b", buffering=0) as writer:  # which rules a lease out
         run = start_worker(tool, TOOL, "run", "-o", "rec", prog, "alpha", "--", "cat")
-        writer.write((tool.folder / "new").read_bytes())
+        writer.write((tool.directory / "new").read_bytes())
     wait_until(lambda: "overwritten" in tool("report", "rec").stdout)
     assert ask(shell, "./prog 7") == "done"
     assert "probes were taken out" in tool.finish(run).stderr

@@ -33,10 +33,11 @@ def test_missing_pages_are_noticed(prog, tool):
 
 
 def test_a_missing_rank_and_a_copy_are_noticed(prog, tool):
-    job = {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 2, "PMIX_NAMESPACE": tool.folder.name}
+    job = {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 2,
+           "PMIX_NAMESPACE": tool.directory.name}
     tool("run", "-o", "rec", prog, "tick", env=job)
     assert "1 of the job's 2 ranks" in tool("report", "rec").stdout
-    shutil.copytree(tool.folder / "rec", tool.folder / "copy")
+    shutil.copytree(tool.directory / "rec", tool.directory / "copy")
     assert "count twice" in tool("report", "rec", "copy").stdout
 
 
@@ -75,5 +76,5 @@ def test_a_rise_that_overflows_the_buffer_still_fails_the_gate(prog, tool):
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
 def test_a_probe_file_as_windows_saves_it(prog, tool, encoding):
-    (tool.folder / "probes").write_bytes("tick\N{NO-BREAK SPACE}x\r\n".encode(encoding))
+    (tool.directory / "probes").write_bytes("tick\N{NO-BREAK SPACE}x\r\n".encode(encoding))
     assert tool.profile(prog, options=["-f", "probes"]).values("x") == list(range(10))

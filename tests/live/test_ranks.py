@@ -25,7 +25,7 @@ def calls_by_rank(tool):
 
 def run_ranks(tool, launcher, *words):
     """Gives what the ranks printed on stderr."""
-    ranks = [tool.start("run", *words, env=environment(launcher, rank, tool.folder.name))
+    ranks = [tool.start("run", *words, env=environment(launcher, rank, tool.directory.name))
              for rank in range(3)]
     for rank, process in enumerate(ranks):
         ask(process, 10 + rank)

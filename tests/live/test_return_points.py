@@ -200,9 +200,10 @@ def test_the_callers_store_to_an_array_is_not_part_of_the_call(build, tool):
 
 
 def test_a_caller_in_the_large_code_model_is_not_missed(build, tool):
-    folder = build.script("gcc -O2 -c near.c && gcc -O2 -fPIC -mcmodel=large far.c near.o -o prog",
-                          {"near.c": CALLED_TWO_WAYS, "far.c": LARGE_MODEL})
-    assert tool.profile(folder / "prog", "solve").counts("solve") == (4, 4)
+    directory = build.script(
+        "gcc -O2 -c near.c && gcc -O2 -fPIC -mcmodel=large far.c near.o -o prog",
+        {"near.c": CALLED_TWO_WAYS, "far.c": LARGE_MODEL})
+    assert tool.profile(directory / "prog", "solve").counts("solve") == (4, 4)
 
 
 def test_a_set_keeps_to_the_functions_own_exits(prog, tool):

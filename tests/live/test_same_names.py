@@ -68,8 +68,9 @@ def test_event_names_and_exclusions(tool, prog):
 
 @pytest.mark.parametrize("strip", ["", "strip lib/libshop.so.1"])
 def test_versions_and_ifuncs_in_a_library_by_its_short_name(tool, build, strip):
-    folder = build.script(BUILD_LIBRARY + "    " + strip, {"shop.c": LIBRARY, "client.c": CLIENT})
-    command = [folder / "client"]
+    directory = build.script(BUILD_LIBRARY + "    " + strip,
+                             {"shop.c": LIBRARY, "client.c": CLIENT})
+    command = [directory / "client"]
     calls = tool.profile("libshop", "open_shop", "blend", command=command).calls
     assert calls == {"open_shop": 2, "open_shop@V1": 1, "blend": 3}
     old = tool.profile("libshop.so.1", r"open_shop\@V1", command=command)

@@ -141,7 +141,7 @@ def test_probes_leave_a_binary_that_was_overwritten_in_place(build, tool):
     assert tool.execute(prog).stdout == "new\n"
 
 
-def test_a_state_folder_behind_a_link_is_refused(build, tool, tmp_path):
+def test_a_state_directory_behind_a_link_is_refused(build, tool, tmp_path):
     prog = build_worker(build)
     (tmp_path / "elsewhere").mkdir()
     tool.state.mkdir()

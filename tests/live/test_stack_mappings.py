@@ -43,7 +43,7 @@ STACK = ["--stack", "16"]
 
 
 @pytest.fixture
-def folder(build):
+def directory(build):
     return build.script(SCRIPT, FILES)
 
 
@@ -65,7 +65,7 @@ def kernel_names_opened_files():
     ("./host", "callback", ["callback", "inner", "linked", "main"]),
     ("./liblinked.so", "inner", ["inner", "linked", "main"]),
 ])
-def test_short_lived_processes(folder, tool, binary, probe, chain):
+def test_short_lived_processes(directory, tool, binary, probe, chain):
     run = tool.profile(binary, probe, options=STACK, command=["sh", "-c", "./host; ./host"])
     assert chains(run) == [chain] * 2
     tool("add", *STACK, binary, probe)
@@ -74,13 +74,13 @@ def test_short_lived_processes(folder, tool, binary, probe, chain):
     assert chains(tool.figures()) == [chain] * 3
 
 
-def test_a_probed_plugin(folder, tool):
+def test_a_probed_plugin(directory, tool):
     tool("add", *STACK, "./libone.so", "inner")
     tool.execute("./host", "./libone.so", "one")
     assert chains(tool.figures()) == [["inner", "one", "main"]]
 
 
-def test_plugins_that_take_each_others_place(folder, tool):
+def test_plugins_that_take_each_others_place(directory, tool):
     command = ["./host", "./libone.so", "one", "./libtwo.so", "two"]
     found = chains(tool.profile("./host", "callback", options=STACK, command=command))
     for chain, name in zip(found, ["one", "two"], strict=True):
@@ -88,7 +88,7 @@ def test_plugins_that_take_each_others_place(folder, tool):
         assert is_unnamed or chain == ["callback", "inner", name, "main"]
 
 
-def test_a_plugin_of_a_living_process_under_a_probe_set(folder, tool):
+def test_a_plugin_of_a_living_process_under_a_probe_set(directory, tool):
     tool("add", *STACK, "./host", "callback")
     host = tool.spawn("./host", "./libone.so", "one")
     wait_until(host.stdout.readline)
@@ -96,7 +96,7 @@ def test_a_plugin_of_a_living_process_under_a_probe_set(folder, tool):
     tool.finish(host)
 
 
-def test_code_in_no_known_file_is_shown_as_an_address(folder, tool):
+def test_code_in_no_known_file_is_shown_as_an_address(directory, tool):
     tool("add", *STACK, "./host", "callback")
     tool.execute("./host", "./libone.so", "one")
     [record] = tool.figures().trace
@@ -105,28 +105,28 @@ def test_code_in_no_known_file_is_shown_as_an_address(folder, tool):
     assert record["stack_stopped"] == "no file is known to hold that code"
 
 
-def test_a_recording_needs_no_binaries(folder, tool):
+def test_a_recording_needs_no_binaries(directory, tool):
     run = tool.profile("./host", "callback", options=STACK)
     before = tool("trace", run.path).stdout
-    (folder / "other").replace(folder / "host")
-    (folder / "liblinked.so").unlink()
+    (directory / "other").replace(directory / "host")
+    (directory / "liblinked.so").unlink()
     assert tool("trace", run.path).stdout == before
     assert chains(run) == [["callback", "inner", "linked", "main"]]
 
 
-def test_a_command_may_delete_its_binaries(folder, tool):
+def test_a_command_may_delete_its_binaries(directory, tool):
     tool("run", "-o", "rec", *STACK, "./host", "callback", "--",
          "sh", "-c", "./host; rm host liblinked.so")
     assert chains(tool.figures("rec")) == [["callback", "inner", "linked", "main"]]
 
 
-def test_attaching_to_a_process_that_has_its_plugin_loaded(folder, tool):
+def test_attaching_to_a_process_that_has_its_plugin_loaded(directory, tool):
     host = tool.spawn("./host", "./libone.so", "one", "./libtwo.so", "two", env={"PAUSE": 1})
     wait_until(host.stdout.readline)
     run = tool.start("run", "-o", "rec", "-p", host.pid, *STACK, "./host", "callback")
-    wait_until(lambda: list(folder.glob("rec/part-*/facts.jsonl")))
+    wait_until(lambda: list(directory.glob("rec/part-*/facts.jsonl")))
     print(file=host.stdin, flush=True)
-    wait_until(lambda: "libtwo" in (folder / "rec/part-0/facts.jsonl").read_text())
+    wait_until(lambda: "libtwo" in (directory / "rec/part-0/facts.jsonl").read_text())
     tool.finish(host)
     tool.finish(run)
     first = chains(tool.figures("rec"))[0]
@@ -136,32 +136,32 @@ def test_attaching_to_a_process_that_has_its_plugin_loaded(folder, tool):
         assert first[0] == "callback" and set(first[1:]) == {None}
 
 
-def test_a_probe_set_needs_no_binaries_once_it_is_collected(folder, tool):
+def test_a_probe_set_needs_no_binaries_once_it_is_collected(directory, tool):
     tool("add", *STACK, "./liblinked.so", "inner")
     tool.execute("./host")
     tool("del", "--all")
     for name in "host", "liblinked.so":
-        (folder / name).unlink()
+        (directory / name).unlink()
     assert chains(tool.figures()) == [["inner", "linked", "main"]]
 
 
-def test_without_the_stored_names_only_unchanged_files_are_read(folder, tool):
+def test_without_the_stored_names_only_unchanged_files_are_read(directory, tool):
     run = tool.profile("./host", "callback", options=STACK)
     [stored] = run.path.glob("*/code.jsonl")
     stored.unlink()
     assert chains(tool.figures(run.path)) == [["callback", "inner", "linked", "main"]]
-    (folder / "libone.so").replace(folder / "liblinked.so")
+    (directory / "libone.so").replace(directory / "liblinked.so")
     assert chains(tool.figures(run.path)) == [["callback", None]]
 
 
-def test_a_program_that_was_replaced_before_the_report_is_not_named(folder, tool):
+def test_a_program_that_was_replaced_before_the_report_is_not_named(directory, tool):
     tool("add", *STACK, "./liblinked.so", "inner")
     tool.execute("./host")
-    (folder / "other").replace(folder / "host")
+    (directory / "other").replace(directory / "host")
     assert chains(tool.figures()) == [["inner", "linked", None]]
 
 
-def test_damaged_stored_names_are_passed_over(folder, tool):
+def test_damaged_stored_names_are_passed_over(directory, tool):
     run = tool.profile("./host", "callback", options=STACK)
     [stored] = run.path.glob("*/code.jsonl")
     stored.write_text('{"note": {"frames": 7}}\n[\n')

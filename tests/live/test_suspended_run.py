@@ -39,7 +39,7 @@ class Job:
     @staticmethod
     def has_enabled_probes(tool):
         """The kernel plants breakpoints in any private mapping of a probed file."""
-        with open(tool.folder / "prog", "rb") as file:
+        with open(tool.directory / "prog", "rb") as file:
             with mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ) as mapped:
                 return mapped[:] != file.read()
 
@@ -61,8 +61,8 @@ def test_counting_goes_on_afterwards_and_is_marked(build, tool, number):
 
 def test_a_command_that_is_stopped_before_its_exec_does_not_block_the_run(build, tool):
     prog = build_worker(build)
-    (tool.folder / "rec").mkdir()
-    recording = os.open(tool.folder / "rec", os.O_RDONLY)
+    (tool.directory / "rec").mkdir()
+    recording = os.open(tool.directory / "rec", os.O_RDONLY)
     fcntl.flock(recording, fcntl.LOCK_EX)  # the run takes this just before it starts the command
     job = Job(tool, "--count", prog, "alpha")
     wait_until(lambda: job.has_enabled_probes(tool), "the probes")

@@ -46,7 +46,7 @@ class Terminal:
 
     def tmux(self, *words, status=0):
         return self.tool.execute("tmux", "-L", "top", "-f", os.devnull, *words, status=status,
-                                 env={"TMUX_TMPDIR": self.tool.folder, "TMUX": ""}).stdout
+                                 env={"TMUX_TMPDIR": self.tool.directory, "TMUX": ""}).stdout
 
     def start(self, *words):
         command = shlex.join(map(str, [TOOL, "top", "--interval", 0.2, *words]))
@@ -64,14 +64,14 @@ class Terminal:
         self.shows("NAME\n" + "".join(f".* {name}\n" for name in names) + "\n")
 
     def number_in(self, name):
-        path = self.tool.folder / name
+        path = self.tool.directory / name
         return int(wait_until(lambda: path.exists() and path.read_text(), name))
 
     def is_restored(self):
         asked = "#{alternate_on} #{cursor_flag} #{keypad_cursor_flag} #{pane_tty}"
         *modes, device = self.tmux("display", "-p", asked).split()
         settings = self.tool.execute("stty", "-g", "-F", device).stdout
-        return modes == ["0", "1", "0"] and settings == (self.tool.folder / "before").read_text()
+        return modes == ["0", "1", "0"] and settings == (self.tool.directory / "before").read_text()
 
     def ends_with(self, status):
         assert self.number_in("status") == status

@@ -105,7 +105,7 @@ def test_what_is_left_of_an_inlined_functions_pointer(build, tool):
 
 @pytest.mark.parametrize("flags", ["", "-flto"])
 def test_globals_of_other_units(build, tool, flags):
-    folder = build.script(f"gcc -g -O2 {flags} main.c other.c -o prog", {
+    directory = build.script(f"gcc -g -O2 {flags} main.c other.c -o prog", {
         "main.c": """
             struct hidden; extern struct hidden secret; extern volatile int table[];
             static volatile int same = 1;
@@ -119,27 +119,27 @@ def test_globals_of_other_units(build, tool, flags):
             static volatile short same = 2, private = -8;
             __attribute__((noipa)) void touch(void) { same++; private--; }
         """})
-    run = tool.profile(folder / "prog", "peek h->depth table private same")
+    run = tool.profile(directory / "prog", "peek h->depth table private same")
     assert run.trace[0]["args"] == {"h->depth": 5, "table": [6, 7], "private": -9, "same": 1}
 
 
 def test_a_librarys_global_that_the_program_took_over(build, tool):
-    folder = build.script("""
+    directory = build.script("""
         gcc -g -O2 -shared -fPIC level.c -o liblevel.so
         gcc -O2 -no-pie -fno-PIE main.c -L. -llevel -Wl,-rpath,'$ORIGIN' -o prog
         readelf -r prog | grep -q COPY
     """, {"level.c": "int level = 1; int get(void) { return level; }",
           "main.c": "extern int level; int get(void); int main(void) { level = 42; get(); }"})
-    run = tool.profile(folder / "liblevel.so", "get level", command=[folder / "prog"])
+    run = tool.profile(directory / "liblevel.so", "get level", command=[directory / "prog"])
     assert run.values("level") == [42]
 
 
 def test_types_that_dwz_moved(build, tool):
-    folder = build.script("""
+    directory = build.script("""
         gcc -g -O2 prog.c -o prog && cp prog twin
         dwz -m shared.debug -M "$PWD/shared.debug" prog twin
     """, {"prog.c": MEMBERS})
-    assert tool.profile(folder / "prog", "visit n->drift last.name").trace[1]["args"] == {
+    assert tool.profile(directory / "prog", "visit n->drift last.name").trace[1]["args"] == {
         "n->drift": -3, "last.name": "last"}
 
 
@@ -158,12 +158,12 @@ def test_usdt_arguments_in_every_form(build, tool):
 
 
 def test_types_from_a_btf_file(build, tool):
-    folder = build.script("""
+    directory = build.script("""
         gcc -g -O2 prog.c -o prog
         pahole --btf_gen_floats --btf_encode_detached=types.btf prog
         objcopy --strip-debug prog
     """, {"prog.c": MEMBERS})
-    run = tool.profile(folder / "prog", "visit n->drift n->name", options=["--btf", "types.btf"])
+    run = tool.profile(directory / "prog", "visit n->drift n->name", options=["--btf", "types.btf"])
     assert run.trace[1]["args"] == {"n->drift": -3, "n->name": "last"}
 
 

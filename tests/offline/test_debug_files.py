@@ -109,9 +109,9 @@ def test_a_debug_file_is_no_binary(tool, build):
 
 
 @contextlib.contextmanager
-def serving(folder):
+def serving(directory):
     """debuginfod's protocol is files under buildid/ID/, so a plain web server speaks it."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=directory)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
@@ -119,14 +119,15 @@ def serving(folder):
 
 
 def test_debuginfod_gives_the_debug_file_and_its_dwz_file(tool, build):
-    folder = make(build, DWZ + """; part prog.debug
+    directory = make(build, DWZ + """; part prog.debug
         for file in prog.debug shared.dwz; do
             place=site/buildid/$(id_of $file); mkdir -p $place; mv $file $place/debuginfo
         done""")
-    with serving(folder / "site") as url:
-        env = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": folder / "cache", "no_proxy": "*"}
+    with serving(directory / "site") as url:
+        env = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": directory / "cache",
+               "no_proxy": "*"}
         assert rows(tool, "./prog", "ship:2 p->grams", env=env) == ["ship:2"]
-        shutil.rmtree(folder / "site/buildid")
-        shutil.rmtree(folder / "cache")
+        shutil.rmtree(directory / "site/buildid")
+        shutil.rmtree(directory / "cache")
         missed = tool("add", "-n", "./prog", "ship", status=1, env=env)
         assert f"debuginfod at {url}" in missed.stderr

@@ -40,9 +40,9 @@ def type_in(tool, command):
     ("absent", "parse"), ("sdt_shop:absent", "sdt_shop:parse"), ("parse nothing", "total"),
     ("put*", "parse")])
 def test_listings_keep_the_path_and_the_debug_file(tool, build, probe, listed):
-    folder = build.script("gcc -g -O2 prog.c -o prog; cp prog symbols; strip prog",
-                          {"prog.c": SOURCE})
-    shutil.move(folder / "prog", folder / AWKWARD)
+    directory = build.script("gcc -g -O2 prog.c -o prog; cp prog symbols; strip prog",
+                             {"prog.c": SOURCE})
+    shutil.move(directory / "prog", directory / AWKWARD)
     error = tool("add", "-n", "--debug-file", "symbols", f"./{AWKWARD}", probe, status=1).stderr
     assert commands_in(error)
     for command in commands_in(error):

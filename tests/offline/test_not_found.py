@@ -56,11 +56,11 @@ def test_probes(tool, build, words, expected):
     ("./", "is a directory"),
 ])
 def test_binaries(tool, build, name, expected):
-    folder = build.script("gcc -c prog.c; gcc prog.o -o prog; echo '#!/bin/sh' > script",
-                          {"prog.c": SOURCE})
-    image = (folder / "prog").read_bytes()
-    (folder / "arm").write_bytes(image[:18] + bytes([183]) + image[19:])
-    (folder / "short").write_bytes(image[:5000])
+    directory = build.script("gcc -c prog.c; gcc prog.o -o prog; echo '#!/bin/sh' > script",
+                             {"prog.c": SOURCE})
+    image = (directory / "prog").read_bytes()
+    (directory / "arm").write_bytes(image[:18] + bytes([183]) + image[19:])
+    (directory / "short").write_bytes(image[:5000])
     assert expected in tool("add", "-n", name, "parse", status=1).stderr
 
 

@@ -13,7 +13,7 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
 
 class Page:
     def __init__(self, tool, path):
-        flags = FLAGS + [f"--user-data-dir={tool.folder / 'browser'}"]
+        flags = FLAGS + [f"--user-data-dir={tool.directory / 'browser'}"]
         if os.geteuid() == 0:
             flags.append("--no-sandbox")  # or it refuses to start
         # Chromium takes commands on descriptor 3, and answers on 4.

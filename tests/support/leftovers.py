@@ -18,10 +18,10 @@ def owners_of_sets(tool):
 
 
 def held_by(tool, owners=()):
-    """The definitions and instances that name the test's folder, processes or `owners`."""
+    """The definitions and instances that name the test's directory, processes or `owners`."""
     pids = {str(process.pid) for process in tool.processes}
     definitions = machine.definitions()
-    groups = {group_of(line) for line in definitions if f" {tool.folder}/" in line}
+    groups = {group_of(line) for line in definitions if f" {tool.directory}/" in line}
 
     def is_ours(name):
         if name in groups or name.startswith(tuple(owners)):

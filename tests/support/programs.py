@@ -34,7 +34,7 @@ def line_of(source, marker):
 
 
 def build_into(entry, script, files):
-    # Built in place, because debug information holds the folder's path.
+    # Built in place, because debug information holds the directory's path.
     shutil.rmtree(entry, ignore_errors=True)
     entry.mkdir()
     for name, content in files.items():
@@ -51,7 +51,7 @@ def build_into(entry, script, files):
 
 
 def cached(script, files):
-    """The folder in which `script` has run beside `files`."""
+    """The directory in which `script` has run beside `files`."""
     key = hashlib.sha256(repr((script, sorted(files.items()))).encode()).hexdigest()[:16]
     entry = CACHE / key
     if IN_GUEST:
@@ -74,20 +74,20 @@ def copy_as_new_file(source, destination):
 
 
 class Builder:
-    """Puts programs into the test's folder. A second one of a name replaces the first."""
+    """Puts programs into the test's directory. A second one of a name replaces the first."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, directory):
+        self.directory = directory
         self.entries = []
 
     def script(self, script, files=None):
-        """Runs shell commands beside `files` (name: text), and gives the test's folder."""
+        """Runs shell commands beside `files` (name: text), and gives the test's directory."""
         files = {name: as_file(content) for name, content in (files or {}).items()}
         entry = cached(as_file(script), files)
         self.entries.append(entry)
-        shutil.copytree(entry, self.folder, symlinks=True, dirs_exist_ok=True,
+        shutil.copytree(entry, self.directory, symlinks=True, dirs_exist_ok=True,
                         copy_function=copy_as_new_file)
-        return self.folder
+        return self.directory
 
     def c(self, source, flags="-g -O2", compiler="gcc", name="prog"):
         return self._one_file(compiler + " {source} -o {name} {flags}", "c", source, flags, name)

@@ -68,10 +68,10 @@ class Recording(Figures):
 
 
 class Tool:
-    """Every command starts in the test's folder, with probe sets of the test's own."""
+    """Every command starts in the test's directory, with probe sets of the test's own."""
 
-    def __init__(self, folder, state, before_command):
-        self.folder = folder
+    def __init__(self, directory, state, before_command):
+        self.directory = directory
         self.state = state
         self.processes = []
         self.environment = {name: value for name, value in os.environ.items()
@@ -103,7 +103,7 @@ class Tool:
         command = command or [binary]
         untraced = self.execute(*command, status=None, env=env)
         status = untraced.returncode if untraced.returncode >= 0 else 128 - untraced.returncode
-        path = self.folder / f"recording-{len(self.processes)}"
+        path = self.directory / f"recording-{len(self.processes)}"
         traced = self("run", "-o", path, *options, binary, *probes, "--", *command,
                       status=status, env=env)
         assert traced.stdout == untraced.stdout, "tracing changed the program's output"
@@ -116,7 +116,7 @@ class Tool:
     def spawn(self, *argv, env=None, **settings):
         """Starts any program, with text pipes. `env` adds to the environment."""
         self._before_command()
-        defaults = {"cwd": self.folder, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE,
+        defaults = {"cwd": self.directory, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE,
                     "stderr": subprocess.PIPE, "encoding": "utf-8", "errors": "replace"}
         added = {name: str(value) for name, value in (env or {}).items()}
         process = subprocess.Popen([os.fspath(word) if isinstance(word, (bytes, os.PathLike))

@@ -18,7 +18,7 @@ STEPPED = "single-stepped"
 # What is gained by leaving calls from other files untimed, and by taking bpftrace's risks.
 VARIANTS = {OURS: "--exits=auto", f"{OURS} --exits=callers": "--exits=callers",
             f"{OURS} --exits=return": "--exits=return"}
-# By the kinds of site of --dry-run, the dearest first.
+# By the kinds of site of --dry-run, the most expensive first.
 EXITS = {STEPPED: "stepped exits", "emulated": "emulated exits", "return probe": "r: exits"}
 
 
@@ -43,7 +43,7 @@ def exported_functions(workshop: Workshop, subject: Subject) -> list[str]:
 
 
 def describe_sites(sheet: Sheet, plan: Any, report: Any) -> None:
-    """A function with several sites is counted under its dearest."""
+    """A function with several sites is counted under its most expensive."""
     kinds: dict[tuple[str, str], set[str]] = collections.defaultdict(set)
     for site in plan["sites"]:
         for action in site["actions"]:
@@ -109,11 +109,11 @@ def cpython(workshop: Workshop, sheet: Sheet) -> None:
 
 
 def cc1plus(workshop: Workshop, sheet: Sheet) -> None:
-    """GCC's C++ compiler is itself C++, and keeps its symbols for the sake of plug-ins."""
+    """GCC's C++ compiler is itself C++, and keeps its symbols for the sake of plugins."""
     patterns = ("finish_*", "lookup_*", "gimplify_*")
     sheet.title(f"GCC's cc1plus, with {' '.join(patterns)} timed")
     program = Path(workshop.execute("g++", "-print-prog-name=cc1plus").stdout.strip())
-    source = workshop.folder / "workload.ii"
+    source = workshop.directory / "workload.ii"
     workshop.execute("g++", "-E", SOURCES / "workload.cpp", "-o", source)
     compare(workshop, sheet,
             Subject(program, patterns, ("-quiet", "-fpreprocessed", "-O1", source, "-o", "-")))

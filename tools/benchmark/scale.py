@@ -15,8 +15,8 @@ LARGE_PROBE = "PyObject_GetAttr:2 name"
 
 def build_many(workshop: Workshop, functions: int) -> Path:
     listing = "".join(f"EACH({number})\n" for number in range(functions))
-    (workshop.folder / "many.list").write_text(listing)
-    return workshop.build("many", "-O1", f"-I{workshop.folder}", name=f"many{functions}")
+    (workshop.directory / "many.list").write_text(listing)
+    return workshop.build("many", "-O1", f"-I{workshop.directory}", name=f"many{functions}")
 
 
 def contenders_for(workshop: Workshop, functions: int,

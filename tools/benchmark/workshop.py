@@ -1,4 +1,4 @@
-"""A folder of programs that are ours to probe, and the running of commands in it."""
+"""A directory of programs that are ours to probe, and the running of commands in it."""
 import dataclasses
 import itertools
 import json
@@ -37,12 +37,12 @@ class Workshop:
         self.cpus = len(os.sched_getaffinity(0))
         self._peers = peers
         self._temporary = tempfile.TemporaryDirectory(prefix="uprobe-count-bench-")
-        self.folder = Path(self._temporary.name).resolve()
+        self.directory = Path(self._temporary.name).resolve()
         self._numbers = itertools.count()
         self.environment = {name: value for name, value in os.environ.items()
                             if not name.startswith(("SUDO_", "UPROBE_COUNT_", "DEBUGINFOD_"))}
         # perf keeps copies of what it probes below HOME.
-        self.environment |= {"HOME": str(self.folder), "PYTHONHASHSEED": "0"}
+        self.environment |= {"HOME": str(self.directory), "PYTHONHASHSEED": "0"}
 
     def __enter__(self) -> "Workshop":
         return self
@@ -57,10 +57,10 @@ class Workshop:
             raise Unavailable(f"{program} is not installed; see tools/packages.txt")
 
     def new_path(self, name: str) -> Path:
-        return self.folder / f"{name}-{next(self._numbers)}"
+        return self.directory / f"{name}-{next(self._numbers)}"
 
     def build(self, source: str, *flags: str, name: str = "") -> Path:
-        program = self.folder / (name or source)
+        program = self.directory / (name or source)
         if not program.exists():
             self.execute("gcc", "-O2", "-g", "-fcf-protection=full", "-pthread", *flags,
                          SOURCES / f"{source}.c", "-o", program)
@@ -70,13 +70,13 @@ class Workshop:
         """Probes belong to an inode, so each contender gets a file of its own."""
         if not program.is_file():
             raise Unavailable(f"{program} is missing; see tools/packages.txt")
-        folder = self.new_path("copy")
-        folder.mkdir()
-        return Path(shutil.copy(program, folder))
+        directory = self.new_path("copy")
+        directory.mkdir()
+        return Path(shutil.copy(program, directory))
 
     def execute(self, *words: Word) -> subprocess.CompletedProcess[str]:
         command = [str(word) for word in words]
-        with subprocess.Popen(command, cwd=self.folder, env=self.environment, text=True,
+        with subprocess.Popen(command, cwd=self.directory, env=self.environment, text=True,
                               errors="replace", stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                               stderr=subprocess.PIPE, start_new_session=True) as process:
             try:
@@ -91,7 +91,7 @@ class Workshop:
 
     def measure(self, *words: Word, inside: tuple[Word, ...] = ()) -> Outcome:
         """Times a command. `inside` is a tracer to run it under, whose own time is left out."""
-        figures = self.folder / "stopwatch.txt"
+        figures = self.directory / "stopwatch.txt"
         done = self.execute(*inside, self.build("stopwatch"), figures, *words)
         seconds, cpu_seconds, peak_kib = map(float, figures.read_text().split())
         return Outcome(seconds, cpu_seconds, int(peak_kib) * 1024, done.stdout, done.stderr)

@@ -40,34 +40,34 @@ class Outcome:
     misses: list[str] = field(default_factory=list)
 
 
-def call(folder: Path, *argv: str | Path) -> str:
-    done = subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True,
+def call(directory: Path, *argv: str | Path) -> str:
+    done = subprocess.run(argv, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True,
                           text=True, errors="replace", timeout=600)
     if done.returncode != 0:
         raise Failed(f"{argv[0]} exited {done.returncode}: {done.stderr.strip()[-600:]}")
     return done.stdout
 
 
-def ask_gdb(folder: Path, source: str, points: list[Point]) -> list[Visits]:
+def ask_gdb(directory: Path, source: str, points: list[Point]) -> list[Visits]:
     wanted = [{"where": f"{source}:{point.line}" if point.line else point.function,
                "keys": [key for key in point.visits[0] if key != "$retval"]} for point in points]
-    (folder / "points.json").write_text(json.dumps(wanted))
-    call(folder, "gdb", "-nx", "-batch", "-iex", "set debug-file-directory /nonexistent",
+    (directory / "points.json").write_text(json.dumps(wanted))
+    call(directory, "gdb", "-nx", "-batch", "-iex", "set debug-file-directory /nonexistent",
          "-iex", "set auto-solib-add off", "-iex", "set startup-with-shell off",
          "-iex", "set auto-load off", "-x", HERE / "gdb_reader.py", "prog")
-    seen: list[Visits] = json.loads((folder / "gdb.json").read_text())
+    seen: list[Visits] = json.loads((directory / "gdb.json").read_text())
     return seen
 
 
-def ask_tool(tool: Path, folder: Path, points: list[Point]) -> list[Visits]:
+def ask_tool(tool: Path, directory: Path, points: list[Point]) -> list[Visits]:
     probes = []
     for index, point in enumerate(points):
         # Under a glob, a value that cannot be read is shown as unavailable and is no error.
         glob = f"{point.function[:-1]}[{point.function[-1]}]"
         where = f"{glob}:{point.line - point.first_line}" if point.line else glob
         probes.append(f"point{index}={where} {' '.join(point.visits[0])}")
-    call(folder, tool, "run", "--force", "-o", "recording", "./prog", *probes)
-    lines = call(folder, tool, "trace", "--format", "json", "recording").splitlines()
+    call(directory, tool, "run", "--force", "-o", "recording", "./prog", *probes)
+    lines = call(directory, tool, "trace", "--format", "json", "recording").splitlines()
     records = sorted(map(json.loads, lines), key=lambda record: int(record["time_ns"]))
     return [[record["args"] for record in records if record["probe"] == f"point{index}"]
             for index in range(len(points))]
@@ -122,16 +122,16 @@ def compare(label: str, point: Point, ours: Visits, gdbs: Visits, outcome: Outco
 def check_program(tool: Path, seed: int, parent: Path) -> Outcome:
     language, compiler, level = BUILDS[seed % len(BUILDS)]
     outcome = Outcome(f"{language} {compiler} {level}")
-    folder = parent / str(seed)
-    folder.mkdir(parents=True, exist_ok=True)
+    directory = parent / str(seed)
+    directory.mkdir(parents=True, exist_ok=True)
     source = "prog.c" if language == "c" else "prog.cpp"
     text, points = generate(seed, language == "c++")
-    (folder / source).write_text(text)
+    (directory / source).write_text(text)
     version = f"-gdwarf-{4 if seed // len(BUILDS) % 3 == 2 else 5}"
     try:
-        call(folder, compiler, version, level, "-w", "-fno-exceptions", source, "-o", "prog")
-        ours = ask_tool(tool, folder, points)
-        gdbs = ask_gdb(folder, source, points)
+        call(directory, compiler, version, level, "-w", "-fno-exceptions", source, "-o", "prog")
+        ours = ask_tool(tool, directory, points)
+        gdbs = ask_gdb(directory, source, points)
     except (Failed, subprocess.TimeoutExpired) as problem:
         outcome.failures.append(f"seed {seed} ({outcome.build}): {problem}")
         return outcome
@@ -160,7 +160,7 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=500, help="how many programs")
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--keep", type=Path, help="leave the programs in this folder")
+    parser.add_argument("--keep", type=Path, help="leave the programs in this directory")
     parser.add_argument("--misses", action="store_true", help="list what only gdb shows")
     args = parser.parse_args()
     by_build: dict[str, Counter[str]] = {}

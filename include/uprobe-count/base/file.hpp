@@ -44,11 +44,12 @@ bool may_keep_open(const Descriptor& file);
 Result<std::string> read_file(const std::string& path, std::size_t limit_bytes = 64U << 20U);
 Result<std::string> read_all(int descriptor, std::string_view name, std::size_t limit_bytes);
 
-// The subfolders of `folder` whose names begin with `prefix`, sorted. None if it can't be read.
-std::vector<std::string> subfolders(const std::string& folder, std::string_view prefix = "");
+// The subdirectories of `directory` whose names begin with `prefix`, sorted. None if it can't be
+// read.
+std::vector<std::string> subdirectories(const std::string& directory, std::string_view prefix = "");
 // Of those, the numbers that follow the prefix, ascending.
-std::vector<std::int32_t> numbered_subfolders(const std::string& folder,
-                                              std::string_view prefix = "");
+std::vector<std::int32_t> numbered_subdirectories(const std::string& directory,
+                                                  std::string_view prefix = "");
 
 Result<> write_all(int descriptor, std::string_view data, std::string_view name);
 

@@ -48,7 +48,7 @@ std::vector<std::int32_t> descendants_of(std::span<const std::int32_t> pids);
 std::vector<std::int32_t> threads_of(std::int32_t pid);
 std::optional<std::int32_t> process_of(std::int32_t tid);
 std::string thread_name(std::int32_t tid);
-// Once a process's first thread has ended, only the others' folders show its memory and root.
+// Once a process's first thread has ended, only the others' directories show its memory and root.
 // 0 if there is none.
 std::int32_t living_thread(std::int32_t pid);
 // False for a zombie too.

@@ -35,7 +35,7 @@ struct Symbol {
     bool is_untyped = false;      // an assembler's global label in code, taken for a function
     bool is_old_version = false;  // name@VERSION, as opposed to the default name@@VERSION
     std::string_view version;
-    std::string_view source_file;  // of a local symbol, without its folder; may be empty
+    std::string_view source_file;  // of a local symbol, without its directory; may be empty
 
     [[nodiscard]] bool is_ifunc() const { return kind == Kind::ifunc; }
     [[nodiscard]] bool is_code() const { return kind == Kind::function || is_ifunc(); }

@@ -27,7 +27,7 @@ struct Dependencies {
 // Everything that the loader maps for `file` at start, preloads included.
 Dependencies load_dependencies(const File& file, const SearchContext& context);
 
-// The path with its symbolic links followed as a process would whose root folder is `root`.
+// The path with its symbolic links followed as a process would whose root directory is `root`.
 // `root` + the result opens the file. Nothing if there is no such file.
 std::optional<std::string> real_path(const std::string& root, const std::string& path);
 

@@ -33,7 +33,7 @@ struct Capture {
     bool sees_program = false;  // by way of the first landmark
 
     // For finding files later.
-    std::string folder;  // the current one
+    std::string directory;  // the current one
     std::vector<std::string> debug_dirs;
     std::string debug_file;
 

@@ -32,9 +32,9 @@ struct Consumers {
 // the CPUs by time, pair. It makes no system calls.
 class Pipeline {
 public:
-    // The part and the consumers must outlive the pipeline. `folder`: see PartState.
+    // The part and the consumers must outlive the pipeline. `directory`: see PartState.
     static Result<std::unique_ptr<Pipeline>> create(const model::Part& part, Consumers& consumers,
-                                                    std::string folder = {});
+                                                    std::string directory = {});
     Pipeline(const Pipeline&) = delete;
     Pipeline& operator=(const Pipeline&) = delete;
     ~Pipeline();

@@ -13,13 +13,13 @@
 namespace upc::pairing {
 
 // Every part of every recording, one after another. Stops early once all sinks are finished.
-Result<> replay(std::span<const std::string> folders, Consumers& consumers);
+Result<> replay(std::span<const std::string> directories, Consumers& consumers);
 
 // One part, which may still be growing. The consumers must outlive it.
 class PartReplay {
 public:
     // Begins the part. What read() will give is fixed from here on, whatever happens to the files.
-    static Result<std::unique_ptr<PartReplay>> open(const std::string& part_folder,
+    static Result<std::unique_ptr<PartReplay>> open(const std::string& part_directory,
                                                     Consumers& consumers);
     static Result<std::unique_ptr<PartReplay>> open(recording::Snapshot snapshot,
                                                     Consumers& consumers);

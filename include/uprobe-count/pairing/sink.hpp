@@ -29,7 +29,7 @@ struct SiteTally {
 // What is known of the part that is being read. It lasts from begin_part() through end_part().
 struct PartState {
     const model::Part* part = nullptr;
-    std::string folder;  // that it is read from; empty if it is read as it happens
+    std::string directory;  // that it is read from; empty if it is read as it happens
     const Selector* selector = nullptr;
     std::vector<RowIdentity> identities;  // of its rows
     std::vector<CallPath> paths;          // needs SinkNeeds::paths
@@ -41,7 +41,7 @@ struct PartState {
     bool lacks_types = false;  // so its values cannot be decoded, nor its filters applied
     bool has_scheduler_events = false;
 
-    [[nodiscard]] bool recorded() const { return !folder.empty(); }
+    [[nodiscard]] bool recorded() const { return !directory.empty(); }
     [[nodiscard]] const Selection& selection() const { return selector->selection(); }
     [[nodiscard]] std::uint64_t lost_events() const;
     // Whether records are missing that nothing counted.

@@ -25,13 +25,13 @@ struct FileOwner {
 class Writer {
 public:
     // Makes the recording if need be, and a new part in it. Writers of one job share a recording;
-    // a folder that holds anything else is refused. `force` replaces a recording that nobody
+    // a directory that holds anything else is refused. `force` replaces a recording that nobody
     // is writing, and nothing else.
-    static Result<std::unique_ptr<Writer>> create(const std::string& folder,
+    static Result<std::unique_ptr<Writer>> create(const std::string& directory,
                                                   const model::Part& part, bool force,
                                                   std::optional<FileOwner> owner = {});
     // Goes on with the only part of a recording, and loads its manifest into `part`.
-    static Result<std::unique_ptr<Writer>> reopen(const std::string& folder, model::Part& part);
+    static Result<std::unique_ptr<Writer>> reopen(const std::string& directory, model::Part& part);
     Writer(const Writer&) = delete;
     Writer& operator=(const Writer&) = delete;
     ~Writer();
@@ -43,7 +43,7 @@ public:
     Result<> append_facts(std::span<const model::TaskFact> tasks,
                           std::span<const model::Mapping> mappings);
     Result<> save_code(std::span<const model::CodeFile> files);
-    [[nodiscard]] const std::string& part_folder() const;
+    [[nodiscard]] const std::string& part_directory() const;
     // Forgets the pages and keeps the rest.
     Result<> clear_pages();
     // Removes the part, and the recording with it if it was the only one.

@@ -26,7 +26,7 @@ struct RunRequest {
         true;  // while calls are timed; else the first calibration serves throughout
     std::optional<process::JobRank> job_rank;
 
-    std::string folder;  // of the recording; empty for none
+    std::string directory;  // of the recording; empty for none
     bool force = false;
     std::optional<process::User> owner;  // of the recording, if not this process's user
 };
@@ -63,7 +63,7 @@ public:
     [[nodiscard]] std::vector<Diagnostic> advice() const;
     // Whether the kernel's buffers could not be read, or the recording not written, to the end.
     [[nodiscard]] bool has_failed() const;
-    // The folder of its part in the recording. Empty unless all of that was written.
+    // The directory of its part in the recording. Empty unless all of that was written.
     [[nodiscard]] const std::string& recorded_part() const;
 
     // Whether this run is the only one on the machine to have asked for the name.

@@ -36,19 +36,19 @@ struct StopNote {
 };
 
 // UPROBE_COUNT_STATE, or its default for this user.
-std::string state_folder();
+std::string state_directory();
 
 bool is_disk_full(const Diagnostic& failure);
 
-// A set's folder. Hold a SetLock on it before writing.
+// A set's directory. Hold a SetLock on it before writing.
 class SetStore {
 public:
-    // Nothing if there is no such set, unless it is to be made. Refuses folders that another user
-    // could have prepared.
+    // Nothing if there is no such set, unless it is to be made. Refuses directories that another
+    // user could have prepared.
     static Result<std::optional<SetStore>> open(const std::string& name, bool make);
 
-    [[nodiscard]] const std::string& folder() const { return folder_; }
-    [[nodiscard]] std::string recording_folder() const { return folder_ + "/recording"; }
+    [[nodiscard]] const std::string& directory() const { return directory_; }
+    [[nodiscard]] std::string recording_directory() const { return directory_ + "/recording"; }
     [[nodiscard]] bool has_recording() const;
 
     // The reserve is a file that only takes up space, so that a set whose disk has filled up can
@@ -70,10 +70,10 @@ public:
     void remove_stop_note() const;
 
 private:
-    [[nodiscard]] std::string stop_note_path() const { return folder_ + "/stopped"; }
-    [[nodiscard]] std::string reserve_path() const { return folder_ + "/reserve"; }
+    [[nodiscard]] std::string stop_note_path() const { return directory_ + "/stopped"; }
+    [[nodiscard]] std::string reserve_path() const { return directory_ + "/reserve"; }
 
-    std::string folder_;
+    std::string directory_;
 };
 
 struct KnownSet {

@@ -24,7 +24,7 @@ class Recording : public ::testing::Test, public Script {
 public:
     Recording() {
         EXPECT_NE(mkdtemp(scratch.data()), nullptr);
-        folder = scratch + "/rec";
+        directory = scratch + "/rec";
         for (std::uint64_t index = 0; index < 100; ++index) call(f, 10 * index, 10 * index + 3);
         part.end_ns = start_ns + 1000;
     }
@@ -33,7 +33,7 @@ public:
     // Gives the error's message, or nothing.
     std::string write(bool force = false) {
         writer.reset();
-        Result<std::unique_ptr<Writer>> made = Writer::create(folder, part, force);
+        Result<std::unique_ptr<Writer>> made = Writer::create(directory, part, force);
         if (!made) return made.error().message;
         writer = *std::move(made);
         for (const auto& [cpu, bytes] : pages) EXPECT_TRUE(writer->append_pages(cpu, bytes));
@@ -42,15 +42,15 @@ public:
     [[nodiscard]] statistics::Report read() const {
         statistics::Aggregator aggregator({});
         pairing::Consumers consumers{{&aggregator}};
-        const Result<> done = pairing::replay({&folder, 1}, consumers);
+        const Result<> done = pairing::replay({&directory, 1}, consumers);
         return done ? aggregator.report() : statistics::Report{.warnings = {done.error().message}};
     }
     void append(const std::string& name, std::string_view text) const {
-        std::ofstream(folder + "/" + name, std::ios::app) << text;
+        std::ofstream(directory + "/" + name, std::ios::app) << text;
     }
 
     std::string scratch = fs::temp_directory_path() / "recording-XXXXXX";
-    std::string folder;
+    std::string directory;
     Function f = function("f");
     std::unique_ptr<Writer> writer;
 };
@@ -61,7 +61,7 @@ TEST_F(Recording, KeepsAPartAndIsPrivate) {
     part.plan.sites[0].actions[0].frame->offset = -8;
     ASSERT_EQ(write(), "");
     model::Part again;
-    ASSERT_TRUE(Writer::reopen(folder, again));
+    ASSERT_TRUE(Writer::reopen(directory, again));
     EXPECT_EQ(again.plan.binaries[0].path, "/caf\xe9");
     EXPECT_EQ(again.plan.binaries[0].btf, part.plan.binaries[0].btf);
     EXPECT_EQ(again.calibration.value().costs[2].after_ns, 6);
@@ -80,7 +80,7 @@ TEST_F(Recording, OpensAndGoesOnAfterATornWrite) {
     EXPECT_EQ(read().rows.at(0).summary.timed(), 100);
     EXPECT_TRUE(read().incomplete);
 
-    const auto reopened = Writer::reopen(folder, part);
+    const auto reopened = Writer::reopen(directory, part);
     const model::TaskFact fact{.tid = 1, .pid = 1};
     ASSERT_TRUE((*reopened)->append_facts({&fact, 1}, {}));
     const std::size_t stored_bytes = pages[0].size();
@@ -88,15 +88,15 @@ TEST_F(Recording, OpensAndGoesOnAfterATornWrite) {
     ASSERT_TRUE((*reopened)->append_pages(0, Bytes(pages[0]).subspan(stored_bytes)));
     ASSERT_TRUE((*reopened)->save(part));
     EXPECT_EQ(read().rows.at(0).summary.calls().value, 101);
-    EXPECT_EQ(recording::read_facts(folder + "/part-0")->tasks.size(), 1);
+    EXPECT_EQ(recording::read_facts(directory + "/part-0")->tasks.size(), 1);
 }
 
 TEST_F(Recording, PagesThatAreCutWhileBeingReadAreNoticed) {
     ASSERT_EQ(write(), "");
     statistics::Aggregator aggregator({});
     pairing::Consumers consumers{{&aggregator}};
-    const auto replay = pairing::PartReplay::open(folder + "/part-0", consumers);
-    fs::resize_file(folder + "/part-0/cpu-0.pages", page_bytes + 100);
+    const auto replay = pairing::PartReplay::open(directory + "/part-0", consumers);
+    fs::resize_file(directory + "/part-0/cpu-0.pages", page_bytes + 100);
     ASSERT_TRUE((*replay)->read());
     (*replay)->finish();
     const statistics::Report figures = aggregator.report();
@@ -154,13 +154,13 @@ TEST_F(Recording, ForceReplacesARecordingAndNothingElse) {
     EXPECT_EQ(read().rows.at(0).summary.calls().value, 100);
     writer->discard();
     EXPECT_THAT(write(true), HasSubstr("not a recording"));
-    EXPECT_TRUE(fs::exists(folder + "/notes.txt"));
+    EXPECT_TRUE(fs::exists(directory + "/notes.txt"));
 }
 
 TEST_F(Recording, ForceSparesAPartThatIsBeingWritten) {
     part.origin.rank = 0;
     ASSERT_EQ(write(), "");
-    const auto refusal = [&] { return Writer::create(folder, part, true).error().message; };
+    const auto refusal = [&] { return Writer::create(directory, part, true).error().message; };
     EXPECT_THAT(refusal(), HasSubstr("still writing"));
     part.origin.job = "another";
     EXPECT_THAT(refusal(), HasSubstr("still writing"));
@@ -178,18 +178,18 @@ TEST_F(Recording, HasRoomForMoreCpusThanOpenFiles) {
         _exit(writer->save(part) ? 0 : 1);
     };
     EXPECT_EXIT(write_under_limit(), ::testing::ExitedWithCode(0), "");
-    EXPECT_EQ(fs::file_size(folder + "/part-0/cpu-1099.pages"), page_bytes);
+    EXPECT_EQ(fs::file_size(directory + "/part-0/cpu-1099.pages"), page_bytes);
 }
 
 TEST_F(Recording, RanksThatStartAtOnceAllGetTheirParts) {
-    folder = scratch + "/new/too/rec/";
+    directory = scratch + "/new/too/rec/";
     std::vector<std::thread> ranks;
     ranks.reserve(16);
     for (std::int64_t rank = 0; rank < 16; ++rank) {
         ranks.emplace_back([this, rank] {
             model::Part own = part;
             own.origin.rank = rank;
-            const auto made = Writer::create(folder, own, rank % 2 == 0);
+            const auto made = Writer::create(directory, own, rank % 2 == 0);
             EXPECT_TRUE(made) << made.error().message;
         });
     }
@@ -201,12 +201,12 @@ TEST_F(Recording, RanksThatStartAtOnceAllGetTheirParts) {
 TEST_F(Recording, DiscardLeavesNothing) {
     ASSERT_EQ(write(), "");
     writer->discard();
-    EXPECT_FALSE(fs::exists(folder));
+    EXPECT_FALSE(fs::exists(directory));
 }
 
 TEST_F(Recording, WritesThroughNoLink) {
     ASSERT_EQ(write(), "");
-    fs::create_symlink(scratch + "/elsewhere", folder + "/part-0/cpu-1.pages");
+    fs::create_symlink(scratch + "/elsewhere", directory + "/part-0/cpu-1.pages");
     EXPECT_FALSE(writer->append_pages(1, pages[0]));
     EXPECT_FALSE(fs::exists(scratch + "/elsewhere"));
 }
@@ -233,9 +233,9 @@ TEST_F(Recording, SaysWhatIsWrongWithADamagedOne) {
         EXPECT_THAT(read().warnings.at(0), HasSubstr(message));
     }
     ASSERT_EQ(write(true), "");
-    mkfifo((folder + "/part-0/cpu-1.pages").c_str(), 0600);
+    mkfifo((directory + "/part-0/cpu-1.pages").c_str(), 0600);
     EXPECT_THAT(read().warnings.at(0), HasSubstr("not a regular file"));
-    std::ofstream(folder + "/recording.json")
+    std::ofstream(directory + "/recording.json")
         << R"({"format":"uprobe-count recording","version":2})";
     EXPECT_THAT(read().warnings.at(0), HasSubstr("version 2"));
 }

@@ -1,4 +1,4 @@
-#include "folder.hpp"
+#include "directory.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -14,58 +14,58 @@
 
 namespace upc::recording {
 
-Result<Folder> Folder::open(const std::string& path) {
-    Folder folder;
-    folder.path_ = path;
-    TRY_ASSIGN(folder.descriptor_, open_file(path, O_RDONLY | O_DIRECTORY));
-    return folder;
+Result<Directory> Directory::open(const std::string& path) {
+    Directory directory;
+    directory.path_ = path;
+    TRY_ASSIGN(directory.descriptor_, open_file(path, O_RDONLY | O_DIRECTORY));
+    return directory;
 }
 
-Result<Folder> Folder::make(const std::string& path, std::optional<FileOwner> owner,
-                            const std::optional<FirstFile>& first, bool& made) {
+Result<Directory> Directory::make(const std::string& path, std::optional<FileOwner> owner,
+                                  const std::optional<FirstFile>& first, bool& made) {
     made = false;
-    Result<Folder> folder = open(path);
-    if (!folder && folder.error().error_number == ENOENT && !path.empty() && path != ".") {
+    Result<Directory> directory = open(path);
+    if (!directory && directory.error().error_number == ENOENT && !path.empty() && path != ".") {
         std::filesystem::path whole(path);
         if (!whole.has_filename()) whole = whole.parent_path();
         const std::string above = whole.has_parent_path() ? whole.parent_path().string() : ".";
-        TRY_ASSIGN(const Folder parent, make(above, owner, std::nullopt, made));
-        const Result<> placed = parent.place_folder(whole.filename(), first);
+        TRY_ASSIGN(const Directory parent, make(above, owner, std::nullopt, made));
+        const Result<> placed = parent.place_directory(whole.filename(), first);
         made = static_cast<bool>(placed);
         // Another rank of the job may have been quicker, which serves as well.
-        folder = open(path);
-        if (!folder && !placed)
+        directory = open(path);
+        if (!directory && !placed)
             return system_error(placed.error().error_number, "cannot make " + path);
     }
-    if (folder) folder->owner_ = owner;
-    return folder;
+    if (directory) directory->owner_ = owner;
+    return directory;
 }
 
-Result<> Folder::place_folder(const std::string& name,
-                              const std::optional<FirstFile>& first) const {
-    if (!first) return make_folder(name);
+Result<> Directory::place_directory(const std::string& name,
+                                    const std::optional<FirstFile>& first) const {
+    if (!first) return make_directory(name);
     // Ranks on several hosts may be here at once, with the same pid.
     const std::string draft = fmt::format("{}{}-{}", draft_prefix, ::getpid(), monotonic_ns());
-    TRY_ASSIGN(const Folder folder, make_folder(draft));
-    Result<> placed = folder.replace(first->name, first->contents);
+    TRY_ASSIGN(const Directory directory, make_directory(draft));
+    Result<> placed = directory.replace(first->name, first->contents);
     if (placed) placed = rename(draft, name);
     if (!placed) (void)remove(draft);
     return placed;
 }
 
-Diagnostic Folder::failure(std::string_view verb, const std::string& name) const {
+Diagnostic Directory::failure(std::string_view verb, const std::string& name) const {
     const int cause = errno;
     return system_error(cause, fmt::format("cannot {} {}/{}", verb, path_, name));
 }
 
-Result<Descriptor> Folder::open_at(const std::string& name, int flags) const {
+Result<Descriptor> Directory::open_at(const std::string& name, int flags) const {
     Descriptor file(::openat(descriptor_.get(), name.c_str(),
                              flags | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK, 0600));
     if (!file) return failure("open", name);
     return file;
 }
 
-Result<> Folder::hand_over(const Descriptor& file, const std::string& name) const {
+Result<> Directory::hand_over(const Descriptor& file, const std::string& name) const {
     // Some file systems have no owners, and some deny root this; the recording is still good.
     if (owner_ && ::fchown(file.get(), owner_->user, owner_->group) != 0 && errno != EPERM &&
         errno != EINVAL) {
@@ -74,11 +74,11 @@ Result<> Folder::hand_over(const Descriptor& file, const std::string& name) cons
     return {};
 }
 
-Result<std::vector<std::string>> Folder::names() const {
+Result<std::vector<std::string>> Directory::names() const {
     return names_in(descriptor_.get(), path_);
 }
 
-Descriptor Folder::lock() const {
+Descriptor Directory::lock() const {
     Descriptor held(::openat(descriptor_.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     // Where a network file system has no locks, the ranks still make their parts atomically.
     while (::flock(held.get(), LOCK_EX) != 0 && errno == EINTR) continue;
@@ -86,33 +86,33 @@ Descriptor Folder::lock() const {
 }
 
 // By a file, since NFS shows the lock of a directory to one machine only.
-Result<Descriptor> Folder::mark_in_use() const {
+Result<Descriptor> Directory::mark_in_use() const {
     TRY_ASSIGN(Descriptor file, open_to_append(in_use_name));
     ::flock(file.get(), LOCK_EX | LOCK_NB);  // a file system without locks does without
     return file;
 }
 
-bool Folder::is_in_use() const {
+bool Directory::is_in_use() const {
     const Result<Descriptor> file = open_at(in_use_name, O_RDONLY);
     return file && ::flock(file->get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
-Result<Folder> Folder::open_folder(const std::string& name) const {
-    Folder folder;
-    folder.path_ = path_ + "/" + name;
-    folder.owner_ = owner_;
-    TRY_ASSIGN(folder.descriptor_, open_at(name, O_RDONLY | O_DIRECTORY));
-    return folder;
+Result<Directory> Directory::open_directory(const std::string& name) const {
+    Directory directory;
+    directory.path_ = path_ + "/" + name;
+    directory.owner_ = owner_;
+    TRY_ASSIGN(directory.descriptor_, open_at(name, O_RDONLY | O_DIRECTORY));
+    return directory;
 }
 
-Result<Folder> Folder::make_folder(const std::string& name) const {
+Result<Directory> Directory::make_directory(const std::string& name) const {
     if (::mkdirat(descriptor_.get(), name.c_str(), 0700) != 0) return failure("make", name);
-    TRY_ASSIGN(Folder folder, open_folder(name));
-    TRY(hand_over(folder.descriptor_, name));
-    return folder;
+    TRY_ASSIGN(Directory directory, open_directory(name));
+    TRY(hand_over(directory.descriptor_, name));
+    return directory;
 }
 
-Result<Descriptor> Folder::open_to_append(const std::string& name) const {
+Result<Descriptor> Directory::open_to_append(const std::string& name) const {
     Result<Descriptor> file = open_at(name, O_RDWR | O_APPEND | O_CREAT | O_EXCL);
     if (file) {
         TRY(hand_over(*file, name));
@@ -128,7 +128,7 @@ Result<Descriptor> Folder::open_to_append(const std::string& name) const {
     return file;
 }
 
-Result<> Folder::replace(const std::string& name, std::string_view data) const {
+Result<> Directory::replace(const std::string& name, std::string_view data) const {
     const std::string draft = fmt::format("{}{}", draft_prefix, name);
     ::unlinkat(descriptor_.get(), draft.c_str(), 0);
     TRY_ASSIGN(const Descriptor file, open_at(draft, O_WRONLY | O_CREAT | O_EXCL));
@@ -139,15 +139,15 @@ Result<> Folder::replace(const std::string& name, std::string_view data) const {
     return outcome;
 }
 
-Result<> Folder::rename(const std::string& from, const std::string& to) const {
+Result<> Directory::rename(const std::string& from, const std::string& to) const {
     if (::renameat(descriptor_.get(), from.c_str(), descriptor_.get(), to.c_str()) == 0) return {};
     return failure("write", to);
 }
 
-Result<> Folder::remove(const std::string& name) const {
+Result<> Directory::remove(const std::string& name) const {
     if (::unlinkat(descriptor_.get(), name.c_str(), 0) == 0 || errno == ENOENT) return {};
     if (errno != EISDIR) return failure("remove", name);
-    TRY_ASSIGN(const Folder inner, open_folder(name));
+    TRY_ASSIGN(const Directory inner, open_directory(name));
     TRY_ASSIGN(const std::vector<std::string> files, inner.names());
     for (const std::string& file : files) ::unlinkat(inner.descriptor_.get(), file.c_str(), 0);
     if (::unlinkat(descriptor_.get(), name.c_str(), AT_REMOVEDIR) == 0) return {};
