@@ -13,9 +13,10 @@ BUILD ?= build
 PREFIX ?= /usr/local
 OPTIMIZE ?= -O2
 WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
-# GCC 12 imagines faults inside the inlined code of std::string and std::optional.
+# GCC 12 reports overlapping copies inside std::string's operator+, and reads of an empty
+# std::optional, that cannot happen.
 ifeq ($(shell $(CXX) -dumpversion 2>/dev/null),12)
-WARNINGS += -Wno-restrict -Wno-stringop-overflow -Wno-array-bounds -Wno-maybe-uninitialized
+WARNINGS += -Wno-restrict -Wno-maybe-uninitialized
 endif
 
 PKG_CONFIG_MODULES := libtracefs libtraceevent libelf libdw fmt libbpf liblzma libzstd
@@ -70,13 +71,6 @@ $(BUILD)/src/%.unit.o: $(BUILD)/src/%.unit.cpp $(BUILD)/precompiled.hpp.gch
 
 # The HTML report embeds these files, which the compiler does not list as dependencies.
 $(filter %.unit.o %/page_assets.cpp.o,$(call objects_of,src/output)): $(wildcard src/output/page/*)
-
-# These modules do no work for each event or each DWARF entry, so they may build quickly instead.
-COLD_MODULES := cli process install calibration admin runs sets perf spec tracefs values
-$(call objects_of,$(COLD_MODULES:%=src/%)): private OPTIMIZE := $(OPTIMIZE:-O2=-O1)
-
-# Pairing writes small structs a word at a time. Read back as vectors, each stalls the processor.
-$(call objects_of,src/pairing src/statistics): private OPTIMIZE += -fno-tree-slp-vectorize
 
 $(BUILD)/%.c.o: %.c | $(BUILD)/libraries-for-build
 	@mkdir -p $(@D)

@@ -2,9 +2,9 @@
 # make test-sanitize   the lighter of those under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-kernels    the live tests in QEMU guests; KERNELS, USERS and TESTS pick a slice
 # make fuzz            each of FUZZ (all of tests/fuzz/) under libFuzzer, for FUZZ_SECONDS
-# make lint            clang-format, clang-tidy, shellcheck, flake8 and mypy
+# make lint            clang-format, clang-tidy, shellcheck, flake8, mypy, and a check of includes
 
-.PHONY: test test-programs test-sanitize test-kernels fuzz run-fuzzers lint tidy
+.PHONY: test test-programs test-sanitize test-kernels fuzz run-fuzzers lint tidy includes
 
 # clang and clang-tidy must be of one version, to share a precompiled header.
 LLVM_SUFFIX := $(if $(shell command -v clang++-16),-16)
@@ -97,7 +97,7 @@ run-fuzzer-%: $(BUILD)/fuzzer-% $(BUILD)/corpus/seeded
 
 lint:
 	tools/lint
-	+@$(call with_clang,lint) OPTIMIZE=-O0 --keep-going tidy
+	+@$(call with_clang,lint) OPTIMIZE=-O0 --keep-going tidy includes
 
 # TIDY=src/cli picks directories for `make lint`.
 TIDY ?= $(MODULES) $(UNIT_MODULES:%=tests/unit/%) src/cli/main.cpp $(wildcard tests/fuzz/*.cpp)
@@ -119,3 +119,11 @@ $(BUILD)/src/%.unit.tidy: $(BUILD)/src/%.unit.cpp $(BUILD)/precompiled.hpp.gch
 # GoogleTest's macros register each test through a global.
 $(BUILD)/tests/%.unit.tidy: $(BUILD)/tests/%.unit.cpp $(BUILD)/tests/precompiled.hpp.gch
 	$(call run_tidy,'--checks=-*-avoid-non-const-global-variables')
+
+# Each source file must compile by itself, without its neighbours or the precompiled header.
+includes: $(patsubst %,$(BUILD)/%.parsed,$(call sources_of,$(filter src/%,$(TIDY))))
+
+$(BUILD)/%.cpp.parsed: %.cpp | $(BUILD)/libraries-for-build
+	@mkdir -p $(@D)
+	@$(CXX) $(ALL_CPPFLAGS) -std=c++20 -w -fsyntax-only -MMD -MP -MT $@ -MF $@.d $<
+	@touch $@
