@@ -66,6 +66,7 @@ struct Pipeline::Contents {
     StackWalker* walker = nullptr;  // only if the part records callers
     std::vector<LossGap> open_gaps;
     std::set<std::uint32_t> cpus_after_gap;  // that have had no probe record since
+    std::size_t pauses_passed = 0;
     bool finished = false;
 };
 
@@ -118,6 +119,9 @@ void Pipeline::Contents::take(const RecordBatch& batch) {
     table.update_stops(part);
     state.damaged += batch.damaged_pages;
     for (const MergedRecord& record : batch.records) {
+        while (pauses_passed < part.pauses_ns.size() &&
+               part.pauses_ns[pauses_passed] < record.time_ns)
+            begin_gap({.time_ns = part.pauses_ns[pauses_passed++], .cpu = record.cpu});
         record.site == nullptr ? on_other(record) : on_probe(record);
     }
     if (!batch.records.empty())

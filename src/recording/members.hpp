@@ -249,6 +249,7 @@ void members(auto& archive, Part& part) {
     archive("formats", part.formats);
     archive("generations", part.generations);
     archive("stopped", part.stopped);
+    archive("pauses_ns", part.pauses_ns);
     archive("calibration", part.calibration);
     archive("pace_sampling", part.cost_sampling);
     archive("buffer_bytes", part.buffer_bytes);

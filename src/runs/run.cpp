@@ -111,9 +111,8 @@ void Run::Contents::obey_suspension() {
     const Result<> disabled = session->instance().disable(session->group(), "*");
     if (!disabled) return end_early(disabled.error());
     part.incomplete = true;
-    alert(
-        "the probes were disabled while uprobe-count was suspended, so calls are missing, and a "
-        "call that was in progress may have the wrong time");
+    part.pauses_ns.push_back(process::kernel_now_ns());
+    alert("the probes were disabled while uprobe-count was suspended, so calls are missing");
     recorder.save(part);
     guard->give_up_leases();
 

@@ -23,9 +23,9 @@ sys.exit(job.wait())
 class Job:
     """A run of `sh`, which takes its commands from the test."""
 
-    def __init__(self, tool, *probes):
+    def __init__(self, tool, *probes, command=("--", "sh")):
         self.shell = tool.spawn(sys.executable, "-c", AS_A_JOB, TOOL, "run", "-o", "rec", *probes,
-                                "--", "sh")
+                                *command)
         self.pid = int(self.shell.stdout.readline())
 
     def suspend(self, number=signal.SIGTSTP):
@@ -57,6 +57,29 @@ def test_counting_goes_on_afterwards_and_is_marked(build, tool, number):
     assert "was suspended" in printed and "something else" not in printed
     row = tool.figures("rec").row("alpha")
     assert (row["calls"], row["calls_exact"]) == (7, False)
+
+
+WAITER = """
+#include <stdio.h>
+__attribute__((noipa)) int serve(void) { puts("in"); fflush(stdout); return getchar() + 1; }
+int main(void) { while (serve()) {} }
+"""
+
+
+def test_an_entry_is_not_paired_with_the_exit_of_a_later_call(build, tool):
+    prog = build.c(WAITER)
+    server = tool.spawn(prog)
+    assert server.stdout.readline()
+    job = Job(tool, "-p", server.pid, prog, "serve", command=())
+    assert "Tracing" in job.shell.stderr.readline()
+    ask(server, "")
+    job.suspend()
+    ask(server, "")
+    job.resume(tool)
+    ask(server, "")
+    os.kill(job.pid, signal.SIGTERM)
+    tool.finish(job.shell, status=None)
+    assert tool.figures("rec").counts("serve") == (2, 0)
 
 
 def test_a_command_that_is_stopped_before_its_exec_does_not_block_the_run(build, tool):

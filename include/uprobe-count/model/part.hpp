@@ -80,6 +80,9 @@ struct Part {
     std::vector<EventFormat> formats;
     std::vector<Generation> generations;
     std::vector<StoppedRow> stopped;
+    // Moments, in order, at which all the probes were disabled for a while. An exit after one may
+    // belong to another call than the entry before it.
+    std::vector<std::uint64_t> pauses_ns;
 
     std::optional<Calibration> calibration;  // without one, times are not corrected
     std::optional<CostSampling> cost_sampling;
