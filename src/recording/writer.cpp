@@ -272,6 +272,10 @@ const std::string& Writer::part_directory() const {
     return contents_->directory.path();
 }
 
+std::string Writer::manifest_path() const {
+    return part_directory() + "/" + manifest_name;
+}
+
 Result<> Writer::clear_pages() {
     Contents& own = *contents_;
     own.pages.clear();

@@ -63,13 +63,18 @@ void OpenSet::unlock() {
         Result<Descriptor> made = open_file(token_path(store_), O_RDONLY | O_CREAT | O_EXCL);
         if (made) token_ = *std::move(made);
     }
+    // Earlier releases know nothing of the token.
+    if (writer_) {
+        Result<Descriptor> opened = open_file(writer_->manifest_path(), O_RDONLY);
+        manifest_ = opened ? *std::move(opened) : Descriptor();
+    }
     lock_.reset();
 }
 
 Result<bool> OpenSet::lock_again(const SetLock::OnWait& on_wait) {
     if (!is_linked(token_)) return false;
     TRY_ASSIGN(lock_, SetLock::acquire(store_.directory(), on_wait));
-    if (!is_linked(token_)) lock_.reset();
+    if (!is_linked(token_) || !is_linked(manifest_)) lock_.reset();
     return lock_ != nullptr;
 }
 

@@ -87,7 +87,8 @@ private:
     std::string name_;
     SetStore store_;
     std::unique_ptr<SetLock> lock_;
-    Descriptor token_;  // a file that each command removes when it opens the set
+    Descriptor token_;     // a file that each command removes when it opens the set
+    Descriptor manifest_;  // as it was when the set was unlocked
     std::optional<SetMetadata> metadata_;
     model::Part part_;
     std::unique_ptr<recording::Writer> writer_;

@@ -122,6 +122,22 @@ def test_following_stores_each_fact_once_and_sees_other_commands(build, tool):
     assert tool.figures().calls == {"alpha": 4, "beta": 1}
 
 
+def test_following_sees_a_command_of_an_earlier_release(build, tool):
+    """Such a command leaves the follower's token in place."""
+    prog = build_worker(build)
+    tool("add", prog, "alpha")
+    follower = tool.start("trace", "--follow")
+    token = tool.state / "sets/default/reader"
+    wait_until(token.exists)
+    os.link(token, token.with_name("second-link"))
+    tool("add", prog, "beta")
+    tool.execute(prog, 1)
+    assert "alpha" in follower.stdout.readline()
+    assert tool.figures().calls == {"alpha": 1, "beta": 1}
+    tool("del", "--all")
+    tool.finish(follower)
+
+
 def test_following_reads_the_plan_once_and_stores_the_code_of_each_new_caller(build, tool):
     prog = build_worker(build)
     tool("add", "--stack", 4, prog, "gamma_")

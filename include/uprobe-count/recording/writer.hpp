@@ -44,6 +44,8 @@ public:
                           std::span<const model::Mapping> mappings);
     Result<> save_code(std::span<const model::CodeFile> files);
     [[nodiscard]] const std::string& part_directory() const;
+    // Each save() replaces this file.
+    [[nodiscard]] std::string manifest_path() const;
     // Forgets the pages and keeps the rest.
     Result<> clear_pages();
     // Removes the part, and the recording with it if it was the only one.
