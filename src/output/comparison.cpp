@@ -141,7 +141,9 @@ std::string legend(const Comparison& comparison, std::span<const RowChange* cons
         text += "* the typical call shows a change, but a few slow calls leave its size unsure\n";
     }
     if (marks.contains('?')) text += "? too few calls to tell a change from noise\n";
-    if (marks.contains('!')) text += "! not comparable: records are missing on one side or both\n";
+    if (marks.contains('!'))
+        text +=
+            "! not comparable: records are missing, a probe was stopped, or the filters differ\n";
     if (std::ranges::any_of(rows, [](const RowChange* row) { return row->mean_ns.is_partial(); })) {
         text += "( ) the mean of only some calls; long calls are the likeliest to be missing\n";
     }

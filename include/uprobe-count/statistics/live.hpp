@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,7 +41,7 @@ public:
     [[nodiscard]] pairing::SinkNeeds needs() const override { return whole_->needs(); }
     Result<> begin_part(const pairing::PartState& state) override;
     Result<> update_part() override;
-    void end_part() override { whole_->end_part(); }
+    void end_part() override;
     void on_call(const pairing::Call& call) override;
     void on_unselected(const pairing::Call& call) override { whole_->on_unselected(call); }
     void on_gap(const pairing::LossGap& /*gap*/) override { lost_ = true; }
@@ -55,6 +56,7 @@ private:
     const pairing::PartState* state_ = nullptr;
     std::map<pairing::RowIdentity, Accumulator> tallies_;
     std::vector<Accumulator*> tallies_of_rows_;
+    std::set<pairing::RowIdentity> partial_rows_;  // whose probes miss some calls
     std::uint64_t start_ns_ = 0;
     std::uint64_t interval_begin_ns_ = 0;
     std::uint64_t now_ns_ = 0;

@@ -32,6 +32,15 @@ TEST_F(Identities, ALiveRateStaysWithItsRow) {
     EXPECT_EQ(figures.recent[2].summary.calls().value, 0);
 }
 
+TEST_F(Identities, ALiveRateIsALowerBoundWhereTheProbesMissCalls) {
+    part.plan.rows[h.row].is_partial = true;
+    statistics::LiveMeter meter;
+    ASSERT_TRUE(play({&meter}));
+    const statistics::LiveStatistics live = meter.end_interval(true);
+    EXPECT_TRUE(live.recent[1].summary.coverage().all_calls);
+    EXPECT_FALSE(live.recent[2].summary.coverage().all_calls);
+}
+
 TEST_F(Identities, AComparisonHasTheCallsOfBothProbes) {
     call(old_f, 10, 20);
     call(new_f, 100, 190);
