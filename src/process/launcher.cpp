@@ -3,6 +3,7 @@
 // count.
 #include "uprobe-count/process/launcher.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>

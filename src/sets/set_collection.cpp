@@ -52,8 +52,8 @@ Result<> OpenSet::collect() {
             .note("the kernel keeps the records that are not stored yet")
             .hint(advice);
     }
-    TRY(tidied);
-    TRY(saved);
+    if (!tidied) return tidied.take_error();
+    if (!saved) return saved.take_error();
     if (const Result<> reserved = store_.reserve(full_reserve_bytes()); !reserved) {
         warnings_.push_back(
             reserved.take_error()

@@ -6,6 +6,7 @@
 
 #include "uprobe-count/base/proc.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/process/launcher.hpp"
 #include "uprobe-count/process/namespaces.hpp"
 #include "uprobe-count/process/processes.hpp"
 

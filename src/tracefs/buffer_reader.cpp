@@ -23,7 +23,7 @@ Result<BufferReader> BufferReader::open(const Instance& instance) {
         const Result<> opened = reader.open_pipe(cpu);
         if (!opened && opened.error().error_number == ENODEV)
             continue;  // possible, but not present
-        TRY(opened);
+        if (!opened) return opened.take_error();
         cpu.stays_open = may_keep_open(cpu.pipe);
         close_unless_kept(cpu);
         reader.cpus_.push_back(std::move(cpu));

@@ -83,7 +83,7 @@ bool wraps_pointer(const Type& type) {
 
 const Type* leading_pointer(const Type& type, int& budget) {
     if (type.kind == Type::Kind::pointer) return &type;
-    for (const Member& member : type.members) {
+    for (const model::Member& member : type.members) {
         if (member.offset_bits != 0 || --budget < 0) continue;
         if (const Type* pointer = leading_pointer(*member.type, budget)) return pointer;
     }
