@@ -7,7 +7,7 @@ import termios
 
 import pytest
 
-from support import TOOL, leftovers, wait_until
+from support import TOOL, leftovers, machine, wait_until
 from support.worker import ask, build_worker, start_worker
 
 
@@ -86,6 +86,9 @@ def test_top_on_a_stopped_terminal(build, tool):
     top = tool.spawn(TOOL, "top", "-p", worker.pid, "-o", "rec", prog, "alpha",
                      env={"TERM": "xterm"}, stdin=terminal, stdout=terminal, stderr=terminal)
     await_start(tool)
+    (instance,) = leftovers.held_by(tool)[1]
+    tracing_on = machine.TRACEFS / "instances" / instance / "tracing_on"
+    wait_until(lambda: tracing_on.read_text() == "1\n", "the start of tracing")
     termios.tcflow(terminal, termios.TCOOFF)
     os.write(screen, b"c")  # a key, so that it redraws
     ask(worker, 4)
