@@ -78,8 +78,9 @@ def test_of_two_runs_only_a_writer_ends_either(prog, tool):
         tool.execute("touch", prog)
         wait_until(lambda: all(map(is_leased_by, tracers)), "both leases")
         for shell in shells:
-            assert ask(shell, "./prog 2") == "done"
-    assert ask(shells[0], f"{OVERWRITE}; ./prog 7") == "done"
+            # The answer must come after the exit, since a running file cannot be overwritten.
+            assert ask(shell, "echo $(./prog 2)") == "done"
+    assert ask(shells[0], f"{OVERWRITE} && ./prog 7 || echo refused") == "done"
     for number, tracer in enumerate(tracers):
         assert "overwritten" in tool.finish(tracer).stderr
         assert tool.figures(f"rec{number}").calls == {"alpha": 6}
