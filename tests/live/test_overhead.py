@@ -29,8 +29,11 @@ pytestmark = pytest.mark.host_only
 
 
 def test_the_hottest_probe_is_dropped_and_the_rest_stay_exact(build, tool):
-    run = tool.profile(build.c(SOURCE), "hot", "rare", options=["--max-overhead", "2%"])
-    assert run.counts("rare") == (300, 300) and run.row("rare")["calls_exact"]
+    # While `hot` takes nearly all the time, little work is left for the budget to be a share of.
+    # So `rare` must be far below it, however few calls of `hot` a busy machine has time for.
+    source = SOURCE.replace("round <= 300", "round <= 15").replace("round * 5", "round * 100")
+    run = tool.profile(build.c(source), "hot", "rare", options=["--max-overhead", "2%"])
+    assert run.counts("rare") == (15, 15) and run.row("rare")["calls_exact"]
     assert "overhead budget" in run.stderr
     assert "overhead budget" in str(run.row("hot"))
 
