@@ -18,11 +18,10 @@ LAYERS = [
     {"resolve", "pairing"},
     {"values", "statistics", "stacks"},
     {"output", "plan"},
-    {"process"},
+    {"exports", "process"},
     {"install"},
     {"calibration", "perf"},
     {"runs", "sets", "admin"},
-    {"exports"},
     {"cli"},
 ]
 LAYER_OF = {module: level for level, modules in enumerate(LAYERS) for module in modules}
