@@ -1,5 +1,6 @@
 """A command that follows a probe set keeps no other command out, and its cost stays flat."""
 import fcntl
+import json
 import os
 import signal
 import sys
@@ -156,7 +157,8 @@ def test_following_reads_the_plan_once_and_stores_the_code_of_each_new_caller(bu
     tool.finish(worker)
     tool("del", "--all")
     Path(prog).unlink()
-    stacks = tool("trace", "--format", "json").stdout.splitlines()
+    calls = map(json.loads, tool("trace", "--format", "json").stdout.splitlines())
+    stacks = [[frame["function"] for frame in call["stack"]] for call in calls]
     assert ["main" in stack for stack in stacks] == [True, True, False, False]
     assert all("calls" in stack and "start_thread" in stack for stack in stacks[2:])
 
