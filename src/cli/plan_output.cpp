@@ -155,6 +155,7 @@ std::string name_of(model::Action::Kind kind) {
     case model::Action::Kind::hit: return "hit of";
     case model::Action::Kind::loop_back: return "loop back in";
     case model::Action::Kind::tail_jump: return "tail jump to";
+    case model::Action::Kind::bypass: return "way around";
     }
     return "";
 }

@@ -22,6 +22,15 @@ void append(Plan& plan, Plan more) {
     plan.machine = std::move(more.machine);
 }
 
+std::vector<SiteIndex> original_sites(const Plan& plan) {
+    std::vector<SiteIndex> originals;
+    originals.reserve(plan.sites.size());
+    for (const Site& site : plan.sites) {
+        originals.push_back(site.replaces ? originals[*site.replaces] : originals.size());
+    }
+    return originals;
+}
+
 bool records_callers(const Plan& plan) {
     return std::ranges::any_of(plan.binaries,
                                [](const ProbedBinary& binary) { return binary.capture.callers; });

@@ -31,17 +31,17 @@ FrameKey frame_of(const SiteAction& step, ProbeHit hit, std::uint64_t goroutine)
 }
 
 std::uint64_t return_address_of(const SiteAction& step, ProbeHit hit) {
-    if (!step.frame.return_address_field) return 0;
-    const std::uint64_t address = hit.record.field(*step.frame.return_address_field);
-    const bool is_trampoline = address % 4096 == 0;
-    return is_trampoline ? 0 : address;
+    return step.frame.return_address_field ? hit.record.field(*step.frame.return_address_field) : 0;
 }
 
-bool is_exit_of(const OpenCall& open, const SiteAction& step, ProbeHit hit, const FrameKey& frame) {
-    if (open.row != step.row || open.frame != frame) return false;
-    if (open.return_address == 0) return true;
-    const std::uint64_t return_address = return_address_of(step, hit);
-    return return_address == 0 || return_address == open.return_address;
+// Under an r: it is the kernel's trampoline, the start of a page. 0 stands for one not recorded.
+bool is_unknown(std::uint64_t return_address) {
+    return return_address % 4096 == 0;
+}
+
+// Where the site's file has an address of the process.
+model::LinkAddress in_file(std::uint64_t address, const MergedRecord& record) {
+    return record.site->address + (address - record.layout->address.number(record.bytes()));
 }
 
 std::uint64_t row_bit(model::RowIndex row) {
@@ -90,14 +90,18 @@ Pairer::Pairer(PartState& state, SiteTable& table, ThreadTable& threads, const V
     state_.paths.assign(1, {});
 }
 
-void Pairer::on_hit(const MergedRecord& record, ThreadState& thread, bool follows_gap) {
-    const ProbeHit hit{record, thread};
+Pairer::Context Pairer::context_of(ProbeHit hit) {
     const SiteRules& site = *hit.record.site;
     const std::uint64_t goroutine =
         site.goroutine_field ? hit.record.field(*site.goroutine_field) : 0;
-    const Context context{
-        goroutine != 0 ? goroutine_stack(hit.thread.process, goroutine) : hit.thread.call_stack,
-        goroutine};
+    return {goroutine != 0 ? goroutine_stack(hit.thread.process, goroutine) : hit.thread.call_stack,
+            goroutine};
+}
+
+void Pairer::on_hit(const MergedRecord& record, ThreadState& thread, bool follows_gap) {
+    const ProbeHit hit{record, thread};
+    const SiteRules& site = *hit.record.site;
+    const Context context = context_of(hit);
     if (walker_ != nullptr) {
         walker_->on_probe({site.index, 0, hit.record.layout, hit.record.bytes()},
                           hit.thread.identity, hit.thread.process, hit.record.time_ns);
@@ -105,11 +109,50 @@ void Pairer::on_hit(const MergedRecord& record, ThreadState& thread, bool follow
     RunningSums& sums = context.call_stack.sums;
     sums.cost_ns += hit.record.cost.before_ns;
     last_id_before_hit_ = last_id_;
+    thread.last_hit_ns = record.time_ns;
+    if (!site.returns.empty()) leave(site.returns, hit, context);
+    if (!site.bypasses.empty()) leave_out_of_order(site.bypasses, hit, context);
     for (const SiteAction& step : site.openings) {
         if (applies(step, hit)) open(step, hit, context, follows_gap);
     }
-    if (!site.leaves.empty()) leave(hit, context);
+    if (!site.leaves.empty()) leave(site.leaves, hit, context);
     sums.cost_ns += hit.record.cost.after_ns;
+}
+
+// The program did not run between the two records, so that time is what the second cost. Much more
+// of it is an interrupt, which is never taken out.
+void Pairer::on_second_copy(const MergedRecord& record, ThreadState& thread) {
+    const std::uint64_t since_ns = record.time_ns - std::exchange(thread.last_hit_ns, record.time_ns);
+    context_of({record, thread}).call_stack.sums.cost_ns +=
+        std::min(since_ns, 2 * record.cost.total_ns());
+}
+
+bool Pairer::is_exit_of(const OpenCall& open, const SiteAction& step, ProbeHit hit,
+                        const FrameKey& frame) const {
+    if (open.row != step.row || open.frame != frame) return false;
+    if (step.return_point || step.cuts_short) return ends_here(open, step, hit);
+    if (is_unknown(open.return_address)) return true;
+    const std::uint64_t return_address = return_address_of(step, hit);
+    return is_unknown(return_address) || return_address == open.return_address;
+}
+
+// For the steps whose meaning depends on where the call returns to.
+bool Pairer::ends_here(const OpenCall& open, const SiteAction& step, ProbeHit hit) const {
+    const RowRules& row = table_.rows[open.row];
+    const model::LinkAddress returns_to = in_file(open.return_address, hit.record);
+    if (!step.return_point) {
+        const std::uint64_t own = return_address_of(step, hit);
+        if (!is_unknown(own) && !is_unknown(open.return_address) && own != open.return_address) {
+            return false;
+        }
+        const auto point = row.return_points.find(returns_to);
+        return point == row.return_points.end() || point->second > hit.record.time_ns;
+    }
+    const bool is_same = open.return_address == 0 || returns_to == step.return_point->address;
+    if (step.kind == ActionKind::bypass) return is_same;
+    if (!step.return_point->is_shared) return is_same || is_unknown(open.return_address);
+    return is_same && open.time_ns >= hit.record.site->enabled_ns &&
+           hit.record.time_ns < row.stop_sharing_ns;
 }
 
 bool Pairer::applies(const SiteAction& step, ProbeHit hit) const {
@@ -189,12 +232,12 @@ void Pairer::enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack,
     for (CallSink* sink : entry_sinks_) sink->on_entry(call_);
 }
 
-void Pairer::leave(ProbeHit hit, const Context& context) {
+void Pairer::leave(std::span<const SiteAction> steps, ProbeHit hit, const Context& context) {
     // First from the top of the stack down, which is all that a well-nested program needs.
     bool any = false;
     for (bool again = true; again && context.call_stack.top != nullptr;) {
         again = false;
-        for (const SiteAction& step : hit.record.site->leaves) {
+        for (const SiteAction& step : steps) {
             OpenCall* const top = context.call_stack.top;
             if (top == nullptr || top->row != step.row || !applies(step, hit)) continue;
             const FrameKey frame = frame_of(step, hit, context.goroutine);
@@ -205,16 +248,20 @@ void Pairer::leave(ProbeHit hit, const Context& context) {
         }
     }
     // Calls at one frame are parked together, so with one found on the stack, none is elsewhere.
-    if (!any || hit.record.site->leaves.size() > 1) leave_out_of_order(hit, context);
+    if (!any || steps.size() > 1) leave_out_of_order(steps, hit, context);
 }
 
-void Pairer::leave_out_of_order(ProbeHit hit, const Context& context) {
-    for (const SiteAction& step : hit.record.site->leaves) {
+void Pairer::leave_out_of_order(std::span<const SiteAction> steps, ProbeHit hit, const Context& context) {
+    for (const SiteAction& step : steps) {
         if (table_.rows[step.row].open_calls == 0 || !applies(step, hit)) continue;
         const FrameKey frame = frame_of(step, hit, context.goroutine);
         for (OpenCall* next = open_.candidates(frame); next != nullptr;) {
             OpenCall& open = *std::exchange(next, next->next);
             if (!is_exit_of(open, step, hit, frame)) continue;
+            if (step.kind == ActionKind::bypass) {
+                give_up(open, Outcome::abandoned);
+                continue;
+            }
             resume(open, context.call_stack);
             returned(open, step, hit);
         }
@@ -239,6 +286,7 @@ void Pairer::returned(OpenCall& open, const SiteAction& step, ProbeHit hit) {
         deliver();
         return remove(open);
     }
+    if (step.cuts_short) state_.cut_short.insert(step.row);
     const RunningSums inside = call_stack.sums - open.at_entry;
     const auto raw_ns =
         static_cast<std::int64_t>(hit.record.time_ns - std::min(hit.record.time_ns, open.time_ns));

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -35,6 +36,9 @@ public:
     // `follows_gap`: it is its CPU's first record after one.
     void on_hit(const MergedRecord& record, ThreadState& thread, bool follows_gap);
 
+    // Another event's record of the hit that the thread has just had.
+    void on_second_copy(const MergedRecord& record, ThreadState& thread);
+
     // Gaps of different CPUs may overlap. No call is paired that is open during any.
     void begin_gap(std::uint32_t cpu);
     void end_gap() { --open_gaps_; }
@@ -50,13 +54,17 @@ private:
         std::uint64_t goroutine = 0;
     };
 
+    Context context_of(ProbeHit hit);
     [[nodiscard]] bool applies(const SiteAction& step, ProbeHit hit) const;
+    [[nodiscard]] bool is_exit_of(const OpenCall& open, const SiteAction& step, ProbeHit hit,
+                                  const FrameKey& frame) const;
+    [[nodiscard]] bool ends_here(const OpenCall& open, const SiteAction& step, ProbeHit hit) const;
     void open(const SiteAction& step, ProbeHit hit, const Context& context, bool follows_gap);
     void enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack, const FrameKey& frame,
                bool after_tail_jump);
     void settle_frame(const SiteAction& step, ProbeHit hit, const FrameKey& frame);
-    void leave(ProbeHit hit, const Context& context);
-    void leave_out_of_order(ProbeHit hit, const Context& context);
+    void leave(std::span<const SiteAction> steps, ProbeHit hit, const Context& context);
+    void leave_out_of_order(std::span<const SiteAction> steps, ProbeHit hit, const Context& context);
     void returned(OpenCall& open, const SiteAction& step, ProbeHit hit);
     void count_alone(const SiteAction& step, ProbeHit hit, const Context& context,
                      Call::Outcome outcome);

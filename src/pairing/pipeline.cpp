@@ -90,8 +90,8 @@ void Pipeline::Contents::on_probe(const MergedRecord& record) {
     threads.advance(record.time_ns);
     ThreadState& thread = threads.get(record.tid, record.time_ns);
     if (record.shared_generation != MergedRecord::not_shared &&
-        is_second_copy(record.site->index, record.shared_generation, thread)) {
-        return;
+        is_second_copy(record.site->original, record.shared_generation, thread)) {
+        return pairer.on_second_copy(record, thread);
     }
     thread.activity = Activity::running;
     SiteTally& site = state.sites[record.site->index];

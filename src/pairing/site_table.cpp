@@ -14,7 +14,10 @@ constexpr std::uint64_t disable_margin_ns = 1'000'000'000;
 
 SiteRules rules_of(const model::Part& part, model::SiteIndex index) {
     const model::Site& site = part.plan.sites[index];
-    SiteRules rules{.index = index, .kind = site.kind, .field_count = site.fields.size()};
+    SiteRules rules{.index = index,
+                    .address = site.address,
+                    .kind = site.kind,
+                    .field_count = site.fields.size()};
     if (part.calibration) rules.cost = part.calibration->cost_of(site);
     for (std::uint32_t number = 0; number < site.actions.size(); ++number) {
         const model::Action& action = site.actions[number];
@@ -23,8 +26,14 @@ SiteRules rules_of(const model::Part& part, model::SiteIndex index) {
                               number,
                               action.condition,
                               action.frame.value_or(model::Frame()),
-                              !action.values.empty()};
-        (action.kind == ActionKind::leave ? rules.leaves : rules.openings).push_back(step);
+                              !action.values.empty(),
+                              action.cuts_short,
+                              action.return_point};
+        if (action.kind == ActionKind::leave) {
+            (action.return_point ? rules.returns : rules.leaves).push_back(step);
+        } else {
+            (action.kind == ActionKind::bypass ? rules.bypasses : rules.openings).push_back(step);
+        }
         if (step.frame.goroutine_field) rules.goroutine_field = step.frame.goroutine_field;
     }
     return rules;
@@ -36,7 +45,8 @@ std::vector<TagRules> tags_of(const model::Part& part, const std::vector<SiteRul
     for (const model::Generation& generation : part.generations) {
         const std::uint64_t disabled_ns =
             generation.disabled_ns ? *generation.disabled_ns + disable_margin_ns : UINT64_MAX;
-        for (const model::SiteIndex site : generation.sites) {
+        for (const model::SiteIndex index : generation.sites) {
+            const model::SiteIndex site = sites[index].original;
             shared_until_ns[site] = last_disabled_ns[site];
             last_disabled_ns[site] = std::max(last_disabled_ns[site], disabled_ns);
         }
@@ -47,7 +57,7 @@ std::vector<TagRules> tags_of(const model::Part& part, const std::vector<SiteRul
         std::size_t tag = generation.first_tag;
         tags.resize(std::max(tags.size(), tag + generation.sites.size()));
         for (const model::SiteIndex site : generation.sites) {
-            tags[tag++] = {&sites[site], number, shared_until_ns[site]};
+            tags[tag++] = {&sites[site], number, shared_until_ns[sites[site].original]};
         }
     }
     return tags;
@@ -70,9 +80,23 @@ Result<> SiteTable::update(const model::Part& part) {
     }
     sites.clear();
     sites.reserve(plan.sites.size());
-    for (model::SiteIndex index = 0; index < plan.sites.size(); ++index) {
-        for (const SiteAction& step : sites.emplace_back(rules_of(part, index)).openings) {
+    for (const model::SiteIndex original : model::original_sites(plan)) {
+        sites.emplace_back(rules_of(part, sites.size())).original = original;
+    }
+    for (const model::Generation& generation : part.generations) {
+        // Its writer was killed before it could say when, if ever, all of it was enabled.
+        if (generation.enabled_ns == 0) continue;
+        for (const model::SiteIndex site : generation.sites) {
+            sites[site].enabled_ns = std::min(sites[site].enabled_ns, generation.enabled_ns);
+        }
+    }
+    for (const SiteRules& site : sites) {
+        for (const SiteAction& step : site.openings) {
             if (step.kind == ActionKind::loop_back) rows[step.row].has_loop = true;
+        }
+        for (const SiteAction& step : site.returns) {
+            if (step.return_point->is_shared || site.enabled_ns == UINT64_MAX) continue;
+            rows[step.row].return_points.try_emplace(step.return_point->address, site.enabled_ns);
         }
     }
     tags = tags_of(part, sites);
@@ -85,6 +109,9 @@ void SiteTable::update_stops(const model::Part& part) {
     for (const model::StoppedRow& stopped : part.stopped) {
         if (stopped.row >= rows.size()) continue;
         rows[stopped.row].stop_ns = std::min(rows[stopped.row].stop_ns, stopped.time_ns);
+    }
+    for (const model::StoppedRow& stopped : part.stopped_sharing) {
+        if (stopped.row < rows.size()) rows[stopped.row].stop_sharing_ns = stopped.time_ns;
     }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -20,24 +21,35 @@ struct SiteAction {
     std::optional<model::JumpCondition> condition;
     model::Frame frame;
     bool has_values = false;
+    bool cuts_short = false;
+    std::optional<model::ReturnPoint> return_point;
 };
 
 struct SiteRules {
     model::SiteIndex index = 0;
+    model::SiteIndex original = 0;  // the same for sites that replace each other
+    model::LinkAddress address;
+    std::uint64_t enabled_ns = UINT64_MAX;  // for the first time
     model::Site::Kind kind = model::Site::Kind::emulated;
     std::size_t field_count = 0;
     model::SiteCost cost;
     std::optional<model::FieldIndex> goroutine_field;
-    std::vector<SiteAction> openings;  // all but the leaves, which come last
+    // In the order in which they are carried out.
+    std::vector<SiteAction> returns;  // the leaves at a return point
+    std::vector<SiteAction> bypasses;
+    std::vector<SiteAction> openings;
     std::vector<SiteAction> leaves;
 };
 
 struct RowRules {
     std::uint64_t stop_ns = UINT64_MAX;
+    std::uint64_t stop_sharing_ns = UINT64_MAX;
     std::uint32_t open_calls = 0;
     bool counts_returns = false;
     bool has_loop = false;
     std::unique_ptr<Predicate> filter;
+    // For each return point that is not shared, since when it has been probed.
+    std::map<model::LinkAddress, std::uint64_t> return_points;
 };
 
 struct TagRules {

@@ -21,6 +21,7 @@ struct ThreadState {
     CallStack call_stack;
     Activity activity = Activity::running;
     std::uint64_t activity_since_ns = 0;
+    std::uint64_t last_hit_ns = 0;
     // For the sites that several generations share, the newest that this thread has hit.
     std::unordered_map<model::SiteIndex, std::uint32_t> generations;
 

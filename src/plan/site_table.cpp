@@ -108,6 +108,7 @@ Result<> reach_far_global(Fetch& fetch, const Site& site, const elf::File& file)
 // A call begins before anything in it, and ends after.
 std::pair<int, std::size_t> turn_of(const PlannedAction& placement) {
     switch (placement.action.kind) {
+    case Action::Kind::bypass:
     case Action::Kind::enter: return {0, 0};
     case Action::Kind::hit: return {1, 0};
     case Action::Kind::loop_back:

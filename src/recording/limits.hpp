@@ -6,7 +6,8 @@
 
 namespace upc::recording {
 
-constexpr std::uint32_t format_version = 1;
+// Each version only adds to the one before, so one reader serves for all.
+constexpr std::uint32_t format_version = 2;
 
 constexpr std::size_t max_parts = 100'000;
 constexpr std::uint32_t max_cpus = 8192;  // the most that Linux can be built for

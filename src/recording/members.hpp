@@ -25,7 +25,7 @@ namespace upc::model {
 constexpr auto row_kinds =
     std::to_array<std::string_view>({"function", "returns", "line", "instruction", "usdt"});
 constexpr auto action_kinds =
-    std::to_array<std::string_view>({"enter", "leave", "hit", "loop_back", "tail_jump"});
+    std::to_array<std::string_view>({"enter", "leave", "hit", "loop_back", "tail_jump", "bypass"});
 constexpr auto site_kinds = std::to_array<std::string_view>({"emulated", "stepped", "returning"});
 
 void members(auto& archive, FileIdentity& identity) {
@@ -142,6 +142,11 @@ void members(auto& archive, Frame& frame) {
     archive("return_address_field", frame.return_address_field);
 }
 
+void members(auto& archive, ReturnPoint& point) {
+    archive("address", point.address);
+    archive.unless_zero("shared", point.is_shared);
+}
+
 void members(auto& archive, ActionValue& value) {
     archive("key", value.key);
     archive("recipe", value.recipe);
@@ -152,6 +157,8 @@ void members(auto& archive, Action& action) {
     archive("row", action.row);
     archive("condition", action.condition);
     archive("frame", action.frame);
+    archive("return_point", action.return_point);
+    archive.unless_zero("cuts_short", action.cuts_short);
     archive("function", action.function);
     archive("continues_in", action.continues_in);
     archive("values", action.values);
@@ -181,6 +188,7 @@ void members(Archive& archive, Site& site) {
     }
     archive("kernel_filter", site.kernel_filter);
     archive("actions", site.actions);
+    archive("replaces", site.replaces);
 }
 
 void members(auto& archive, Skipped& skipped) {
@@ -249,6 +257,7 @@ void members(auto& archive, Part& part) {
     archive("formats", part.formats);
     archive("generations", part.generations);
     archive("stopped", part.stopped);
+    archive("stopped_sharing", part.stopped_sharing);
     archive("pauses_ns", part.pauses_ns);
     archive("calibration", part.calibration);
     archive("pace_sampling", part.cost_sampling);

@@ -97,8 +97,8 @@ Result<> check_marker(const std::string& directory) {
                        : fmt::format("it has no {}", marker_name))
             .hint("give the directory that `uprobe-count run -o DIR` made");
     }
-    if (marker->version != format_version) {
-        return error("{} has format version {}, and this program reads version {}", directory,
+    if (marker->version == 0 || marker->version > format_version) {
+        return error("{} has format version {}, and this program reads versions 1 to {}", directory,
                      marker->version, format_version)
             .hint("read it with the uprobe-count that made it, or a newer one");
     }

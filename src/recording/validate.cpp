@@ -30,7 +30,9 @@ Result<> validate_action(const model::Plan& plan, const model::Site& site,
     if (action.row >= plan.rows.size()) {
         return error("the site {} names a row that does not exist", site.label);
     }
-    if (!action.frame && (action.kind == Kind::enter || action.kind == Kind::leave)) {
+    const bool pairs =
+        action.kind == Kind::enter || action.kind == Kind::leave || action.kind == Kind::bypass;
+    if (pairs && !action.frame) {
         return error("the site {} has no frame to pair by", site.label);
     }
     if (!fields_exist(action, site.fields.size())) {
@@ -53,6 +55,9 @@ Result<> validate_plan(const model::Plan& plan) {
     for (const model::Site& site : plan.sites) {
         if (site.binary >= plan.binaries.size()) {
             return error("the site {} names a binary that does not exist", site.label);
+        }
+        if (site.replaces && *site.replaces >= &site - plan.sites.data()) {
+            return error("the site {} replaces one that does not come before it", site.label);
         }
         for (const model::Action& action : site.actions) TRY(validate_action(plan, site, action));
     }
@@ -77,8 +82,10 @@ Result<> validate(const model::Part& part) {
             return error("a generation names a site that does not exist");
         }
     }
-    for (const model::StoppedRow& stopped : part.stopped) {
-        if (stopped.row >= part.plan.rows.size()) return error("a stopped row does not exist");
+    const auto is_row = [&](const model::StoppedRow& one) { return one.row < part.plan.rows.size(); };
+    if (!std::ranges::all_of(part.stopped, is_row) ||
+        !std::ranges::all_of(part.stopped_sharing, is_row)) {
+        return error("a stopped row does not exist");
     }
     return {};
 }

@@ -146,6 +146,14 @@ Result<> make_room(const Directory& recording, const Marker& wanted, const std::
     return recording.replace(marker_name, marker_text(wanted));
 }
 
+// An older program must refuse a plan that it would misread.
+Result<> raise_version(const Directory& recording) {
+    std::optional<Marker> marker = marker_in(recording);
+    if (!marker || marker->version >= format_version) return {};
+    marker->version = format_version;
+    return recording.replace(marker_name, marker_text(*marker));
+}
+
 }  // namespace
 
 struct Writer::Contents {
@@ -234,6 +242,7 @@ Result<> Writer::save(const model::Part& part) {
         TRY(btf.empty() ? own.directory.remove(name) : own.directory.replace(name, btf));
     }
     if (const std::size_t extent = extent_of(part.plan); own.saved_extent != extent) {
+        if (own.saved_extent) TRY(raise_version(own.recording));
         TRY(own.directory.replace(plan_name, plan_text(part.plan)));
         own.saved_extent = extent;
     }

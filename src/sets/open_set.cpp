@@ -23,7 +23,8 @@ bool counts_for_stopped_rows(const model::Part& part) {
     const std::vector<bool> live = install::live_rows(part);
     const auto counts_in_vain = [&](model::SiteIndex site) {
         return std::ranges::any_of(part.plan.sites[site].actions, [&](const model::Action& action) {
-            return !live[action.row] && action.kind != model::Action::Kind::leave;
+            return !live[action.row] && action.kind != model::Action::Kind::leave &&
+                   action.kind != model::Action::Kind::bypass;
         });
     };
     return std::ranges::any_of(part.generations, [&](const model::Generation& generation) {

@@ -25,7 +25,10 @@ std::vector<std::optional<std::uint64_t>> counted_calls(const model::Part& part)
     for (std::size_t index = 0; index < plan.sites.size(); ++index) {
         const model::Site& site = plan.sites[index];
         for (const model::Action& action : site.actions) {
-            if (action.kind == ActionKind::leave || action.kind == ActionKind::tail_jump) continue;
+            if (action.kind == ActionKind::leave || action.kind == ActionKind::tail_jump ||
+                action.kind == ActionKind::bypass) {
+                continue;
+            }
             // A site goes on counting for as long as any of its rows needs it.
             const auto outlives = [&](const model::Action& other) {
                 return !stop_ns.contains(other.row) || stop_ns[other.row] > stop_ns[action.row];
@@ -164,7 +167,8 @@ void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRo
         entry.calls_exact &= complete && sees_all;
         // The loss may have been all among the records of other rows.
         const bool timed_all = use_counter && count_is_known && row.timed >= *counted[index];
-        entry.saw_every_time &= sees_all && (timed_all || (!lossy && missing == 0));
+        entry.saw_every_time &= sees_all && (timed_all || (!lossy && missing == 0)) &&
+                                !state.cut_short.contains(index);
         if (row.timed + row.lost != 0 || timed[index]) {
             entry.has_times = true;
             outline_.timing.calls += row.calls + missing;

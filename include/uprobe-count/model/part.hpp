@@ -80,6 +80,8 @@ struct Part {
     std::vector<EventFormat> formats;
     std::vector<Generation> generations;
     std::vector<StoppedRow> stopped;
+    // Rows that went on counting, but whose shared return points end no call from then on.
+    std::vector<StoppedRow> stopped_sharing;
     // Moments, in order, at which all the probes were disabled for a while. An exit after one may
     // belong to another call than the entry before it.
     std::vector<std::uint64_t> pauses_ns;

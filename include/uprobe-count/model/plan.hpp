@@ -84,6 +84,14 @@ struct Frame {
     std::optional<FieldIndex> return_address_field;
 };
 
+// The instruction after a call, near which a probe sees that call end.
+struct ReturnPoint {
+    LinkAddress address;
+    // It is also reached without a call of the row: by a jump, or after a call of another function.
+    // Then `bypass` actions lie on those ways, and it ends only calls that began once all were in.
+    bool is_shared = false;
+};
+
 struct ActionValue {
     std::uint16_t key = 0;  // into Row::value_keys
     Recipe recipe;
@@ -106,14 +114,23 @@ struct Action {
         // A tail jump in a cycle of them: at this thread's next `enter` of the row, all calls that
         // are open at its frame address go on, the row's own included.
         tail_jump,
+        // The caller is on its way to a shared return point, and not from a call of the row. One
+        // that is open at this frame address never returned.
+        bypass,
     };
 
     Kind kind = Kind::hit;
     RowIndex row = 0;
     std::optional<JumpCondition> condition;
-    // Always there for `enter` and `leave`. In Go also for `loop_back` and for the `hit` that it
-    // cancels, which then meet by goroutine instead of by thread.
+    // Always there for `enter`, `leave` and `bypass`. In Go also for `loop_back` and for the `hit`
+    // that it cancels, which then meet by goroutine instead of by thread.
     std::optional<Frame> frame;
+    // For a `leave` or `bypass` in the caller. It comes before the site's other actions, and spares
+    // the calls that are known to return elsewhere.
+    std::optional<ReturnPoint> return_point;
+    // For a `leave` at a tail jump whose target is not probed. It ends only the calls that no return
+    // point will see, and their times are lower bounds.
+    bool cuts_short = false;
     LinkAddress function;                   // enter: the function's first instruction
     std::vector<LinkAddress> continues_in;  // enter: itself and where its tail jumps lead, sorted
     std::vector<ActionValue> values;
@@ -140,6 +157,9 @@ struct Site {
     std::vector<Fetch> fields;  // f0, f1, ...; padded, so that many sites have the same types
     std::string kernel_filter;  // over f0, f1, ...: records that fail it mean nothing
     std::vector<Action> actions;
+    // An earlier site on the same instruction, all of whose actions this one has too. A hit that
+    // both record counts once.
+    std::optional<SiteIndex> replaces;
 };
 
 struct Skipped {
@@ -157,6 +177,9 @@ struct Plan {
 
 // Adds `more` to `plan`, renumbering what it refers to.
 void append(Plan& plan, Plan more);
+
+// For each site, the first of those that it replaces in turn, or else itself.
+std::vector<SiteIndex> original_sites(const Plan& plan);
 
 bool records_callers(const Plan& plan);
 

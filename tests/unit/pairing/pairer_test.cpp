@@ -218,6 +218,92 @@ TEST_F(Pairing, PairsNothingWhileAnyCpuIsMissingRecords) {
     EXPECT_THAT(calls(), ElementsAre("g@1 1/1", "f@0 lost", "f@4 lost", "g@8 1/1", "f@10 1/1"));
 }
 
+// Records hold the address 0 for every site, so a return address is also its link address.
+class ReturnPoints : public Pairing {
+public:
+    static constexpr model::Frame with_return_address{.return_address_field = 1};
+
+    model::SiteIndex in_caller(ActionKind kind, std::uint64_t address, bool is_shared) {
+        model::Action step = action(kind, called.row);
+        step.return_point = {{address}, is_shared};
+        return site({step});
+    }
+
+    [[nodiscard]] bool has_all_times() const {
+        return std::ranges::all_of(report().rows, [](const statistics::ReportRow& row) {
+            return row.summary.coverage().all_times;
+        });
+    }
+
+    Function called = function("called", with_return_address);
+};
+
+TEST_F(ReturnPoints, EndOnlyTheCallsThatReturnThere) {
+    const model::SiteIndex point = in_caller(ActionKind::leave, 0x10, false);
+    hit(0, called.entry, 900, {.word = 0x20});
+    hit(5, point, 900);
+    hit(10, called.entry, 900, {.word = 0x10});
+    hit(17, point, 900);
+    EXPECT_THAT(calls(), ElementsAre("called@0 abandoned", "called@10 7/7"));
+}
+
+TEST_F(ReturnPoints, ComeBeforeACallThatBeginsAtTheSameSite) {
+    const model::SiteIndex point = in_caller(ActionKind::leave, 0x10, false);
+    std::vector<model::Action>& actions = part.plan.sites[point].actions;
+    actions.insert(actions.begin(), action(ActionKind::enter, g.row));
+    hit(0, called.entry, 900, {.word = 0x10});
+    hit(5, point, 900);
+    hit(7, g.exit, 900);
+    EXPECT_THAT(calls(), ElementsAre("called@0 5/5", "g@5 2/2"));
+}
+
+TEST_F(ReturnPoints, EndNoSkippedCallThatAnotherWayLeadsPast) {
+    const model::SiteIndex point = in_caller(ActionKind::leave, 0x10, true);
+    const model::SiteIndex bypass = in_caller(ActionKind::bypass, 0x10, true);
+    hit(0, called.entry, 900, {.word = 0x10});
+    hit(5, bypass, 900);
+    hit(6, point, 900);
+    hit(10, called.entry, 900, {.word = 0x10});
+    hit(12, point, 900);
+    EXPECT_THAT(calls(), ElementsAre("called@0 abandoned", "called@10 2/2"));
+}
+
+TEST_F(ReturnPoints, AreSharedOnlyWhileTheirBypassesAreIn) {
+    const model::SiteIndex point = in_caller(ActionKind::leave, 0x10, true);
+    part.generations[0].sites.pop_back();
+    part.generations.push_back({.first_tag = point, .sites = {point}, .enabled_ns = start_ns + 3});
+    part.stopped_sharing.push_back({called.row, start_ns + 21});
+    for (const std::uint64_t time_ns : {0, 10, 20}) {
+        hit(time_ns, called.entry, 900, {.word = 0x10});
+        hit(time_ns + 5, point, 900);
+    }
+    EXPECT_THAT(calls(),
+                ElementsAre("called@0 abandoned", "called@10 5/5", "called@20 unfinished"));
+}
+
+TEST_F(ReturnPoints, SpareTheirCallsFromBeingCutShort) {
+    const model::SiteIndex point = in_caller(ActionKind::leave, 0x10, false);
+    action_at(called.exit).cuts_short = true;
+    hit(0, called.entry, 900, {.word = 0x10});
+    hit(2, called.exit, 900, {.word = 0x10});
+    hit(9, point, 900);
+    EXPECT_TRUE(has_all_times());
+    call(called, 10, 12, {.word = 0x20});
+    EXPECT_THAT(calls(), ElementsAre("called@0 9/9", "called@10 2/2"));
+    EXPECT_FALSE(has_all_times());
+}
+
+TEST_F(Pairing, CountsAHitOnceWhereOneSiteReplacesAnother) {
+    const model::SiteIndex both = site({action(ActionKind::enter, f.row)});
+    part.plan.sites[both].replaces = f.entry;
+    part.generations[0].sites.pop_back();
+    part.generations.push_back({.first_tag = both, .sites = {both}});
+    hit(0, both, 900);
+    hit(1, f.entry, 900);
+    hit(8, f.exit, 900);
+    EXPECT_THAT(calls(), ElementsAre("f@0 8/8"));
+}
+
 TEST_F(Pairing, CountsAHitOnceWhileTwoGenerationsRecordIt) {
     constexpr std::uint32_t newer = 100;
     part.generations.push_back({.first_tag = newer, .sites = {f.entry, f.exit}});

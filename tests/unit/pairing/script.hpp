@@ -49,7 +49,7 @@ public:
         part.origin.start_ns = start_ns;
         part.origin.command = {"app"};
         part.plan.binaries.push_back({.path = "/opt/app"});
-        part.generations.emplace_back();
+        part.generations.push_back({.enabled_ns = start_ns});
         add_format("probe", probe_id, {"__probe_ip", "tag", "f0", "f1", "f2", "f3"});
         add_format("task_newtask", new_task_id, {"pid", "comm", "clone_flags"});
         add_format("sched_process_exec", exec_id, {"pid", "old_pid"});

@@ -236,8 +236,8 @@ TEST_F(Recording, SaysWhatIsWrongWithADamagedOne) {
     mkfifo((directory + "/part-0/cpu-1.pages").c_str(), 0600);
     EXPECT_THAT(read().warnings.at(0), HasSubstr("not a regular file"));
     std::ofstream(directory + "/recording.json")
-        << R"({"format":"uprobe-count recording","version":2})";
-    EXPECT_THAT(read().warnings.at(0), HasSubstr("version 2"));
+        << R"({"format":"uprobe-count recording","version":99})";
+    EXPECT_THAT(read().warnings.at(0), HasSubstr("version 99"));
 }
 
 TEST_F(Recording, BigFilesOfSeveralCpusAreReadInStep) {
