@@ -122,7 +122,8 @@ void Pairer::on_hit(const MergedRecord& record, ThreadState& thread, bool follow
 // The program did not run between the two records, so that time is what the second cost. Much more
 // of it is an interrupt, which is never taken out.
 void Pairer::on_second_copy(const MergedRecord& record, ThreadState& thread) {
-    const std::uint64_t since_ns = record.time_ns - std::exchange(thread.last_hit_ns, record.time_ns);
+    const std::uint64_t since_ns =
+        record.time_ns - std::exchange(thread.last_hit_ns, record.time_ns);
     context_of({record, thread}).call_stack.sums.cost_ns +=
         std::min(since_ns, 2 * record.cost.total_ns());
 }
@@ -251,7 +252,8 @@ void Pairer::leave(std::span<const SiteAction> steps, ProbeHit hit, const Contex
     if (!any || steps.size() > 1) leave_out_of_order(steps, hit, context);
 }
 
-void Pairer::leave_out_of_order(std::span<const SiteAction> steps, ProbeHit hit, const Context& context) {
+void Pairer::leave_out_of_order(std::span<const SiteAction> steps, ProbeHit hit,
+                                const Context& context) {
     for (const SiteAction& step : steps) {
         if (table_.rows[step.row].open_calls == 0 || !applies(step, hit)) continue;
         const FrameKey frame = frame_of(step, hit, context.goroutine);

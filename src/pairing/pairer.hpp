@@ -64,7 +64,8 @@ private:
                bool after_tail_jump);
     void settle_frame(const SiteAction& step, ProbeHit hit, const FrameKey& frame);
     void leave(std::span<const SiteAction> steps, ProbeHit hit, const Context& context);
-    void leave_out_of_order(std::span<const SiteAction> steps, ProbeHit hit, const Context& context);
+    void leave_out_of_order(std::span<const SiteAction> steps, ProbeHit hit,
+                            const Context& context);
     void returned(OpenCall& open, const SiteAction& step, ProbeHit hit);
     void count_alone(const SiteAction& step, ProbeHit hit, const Context& context,
                      Call::Outcome outcome);

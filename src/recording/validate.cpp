@@ -82,7 +82,9 @@ Result<> validate(const model::Part& part) {
             return error("a generation names a site that does not exist");
         }
     }
-    const auto is_row = [&](const model::StoppedRow& one) { return one.row < part.plan.rows.size(); };
+    const auto is_row = [&](const model::StoppedRow& one) {
+        return one.row < part.plan.rows.size();
+    };
     if (!std::ranges::all_of(part.stopped, is_row) ||
         !std::ranges::all_of(part.stopped_sharing, is_row)) {
         return error("a stopped row does not exist");

@@ -102,6 +102,14 @@ std::vector<UntimedCalls> explain_untimed(const ReportRow& row, const model::Row
     return found;
 }
 
+// A row gains remarks as a run moves its probes, and so they differ between ranks.
+void take_remarks(model::Row& merged, const model::Row& row) {
+    if (merged.untimed_reason.empty()) merged.untimed_reason = row.untimed_reason;
+    for (const std::string& note : row.notes) {
+        if (std::ranges::count(merged.notes, note) == 0) merged.notes.push_back(note);
+    }
+}
+
 bool is_mostly_below_resolution(const CallSummary& summary) {
     const std::optional<Statistic> p90 = summary.time(Time::p90);
     return p90 && p90->below_ns != 0 && !summary.below_resolution();
@@ -176,6 +184,9 @@ Result<> Aggregator::Contents::load_part() {
         ranks.note_function(found->second);
         routes.push_back({query.by.empty() ? function.whole : nullptr,
                           query.values && query.by.empty() ? row.value_keys.size() : 0});
+    }
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+        take_remarks(functions[rows[index].function].row, part.plan.rows[index]);
     }
     return {};
 }

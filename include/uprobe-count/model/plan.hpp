@@ -128,8 +128,8 @@ struct Action {
     // For a `leave` or `bypass` in the caller. It comes before the site's other actions, and spares
     // the calls that are known to return elsewhere.
     std::optional<ReturnPoint> return_point;
-    // For a `leave` at a tail jump whose target is not probed. It ends only the calls that no return
-    // point will see, and their times are lower bounds.
+    // For a `leave` at a tail jump whose target is not probed. It ends only the calls that no
+    // return point will see, and their times are lower bounds.
     bool cuts_short = false;
     LinkAddress function;                   // enter: the function's first instruction
     std::vector<LinkAddress> continues_in;  // enter: itself and where its tail jumps lead, sorted

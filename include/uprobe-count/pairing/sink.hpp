@@ -36,7 +36,7 @@ struct PartState {
     std::vector<CallPath> paths;          // needs SinkNeeds::paths
     std::vector<SiteTally> sites;
     std::set<model::RowIndex> cut_short;  // rows with calls that were timed only up to a tail jump
-    std::uint64_t last_ns = 0;  // of the last record; 0 if there was none
+    std::uint64_t last_ns = 0;            // of the last record; 0 if there was none
     std::uint64_t gaps = 0;
     std::uint64_t marked_lost_events = 0;  // the sum that the gaps state
     std::uint64_t damaged = 0;             // pages and records that made no sense
