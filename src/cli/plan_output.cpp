@@ -24,7 +24,10 @@ std::string comment(std::string_view text) {
 std::string what_it_does(const model::Row& row) {
     const bool is_timed = row.kind == model::Row::Kind::function && row.untimed_reason.empty();
     std::string text = is_timed ? "timed" : "counted";
-    if (!row.value_keys.empty()) text += ", reads " + join(row.value_keys, " ");
+    if (row.span)
+        text = "spans " + std::string(trim(row.definition.substr(row.definition.find('=') + 1)));
+    if (!row.value_keys.empty())
+        text += (row.span ? ", carries " : ", reads ") + join(row.value_keys, " ");
     if (!row.filter.empty()) text += ", where " + row.filter;
     if (!row.location.empty()) text += fmt::format("  ({})", row.location);
     return text;

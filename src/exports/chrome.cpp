@@ -58,7 +58,7 @@ public:
     Result<> update_part() override;
     void end_part() override;
     void on_entry(const Call& call) override {
-        stacks_.open(call.id, track_of(call), call.depth, call.time_ns);
+        if (!is_span(call)) stacks_.open(call.id, track_of(call), call.depth, call.time_ns);
     }
     void on_withdrawn(std::uint64_t id) override { stacks_.forget(id); }
     void on_call(const Call& call) override;
@@ -74,6 +74,9 @@ private:
         std::uint64_t goroutine = 0;
     };
 
+    [[nodiscard]] bool is_span(const Call& call) const {
+        return state_->part->plan.rows[call.row].span.has_value();
+    }
     Track track_of(const Call& call);
     SliceStacks::Slice close_slice(const Call& call);
     std::string& begin_event(char phase, std::string_view quoted_name);
@@ -125,13 +128,18 @@ Track ChromeExporter::track_of(const Call& call) {
 
 SliceStacks::Slice ChromeExporter::close_slice(const Call& call) {
     const Track track = track_of(call);
+    const std::uint64_t last_ns = state_->part->end_ns.value_or(state_->last_ns);
+    if (is_span(call)) {
+        const bool is_open = call.outcome == Call::Outcome::unfinished;
+        return {track, is_open ? last_ns : call.time_ns + call.duration.raw_ns, false};
+    }
     if (!call.announced) {
         stacks_.note(track, call.depth, call.time_ns);
         return {track, call.time_ns};
     }
     if (call.timed()) return stacks_.returned(call.id, call.time_ns + call.duration.raw_ns);
     if (call.outcome != Call::Outcome::unfinished) return stacks_.never_returned(call.id, 0);
-    return stacks_.never_returned(call.id, state_->part->end_ns.value_or(state_->last_ns));
+    return stacks_.never_returned(call.id, last_ns);
 }
 
 std::string& ChromeExporter::begin_event(char phase, std::string_view quoted_name) {
@@ -180,8 +188,8 @@ void ChromeExporter::end_with_arguments(const Call& call) {
 
 // As a pair of asynchronous events, which viewers put on tracks below the threads.
 void ChromeExporter::write_overlapping(const Call& call, const SliceStacks::Slice& slice) {
-    const std::string identity =
-        fmt::format(R"(,"cat":"fiber","id2":{{"local":"{:#x}"}})", events_);
+    const std::string identity = fmt::format(R"(,"cat":"{}","id2":{{"local":"{:#x}"}})",
+                                             is_span(call) ? "span" : "fiber", events_);
     begin_call_event('b', call, slice.track, call.time_ns) += identity;
     end_with_arguments(call);
     begin_call_event('e', call, slice.track, slice.end_ns).append(identity) += '}';

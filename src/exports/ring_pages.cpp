@@ -1,6 +1,7 @@
 #include "ring_pages.hpp"
 
 #include "trace_dat_events.hpp"
+#include "uprobe-count/base/bytes.hpp"
 
 namespace upc::exports {
 namespace {

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cstring>
 
+#include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/output/fitting.hpp"
 #include "uprobe-count/output/value.hpp"

@@ -17,11 +17,6 @@
 
 namespace upc::exports {
 
-template <class T>
-void append_binary(std::string& out, T number) {
-    out.append(reinterpret_cast<const char*>(&number), sizeof number);
-}
-
 class TraceDatEvents {
 public:
     // What fits on a page, after its header and a record's, with room for a count of lost events.

@@ -1,16 +1,25 @@
 #include "uprobe-count/model/plan.hpp"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <set>
 #include <utility>
+
+#include "uprobe-count/base/text.hpp"
 
 namespace upc::model {
 
 void append(Plan& plan, Plan more) {
     const auto first_binary = static_cast<std::uint32_t>(plan.binaries.size());
     const auto first_row = static_cast<RowIndex>(plan.rows.size());
-    for (Row& row : more.rows) row.binary += first_binary;
+    for (Row& row : more.rows) {
+        row.binary += first_binary;
+        if (!row.span) continue;
+        for (SpanEnd* end : {&row.span->from, &row.span->to}) {
+            for (SpanProbe& probe : end->probes) probe.binary += first_binary;
+        }
+    }
     for (Site& site : more.sites) {
         site.binary += first_binary;
         for (Action& action : site.actions) action.row += first_row;
@@ -29,6 +38,14 @@ std::vector<SiteIndex> original_sites(const Plan& plan) {
         originals.push_back(site.replaces ? originals[*site.replaces] : originals.size());
     }
     return originals;
+}
+
+bool row_matches(const Row& row, const std::string& pattern) {
+    if (pattern == row.name || pattern == trim(row.definition)) return true;
+    return std::ranges::any_of(std::array{"", "*::", "*."}, [&](const char* scopes) {
+        return glob_matches(scopes + pattern, row.name) ||
+               glob_matches(scopes + pattern + "(*", row.name);
+    });
 }
 
 bool records_callers(const Plan& plan) {

@@ -30,6 +30,17 @@ Wording wording_of(Call::Outcome outcome) {
     return {};
 }
 
+// What has no phrase here is among the remarks on the span's row.
+Wording span_wording_of(Call::Outcome outcome) {
+    switch (outcome) {
+    case Call::Outcome::hit: return {"key not read"};
+    case Call::Outcome::abandoned: return {"key began again"};
+    case Call::Outcome::unfinished: return {"still open", "had not ended when the records end"};
+    case Call::Outcome::evicted: return {"too many open spans"};
+    default: return wording_of(outcome);
+    }
+}
+
 bool saw_no_exit(Call::Outcome outcome) {
     return outcome == Call::Outcome::abandoned || outcome == Call::Outcome::unfinished;
 }
@@ -42,11 +53,17 @@ bool may_have_left_unseen(Call::Outcome outcome, const model::Row& row) {
 }  // namespace
 
 std::string_view untimed_label(const Call& call, const model::Plan& plan) {
+    if (plan.rows[call.row].span) return span_wording_of(call.outcome).label;
     return may_have_left_unseen(call.outcome, plan.rows[call.row]) ? "exit not seen"
                                                                    : wording_of(call.outcome).label;
 }
 
 std::string untimed_phrase(Call::Outcome outcome, const model::Row& row, bool was_stopped) {
+    if (row.span) {
+        const bool was_cut_off = was_stopped && outcome == Call::Outcome::unfinished;
+        return was_cut_off ? "had not ended when a probe was stopped"
+                           : std::string(span_wording_of(outcome).phrase);
+    }
     if (may_have_left_unseen(outcome, row) ||
         (outcome == Call::Outcome::hit && !row.untimed_reason.empty())) {
         return "not timed: " + row.untimed_reason;

@@ -23,7 +23,7 @@ namespace upc::model {
 
 // In the order of their enumerators.
 constexpr auto row_kinds =
-    std::to_array<std::string_view>({"function", "returns", "line", "instruction", "usdt"});
+    std::to_array<std::string_view>({"function", "returns", "line", "instruction", "usdt", "span"});
 constexpr auto action_kinds =
     std::to_array<std::string_view>({"enter", "leave", "hit", "loop_back", "tail_jump", "bypass"});
 constexpr auto site_kinds = std::to_array<std::string_view>({"emulated", "stepped", "returning"});
@@ -61,6 +61,22 @@ void members(auto& archive, ProbedBinary& binary) {
     archive("capture", binary.capture);
 }
 
+void members(auto& archive, SpanProbe& probe) {
+    archive("binary", probe.binary);
+    archive("name", probe.name);
+}
+
+void members(auto& archive, SpanEnd& end) {
+    archive("probes", end.probes);
+    archive.unless_zero("at_return", end.at_return);
+    archive("keys", end.keys);
+}
+
+void members(auto& archive, SpanEnds& ends) {
+    archive("from", ends.from);
+    archive("to", ends.to);
+}
+
 void members(auto& archive, Row& row) {
     archive("name", row.name);
     archive.choice("kind", row.kind, row_kinds);
@@ -72,6 +88,7 @@ void members(auto& archive, Row& row) {
     archive("untimed_reason", row.untimed_reason);
     archive("is_partial", row.is_partial);
     archive("notes", row.notes);
+    archive("span", row.span);
 }
 
 void members(auto& archive, Guard& guard) {

@@ -27,7 +27,7 @@ bool fields_exist(const model::Action& action, std::size_t field_count) {
 Result<> validate_action(const model::Plan& plan, const model::Site& site,
                          const model::Action& action) {
     using Kind = model::Action::Kind;
-    if (action.row >= plan.rows.size()) {
+    if (action.row >= plan.rows.size() || plan.rows[action.row].span) {
         return error("the site {} names a row that does not exist", site.label);
     }
     const bool pairs =
@@ -46,11 +46,24 @@ Result<> validate_action(const model::Plan& plan, const model::Site& site,
     return {};
 }
 
+bool has_sound_ends(const model::Plan& plan, const model::Row& row) {
+    if (!row.span) return row.kind != model::Row::Kind::span;
+    const auto is_sound = [&](const model::SpanEnd& end) {
+        return !end.probes.empty() && std::ranges::all_of(end.probes, [&](const auto& probe) {
+            return probe.binary < plan.binaries.size();
+        });
+    };
+    const auto& [from, to] = *row.span;
+    return row.kind == model::Row::Kind::span && is_sound(from) && is_sound(to) &&
+           from.keys.size() == to.keys.size();
+}
+
 Result<> validate_plan(const model::Plan& plan) {
     for (const model::Row& row : plan.rows) {
         if (row.binary >= plan.binaries.size()) {
             return error("the row {} names a binary that does not exist", row.name);
         }
+        if (!has_sound_ends(plan, row)) return error("the ends of {} make no span", row.name);
     }
     for (const model::Site& site : plan.sites) {
         if (site.binary >= plan.binaries.size()) {

@@ -69,15 +69,6 @@ Result<std::unique_ptr<OpenSet>> open_existing(const SetAccess& access) {
     return set;
 }
 
-// As in a probe, a name may leave out leading scopes and the signature.
-bool matches(const model::Row& row, const std::string& pattern) {
-    if (pattern == row.name || pattern == trim(row.definition)) return true;
-    return std::ranges::any_of(std::array{"", "*::", "*."}, [&](const char* scopes) {
-        return glob_matches(scopes + pattern, row.name) ||
-               glob_matches(scopes + pattern + "(*", row.name);
-    });
-}
-
 struct Repeats {
     std::vector<model::RowIndex> redundant;   // of the new plan
     std::vector<model::RowIndex> superseded;  // of the set
@@ -246,7 +237,7 @@ Result<SetView> delete_from_set(const SetAccess& access, std::span<const std::st
         const std::string pattern(trim(typed));
         std::vector<std::string> passed_over;
         for (const model::RowIndex row : counting) {
-            if (matches(all[row], pattern)) {
+            if (model::row_matches(all[row], pattern)) {
                 chosen.insert(row);
             } else {
                 passed_over.push_back(all[row].name);

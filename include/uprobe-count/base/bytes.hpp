@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace upc {
@@ -23,6 +24,11 @@ inline std::uint64_t load_unsigned(Bytes bytes) {
     std::uint64_t value = 0;
     if (!bytes.empty()) std::memcpy(&value, bytes.data(), bytes.size() < 8 ? bytes.size() : 8);
     return value;
+}
+
+template <class T>
+void append_binary(std::string& out, T number) {
+    out.append(reinterpret_cast<const char*>(&number), sizeof number);
 }
 
 inline Bytes bytes_of(std::string_view text) {

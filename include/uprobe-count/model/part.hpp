@@ -111,4 +111,7 @@ struct Part {
     bool incomplete = false;              // records are missing that nothing counted; see warnings
 };
 
+// Puts rows that have no sites before the row `place`, and renumbers those after them.
+void insert_rows(Part& part, RowIndex place, const std::vector<Row>& rows);
+
 }  // namespace upc::model

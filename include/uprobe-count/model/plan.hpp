@@ -41,13 +41,33 @@ struct ProbedBinary {
     std::uint64_t code_hash = 0;  // stands in for a missing build id once it is probed; else 0
 };
 
+// A row at one end of a span. It goes by name, since a probe set may replace it with another.
+struct SpanProbe {
+    std::uint32_t binary = 0;
+    std::string name;
+};
+
+struct SpanEnd {
+    std::vector<SpanProbe> probes;
+    bool at_return = false;         // of a function's calls, instead of at their entries
+    std::vector<std::string> keys;  // among the probes' value keys; as many at both ends
+};
+
+// Without keys, an end belongs to the innermost open span of its thread. With them, it belongs to
+// the one of its process whose keys are equal.
+struct SpanEnds {
+    SpanEnd from;
+    SpanEnd to;
+};
+
 struct Row {
     enum class Kind : std::uint8_t {
         function,  // counts `enter` and `hit` actions; a paired `leave` times the call
         returns,   // counts `hit` actions and paired `leave` actions; never timed
-        line,      // this and the rest count `hit` actions
+        line,      // this and the next two count `hit` actions
         instruction,
         usdt,
+        span,  // has no actions: it times the way from one row to another
     };
 
     std::string name;  // unique among the rows of its binary
@@ -60,6 +80,7 @@ struct Row {
     std::string untimed_reason;           // why some or all of a function's calls are not timed
     bool is_partial = false;  // some of its code could not be probed, so it may count too few
     std::vector<std::string> notes;  // what else a reader of its statistics must know
+    std::optional<SpanEnds> span;    // of a span, and of nothing else
 };
 
 // Limits an action on a conditional jump to one of its two outcomes.
@@ -180,6 +201,9 @@ void append(Plan& plan, Plan more);
 
 // For each site, the first of those that it replaces in turn, or else itself.
 std::vector<SiteIndex> original_sites(const Plan& plan);
+
+// As in a probe, the pattern may leave out leading scopes and the signature.
+bool row_matches(const Row& row, const std::string& pattern);
 
 bool records_callers(const Plan& plan);
 
