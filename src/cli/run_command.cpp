@@ -146,13 +146,13 @@ Result<int> run_with(const RunFlags& flags, const Invocation& invocation) {
     if (!flags.report.no_callers) report.style.callers = output::ReportStyle::Callers::listed;
     TRY_ASSIGN(PlannedRun planned, flags.run.plan(invocation, flags.dry_run));
     if (flags.dry_run) {
-        TRY(print_dry_run(planned.plan, report.style.format == output::Format::json));
+        TRY(print_dry_run(planned.outcome.plan, report.style.format == output::Format::json));
         return 0;
     }
     planned.request.scheduler_events = report.query.off_cpu;
     OutputThread printer;  // outlives the run, so that no probe waits for it
     TRY_ASSIGN(const std::unique_ptr<runs::Run> run,
-               runs::Run::prepare(std::move(planned.plan), planned.request));
+               runs::Run::prepare(std::move(planned.outcome), planned.request));
     TRY(trace_and_print(flags, report, planned.request, *run, printer));
     return end_run(*run, printer, STDERR_FILENO);
 }

@@ -145,7 +145,7 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
         }
         if (!dry_run) say_which_files(wanted, outcome.plan);
     }
-    return PlannedRun{std::move(outcome.plan), std::move(request)};
+    return PlannedRun{std::move(outcome), std::move(request)};
 }
 
 }  // namespace upc::cli

@@ -15,7 +15,7 @@ Option buffer_size_option(std::string& size);
 Result<std::optional<std::uint64_t>> parse_buffer_size(const std::string& size);
 
 struct PlannedRun {
-    model::Plan plan;
+    plan::Planned outcome;
     runs::RunRequest request;
 };
 

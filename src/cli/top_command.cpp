@@ -174,7 +174,7 @@ Result<int> watch_run(const TopFlags& flags, const TopRequest& request,
     TRY(display.open());
     OutputThread printer;  // outlives the run, so that no probe waits for it
     const auto warn = [&printer](const Diagnostic& warning) { printer.warn(warning); };
-    TRY_ASSIGN(const auto run, runs::Run::prepare(std::move(planned.plan), planned.request));
+    TRY_ASSIGN(const auto run, runs::Run::prepare(std::move(planned.outcome), planned.request));
     ConditionAdvice advice(flags.report.where, warn);
     pairing::Consumers consumers{{&display.meter(), &advice},
                                  pairing::Selector(request.report.selection),

@@ -1,10 +1,12 @@
 #include "poll_timer.hpp"
 
+#include <poll.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "uprobe-count/process/namespaces.hpp"
 
@@ -20,9 +22,7 @@ constexpr std::uint64_t alert_interval_ns = 150'000;
 
 }  // namespace
 
-PollTimer::PollTimer(std::span<const int> descriptors) : interval_ns_(first_interval_ns) {
-    for (const int descriptor : descriptors) watched_.push_back({descriptor, POLLIN, 0});
-}
+PollTimer::PollTimer() : interval_ns_(first_interval_ns) {}
 
 void PollTimer::wake_when_opened(std::span<const model::ProbedBinary> binaries) {
     opens_ = Descriptor(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
@@ -30,19 +30,22 @@ void PollTimer::wake_when_opened(std::span<const model::ProbedBinary> binaries) 
     for (const model::ProbedBinary& binary : binaries) {
         ::inotify_add_watch(opens_.get(), binary.open_path.c_str(), IN_OPEN);
     }
-    watched_.push_back({opens_.get(), POLLIN, 0});
 }
 
-void PollTimer::wait(std::uint64_t deadline_ns, int extra) {
+void PollTimer::wait(std::uint64_t deadline_ns, std::span<const int> readers,
+                     std::span<const int> writers) {
     const std::uint64_t left_ns = deadline_ns - std::min(process::kernel_now_ns(), deadline_ns);
     const timespec timeout = {.tv_nsec = static_cast<long>(std::min(left_ns, interval_ns_))};
-    watched_.push_back({extra, POLLIN, 0});
-    ::ppoll(watched_.data(), watched_.size(), &timeout, nullptr);
-    watched_.pop_back();
+    std::vector<pollfd> watched = {{opens_.get(), POLLIN, 0}};
+    for (const int reader : readers) {
+        if (!broken_.contains(reader)) watched.push_back({reader, POLLIN, 0});
+    }
+    for (const int writer : writers) watched.push_back({writer, POLLOUT, 0});
+    ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
     interval_ns_ = std::min(interval_ns_ + interval_ns_ / 2, idle_interval_ns);
     // One that is in error would never let the reader sleep again.
-    for (pollfd& entry : watched_) {
-        if ((entry.revents & (POLLERR | POLLNVAL | POLLHUP)) != 0) entry.fd = -1;
+    for (const pollfd& entry : watched) {
+        if ((entry.revents & (POLLERR | POLLNVAL | POLLHUP)) != 0) broken_.insert(entry.fd);
     }
     std::array<char, 4096> events;
     if (opens_ && ::read(opens_.get(), events.data(), events.size()) > 0) {

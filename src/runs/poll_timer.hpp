@@ -6,11 +6,9 @@
 // probed file, which exec and dlopen do, and then stays alert for a moment.
 #pragma once
 
-#include <poll.h>
-
 #include <cstdint>
+#include <set>
 #include <span>
-#include <vector>
 
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/model/plan.hpp"
@@ -19,16 +17,17 @@ namespace upc::runs {
 
 class PollTimer {
 public:
-    explicit PollTimer(std::span<const int> descriptors);
+    PollTimer();
 
     // Does nothing where the user has no inotify instance to spare.
     void wake_when_opened(std::span<const model::ProbedBinary> binaries);
     // Returns by `deadline_ns`, on the records' clock, and in any case within a tenth of a second.
-    // `extra` is a descriptor to watch this time only, or -1.
-    void wait(std::uint64_t deadline_ns, int extra);
+    // It also returns when one of `readers` has something to read, or one of `writers` has room.
+    void wait(std::uint64_t deadline_ns, std::span<const int> readers,
+              std::span<const int> writers = {});
 
 private:
-    std::vector<pollfd> watched_;
+    std::set<int> broken_;
     Descriptor opens_;
     std::uint64_t interval_ns_;
 };

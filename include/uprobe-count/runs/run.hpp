@@ -9,6 +9,7 @@
 
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/pairing/pipeline.hpp"
+#include "uprobe-count/plan/planner.hpp"
 #include "uprobe-count/process/child.hpp"
 #include "uprobe-count/process/launcher.hpp"
 
@@ -49,7 +50,7 @@ struct RunListener {
 class Run {
 public:
     // Arms the probes. A command is not yet running, and if this fails it never will be.
-    static Result<std::unique_ptr<Run>> prepare(model::Plan plan, RunRequest request);
+    static Result<std::unique_ptr<Run>> prepare(plan::Planned planned, RunRequest request);
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
     ~Run();
