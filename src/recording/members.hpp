@@ -52,6 +52,10 @@ void members(auto& archive, Capture& capture) {
     archive("debug_file", capture.debug_file);
 }
 
+void members(auto& archive, PrivateCopy& copy) {
+    archive("identity", copy.identity);
+}
+
 void members(auto& archive, ProbedBinary& binary) {
     archive("path", binary.path);
     archive("open_path", binary.open_path);
@@ -59,6 +63,7 @@ void members(auto& archive, ProbedBinary& binary) {
     archive("identity", binary.identity);
     archive("code_hash", binary.code_hash);
     archive("capture", binary.capture);
+    archive("copy", binary.copy);
 }
 
 void members(auto& archive, SpanProbe& probe) {

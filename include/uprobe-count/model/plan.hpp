@@ -31,6 +31,12 @@ struct FileIdentity {
     bool operator==(const FileIdentity&) const = default;
 };
 
+// What the command of a run finds at a binary's path, in place of the file that others see.
+struct PrivateCopy {
+    FileIdentity identity;
+    std::string open_path;  // for this process alone, so it is not stored
+};
+
 struct ProbedBinary {
     std::string path;       // absolute, as the traced process names it
     std::string open_path;  // how this process reaches it; differs for another mount namespace
@@ -39,7 +45,16 @@ struct ProbedBinary {
     std::string btf;  // the types of its recipes, as raw BTF; empty where no value is read
     Capture capture;
     std::uint64_t code_hash = 0;  // stands in for a missing build id once it is probed; else 0
+    std::optional<PrivateCopy> copy;
 };
+
+// The file that gets a binary's probes, and that the traced processes map.
+inline const FileIdentity& probed_identity(const ProbedBinary& binary) {
+    return binary.copy ? binary.copy->identity : binary.identity;
+}
+inline const std::string& probed_path(const ProbedBinary& binary) {
+    return binary.copy ? binary.copy->open_path : binary.open_path;
+}
 
 // A row at one end of a span. It goes by name, since a probe set may replace it with another.
 struct SpanProbe {
