@@ -78,6 +78,12 @@ std::string join(std::span<const std::string> pieces, std::string_view separator
     return fmt::format("{}", fmt::join(pieces, separator));
 }
 
+std::string list_some(std::span<const std::string> names, std::size_t max_named) {
+    if (names.size() <= max_named) return join(names, ", ");
+    return fmt::format("{} and {} more", join(names.first(max_named), ", "),
+                       format_count(names.size() - max_named));
+}
+
 std::size_t utf8_length(std::string_view text) {
     if (text.empty()) return 0;
     const auto lead = static_cast<unsigned char>(text[0]);

@@ -73,17 +73,17 @@ void warn_of_raw_times(model::Part& part, const Diagnostic& cause) {
 
 }  // namespace
 
-Calibrator::Calibrator(const install::Session& session, model::Part& part)
+Calibrator::Calibrator(const install::Session& session, model::Part& part, bool may_grow)
     : session_(&session), part_(&part) {
-    joined_ = join_events();
+    joined_ = join_events(may_grow);
 }
 
-Result<> Calibrator::join_events() {
+Result<> Calibrator::join_events(bool may_grow) {
     TRY_ASSIGN(Routines made, Routines::create(trial_count));
     routines_ = std::make_shared<const Routines>(std::move(made));
     const model::Plan& plan = part_->plan;
     const std::vector<install::PackedEvent> events =
-        install::pack(plan, part_->generations.back(), session_->group());
+        install::pack(plan, part_->generations.front(), session_->group());
     const install::PackedEvent* plain = largest_event(plan, events, false);
     if (plain == nullptr) return error("there is no entry probe to measure");
     const auto add = [&](const install::PackedEvent& event, Trial trial, Position position,
@@ -100,7 +100,7 @@ Result<> Calibrator::join_events() {
     };
 
     TRY(add(*plain, Trial::emulated, Position::emulated_entry, loads_.plain));
-    if (std::ranges::count(plan.sites, Kind::stepped, &model::Site::kind) > 0) {
+    if (may_grow || std::ranges::count(plan.sites, Kind::stepped, &model::Site::kind) > 0) {
         TRY(add(*plain, Trial::stepped, Position::emulated_entry, loads_.plain));
         TRY(add(*plain, Trial::stepped, Position::ret, loads_.plain));
     }

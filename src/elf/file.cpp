@@ -26,6 +26,12 @@ Diagnostic damaged(const std::string& path, std::string_view how) {
     return error("{} is a damaged ELF file: {}", path, how).hint("build or copy it again");
 }
 
+model::FileIdentity identity_of(const struct stat& status) {
+    return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
+            static_cast<std::uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 +
+                static_cast<std::uint64_t>(status.st_mtim.tv_nsec)};
+}
+
 Result<Descriptor> open_regular(const std::string& path, model::FileIdentity& identity) {
     // Without O_NONBLOCK, opening a FIFO would wait for a writer.
     Result<Descriptor> opened = open_file(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
@@ -42,9 +48,7 @@ Result<Descriptor> open_regular(const std::string& path, model::FileIdentity& id
                      S_ISDIR(status.st_mode) ? "a directory" : "a device, pipe or socket")
             .hint("name a compiled program or shared library");
     }
-    identity = {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
-                static_cast<std::uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 +
-                    static_cast<std::uint64_t>(status.st_mtim.tv_nsec)};
+    identity = identity_of(status);
     return opened;
 }
 
@@ -245,6 +249,10 @@ const std::string& File::path() const {
 }
 model::FileIdentity File::identity() const {
     return contents_->identity;
+}
+bool File::is_unchanged() const {
+    struct stat status = {};
+    return ::fstat(contents_->descriptor.get(), &status) == 0 && identity_of(status) == identity();
 }
 const std::string& File::build_id() const {
     return contents_->build_id;

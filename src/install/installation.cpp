@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <iterator>
 
 #include "refusal.hpp"
 #include "uprobe-count/backends/backends.hpp"
@@ -26,11 +27,14 @@ std::vector<std::string> live_events(const Session& session, const model::Part& 
 }  // namespace
 
 Result<Installation> Installation::define(const Session& session, model::Part& part,
-                                          std::vector<model::SiteIndex> sites,
-                                          const std::function<Result<>()>& meanwhile) {
+                                          std::vector<std::vector<model::SiteIndex>> groups,
+                                          const WhileDefining& meanwhile) {
     Installation installation(session, part);
-    part.generations.push_back(next_generation(part, std::move(sites)));
-    installation.events_ = pack(part.plan, part.generations.back(), session.group());
+    for (std::vector<model::SiteIndex>& sites : groups) {
+        part.generations.push_back(next_generation(part, std::move(sites)));
+        std::ranges::move(pack(part.plan, part.generations.back(), session.group()),
+                          std::back_inserter(installation.events_));
+    }
     if (const Result<> defined = installation.define_all(meanwhile); !defined) {
         installation.withdraw();
         return defined.error();
@@ -38,13 +42,15 @@ Result<Installation> Installation::define(const Session& session, model::Part& p
     return installation;
 }
 
-Result<> Installation::define_all(const std::function<Result<>()>& meanwhile) {
+Result<> Installation::define_all(const WhileDefining& meanwhile) {
     const model::Plan& plan = part_->plan;
-    for (const model::SiteIndex site : part_->generations.back().sites) {
-        const std::uint32_t binary = plan.sites[site].binary;
-        if (files_.contains(binary)) continue;
-        TRY_ASSIGN(ProbedFile file, ProbedFile::open(plan.binaries[binary]));
-        files_.emplace(binary, std::move(file));
+    for (const PackedEvent& event : events_) {
+        for (const TaggedSite& tagged : event.sites) {
+            const std::uint32_t binary = plan.sites[tagged.site].binary;
+            if (files_.contains(binary)) continue;
+            TRY_ASSIGN(ProbedFile file, ProbedFile::open(plan.binaries[binary]));
+            files_.emplace(binary, std::move(file));
+        }
     }
     // For each site the kernel seeks its event in a list of all sites, so the first of each go
     // first.
@@ -54,11 +60,20 @@ Result<> Installation::define_all(const std::function<Result<>()>& meanwhile) {
         part_->formats.push_back({session_->group(), event.name, std::move(format)});
     }
     std::future<Result<>> other_work;
-    if (meanwhile) other_work = std::async(std::launch::async | std::launch::deferred, meanwhile);
-    for (const PackedEvent& event : events_) {
-        TRY(define_event(session_->group(), event.name, std::span(event.sites).subspan(1)));
+    if (meanwhile.in_background) {
+        other_work =
+            std::async(std::launch::async | std::launch::deferred, meanwhile.in_background);
     }
-    if (meanwhile) TRY(other_work.get());
+    constexpr std::size_t sites_at_a_time = 64;
+    for (const PackedEvent& event : events_) {
+        for (std::size_t next = 1; next < event.sites.size(); next += sites_at_a_time) {
+            const std::size_t count = std::min(sites_at_a_time, event.sites.size() - next);
+            TRY(define_event(session_->group(), event.name,
+                             std::span(event.sites).subspan(next, count)));
+            if (meanwhile.keep_up) meanwhile.keep_up();
+        }
+    }
+    if (other_work.valid()) TRY(other_work.get());
     for (const auto& [binary, file] : files_) TRY(file.check_unchanged());
     return {};
 }
@@ -83,8 +98,23 @@ Result<> Installation::define_event(const std::string& group, const std::string&
 Result<> Installation::enable() {
     for (const PackedEvent& event : events_) set_filter(event);
     TRY(try_in(*session_));
-    part_->generations.back().enabled_ns = process::kernel_now_ns();
+    note_enabled();
     return {};
+}
+
+Result<> Installation::enable_while_recording() {
+    for (const PackedEvent& event : events_) {
+        set_filter(event);
+        TRY(session_->instance().enable(session_->group(), event.name));
+    }
+    note_enabled();
+    return {};
+}
+
+void Installation::note_enabled() {
+    for (model::Generation& generation : std::span(part_->generations).subspan(first_generation_)) {
+        generation.enabled_ns = process::kernel_now_ns();
+    }
 }
 
 void Installation::set_filter(const PackedEvent& event) {
@@ -142,35 +172,7 @@ void Installation::withdraw() {
         std::erase_if(part_->formats,
                       [&](const model::EventFormat& format) { return format.name == event.name; });
     }
-    part_->generations.pop_back();
-}
-
-Result<> stop_rows(const Session& session, model::Part& part, std::span<const model::RowIndex> rows,
-                   const std::string& reason, const std::function<Result<>()>& publish) {
-    const std::uint64_t now_ns = process::kernel_now_ns();
-    for (const model::RowIndex row : rows) part.stopped.push_back({row, now_ns, reason});
-    const std::vector<bool> live = live_rows(part);
-    const auto is_needed = [&](model::SiteIndex site) {
-        return std::ranges::any_of(part.plan.sites[site].actions,
-                                   [&](const model::Action& action) { return live[action.row]; });
-    };
-
-    std::vector<std::size_t> outdated;
-    std::set<model::SiteIndex> needed;
-    for (std::size_t i = 0; i < part.generations.size(); ++i) {
-        const model::Generation& generation = part.generations[i];
-        if (generation.disabled_ns || std::ranges::all_of(generation.sites, is_needed)) continue;
-        outdated.push_back(i);
-        std::ranges::copy_if(generation.sites, std::inserter(needed, needed.end()), is_needed);
-    }
-    if (!needed.empty()) {
-        TRY_ASSIGN(Installation successor,
-                   Installation::define(session, part, std::vector(needed.begin(), needed.end())));
-        TRY(publish());
-        TRY(successor.enable());
-    }
-    for (const std::size_t index : outdated) TRY(disable_generation(session, part, index));
-    return publish();
+    part_->generations.resize(first_generation_);
 }
 
 Result<> disable_generation(const Session& session, model::Part& part, std::size_t index) {

@@ -163,6 +163,7 @@ public:
                             : checked.error();
         }
         TRY_ASSIGN(plan.sites, table_.finish());
+        outcome.movable.rows = std::move(movable_);
         return {};
     }
 
@@ -185,9 +186,23 @@ private:
         }
         strict_.add(draft);
         if (context_.filter != nullptr) apply_filter(draft);
+        if (draft.has_expensive_exits && may_learn()) make_movable(draft);
         for (PlannedAction& placement : draft.placements) table_.add(std::move(placement));
         plan.rows.push_back(std::move(draft.row));
         return check_size(table_.size());
+    }
+
+    [[nodiscard]] bool may_learn() const {
+        const ExitPolicy policy = context_.request.exits;
+        return context_.request.hosts.known && context_.return_points.is_possible() &&
+               (policy == ExitPolicy::by_evidence || policy == ExitPolicy::in_callers);
+    }
+
+    void make_movable(RowDraft& draft) {
+        for (PlannedAction& placement : draft.placements) {
+            placement.has_return_address |= placement.action.kind == model::Action::Kind::enter;
+        }
+        movable_.push_back({draft.index, std::move(draft.at_own_exits)});
     }
 
     void apply_filter(RowDraft& draft) {
@@ -208,6 +223,7 @@ private:
     SiteBuilder table_;
     StrictValues strict_;
     std::vector<values::Reading> readings_;  // of all rows, if there is a filter to check
+    std::vector<MovableRow> movable_;
 };
 
 }  // namespace
@@ -218,10 +234,12 @@ Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec:
     TRY_ASSIGN(const std::unique_ptr<values::Planner> values,
                values::Planner::create(binary, request.values));
     TRY_ASSIGN(RowRequests requests, read_row_requests(binary, *values, words, request.find));
-    Bodies bodies(binary);
-    ReturnProbePolicy return_probes(binary, bodies, request);
-    ReturnPointFinder return_points(binary, bodies, request, requests);
     PlannedBinary outcome;
+    Bodies& bodies = *(outcome.movable.bodies = std::make_unique<Bodies>(binary));
+    ReturnProbePolicy return_probes(binary, bodies, request);
+    outcome.movable.callers =
+        std::make_unique<ReturnPointFinder>(binary, bodies, request, requests);
+    ReturnPointFinder& return_points = *outcome.movable.callers;
     Context context{request, binary,        *values,       filter,
                     bodies,  return_probes, return_points, outcome.warnings};
     TRY(BinaryPlanner(context, std::move(requests)).run(outcome));

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "movable_rows.hpp"
 #include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/plan/planner.hpp"
 
@@ -13,6 +14,7 @@ struct PlannedBinary {
     std::vector<Diagnostic> warnings;
     // What is wrong with the filter if no other binary has a use for it.
     std::optional<Diagnostic> unused_filter;
+    MovableRows movable;  // without its binary
 };
 
 Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,

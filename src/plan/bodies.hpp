@@ -20,13 +20,19 @@ using model::Register;
 // The decoded functions that may be probed: those whose code runs as the file has it.
 class Bodies {
 public:
-    explicit Bodies(const resolve::Binary& binary) : code_(binary.code()), patches_(binary) {}
+    explicit Bodies(const resolve::Binary& binary)
+        : code_(binary.code()), patches_(std::in_place, binary, binary.file().identity()) {}
     // For code that is in no file.
     explicit Bodies(const Code& code) : code_(code) {}
 
     [[nodiscard]] const Code& code() const { return code_; }
     // Only for a file.
     [[nodiscard]] const Patches& patches() const { return *patches_; }
+
+    // For probes that go in later, into this file or a copy of it: processes may have come since.
+    void look_again(const resolve::Binary& binary, const model::FileIdentity& probed) {
+        patches_.emplace(binary, probed);
+    }
 
     // Fails with the reason.
     [[nodiscard]] Result<std::shared_ptr<const Body>> at(LinkAddress entry) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "evidence.hpp"
+#include "movable_rows.hpp"
 #include "return_points.hpp"
 #include "row_requests.hpp"
 #include "site_table.hpp"
@@ -63,7 +64,9 @@ struct RowDraft {
     model::RowIndex index = 0;
     model::Row row;
     std::vector<PlannedAction> placements;
-    std::vector<values::Reading> readings;  // of all places
+    std::vector<values::Reading> readings;      // of all places
+    std::vector<MovableFunction> at_own_exits;  // the places whose calls end at exit sites
+    bool has_expensive_exits = false;
 
     // Gives the readings their keys in the row, and keeps them for the checks across places.
     std::vector<model::ActionValue> keep(const values::Readings& found);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "entry.hpp"
+
 namespace upc::plan {
 namespace {
 
@@ -70,12 +72,17 @@ bool Route::shares_exits() const {
     return stages.size() > 1 || stages.front().body->shares_code;
 }
 
-Result<Route> follow_tail_jumps(Bodies& bodies, LinkAddress function) {
+Result<Route> follow_tail_jumps(Bodies& bodies, LinkAddress function,
+                                const std::set<LinkAddress>& cut_off) {
     TRY_ASSIGN(std::shared_ptr<const Body> own, bodies.at(function));
     Route route{{{function, std::move(own)}}};
     for (std::size_t stage = 0; stage < route.stages.size(); ++stage) {
         const std::shared_ptr<const Body> body = route.stages[stage].body;
         for (const TailJump& jump : body->tail_jumps) {
+            if (jump.to.address && cut_off.contains(*jump.to.address)) {
+                route.cuts.push_back({stage, jump.from, *jump.to.address});
+                continue;
+            }
             std::string problem = follow(bodies, jump.to, route);
             if (route.unresolved_tail_call.empty()) route.unresolved_tail_call = std::move(problem);
         }
@@ -87,6 +94,17 @@ bool Exits::are_cheap() const {
     return std::ranges::all_of(found, [](const Exit& exit) { return exit.candidate.is_cheap(); });
 }
 
+bool Exits::are_ideal(const Route& route) const {
+    const auto is_conditional = [](const Exit& exit) {
+        return exit.candidate.condition.has_value();
+    };
+    const auto is_at_first = [this](const Exit& exit) {
+        return exit.candidate.instruction.address == found[0].candidate.instruction.address;
+    };
+    return missing.empty() && !route.shares_exits() && route.cuts.empty() && are_cheap() &&
+           (std::ranges::none_of(found, is_conditional) || std::ranges::all_of(found, is_at_first));
+}
+
 Exits choose_exits(const Route& route, const std::vector<model::Fetch>& fetches,
                    std::optional<LinkAddress> entry) {
     const FetchNeeds needs{fetches, FrameAccess::at_entry(*route.stages.front().body->machine)};
@@ -94,6 +112,13 @@ Exits choose_exits(const Route& route, const std::vector<model::Fetch>& fetches,
     std::set<LinkAddress> seen;
     for (std::size_t stage = 0; stage < route.stages.size(); ++stage) {
         add_exits(route, stage, needs, entry, seen, exits);
+    }
+    for (const auto& [stage, index, target] : route.cuts) {
+        const Instruction& jump = route.stages[stage].body->at(index);
+        // Code may also run on into the next function.
+        const auto candidate = jump.is_jump() ? candidate_on_jump(jump, needs) : std::nullopt;
+        if (candidate) exits.found.push_back({*candidate, stage, jump.address, target});
+        if (!candidate) exits.missing = calls_ending_at(jump);
     }
     // If the entry's own jump stood in for every exit, there would be nothing between to time.
     const auto stands_in = [&](const Exit& exit) {

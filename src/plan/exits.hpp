@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,20 +18,30 @@ struct Route {
         std::shared_ptr<const Body> body;
     };
 
+    // A tail jump that is not followed, so that its target's other callers pay nothing.
+    struct Cut {
+        std::size_t stage = 0;
+        NodeIndex jump = 0;
+        LinkAddress target;
+    };
+
     std::vector<Stage> stages;         // the function itself first
     std::string unresolved_tail_call;  // why some calls end where no probe can be, if they may
+    std::vector<Cut> cuts;
 
     [[nodiscard]] std::vector<LinkAddress> functions() const;  // sorted
     // Whether an exit may also fire for a call that did not begin at the function.
     [[nodiscard]] bool shares_exits() const;
 };
 
-Result<Route> follow_tail_jumps(Bodies& bodies, LinkAddress function);
+Result<Route> follow_tail_jumps(Bodies& bodies, LinkAddress function,
+                                const std::set<LinkAddress>& cut_off = {});
 
 struct Exit {
     CandidateSite candidate;
     std::size_t stage = 0;
     LinkAddress ret;
+    std::optional<LinkAddress> cut_target;  // if it is on a tail jump instead
 };
 
 struct Exits {
@@ -38,6 +49,8 @@ struct Exits {
     std::string missing;  // why some calls end unseen, if they may
 
     [[nodiscard]] bool are_cheap() const;
+    // Whether a call pays for one emulated hit at most, which cannot be bettered.
+    [[nodiscard]] bool are_ideal(const Route& route) const;
 };
 
 // `fetches` hold at a `ret`. No exit comes before `entry`.

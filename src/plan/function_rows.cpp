@@ -7,6 +7,7 @@
 #include "context.hpp"
 #include "entry.hpp"
 #include "exits.hpp"
+#include "uprobe-count/base/text.hpp"
 
 namespace upc::plan {
 namespace {
@@ -23,19 +24,6 @@ bool is_parameter_or_local(values::Planner& values, const resolve::Place& place,
     using ArgumentKind = spec::Argument::Kind;
     return argument.kind == ArgumentKind::params || argument.kind == ArgumentKind::vars ||
            (argument.kind == ArgumentKind::variable && values.is_local(place, argument));
-}
-
-// At an r: and in the caller, whatever the call pushed has been popped.
-FetchNeeds after_return(const machine::Machine& machine, std::vector<Fetch> fetches) {
-    FrameAccess frame = FrameAccess::at_entry(machine);
-    const std::int32_t popped_bytes = std::exchange(frame.offset, 0);
-    const auto adjust = [&](Fetch& fetch) {
-        const bool is_on_stack = fetch.base == Fetch::Base::reg && fetch.reg == frame.base;
-        if (is_on_stack && !fetch.offsets.empty()) fetch.offsets.front() -= popped_bytes;
-    };
-    std::ranges::for_each(fetches, adjust);
-    adjust(frame.return_address);
-    return {std::move(fetches), std::move(frame)};
 }
 
 // With thunks in place, an empty function has the same code. Only the name tells them apart.
@@ -107,7 +95,7 @@ public:
             use_return_points(*entry, *points, unsafe_reason);
             return {};
         }
-        if (!unsafe_reason.empty()) return use_exit_sites(*entry, exits, unsafe_reason);
+        if (!unsafe_reason.empty()) return end_in_own_code(*entry, exits, unsafe_reason);
         use_return_probe(*early);
         return {};
     }
@@ -173,8 +161,7 @@ private:
         const bool is_wanted = policy == ExitPolicy::in_callers ||
                                (policy == ExitPolicy::by_evidence && !unsafe_reason.empty());
         if (!is_wanted) return std::nullopt;
-        return context_.return_points.instead_of(
-            exits, route_, after_return(context_.binary.machine(), at_return_.fetches));
+        return context_.return_points.instead_of(exits, route_, at_return_.fetches);
     }
 
     void warn_of_demand(const std::string& unsafe_reason) {
@@ -232,16 +219,34 @@ private:
         place_exit(exit, draft_.keep(at_return_));
     }
 
+    void place_return_points(const std::vector<ReturnSites>& points, const std::string& why) {
+        const std::vector<model::ActionValue> values = draft_.keep(at_return_);
+        for (const ReturnSites& sites : points) {
+            const std::string where = context_.describe(sites.end, "its return to this caller");
+            std::ranges::move(sites.actions(draft_.index, fmt::format("{}; {}", where, why)),
+                              std::back_inserter(draft_.placements));
+            draft_.placements.back().action.values = values;
+        }
+    }
+
+    [[nodiscard]] std::string names_of(const std::set<LinkAddress>& functions) const {
+        return function_names_at(context_.binary, functions);
+    }
+
+    [[nodiscard]] std::string callers_of(const std::vector<ReturnSites>& points) const {
+        std::set<LinkAddress> callers;
+        for (const ReturnSites& sites : points) callers.insert(sites.end.instruction.address);
+        return names_of(callers);
+    }
+
     void use_return_points(const EntrySite& entry, const ReturnPoints& points,
                            const std::string& unsafe_reason) {
         place_entry(Kind::enter, entry, false);
-        const std::vector<model::ActionValue> values = draft_.keep(at_return_);
-        const std::string why =
-            unsafe_reason.empty() ? "--exits=callers was given" : "no r: because " + unsafe_reason;
-        for (const CandidateSite& candidate : points.candidates) {
-            const std::string where = context_.describe(candidate, "its return to this caller");
-            place_exit(draft_.place(Kind::leave, candidate, fmt::format("{}; {}", where, why)),
-                       values);
+        place_return_points(points.found, unsafe_reason.empty() ? "--exits=callers was given"
+                                                                : "no r: because " + unsafe_reason);
+        if (!context_.return_points.shared_targets(route_).empty()) {
+            draft_.note(fmt::format("its calls end at probes in {}, to spare its tail target",
+                                    callers_of(points.found)));
         }
         mark_tail_jumps_to_row();
         if (points.may_have_other_callers) {
@@ -253,13 +258,53 @@ private:
         }
     }
 
-    Result<> use_exit_sites(const EntrySite& entry, const Exits& exits,
+    // What a call costs must not depend on how often its tail target runs for others. Only a result
+    // is worth that, since it cannot be had at the jump.
+    Result<> end_in_own_code(const EntrySite& entry, const Exits& exits,
+                             const std::string& unsafe_reason) {
+        ReturnPointFinder& callers = context_.return_points;
+        const std::set<LinkAddress> shared =
+            context_.request.standalone ? std::set<LinkAddress>() : callers.shared_targets(route_);
+        if (shared.empty()) return use_exit_sites(entry, route_, exits, unsafe_reason);
+        if (context_.request.exits == ExitPolicy::exit_sites || !callers.is_possible() ||
+            counts_returns_ || !at_return_.values.empty()) {
+            draft_.note(fmt::format(
+                "its calls end at probes in its tail target {}, whose other callers pay too",
+                names_of(shared)));
+            return use_exit_sites(entry, route_, exits, unsafe_reason);
+        }
+        TRY_ASSIGN(const Route own, follow_tail_jumps(context_.bodies, place_.address, shared));
+        TRY(use_exit_sites(entry, own, choose_exits(own, {}, entry.candidate.instruction.address),
+                           unsafe_reason));
+        const std::vector<ReturnSites> points = callers.of_direct_calls(place_.address, {});
+        place_return_points(points, "no r: because " + unsafe_reason);
+        std::set<LinkAddress> targets;
+        for (const Route::Cut& cut : own.cuts) targets.insert(cut.target);
+        const std::string whose =
+            points.empty()
+                ? "calls"
+                : fmt::format("calls from {} end at probes there; others", callers_of(points));
+        draft_.note(fmt::format(
+            "{} are timed only up to its jump to {}, to spare that (--exits=sites includes it)",
+            whose, names_of(targets)));
+        return {};
+    }
+
+    [[nodiscard]] std::string describe_exit(const Exit& exit, const Route& route) const {
+        const resolve::Binary& binary = context_.binary;
+        if (exit.cut_target) return "its jump to " + binary.function_name(*exit.cut_target);
+        if (exit.stage == 0) return "a ret";
+        return "a ret of its tail target " +
+               binary.function_name(route.stages[exit.stage].function);
+    }
+
+    Result<> use_exit_sites(const EntrySite& entry, const Route& route, const Exits& exits,
                             const std::string& unsafe_reason) {
         const std::string missing =
             exits.found.empty() && exits.missing.empty() ? "it never returns" : exits.missing;
         if (counts_returns_ && exits.found.empty())
             return error("none of its returns can be seen ({})", missing);
-        is_guarded_ = route_.shares_exits() && !context_.request.standalone;
+        is_guarded_ = (route.shares_exits() || !route.cuts.empty()) && !context_.request.standalone;
         const bool needs_entry = !counts_returns_ || !at_entry_.values.empty() || is_guarded_;
         if (needs_entry && is_go_ && !has_goroutine_) {
             return error("{}", old_go_reason)
@@ -269,17 +314,13 @@ private:
             place_entry(exits.found.empty() ? Kind::hit : Kind::enter, entry, exits.found.empty());
         const std::vector<model::ActionValue> values = draft_.keep(at_return_);
         for (const Exit& exit : exits.found) {
-            const std::string whose =
-                exit.stage == 0
-                    ? "a ret"
-                    : fmt::format(
-                          "a ret of its tail target {}",
-                          context_.binary.function_name(route_.stages[exit.stage].function));
+            const std::string whose = describe_exit(exit, route);
             PlannedAction& end = draft_.place(
                 needs_entry ? Kind::leave : Kind::hit, exit.candidate,
                 fmt::format("{}; no r: because {}", context_.describe(exit.candidate, whose, true),
                             unsafe_reason));
             end.stage = exit.stage;
+            end.action.cuts_short = exit.cut_target.has_value();
             place_exit(end, values);
             if (!counts_returns_ && !exit.candidate.condition &&
                 exit.candidate.instruction.address == entry.candidate.instruction.address) {
@@ -287,6 +328,10 @@ private:
             }
         }
         if (needs_entry) mark_tail_jumps_to_row();
+        if (needs_entry && !exits.found.empty()) {
+            draft_.at_own_exits.push_back({place_.address, at_return_.fetches, values});
+            draft_.has_expensive_exits |= !exits.are_ideal(route);
+        }
         if (counts_returns_ && !missing.empty()) {
             draft_.row.is_partial = true;
             draft_.note("it misses the returns of " + missing);

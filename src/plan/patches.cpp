@@ -36,7 +36,8 @@ bool read_at(const Descriptor& file, std::uint64_t index, std::vector<Element>& 
 
 }  // namespace
 
-Patches::Patches(const resolve::Binary& binary) : file_(binary.file()), code_(binary.code()) {
+Patches::Patches(const resolve::Binary& binary, const model::FileIdentity& probed)
+    : file_(binary.file()), code_(binary.code()) {
     for (const std::int32_t process : all_processes()) {
         std::int32_t pid = process;
         std::vector<FileMapping> mappings = mappings_of(pid);
@@ -45,7 +46,7 @@ Patches::Patches(const resolve::Binary& binary) : file_(binary.file()), code_(bi
             mappings = mappings_of(pid);
         }
         for (const FileMapping& mapping : mappings) {
-            if (maps_file(pid, mapping, file_.identity())) examine(pid, mapping);
+            if (maps_file(pid, mapping, probed)) examine(pid, mapping);
         }
     }
 }

@@ -28,7 +28,8 @@ struct Patch {
 class Patches {
 public:
     // Compares the file with the memory of each process that runs it and that we may look into.
-    explicit Patches(const resolve::Binary& binary);
+    // `probed` is the binary's own identity, or a copy's.
+    Patches(const resolve::Binary& binary, const model::FileIdentity& probed);
 
     // A change to these bytes that the file does not announce.
     [[nodiscard]] std::optional<Patch> seen_in(AddressRange range) const;

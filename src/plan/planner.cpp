@@ -8,6 +8,7 @@
 #include "stack_capture.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/plan/exit_learner.hpp"
 #include "uprobe-count/resolve/commands.hpp"
 
 namespace upc::plan {
@@ -68,7 +69,11 @@ Result<Planned> make_plan(const Request& request) {
             plan_binary(*opened.binary, opened.words, request, condition ? &*condition : nullptr);
         if (!planned) return resolve::with_warnings(*opened.binary, planned.take_error());
         PlannedBinary& one = *planned;
-        opened.binary.reset();
+        one.movable.binary = std::move(opened.binary);
+        if (!one.movable.rows.empty()) {
+            if (!outcome.learner) outcome.learner = std::make_shared<ExitLearner>();
+            outcome.learner->adopt(std::move(one.movable), outcome.plan);
+        }
         if (one.unused_filter) unused_filters.push_back(*one.unused_filter);
         std::ranges::move(one.warnings, std::back_inserter(outcome.warnings));
         contexts.push_back(std::move(one.context));

@@ -144,6 +144,19 @@ std::string label_of(const resolve::Binary& binary, const Code& code, LinkAddres
     return address == extent->begin ? name : fmt::format("{}+{}", name, address - extent->begin);
 }
 
+std::string function_names_at(const resolve::Binary& binary,
+                              const std::set<LinkAddress>& addresses) {
+    std::set<LinkAddress> functions;
+    for (const LinkAddress address : addresses) {
+        const std::vector<LinkAddress> around = binary.code().functions_around(address);
+        functions.insert(around.empty() ? address : around.front());
+    }
+    std::vector<std::string> names;
+    names.reserve(functions.size());
+    for (const LinkAddress function : functions) names.push_back(binary.function_name(function));
+    return list_some(names, 3);
+}
+
 void SiteBuilder::add(PlannedAction placement) {
     const std::pair key{placement.candidate.instruction.address, placement.on_return};
     placements_[key].push_back(std::move(placement));

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -61,6 +62,10 @@ private:
 
 // "parse+4"
 std::string label_of(const resolve::Binary& binary, const Code& code, LinkAddress address);
+
+// The functions that hold these addresses: "parse, scan, main and 2 more".
+std::string function_names_at(const resolve::Binary& binary,
+                              const std::set<LinkAddress>& addresses);
 
 // Removing an event waits for a grace period, and the sites of one event need the same fields. So
 // this appends constants to records that are nearly alike, until they are.

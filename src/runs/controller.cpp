@@ -9,7 +9,8 @@ namespace upc::runs {
 
 std::vector<int> Controller::descriptors() const {
     std::vector<int> numbers = reader_->descriptors();
-    numbers.insert(numbers.end(), {suspension_signals_.get(), guard_->descriptor()});
+    numbers.insert(numbers.end(),
+                   {suspension_signals_.get(), guard_->descriptor(), costs_->descriptor()});
     return numbers;
 }
 
@@ -17,8 +18,8 @@ bool Controller::advance() {
     leave_overwritten_files();
     obey_suspension();
     if (must_end_ || !drain()) return false;
-    keep_to_budget();
     direct_sampler();
+    if (const Result<> changed = costs_->step(); !changed) consumer_.on_warning(changed.error());
     return true;
 }
 
@@ -27,10 +28,10 @@ Result<> Controller::drain() {
     Result<> drained = reader_->drain(now_ns, [&](const tracefs::CpuPages& batch) -> Result<> {
         skimmer_->skim(batch.pages, [&](const recording::EventRecord& record) {
             if (part_.cost_sampling && record.tid() == part_.cost_sampling->tid) return;
-            const std::optional<std::uint64_t> tag = record.tag();
-            if (tag) return meter_->count_record(batch.cpu, *tag);
+            if (record.tag()) return costs_->count_record(batch.cpu, record);
             consumer_.on_kernel_event(record);
         });
+        costs_->count_losses(batch.cpu, skimmer_->batch());
         consumer_.on_pages(batch.cpu, skimmer_->batch());
         consumer_.on_progress(batch.complete_before_ns);
         return {};
@@ -44,13 +45,8 @@ Result<> Controller::drain() {
 }
 
 Result<> Controller::publish() {
-    meter_->update();
     TRY(skimmer_->update(part_));
     return consumer_.on_part_changed();
-}
-
-Result<> Controller::stop(std::span<const model::RowIndex> rows, const std::string& reason) {
-    return install::stop_rows(*session_, part_, rows, reason, [this] { return publish(); });
 }
 
 void Controller::end_early(const Diagnostic& cause) {
@@ -66,7 +62,7 @@ void Controller::leave_overwritten_files() {
     std::erase_if(rows, [&](model::RowIndex row) {
         return std::ranges::count(binaries, part_.plan.rows[row].binary) == 0;
     });
-    const Result<> stopped = stop(rows, "its binary was overwritten");
+    const Result<> stopped = costs_->stop(rows, "its binary was overwritten");
     for (const std::uint32_t binary : binaries) {
         overwritten_.insert(binary);
         if (stopped) guard_->release(binary);
@@ -99,20 +95,7 @@ void Controller::obey_suspension() {
     if (const Result<> enabled = install::enable_again(*session_, part_); !enabled) {
         end_early(enabled.error());
     }
-    meter_->restart_window(process::kernel_now_ns());
-}
-
-void Controller::keep_to_budget() {
-    const std::vector<model::RowIndex> rows = meter_->review(process::kernel_now_ns());
-    if (rows.empty()) return;
-    const Result<> stopped = stop(rows, "over the overhead budget");
-    if (!stopped) {
-        consumer_.on_warning(
-            stopped.take_error().note("so the overhead stays above --max-overhead"));
-    }
-    // What piled up meanwhile would count against the probes that are left.
-    (void)drain();
-    meter_->restart_window(process::kernel_now_ns());
+    costs_->meter().restart_window(process::kernel_now_ns());
 }
 
 void Controller::direct_sampler() {
@@ -120,7 +103,8 @@ void Controller::direct_sampler() {
     // Its trial sites go with the first generation. Its thread must stay, or one of the program's
     // could get the id whose records are ignored.
     if (part_.generations.front().disabled_ns) return sampler_->visit({});
-    if (auto cpus = meter_->busy_cpus(process::kernel_now_ns())) sampler_->visit(*std::move(cpus));
+    if (auto cpus = costs_->meter().busy_cpus(process::kernel_now_ns()))
+        sampler_->visit(*std::move(cpus));
 }
 
 void Controller::inspect() {
@@ -160,7 +144,7 @@ Result<> Controller::remove_probes() {
 }
 
 std::optional<Diagnostic> Controller::slowdown_warning() const {
-    return meter_->slowdown_warning();
+    return costs_->meter().slowdown_warning();
 }
 
 }  // namespace upc::runs

@@ -7,7 +7,7 @@
 #include <set>
 #include <span>
 
-#include "overhead.hpp"
+#include "cost_controller.hpp"
 #include "overwrite_guard.hpp"
 #include "record_source.hpp"
 #include "uprobe-count/calibration/cost_factor_sampler.hpp"
@@ -55,10 +55,8 @@ private:
     void watch_the_loader();
     // Call it whenever the part has changed in a way that readers must know before more pages.
     Result<> publish();
-    Result<> stop(std::span<const model::RowIndex> rows, const std::string& reason);
     void leave_overwritten_files();
     void end_early(const Diagnostic& cause);
-    void keep_to_budget();
     void direct_sampler();
 
     // Members go in reverse order: the buffers' files before the session, and then the guard that
@@ -70,7 +68,8 @@ private:
     std::optional<install::Session> session_;
     std::optional<tracefs::BufferReader> reader_;
     std::optional<recording::Skimmer> skimmer_;
-    std::optional<OverheadMeter> meter_;
+    CostController::Settings cost_settings_;
+    std::optional<CostController> costs_;
     std::unique_ptr<calibration::CostFactorSampler> sampler_;  // where calls are timed
     std::set<std::uint32_t> overwritten_;                      // binaries
     bool read_failed_ = false;

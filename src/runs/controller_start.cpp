@@ -44,6 +44,7 @@ Result<std::unique_ptr<Controller>> Controller::create(const tracefs::Tracefs& t
     TRY_ASSIGN(part, install::describe_part(instance, request.buffer_bytes, request.job_rank));
     part.plan = std::move(planned.plan);
     install::hash_code(part.plan);
+    controller->cost_settings_ = {request.max_overhead_percent, std::move(planned.learner)};
     return controller;
 }
 
@@ -57,9 +58,10 @@ Result<> Controller::arm(const FollowTracees& follow) {
         return instance.prepare_buffer(bytes);
     };
     TRY_ASSIGN(install::Installation probes,
-               install::Installation::define(*session_, part_, install::sites_from(part_.plan, 0),
-                                             prepare_buffer));
-    calibration::Calibrator calibrator(*session_, part_);
+               install::Installation::define(
+                   *session_, part_, CostController::first_generations(part_.plan, cost_settings_),
+                   {.in_background = prepare_buffer}));
+    calibration::Calibrator calibrator(*session_, part_, cost_settings_.learner != nullptr);
     TRY(probes.enable());
     prepare_to_read();
     TRY_ASSIGN(reader_, tracefs::BufferReader::open(instance));
@@ -91,7 +93,12 @@ void Controller::watch_the_loader() {
 Result<> Controller::start() {
     TRY_ASSIGN(skimmer_, recording::Skimmer::create(part_));
     TRY(session_->instance().set_recording(true));
-    meter_.emplace(part_, request_.max_overhead_percent, process::kernel_now_ns());
+    const auto keep_up = [this] {
+        if (!read_failed_) must_end_ |= !drain();
+        direct_sampler();
+    };
+    costs_.emplace(
+        *session_, part_, std::move(cost_settings_), [this] { return publish(); }, keep_up);
     return {};
 }
 

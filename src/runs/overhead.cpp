@@ -1,6 +1,7 @@
 #include "overhead.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -13,6 +14,9 @@ namespace {
 constexpr std::uint64_t window_ns = 50'000'000;
 // The costs are estimates, and may add up to more than the time that has passed.
 constexpr double max_cost_share = 0.95;
+// So beside a very hot probe the program's own work is not known, and a budget that is a share of
+// it would take every other row too. This much of what is dropped may turn out to have been work.
+constexpr double cost_error = 0.25;
 
 // Below a twentieth, an error in the probes' cost matters little, and sampling that cost would
 // add more than a tenth to it.
@@ -32,28 +36,19 @@ constexpr double share_to_name = 0.9;
 
 OverheadMeter::OverheadMeter(const model::Part& part, std::optional<double> budget_percent,
                              std::uint64_t now_ns)
-    : part_(&part),
-      busy_window_start_ns_(now_ns),
-      window_start_ns_(now_ns),
-      window_hits_(part.plan.sites.size()),
-      total_hits_(part.plan.sites.size()) {
-    const model::Calibration calibration = part.calibration.value_or(usual_costs);
-    for (const model::Site& site : part.plan.sites) {
-        site_cost_ns_.push_back(calibration.cost_of(site).total_ns());
-    }
+    : part_(&part), busy_window_start_ns_(now_ns), window_start_ns_(now_ns) {
     if (budget_percent) budget_ = *budget_percent / 100;
     update();
 }
 
 void OverheadMeter::update() {
-    site_of_tag_.clear();
-    for (const model::Generation& generation : part_->generations) {
-        site_of_tag_.insert(site_of_tag_.end(), generation.sites.begin(), generation.sites.end());
+    const model::Calibration calibration = part_->calibration.value_or(usual_costs);
+    for (const model::Site& site : std::span(part_->plan.sites).subspan(site_cost_ns_.size())) {
+        site_cost_ns_.push_back(calibration.cost_of(site).total_ns());
     }
-}
-
-void OverheadMeter::count_record(std::uint32_t cpu, std::uint64_t tag) {
-    if (tag < site_of_tag_.size()) count_hits(cpu, site_of_tag_[tag], 1);
+    for (auto* hits : {&window_hits_, &last_window_hits_, &total_hits_}) {
+        hits->resize(site_cost_ns_.size());
+    }
 }
 
 void OverheadMeter::count_hits(std::uint32_t cpu, model::SiteIndex site, std::uint64_t hits) {
@@ -63,6 +58,25 @@ void OverheadMeter::count_hits(std::uint32_t cpu, model::SiteIndex site, std::ui
     busy_window_cpu_ns_[cpu] += hits * site_cost_ns_[site];
     window_hits_[site] += hits;
     total_hits_[site] += hits;
+}
+
+void OverheadMeter::count_filtered_hits(model::SiteIndex site, std::uint64_t hits) {
+    window_filtered_ns_ += hits * site_cost_ns_[site];
+    window_hits_[site] += hits;
+    total_hits_[site] += hits;
+}
+
+void OverheadMeter::count_lost_hits(std::uint32_t cpu, std::uint64_t hits) {
+    const std::uint64_t kept = std::reduce(window_hits_.begin(), window_hits_.end());
+    for (model::SiteIndex site = 0; kept != 0 && site < window_hits_.size(); ++site) {
+        const double share = static_cast<double>(window_hits_[site]) / static_cast<double>(kept);
+        count_hits(cpu, site, static_cast<std::uint64_t>(share * static_cast<double>(hits)));
+    }
+}
+
+double OverheadMeter::recent_cost_ns(model::SiteIndex site) const {
+    return static_cast<double>((window_hits_[site] + last_window_hits_[site]) *
+                               site_cost_ns_[site]);
 }
 
 std::optional<std::vector<std::uint32_t>> OverheadMeter::busy_cpus(std::uint64_t now_ns) {
@@ -76,19 +90,28 @@ std::optional<std::vector<std::uint32_t>> OverheadMeter::busy_cpus(std::uint64_t
     return busy;
 }
 
+bool OverheadMeter::is_due(std::uint64_t now_ns) const {
+    return now_ns >= window_start_ns_ + window_ns;
+}
+
+double OverheadMeter::window_cost_ns() const {
+    const std::uint64_t busiest_ns = window_cpu_ns_.empty() ? 0 : std::ranges::max(window_cpu_ns_);
+    const std::size_t cpus = window_cpu_ns_.size() - std::ranges::count(window_cpu_ns_, 0);
+    return static_cast<double>(busiest_ns) +
+           static_cast<double>(window_filtered_ns_) /
+               static_cast<double>(std::max<std::size_t>(cpus, 1));
+}
+
 std::vector<model::RowIndex> OverheadMeter::review(std::uint64_t now_ns) {
-    if (now_ns < window_start_ns_ + window_ns) return {};
     const auto length = static_cast<double>(now_ns - window_start_ns_);
-    const auto busiest =
-        static_cast<double>(window_cpu_ns_.empty() ? 0 : *std::ranges::max_element(window_cpu_ns_));
-    const double cost = std::min(busiest, length * max_cost_share);
+    const double cost = std::min(window_cost_ns(), length * max_cost_share);
     const double work = length - cost;
     total_cost_ns_ += cost;
     total_work_ns_ += work;
 
     std::vector<model::RowIndex> rows;
     if (budget_ && cost > *budget_ * work && total_cost_ns_ > *budget_ * total_work_ns_) {
-        rows = rows_to_stop(*budget_ * work / cost);
+        rows = rows_to_stop(cost, work);
     }
     restart_window(now_ns);
     return rows;
@@ -97,6 +120,8 @@ std::vector<model::RowIndex> OverheadMeter::review(std::uint64_t now_ns) {
 void OverheadMeter::restart_window(std::uint64_t now_ns) {
     window_start_ns_ = now_ns;
     window_cpu_ns_.clear();
+    window_filtered_ns_ = 0;
+    window_hits_.swap(last_window_hits_);
     std::ranges::fill(window_hits_, 0);
 }
 
@@ -119,16 +144,19 @@ std::vector<OverheadMeter::RowCost> OverheadMeter::row_costs(
     return costs;
 }
 
-std::vector<model::RowIndex> OverheadMeter::rows_to_stop(double share_to_keep) const {
+// The probes of rows that have stopped are on their way out, and count as dropped.
+std::vector<model::RowIndex> OverheadMeter::rows_to_stop(double cost_ns, double work_ns) const {
+    const auto on_all_cpus_ns = static_cast<double>(std::inner_product(
+        window_hits_.begin(), window_hits_.end(), site_cost_ns_.begin(), std::uint64_t{0}));
+    const double scale = cost_ns / on_all_cpus_ns;
     const std::vector<RowCost> costs = row_costs(window_hits_);
-    double remaining = 0;
-    for (const RowCost& cost : costs) remaining += cost.ns;
-    const double allowed = remaining * share_to_keep;
+    double remaining_ns = 0;
+    for (const RowCost& cost : costs) remaining_ns += scale * cost.ns;
     std::vector<model::RowIndex> rows;
     for (const RowCost& cost : costs) {
-        if (remaining <= allowed) break;
+        if (remaining_ns <= *budget_ * (work_ns + cost_error * (cost_ns - remaining_ns))) break;
         rows.push_back(cost.row);
-        remaining -= cost.ns;
+        remaining_ns -= scale * cost.ns;
     }
     return rows;
 }

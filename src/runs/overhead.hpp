@@ -20,19 +20,26 @@ public:
     OverheadMeter(const model::Part& part, std::optional<double> budget_percent,
                   std::uint64_t now_ns);
 
-    // Call it after the part has gained a generation.
+    // Call it after the part has gained sites.
     void update();
-    void count_record(std::uint32_t cpu, std::uint64_t tag);
     void count_hits(std::uint32_t cpu, model::SiteIndex site, std::uint64_t hits);
+    // These left no record. Filtered ones are taken to be spread over the CPUs that made any, and
+    // lost ones to be like those that were kept.
+    void count_filtered_hits(model::SiteIndex site, std::uint64_t hits);
+    void count_lost_hits(std::uint32_t cpu, std::uint64_t hits);
+    // In this window and the one before.
+    [[nodiscard]] double recent_cost_ns(model::SiteIndex site) const;
 
     // The CPUs on which the probes took a notable share of the time since it last gave an answer.
     // Nothing if that was too recently to tell.
     std::optional<std::vector<std::uint32_t>> busy_cpus(std::uint64_t now_ns);
 
-    // Ends the window if it is long enough. Gives the rows to stop, if the budget is broken both in
+    // Whether the window is long enough.
+    [[nodiscard]] bool is_due(std::uint64_t now_ns) const;
+    // Ends the window. Gives the rows to stop, if the budget is broken both in
     // the window and in the run so far: a burst may use what quiet times have saved.
     std::vector<model::RowIndex> review(std::uint64_t now_ns);
-    // Forgets the window so far, in which probes were being exchanged.
+    // Forgets the window so far, in which the probes were disabled.
     void restart_window(std::uint64_t now_ns);
 
     // Which rows did it and how to leave them out, if the program was slowed badly.
@@ -44,13 +51,13 @@ private:
         double ns = 0;
     };
 
+    [[nodiscard]] double window_cost_ns() const;
     // The live rows that cost anything, the most expensive first.
     [[nodiscard]] std::vector<RowCost> row_costs(std::span<const std::uint64_t> site_hits) const;
-    [[nodiscard]] std::vector<model::RowIndex> rows_to_stop(double share_to_keep) const;
+    [[nodiscard]] std::vector<model::RowIndex> rows_to_stop(double cost_ns, double work_ns) const;
 
     const model::Part* part_;
     std::optional<double> budget_;
-    std::vector<model::SiteIndex> site_of_tag_;
     std::vector<std::uint64_t> site_cost_ns_;
 
     std::uint64_t busy_window_start_ns_;
@@ -59,6 +66,8 @@ private:
     std::uint64_t window_start_ns_;
     std::vector<std::uint64_t> window_cpu_ns_;
     std::vector<std::uint64_t> window_hits_;  // by site
+    std::uint64_t window_filtered_ns_ = 0;
+    std::vector<std::uint64_t> last_window_hits_;
     std::vector<std::uint64_t> total_hits_;
     double total_cost_ns_ = 0;
     double total_work_ns_ = 0;

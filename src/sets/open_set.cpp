@@ -12,6 +12,7 @@
 #include "uprobe-count/install/installation.hpp"
 #include "uprobe-count/install/kernel_events.hpp"
 #include "uprobe-count/install/new_part.hpp"
+#include "uprobe-count/install/revision.hpp"
 #include "uprobe-count/plan/planner.hpp"
 #include "uprobe-count/process/namespaces.hpp"
 
@@ -231,7 +232,7 @@ Result<> OpenSet::stop(std::span<const model::RowIndex> rows, const std::string&
     TRY(store_.save_metadata(*metadata_));
     const std::size_t successor = part_.generations.size();
     const Result<> stopped =
-        install::stop_rows(*session_, part_, rows, reason, [this] { return save(); });
+        install::Reviser(*session_, part_, [this] { return save(); }).stop(rows, reason);
     if (!stopped) {
         warnings_.push_back(stopped.take_error().note(
             "the rows have stopped counting, but their probes stay in place until `del --all`"));

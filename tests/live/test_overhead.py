@@ -29,13 +29,30 @@ pytestmark = pytest.mark.host_only
 
 
 def test_the_hottest_probe_is_dropped_and_the_rest_stay_exact(build, tool):
-    # While `hot` takes nearly all the time, little work is left for the budget to be a share of.
-    # So `rare` must be far below it, however few calls of `hot` a busy machine has time for.
-    source = SOURCE.replace("round <= 300", "round <= 15").replace("round * 5", "round * 100")
-    run = tool.profile(build.c(source), "hot", "rare", options=["--max-overhead", "2%"])
-    assert run.counts("rare") == (15, 15) and run.row("rare")["calls_exact"]
+    run = tool.profile(build.c(SOURCE), "hot", "rare", options=["--max-overhead", "5%"])
+    assert run.counts("rare") == (300, 300) and run.row("rare")["calls_exact"]
     assert "overhead budget" in run.stderr
     assert "overhead budget" in str(run.row("hot"))
+
+
+def test_hits_that_the_kernel_filters_out_count_too(build, tool):
+    source = SOURCE.replace("void hot(void)", "void hot(int n)").replace(") hot();", ") hot(1);")
+    done = tool("run", "--count", "--filter", "n == 2", "--max-overhead", "10",
+                build.c(source, "-g -O0"), "hot", "rare")
+    assert "hot: partial: stopped" in done.stderr
+    assert "rare: partial" not in done.stderr
+
+
+def test_among_many_probes_only_the_neighbours_are_defined_again(build, tool):
+    idle = "".join(f"__attribute__((noipa)) void idle{n}(void) {{ touch(); sink++; }}\n"
+                   for n in range(600))
+    run = tool.profile(build.c(SOURCE + idle, "-O1"), "hot", "rare", "idle*",
+                       options=["--max-overhead", "10"])
+    assert run.counts("rare") == (300, 300)
+    manifest, = tool.directory.glob("*/part-0/part.json")
+    generations = json.loads(manifest.read_text())["generations"]
+    replaced = [len(one["sites"]) for one in generations if "disabled_ns" in one]
+    assert len(replaced) == 1 and replaced[0] <= 512
 
 
 def test_a_generous_budget_drops_nothing(build, tool):

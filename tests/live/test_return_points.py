@@ -1,4 +1,6 @@
 """Where r: is not safe, a call may be seen to end in its caller."""
+from pathlib import Path
+
 import pytest
 
 # sigaltstack() rules r: out for the whole program.
@@ -16,9 +18,10 @@ KEEP size_t measure(const char *text) { return strlen(text); }
 KEEP int nap(int ms) { usleep(ms * 1000); return ms; }
 KEEP int outer(int ms) { return nap(ms) == ms ? nap(1) + 1 : 0; }
 
-KEEP int pointed(int n) { return popular(n); }
+KEEP int touch(int n) { return sink = n; }
+KEEP int pointed(int n) { return popular(touch(n)); }
 int (*volatile pointer)(int) = pointed;
-KEEP int jumped(int n) { return popular(n); }
+KEEP int jumped(int n) { return popular(touch(n)); }
 KEEP int jumper(int n) { return jumped(n + 1); }
 
 KEEP int lined(int n) { return popular(n); }
@@ -115,7 +118,7 @@ HOST = r"""
 #define KEEP __attribute__((noipa))
 volatile int sink;
 KEEP int popular(int n) { sink = n; return n + 1; }
-KEEP int seldom(int n) { sink = -n; return popular(n * 10); }
+KEEP int seldom(int n) { return popular(popular(n) * 10); }
 int main(int argc, char **argv) {
     printf("%d\n", seldom(argc));
     printf("%d\n", ((int (*)(void))dlsym(dlopen(argv[1], RTLD_NOW), "plug"))());
@@ -157,14 +160,32 @@ def test_a_callee_ends_inside_its_caller(prog, tool):
 
 
 @pytest.mark.parametrize("function", ["pointed", "jumped"])
-def test_a_function_with_other_ways_in_keeps_its_own_exits(prog, tool, function):
-    assert exit_sites(tool, prog, function) == {"popular"}
-    assert tool.profile(prog, function).counts(function) == (2, 2)
+def test_calls_that_come_other_ways_end_at_the_jump(prog, tool, function):
+    assert exit_sites(tool, prog, function) == {function, "main"}
+    run = tool.profile(prog, function)
+    assert run.counts(function) == (2, 2)
+    assert not run.row(function)["times_exact"]
+    assert "others are timed only up to its jump to popular" in run.stderr
+
+
+@pytest.mark.parametrize("words", [("--exits=sites", "pointed"), ("pointed $retval",)])
+def test_a_tail_target_that_pays_is_named(prog, tool, words):
+    assert exit_sites(tool, prog, *words) == {"popular"}
+    assert "tail target popular, whose other callers pay too" in tool("add", prog, *words).stdout
+    tool.execute(prog)
+    assert "tail target popular" in tool("report").stdout
+    assert tool.figures().counts("pointed") == (2, 2)
+
+
+def test_a_tail_target_that_is_timed_anyway_is_shared(prog, tool):
+    assert exit_sites(tool, prog, "pointed", "popular") == {"popular"}
+    assert tool.profile(prog, "pointed", "popular").row("pointed")["times_exact"]
 
 
 def test_a_callers_line_stays_outside_the_call(prog, tool):
-    assert exit_sites(tool, prog, "lined") == {"has_line"}
-    assert exit_sites(tool, prog, "lined", "has_line:2") == {"popular"}
+    assert "has_line" in exit_sites(tool, prog, "lined", "has_line:2")
+    run = tool.profile(prog, "lined", "has_line:2")
+    assert [call["depth"] for call in run.trace] == [0, 0]
 
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2"])
@@ -179,17 +200,19 @@ def test_another_path_to_the_return_point_ends_no_call(build, tool):
     assert tool.profile(build.c(JOINED, "-O2"), "skipped").counts("skipped") == (1, 0)
 
 
-@pytest.mark.parametrize("exits, timed", [("auto", 2), ("callers", 1)])
-def test_calls_from_a_plugin_go_untimed_only_on_demand(build, tool, exits, timed):
+@pytest.mark.parametrize("exits, said", [("auto", "others are timed only up to its jump"),
+                                         ("callers", "calls from other files")])
+def test_calls_from_a_plugin_are_not_passed_over_in_silence(build, tool, exits, said):
     host = build.c(HOST, "-g -O2 -rdynamic")
     plugin = build.c(PLUGIN, "-O2 -shared -fPIC", name="plugin.so")
     run = tool.profile(host, "seldom", options=[f"--exits={exits}"], command=[host, plugin])
-    assert run.counts("seldom") == (2, timed)
-    assert ("calls from other files" in run.stderr) == (timed == 1)
+    assert run.counts("seldom") == (2, 2 if exits == "auto" else 1)
+    assert said in run.stderr
 
 
 def test_a_shared_exit_does_not_end_a_clones_call_that_threw(build, tool):
-    assert tool.profile(build.cxx(CLONED, "-g -O3"), "work").counts("work") == (1, 0)
+    run = tool.profile(build.cxx(CLONED, "-g -O3"), "work", options=["--exits=sites"])
+    assert run.counts("work") == (1, 0)
 
 
 def test_the_callers_store_to_an_array_is_not_part_of_the_call(build, tool):
@@ -206,8 +229,18 @@ def test_a_caller_in_the_large_code_model_is_not_missed(build, tool):
     assert tool.profile(directory / "prog", "solve").counts("solve") == (4, 4)
 
 
-def test_a_set_keeps_to_the_functions_own_exits(prog, tool):
-    assert "tail target popular" in tool("add", "-n", prog, "seldom").stdout
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -rdynamic"])
+def test_a_set_spares_a_tail_targets_other_callers(build, tool, flags):
+    prog = build.c(SOURCE, flags)
+    assert "main" in tool("add", prog, "seldom").stdout
+    tool.execute(prog)
+    profile = Path("/sys/kernel/tracing/uprobe_profile").read_text().splitlines()
+    assert 0 < sum(int(line.split()[-1]) for line in profile if str(prog) in line) <= 6
+    row = tool.figures().row("seldom")
+    assert (row["calls"], row["timed"], row["times_exact"]) == (2, 2, True)
+
+
+def test_a_set_refuses_to_end_all_calls_in_their_callers(prog, tool):
     refused = tool("add", "--exits=callers", prog, "seldom", status=2)
     assert "-p PID" in refused.stderr
 

@@ -20,8 +20,10 @@ namespace upc::calibration {
 // warning that its times are not corrected. The session and the part must outlive the calibrator.
 class Calibrator {
 public:
-    // Adds sites to the events of the part's last generation, which is defined and not yet enabled.
-    Calibrator(const install::Session& session, model::Part& part);
+    // Adds sites to the events of the part's first generation, which is defined and not yet
+    // enabled. A plan that `may_grow` may come to have single-stepped sites, though it has none
+    // now.
+    Calibrator(const install::Session& session, model::Part& part, bool may_grow = false);
 
     // Sets the part's calibration, in a few milliseconds. The events must be enabled, with no pid
     // filter yet. It leaves the instance not recording, and its records in the buffer or read.
@@ -41,7 +43,7 @@ private:
         std::int32_t tid = 0;
     };
 
-    Result<> join_events();
+    Result<> join_events(bool may_grow);
     void call_routines(std::vector<TimedCall>& calls) const;
     Result<TrialRecords> read_trials(tracefs::BufferReader& reader) const;
     Result<model::Calibration> try_to_measure(tracefs::BufferReader& reader) const;

@@ -98,6 +98,8 @@ public:
 
     [[nodiscard]] const std::string& path() const;
     [[nodiscard]] model::FileIdentity identity() const;
+    // Its bytes are mapped, so they may be read later only while this holds.
+    [[nodiscard]] bool is_unchanged() const;
     [[nodiscard]] const std::string& build_id() const;
     [[nodiscard]] Elf* handle() const;
     [[nodiscard]] const machine::Machine& machine() const;

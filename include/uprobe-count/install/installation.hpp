@@ -12,52 +12,56 @@
 
 namespace upc::install {
 
-// One generation on its way into the kernel. The session and the part must outlive it.
+// What to do while sites are defined, which for thousands takes seconds. Either may be empty.
+struct WhileDefining {
+    // For work that only waits. It runs on another thread, once the events exist.
+    std::function<Result<>()> in_background;
+    std::function<void()> keep_up;  // is called every few milliseconds
+};
+
+// Generations on their way into the kernel. The session and the part must outlive it.
 class Installation {
 public:
-    // Defines the sites as the part's next generation, and adds that and its formats to the part.
-    // If it fails, the part and the kernel are as they were. `meanwhile` is for work that only
-    // waits: it runs on another thread, once the events exist and their sites are being added.
+    // Defines each group of sites as a generation, and adds those and their formats to the part. If
+    // it fails, the part and the kernel are as they were.
     static Result<Installation> define(const Session& session, model::Part& part,
-                                       std::vector<model::SiteIndex> sites,
-                                       const std::function<Result<>()>& meanwhile = {});
+                                       std::vector<std::vector<model::SiteIndex>> groups,
+                                       const WhileDefining& meanwhile = {});
 
-    // For all the plan's sites from `first_site` on.
+    // One generation, of all the plan's sites from `first_site` on.
     static Result<Installation> define(const Session& session, model::Part& part,
                                        std::size_t first_site = 0) {
-        return define(session, part, sites_from(part.plan, first_site));
+        return define(session, part, std::vector(1, sites_from(part.plan, first_site)));
     }
-    // Enables it in the session's own instance.
+    // Enables it in the session's own instance. Finding the site that is refused empties the
+    // buffer.
     Result<> enable();
+    // The same, without that search.
+    Result<> enable_while_recording();
     // Enables it in another's. A refusal names the site at fault.
     Result<> try_in(const Session& other) const;
     // Takes it out of the kernel and the part again. It must not be enabled anywhere.
     void withdraw();
 
 private:
-    Installation(const Session& session, model::Part& part) : session_(&session), part_(&part) {}
+    Installation(const Session& session, model::Part& part)
+        : session_(&session), part_(&part), first_generation_(part.generations.size()) {}
 
-    Result<> define_all(const std::function<Result<>()>& meanwhile);
+    Result<> define_all(const WhileDefining& meanwhile);
     Result<> define_event(const std::string& group, const std::string& event,
                           std::span<const TaggedSite> sites) const;
+    void note_enabled();
     void set_filter(const PackedEvent& event);
     [[nodiscard]] model::SiteIndex find_refused_site(const Session& where,
                                                      std::span<const TaggedSite> sites) const;
 
     const Session* session_;
     model::Part* part_;
+    std::size_t first_generation_;
     std::vector<PackedEvent> events_;
     std::map<std::uint32_t, ProbedFile> files_;  // by binary
 };
 
-// Stops counting some rows. `publish` is called whenever the part has changed in a way that its
-// readers must know before they get more pages. If it fails, the rows still read as stopped, but
-// their probes stay in place.
-//
-// A site cannot leave an enabled event, and deleting an event empties the buffer. So the sites that
-// are still needed are enabled afresh, and then the old events are disabled and left until the end.
-Result<> stop_rows(const Session& session, model::Part& part, std::span<const model::RowIndex> rows,
-                   const std::string& reason, const std::function<Result<>()>& publish);
 // Disables the events of one of the part's generations.
 Result<> disable_generation(const Session& session, model::Part& part, std::size_t index);
 

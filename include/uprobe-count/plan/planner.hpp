@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -50,9 +51,12 @@ struct Request {
     std::uint32_t stack_copy_bytes = 0;  // 0 for what suits the depth
 };
 
+class ExitLearner;
+
 struct Planned {
     model::Plan plan;
     std::vector<Diagnostic> warnings;
+    std::shared_ptr<ExitLearner> learner;  // for a run, if some exits could become cheaper
 };
 
 // Defining a site walks the kernel's list of all the others, so this many take minutes.

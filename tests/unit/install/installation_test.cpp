@@ -27,7 +27,7 @@ TEST(Installation, NamesTheOneSiteThatTheKernelRefuses) {
 
     Result<Session> session = Session::acquire(*tracefs, new_run_owner());
     ASSERT_TRUE(session);
-    Result<Installation> probes = Installation::define(*session, part, sites_from(part.plan, 0));
+    Result<Installation> probes = Installation::define(*session, part);
     ASSERT_TRUE(probes);
     const Result<> enabled = probes->enable();
     ASSERT_FALSE(enabled);

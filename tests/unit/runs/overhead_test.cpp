@@ -34,6 +34,26 @@ TEST(Overhead, DropsNoMoreThanTheBudgetNeeds) {
     }
 }
 
+TEST(Overhead, AProbeThatTakesAllTheTimeDoesNotTakeARareOneWithIt) {
+    model::Part part = three_rows();
+    OverheadMeter meter(part, 5, 0);
+    spend_ms(meter, 1, 99, 0);
+    EXPECT_EQ(meter.review(100 * ms), Rows{1});
+    part.stopped.push_back({.row = 1});
+    spend_ms(meter, 1, 99, 0);
+    EXPECT_EQ(meter.review(200 * ms), Rows{});
+}
+
+TEST(Overhead, HitsWithoutRecordsCount) {
+    const model::Part part = three_rows();
+    OverheadMeter meter(part, 10, 0);
+    meter.count_filtered_hits(2, 50'000);
+    EXPECT_EQ(meter.review(100 * ms), Rows{2});
+    spend_ms(meter, 0, 2, 0);
+    meter.count_lost_hits(0, 50'000);
+    EXPECT_EQ(meter.review(200 * ms), Rows{1});
+}
+
 TEST(Overhead, ACpuIsBusyWhileProbesTakeATwentiethOfIt) {
     using Cpus = std::vector<std::uint32_t>;
     const model::Part part = three_rows();

@@ -1,0 +1,80 @@
+#include "return_sites.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace upc::plan {
+namespace {
+
+// The caller's instructions that count as the call's: a few nanoseconds, as none of them can fault.
+constexpr MotionLimit limit_after_call{.max_instructions = 8, .may_pass_arrays = false};
+
+// Between the caller's instructions, the stack pointer is the callee's frame address.
+FetchNeeds callees_frame(const machine::Machine& machine) {
+    return {.frame = FrameAccess{FrameAccess::at_entry(machine).base}};
+}
+
+}  // namespace
+
+std::vector<PlannedAction> ReturnSites::actions(model::RowIndex row, std::string reason) const {
+    using Kind = model::Action::Kind;
+    std::vector<PlannedAction> all;
+    all.push_back({end, {.kind = Kind::leave, .reason = std::move(reason)}});
+    for (const CandidateSite& bypass : bypasses) {
+        all.push_back(
+            {bypass, {.kind = Kind::bypass, .reason = "leads to a return point without the call"}});
+    }
+    for (PlannedAction& one : all) {
+        one.action.row = row;
+        one.action.return_point = point;
+        one.has_frame = true;
+    }
+    return all;
+}
+
+FetchNeeds after_return(const machine::Machine& machine, std::vector<model::Fetch> fetches) {
+    FrameAccess frame = FrameAccess::at_entry(machine);
+    const std::int32_t popped_bytes = std::exchange(frame.offset, 0);
+    const auto adjust = [&](model::Fetch& fetch) {
+        const bool is_on_stack = fetch.base == model::Fetch::Base::reg && fetch.reg == frame.base;
+        if (is_on_stack && !fetch.offsets.empty()) fetch.offsets.front() -= popped_bytes;
+    };
+    std::ranges::for_each(fetches, adjust);
+    adjust(frame.return_address);
+    return {std::move(fetches), std::move(frame)};
+}
+
+std::optional<NodeIndex> node_ending_at(const Body& body, LinkAddress end) {
+    const auto after = std::ranges::lower_bound(
+        body.nodes, end, {}, [](const Node& node) { return node.instruction.address; });
+    if (after == body.nodes.begin() || after[-1].instruction.end() != end) return std::nullopt;
+    return after - body.nodes.begin() - 1;
+}
+
+std::optional<ReturnSites> choose_return_sites(const Body& caller, NodeIndex call,
+                                               const ReturnRequest& request) {
+    const Node& node = caller.nodes[call];
+    if (node.instruction.flow != Instruction::Flow::call || !node.next) return std::nullopt;
+    const Node& next = caller.nodes[*node.next];
+    if (next.is_entered_otherwise) return std::nullopt;
+
+    const machine::Machine& machine = *caller.machine;
+    std::optional<CandidateSite> end =
+        move_forward(caller, *node.next, after_return(machine, request.fetches),
+                     request.must_stay ? MotionLimit() : limit_after_call);
+    if (!end) return std::nullopt;
+    ReturnSites sites{.point = {node.instruction.end()}, .end = *std::move(end)};
+    if (request.has_other_callees) {
+        sites.bypasses = cover_backward(caller, call, callees_frame(machine), std::nullopt);
+        if (sites.bypasses.empty()) return std::nullopt;
+        sites.bypasses_call = true;
+    }
+    for (const NodeIndex jump : next.jumps_in) {
+        if (!caller.at(jump).may_be_probed()) return std::nullopt;
+        sites.bypasses.push_back({caller.at(jump), callees_frame(machine)});
+    }
+    sites.point.is_shared = !sites.bypasses.empty();
+    return sites;
+}
+
+}  // namespace upc::plan
