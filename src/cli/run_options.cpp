@@ -9,6 +9,7 @@
 #include "uprobe-count/elf/file.hpp"
 #include "uprobe-count/process/processes.hpp"
 #include "uprobe-count/runs/copied_code.hpp"
+#include "uprobe-count/runs/isolation.hpp"
 
 namespace upc::cli {
 namespace {
@@ -42,6 +43,10 @@ Result<runs::RunRequest> request_from(const RunOptions& options) {
             .usage();
     }
     request.with_children = options.children;
+    if (options.isolate && options.no_isolate)
+        return error("--isolate and --no-isolate contradict").usage();
+    if (options.isolate) request.isolation = runs::Isolation::all;
+    if (options.no_isolate) request.isolation = runs::Isolation::none;
     request.samples_cost = !options.no_cost_sampling;
     request.job_rank = process::own_job_rank();
     request.owner = process::sudo_caller();
@@ -97,6 +102,11 @@ void RunOptions::declare(std::vector<Option>& options) {
          {"-o,--output", "DIR", "keep a recording in DIR", &directory},
          {"--force", "", "replace a finished recording that is in DIR", &force},
          {"--as-root", "", "under sudo, run the command as root, not as the caller", &as_root},
+         {"--isolate", "",
+          "give the command a private copy of each BINARY, so that no other process pays for the "
+          "probes (the default for installed libraries)",
+          &isolate},
+         {"--no-isolate", "", "probe the files themselves", &no_isolate},
          {"--max-overhead", "PERCENT",
           "drop the hottest probes as needed to cost no more than this", &max_overhead},
          {"--no-cost-sampling", "", "start no thread that measures the probes' cost on busy CPUs",
@@ -137,6 +147,7 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
                           .arguments = command.empty() ? std::vector{first_binary} : command,
                           .user = as_root ? std::nullopt : request.owner};
     }
+    if (!dry_run) TRY(runs::isolate(outcome, request));
     // The ranks of a job would all say the same.
     if (!request.job_rank || request.job_rank->rank == 0) {
         print_warnings(outcome.warnings);

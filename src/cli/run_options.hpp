@@ -28,6 +28,8 @@ struct RunOptions {
     std::string directory;
     bool force = false;
     bool as_root = false;
+    bool isolate = false;
+    bool no_isolate = false;
     std::string buffer_size;
     std::string max_overhead;
     bool no_cost_sampling = false;

@@ -7,6 +7,7 @@
 #include "run_options.hpp"
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/process/bystanders.hpp"
 #include "uprobe-count/process/child.hpp"
 
 namespace upc::cli {
@@ -68,6 +69,10 @@ Result<int> add(const AddFlags& flags, const Invocation& invocation) {
         return 0;
     }
     const std::vector<model::Skipped> skipped = outcome.plan.skipped;
+    for (const model::ProbedBinary& binary : outcome.plan.binaries) {
+        const std::optional<std::string> cost = process::describe_bystanders(binary, {});
+        if (cost) print(stderr, printable(*cost) + ".\n");
+    }
     TRY_ASSIGN(const sets::SetView view,
                sets::add_to_set({name, print_warning}, std::move(outcome.plan),
                                 {buffer_bytes, flags.off_cpu}));

@@ -35,11 +35,12 @@ void hash_code(model::Plan& plan) {
     }
 }
 
-FileChecker::FileChecker(const model::ProbedBinary& binary, std::string path)
+FileChecker::FileChecker(const model::ProbedBinary& binary, std::string path,
+                         model::FileIdentity identity)
     : path_(std::move(path)),
       build_id_(binary.build_id),
       code_hash_(binary.code_hash),
-      identity_(binary.identity) {}
+      identity_(identity) {}
 
 FileFate FileChecker::fate() {
     const std::optional<model::FileIdentity> now = process::identity_at(path_);
@@ -66,6 +67,11 @@ std::string describe(FileFate fate, const model::ProbedBinary& binary) {
                " was replaced or rebuilt after it was probed; calls in the new file "
                "are not counted";
     case FileFate::overwritten:
+        if (binary.copy) {
+            return binary.path +
+                   " was overwritten after it was probed; the command kept its private copy of the "
+                   "old code";
+        }
         return binary.path +
                " was replaced in place after it was probed; its probes no longer fit "
                "its code, and what they recorded since means nothing";
@@ -75,7 +81,7 @@ std::string describe(FileFate fate, const model::ProbedBinary& binary) {
 
 Result<ProbedFile> ProbedFile::open(const model::ProbedBinary& binary) {
     ProbedFile probed;
-    TRY_ASSIGN(probed.file_, open_file(binary.open_path, O_RDONLY | O_NONBLOCK));
+    TRY_ASSIGN(probed.file_, open_file(model::probed_path(binary), O_RDONLY | O_NONBLOCK));
     const std::string by_descriptor = fmt::format("/proc/self/fd/{}", probed.file_.get());
     FileChecker checker(binary, by_descriptor);
     if (checker.fate() != FileFate::intact) return changed(binary.path);
@@ -86,7 +92,7 @@ Result<ProbedFile> ProbedFile::open(const model::ProbedBinary& binary) {
     if (mapping == MAP_FAILED) return errno_error("cannot map {}", binary.path);
     probed.mapping_.reset(mapping, [size](void* start) { ::munmap(start, size); });
     probed.path_ = binary.path;
-    const bool by_name = binary.open_path == binary.path && is_expressible(binary.path);
+    const bool by_name = model::probed_path(binary) == binary.path && is_expressible(binary.path);
     probed.kernel_path_ = by_name ? binary.path : by_descriptor;
     return probed;
 }

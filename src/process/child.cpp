@@ -50,6 +50,7 @@ bool become(const User& user) {
            ::setuid(user.id) == 0;
 }
 
+// The number is negative for a failure to bind the private copies.
 void tell_parent(int gate, int error_number) {
     ::send(gate, &error_number, sizeof error_number, MSG_NOSIGNAL);
 }
@@ -69,6 +70,10 @@ std::optional<int> hear_child(int gate) {
     const char** const shell_words = words.data();
     const char* const program = launch.program.c_str();
 
+    if (const Result<> bound = launch.copies ? launch.copies->bind() : Result<>(); !bound) {
+        tell_parent(gate, -bound.error().error_number);
+        ::_exit(status_not_started);
+    }
     const bool marked =
         launch.marker_descriptor < 0 ||
         ::write(launch.marker_descriptor, launch.marker.data(), launch.marker.size()) > 0;
@@ -159,6 +164,10 @@ Result<Child> Child::spawn(const Launch& launch, const HeldSignals& signals) {
     Child child(pid, std::move(ours), launch.program);
     const int failure = hear_child(child.gate_.get()).value_or(EINTR);
     if (failure == 0) return child;
+    if (failure < 0) {
+        return system_error(-failure, "cannot give the command its private copies")
+            .hint("--no-isolate probes the files themselves");
+    }
     if (!launch.user) return system_error(failure, "cannot start the command");
     return system_error(failure,
                         fmt::format("cannot start the command as user {}", launch.user->id))

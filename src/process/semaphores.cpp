@@ -102,7 +102,7 @@ std::vector<ShadowedSemaphore> find_shadowed_semaphores(const model::Plan& plan,
             known->sites.push_back(site.offset);
         } else {
             found.push_back({site.binary,
-                             binary.identity.inode,
+                             model::probed_identity(binary).inode,
                              *site.semaphore,
                              *distance,
                              {site.offset},

@@ -46,7 +46,8 @@ void advise_on_library(const Binary& binary, const elf::File& library, const std
     const bool is_shared = elf::is_system_library(real_path);
     if (is_shared) {
         problem.notes.emplace_back(
-            "a probe in that library would slow every process that uses it, even under `run`");
+            "a probe in that library would slow every process that uses it, unless `run` starts "
+            "the command and, as root, gives it a private copy");
     }
     const std::string& program =
         binary.file().is_program() ? binary.path() : binary.options().search.program;

@@ -40,7 +40,8 @@ bool breaks_a_lease(const FileLock& lock) {
 
 OverwriteGuard::OverwriteGuard(std::span<const model::ProbedBinary> binaries) {
     for (std::uint32_t index = 0; index < binaries.size(); ++index) {
-        Result<Descriptor> opened = open_file(binaries[index].open_path, O_RDONLY | O_NONBLOCK);
+        Result<Descriptor> opened =
+            open_file(model::probed_path(binaries[index]), O_RDONLY | O_NONBLOCK);
         if (!opened) continue;  // defining its probes fails too, and says why
         const std::string path = fmt::format("/proc/self/fd/{}", opened->get());
         GuardedFile file = {*std::move(opened), path, {binaries[index], path}};

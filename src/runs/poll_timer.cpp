@@ -28,7 +28,7 @@ void PollTimer::wake_when_opened(std::span<const model::ProbedBinary> binaries) 
     opens_ = Descriptor(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     if (!opens_) return;
     for (const model::ProbedBinary& binary : binaries) {
-        ::inotify_add_watch(opens_.get(), binary.open_path.c_str(), IN_OPEN);
+        ::inotify_add_watch(opens_.get(), model::probed_path(binary).c_str(), IN_OPEN);
     }
 }
 

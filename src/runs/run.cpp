@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "run_contents.hpp"
+#include "uprobe-count/base/proc.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/install/installation.hpp"
+#include "uprobe-count/process/file_identity.hpp"
 #include "uprobe-count/process/namespaces.hpp"
 
 namespace upc::runs {
@@ -33,10 +35,25 @@ void Run::Contents::read_until_the_end() {
 void Run::Contents::look_at_tasks() {
     const process::TaskFacts facts = watcher->look(process::kernel_now_ns());
     if (facts.tasks.empty() && facts.mappings.empty()) return;
+    for (const model::Mapping& mapping : facts.mappings) check_is_probed(mapping);
     recorder.append_facts(facts);
     if (listener.pipeline == nullptr) return;
     listener.pipeline->add_tasks(facts.tasks);
     listener.pipeline->add_mappings(facts.mappings);
+}
+
+// A hard link, another mount or another mount namespace leads past a private copy.
+void Run::Contents::check_is_probed(const model::Mapping& mapping) {
+    if (!request.launch || !request.launch->copies || !process::in_initial_pid_namespace()) return;
+    const auto mapped = process::identity_at(proc_path(mapping.pid, "root") + mapping.path);
+    model::Part& part = source->part();
+    for (const model::ProbedBinary& binary : part.plan.binaries) {
+        if (!mapped || !binary.copy || !process::is_same_inode(*mapped, binary.identity)) continue;
+        install::mark_incomplete(part,
+                                 fmt::format("a traced process ran {} itself and not its private "
+                                             "copy, so its calls are not counted; use --no-isolate",
+                                             binary.path));
+    }
 }
 
 void Run::Contents::on_kernel_event(const recording::EventRecord& record) {

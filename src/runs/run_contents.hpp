@@ -22,6 +22,7 @@ struct Run::Contents final : RecordConsumer {
     Result<> start();
     void read_until_the_end();
     void look_at_tasks();
+    void check_is_probed(const model::Mapping& mapping);
     void conclude();
     std::optional<std::string> explain_trap();
 

@@ -6,6 +6,7 @@
 #include "open_set.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/install/installation.hpp"
+#include "uprobe-count/install/other_tracers.hpp"
 #include "uprobe-count/process/namespaces.hpp"
 #include "uprobe-count/process/processes.hpp"
 #include "uprobe-count/process/semaphores.hpp"
@@ -204,6 +205,7 @@ Result<> OpenSet::inspect() {
             misplaced.insert(misplaced.end(), rows.begin(), rows.end());
     }
     inspect_semaphores();
+    install::OtherTracers().look(*session_, part_);
     // A probe in the middle of an instruction would harm whoever runs the new code.
     Result<> stopped =
         misplaced.empty() ? Result<>() : stop(misplaced, "its binary was overwritten");

@@ -21,6 +21,25 @@ std::optional<LoggedError> find_logged_error(std::string_view log, std::string_v
     return newest;
 }
 
+// "p:GROUP/EVENT PATH:0x1234(0x5678) NAME=FETCH ...", where the semaphore may be left out.
+std::vector<ListedSite> parse_sites_outside(std::string_view definitions, std::string_view group) {
+    const std::string own = std::string(group) + "/";
+    std::vector<ListedSite> sites;
+    for (std::string_view line : split(definitions, '\n')) {
+        line.remove_prefix(line.find(':') + 1);
+        if (line.starts_with(own)) continue;
+        const std::vector<std::string_view> words = split(line, ' ');
+        const std::size_t colon = words.size() < 2 ? line.npos : words[1].rfind(':');
+        if (colon == line.npos) continue;
+        const std::string_view place = words[1].substr(colon + 1);
+        if (const auto offset = parse_unsigned(place.substr(0, place.find('(')))) {
+            sites.push_back(
+                {std::string(words[0]), std::string(words[1].substr(0, colon)), *offset});
+        }
+    }
+    return sites;
+}
+
 HitCounts parse_hit_counts(std::string_view profile, std::string_view event_prefix) {
     HitCounts counts;
     for (const std::string_view line : split(profile, '\n')) {

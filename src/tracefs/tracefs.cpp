@@ -140,6 +140,11 @@ std::optional<LoggedError> Tracefs::logged_error(std::string_view line) const {
     return log ? find_logged_error(*log, line) : std::nullopt;
 }
 
+std::vector<ListedSite> Tracefs::sites_outside(std::string_view group) const {
+    const Result<std::string> definitions = read_file(path("uprobe_events"), 1U << 30U);
+    return definitions ? parse_sites_outside(*definitions, group) : std::vector<ListedSite>();
+}
+
 Result<HitCounts> Tracefs::hit_counts(std::string_view event_prefix) const {
     TRY_ASSIGN(const std::string profile, read_file(path("uprobe_profile"), 1U << 30U));
     return parse_hit_counts(profile, event_prefix);

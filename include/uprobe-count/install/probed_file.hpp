@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/model/plan.hpp"
 
@@ -25,15 +26,18 @@ void hash_code(model::Plan& plan);
 class FileChecker {
 public:
     explicit FileChecker(const model::ProbedBinary& binary)
-        : FileChecker(binary, binary.open_path) {}
-    // For a binary that is reached by another path, such as a descriptor's.
-    FileChecker(const model::ProbedBinary& binary, std::string path);
+        : FileChecker(binary, binary.open_path, binary.identity) {}
+    // For the file that has the binary's probes, reached by another path, such as a descriptor's.
+    FileChecker(const model::ProbedBinary& binary, std::string path)
+        : FileChecker(binary, std::move(path), model::probed_identity(binary)) {}
 
     FileFate fate();
     // As it was when it was last found intact.
     [[nodiscard]] const model::FileIdentity& identity() const { return identity_; }
 
 private:
+    FileChecker(const model::ProbedBinary& binary, std::string path, model::FileIdentity identity);
+
     std::string path_;
     std::string build_id_;
     std::uint64_t code_hash_;
@@ -54,6 +58,10 @@ public:
 
     // How a definition names it: by descriptor, where the kernel's syntax cannot hold its path.
     [[nodiscard]] const std::string& kernel_path() const { return kernel_path_; }
+    // As a process has it in memory, with the breakpoints of all tracers.
+    [[nodiscard]] Bytes image() const {
+        return {static_cast<const std::uint8_t*>(mapping_.get()), identity_.size_bytes};
+    }
     // Whether that name still leads to it.
     Result<> check_unchanged() const;
 

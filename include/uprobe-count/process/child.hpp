@@ -3,11 +3,13 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "uprobe-count/base/file.hpp"
+#include "uprobe-count/process/private_copies.hpp"
 #include "uprobe-count/process/signals.hpp"
 
 namespace upc::process {
@@ -30,6 +32,7 @@ struct Launch {
     std::string program;
     std::vector<std::string> arguments;  // its name first
     std::optional<User> user;
+    std::shared_ptr<const PrivateCopies> copies;  // that it sees in place of their originals
     // The child writes `marker` here before it waits, if this is a descriptor.
     int marker_descriptor = -1;
     std::string marker;

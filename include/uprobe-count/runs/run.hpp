@@ -15,10 +15,14 @@
 
 namespace upc::runs {
 
+// Which binaries a command gets a private copy of.
+enum class Isolation : std::uint8_t { installed_libraries, all, none };
+
 struct RunRequest {
     std::optional<process::Launch> launch;  // or else `pids`
     std::vector<std::int32_t> pids;
     bool with_children = false;  // the descendants that `pids` already have
+    Isolation isolation = Isolation::installed_libraries;
     std::optional<std::uint64_t> duration_ns;
     std::optional<std::uint64_t> buffer_bytes;
     std::optional<double> max_overhead_percent;

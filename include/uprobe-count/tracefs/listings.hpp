@@ -20,6 +20,14 @@ struct LoggedError {
 // must be unique by itself.
 std::optional<LoggedError> find_logged_error(std::string_view log, std::string_view command);
 
+// A line of uprobe_events.
+struct ListedSite {
+    std::string event;  // GROUP/EVENT
+    std::string path;   // as it was given
+    std::uint64_t offset = 0;
+};
+std::vector<ListedSite> parse_sites_outside(std::string_view definitions, std::string_view group);
+
 // From uprobe_profile: for each event, the hits of its sites in order of definition.
 using HitCounts = std::map<std::string, std::vector<std::uint64_t>, std::less<>>;
 HitCounts parse_hit_counts(std::string_view profile, std::string_view event_prefix);

@@ -35,6 +35,8 @@ public:
     [[nodiscard]] std::vector<std::string> events(std::string_view group) const;
     [[nodiscard]] std::vector<std::string> instances(std::string_view prefix) const;
     [[nodiscard]] std::optional<LoggedError> logged_error(std::string_view line) const;
+    // Those of every other group. None if they cannot be read.
+    [[nodiscard]] std::vector<ListedSite> sites_outside(std::string_view group) const;
     Result<HitCounts> hit_counts(std::string_view event_prefix) const;
 
     // Takes the machine-wide lock of this name, or gives a closed descriptor if it is held. It is

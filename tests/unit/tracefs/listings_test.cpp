@@ -5,6 +5,18 @@
 namespace upc::tracefs {
 namespace {
 
+TEST(Definitions, ThoseOfOtherGroupsAreListed) {
+    const std::vector<ListedSite> sites = parse_sites_outside(
+        "p:ours/a /bin/x:0x0000000000000010 tag=\\0:u32\n"
+        "r:ours_too/b /a:b/c(1):0x0000000000001234(0x40) f0=%sp\n"
+        "p:damaged\n",
+        "ours");
+    ASSERT_EQ(sites.size(), 1U);
+    EXPECT_EQ(sites[0].event, "ours_too/b");
+    EXPECT_EQ(sites[0].path, "/a:b/c(1)");
+    EXPECT_EQ(sites[0].offset, 0x1234U);
+}
+
 TEST(ErrorLog, FindsTheEntryOfOurOwnCommand) {
     constexpr std::string_view log =
         "[    4.418068] trace_uprobe: error: Symbol is not available with uprobe\n"
