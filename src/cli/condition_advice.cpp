@@ -47,7 +47,7 @@ void ConditionAdvice::preview(const model::Part& part) {
 Result<> ConditionAdvice::begin_part(const pairing::PartState& state) {
     if (where_.empty() || std::exchange(has_checked_, true)) return {};
     preview(*state.part);
-    const Result<Condition> condition = filter::parse({.text = where_, .end = where_.size()});
+    const Result<Condition> condition = filter::parse_text(where_);
     if (condition) examine(*condition);
     return {};
 }
@@ -60,7 +60,8 @@ void ConditionAdvice::examine(const Condition& condition) const {
     const auto literal = std::ranges::find(condition.operands, Kind::literal, &Condition::kind);
     if (name == condition.operands.end() || literal == condition.operands.end()) return;
     if (value_keys_.contains(name->name)) return;  // the program's own `self`, say
-    if (name->name == "duration" || name->name == "self") check_time_unit(*literal, warn_);
+    if (pairing::attribute_named(name->name) >= pairing::Attribute::duration)
+        check_time_unit(*literal, warn_);
     const bool is_equality = condition.kind == Kind::equal || condition.kind == Kind::not_equal;
     if (name->name == "probe" && is_equality) check_probe_name(*literal, probes_, warn_);
 }

@@ -75,13 +75,13 @@ Result<> check_distinct(std::span<const CallSource> side) {
 }
 
 Result<std::vector<statistics::Report>> measure(std::span<const CallSource> side,
-
+                                                const std::vector<std::string>& sums,
                                                 std::vector<Diagnostic>& warnings) {
     TRY(check_distinct(side));
     std::vector<statistics::Report> runs;
     for (const CallSource& source : side) {
         statistics::Aggregator aggregator(
-            {.batch_means = true, .histograms = false, .values = false});
+            {.sums = sums, .batch_means = true, .histograms = false, .values = false});
         TRY(source.read({&aggregator}));
         const statistics::Report& run = runs.emplace_back(aggregator.report());
         const std::string name = source.recordings.empty() ? "the probe set" : source.recordings[0];
@@ -168,8 +168,8 @@ Result<int> diff(const DiffFlags& flags, const Invocation& invocation) {
             source.warns_of_slips = &source == &sides[1].front();
         }
     }
-    TRY_ASSIGN(const auto before, measure(sides[0], warnings));
-    TRY_ASSIGN(const auto after, measure(sides[1], warnings));
+    TRY_ASSIGN(const auto before, measure(sides[0], request.query.sums, warnings));
+    TRY_ASSIGN(const auto after, measure(sides[1], request.query.sums, warnings));
     // A limit below the usual floor is meant, and must not be overruled by it.
     const double usual_floor =
         std::min(statistics::default_noise_floor_percent, limit.value_or(100));
@@ -212,6 +212,7 @@ Command diff_command() {
          fmt::format("a change in time of less than this is always noise (default: {:g})",
                      statistics::default_noise_floor_percent),
          &flags->noise_floor},
+        sum_option(flags->report),
         {"--top", "N", "only the N largest changes", &flags->report.top},
         {"--all", "", "also list probes that were never hit", &flags->report.all},
         {"--set", "NAME", "a probe set, in the place of a recording", InOrder{}},

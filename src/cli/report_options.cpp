@@ -14,6 +14,7 @@ namespace {
 constexpr std::uint64_t second_ns = 1'000'000'000;
 constexpr std::size_t max_slowest = 100'000;
 constexpr std::size_t max_split_keys = 8;
+constexpr std::size_t max_sums = 16;
 
 Span flag_span(std::string_view flag, const std::string& text, std::string_view piece) {
     const std::string whole = fmt::format("{} {}", flag, text);
@@ -28,25 +29,39 @@ Result<std::optional<std::uint64_t>> time_from(std::string_view flag, const std:
         .hint("write it like 1.5s, 200ms or 2m");
 }
 
-// Each is a column, or one of the keys of --by.
+// A sum goes by its heading or its expression, and the first also by `sum`.
+std::optional<std::string> sum_column(const std::string& name, std::span<const std::string> sums) {
+    for (const std::string& sum : sums) {
+        const std::string label = statistics::sum_label(sum);
+        if (name == label || name == sum || name == "sum") return label;
+    }
+    return std::nullopt;
+}
+
+// Each is a column, one of the keys of --by, or one of the sums.
 Result<std::vector<std::string>> columns_from(std::string_view flag, const std::string& text,
-                                              std::span<const std::string> keys) {
+                                              const statistics::Query& query) {
     const std::vector<std::string> known = output::column_names();
     std::vector<std::string> chosen;
-    for (const std::string_view piece : split(text, ',')) {
-        std::string name(trim(piece));
-        if (std::ranges::count(keys, name) != 0) {
+    for (const std::string_view piece : filter::split_list(text)) {
+        std::string name(piece);
+        if (std::ranges::count(query.by, name) != 0) {
             chosen.push_back(std::move(name));
+            continue;
+        }
+        if (const auto sum = sum_column(name, query.sums);
+            sum && std::ranges::count(known, name) == 0) {
+            chosen.push_back(*sum);
             continue;
         }
         for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
         if (name.ends_with("_ns")) name.resize(name.size() - 3);  // as JSON and CSV spell it
         if (name.empty()) continue;
         if (std::ranges::find(known, name) == known.end()) {
-            Diagnostic problem =
-                error("there is no column '{}'", trim(piece))
-                    .at(flag_span(flag, text, trim(piece)))
-                    .note("the columns are " + join(known, ", ") + ", and the keys of --by");
+            Diagnostic problem = error("there is no column '{}'", trim(piece))
+                                     .at(flag_span(flag, text, trim(piece)))
+                                     .note("the columns are " + join(known, ", ") +
+                                           ", the keys of --by and the sums");
             if (const auto near = did_you_mean(name, known)) problem.hints.push_back(*near);
             return std::move(problem).usage();
         }
@@ -55,18 +70,20 @@ Result<std::vector<std::string>> columns_from(std::string_view flag, const std::
     return chosen;
 }
 
-Result<std::vector<std::string>> keys_from(const std::vector<std::string>& words) {
-    std::vector<std::string> keys;
+Result<std::vector<std::string>> expressions_from(std::string_view flag,
+                                                  const std::vector<std::string>& words,
+                                                  std::size_t limit, std::string_view noun) {
+    std::vector<std::string> expressions;
     for (const std::string& word : words) {
-        for (const std::string_view piece : split(word, ',')) {
-            const std::string key(trim(piece));
-            if (!key.empty() && std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
+        for (const std::string_view piece : filter::split_list(word)) {
+            if (const auto parsed = filter::parse(flag_span(flag, word, piece)); !parsed)
+                return parsed.take_error().usage();
+            if (std::ranges::count(expressions, piece) == 0) expressions.emplace_back(piece);
+            if (expressions.size() > limit)
+                return error("{} takes at most {}", flag, plural(limit, noun)).usage();
         }
     }
-    if (keys.size() > max_split_keys) {
-        return error("--by takes at most {} keys", max_split_keys).usage();
-    }
-    return keys;
+    return expressions;
 }
 
 output::Format format_from(const std::string& name) {
@@ -80,7 +97,8 @@ output::ReportStyle::Callers callers_from(const ReportFlags& flags,
     using Callers = output::ReportStyle::Callers;
     if (flags.no_callers) return Callers::hidden;
     const bool is_split = std::ranges::any_of(keys, [](auto& key) { return key != "caller"; });
-    const bool is_particular = is_split || flags.tree || !flags.fields.empty();
+    const bool is_particular =
+        is_split || flags.tree || !flags.fields.empty() || !flags.sums.empty();
     return is_particular && !flags.all ? Callers::mentioned : Callers::listed;
 }
 
@@ -93,6 +111,7 @@ std::vector<Option> selection_options(ReportFlags& flags) {
         {"--since", "TIME", "only calls that began this long after the start, or later",
          &flags.since},
         {"--until", "TIME", "only calls that began before then", &flags.until},
+        {"--with-children", "", "a selected call brings the calls inside it", &flags.with_children},
         {"--raw", "", "times as measured, with the probes' own cost in them", &flags.raw},
     };
 }
@@ -104,27 +123,36 @@ std::vector<Option> trace_options(ReportFlags& flags) {
                                      "how to print it (default: text)",
                                      &flags.format,
                                      {"text", "json", "csv"}});
+    options.push_back({"--off-cpu", "", "split time into running, blocked and waiting for a CPU",
+                       &flags.off_cpu});
     return options;
+}
+
+Option sum_option(ReportFlags& flags) {
+    return {"--sum", "EXPRESSION",
+            "add a column with its sum over each row's calls: 'count * size'", &flags.sums};
 }
 
 std::vector<Option> report_options(ReportFlags& flags) {
     std::vector<Option> options = trace_options(flags);
     const std::vector<Option> own = {
-        {"--sort", "COLUMN,...", "order the rows by these columns or keys (default: total)",
+        {"--sort", "COLUMN,...", "order the rows by these columns, keys or sums (default: total)",
          &flags.sort},
         {"--top", "N", "only the first N rows", &flags.top},
         {"--fields", "COLUMN,...", "the columns to show: " + join(output::column_names(), ", "),
          &flags.fields},
-        {"--by", "KEY,...", "split rows by pid, tid, comm, cpu, rank, depth, caller or a value",
+        {"--by", "KEY,...",
+         "split rows by pid, tid, comm, cpu, rank, depth, caller, a value or an expression: "
+         "'log2(size)'",
          &flags.by},
+        sum_option(flags),
         {"--max-keys", "N",
-         fmt::format("the most lines that --by makes of one row (default: {})",
+         fmt::format("how many of a row's heaviest keys --by lists (default: {})",
                      statistics::default_max_keys),
          &flags.max_keys},
         {"--hist", "", "add a histogram of each function's durations", &flags.hist},
         {"--tree", "", "show who called whom, among the probed functions", &flags.tree},
         {"--slowest", "N", "add the N slowest calls, with their values", &flags.slowest},
-        {"--off-cpu", "", "split time into running, blocked and waiting for a CPU", &flags.off_cpu},
         {"--no-values", "", "do not summarise the recorded values", &flags.no_values},
         {"--no-callers", "", "print no tables of callers and stacks", &flags.no_callers},
         {"--all", "",
@@ -136,9 +164,11 @@ std::vector<Option> report_options(ReportFlags& flags) {
 }
 
 Result<pairing::Selection> selection_from(const ReportFlags& flags) {
-    pairing::Selection selection{.where = std::string(trim(flags.where)), .raw = flags.raw};
+    pairing::Selection selection{.where = std::string(trim(flags.where)),
+                                 .raw = flags.raw,
+                                 .with_children = flags.with_children};
     if (!selection.where.empty()) {
-        const auto parsed = filter::parse({.text = selection.where, .end = selection.where.size()});
+        const auto parsed = filter::parse_text(selection.where);
         if (!parsed) return parsed.take_error().usage();
     }
     TRY_ASSIGN(selection.since_ns, time_from("--since", flags.since));
@@ -162,13 +192,15 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
                               .colour = wants_colour(stream),
                               .columns = terminal_columns(stream)};
     TRY_ASSIGN(pairing::Selection selection, selection_from(flags));
-    TRY_ASSIGN(query.by, keys_from(flags.by));
+    TRY_ASSIGN(query.by, expressions_from("--by", flags.by, max_split_keys, "key"));
+    TRY_ASSIGN(query.sums, expressions_from("--sum", flags.sums, max_sums, "expression"));
     style.callers = callers_from(flags, query.by);
     TRY_ASSIGN(query.max_keys, count_from("--max-keys", flags.max_keys, query.max_keys,
                                           statistics::max_split_lines));
     TRY_ASSIGN(query.slowest, count_from("--slowest", flags.slowest, 0, max_slowest));
-    TRY_ASSIGN(style.sort, columns_from("--sort", flags.sort, query.by));
-    TRY_ASSIGN(style.fields, columns_from("--fields", flags.fields, query.by));
+    TRY_ASSIGN(style.sort, columns_from("--sort", flags.sort, query));
+    if (!style.sort.empty()) query.weight = style.sort.front();
+    TRY_ASSIGN(style.fields, columns_from("--fields", flags.fields, query));
     for (const char* column : {"running", "blocked", "waiting"}) {
         query.off_cpu |=
             std::ranges::count(style.sort, column) + std::ranges::count(style.fields, column) != 0;
@@ -190,16 +222,18 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
             .usage();
     }
     if (flags.tree && style.format == output::Format::text &&
-        !(flags.sort.empty() && flags.fields.empty())) {
+        !(flags.sort.empty() && flags.fields.empty() && flags.sums.empty())) {
         return error("--tree has its own order and columns")
-            .hint("leave out --sort and --fields")
+            .hint("leave out --sort, --fields and --sum")
             .usage();
     }
     return ReportRequest{std::move(selection), std::move(query), std::move(style)};
 }
 
 output::TraceStyle trace_style(const ReportFlags& flags, std::FILE* stream) {
-    return {.format = format_from(flags.format), .colour = wants_colour(stream)};
+    return {.format = format_from(flags.format),
+            .colour = wants_colour(stream),
+            .off_cpu = flags.off_cpu};
 }
 
 void print_statistics(std::FILE* stream, const statistics::Report& report,

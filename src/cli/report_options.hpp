@@ -19,9 +19,11 @@ struct ReportFlags {
     std::string where;
     std::string since;
     std::string until;
+    bool with_children = false;
     bool raw = false;
 
     std::vector<std::string> by;
+    std::vector<std::string> sums;
     std::string max_keys;
     std::string sort;
     std::string top;
@@ -35,12 +37,13 @@ struct ReportFlags {
     bool off_cpu = false;
 };
 
-// --where, --since, --until and --raw.
+// --where, --since, --until, --with-children and --raw.
 std::vector<Option> selection_options(ReportFlags& flags);
-// Those and --format.
+// Those, --format and --off-cpu.
 std::vector<Option> trace_options(ReportFlags& flags);
 // Those and all the rest.
 std::vector<Option> report_options(ReportFlags& flags);
+Option sum_option(ReportFlags& flags);
 
 struct ReportRequest {
     pairing::Selection selection;

@@ -54,7 +54,7 @@ public:
     Display(const TopRequest& request, const DivertedStreams& streams, output::TopView view)
         : request_(request),
           streams_(streams),
-
+          meter_(request.report.query.sums),
           view_(std::move(view)) {}
 
     statistics::LiveMeter& meter() { return meter_; }
@@ -225,6 +225,7 @@ Command top_command() {
         {"--interval", "SECONDS", "how often the table changes (default: 1)", &flags->interval},
         {"--sort", "COLUMN", "the first order of the rows (default: rate)", &flags->sort,
          output::TopView::column_names()},
+        sum_option(flags->report),
         flags->source.set_option()};
     std::ranges::copy(selection_options(flags->report), std::back_inserter(options));
     std::ranges::copy(flags->run_options, std::back_inserter(options));

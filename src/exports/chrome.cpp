@@ -63,6 +63,7 @@ public:
     void on_withdrawn(std::uint64_t id) override { stacks_.forget(id); }
     void on_call(const Call& call) override;
     void on_unselected(const Call& call) override { close_slice(call); }
+    void on_held(const Call& call) override { held_.emplace(call.id, close_slice(call)); }
     void on_gap(const pairing::LossGap& gap) override;
     [[nodiscard]] bool finished() const override { return out_.failed(); }
     Result<> complete() override;
@@ -90,6 +91,7 @@ private:
     output::BufferedStream out_;
     Timeline timeline_;
     SliceStacks stacks_;
+    std::unordered_map<std::uint64_t, SliceStacks::Slice> held_;  // by the call's id
     const pairing::PartState* state_ = nullptr;
     std::vector<std::string> quoted_names_;
     std::unordered_map<Track, TrackFacts> tracks_;
@@ -127,6 +129,7 @@ Track ChromeExporter::track_of(const Call& call) {
 }
 
 SliceStacks::Slice ChromeExporter::close_slice(const Call& call) {
+    if (const auto held = held_.extract(call.id)) return held.mapped();
     const Track track = track_of(call);
     const std::uint64_t last_ns = state_->part->end_ns.value_or(state_->last_ns);
     if (is_span(call)) {
@@ -171,6 +174,11 @@ void ChromeExporter::end_with_arguments(const Call& call) {
     }
     if (call.resolution_ns && !state_->selection().raw) {
         output::append_number(key("corrected ns"), call.duration.shown_ns(false));
+    }
+    if (const auto split = call.time_split(state_->selection().raw)) {
+        output::append_number(key("running ns"), split->running_ns);
+        output::append_number(key("blocked ns"), split->blocked_ns);
+        output::append_number(key("waiting ns"), split->waiting_ns);
     }
     if (const std::string_view why = pairing::untimed_label(call, state_->part->plan);
         !why.empty()) {

@@ -1,22 +1,82 @@
 #include <algorithm>
 
+#include "names.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/filter/condition.hpp"
+#include "uprobe-count/model/tagged_union.hpp"
 
 namespace upc::filter {
 namespace {
 
 using Kind = Condition::Kind;
+using model::Type;
 using model::ValueShape;
 using Keys = std::span<const Key>;
 using Shapes = std::vector<ValueShape>;
 
+void add_once(std::vector<std::string>& names, const std::string& name) {
+    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+}
+
+std::string first_few(std::span<const std::string> names) {
+    constexpr std::size_t shown = 12;
+    return join(names.first(std::min(names.size(), shown)), ", ") +
+           (names.size() > shown ? ", ..." : "");
+}
+
+// As a value lists them: with those of its bases and anonymous members. A damaged type may reach
+// one base in very many ways.
+void collect_members(const Type& type, std::vector<const model::Member*>& members, int& budget) {
+    for (const model::Member& member : type.members) {
+        if (--budget < 0) return;
+        member.name.empty() ? collect_members(*member.type, members, budget)
+                            : members.push_back(&member);
+    }
+}
+
+Result<const Type*> type_after(const Type& type, const PathStep& step) {
+    if (step.index && type.kind == Type::Kind::array && !type.element->is_character) {
+        if (*step.index < type.count) return type.element;
+        return error("only {} of it were recorded", plural(type.count, "element"));
+    }
+    std::vector<const model::Member*> members;
+    int budget = 4096;
+    collect_members(type, members, budget);
+    std::vector<std::string> names;
+    for (const model::Member* member : members) {
+        if (step.names(member->name)) return member->type;
+        add_once(names, member->name);
+    }
+    if (names.empty() || step.member.empty()) return nullptr;
+    return error("{} has no member '{}'", type.name, step.member)
+        .hint(did_you_mean(step.member, names).value_or("its members are " + first_few(names)));
+}
+
+// Nothing if the name is no part of what was recorded, as when it lies behind a pointer.
+Result<std::optional<ValueShape>> shape_within(const Key& key, std::string_view name) {
+    std::optional<std::string_view> path = path_within(key.name, name);
+    if (!path) return std::nullopt;
+    if (path->empty() || key.shape.kind == ValueShape::Kind::unknown) return key.shape;
+    if (key.shape.kind != ValueShape::Kind::aggregate) return std::nullopt;
+    const Type* type = key.type;
+    while (type != nullptr && !path->empty() && !model::is_tagged_union(*type)) {
+        TRY_ASSIGN(type, type_after(*type, take_step(*path)));
+        if (type == nullptr) return std::nullopt;
+    }
+    // Whether a pointer, an array or a struct is a string is for the recipe to say.
+    const bool is_number =
+        type != nullptr && (type->is_integral() || type->kind == Type::Kind::floating);
+    return is_number ? ValueShape{ValueShape::Kind::number, type->enumerators} : ValueShape();
+}
+
 // Every shape that an operand may have. None for a name that is no key.
 Shapes shapes_of(const Condition& node, Keys keys) {
     Shapes shapes;
+    if (node.kind == Kind::outer) return shapes_of(node.operands.front(), keys);
     if (node.kind == Kind::name) {
         for (const Key& key : keys) {
-            if (same_key(key.name, node.name)) shapes.push_back(key.shape);
+            const auto shape = shape_within(key, node.name);
+            if (shape && *shape) shapes.push_back(**shape);
         }
     } else if (node.kind == Kind::bit_and) {
         for (const Condition& operand : node.operands) {
@@ -39,19 +99,13 @@ bool may_be(const Shapes& shapes, ValueShape::Kind kind) {
     });
 }
 
-void add_once(std::vector<std::string>& names, const std::string& name) {
-    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
-}
-
-std::string first_few(std::span<const std::string> names) {
-    constexpr std::size_t shown = 12;
-    return join(names.first(std::min(names.size(), shown)), ", ") +
-           (names.size() > shown ? ", ..." : "");
-}
-
 Diagnostic unknown_key(const Condition& node, Keys keys) {
     std::vector<std::string> names;
-    for (const Key& key : keys) add_once(names, key.name);
+    for (const Key& key : keys) {
+        if (const auto shape = shape_within(key, node.name); !shape)
+            return shape.take_error().at(node.span);
+        add_once(names, key.name);
+    }
     return error("'{}' is not among the recorded values", node.name)
         .at(node.span)
         .note(names.empty() ? "no value is recorded" : "they are: " + first_few(names))
@@ -83,7 +137,38 @@ Result<> check_scalar(const Condition& node, const Shapes& shapes) {
         return {};
     return error("'{}' is a struct or an array, which cannot be compared", node.span.covered())
         .at(node.span)
-        .hint("add the member or element to the probe as a value of its own");
+        .hint("name one of its members or elements, as in point.x or items[0]");
+}
+
+Result<> check_number(const Condition& node, Keys keys) {
+    if (may_be(shapes_of(node, keys), ValueShape::Kind::number)) return {};
+    return error("'{}' is not a number", node.span.covered())
+        .at(node.span)
+        .hint("arithmetic and sums take numbers, or a struct's members that are numbers");
+}
+
+Result<> check_match(const Condition& node, Keys keys) {
+    const Condition& subject = node.operands.front();
+    const Condition& pattern = node.operands.back();
+    TRY(check(subject, keys));
+    if (pattern.literal.kind != model::Value::Kind::string) {
+        return error("a pattern must be a string in quotes")
+            .at(pattern.span)
+            .hint(R"(write it as in text ~ "UPDATE*")");
+    }
+    // An enumerator has a name, and so has a pointer to a symbol.
+    const auto has_name = [&](const Key& key) {
+        return key.type != nullptr && key.type->kind == Type::Kind::pointer &&
+               mentions(subject, key.name);
+    };
+    const Shapes shapes = shapes_of(subject, keys);
+    if (may_be(shapes, ValueShape::Kind::string) || std::ranges::any_of(keys, has_name) ||
+        std::ranges::any_of(shapes, [](const ValueShape& one) { return !!one.enumerators; })) {
+        return {};
+    }
+    return error("'{}' is a number, and '~' matches text", subject.span.covered())
+        .at(subject.span)
+        .hint("compare numbers with == != < <= > >=");
 }
 
 Result<> check_pair(const Condition& node, Keys keys) {
@@ -91,8 +176,12 @@ Result<> check_pair(const Condition& node, Keys keys) {
     const Condition& right = node.operands.back();
     const Shapes left_shapes = shapes_of(left, keys);
     const Shapes right_shapes = shapes_of(right, keys);
-    if (left.kind != Kind::name || !left_shapes.empty()) TRY(check(left, keys));
-    if (right.kind != Kind::name || !right_shapes.empty()) TRY(check(right, keys));
+    const auto may_be_enumerator = [](const Condition& side, const Shapes& shapes) {
+        return side.kind == Kind::name && shapes.empty() &&
+               side.name.find_first_of(".[>") == std::string::npos;
+    };
+    if (!may_be_enumerator(left, left_shapes)) TRY(check(left, keys));
+    if (!may_be_enumerator(right, right_shapes)) TRY(check(right, keys));
     if (left_shapes.empty()) return check_enumerator(left, right_shapes, keys);
     if (right_shapes.empty()) return check_enumerator(right, left_shapes, keys);
 
@@ -107,19 +196,25 @@ Result<> check_pair(const Condition& node, Keys keys) {
         .hint("only strings take quotes; enumerators and numbers do not");
 }
 
+Result<> check_operands(const Condition& node, Keys keys) {
+    if (node.is_comparison() || node.kind == Kind::bit_and) return check_pair(node, keys);
+    if (node.is_match()) return check_match(node, keys);
+    if (node.kind == Kind::name && shapes_of(node, keys).empty()) return unknown_key(node, keys);
+    const Use use = node.is_arithmetic()       ? Use::sum
+                    : node.kind == Kind::outer ? Use::key
+                                               : Use::condition;
+    for (const Condition& operand : node.operands) TRY(check(operand, keys, use));
+    return {};
+}
+
 }  // namespace
 
-Result<> check(const Condition& condition, Keys keys) {
-    if (condition.is_comparison() || condition.kind == Kind::bit_and) {
-        return check_pair(condition, keys);
-    }
-    if (condition.kind == Kind::name) {
-        const Shapes shapes = shapes_of(condition, keys);
-        if (shapes.empty()) return unknown_key(condition, keys);
-        return check_scalar(condition, shapes);
-    }
-    for (const Condition& operand : condition.operands) TRY(check(operand, keys));
-    return {};
+Result<> check(const Condition& expression, Keys keys, Use use) {
+    TRY(check_operands(expression, keys));
+    if (use == Use::key) return {};
+    if (use == Use::sum) return check_number(expression, keys);
+    return expression.name.empty() ? Result<>()
+                                   : check_scalar(expression, shapes_of(expression, keys));
 }
 
 }  // namespace upc::filter

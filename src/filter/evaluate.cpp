@@ -1,6 +1,10 @@
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <compare>
 
+#include "names.hpp"
+#include "uprobe-count/base/text.hpp"
 #include "uprobe-count/filter/condition.hpp"
 
 namespace upc::filter {
@@ -15,13 +19,17 @@ struct Evaluated {
     Value::Kind kind = Value::Kind::unavailable;
     model::Integer integer = 0;
     double floating = 0;
-    std::string_view text;
+    std::string_view text;  // of an unavailable one, the reason
     const model::Enumerators* enumerators = nullptr;
 
     static Evaluated of(const Value& value) {
         return {value.kind, value.integer, value.floating, value.text, value.enumerators.get()};
     }
     static Evaluated of(model::Integer number) { return {Value::Kind::signed_integer, number}; }
+    static Evaluated of_real(long double number) {
+        return {.kind = Value::Kind::floating, .floating = static_cast<double>(number)};
+    }
+    static Evaluated none(std::string_view why) { return {.text = why}; }
 
     [[nodiscard]] bool is_string() const {
         return kind == Value::Kind::string || kind == Value::Kind::truncated_string;
@@ -29,6 +37,11 @@ struct Evaluated {
     [[nodiscard]] bool is_integer() const {
         return kind != Value::Kind::unavailable && kind != Value::Kind::floating &&
                kind <= Value::Kind::null_string;
+    }
+    [[nodiscard]] bool is_number() const { return is_integer() || kind == Value::Kind::floating; }
+    // The literal 'x' is a string or a number, whichever is wanted.
+    [[nodiscard]] Evaluated as_number() const {
+        return is_string() && integer != 0 ? of(integer) : *this;
     }
     // An unsigned number of 2^127 or more is held as a negative one.
     [[nodiscard]] bool is_huge() const {
@@ -42,11 +55,39 @@ struct Evaluated {
     }
 };
 
-Evaluated evaluate(const Condition& node, Values values);
+Evaluated compute(const Condition& node, Values values);
+
+// Null if there is no such member. Where a whole struct is unavailable, that stands for its
+// members.
+const Value* member_of(const Value& whole, std::string_view path) {
+    const Value* value = &whole;
+    while (!path.empty() && value->kind != Value::Kind::unavailable) {
+        const PathStep step = take_step(path);
+        const std::vector<Value>& children = value->children;
+        auto child =
+            std::ranges::find_if(children, [&](auto& one) { return step.names(one.name); });
+        if (value->kind == Value::Kind::array && step.index && *step.index < children.size())
+            child = children.begin() + static_cast<std::ptrdiff_t>(*step.index);
+        if (child == children.end()) return nullptr;
+        value = &*child;
+    }
+    return value;
+}
+
+const Value* find_value(std::string_view name, Values values) {
+    for (const Value& value : values) {
+        if (same_key(value.name, name)) return &value;
+    }
+    for (const Value& value : values) {
+        const std::optional<std::string_view> path = path_within(value.name, name);
+        if (const Value* member = path ? member_of(value, *path) : nullptr) return member;
+    }
+    return nullptr;
+}
 
 std::pair<Evaluated, Evaluated> both_sides(const Condition& node, Values values) {
-    Evaluated left = evaluate(node.operands.front(), values);
-    Evaluated right = evaluate(node.operands.back(), values);
+    Evaluated left = compute(node.operands.front(), values);
+    Evaluated right = compute(node.operands.back(), values);
     const auto try_enumerator = [](Evaluated& side, const Condition& written,
                                    const Evaluated& other) {
         if (side.kind != Value::Kind::unavailable || written.kind != Kind::name) return;
@@ -74,10 +115,12 @@ std::optional<std::partial_ordering> order_strings(const Evaluated& left, const 
 }
 
 std::optional<std::partial_ordering> order(Evaluated left, Evaluated right) {
-    if (left.is_string() && right.is_string()) return order_strings(left, right);
-    for (Evaluated* side : {&left, &right}) {
-        if (side->is_string() && side->integer != 0) *side = Evaluated::of(side->integer);  // 'x'
-    }
+    const auto is_text = [](const Evaluated& side) {
+        return side.is_string() || side.kind == Value::Kind::character;
+    };
+    if (is_text(left) && is_text(right)) return order_strings(left, right);
+    left = left.as_number();
+    right = right.as_number();
     if ((left.is_string() && right.is_integer()) || (left.is_integer() && right.is_string())) {
         return std::partial_ordering::unordered;  // text is not NULL
     }
@@ -85,10 +128,7 @@ std::optional<std::partial_ordering> order(Evaluated left, Evaluated right) {
         return std::pair(left.is_huge(), left.integer) <=>
                std::pair(right.is_huge(), right.integer);
     }
-    const auto is_number = [](const Evaluated& side) {
-        return side.is_integer() || side.kind == Value::Kind::floating;
-    };
-    if (is_number(left) && is_number(right)) return left.real() <=> right.real();
+    if (left.is_number() && right.is_number()) return left.real() <=> right.real();
     return std::nullopt;
 }
 
@@ -106,20 +146,98 @@ bool compare(const Condition& node, Values values) {
     }
 }
 
-Evaluated evaluate(const Condition& node, Values values) {
-    if (node.kind == Kind::literal) return Evaluated::of(node.literal);
-    if (node.kind == Kind::name) {
-        for (const Value& value : values) {
-            if (same_key(value.name, node.name)) return Evaluated::of(value);
-        }
-        return {};
+// Nothing where there is no text, or the answer lies in the part of it that was not read.
+std::optional<bool> match(const Condition& node, Values values) {
+    const Evaluated subject = compute(node.operands.front(), values);
+    if (subject.kind == Value::Kind::unavailable || (!subject.is_string() && subject.text.empty()))
+        return std::nullopt;
+    const std::string& pattern = node.operands.back().literal.text;
+    const std::string_view text = subject.text.substr(0, subject.text.find('\0'));
+    const bool matches = glob_matches(pattern, std::string(text));
+    const bool is_whole =
+        subject.kind != Value::Kind::truncated_string && text.size() == subject.text.size();
+    if (is_whole || (matches && pattern.ends_with('*') && !pattern.ends_with("\\*")))
+        return matches;
+    const std::size_t plain =
+        std::min({pattern.find_first_of("*?[\\"), pattern.size(), text.size()});
+    const bool differs = plain == pattern.size() || !text.starts_with(pattern.substr(0, plain));
+    return differs ? std::optional(false) : std::nullopt;
+}
+
+Evaluated floor_log2(const Evaluated& number) {
+    if (number.real() == 0 || std::isinf(number.floating) || std::isnan(number.floating))
+        return Evaluated::of_real(std::log2(number.real()));
+    if (number.real() < 0) return Evaluated::none("log2 of a negative number");
+    if (!number.is_integer()) return Evaluated::of(std::ilogb(number.floating));
+    const auto bits = static_cast<model::UnsignedInteger>(number.integer);
+    const auto high = static_cast<std::uint64_t>(bits >> 64U);
+    const int width = high != 0
+                          ? 64 + static_cast<int>(std::bit_width(high))
+                          : static_cast<int>(std::bit_width(static_cast<std::uint64_t>(bits)));
+    return Evaluated::of(width - 1);
+}
+
+// Nothing if the result does not fit.
+std::optional<model::Integer> apply_exactly(Kind kind, model::Integer left, model::Integer right) {
+    model::Integer result = 0;
+    bool overflows = false;
+    if (kind == Kind::add) {
+        overflows = __builtin_add_overflow(left, right, &result);
+    } else if (kind == Kind::subtract) {
+        overflows = __builtin_sub_overflow(left, right, &result);
+    } else if (kind == Kind::multiply || (kind == Kind::divide && right == -1)) {
+        overflows = __builtin_mul_overflow(left, right, &result);
+    } else if (right != -1) {
+        result = kind == Kind::divide ? left / right : left % right;
     }
-    if (node.kind != Kind::bit_and) return Evaluated::of(holds(node, values) ? 1 : 0);
-    const auto [left, right] = both_sides(node, values);
-    if (!left.is_integer() || !right.is_integer()) return {};
-    Evaluated masked = Evaluated::of(left.integer & right.integer);
-    masked.enumerators = left.enumerators != nullptr ? left.enumerators : right.enumerators;
-    return masked;
+    return overflows ? std::nullopt : std::optional(result);
+}
+
+long double apply_roughly(Kind kind, long double left, long double right) {
+    switch (kind) {
+    case Kind::add: return left + right;
+    case Kind::subtract: return left - right;
+    case Kind::multiply: return left * right;
+    case Kind::divide: return left / right;
+    default: return std::fmod(left, right);
+    }
+}
+
+// Integers have 128 bits. A result that needs more is a float, which is near it, where one that
+// wrapped round would not be.
+Evaluated calculate(const Condition& node, Values values) {
+    auto [left, right] = node.kind == Kind::log2
+                             ? std::pair(compute(node.operands.front(), values), Evaluated::of(0))
+                             : both_sides(node, values);
+    for (Evaluated* side : {&left, &right}) {
+        *side = side->as_number();
+        if (side->kind == Value::Kind::unavailable) return *side;
+        if (!side->is_number()) return Evaluated::none("not a number");
+    }
+    if (node.kind == Kind::log2) return floor_log2(left);
+    const bool are_integers = left.is_integer() && right.is_integer();
+    if (node.kind == Kind::bit_and) {
+        if (!are_integers) return Evaluated::none("not an integer");
+        Evaluated masked = Evaluated::of(left.integer & right.integer);
+        masked.enumerators = left.enumerators != nullptr ? left.enumerators : right.enumerators;
+        return masked;
+    }
+    if ((node.kind == Kind::divide || node.kind == Kind::remainder) && right.real() == 0)
+        return Evaluated::none("division by zero");
+    if (are_integers && !left.is_huge() && !right.is_huge()) {
+        if (const auto exact = apply_exactly(node.kind, left.integer, right.integer))
+            return Evaluated::of(*exact);
+    }
+    return Evaluated::of_real(apply_roughly(node.kind, left.real(), right.real()));
+}
+
+Evaluated compute(const Condition& node, Values values) {
+    if (node.kind == Kind::literal) return Evaluated::of(node.literal);
+    if (node.is_arithmetic()) return calculate(node, values);
+    if (node.name.empty()) return {Value::Kind::boolean, holds(node, values) ? 1 : 0};
+    if (const Value* value = find_value(node.name, values)) return Evaluated::of(*value);
+    return Evaluated::none(node.kind == Kind::outer ? "no enclosing call recorded it"
+                                                    : "not recorded");
 }
 
 }  // namespace
@@ -130,37 +248,17 @@ bool holds(const Condition& condition, Values values) {
     if (condition.kind == Kind::any) return std::ranges::any_of(condition.operands, operand_holds);
     if (condition.kind == Kind::negation) return !operand_holds(condition.operands.front());
     if (condition.is_comparison()) return compare(condition, values);
-    const Evaluated alone = evaluate(condition, values);
+    if (condition.is_match()) return match(condition, values) == (condition.kind == Kind::matches);
+    const Evaluated alone = compute(condition, values);
     return alone.is_string() || alone.integer != 0 || alone.floating != 0;
 }
 
-bool mentions(const Condition& condition, std::string_view key) {
-    if (condition.kind == Kind::name) return same_key(condition.name, key);
-    return std::ranges::any_of(condition.operands,
-                               [&](const Condition& operand) { return mentions(operand, key); });
-}
-
-bool same_key(std::string_view a, std::string_view b) {
-    const auto take = [](std::string_view& text) {
-        const bool arrow = text.starts_with("->");
-        const char first = arrow ? '.' : text.front();
-        text.remove_prefix(arrow ? 2 : 1);
-        return first;
-    };
-    while (!a.empty() && !b.empty()) {
-        if (take(a) != take(b)) return false;
+Value evaluate(const Condition& expression, Values values) {
+    if (!expression.name.empty()) {
+        if (const Value* value = find_value(expression.name, values)) return *value;
     }
-    return a.empty() && b.empty();
-}
-
-const model::Enumerator* find_enumerator(const model::Enumerators* enumerators,
-                                         std::string_view name) {
-    if (enumerators == nullptr) return nullptr;
-    if (const std::size_t scope = name.rfind("::"); scope != std::string_view::npos) {
-        name.remove_prefix(scope + 2);
-    }
-    const auto found = std::ranges::find(*enumerators, name, &model::Enumerator::name);
-    return found == enumerators->end() ? nullptr : &*found;
+    const Evaluated result = compute(expression, values);
+    return {result.kind, result.integer, result.floating, std::string(result.text)};
 }
 
 }  // namespace upc::filter

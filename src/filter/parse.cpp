@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
@@ -12,19 +13,37 @@ namespace {
 using Kind = Condition::Kind;
 using model::Value;
 
-// These bound the recursion, here and wherever a condition is walked.
+// These bound the recursion, here and wherever an expression is walked.
 constexpr std::size_t max_text_bytes = 4096;
 constexpr int max_depth = 64;
 
 // Longer signs come before their prefixes. A single '=' can only mean equality.
-constexpr std::array<std::pair<std::string_view, Kind>, 7> comparisons = {{
+constexpr std::array<std::pair<std::string_view, Kind>, 9> comparisons = {{
     {"==", Kind::equal},
     {"!=", Kind::not_equal},
+    {"!~", Kind::does_not_match},
     {"<=", Kind::less_or_equal},
     {">=", Kind::greater_or_equal},
     {"<", Kind::less},
     {">", Kind::greater},
     {"=", Kind::equal},
+    {"~", Kind::matches},
+}};
+
+struct Operator {
+    std::string_view sign;
+    Kind kind;
+    int level;  // a higher one binds more tightly
+};
+
+constexpr int tightest_level = 2;
+constexpr std::array<Operator, 6> operators = {{
+    {"&", Kind::bit_and, 0},
+    {"+", Kind::add, 1},
+    {"-", Kind::subtract, 1},
+    {"*", Kind::multiply, 2},
+    {"/", Kind::divide, 2},
+    {"%", Kind::remainder, 2},
 }};
 
 bool is_digit(char c) {
@@ -34,23 +53,34 @@ bool is_digit(char c) {
 bool is_word_character(char c) {
     const auto byte = static_cast<unsigned char>(c);
     return std::isalnum(byte) != 0 || byte >= 0x80 ||
-           std::string_view("_$%*@.:[]~#").find(c) != std::string_view::npos;
+           std::string_view("_$@.:[]#").find(c) != std::string_view::npos;
+}
+
+// Of a key in the kernel's syntax, such as -8($arg1), at the start of the text; else 0.
+std::size_t load_length(std::string_view text) {
+    if (!text.starts_with('+') && !text.starts_with('-')) return 0;
+    const std::size_t open = text.find('(');
+    if (open == std::string_view::npos) return 0;
+    const std::string_view offset = text.substr(1, open - 1);
+    if (!parse_unsigned(offset.substr(offset.starts_with('u') ? 1 : 0))) return 0;
+    const std::size_t close = text.find(')');
+    if (close == std::string_view::npos) return 0;
+    const auto loads = static_cast<std::size_t>(std::ranges::count(text.substr(0, close), '('));
+    return std::min(close + loads, text.size());
 }
 
 std::optional<Value> number_of(std::string_view text) {
-    const int sign = text.starts_with('-') ? -1 : 1;
-    if (sign < 0) text.remove_prefix(1);
     if (const auto whole = parse_unsigned(text)) {
-        return Value{.kind = Value::Kind::signed_integer, .integer = sign * model::Integer{*whole}};
+        return Value{.kind = Value::Kind::signed_integer, .integer = *whole};
     }
     double fraction = 0;
     const char* end = text.data() + text.size();
     if (const auto parsed = std::from_chars(text.data(), end, fraction);
         parsed.ec == std::errc() && parsed.ptr == end) {
-        return Value{.kind = Value::Kind::floating, .floating = sign * fraction};
+        return Value{.kind = Value::Kind::floating, .floating = fraction};
     }
     if (const auto ns = parse_duration(text, 1)) {
-        return Value{.kind = Value::Kind::signed_integer, .integer = sign * model::Integer{*ns}};
+        return Value{.kind = Value::Kind::signed_integer, .integer = *ns};
     }
     return std::nullopt;
 }
@@ -71,9 +101,10 @@ public:
     Result<Condition> whole() {
         TRY_ASSIGN(Condition condition, chain(Kind::any));
         if (skip_blanks() == text_.size()) return condition;
-        return error("unexpected '{}' in the condition", trim(text_.substr(at_)))
+        return error("unexpected '{}' in the expression", trim(text_.substr(at_)))
             .at(span(at_, text_.size()))
-            .hint("compare with == != < <= > >=, test bits with &, and join with && || !");
+            .hint(
+                "compute with + - * / % &, compare with == != < <= > >= ~, and join with && || !");
     }
 
 private:
@@ -120,28 +151,37 @@ private:
 
     Result<> descend() {
         if (++depth_ <= max_depth) return {};
-        return error("a condition may nest {} deep", max_depth)
+        return error("an expression may nest {} deep", max_depth)
             .at(span(at_, at_ + 1))
-            .hint("each '(', '!' and '&' is a level; '&&' and '||' are not");
+            .hint("each '(', '!' and arithmetic sign is a level; '&&' and '||' are not");
     }
 
     Result<Condition> comparison() {
-        TRY_ASSIGN(Condition left, masked());
+        TRY_ASSIGN(Condition left, arithmetic(0));
         for (const auto& [sign, kind] : comparisons) {
             if (!accept(sign)) continue;
-            TRY_ASSIGN(Condition right, masked());
+            TRY_ASSIGN(Condition right, arithmetic(0));
             return join(kind, std::move(left), std::move(right));
         }
         return left;
     }
 
-    Result<Condition> masked() {
-        TRY_ASSIGN(Condition left, operand());
+    std::optional<Kind> accept_operator(int level) {
+        if (next_is("&&")) return std::nullopt;
+        for (const Operator& each : operators) {
+            if (each.level == level && accept(each.sign)) return each.kind;
+        }
+        return std::nullopt;
+    }
+
+    Result<Condition> arithmetic(int level) {
+        if (level > tightest_level) return operand();
+        TRY_ASSIGN(Condition left, arithmetic(level + 1));
         const int outer_depth = depth_;
-        while (!next_is("&&") && accept("&")) {
+        while (const std::optional<Kind> kind = accept_operator(level)) {
             TRY(descend());
-            TRY_ASSIGN(Condition right, operand());
-            left = join(Kind::bit_and, std::move(left), std::move(right));
+            TRY_ASSIGN(Condition right, arithmetic(level + 1));
+            left = join(*kind, std::move(left), std::move(right));
         }
         depth_ = outer_depth;
         return left;
@@ -149,11 +189,49 @@ private:
 
     Result<Condition> operand() {
         if (next_is("\"") || next_is("'")) return quoted();
-        if (!next_is("!") && !next_is("(")) return word();
+        if (const std::size_t length = load_length(text_.substr(at_))) {
+            at_ += length;
+            return name_from(at_ - length);
+        }
+        if (!next_is("!") && !next_is("(") && !next_is("-")) return word();
         TRY(descend());
-        Result<Condition> inner = next_is("!") ? negation() : parenthesised();
+        Result<Condition> inner = next_is("!")   ? negation()
+                                  : next_is("-") ? negative()
+                                                 : parenthesised();
         --depth_;
         return inner;
+    }
+
+    // A negative number is a literal, which the kernel can compare with.
+    Result<Condition> negative() {
+        const std::size_t begin = at_++;
+        TRY_ASSIGN(Condition inner, operand());
+        Value& number = inner.literal;
+        if (number.kind != Value::Kind::signed_integer && number.kind != Value::Kind::floating) {
+            return join(
+                Kind::subtract,
+                {.literal = {.kind = Value::Kind::signed_integer}, .span = span(begin, begin + 1)},
+                std::move(inner));
+        }
+        number.integer = -number.integer;
+        number.floating = 0 - number.floating;
+        inner.span.begin = where_.begin + begin;
+        return inner;
+    }
+
+    Result<Condition> function(std::size_t begin, std::string_view name) {
+        if (name != "log2" && name != "outer") {
+            return error("there is no function '{}'", name)
+                .at(span(begin, begin + name.size()))
+                .hint("there are log2(x) and outer(x); to add x up, give --sum x");
+        }
+        TRY(descend());
+        TRY_ASSIGN(Condition inner, parenthesised());
+        --depth_;
+        Condition call{.kind = name == "log2" ? Kind::log2 : Kind::outer, .span = span(begin, at_)};
+        if (call.kind == Kind::outer) call.name = call.span.covered();
+        call.operands.push_back(std::move(inner));
+        return call;
     }
 
     Result<Condition> negation() {
@@ -168,6 +246,7 @@ private:
         const std::size_t begin = at_++;
         TRY_ASSIGN(Condition inner, chain(Kind::any));
         if (!accept(")")) return error("this '(' is never closed").at(span(begin, begin + 1));
+        if (inner.operands.size() == 2) inner.span = span(begin, at_);
         return inner;
     }
 
@@ -201,34 +280,56 @@ private:
         return Condition{.literal = std::move(value), .span = span(begin, ++at_)};
     }
 
+    [[nodiscard]] bool follows(std::string_view characters) const {
+        return characters.find(text_[at_ - 1]) != std::string_view::npos;
+    }
+
+    [[nodiscard]] bool continues_key(char sign) const {
+        return sign == '~' ? follows(".>") : (sign == '+' || sign == '-') && follows("@\\[+");
+    }
+
+    // Some signs are part of a key, but only where no operator can stand: *p, %sp, \-5, @+16,
+    // a[-1], and Go's ~r0.
     std::string_view take_word() {
         const std::size_t begin = at_;
+        at_ = std::min(text_.find_first_not_of("*%~\\", at_), text_.size());
         for (; at_ < text_.size(); ++at_) {
+            const char next = text_[at_];
             if (text_.substr(at_).starts_with("->")) {
                 ++at_;
-            } else if (!is_word_character(text_[at_]) && text_[at_] != '-') {
+            } else if (!is_word_character(next) && (at_ == begin || !continues_key(next))) {
                 break;
             }
         }
         return text_.substr(begin, at_ - begin);
     }
 
+    [[nodiscard]] Condition name_from(std::size_t begin) const {
+        return {.kind = Kind::name,
+                .name = std::string(text_.substr(begin, at_ - begin)),
+                .span = span(begin, at_)};
+    }
+
     Result<Condition> word() {
         const std::size_t begin = skip_blanks();
         const std::string_view text = take_word();
-        if (text.empty()) return error("expected a value here").at(span(begin, begin + 1));
-        if (is_digit(text.front()) || text.front() == '-' || text.front() == '.') {
-            return number(begin);
-        }
+        if (text.find_first_not_of("*%~\\") == std::string_view::npos)
+            return error("expected a value here").at(span(begin, begin + 1));
+        if (is_digit(text.front()) || text.front() == '.') return number(begin);
         if (auto constant = constant_named(text)) {
             return Condition{.literal = *constant, .span = span(begin, at_)};
         }
-        return Condition{.kind = Kind::name, .name = std::string(text), .span = span(begin, at_)};
+        Condition name = name_from(begin);
+        if (next_is("(")) return function(begin, text);
+        return name;
     }
 
     Result<Condition> number(std::size_t begin) {
-        skip_blanks();
-        take_word();  // the unit of "5 ms"
+        const std::string_view digits = text_.substr(begin, at_ - begin);
+        const bool has_exponent = follows("eE") && digits.find_first_of("xX") == digits.npos;
+        if (has_exponent && (accept("-") || accept("+"))) take_word();
+        // The unit of "5 ms".
+        if (skip_blanks() < text_.size() && is_word_character(text_[at_])) take_word();
         const std::string_view text = trim(text_.substr(begin, at_ - begin));
         const Span where = span(begin, begin + text.size());
         if (auto value = number_of(text)) return Condition{.literal = *value, .span = where};
@@ -247,9 +348,29 @@ private:
 
 Result<Condition> parse(const Span& where) {
     if (where.covered().size() > max_text_bytes) {
-        return error("a condition may have at most {} characters", max_text_bytes).at(where);
+        return error("an expression may have at most {} characters", max_text_bytes).at(where);
     }
     return Parser(where).whole();
+}
+
+std::vector<std::string_view> split_list(std::string_view text) {
+    std::vector<std::string_view> pieces;
+    std::size_t begin = 0;
+    char quote = 0;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        if (quote != 0) {
+            if (text[at] == quote) quote = 0;
+            if (text[at] == '\\') ++at;
+        } else if (text[at] == '"' || text[at] == '\'') {
+            quote = text[at];
+        } else if (text[at] == ',') {
+            pieces.push_back(trim(text.substr(begin, at - begin)));
+            begin = at + 1;
+        }
+    }
+    pieces.push_back(trim(text.substr(begin)));
+    std::erase(pieces, "");
+    return pieces;
 }
 
 }  // namespace upc::filter

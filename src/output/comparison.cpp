@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "sums.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/json.hpp"
@@ -72,8 +73,14 @@ bool was_called(const RowChange& row) {
     return row.calls.before.value_or(0) + row.calls.after.value_or(0) > 0;
 }
 
+std::string sum_text(std::optional<double> number, Completeness completeness) {
+    if (!number) return "-";
+    const model::Value value{.kind = model::Value::Kind::floating, .floating = *number};
+    return sum_cell({.sum = value, .completeness = completeness});
+}
+
 // Narrow terminals lose the statistics from before first, since the changes imply them.
-Table table_of(std::span<const RowChange* const> rows) {
+Table table_of(std::span<const RowChange* const> rows, std::span<const std::string> sums) {
     const bool timed = std::ranges::any_of(
         rows, [](const RowChange* row) { return row->total_ns.before || row->total_ns.after; });
     Table table;
@@ -91,6 +98,11 @@ Table table_of(std::span<const RowChange* const> rows) {
                                                {"CALLS B", false, of_calls},
                                                {"CHANGE ", false, of_calls},
                                                {"NAME", true}});
+    for (const std::string& sum : sums) {
+        const std::string label = printable(statistics::sum_label(sum));
+        table.columns.insert(table.columns.end() - 1,
+                             {{label + " A", false, 1}, {label + " B"}, {"CHANGE "}});
+    }
     for (const RowChange* row : rows) {
         std::vector<std::string>& cells = table.rows.emplace_back();
         const auto add = [&cells](const Change& change, std::string (*format)(std::uint64_t)) {
@@ -114,6 +126,10 @@ Table table_of(std::span<const RowChange* const> rows) {
         if (!row->calls.before || !row->calls.after) {
             cells.back() = row->calls.before ? "only A " : "only B ";
         }
+        for (const Change& sum : row->sums) {
+            cells.insert(cells.end(), {sum_text(sum.before, sum.completeness[0]),
+                                       sum_text(sum.after, sum.completeness[1]), change_text(sum)});
+        }
         cells.push_back(name_of(*row));
     }
     return table;
@@ -129,6 +145,7 @@ std::string legend(const Comparison& comparison, std::span<const RowChange* cons
     std::set<char> marks;
     for (const RowChange* row : rows) {
         marks.insert({mark_of(row->calls), mark_of(row->mean_ns), mark_of(row->total_ns)});
+        for (const Change& sum : row->sums) marks.insert(mark_of(sum));
     }
     std::string text;
     if (marks.contains('~')) {
@@ -161,15 +178,21 @@ void write_fraction(JsonOut& json, std::string_view key, std::optional<double> n
                             .floating = std::round(*number * 1000) / 1000});
 }
 
-void write_change(JsonOut& json, std::string_view key, const Change& change) {
+// Counts and times are whole numbers. A sum may be any.
+void write_change(JsonOut& json, std::string_view key, const Change& change, bool is_sum = false) {
     static constexpr auto verdicts =
         std::to_array<std::string_view>({"none", "noise", "changed", "too_few", "incomplete"});
-    json.key(key).open('{').member("before", whole(change.before));
-    json.member("after", whole(change.after));
+    const auto write_amount = [&](std::string_view name, std::optional<double> number) {
+        if (!is_sum || !number) return void(json.member(name, whole(number)));
+        json.member(name, model::Value{.kind = model::Value::Kind::floating, .floating = *number});
+    };
+    json.key(key).open('{');
+    write_amount("before", change.before);
+    write_amount("after", change.after);
     if (change.completeness[0] != Completeness::complete) json.member("before_exact", false);
     if (change.completeness[1] != Completeness::complete) json.member("after_exact", false);
     write_fraction(json, "percent", change.percent());
-    json.member("noise", whole(change.margin));
+    write_amount("noise", change.margin);
     if (change.steady) write_fraction(json, "steady", std::round(*change.steady));
     json.member("verdict", verdicts.at(static_cast<std::size_t>(change.verdict))).close('}');
 }
@@ -228,8 +251,8 @@ std::string comparison_text(const Comparison& comparison, const ReportStyle& sty
         rows.resize(*style.top);
     }
     notes += legend(comparison, rows);
-    return table_of(rows).render(style.columns, style.colour) + (notes.empty() ? "" : "\n") +
-           wrapped(notes, style.columns);
+    return table_of(rows, comparison.sums).render(style.columns, style.colour) +
+           (notes.empty() ? "" : "\n") + wrapped(notes, style.columns);
 }
 
 std::string comparison_json(const Comparison& comparison, const ReportStyle& style,
@@ -254,6 +277,12 @@ std::string comparison_json(const Comparison& comparison, const ReportStyle& sty
         write_change(json, "calls", row.calls);
         write_change(json, "mean_ns", row.mean_ns);
         write_change(json, "total_ns", row.total_ns);
+        if (!row.sums.empty()) {
+            json.key("sums").open('{');
+            for (std::size_t sum = 0; sum < row.sums.size(); ++sum)
+                write_change(json, comparison.sums[sum], row.sums[sum], true);
+            json.close('}');
+        }
         json.close('}');
     }
     json.close(']').key("failures").open('[');

@@ -9,6 +9,7 @@
 
 #include "page_assets.hpp"
 #include "report_parts.hpp"
+#include "sums.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/output/json.hpp"
 
@@ -73,6 +74,8 @@ void write_values(JsonOut& json, const ReportRow& row) {
         if (summary.min && summary.max) {
             json.member("min", text_of(*summary.min)).member("max", text_of(*summary.max));
         }
+        if (summary.sum)
+            json.member("sum", amount_text(*summary.sum)).member("mean", amount_text(summary.mean));
         json.member("unavailable", summary.unavailable).member("exact", summary.counts_exact);
         if (summary.completeness != statistics::Completeness::complete)
             json.member("onlyOf", summary.count + summary.unavailable);
@@ -97,8 +100,24 @@ void write_callers(JsonOut& json, const ReportRow& row) {
     json.close(']');
 }
 
-void write_notes(JsonOut& json, const ReportRow& row) {
+// Under the name of its column, a number to sort by, and in `sums` the text to show.
+void embed_sums(JsonOut& json, const ReportRow& row, const statistics::Query& query) {
+    if (row.sums.empty()) return;
+    for (std::size_t sum = 0; sum < row.sums.size(); ++sum) {
+        if (const auto& number = row.sums[sum].sum)
+            json.member(printable(statistics::sum_label(query.sums[sum])), *number);
+    }
+    json.key("sums").open('[');
+    for (const statistics::SumSummary& sum : row.sums) json.value(sum_cell(sum));
+    json.close(']');
+}
+
+void write_notes(JsonOut& json, const ReportRow& row, const statistics::Query& query) {
     std::vector<std::string> notes = row.notes;
+    for (std::size_t sum = 0; sum < row.sums.size(); ++sum) {
+        if (const std::uint64_t calls = row.sums[sum].unavailable; calls != 0)
+            notes.push_back(plural(calls, "call") + " " + missing_values_phrase(query.sums[sum]));
+    }
     for (const statistics::UntimedCalls& each : row.untimed)
         notes.push_back(fmt::format("{} {}", plural(each.calls, "call"), each.why));
     if (row.summary.below_resolution())
@@ -156,7 +175,8 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report) {
     write_slowest_of(json, row);
     write_callers(json, row);
     write_values(json, row);
-    write_notes(json, row);
+    embed_sums(json, row, report.query);
+    write_notes(json, row, report.query);
     json.close('}');
 }
 
@@ -236,7 +256,10 @@ std::string page_data(const Report& report, const ReportStyle& style) {
     for (const ReportRow& row : report.rows) calls += row.summary.calls().value;
     json.member("calls", calls).member("sort", style.sort.empty() ? "" : style.sort.front());
     if (calls == 0) json.member("whyEmpty", report_notes(report, {}, {}));
-    json.key("rows").open('[');
+    json.key("sums").open('[');
+    for (const std::string& sum : report.query.sums)
+        json.value(printable(statistics::sum_label(sum)));
+    json.close(']').key("rows").open('[');
     for (const ReportRow* row : ordered_rows(report, style)) {
         write_row(json, *row, report);
     }

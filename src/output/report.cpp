@@ -33,14 +33,32 @@ Order by_key(std::size_t index) {
     };
 }
 
+// Descending, with the rows that lack it last.
+Order by_sum(std::size_t index) {
+    return [index](const ReportRow& left, const ReportRow& right) {
+        const std::optional<model::Value>& first = left.sums[index].sum;
+        const std::optional<model::Value>& second = right.sums[index].sum;
+        if (!first || !second) return second.has_value() - first.has_value();
+        return statistics::comes_before(*first, *second) -
+               statistics::comes_before(*second, *first);
+    };
+}
+
 std::vector<Order> orders_of(const statistics::Query& query, std::vector<std::string> names) {
-    if (names.empty()) names = {"total", "calls"};
+    if (names.empty()) {
+        names = {"total", "calls"};
+        if (!query.sums.empty())
+            names.insert(names.begin() + 1, statistics::sum_label(query.sums[0]));
+    }
     std::vector<Order> orders;
     for (const std::string& name : names) {
         if (const Column* column = find_column(name)) {
             orders.push_back(by_column(*column));
         } else if (const auto key = std::ranges::find(query.by, name); key != query.by.end()) {
             orders.push_back(by_key(key - query.by.begin()));
+        } else if (const auto sum = std::ranges::find(query.sums, name, statistics::sum_label);
+                   sum != query.sums.end()) {
+            orders.push_back(by_sum(sum - query.sums.begin()));
         }
     }
     return orders;

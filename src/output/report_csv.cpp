@@ -12,13 +12,25 @@ using statistics::ReportRow;
 
 std::string csv_key(const ReportRow& row, std::size_t index) {
     if (row.other_keys) return "<other>";
-    const model::Value& key = row.keys[index];
-    if (key.kind == model::Value::Kind::unavailable) return "";
-    if (key.kind == model::Value::Kind::string) return csv_cell(key.text);
-    const std::string text = text_of(key);
-    const bool is_number = key.kind <= model::Value::Kind::floating && !text.ends_with("inf") &&
-                           !text.ends_with("nan");
-    return is_number ? text : csv_cell(text);
+    return csv_cell(row.keys[index]);
+}
+
+void add_sum_headings(std::vector<std::string>& cells, const statistics::Query& query) {
+    for (const std::string& sum : query.sums) {
+        cells.push_back(csv_cell(statistics::sum_label(sum)));
+        cells.push_back(csv_cell("unavailable(" + sum + ")"));
+    }
+    if (!query.sums.empty()) cells.emplace_back("sums_exact");
+}
+
+void add_sum_cells(std::vector<std::string>& cells, const ReportRow& row) {
+    bool are_exact = true;
+    for (const statistics::SumSummary& sum : row.sums) {
+        cells.push_back(sum.sum ? csv_cell(*sum.sum) : "");
+        cells.push_back(std::to_string(sum.unavailable));
+        are_exact &= sum.completeness == statistics::Completeness::complete;
+    }
+    if (!row.sums.empty()) cells.emplace_back(are_exact ? "true" : "false");
 }
 
 }  // namespace
@@ -45,6 +57,7 @@ std::string report_csv(const statistics::Report& report, const ReportStyle& styl
         std::ranges::any_of(report.rows, [](const ReportRow& row) { return !row.filter.empty(); });
     if (adds_filter) cells.emplace_back("filter");
     if (marks_times) cells.emplace_back("times_exact");
+    add_sum_headings(cells, report.query);
     std::string out = join(cells, ",") + "\n";
     for (const ReportRow* row : ordered_rows(report, style)) {
         cells.clear();
@@ -62,6 +75,7 @@ std::string report_csv(const statistics::Report& report, const ReportStyle& styl
         if (marks_calls) cells.emplace_back(calls_exact(*row) ? "true" : "false");
         if (adds_filter) cells.push_back(csv_cell(row->filter));
         if (marks_times) cells.emplace_back(times_exact(*row) ? "true" : "false");
+        add_sum_cells(cells, *row);
         out += join(cells, ",") + "\n";
     }
     return out;

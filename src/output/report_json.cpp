@@ -4,6 +4,7 @@
 #include "columns.hpp"
 #include "report_parts.hpp"
 #include "stacks.hpp"
+#include "sums.hpp"
 #include "uprobe-count/output/buffered_stream.hpp"
 #include "uprobe-count/output/json.hpp"
 
@@ -33,11 +34,11 @@ void write_counts(JsonOut& json, const statistics::CallSummary& summary) {
 // A key is a member of the row, unless the row has its own use for that name; `by` has them all.
 void write_keys(JsonOut& json, const ReportRow& row, const std::vector<std::string>& names) {
     static constexpr auto taken = std::to_array<std::string_view>(
-        {"name",        "binary",     "kind",      "location",         "calls",
-         "calls_exact", "timed",      "untimed",   "untimed_reason",   "notes",
-         "stopped",     "raw",        "corrected", "below_resolution", "ranks",
-         "values",      "histogram",  "by",        "other_keys",       "callers",
-         "stacks",      "times_exact"});
+        {"name",        "binary",      "kind",      "location",         "calls",
+         "calls_exact", "timed",       "untimed",   "untimed_reason",   "notes",
+         "stopped",     "raw",         "corrected", "below_resolution", "ranks",
+         "values",      "histogram",   "by",        "other_keys",       "callers",
+         "stacks",      "times_exact", "sums",      "sums_unavailable", "sums_exact"});
     static constexpr auto attributes =
         std::to_array<std::string_view>({"pid", "tid", "comm", "cpu", "rank"});
     const auto write = [&](std::size_t index) {
@@ -61,7 +62,10 @@ void write_values(JsonOut& json, const std::vector<statistics::ValueSummary>& su
     for (const statistics::ValueSummary& summary : summaries) {
         json.key(summary.key).open('{').member("count", summary.count);
         json.member("unavailable", summary.unavailable).member("last", summary.last);
-        json.member("min", summary.min).member("max", summary.max).key("commonest").open('[');
+        json.member("min", summary.min).member("max", summary.max).member("sum", summary.sum);
+        const model::Value mean{.kind = model::Value::Kind::floating, .floating = summary.mean};
+        json.member("mean", summary.sum ? std::optional(mean) : std::nullopt);
+        json.key("commonest").open('[');
         for (const statistics::ValueCount& each : summary.commonest) {
             json.open('{').member("value", each.value).member("count", each.count).close('}');
         }
@@ -114,6 +118,7 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool h
     }
     if (report.query.off_cpu) write_off_cpu(json, row.summary);
     if (row.spread) write_spread(json, *row.spread);
+    if (!row.sums.empty()) write_sums(json, row, report.query);
     if (!row.values.empty()) write_values(json, row.values);
     write_stack_tables(json, row);
     write_caveats(json, row);
@@ -141,6 +146,15 @@ void write_tree(JsonOut& json, const Report& report) {
     json.close(']');
 }
 
+void write_children(JsonOut& json, const statistics::SlowCall& call) {
+    json.key("children").open('[');
+    for (const statistics::SlowCallChild& child : call.children) {
+        json.open('{').member("name", child.name).member("calls", child.calls);
+        json.member("total_ns", value_of(child.total)).close('}');
+    }
+    json.close(']');
+}
+
 void write_slowest(JsonOut& json, const Report& report) {
     json.key("slowest").open('[');
     for (const statistics::SlowCall& call : report.slowest) {
@@ -150,6 +164,8 @@ void write_slowest(JsonOut& json, const Report& report) {
         json.member("time_ns", call.time_ns).member("since_start_ns", call.since_start_ns);
         json.member("duration_ns", call.duration.value);
         json.member("raw_duration_ns", call.raw_duration_ns);
+        if (call.time_split) write_time_split(json, *call.time_split);
+        if (report.selection.with_children) write_children(json, call);
         if (call.stack) write_stack(json, *call.stack);
         json.member("args", std::span(call.values)).close('}');
     }
@@ -175,6 +191,11 @@ void write_chosen_times(JsonOut& json, const statistics::CallSummary& summary,
     for (const statistics::Time time : times) {
         json.member(fmt::format("{}_ns", name_of(time)), value_of(summary.time(time)));
     }
+}
+
+void write_time_split(JsonOut& json, const pairing::TimeSplit& split) {
+    json.member("running_ns", split.running_ns).member("blocked_ns", split.blocked_ns);
+    json.member("waiting_ns", split.waiting_ns);
 }
 
 std::string_view kind_name(model::Row::Kind kind) {

@@ -4,6 +4,7 @@
 
 #include "columns.hpp"
 #include "report_parts.hpp"
+#include "sums.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/table.hpp"
@@ -108,8 +109,13 @@ std::string row_notes(const Report& report, ShownRows shown, bool all) {
         if (row->summary.below_resolution()) {
             remarks.add(row->name, "below the resolution: too short to tell from the probes' cost");
         }
+        for (std::size_t sum = 0; sum < row->sums.size(); ++sum) {
+            if (const std::uint64_t calls = row->sums[sum].unavailable; calls != 0)
+                remarks.add(row->name, missing_values_phrase(report.query.sums[sum]), calls);
+        }
         if (row->other_keys) {
-            remarks.add(row->name, "too many keys; the later ones share <other> (see --max-keys)");
+            remarks.add(row->name,
+                        "too many keys; the lighter ones share <other> (see --max-keys)");
         }
         for (const std::string& note : row->notes) remarks.add(row->name, note);
     }

@@ -22,6 +22,8 @@ void print_report_json(std::FILE* stream, const statistics::Report& report,
 // The members "total_ns" and so on, which are null for a time that is not known.
 void write_chosen_times(JsonOut& json, const statistics::CallSummary& summary,
                         std::initializer_list<statistics::Time> times);
+// The members "running_ns", "blocked_ns" and "waiting_ns" of one call.
+void write_time_split(JsonOut& json, const pairing::TimeSplit& split);
 // What follows the tables: all that a reader must know to trust them.
 std::string report_notes(const statistics::Report& report, const ReportStyle& style,
                          std::span<const statistics::ReportRow* const> shown);

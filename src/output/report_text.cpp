@@ -3,6 +3,7 @@
 #include "columns.hpp"
 #include "report_parts.hpp"
 #include "stacks.hpp"
+#include "sums.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/table.hpp"
@@ -51,7 +52,8 @@ std::string heading_of(std::string_view name) {
 std::string main_table(const Report& report, const ReportStyle& style, const Rows& rows) {
     const std::vector<const Column*> chosen = chosen_columns(report, style);
     const std::vector<std::string>& by = report.query.by;
-    // The keys go before a last column of text, which is the one that may be long.
+    const std::vector<std::string>& sums = report.query.sums;
+    // The sums and keys go before a last column of text, which is the one that may be long.
     const std::size_t keys_at = chosen.size() - (!chosen.empty() && chosen.back()->text ? 1 : 0);
 
     Table table;
@@ -59,15 +61,18 @@ std::string main_table(const Report& report, const ReportStyle& style, const Row
         table.columns.push_back({heading_of(column->name), column->text != nullptr,
                                  style.fields.empty() ? column->dispensable : 0});
     }
-    for (std::size_t key = 0; key < by.size(); ++key) {
-        table.columns.insert(table.columns.begin() + keys_at + key, {printable(by[key]), true});
-    }
+    std::vector<Table::Column> added;
+    for (const std::string& sum : sums) added.push_back({printable(statistics::sum_label(sum))});
+    for (const std::string& key : by) added.push_back({printable(key), true});
+    table.columns.insert(table.columns.begin() + keys_at, added.begin(), added.end());
     for (const ReportRow* row : rows) {
         std::vector<std::string>& cells = table.rows.emplace_back();
         for (const Column* column : chosen) cells.push_back(cell(*column, *row));
-        for (std::size_t key = 0; key < by.size(); ++key) {
-            cells.insert(cells.begin() + keys_at + key, key_cell(*row, key));
-        }
+        auto next = cells.begin() + keys_at;
+        for (const statistics::SumSummary& sum : row->sums)
+            next = cells.insert(next, sum_cell(sum)) + 1;
+        for (std::size_t key = 0; key < by.size(); ++key)
+            next = cells.insert(next, key_cell(*row, key)) + 1;
     }
     return table.render(style.columns, style.colour);
 }
@@ -107,9 +112,14 @@ std::string summary_text(const statistics::ValueSummary& summary) {
     std::string text = "last " + text_of(summary.last);
     if (!commonest.empty() && commonest[0].count == summary.count) {
         text = (summary.count == 1 ? "" : "always ") + text_of(summary.last);
+        if (summary.sum && summary.count > 1) text += ", sum " + amount_text(*summary.sum);
     } else {
         if (summary.min) {
             text += fmt::format(", min {}, max {}", text_of(*summary.min), text_of(*summary.max));
+        }
+        if (summary.sum) {
+            text += fmt::format(", sum {}, mean {}", amount_text(*summary.sum),
+                                amount_text(summary.mean));
         }
         std::vector<std::string> common;
         for (const statistics::ValueCount& each : commonest) {
@@ -198,8 +208,20 @@ std::string histograms_text(const Rows& rows, const Report& report, const Report
     return out;
 }
 
+// A line for each probe whose calls lay directly inside it.
+std::string children_text(const statistics::SlowCall& call) {
+    std::string text;
+    for (const statistics::SlowCallChild& child : call.children) {
+        text += fmt::format("{:>18}  {}, {}\n", time_cell(child.total), printable(child.name),
+                            plural(child.calls, "call"));
+    }
+    return text;
+}
+
 std::string slowest_table(const Report& report, const ReportStyle& style) {
     Table table{{{"DURATION"}, {"AT (s)"}, {"THREAD", true}, {"CALL", true}}};
+    if (report.query.off_cpu)
+        table.columns.insert(table.columns.begin() + 1, {{"RUNNING"}, {"BLOCKED"}, {"WAITING"}});
     std::vector<std::string> names;
     for (const statistics::SlowCall& call : report.slowest) {
         std::string clock;
@@ -209,6 +231,15 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
         if (call.thread.rank) thread += fmt::format(" (rank {})", *call.thread.rank);
         table.rows.push_back({time_cell(call.duration), std::string(trim(clock)), thread,
                               call_text("", call.values)});
+        if (report.query.off_cpu) {
+            std::vector<std::string>& cells = table.rows.back();
+            const auto share = [&](std::uint64_t pairing::TimeSplit::*member) {
+                return call.time_split ? aligned_duration(*call.time_split.*member) : "-";
+            };
+            cells.insert(cells.begin() + 1, {share(&pairing::TimeSplit::running_ns),
+                                             share(&pairing::TimeSplit::blocked_ns),
+                                             share(&pairing::TimeSplit::waiting_ns)});
+        }
         names.push_back(printable(call.name));
     }
     // The arguments are what this table is for, so only names give way, and a line may still wrap.
@@ -220,9 +251,17 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
     for (std::size_t index = 0; index < names.size(); ++index) {
         table.rows[index].back().insert(0, names[index]);
     }
-    return (report.has_all_records() ? "\nThe slowest calls:\n"
-                                     : "\nThe slowest of the calls whose records survived:\n") +
-           with_stacks(table.render(std::nullopt, style.colour), report.slowest, style.columns);
+    std::string out = report.has_all_records()
+                          ? "\nThe slowest calls:\n"
+                          : "\nThe slowest of the calls whose records survived:\n";
+    const std::string text = table.render(std::nullopt, style.colour);
+    const std::vector<std::string_view> lines = split(text, '\n');
+    out.append(lines.front()) += '\n';
+    for (std::size_t index = 0; index < report.slowest.size(); ++index) {
+        const statistics::SlowCall& call = report.slowest[index];
+        out += with_stack(lines[index + 1], call.stack, style.columns) + children_text(call);
+    }
+    return out;
 }
 
 }  // namespace

@@ -163,23 +163,16 @@ std::string stack_tables(const statistics::Report& report, const ReportStyle& st
                              plural(count - max_rows, "more probe"));
 }
 
-std::string with_stacks(const std::string& table, std::span<const statistics::SlowCall> calls,
-                        std::optional<std::size_t> columns) {
+std::string with_stack(std::string_view line, const std::optional<Backtrace>& stack,
+                       std::optional<std::size_t> columns) {
     constexpr std::size_t indent = 10;
-    const std::vector<std::string_view> lines = split(table, '\n');
-    std::string out;
-    for (std::size_t index = 0; index < lines.size(); ++index) {
-        std::string line(lines[index]);
-        if (index >= 1 && index <= calls.size() && calls[index - 1].stack) {
-            const Backtrace& stack = *calls[index - 1].stack;
-            append_stack(line, stack, indent);
-            if (columns && stack.frames.empty() && width_of(line) > *columns) {
-                line.insert(lines[index].size(), "\n" + std::string(indent - 2, ' '));
-            }
-        }
-        out += line + '\n';
+    std::string out(line);
+    if (stack) {
+        append_stack(out, *stack, indent);
+        if (columns && stack->frames.empty() && width_of(out) > *columns)
+            out.insert(line.size(), "\n" + std::string(indent - 2, ' '));
     }
-    return out;
+    return out + '\n';
 }
 
 }  // namespace upc::output

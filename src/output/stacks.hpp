@@ -20,8 +20,8 @@ void write_stack_tables(JsonOut& json, const statistics::ReportRow& row);
 // For each row, a table of its callers and one of its stacks.
 std::string stack_tables(const statistics::Report& report, const ReportStyle& style,
                          std::span<const statistics::ReportRow* const> rows);
-// Puts each call's stack into a table that has a heading and then a line for each call.
-std::string with_stacks(const std::string& table, std::span<const statistics::SlowCall> calls,
-                        std::optional<std::size_t> columns);
+// The line of a slow call, with its caller or its stack if it has one, and a newline.
+std::string with_stack(std::string_view line, const std::optional<model::Backtrace>& stack,
+                       std::optional<std::size_t> columns);
 
 }  // namespace upc::output

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "report_parts.hpp"
+#include "sums.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/report.hpp"
@@ -226,10 +227,14 @@ std::vector<ScreenLine> TopView::lines(std::size_t width, std::size_t height,
     first_row_ = std::min(first_row_, rows.size() - std::min(rows.size(), page_rows_));
 
     Table table = empty_table(sort_column_, reversed_);
+    for (const std::string& sum : live_.report.query.sums)
+        table.columns.insert(table.columns.end() - 1, {printable(statistics::sum_label(sum))});
     for (std::size_t at = first_row_; at < std::min(rows.size(), first_row_ + page_rows_); ++at) {
         const TopRow row = row_at(live_, rows[at], overall_);
         std::vector<std::string>& cells = table.rows.emplace_back();
         for (const TopColumn& column : top_columns) cells.push_back(column.cell(row).text);
+        for (const statistics::SumSummary& sum : row.row.sums)
+            cells.insert(cells.end() - 1, sum_cell(sum));
     }
     std::vector<ScreenLine> lines = {{title(rows.size()), Look::title}};
     const std::string text = table.render(width, false);

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "line_queue.hpp"
+#include "report_parts.hpp"
 #include "stacks.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -23,6 +25,8 @@ constexpr std::size_t max_trace_indent = 40;
 constexpr std::size_t stack_indent = 26;  // a little past the margin
 // How long a live trace holds back the lines after a call, for its result.
 constexpr std::uint64_t live_patience_ns = 250'000'000;
+// The same where nothing inside the call can be shown before its end.
+constexpr std::uint64_t patience_with_children_ns = 5'000'000'000;
 
 // The three formats differ too little in their needs for a class each.
 class TracePrinter final : public pairing::CallSink {
@@ -45,6 +49,9 @@ public:
         if (queue_) on_withdrawn(call.id);
     }
     void on_withdrawn(std::uint64_t id) override;
+    void on_held(const Call& call) override {
+        if (!call.announced) queue_->push(call.id, call.time_ns);
+    }
     void on_gap(const pairing::LossGap& gap) override;
     void on_progress(std::uint64_t time_ns) override;
     [[nodiscard]] bool finished() const override { return out_.failed(); }
@@ -59,6 +66,7 @@ private:
     };
 
     void choose_csv_columns(const model::Part& part);
+    [[nodiscard]] std::string csv_headings() const;
     void append_margin(std::string& text, const Call& call, std::uint64_t time_ns) const;
     void append_start(std::string& text, const Call& call) const;
     void append_end(std::string& text, const Call& call) const;
@@ -69,31 +77,54 @@ private:
     TraceStyle style_;
     const pairing::Selector* selector_ = nullptr;
     bool raw_ = false;
+    bool with_children_ = false;
     BufferedStream out_;
     std::optional<LineQueue> queue_;
     const model::Part* part_ = nullptr;
     std::vector<Names> names_;
     bool csv_has_callers_ = false;
     bool csv_has_stacks_ = false;
+    std::map<std::string, std::size_t> csv_value_columns_;  // by key
 };
 
 void TracePrinter::choose_csv_columns(const model::Part& part) {
     for (const model::ProbedBinary& binary : part.plan.binaries) {
         csv_has_callers_ |= binary.capture.callers;
-        csv_has_stacks_ |= binary.capture.callers && binary.capture.depth != 0;
+        csv_has_stacks_ |= binary.capture.depth != 0 && !binary.capture.hides_stack;
+    }
+    for (const model::Row& row : part.plan.rows) {
+        for (const std::string& key : row.value_keys)
+            csv_value_columns_.try_emplace(key, csv_value_columns_.size());
     }
 }
 
+std::string TracePrinter::csv_headings() const {
+    std::vector<std::string> headings = {"time_ns", "rank",  "pid",         "tid",
+                                         "depth",   "probe", "duration_ns", "call"};
+    if (csv_has_callers_) headings.emplace_back("caller");
+    if (csv_has_stacks_) headings.insert(headings.end(), {"stack", "stack_stopped"});
+    if (style_.off_cpu) headings.insert(headings.end(), {"running_ns", "blocked_ns", "waiting_ns"});
+    std::vector<std::string> values(csv_value_columns_.size());
+    for (const auto& [key, column] : csv_value_columns_)
+        values[column] = csv_cell(std::ranges::count(headings, key) != 0 ? "args." + key : key);
+    headings.insert(headings.end(), values.begin(), values.end());
+    return join(headings, ",") + "\n";
+}
+
 Result<> TracePrinter::begin_part(const pairing::PartState& state) {
+    if (style_.off_cpu && !state.has_scheduler_events && part_ == nullptr) {
+        return error("the scheduler's events were not recorded")
+            .hint("give --off-cpu to `run` or `add`")
+            .usage();
+    }
     if (part_ == nullptr && style_.format == Format::csv) {
         choose_csv_columns(*state.part);
-        out_.text() += fmt::format("time_ns,rank,pid,tid,depth,probe,duration_ns,call{}{}\n",
-                                   csv_has_callers_ ? ",caller" : "",
-                                   csv_has_stacks_ ? ",stack,stack_stopped" : "");
+        out_.text() += csv_headings();
     }
     part_ = state.part;
     selector_ = state.selector;
     raw_ = state.selection().raw;
+    with_children_ = state.selection().with_children && !state.selection().takes_all();
     names_.clear();
     return update_part();
 }
@@ -103,7 +134,7 @@ Result<> TracePrinter::update_part() {
     for (const model::Row& row : std::span(part_->plan.rows).subspan(names_.size())) {
         Names& names = names_.emplace_back();
         names.is_function = row.kind == model::Row::Kind::function;
-        names.conditional = selector_->has_condition() || !row.filter.empty();
+        names.conditional = selector_->has_condition() || with_children_ || !row.filter.empty();
         json ? append_json(names.row, row.name) : void(names.row = printable(row.name));
         for (const std::string& key : row.value_keys) {
             std::string& name = names.keys.emplace_back();
@@ -174,10 +205,15 @@ void TracePrinter::append_end(std::string& text, const Call& call) const {
     if (!call.timed()) return;
     const statistics::Statistic duration = statistics::duration_of(call, raw_);
     text.append("  ").append(duration.mark()).append(format_duration(duration.shown()));
+    if (const auto split = style_.off_cpu ? call.time_split(raw_) : std::nullopt) {
+        text +=
+            fmt::format(" (running {}, blocked {}, waiting {})", format_duration(split->running_ns),
+                        format_duration(split->blocked_ns), format_duration(split->waiting_ns));
+    }
 }
 
 void TracePrinter::on_entry(const Call& call) {
-    if (!selector_->in_range(call.time_ns)) return;
+    if (!selector_->in_range(call.time_ns) && !with_children_) return;
     LineQueue::Line& line = queue_->push(call.id, call.time_ns);
     if (names_[call.row].conditional) return;
     append_margin(line.text, call, call.time_ns);
@@ -198,7 +234,7 @@ void TracePrinter::on_call(const Call& call) {
 }
 
 void TracePrinter::print_text(const Call& call) {
-    LineQueue::Line* line = call.announced ? queue_->find(call.id) : nullptr;
+    LineQueue::Line* line = call.announced || with_children_ ? queue_->find(call.id) : nullptr;
     if (line == nullptr) {
         line = &queue_->push(0, call.time_ns);
         if (call.announced && !names_[call.row].conditional) {
@@ -236,6 +272,10 @@ void TracePrinter::print_json(const Call& call) {
     member(", \"time_ns\": ", call.time_ns);
     member(", \"duration_ns\": ", duration(raw_));
     if (part_->calibration) member(", \"raw_duration_ns\": ", duration(true));
+    if (const auto split = call.time_split(raw_)) {
+        JsonOut json(text += ", ");
+        write_time_split(json, *split);
+    }
     member(", \"depth\": ", call.depth);
     if (const std::string_view why = pairing::untimed_label(call, part_->plan); !why.empty()) {
         text.append(", \"untimed\": \"").append(why).append("\"");
@@ -261,11 +301,12 @@ void TracePrinter::print_csv(const Call& call) {
         return number ? std::to_string(*number) : "";
     };
     const std::string& name = part_->plan.rows[call.row].name;
+    const std::vector<model::Value> values = call.values();
     std::string& text = out_.text();
     fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{},{}", call.time_ns,
                    cell(call.thread->rank), cell(call.thread->pid), call.thread->tid, call.depth,
                    csv_cell(name), call.timed() ? cell(call.duration.shown_ns(raw_)) : "",
-                   csv_cell(call_text(name, call.values())));
+                   csv_cell(call_text(name, values)));
     const model::Backtrace none;
     const model::Backtrace& stack = call.stack != nullptr ? *call.stack : none;
     if (csv_has_callers_) text += "," + (stack.caller ? csv_cell(stack.caller->text()) : "");
@@ -273,6 +314,18 @@ void TracePrinter::print_csv(const Call& call) {
         text += "," + csv_cell(join(frame_texts(stack), "; "));
         text += "," + (stack.frames.empty() ? "" : csv_cell(stack.stopped));
     }
+    if (style_.off_cpu) {
+        const auto split = call.time_split(raw_);
+        text += split ? fmt::format(",{},{},{}", split->running_ns, split->blocked_ns,
+                                    split->waiting_ns)
+                      : ",,,";
+    }
+    std::vector<std::string> cells(csv_value_columns_.size());
+    for (const model::Value& value : values) {
+        const auto column = csv_value_columns_.find(value.name);
+        if (column != csv_value_columns_.end()) cells[column->second] = csv_cell(value);
+    }
+    for (const std::string& each : cells) text.append(",").append(each);
     text += '\n';
 }
 
@@ -287,7 +340,8 @@ void TracePrinter::on_gap(const pairing::LossGap& gap) {
 
 void TracePrinter::on_progress(std::uint64_t time_ns) {
     if (!style_.live) return;
-    if (queue_) queue_->hurry(time_ns - std::min(time_ns, live_patience_ns));
+    const std::uint64_t patience_ns = with_children_ ? patience_with_children_ns : live_patience_ns;
+    if (queue_) queue_->hurry(time_ns - std::min(time_ns, patience_ns));
     out_.flush();
 }
 

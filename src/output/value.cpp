@@ -105,7 +105,11 @@ void append_text(std::string& out, const Value& value) {
     case Kind::signed_integer:
     case Kind::unsigned_integer: append_decimal(out, value); break;
     case Kind::hexadecimal:
-    case Kind::pointer: append_hexadecimal(out, value); break;
+    case Kind::pointer:
+        append_hexadecimal(out, value);
+        if (!value.text.empty()) out += " <" + printable(value.text) + ">";
+        break;
+    case Kind::character: out += "'" + printable(value.text) + "'"; break;
     case Kind::floating: fmt::format_to(std::back_inserter(out), "{}", value.floating); break;
     case Kind::boolean: out += value.integer != 0 ? "true" : "false"; break;
     case Kind::enumerator: out += printable(value.text); break;
@@ -177,9 +181,13 @@ void append_json(std::string& out, const Value& value) {
         // JSON has no number for an infinity or a NaN.
         std::isfinite(value.floating) ? append_text(out, value) : append_json(out, text_of(value));
         break;
-    case Kind::pointer: append_json(out, text_of(value)); break;
+    case Kind::pointer:
+        append_hexadecimal(out += '"', value);
+        out += '"';
+        break;
     case Kind::null_string: out += "null"; break;
     case Kind::enumerator:
+    case Kind::character:
     case Kind::string: append_json(out, value.text); break;
     case Kind::truncated_string: append_json_marked(out, "truncated", value.text); break;
     case Kind::structure: append_json(out, std::span(value.children)); break;
@@ -214,6 +222,20 @@ std::string csv_cell(std::string_view text) {
     std::string quoted = "\"";
     for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
     return quoted + '"';
+}
+
+std::string csv_cell(const Value& value) {
+    std::string text;
+    switch (value.kind) {
+    case Kind::unavailable: return text;
+    case Kind::character:
+    case Kind::string: return csv_cell(value.text);
+    case Kind::hexadecimal:
+    case Kind::pointer: append_hexadecimal(text, value); return text;
+    default: break;
+    }
+    text = text_of(value);
+    return value.kind <= Kind::floating && std::isfinite(value.floating) ? text : csv_cell(text);
 }
 
 }  // namespace upc::output

@@ -45,6 +45,14 @@ std::vector<model::Value> Call::values() const {
     return found;
 }
 
+// Probes cost running time, so that is where the correction falls.
+std::optional<TimeSplit> Call::time_split(bool raw) const {
+    if (!off_cpu) return std::nullopt;
+    const std::uint64_t whole_ns = duration.shown_ns(raw);
+    return TimeSplit{whole_ns - std::min(whole_ns, off_cpu->blocked_ns + off_cpu->waiting_ns),
+                     off_cpu->blocked_ns, off_cpu->waiting_ns};
+}
+
 Claim Call::claim_in_recursion(std::uint32_t group) const {
     const Claim whole = whole_claim(group);
 
@@ -62,7 +70,8 @@ std::uint64_t PartState::lost_events() const {
 }
 
 bool PartState::incomplete() const {
-    return part->incomplete || damaged != 0 || lacks_types || was_cut_short(*this);
+    return part->incomplete || damaged != 0 || lacks_types || lacks_children ||
+           was_cut_short(*this);
 }
 
 std::uint64_t PartState::usable_until_ns() const {
@@ -89,6 +98,12 @@ std::vector<std::string> PartState::warnings() const {
         found.emplace_back(
             "the recording is incomplete: a file of types (types-N.btf) is missing or damaged, so "
             "values cannot be read or used to choose calls; copy it again");
+    }
+    if (lacks_children) {
+        found.emplace_back(
+            "--with-children left out some calls, since too many lay inside one that was still "
+            "open; narrow --where by the probe's name or arguments, as in 'probe == \"NAME\" && "
+            "...'");
     }
     if (damaged != 0) {
         found.push_back(

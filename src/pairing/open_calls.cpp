@@ -76,19 +76,21 @@ void hand_on(OpenCall& call) {
         caller->handed += call.handed - call.handed_on;
         call.handed_on = call.handed;
     }
-    OpenCall* const outer = call.outer.get();
-    if (outer == nullptr) return;
-    if (outer->claims.size() < call.claims.size()) outer->claims.swap(call.claims);
-    for (const Claim& claim : call.claims) {
-        const auto same = std::ranges::find(outer->claims, claim.group, &Claim::group);
-        if (same == outer->claims.end()) {
-            outer->claims.push_back(claim);
+    if (OpenCall* const outer = call.outer.get()) merge_claims(outer->claims, call.claims);
+}
+
+void merge_claims(std::vector<Claim>& outer, std::vector<Claim>& inner) {
+    if (outer.size() < inner.size()) outer.swap(inner);
+    for (const Claim& claim : inner) {
+        const auto same = std::ranges::find(outer, claim.group, &Claim::group);
+        if (same == outer.end()) {
+            outer.push_back(claim);
         } else {
             same->time += claim.time;
             same->off_cpu = same->off_cpu + claim.off_cpu;
         }
     }
-    call.claims.clear();
+    inner.clear();
 }
 
 }  // namespace upc::pairing

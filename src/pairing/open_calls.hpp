@@ -67,10 +67,11 @@ struct OpenCall {
     std::uint64_t return_address = 0;  // 0 if not recorded
 
     CallStack* call_stack = nullptr;
-    CallLink below;              // on the call stack
-    CallLink caller;             // what was below it at its entry
-    CallLink outer;              // the nearest caller of the same row
-    std::uint64_t row_bits = 0;  // a bit for each row at or below it, modulo 64
+    CallLink below;               // on the call stack
+    CallLink caller;              // what was below it at its entry
+    CallLink outer;               // the nearest caller of the same row
+    std::uint64_t parent_id = 0;  // of the nearest caller that is not hidden
+    std::uint64_t row_bits = 0;   // a bit for each row at or below it, modulo 64
 
     std::uint64_t time_ns = 0;
     std::int32_t tid = 0;
@@ -176,5 +177,7 @@ void park(OpenCall& call);
 void resume(OpenCall& call, CallStack& call_stack);
 // Gives the calls around it what this one has gathered from the calls inside it.
 void hand_on(OpenCall& call);
+// Moves the claims of a recursive call to the call of its row around it.
+void merge_claims(std::vector<Claim>& outer, std::vector<Claim>& inner);
 
 }  // namespace upc::pairing

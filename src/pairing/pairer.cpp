@@ -60,6 +60,10 @@ std::uint32_t depth_inside(const OpenCall* caller) {
     return caller == nullptr ? 0 : caller->depth + (caller->hidden ? 0 : 1);
 }
 
+std::uint64_t parent_id_inside(const OpenCall* caller) {
+    return caller == nullptr ? 0 : caller->hidden ? caller->parent_id : caller->id;
+}
+
 // `enter` if no jump led here.
 ActionKind take_jump(CallStack& call_stack, model::RowIndex row) {
     const auto jump = std::ranges::find(call_stack.jumps, row, &PendingJump::row);
@@ -211,6 +215,7 @@ void Pairer::enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack,
     open.tid = hit.thread.identity.tid;
     open.cpu = hit.record.cpu;
     open.depth = depth_inside(caller);
+    open.parent_id = parent_id_inside(caller);
     open.path = 0;
     if (needs_.paths && !open.hidden) open.path = path_to(caller, step.row);
     open.at_entry = call_stack.sums;
@@ -310,6 +315,7 @@ void Pairer::count_alone(const SiteAction& step, ProbeHit hit, const Context& co
                          Outcome outcome) {
     const OpenCall* const caller = context.call_stack.top;
     call_ = {.id = ++last_id_,
+             .parent_id = parent_id_inside(caller),
              .row = step.row,
              .outcome = outcome,
              .thread = &hit.thread.identity,
@@ -326,6 +332,7 @@ void Pairer::count_alone(const SiteAction& step, ProbeHit hit, const Context& co
 
 void Pairer::describe(const OpenCall& open, const Thread& thread, Call::Outcome outcome) {
     call_.id = open.id;
+    call_.parent_id = open.parent_id;
     call_.row = open.row;
     call_.announced = !open.hidden;
     call_.outcome = outcome;
@@ -348,7 +355,7 @@ void Pairer::describe(const OpenCall& open, const Thread& thread, Call::Outcome 
 
 // False if the filter of its row rejects the call.
 bool Pairer::deliver() {
-    const Predicate* const filter = table_.rows[call_.row].filter.get();
+    const CallExpression* const filter = table_.rows[call_.row].filter.get();
     if (filter != nullptr && !filter->holds(call_)) {
         for (CallSink* sink : entry_sinks_) sink->on_withdrawn(call_.id);
         return false;

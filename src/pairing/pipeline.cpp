@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "nesting.hpp"
 #include "pairer.hpp"
 #include "sequencer.hpp"
 #include "uprobe-count/recording/validate.hpp"
@@ -35,7 +36,9 @@ struct Pipeline::Contents {
           sequencer(layouts, table),
           reader(part),
           threads(part.origin.rank),
-          pairer(state, table, threads, reader, consumers) {
+          nesting(Nesting::make(consumers, table, state)),
+          nesting_alone{{nesting.get()}},
+          pairer(state, table, threads, reader, nesting ? nesting_alone : consumers) {
         state.part = &part;
         state.selector = &consumers.selector;
     }
@@ -62,6 +65,8 @@ struct Pipeline::Contents {
     RecordBatch released;  // the last one of take_until(), which uses its storage again
     ValueReader reader;
     ThreadTable threads;
+    std::unique_ptr<Nesting> nesting;  // may be null
+    Consumers nesting_alone;
     Pairer pairer;
     StackWalker* walker = nullptr;  // only if the part records callers
     std::vector<LossGap> open_gaps;
@@ -81,6 +86,7 @@ Result<> Pipeline::Contents::load_part() {
     walker = model::records_callers(part.plan) ? consumers.walker.get() : nullptr;
     pairer.use_walker(walker);
     TRY(table.update(part));
+    if (nesting) TRY(nesting->update_part());
     return consumers.selector.use_part(part);
 }
 

@@ -72,9 +72,8 @@ Result<> SiteTable::update(const model::Part& part) {
         const model::Row& row = plan.rows[index];
         RowRules rules{.counts_returns = row.kind == model::Row::Kind::returns};
         if (!row.filter.empty()) {
-            TRY_ASSIGN(filter::Condition condition,
-                       filter::parse({.text = row.filter, .end = row.filter.size()}));
-            rules.filter = std::make_unique<Predicate>(std::move(condition), plan, false);
+            TRY_ASSIGN(filter::Condition condition, filter::parse_text(row.filter));
+            rules.filter = std::make_unique<CallExpression>(std::move(condition), plan, false);
         }
         rows.push_back(std::move(rules));
     }

@@ -10,7 +10,7 @@
 #include "uprobe-count/base/result.hpp"
 #include "uprobe-count/machine/machine.hpp"
 #include "uprobe-count/model/part.hpp"
-#include "uprobe-count/pairing/predicate.hpp"
+#include "uprobe-count/pairing/call_expression.hpp"
 
 namespace upc::pairing {
 
@@ -47,7 +47,7 @@ struct RowRules {
     std::uint32_t open_calls = 0;
     bool counts_returns = false;
     bool has_loop = false;
-    std::unique_ptr<Predicate> filter;
+    std::unique_ptr<CallExpression> filter;
     // For each return point that is not shared, since when it has been probed.
     std::map<model::LinkAddress, std::uint64_t> return_points;
 };

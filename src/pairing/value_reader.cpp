@@ -46,10 +46,11 @@ bool ValueReader::has_all_types() const {
     });
 }
 
-model::ValueShape ValueReader::shape_of(const model::Site& site,
-                                        const model::Recipe& recipe) const {
+filter::Key ValueReader::describe(std::string name, const model::Site& site,
+                                  const model::Recipe& recipe) const {
     const auto& types = decoder(site.binary);
-    return types ? (*types)->shape_of(recipe) : model::ValueShape();
+    if (!types) return {std::move(name)};
+    return {std::move(name), (*types)->shape_of(recipe), (*types)->type_of(recipe)};
 }
 
 std::optional<model::Value> ValueReader::read(const SiteRecord& record, std::size_t key) const {

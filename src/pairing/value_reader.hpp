@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/pairing/call.hpp"
 #include "uprobe-count/types/decoder.hpp"
@@ -26,8 +27,9 @@ public:
     [[nodiscard]] bool read_at_exit(model::RowIndex row, std::size_t key) const {
         return sources_[row][key] != Source::entry;
     }
-    [[nodiscard]] model::ValueShape shape_of(const model::Site& site,
-                                             const model::Recipe& recipe) const;
+    // Its type lasts as long as this does.
+    [[nodiscard]] filter::Key describe(std::string name, const model::Site& site,
+                                       const model::Recipe& recipe) const;
 
 private:
     enum class Source : std::uint8_t { nowhere, entry, exit };

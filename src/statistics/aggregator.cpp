@@ -4,81 +4,26 @@
 #include <deque>
 #include <map>
 #include <set>
-#include <unordered_map>
 
 #include "call_tree.hpp"
 #include "part_facts.hpp"
 #include "rank_tally.hpp"
+#include "row_tally.hpp"
+#include "split_lines.hpp"
 #include "splitter.hpp"
-#include "stack_tally.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/pairing/untimed.hpp"
 #include "uprobe-count/statistics/accumulator.hpp"
-#include "value_tally.hpp"
 
 namespace upc::statistics {
 namespace {
-
-// Keeps the slowest few of the calls that it is offered.
-class SlowestCalls {
-public:
-    void offer(const pairing::Call& call, const pairing::PartState& state, std::size_t limit) {
-        if (limit == 0 || !call.timed()) return;
-        const auto duration_ns = [](const SlowCall& slow) { return slow.duration.value; };
-        const Statistic duration = duration_of(call, state.selection().raw);
-        if (heap_.size() == limit) {
-            if (duration.value <= duration_ns(heap_.front())) return;
-            std::ranges::pop_heap(heap_, std::greater(), duration_ns);
-            heap_.pop_back();
-        }
-        const std::uint64_t start_ns = std::min(call.time_ns, state.part->origin.start_ns);
-        heap_.push_back({state.part->plan.rows[call.row].name, *call.thread, call.time_ns,
-                         call.time_ns - start_ns, duration, call.duration.shown_ns(true),
-                         call.values()});
-        if (call.stack != nullptr) heap_.back().stack = *call.stack;
-        std::ranges::push_heap(heap_, std::greater(), duration_ns);
-    }
-
-    [[nodiscard]] std::vector<SlowCall> sorted() const {
-        std::vector<SlowCall> calls = heap_;
-        std::ranges::sort(calls, std::greater(), [](const SlowCall& slow) {
-            return std::pair(slow.duration.value, ~slow.time_ns);
-        });
-        return calls;
-    }
-
-private:
-    std::vector<SlowCall> heap_;  // the fastest first
-};
-
-// What becomes one row of the report.
-struct RowTally {
-    std::uint32_t id = 0;
-    std::vector<model::Value> keys;
-    bool other_keys = false;
-    Accumulator sums = Accumulator::detailed();
-    std::vector<ValueTally> values;
-    SlowestCalls slowest;
-    BatchMeans batch_means;
-
-    void add_values(const pairing::Call& call, std::size_t key_count) {
-        for (std::size_t key = 0; key < key_count; ++key) {
-            std::optional<model::Value> value = call.value(key);
-            if (!value) continue;
-            // By name, since another part may have recorded other values for the same function.
-            auto tally = std::ranges::find(values, value->name, &ValueTally::key);
-            if (tally == values.end()) tally = values.emplace(tally);
-            tally->add(std::move(*value));
-        }
-    }
-};
 
 // The rows of all parts that have one identity.
 struct MergedRow {
     pairing::RowIdentity identity;
     model::Row row;
-    RowTally* whole = nullptr;  // with Query::by, of the keys past the limit
-    std::unordered_map<std::string, RowTally*> by_keys;
+    RowTally* whole = nullptr;   // null with Query::by
+    std::vector<bool> has_sums;  // for each of Query::sums, whether it records what that names
 };
 
 std::vector<UntimedCalls> explain_untimed(const ReportRow& row, const model::Row& planned) {
@@ -124,7 +69,12 @@ void mark_ambiguous_names(std::vector<ReportRow>& rows) {
 }  // namespace
 
 struct Aggregator::Contents {
-    explicit Contents(Query asked) : query(std::move(asked)), splitter(query) {}
+    explicit Contents(Query asked)
+        : query(std::move(asked)),
+          splitter(query),
+          lines(query, splitter.is_bounded(), stack_room) {
+        for (const std::string& text : query.sums) sums.emplace_back(text, filter::Use::sum);
+    }
 
     using FunctionNumbers = std::map<pairing::RowIdentity, std::uint32_t>;
 
@@ -137,25 +87,25 @@ struct Aggregator::Contents {
     Result<> load_part();
     void tell_filters_apart(FunctionNumbers::const_iterator added);
     void meet_rank(std::int64_t rank);
-    RowTally& new_tally();
-    RowTally& tally_by_keys(const pairing::Call& call, MergedRow& function);
     [[nodiscard]] ReportRow row_of(const MergedRow& function, const RowTally& tally,
                                    const PartFacts::OfRow& entry, bool has_all_records) const;
-    void add_rows(Report& report, std::uint32_t index, const PartFacts::OfRow& entry) const;
+    void add_rows(Report& report, std::uint32_t index, const PartFacts::OfRow& entry,
+                  std::size_t max_keys) const;
 
     Query query;
     bool raw = false;
     Splitter splitter;
+    StackTally::Room stack_room;
+    SplitLines lines;
+    std::vector<pairing::GivenExpression> sums;
     std::deque<MergedRow> functions;
     FunctionNumbers function_numbers;
     std::deque<RowTally> tallies;
     RankTally ranks;
     CallTree tree;
-    StackTally stacks;
     SlowestCalls slowest;
     std::uint64_t unselected = 0;
     PartFacts facts;
-    std::string identity;
 
     const pairing::PartState* state = nullptr;  // null between parts
 
@@ -167,7 +117,9 @@ struct Aggregator::Contents {
 Result<> Aggregator::Contents::load_part() {
     const model::Part& part = *state->part;
     raw = state->selection().raw;
-    TRY(splitter.use_part(part));
+    lines.use_raw_times(raw);
+    TRY(splitter.use_part(part, raw));
+    for (pairing::GivenExpression& sum : sums) TRY(sum.use_part(part, raw));
 
     if (part.origin.rank) meet_rank(*part.origin.rank);
     for (std::size_t index = rows.size(); index < part.plan.rows.size(); ++index) {
@@ -179,11 +131,16 @@ Result<> Aggregator::Contents::load_part() {
             tell_filters_apart(found);
         }
         MergedRow& function = functions[found->second];
-        if (added && query.by.empty()) function.whole = &new_tally();
+        if (added && query.by.empty())
+            function.whole = &tallies.emplace_back(found->second, sums.size());
+        function.has_sums.resize(sums.size());
+        for (std::size_t sum = 0; sum < sums.size(); ++sum) {
+            if (sums[sum]->applies_to(index)) function.has_sums[sum] = true;
+        }
         rows.push_back({.function = found->second});
         ranks.note_function(found->second);
-        routes.push_back({query.by.empty() ? function.whole : nullptr,
-                          query.values && query.by.empty() ? row.value_keys.size() : 0});
+        routes.push_back(
+            {function.whole, query.values && query.by.empty() ? row.value_keys.size() : 0});
     }
     for (std::size_t index = 0; index < rows.size(); ++index) {
         take_remarks(functions[rows[index].function].row, part.plan.rows[index]);
@@ -212,35 +169,11 @@ void Aggregator::Contents::meet_rank(std::int64_t rank) {
     if (met_ranks.insert(rank).second && state->selector->admits_rank(rank)) ranks.note_rank(rank);
 }
 
-RowTally& Aggregator::Contents::new_tally() {
-    RowTally& made = tallies.emplace_back();
-    made.id = tallies.size();
-    return made;
-}
-
-RowTally& Aggregator::Contents::tally_by_keys(const pairing::Call& call, MergedRow& function) {
-    const std::vector<model::Value>& keys = splitter.keys_of(call);
-    identity.clear();
-    for (const model::Value& key : keys) append_identity(identity, key);
-    if (const auto known = function.by_keys.find(identity); known != function.by_keys.end()) {
-        return *known->second;
-    }
-    if (splitter.is_bounded() ||
-        (function.by_keys.size() < query.max_keys && tallies.size() < max_split_lines)) {
-        RowTally& made = new_tally();
-        made.keys = keys;
-        return *(function.by_keys[identity] = &made);
-    }
-    if (function.whole == nullptr) {
-        function.whole = &new_tally();
-        function.whole->other_keys = true;
-    }
-    return *function.whole;
-}
-
 ReportRow Aggregator::Contents::row_of(const MergedRow& function, const RowTally& tally,
                                        const PartFacts::OfRow& entry, bool has_all_records) const {
     const std::uint64_t unrecorded = entry.unrecorded_calls;
+    const Coverage coverage =
+        tally.is_partial ? Coverage{false, !entry.has_times} : entry.coverage();
     ReportRow row{
         .identity = function.identity,
         .name = function.row.name,
@@ -249,8 +182,8 @@ ReportRow Aggregator::Contents::row_of(const MergedRow& function, const RowTally
         .kind = function.row.kind,
         .keys = tally.keys,
         .other_keys = tally.other_keys,
-        .raw = tally.sums.summary(true, entry.coverage(), unrecorded),
-        .corrected = tally.sums.summary(false, entry.coverage(), unrecorded),
+        .raw = tally.sums.summary(true, coverage, unrecorded),
+        .corrected = tally.sums.summary(false, coverage, unrecorded),
         .histogram = query.histograms ? tally.sums.histogram(raw) : Histogram(),
         .batch_means = tally.batch_means,
         .untimed_counts = tally.sums.untimed(),
@@ -271,7 +204,10 @@ ReportRow Aggregator::Contents::row_of(const MergedRow& function, const RowTally
             (!has_all_records && value.count + value.unavailable < calls.value))
             value.completeness = Completeness::partial;
     }
-    stacks.fill(row, tally.id, raw);
+    for (std::size_t sum = 0; sum < sums.size(); ++sum)
+        row.sums.push_back(
+            tally.value_sums[sum].summary(row.summary.calls(), function.has_sums[sum]));
+    tally.stacks.fill(row, raw);
     if (is_mostly_below_resolution(row.corrected)) {
         row.notes.emplace_back(
             "nine calls in ten are below the resolution; the others may only have been preempted "
@@ -282,26 +218,25 @@ ReportRow Aggregator::Contents::row_of(const MergedRow& function, const RowTally
 }
 
 void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
-                                    const PartFacts::OfRow& entry) const {
+                                    const PartFacts::OfRow& entry, std::size_t max_keys) const {
     const MergedRow& function = functions[index];
-    std::vector<const RowTally*> lines;
-    lines.reserve(function.by_keys.size() + 1);
-    for (const auto& [text, line] : function.by_keys) lines.push_back(line);
-    std::ranges::sort(lines, [](const RowTally* left, const RowTally* right) {
-        return std::ranges::lexicographical_compare(left->keys, right->keys, comes_before);
-    });
-    if (function.whole != nullptr) lines.push_back(function.whole);
-    for (const RowTally* line : lines) {
-        ReportRow& row =
-            report.rows.emplace_back(row_of(function, *line, entry, report.has_all_records()));
-        if (!query.by.empty()) continue;
-        row.overhead_ns = entry.overhead_ns;
-        if (ranks.rank_count() < 2) continue;
-        row.spread = ranks.spread_of(index, row.summary, report);
-        if (row.spread && row.spread->ranks < ranks.rank_count()) {
-            row.notes.push_back(fmt::format("probed in only {} of the {}", row.spread->ranks,
-                                            plural(ranks.rank_count(), "rank")));
-        }
+    const auto add_row = [&](const RowTally& tally) -> ReportRow& {
+        return report.rows.emplace_back(row_of(function, tally, entry, report.has_all_records()));
+    };
+    if (function.whole == nullptr) {
+        const SplitLines::Listing listing = lines.list(index, max_keys);
+        for (const RowTally* line : listing.heaviest) add_row(*line);
+        if (listing.other)
+            std::ranges::copy(listing.notes, std::back_inserter(add_row(*listing.other).notes));
+        return;
+    }
+    ReportRow& row = add_row(*function.whole);
+    row.overhead_ns = entry.overhead_ns;
+    if (ranks.rank_count() < 2) return;
+    row.spread = ranks.spread_of(index, row.summary, report);
+    if (row.spread && row.spread->ranks < ranks.rank_count()) {
+        row.notes.push_back(fmt::format("probed in only {} of the {}", row.spread->ranks,
+                                        plural(ranks.rank_count(), "rank")));
     }
 }
 
@@ -311,15 +246,20 @@ Aggregator::~Aggregator() = default;
 
 pairing::SinkNeeds Aggregator::needs() const {
     const Contents& own = *contents_;
-    const bool names_values = own.splitter.needs_values();
-    return {.values = names_values || own.query.values ||
-                      own.query.slowest + own.query.slowest_of_each != 0,
-            .preview = names_values,
-            .paths = own.query.tree};
+    const bool names_values = own.splitter.needs_values() || !own.sums.empty();
+    pairing::SinkNeeds needs{.values = names_values || own.query.values ||
+                                       own.query.slowest + own.query.slowest_of_each != 0,
+                             .preview = names_values,
+                             .paths = own.query.tree,
+                             .outer = own.splitter.outer_uses()};
+    for (const pairing::GivenExpression& sum : own.sums)
+        std::ranges::move(sum.outer_uses(), std::back_inserter(needs.outer));
+    return needs;
 }
 
 void Aggregator::preview(const model::Part& part) {
     contents_->splitter.preview(part);
+    for (pairing::GivenExpression& sum : contents_->sums) sum.preview(part);
 }
 
 Result<> Aggregator::begin_part(const pairing::PartState& state) {
@@ -357,14 +297,17 @@ void Aggregator::on_call(const pairing::Call& call) {
     PartRow& row = own.rows[call.row];
     row.count(call);
     const Contents::Route route = own.routes[call.row];
-    RowTally& tally = route.tally != nullptr ? *route.tally
-                                             : own.tally_by_keys(call, own.functions[row.function]);
+    RowTally& tally = route.tally != nullptr
+                          ? *route.tally
+                          : own.lines.line_of(call, row.function, own.splitter.keys_of(call));
     const pairing::Claim claim = call.claim(tally.id);
     tally.sums.add(call, claim);
     tally.add_values(call, route.summarised_keys);
+    for (std::size_t sum = 0; sum < own.sums.size(); ++sum)
+        tally.value_sums[sum].add(own.sums[sum]->evaluate(call));
     tally.slowest.offer(call, *own.state, own.query.slowest_of_each);
     if (own.query.batch_means && call.timed()) tally.batch_means.add(call.duration);
-    if (call.stack != nullptr) own.stacks.add(call, tally.id);
+    if (call.stack != nullptr) tally.stacks.add(call, own.stack_room);
     if (call.thread->rank) own.ranks.add(row.function, *call.thread->rank, call, claim);
     own.slowest.offer(call, *own.state, own.query.slowest);
     if (own.query.tree) {
@@ -382,8 +325,9 @@ Report Aggregator::report() const {
     report.ranks = own.ranks.rank_count();
     report.unselected = own.unselected;
     report.rows.reserve(own.tallies.size());
+    const std::size_t max_keys = own.lines.max_listed();
     for (std::uint32_t index = 0; index < own.functions.size(); ++index) {
-        own.add_rows(report, index, facts.entry(index));
+        own.add_rows(report, index, facts.entry(index), max_keys);
     }
     mark_ambiguous_names(report.rows);
     report.tree = own.tree.nodes(own.raw, [&](std::uint32_t index, const Accumulator& sums) {

@@ -205,6 +205,27 @@ void judge_row(RowChange& row, SideEstimates before, SideEstimates after, Tests&
     }
 }
 
+// Like a count, a sum has no noise within one run.
+Change judge_sum(const std::array<RowsOfRuns, 2>& sides, std::size_t index, WelchTest& test) {
+    std::array<std::optional<Estimate>, 2> estimates;
+    std::array<Completeness, 2> completeness{};
+    std::array<bool, 2> is_whole = {true, true};
+    for (const std::size_t side : {0, 1}) {
+        std::vector<double> values;
+        for (const RowOfRun& run : sides.at(side)) {
+            const SumSummary& sum = run.row->sums[index];
+            if (const auto number = sum.number()) values.push_back(*number);
+            completeness.at(side) = std::max(completeness.at(side), sum.completeness);
+            is_whole.at(side) &= sum.completeness == Completeness::complete && !run.incomplete;
+        }
+        if (values.empty()) continue;
+        estimates.at(side) = values.size() == 1 ? Estimate{values.front(), 0.0} : mean_of(values);
+    }
+    Change change = judge(estimates[0], estimates[1], test, 0, {is_whole[0], is_whole[1]});
+    change.completeness = completeness;
+    return change;
+}
+
 double size_of(const Change& change) {
     return std::abs(change.after.value_or(0) - change.before.value_or(0));
 }
@@ -215,7 +236,9 @@ void discount_if_filters_differ(RowChange& row, const std::array<RowsOfRuns, 2>&
     for (const RowsOfRuns& side : sides) {
         for (const RowOfRun& sample : side) filters.insert(sample.row->filter);
     }
-    for (Change* change : {&row.calls, &row.mean_ns, &row.total_ns}) {
+    std::vector<Change*> changes = {&row.calls, &row.mean_ns, &row.total_ns};
+    for (Change& sum : row.sums) changes.push_back(&sum);
+    for (Change* change : changes) {
         if (filters.size() == 1 || change->verdict == Verdict::none) continue;
         *change = {change->before, change->after, std::nullopt, Verdict::incomplete,
                    change->completeness};
@@ -231,7 +254,7 @@ bool is_timed(const RowsOfRuns& samples) {
 std::optional<double> Change::percent() const {
     if (!before || !after) return std::nullopt;
     if (*before == *after) return 0;
-    return *before == 0 ? HUGE_VAL : (*after - *before) * 100 / *before;
+    return *before == 0 ? HUGE_VAL : (*after - *before) * 100 / std::abs(*before);
 }
 
 bool Change::rose_above(double limit_percent) const {
@@ -251,6 +274,7 @@ Comparison compare(std::span<const Report> before, std::span<const Report> after
                      .noise_floor_percent = noise_floor_percent,
                      .corrected = std::ranges::all_of(before, is_corrected) &&
                                   std::ranges::all_of(after, is_corrected)};
+    if (!before.empty()) found.sums = before.front().query.sums;
     const Pairs pairs = pair_rows({before, after});
     found.tests = std::ranges::count_if(pairs, [](const auto& pair) {
         return is_timed(pair.second[0]) && is_timed(pair.second[1]);
@@ -265,6 +289,8 @@ Comparison compare(std::span<const Report> before, std::span<const Report> after
             found.rows.emplace_back(RowChange{.name = identity.name, .binary = identity.binary});
         judge_row(row, summarise(sides[0], !found.corrected), summarise(sides[1], !found.corrected),
                   tests, noise_floor_percent / 100);
+        for (std::size_t sum = 0; sum < found.sums.size(); ++sum)
+            row.sums.push_back(judge_sum(sides, sum, tests.of_means));
         discount_if_filters_differ(row, sides);
     }
     std::ranges::stable_sort(found.rows, std::greater(), [](const RowChange& row) {

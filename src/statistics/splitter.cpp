@@ -19,9 +19,17 @@ Diagnostic unknown_key(const std::string& name, const std::set<std::string>& rec
     const std::optional<std::string> near = did_you_mean(name, known);
     known.resize(std::min(known.size(), max_listed));
     return error("cannot split by '{}': no probe recorded a value of that name", name)
-        .note("--by takes " + join(known, ", "))
+        .note("--by takes " + join(known, ", ") + ", and expressions of them")
         .hint(near.value_or(fmt::format("name it in the probe to record it: 'FUNCTION {}'", name)))
         .usage();
+}
+
+bool is_unknown_name(const std::string& text, const std::set<std::string>& recorded) {
+    const Result<filter::Condition> parsed = filter::parse_text(text);
+    return parsed && parsed->kind == filter::Condition::Kind::name &&
+           pairing::attribute_named(text) < pairing::Attribute::running &&
+           std::ranges::none_of(recorded,
+                                [&](auto& key) { return filter::mentions(*parsed, key); });
 }
 
 }  // namespace
@@ -29,10 +37,9 @@ Diagnostic unknown_key(const std::string& name, const std::set<std::string>& rec
 Splitter::Splitter(const Query& query) {
     for (const std::string& name : query.by) {
         std::optional<pairing::Attribute> attribute = pairing::attribute_named(name);
-        // Nobody splits by a time, but `self` and `duration` are common parameters.
-        if (attribute >= pairing::Attribute::probe && attribute != pairing::Attribute::depth)
-            attribute.reset();
-        keys_.push_back({name, attribute});
+        // Few split by these, and `self` and `duration` are common parameters.
+        if (attribute >= pairing::Attribute::probe) attribute.reset();
+        keys_.push_back({{name, filter::Use::key}, attribute});
     }
 }
 
@@ -41,29 +48,32 @@ void Splitter::preview(const model::Part& part) {
     for (const model::Row& row : part.plan.rows) {
         recorded_.insert(row.value_keys.begin(), row.value_keys.end());
     }
+    for (Key& key : keys_) key.expression.preview(part);
 }
 
-Result<> Splitter::use_part(const model::Part& part) {
+Result<> Splitter::use_part(const model::Part& part, bool raw) {
     preview(part);
     plan_ = &part.plan;
     for (Key& key : keys_) {
-        const auto is_key = [&](const std::string& name) {
-            return filter::same_key(name, key.name);
-        };
-        if (key.name == "caller") {
+        const std::string& text = key.expression.text();
+        if (text == "caller") {
             // Where callers were not recorded, it may be a parameter's name.
             key.attribute.reset();
             if (model::records_callers(part.plan)) key.attribute = pairing::Attribute::caller;
         }
         if (key.attribute) continue;
-        if (std::ranges::none_of(recorded_, is_key)) return unknown_key(key.name, recorded_);
-        key.value_by_row.clear();
-        for (const model::Row& row : part.plan.rows) {
-            key.value_by_row.push_back(std::ranges::find_if(row.value_keys, is_key) -
-                                       row.value_keys.begin());
-        }
+        const Result<> usable = key.expression.use_part(part, raw);
+        if (!usable)
+            return is_unknown_name(text, recorded_) ? unknown_key(text, recorded_) : usable;
     }
     return {};
+}
+
+std::vector<filter::Condition> Splitter::outer_uses() const {
+    std::vector<filter::Condition> uses;
+    for (const Key& key : keys_)
+        std::ranges::move(key.expression.outer_uses(), std::back_inserter(uses));
+    return uses;
 }
 
 bool Splitter::needs_values() const {
@@ -82,12 +92,8 @@ bool Splitter::is_bounded() const {
 const std::vector<model::Value>& Splitter::keys_of(const pairing::Call& call) {
     values_.clear();
     for (const Key& key : keys_) {
-        if (key.attribute) {
-            values_.push_back(pairing::attribute_of(call, *key.attribute, *plan_, false));
-        } else {
-            std::optional<model::Value> value = call.value(key.value_by_row[call.row]);
-            values_.push_back(value ? std::move(*value) : model::Value{.text = "not recorded"});
-        }
+        values_.push_back(key.attribute ? pairing::attribute_of(call, *key.attribute, *plan_, false)
+                                        : key.expression->evaluate(call));
     }
     return values_;
 }

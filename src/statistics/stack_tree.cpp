@@ -58,11 +58,6 @@ Result<> StackTree::begin_part(const pairing::PartState& state) {
     return {};
 }
 
-std::vector<StackTree::Host>& StackTree::hosts_of(const pairing::Call& call) {
-    return hosts_[{call.goroutine == 0 ? call.thread->tid : call.thread->pid.value_or(0),
-                   call.goroutine}];
-}
-
 StackTree::NodeIndex StackTree::child(NodeIndex parent, std::string_view name) {
     if (const auto known = children_.find({parent, name}); known != children_.end()) {
         return known->second;
@@ -84,7 +79,7 @@ StackTree::NodeIndex StackTree::place(const pairing::Call& call) {
     const bool is_whole = has_frames && call.stack->stopped.empty();
 
     // The latest call at that depth may be another fiber's.
-    const std::vector<Host>& hosts = hosts_of(call);
+    const std::vector<Host>& hosts = hosts_[call.thread_key()];
     if (call.depth == 0 || call.depth > hosts.size() ||
         (call.path != 0 && hosts[call.depth - 1].path != state_->paths[call.path].parent)) {
         const bool is_cut = !is_whole && (has_frames || call.depth != 0);
@@ -112,10 +107,14 @@ StackTree::NodeIndex StackTree::place(const pairing::Call& call) {
 void StackTree::on_entry(const pairing::Call& call) {
     if (!has_stacks_) return;
     const NodeIndex node = open_[call.id] = place(call);
-    std::vector<Host>& hosts = hosts_of(call);
+    std::vector<Host>& hosts = hosts_[call.thread_key()];
     if (hosts.size() <= call.depth) hosts.resize(call.depth + 1);
     hosts[call.depth] = {node, call.path, call.frame_address,
                          call.stack != nullptr ? call.stack->caller.get() : nullptr};
+}
+
+void StackTree::on_held(const pairing::Call& call) {
+    if (has_stacks_ && !call.announced) open_[call.id] = place(call);
 }
 
 void StackTree::on_call(const pairing::Call& call) {

@@ -26,8 +26,9 @@ void append_bytes(std::string& text, const T& number) {
 
 // Sorts in a total order, whatever mixture of kinds the overloads of one name give.
 auto sort_key(const Value& value) {
-    const bool is_signed =
-        value.kind == Value::Kind::signed_integer || value.kind == Value::Kind::enumerator;
+    const bool is_signed = value.kind == Value::Kind::signed_integer ||
+                           value.kind == Value::Kind::enumerator ||
+                           value.kind == Value::Kind::character;
     long double number = is_signed
                              ? static_cast<long double>(value.integer)
                              : static_cast<long double>(model::UnsignedInteger(value.integer));
@@ -68,6 +69,7 @@ void ValueTally::add(Value value) {
         ++summary_.count;
         count(value);
         if (is_number(value)) {
+            if (value.kind != Value::Kind::hexadecimal) sum_.add(value);
             if (!summary_.min || comes_before(value, *summary_.min)) summary_.min = value;
             if (!summary_.max || comes_before(*summary_.max, value)) summary_.max = value;
         }
@@ -99,6 +101,10 @@ ValueSummary ValueTally::summary() const {
         return comes_before(left->value, right->value);
     });
     ValueSummary summary = summary_;
+    if (sum_.count() != 0) {
+        summary.sum = sum_.total();
+        summary.mean = sum_.mean();
+    }
     ranked.resize(std::min(ranked.size(), commonest_shown));
     for (const ValueCount* counted : ranked) summary.commonest.push_back(*counted);
     return summary;

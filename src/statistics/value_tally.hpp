@@ -3,6 +3,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "sum.hpp"
 #include "uprobe-count/statistics/report.hpp"
 
 namespace upc::statistics {
@@ -21,6 +22,7 @@ private:
     void count(const model::Value& value);
 
     ValueSummary summary_;
+    Sum sum_;
     std::unordered_map<std::string, ValueCount> counts_;
     std::string identity_;
 };

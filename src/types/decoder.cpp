@@ -193,6 +193,10 @@ private:
             return {.kind = Value::Kind::hexadecimal,
                     .integer = static_cast<model::Integer>(*bits)};
         }
+        if (recipe_.character) {
+            const auto byte = static_cast<char>(*bits);
+            return {.kind = Value::Kind::character, .integer = byte, .text = {byte}};
+        }
         return type.kind == Type::Kind::floating ? floating_value(type, *bits)
                                                  : integer_value(type, *bits, width_bits);
     }
@@ -314,10 +318,16 @@ Value Decoder::decode(const model::Recipe& recipe, std::span<const Bytes> inputs
         .make(*contents_->types[recipe.type_id], 0, recipe.bit_field_width);
 }
 
+const Type* Decoder::type_of(const model::Recipe& recipe) const {
+    if (!recipe.unavailable.empty() || recipe.type_id >= contents_->types.size()) return nullptr;
+    return contents_->types[recipe.type_id];
+}
+
 model::ValueShape Decoder::shape_of(const model::Recipe& recipe) const {
     using Kind = model::ValueShape::Kind;
-    if (!recipe.unavailable.empty() || recipe.type_id >= contents_->types.size()) return {};
-    const Type& type = *contents_->types[recipe.type_id];
+    // A character is both a number and text.
+    if (type_of(recipe) == nullptr || recipe.character) return {};
+    const Type& type = *type_of(recipe);
     const bool is_array = type.kind == Type::Kind::array;
     if ((!recipe.strings.empty() && recipe.strings.front().type_id == recipe.type_id) ||
         (is_array && type.element->is_character)) {

@@ -110,6 +110,7 @@ public:
             std::ranges::reverse(outcomes);
             return comparison(right, outcomes, left, wanted);
         }
+        if (node.kind != Kind::all && node.kind != Kind::any) return {};
         const std::string first = translate(left, wanted);
         const std::string second = translate(right, wanted);
         const bool needs_both = (node.kind == Kind::all) == wanted;
@@ -179,7 +180,17 @@ private:
 
 Result<> Planner::check_filter(const Condition& condition, std::span<const Reading> readings) {
     std::vector<filter::Key> keys;
-    for (const Reading& reading : readings) keys.push_back({reading.key, shape_of(reading.type)});
+    for (const Reading& reading : readings) {
+        keys.push_back({reading.key,
+                        reading.recipe.character ? model::ValueShape() : shape_of(reading.type),
+                        reading.type});
+    }
+    for (const Condition* input : filter::inputs_of(condition)) {
+        if (input->kind != Kind::outer) continue;
+        return error("--filter sees one call at a time, so it cannot use outer()")
+            .at(input->span)
+            .hint("record all the calls, and choose among them with --where");
+    }
     return filter::check(condition, keys);
 }
 

@@ -32,4 +32,4 @@ def test_an_option_that_took_the_binary_is_blamed(build, tool, command, option):
 
 def test_an_option_that_took_the_recording_is_blamed(tool):
     assert "--top needs a value: N" in tool("report", "--top", RECORDING, status=2).stderr
-    assert "--by took the recording" in tool("report", "--by", RECORDING, status=1).stderr
+    assert "it took the recording" in tool("report", "--by", RECORDING, status=2).stderr

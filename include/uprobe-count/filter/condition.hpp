@@ -1,20 +1,27 @@
-// The language of --filter and --where.
+// The language of --filter, --where, --by and --sum. From the loosest binding to the tightest:
 //
-//     CONDITION:  CONDITION || CONDITION | CONDITION && CONDITION | !CONDITION | (CONDITION)
-//                 | OPERAND | OPERAND {== != < <= > >=} OPERAND
-//     OPERAND:    KEY | ENUMERATOR | 12 | -0x1f | 1.5 | 5ms | "string" | true | false | NULL
-//                 | OPERAND & OPERAND
+//     ||
+//     &&
+//     == != < <= > >= ~ !~
+//     &
+//     + -
+//     * / %
+//     !X  -X
+//     KEY  KEY.MEMBER[3]  ENUMERATOR  12  0x1f  1.5  5ms  "string"  true  false  NULL
+//     (X)  log2(X)  outer(X)
 //
 // Unlike in C, `&` binds more tightly than a comparison.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
+#include "uprobe-count/model/type.hpp"
 #include "uprobe-count/model/value.hpp"
 
 namespace upc::filter {
@@ -22,7 +29,14 @@ namespace upc::filter {
 struct Condition {
     enum class Kind : std::uint8_t {
         literal,
-        name,  // a value's key or, beside an enum, an enumerator
+        name,   // a value's key, a member of a value or, beside an enum, an enumerator
+        outer,  // its operand is of another call, so its value is handed in, under `name`
+        log2,
+        add,
+        subtract,
+        multiply,
+        divide,
+        remainder,
         bit_and,
         equal,
         not_equal,
@@ -30,6 +44,8 @@ struct Condition {
         less_or_equal,
         greater,
         greater_or_equal,
+        matches,
+        does_not_match,
         negation,
         all,
         any,
@@ -41,30 +57,51 @@ struct Condition {
     std::vector<Condition> operands;
     Span span;
 
+    [[nodiscard]] bool is_arithmetic() const { return kind >= Kind::log2 && kind <= Kind::bit_and; }
     [[nodiscard]] bool is_comparison() const {
         return kind >= Kind::equal && kind <= Kind::greater_or_equal;
+    }
+    [[nodiscard]] bool is_match() const {
+        return kind == Kind::matches || kind == Kind::does_not_match;
     }
 };
 
 Result<Condition> parse(const Span& where);
+inline Result<Condition> parse_text(const std::string& text) {
+    return parse({.text = text, .end = text.size()});
+}
 
-// A value that a condition may name. A key may be listed once for each shape that it has.
+// The pieces between the commas that are outside quotes, trimmed, and without the empty ones.
+std::vector<std::string_view> split_list(std::string_view text);
+
+// A value that an expression may name. A key may be listed once for each shape that it has.
 struct Key {
     std::string name;
     model::ValueShape shape;
+    const model::Type* type = nullptr;  // where it is known
 };
 
-// Refuses unknown keys and enumerators, and comparisons that could never hold.
-Result<> check(const Condition& condition, std::span<const Key> keys);
+// What an expression's value is for.
+enum class Use : std::uint8_t { condition, key, sum };
 
-// Values are found by their `name`. A comparison with one that is absent or unavailable is false.
+// Refuses unknown keys, members and enumerators, and operations that could never give a value.
+Result<> check(const Condition& expression, std::span<const Key> keys, Use use = Use::condition);
+
+// Values are found by their `name`. Arithmetic on one that is absent or unavailable is unavailable,
+// and a comparison with it is false.
+model::Value evaluate(const Condition& expression, std::span<const model::Value> values);
 bool holds(const Condition& condition, std::span<const model::Value> values);
 
-// Whether the condition names the key.
-bool mentions(const Condition& condition, std::string_view key);
+// The nodes that take their values from outside: each name, and each outer() as a whole.
+std::vector<const Condition*> inputs_of(const Condition& expression);
+
+// Whether it names the key or a member of it, if only within outer().
+bool mentions(const Condition& expression, std::string_view key);
 
 // In keys, `.` and `->` are the same.
 bool same_key(std::string_view a, std::string_view b);
+// The steps from a key to a name, such as ".size[2]". Nothing if the name is no part of that value.
+std::optional<std::string_view> path_within(std::string_view key, std::string_view name);
 
 // The number of an enumerator, which may be written with its scopes.
 const model::Enumerator* find_enumerator(const model::Enumerators* enumerators,

@@ -28,6 +28,9 @@ struct Capture {
 
     bool callers = false;
     std::uint32_t depth = 0;  // of a stack, in frames; 0 for the caller alone
+    // Patterns for the functions that are not to count as callers. Their own callers do instead.
+    std::vector<std::string> wrappers;
+    bool hides_stack = false;  // it is recorded only to get past the wrappers
     std::uint32_t chain_links = 0;
     std::vector<Landmark> landmarks;
     bool sees_program = false;  // by way of the first landmark

@@ -105,6 +105,7 @@ struct Recipe {
     std::vector<StringRecipe> strings;
     std::uint32_t bit_field_width = 0;  // 0 unless the value is a bit-field
     bool hexadecimal = false;
+    bool character = false;  // one byte, to be shown as text
 
     bool operator==(const Recipe&) const = default;
 };

@@ -30,11 +30,12 @@ struct Value {
         unavailable,       // `text` says why
         signed_integer,    // `integer`
         unsigned_integer,  // `integer`, taken as UnsignedInteger
-        hexadecimal,       // the same, but shown in hexadecimal in text
+        hexadecimal,       // the same, but shown in text as a pointer is
         floating,          // `floating`
         boolean,           // `integer`
         enumerator,        // `text` is its name, `integer` its number
-        pointer,           // `integer`
+        character,         // `integer`, and `text` holds that one byte
+        pointer,           // `integer`; `text` is the symbol that it points into, if that is known
         null_string,       // a string pointer that is NULL
         string,            // `text`: any bytes
         truncated_string,  // `text` is the first part

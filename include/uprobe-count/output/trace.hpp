@@ -13,6 +13,7 @@ struct TraceStyle {
 
     bool live = false;  // flush at each release, and do not wait long for a call to return
     bool colour = false;
+    bool off_cpu = false;  // in text and CSV, split each duration; JSON always does where it can
 };
 
 // A sink that prints a line for each call or hit. A failed write finishes it, and shows in

@@ -15,7 +15,7 @@ namespace upc::output {
 void append_number(std::string& out, std::uint64_t number);
 void append_number(std::string& out, std::int64_t number);
 
-// For a terminal: `7`, `FAST`, `"x"`, `{a=1, b=[2, 3]}`, `<unavailable: why>`.
+// For a terminal: `7`, `FAST`, `"x"`, `0x4040 <table+8>`, `{a=1, b=[2, 3]}`, `<unavailable: why>`.
 void append_text(std::string& out, const model::Value& value);
 std::string text_of(const model::Value& value);
 // `scale(factor=7, mode=FAST) = -950`
@@ -32,5 +32,7 @@ void append_json(std::string& out, std::span<const model::Value> values);
 
 // One cell that holds text. What a spreadsheet would take for a formula gets an apostrophe first.
 std::string csv_cell(std::string_view text);
+// A number or an address as it is, a string without quotes, and nothing for an unavailable value.
+std::string csv_cell(const model::Value& value);
 
 }  // namespace upc::output

@@ -3,8 +3,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "uprobe-count/base/bytes.hpp"
@@ -26,6 +29,9 @@ struct Thread {
     std::string comm;                 // may be empty, and may hold any bytes
     std::optional<std::int64_t> rank;
 };
+
+// Tells lines of execution apart: a thread's id, or in Go a process and its goroutine.
+using ThreadKey = std::pair<std::int32_t, std::uint64_t>;
 
 // A length of time as it was measured, and with the probes' own cost taken out. They are equal
 // without a calibration. The cost is an estimate, so `corrected_ns` may be below zero: it stays so
@@ -70,6 +76,28 @@ struct OffCpu {
     }
 };
 
+// The three parts of one call's duration.
+struct TimeSplit {
+    std::uint64_t running_ns = 0;
+    std::uint64_t blocked_ns = 0;
+    std::uint64_t waiting_ns = 0;
+};
+
+// What an outer() gives.
+struct OuterValue {
+    std::uint64_t call_id = 0;                  // of the call or span that recorded it
+    std::shared_ptr<const model::Value> value;  // named as that outer() is; null if none did
+};
+
+// The calls of one row that lay directly inside one call.
+struct ChildCalls {
+    model::RowIndex row = 0;
+    std::uint64_t calls = 0;
+    std::uint64_t timed = 0;
+    Elapsed time;
+    std::uint64_t resolution_ns = 0;  // of that sum
+};
+
 // What one site recorded for one of its actions.
 struct SiteRecord {
     model::SiteIndex site = 0;
@@ -110,10 +138,12 @@ struct Call {
         evicted,     // too many calls were open at once
     };
 
-    std::uint64_t id = 0;  // counts from 1 in each part, in order of entry
+    std::uint64_t id = 0;         // counts from 1 in each part, in order of entry
+    std::uint64_t parent_id = 0;  // of the probed call in which it began; 0 if there is none
     model::RowIndex row = 0;
     Outcome outcome = Outcome::hit;
     bool announced = false;          // by CallSink::on_entry, to the sinks that need entries
+    bool encloses_thread = false;    // a span that holds the calls which begin on its thread
     const Thread* thread = nullptr;  // on which it ended
     std::uint64_t goroutine = 0;     // its address; 0 outside Go
     std::uint32_t cpu = 0;           // of the entry
@@ -136,8 +166,15 @@ struct Call {
 
     const ValueReader* reader = nullptr;
     std::vector<Claim>* claims = nullptr;  // of the recursive calls inside it
+    std::span<const OuterValue> outer;     // needs SinkNeeds::outer
+    std::span<const ChildCalls> children;  // needs Selection::with_children
 
     [[nodiscard]] bool timed() const { return outcome == Outcome::returned; }
+    [[nodiscard]] ThreadKey thread_key() const {
+        return {goroutine == 0 ? thread->tid : thread->pid.value_or(0), goroutine};
+    }
+    // Nothing without `off_cpu`.
+    [[nodiscard]] std::optional<TimeSplit> time_split(bool raw) const;
 
     // Decodes the value for Row::value_keys[key], which becomes its name. Nothing where this call's
     // sites have no such value, as when the overloads of a name differ in their parameters.

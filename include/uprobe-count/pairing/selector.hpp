@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "uprobe-count/base/result.hpp"
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/pairing/call.hpp"
-#include "uprobe-count/pairing/predicate.hpp"
+#include "uprobe-count/pairing/call_expression.hpp"
 
 namespace upc::pairing {
 
@@ -17,7 +18,8 @@ struct Selection {
     // Limits on the time of entry, counted from the start of the call's part.
     std::optional<std::uint64_t> since_ns;
     std::optional<std::uint64_t> until_ns;
-    bool raw = false;  // all times are the uncorrected ones, those in `where` included
+    bool raw = false;            // all times are the uncorrected ones, those in `where` included
+    bool with_children = false;  // a selected call brings the calls inside it
 
     [[nodiscard]] bool takes_all() const { return where.empty() && !since_ns && !until_ns; }
 };
@@ -26,7 +28,7 @@ struct Selection {
 class Selector {
 public:
     Selector() = default;
-    explicit Selector(Selection selection) : selection_(std::move(selection)) {}
+    explicit Selector(Selection selection);
 
     void preview(const model::Part& part);
     // Also after the part has changed. Fails if the condition makes sense for no part.
@@ -38,15 +40,17 @@ public:
         return time_ns >= since_ns_ && time_ns < until_ns_;
     }
     [[nodiscard]] bool accepts(const Call& call) const {
-        return in_range(call.time_ns) && (!predicate_ || predicate_->holds(call));
+        return in_range(call.time_ns) && (!condition_ || (*condition_)->holds(call));
     }
+    // The same for a call that has only begun, if nothing that follows can change the answer.
+    [[nodiscard]] std::optional<bool> accepts_from_entry(const Call& call) const;
+    [[nodiscard]] std::vector<filter::Condition> outer_uses() const;
     // False if the condition refuses every call of this rank, whatever else is true of the call.
     [[nodiscard]] bool admits_rank(std::int64_t rank) const;
 
 private:
     Selection selection_;
-    bool checked_ = false;
-    std::optional<Predicate> predicate_;
+    std::optional<GivenExpression> condition_;
     std::uint64_t since_ns_ = 0;
     std::uint64_t until_ns_ = UINT64_MAX;
 };

@@ -40,7 +40,8 @@ struct PartState {
     std::uint64_t gaps = 0;
     std::uint64_t marked_lost_events = 0;  // the sum that the gaps state
     std::uint64_t damaged = 0;             // pages and records that made no sense
-    bool lacks_types = false;  // so its values cannot be decoded, nor its filters applied
+    bool lacks_types = false;     // so its values cannot be decoded, nor its filters applied
+    bool lacks_children = false;  // of a selected call, for want of room to hold them
     bool has_scheduler_events = false;
 
     [[nodiscard]] bool recorded() const { return !directory.empty(); }
@@ -63,10 +64,11 @@ struct PartState {
 
 // Work that the pipeline does only for a sink that asks.
 struct SinkNeeds {
-    bool entries = false;  // on_entry() and on_withdrawn()
-    bool values = false;   // the values that were read at the entries of calls
-    bool preview = false;  // preview()
-    bool paths = false;    // Call::path
+    bool entries = false;                  // on_entry(), on_withdrawn() and on_held()
+    bool values = false;                   // the values that were read at the entries of calls
+    bool preview = false;                  // preview()
+    bool paths = false;                    // Call::path
+    std::vector<filter::Condition> outer;  // the outer() expressions that Call::outer is to answer
 };
 
 // Receives the calls of one part after another.
@@ -94,6 +96,9 @@ public:
     // A call began. One of those two follows or, if its row's filter rejects it, on_withdrawn().
     virtual void on_entry(const Call& /*call*/) {}
     virtual void on_withdrawn(std::uint64_t /*id*/) {}
+    // A call or hit has ended, and whether it is selected depends on a call around it. One of those
+    // two follows later.
+    virtual void on_held(const Call& /*call*/) {}
     virtual void on_gap(const LossGap& /*gap*/) {}
     // All records up to this time have been seen.
     virtual void on_progress(std::uint64_t /*time_ns*/) {}

@@ -48,6 +48,7 @@ struct RowChange {
     Change calls;
     Change mean_ns;
     Change total_ns;
+    std::vector<Change> sums;  // one for each of Comparison::sums
     // Before and after: the runs that called it and timed no call, if some other run timed one.
     std::array<std::size_t, 2> untimed_runs{};
 
@@ -62,7 +63,8 @@ constexpr double comparison_confidence = 0.95;
 constexpr double default_noise_floor_percent = 5;
 
 struct Comparison {
-    std::vector<RowChange> rows;  // the largest change in total first
+    std::vector<RowChange> rows;    // the largest change in total first
+    std::vector<std::string> sums;  // the runs' Query::sums
     std::size_t runs_before = 0;
     std::size_t runs_after = 0;
     std::size_t tests = 0;  // among which the risk of a false change is shared

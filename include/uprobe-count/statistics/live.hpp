@@ -29,7 +29,11 @@ struct LiveStatistics {
 // The sink behind a live display. It starts afresh with each part, as after a set's `reset`.
 class LiveMeter final : public pairing::CallSink {
 public:
-    LiveMeter() { whole_.emplace(query_); }
+    // `sums`: see Query.
+    explicit LiveMeter(std::vector<std::string> sums = {})
+        : query_{.sums = std::move(sums), .histograms = false, .values = false} {
+        whole_.emplace(query_);
+    }
 
     // How much of the records' time the interval under way has covered.
     [[nodiscard]] std::uint64_t interval_ns() const { return now_ns_ - interval_begin_ns_; }
@@ -50,7 +54,7 @@ public:
 private:
     void load_part();
 
-    Query query_{.histograms = false, .values = false};
+    Query query_;
 
     std::optional<Aggregator> whole_;
     const pairing::PartState* state_ = nullptr;

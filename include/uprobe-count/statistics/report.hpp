@@ -40,6 +40,16 @@ struct ValueCount {
     std::uint64_t count = 0;
 };
 
+// One of Query::sums, over the calls of a row.
+struct SumSummary {
+    std::optional<model::Value> sum;  // absent where no call had a value to add
+    std::uint64_t unavailable = 0;    // calls that should have had one
+    Completeness completeness = Completeness::complete;
+
+    // As a float, to order and compare by.
+    [[nodiscard]] std::optional<double> number() const;
+};
+
 struct ValueSummary {
     std::string key;
     std::uint64_t count = 0;  // of readable values
@@ -47,6 +57,8 @@ struct ValueSummary {
     model::Value last;
     std::optional<model::Value> min;  // of numbers
     std::optional<model::Value> max;
+    std::optional<model::Value> sum;    // of numbers, other than those shown in hexadecimal
+    double mean = 0;                    // where there is a sum
     std::vector<ValueCount> commonest;  // up to three, the commonest first
     bool counts_exact = true;           // false: so many values differed that they are lower bounds
     Completeness completeness = Completeness::complete;  // partial if some calls left no record
@@ -64,6 +76,13 @@ struct StackTable {
     std::uint64_t calls_without_record = 0;  // which a set counted, and whose callers are not known
 };
 
+// The calls of one probe that lay directly inside a slow call.
+struct SlowCallChild {
+    std::string name;
+    std::uint64_t calls = 0;
+    std::optional<Statistic> total;
+};
+
 struct SlowCall {
     std::string name;
     pairing::Thread thread;
@@ -73,6 +92,8 @@ struct SlowCall {
     std::uint64_t raw_duration_ns = 0;
     std::vector<model::Value> values;
     std::optional<model::Backtrace> stack;
+    std::optional<pairing::TimeSplit> time_split;
+    std::vector<SlowCallChild> children;  // the costliest first; needs Selection::with_children
 };
 
 struct UntimedCalls {
@@ -89,7 +110,7 @@ struct ReportRow {
     std::string location;
     model::Row::Kind kind = model::Row::Kind::function;
     std::vector<model::Value> keys;  // one for each of Query::by; unavailable where not known
-    bool other_keys = false;         // instead of `keys`: all past Query::max_keys
+    bool other_keys = false;         // instead of `keys`: all but the heaviest
 
     CallSummary summary;  // the one of the next two that was asked for
     CallSummary raw;
@@ -100,6 +121,7 @@ struct ReportRow {
     std::vector<UntimedCalls> untimed;
     std::uint64_t overhead_ns = 0;  // what its probes cost the program; 0 in split rows
     std::optional<RankSpread> spread;
+    std::vector<SumSummary> sums;  // one for each of Query::sums
     std::vector<ValueSummary> values;
     StackTable callers;
     StackTable stacks;

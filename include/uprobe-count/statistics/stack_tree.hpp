@@ -35,6 +35,7 @@ public:
     Result<> begin_part(const pairing::PartState& state) override;
     void on_entry(const pairing::Call& call) override;
     void on_withdrawn(std::uint64_t id) override { open_.erase(id); }
+    void on_held(const pairing::Call& call) override;
     void on_call(const pairing::Call& call) override;
     void on_unselected(const pairing::Call& call) override { open_.erase(call.id); }
 
@@ -53,10 +54,7 @@ private:
         std::uint64_t frame_address = 0;
         const model::StackFrame* caller = nullptr;
     };
-    using CallStackKey =
-        std::pair<std::int32_t, std::uint64_t>;  // a thread, or a process's goroutine
 
-    std::vector<Host>& hosts_of(const pairing::Call& call);
     NodeIndex place(const pairing::Call& call);
     NodeIndex child(NodeIndex parent, std::string_view name);
 
@@ -65,8 +63,8 @@ private:
     const pairing::PartState* state_ = nullptr;
     std::deque<Node> nodes_ = std::deque<Node>(1);  // the first is the root
     std::map<std::pair<NodeIndex, std::string_view>, NodeIndex> children_;
-    std::map<CallStackKey, std::vector<Host>> hosts_;    // the latest call at each depth
-    std::unordered_map<std::uint64_t, NodeIndex> open_;  // by the call's id
+    std::map<pairing::ThreadKey, std::vector<Host>> hosts_;  // the latest call at each depth
+    std::unordered_map<std::uint64_t, NodeIndex> open_;      // by the call's id
 };
 
 }  // namespace upc::statistics

@@ -32,6 +32,8 @@ public:
 
     // What a filter may assume about the recipe's values.
     [[nodiscard]] model::ValueShape shape_of(const model::Recipe& recipe) const;
+    // Null if it is not known.
+    [[nodiscard]] const model::Type* type_of(const model::Recipe& recipe) const;
 
 private:
     Decoder();

@@ -57,6 +57,7 @@ function statisticList(row) {
   addTimes("total", "self", "mean", "min", "p50", "p90", "p99", "max");
   if (row.bins && row.timed < row.calls) statistics.push(["timed", count(row.timed)]);
   addTimes("running", "blocked", "waiting");
+  statistics.push(...report.sums.map((label, place) => [label, row.sums[place]]));
   return element("dl", {}, ...statistics.map(
     ([name, text]) => element("div", {}, element("dt", {}, name), element("dd", {}, text))));
 }
@@ -68,6 +69,7 @@ function valueSummary(value) {
   if (value.min !== value.max) {
     line.append(faint(", from "), code(value.min), faint(" to "), code(value.max));
   }
+  if ("sum" in value) line.append(faint(", sum "), code(value.sum), faint(", mean "), code(value.mean));
   value.commonest.filter(([, times]) => times > 1).forEach(([text, times], place) => {
     line.append(faint(place === 0 ? ", commonest " : ", "), code(text),
                 faint(` (${value.exact ? "" : "≥"}${count(times)}×)`));

@@ -5,13 +5,15 @@ const ROW_HEIGHT = 26;
 const ROWS_DRAWN = 32;
 const ROWS_ABOVE_VIEW = 8;
 
+const classOf = (key) => (report.sums.includes(key) ? "sum" : key);
+
 class FunctionTable {
   constructor(onChoice) {
     this.onChoice = onChoice;
     this.scroller = byId("scroller");
     const timed = report.rows.filter((row) => row.bins);
-    this.columns = timed.length === 0 ? ["name", "calls"] :
-      ["name", "calls", "total", "self", "mean", "p50", "p99", "max", "shape"];
+    this.columns = timed.length === 0 ? ["name", "calls", ...report.sums] :
+      ["name", "calls", ...report.sums, "total", "self", "mean", "p50", "p99", "max", "shape"];
     this.weight = timed.length === 0 ? "calls" : "total";
     this.heaviest = largest(report.rows, (row) => row[this.weight] ?? 0);
     this.lastBin = largest(timed, (row) => binsOf(row).at(-1).bin);
@@ -34,7 +36,7 @@ class FunctionTable {
   heading(key) {
     if (key === "shape") return element("th", { class: "shape" }, "Durations");
     const label = key === "name" ? "Function" : key[0].toUpperCase() + key.slice(1);
-    const cell = element("th", { class: key === "name" ? "text" : key, "data-key": key },
+    const cell = element("th", { class: key === "name" ? "text" : classOf(key), "data-key": key },
                          element("button", {}, label));
     cell.addEventListener("click", () => {
       this.ascending = key === this.key ? !this.ascending : key === "name";
@@ -113,8 +115,9 @@ class FunctionTable {
                      row.name, row.partial ? element("small", {}, " partial") : "");
     }
     if (key === "shape") return element("td", { class: key }, row.bins ? this.sparkline(row) : "");
-    return element("td", { class: key === this.key ? `${key} sorted` : key },
-                   key === "calls" ? marked(row.calls, count) : timeText(row[key]));
+    const text = row.sums?.[report.sums.indexOf(key)] ??
+      (key === "calls" ? marked(row.calls, count) : timeText(row[key]));
+    return element("td", { class: classOf(key) + (key === this.key ? " sorted" : "") }, text);
   }
 
   // All rows share one axis, so further right is slower.

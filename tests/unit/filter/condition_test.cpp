@@ -77,7 +77,7 @@ TEST(Filter, UnderlinesMistakes) {
     EXPECT_EQ(refused("whole == 1"), "whole");
     EXPECT_EQ(refused("n > 5xs"), "5xs");
     EXPECT_EQ(refused("(n > 1"), "(");
-    EXPECT_EQ(refused("n + 1"), "+ 1");
+    EXPECT_EQ(refused("n ^ 1"), "^ 1");
     EXPECT_EQ(refused(std::string(1000, '!') + "n"), "!");
 }
 
