@@ -4,8 +4,8 @@
 // would cost less, those go in and then the exits come out. No entry moves, so counts stay exact.
 //
 // A caller that appears later gets a probe within milliseconds, and its calls until then are
-// counted and not timed. If it can have none, as in another file, the exits go back in for good. So
-// they do if a return point that other paths share turns out to be hot.
+// counted and not timed. If it can have none, the exits go back in for good. So they do as soon as
+// a plug-in is loaded that imports the function, and if a shared return point turns out to be hot.
 #include "uprobe-count/plan/exit_learner.hpp"
 
 #include <algorithm>
@@ -13,6 +13,7 @@
 #include <map>
 
 #include "learned_row.hpp"
+#include "uprobe-count/base/units.hpp"
 #include "uprobe-count/plan/growth.hpp"
 
 namespace upc::plan {
@@ -33,6 +34,9 @@ constexpr std::uint64_t retry_after_ns = 1'000'000'000;
 // Each batch of new callers takes an event. So a few calls wait for more, but not for long.
 constexpr std::uint64_t urgent_new_calls = 50;
 constexpr std::uint64_t new_caller_patience_ns = 50'000'000;
+// Plug-ins are looked for this often, or less so where there are many processes to look at.
+constexpr std::uint64_t plug_in_interval_ns = 10'000'000;
+constexpr std::uint64_t plug_in_share_divisor = 50;
 
 constexpr std::string_view moved_note =
     "it was hot, so its exit probes moved to its callers while it ran";
@@ -78,6 +82,8 @@ struct ExitLearner::Contents {
     std::set<LearnedRow*> choose_moves(const model::Part& part, std::uint64_t now_ns);
     std::set<LearnedRow*> rows_with_new_callers(std::uint64_t now_ns);
     bool settle_expensive_rows(model::Part& part, std::uint64_t now_ns);
+    bool settle_rows_of_plug_ins(model::Part& part, std::uint64_t now_ns);
+    bool settle_or_place(model::Part& part, std::uint64_t now_ns);
     void settle(LearnedRow& row, model::Part& part, std::uint64_t now_ns);
     void place(LearnedRow& row, model::Part& part, SiteBuilder& builder, bool is_moving);
     void look_at_files(const model::Plan& plan, std::set<LearnedRow*>& of);
@@ -91,6 +97,7 @@ struct ExitLearner::Contents {
     std::set<LearnedRow*> listening;
     std::uint64_t window_start_ns = 0;
     std::optional<std::uint64_t> new_callers_since_ns;
+    std::uint64_t next_plug_in_look_ns = 0;
     bool has_moved = false;
     bool sees_waste = false;
     std::map<std::uint32_t, bool> intact_files;  // those that this review has looked at
@@ -152,6 +159,7 @@ void ExitLearner::Contents::keep_those_that_gain(const model::Part& part, HotExi
     const auto gains_nothing = [&](LearnedRow* row) {
         std::vector<model::SiteIndex>& own = hot[row];
         std::erase_if(own, [&](model::SiteIndex site) { return !would_go(site); });
+        if (row->has_callers_elsewhere()) return true;
         const std::optional<double> call_ns = row->cost_in_callers_ns(*part.calibration);
         const auto calls = static_cast<double>(row->recent_calls);
         row->exits_cost_ns = recent_ns(own) / std::max(calls, 1.0);
@@ -215,6 +223,27 @@ bool ExitLearner::Contents::settle_expensive_rows(model::Part& part, std::uint64
     return any;
 }
 
+bool ExitLearner::Contents::settle_rows_of_plug_ins(model::Part& part, std::uint64_t now_ns) {
+    if (!has_moved) return false;
+    if (now_ns >= next_plug_in_look_ns) {
+        const std::uint64_t start_ns = monotonic_ns();
+        for (MovableRows& file : files) {
+            if (!file.binary->file().is_unchanged()) continue;
+            file.importers->look_at(file.bodies->patches().processes());
+        }
+        const std::uint64_t taken_ns = monotonic_ns() - start_ns;
+        next_plug_in_look_ns =
+            now_ns + std::max(plug_in_interval_ns, plug_in_share_divisor * taken_ns);
+    }
+    bool any = false;
+    for (LearnedRow* row : std::vector(listening.begin(), listening.end())) {
+        if (row->stage != Stage::in_callers || !row->has_callers_elsewhere()) continue;
+        settle(*row, part, now_ns);
+        any = true;
+    }
+    return any;
+}
+
 void ExitLearner::Contents::settle(LearnedRow& row, model::Part& part, std::uint64_t now_ns) {
     row.stage = Stage::settled;
     if (!row.is_cut_short()) listening.erase(&row);
@@ -247,6 +276,7 @@ void ExitLearner::Contents::look_at_files(const model::Plan& plan, std::set<Lear
         MovableRows& file = row->file();
         if (is_first && file.binary->file().is_unchanged()) {
             file.bodies->look_again(*file.binary, probed_identity(plan.binaries[row->binary()]));
+            file.importers->look_at(file.bodies->patches().processes());
             looked->second = true;
         }
         return !looked->second;
@@ -262,12 +292,45 @@ void ExitLearner::Contents::restart_window(std::uint64_t now_ns) {
     recent_sites.clear();
 }
 
+bool ExitLearner::Contents::settle_or_place(model::Part& part, std::uint64_t now_ns) {
+    bool has_changed = false;
+    const std::set<LearnedRow*> moving = choose_moves(part, now_ns);
+    std::set<LearnedRow*> growing = rows_with_new_callers(now_ns);
+    look_at_files(part.plan, growing);
+    for (LearnedRow* row : growing) {
+        if (row->stage != Stage::in_callers || row->cost_in_callers_ns(*part.calibration)) continue;
+        settle(*row, part, now_ns);
+        has_changed = true;
+    }
+    std::erase_if(growing, [&](LearnedRow* row) { return !listening.contains(row); });
+    growing.insert(moving.begin(), moving.end());
+
+    std::map<std::uint32_t, std::vector<LearnedRow*>> by_binary;
+    for (LearnedRow* row : growing) by_binary[row->binary()].push_back(row);
+    for (const auto& [binary, of_file] : by_binary) {
+        const resolve::Binary& file = *of_file.front()->file().binary;
+        SiteBuilder builder(file, file.code());
+        for (LearnedRow* row : of_file) place(*row, part, builder, moving.contains(row));
+        has_changed |= builder.size() != 0 || !moving.empty();
+        Result<std::vector<model::Site>> sites = builder.finish();
+        if (sites) {
+            for (model::Site& site : *sites) site.binary = binary;
+            if (add_sites(part.plan, *std::move(sites))) continue;
+        }
+        for (LearnedRow* row : of_file) settle(*row, part, now_ns);
+    }
+    if (!growing.empty()) new_callers_since_ns.reset();
+    if (!moving.empty() || now_ns >= window_start_ns + window_ns) restart_window(now_ns);
+    return has_changed;
+}
+
 ExitLearner::ExitLearner() : contents_(std::make_unique<Contents>()) {}
 ExitLearner::~ExitLearner() = default;
 
 void ExitLearner::adopt(MovableRows rows, const model::Plan& plan) {
     Contents& own = *contents_;
     MovableRows& file = own.files.emplace_back(std::move(rows));
+    file.importers.emplace(file.binary->file());
     for (MovableRow& row : std::exchange(file.rows, {})) {
         row.index += plan.rows.size();
         own.by_index.resize(row.index + 1);
@@ -328,34 +391,10 @@ bool ExitLearner::review(model::Part& part, std::uint64_t now_ns) {
         if (row != nullptr) row->stage = Stage::settled;
         own.listening.erase(row);
     }
-    bool has_changed = own.settle_expensive_rows(part, now_ns);
-    const std::set<LearnedRow*> moving = own.choose_moves(part, now_ns);
-    std::set<LearnedRow*> growing = own.rows_with_new_callers(now_ns);
-    own.look_at_files(part.plan, growing);
-    for (LearnedRow* row : growing) {
-        if (row->stage != Stage::in_callers || row->cost_in_callers_ns(*part.calibration)) continue;
-        own.settle(*row, part, now_ns);
-        has_changed = true;
-    }
-    std::erase_if(growing, [&](LearnedRow* row) { return !own.listening.contains(row); });
-    growing.insert(moving.begin(), moving.end());
-
-    std::map<std::uint32_t, std::vector<LearnedRow*>> by_binary;
-    for (LearnedRow* row : growing) by_binary[row->binary()].push_back(row);
-    for (const auto& [binary, rows] : by_binary) {
-        const resolve::Binary& file = *rows.front()->file().binary;
-        SiteBuilder builder(file, file.code());
-        for (LearnedRow* row : rows) own.place(*row, part, builder, moving.contains(row));
-        has_changed |= builder.size() != 0 || !moving.empty();
-        Result<std::vector<model::Site>> sites = builder.finish();
-        if (sites) {
-            for (model::Site& site : *sites) site.binary = binary;
-            if (add_sites(part.plan, *std::move(sites))) continue;
-        }
-        for (LearnedRow* row : rows) own.settle(*row, part, now_ns);
-    }
-    if (!growing.empty()) own.new_callers_since_ns.reset();
-    if (!moving.empty() || now_ns >= own.window_start_ns + window_ns) own.restart_window(now_ns);
+    // Calls go untimed until the exits are back, so that waits for nothing else.
+    const bool has_changed = own.settle_rows_of_plug_ins(part, now_ns) ||
+                             own.settle_expensive_rows(part, now_ns) ||
+                             own.settle_or_place(part, now_ns);
     update(part);
     return has_changed;
 }

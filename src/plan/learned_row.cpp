@@ -17,6 +17,13 @@ bool LearnedRow::has(LinkAddress function) const {
     return std::ranges::count(row_.functions, function, &MovableFunction::address) != 0;
 }
 
+bool LearnedRow::has_callers_elsewhere() const {
+    return callers_.contains(0) ||
+           std::ranges::any_of(row_.functions, [this](const MovableFunction& function) {
+               return file_->importers->want(function.address);
+           });
+}
+
 void LearnedRow::note_planned(const model::Action& action) {
     is_cut_short_ |= action.cuts_short;
     if (action.return_point) probed_.insert(action.return_point->address);

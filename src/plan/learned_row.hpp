@@ -37,6 +37,9 @@ public:
     [[nodiscard]] bool was_learned(LinkAddress return_point) const {
         return learned_.contains(return_point);
     }
+    // Whether another file calls it, or is linked to. No probe is put into a file that nobody
+    // named.
+    [[nodiscard]] bool has_callers_elsewhere() const;
     // The calls from callers that place_new_callers() has not looked at yet.
     [[nodiscard]] std::uint64_t calls_of_new_callers() const { return new_calls_; }
 

@@ -23,7 +23,7 @@ using Role = Instruction::Role;
 
 // How much of a call's end may go untimed. Work on registers and the stack takes a few nanoseconds
 // in all; an access to other memory may miss the cache.
-constexpr std::uint32_t max_epilogue_instructions = 16;
+constexpr std::uint32_t max_epilogue_instructions = 24;
 constexpr std::uint32_t max_epilogue_accesses = 4;
 // A conditional jump fires on calls that do not leave by it too. Past this many, a call that meets
 // them all pays about as much as for one stepped `ret`.
@@ -143,14 +143,44 @@ bool is_quick(const Instruction& instruction) {
     return instruction.role != Role::slow && instruction.role != Role::system_call;
 }
 
+bool may_pass_access(const Machine& machine, const Instruction& instruction,
+                     const MotionLimit& limit) {
+    return (limit.may_pass_faults || !may_fault(machine, instruction)) &&
+           (limit.may_pass_arrays || !instruction.memory || !instruction.memory->indexed ||
+            !reaches_beyond_stack(machine, instruction));
+}
+
+// Counts accesses beyond the stack, from the last one backward. Those to the first members of one
+// object share a cache line or two, and count once.
+class Accesses {
+public:
+    void add(const Machine& machine, const Instruction& instruction) {
+        std::erase_if(objects_, [&](Register base) { return instruction.written.contains(base); });
+        if (!reaches_beyond_stack(machine, instruction)) return;
+        constexpr std::int64_t small_object_bytes = 128;
+        const std::optional<machine::MemoryOperand>& memory = instruction.memory;
+        if (memory && memory->base && !memory->indexed && memory->displacement >= 0 &&
+            memory->displacement < small_object_bytes) {
+            if (std::ranges::count(objects_, *memory->base) != 0) return;
+            objects_.push_back(*memory->base);
+        }
+        ++count_;
+    }
+    [[nodiscard]] std::uint32_t count() const { return count_; }
+
+private:
+    std::vector<Register> objects_;
+    std::uint32_t count_ = 0;
+};
+
 class BackwardCover {
 public:
     BackwardCover(const Body& body, std::optional<LinkAddress> barrier)
         : body_(body), barrier_(barrier) {}
 
-    // `candidate` is the node's own; `accesses` counts those beyond the stack that lie after it.
+    // `candidate` is the node's own; `accesses` are those that lie after it.
     [[nodiscard]] std::vector<CandidateSite> cover(NodeIndex index, const CandidateSite& candidate,
-                                                   std::uint32_t accesses) const {
+                                                   const Accesses& accesses) const {
         const bool may_stay = candidate.instruction.may_be_probed();
         std::vector<CandidateSite> earlier = cover_edges(index, candidate, accesses);
         const auto conditional = std::ranges::count_if(
@@ -164,7 +194,7 @@ public:
 private:
     [[nodiscard]] std::vector<CandidateSite> cover_edges(NodeIndex index,
                                                          const CandidateSite& candidate,
-                                                         std::uint32_t accesses) const {
+                                                         const Accesses& accesses) const {
         const Node& node = body_.nodes[index];
         if (node.is_entered_otherwise || node.instruction.address == barrier_) return {};
         std::vector<CandidateSite> candidates;
@@ -182,12 +212,13 @@ private:
 
     [[nodiscard]] std::vector<CandidateSite> cover_edge(NodeIndex from, bool taken,
                                                         const CandidateSite& after,
-                                                        std::uint32_t accesses) const {
+                                                        Accesses accesses) const {
         const Machine& machine = *body_.machine;
         const Instruction& instruction = body_.at(from);
-        accesses += reaches_beyond_stack(machine, instruction) ? 1 : 0;
+        accesses.add(machine, instruction);
         if (instruction.flow == Flow::call || !is_quick(instruction) ||
-            accesses > max_epilogue_accesses || after.distance >= max_epilogue_instructions) {
+            accesses.count() > max_epilogue_accesses ||
+            after.distance >= max_epilogue_instructions) {
             return {};
         }
         std::optional<FetchNeeds> needs = needs_before(machine, instruction, after.needs);
@@ -237,6 +268,7 @@ std::optional<CandidateSite> move_forward(const Body& body, NodeIndex start,
     std::optional<CandidateSite> first_possible;
     CandidateSite here{body.at(start), needs};
     std::uint32_t work = 0;  // the instructions passed, without the padding for a patch
+    std::uint32_t loads = 0;
     for (NodeIndex index = start;;) {
         const Instruction& instruction = here.instruction;
         // A thunk's `ret` is emulated, but an entry there would leave nothing to time.
@@ -246,11 +278,9 @@ std::optional<CandidateSite> move_forward(const Body& body, NodeIndex start,
 
         const std::optional<NodeIndex> next = body.sole_successor(index);
         if (!next || instruction.flow == Flow::call || instruction.role == Role::system_call) break;
-        const bool is_worth_passing =
-            work < limit.max_instructions && is_quick(instruction) &&
-            (limit.may_pass_faults || !may_fault(machine, instruction)) &&
-            (limit.may_pass_arrays || !instruction.memory || !instruction.memory->indexed ||
-             !reaches_beyond_stack(machine, instruction));
+        const bool is_worth_passing = work < limit.max_instructions && is_quick(instruction) &&
+                                      (may_pass_access(machine, instruction, limit) ||
+                                       (instruction.memory->read && loads++ < limit.max_loads));
         if (first_possible && !is_worth_passing) break;
         std::optional<FetchNeeds> moved = needs_after(machine, instruction, here.needs, limit);
         if (!moved ||
@@ -265,7 +295,7 @@ std::optional<CandidateSite> move_forward(const Body& body, NodeIndex start,
 
 std::vector<CandidateSite> cover_backward(const Body& body, NodeIndex goal, const FetchNeeds& needs,
                                           std::optional<LinkAddress> barrier) {
-    return BackwardCover(body, barrier).cover(goal, {body.at(goal), needs}, 0);
+    return BackwardCover(body, barrier).cover(goal, {body.at(goal), needs}, {});
 }
 
 }  // namespace upc::plan

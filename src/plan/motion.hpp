@@ -52,6 +52,7 @@ struct MotionLimit {
     bool keep_stack = false;       // stop before the stack pointer changes, as r: needs
     bool may_pass_faults = false;  // may go past an access through a pointer that could be bad
     bool may_pass_arrays = true;   // and past one to an element of a global array
+    std::uint32_t max_loads = 0;   // that it may go past in spite of those two
     bool ignore_stores = false;    // accept that fetched memory may have changed
 };
 

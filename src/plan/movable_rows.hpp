@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "importers.hpp"
 #include "return_points.hpp"
 
 namespace upc::plan {
@@ -26,6 +28,7 @@ struct MovableRows {
     std::unique_ptr<resolve::Binary> binary;
     std::unique_ptr<Bodies> bodies;
     std::unique_ptr<ReturnPointFinder> callers;
+    std::optional<Importers> importers;
     std::vector<MovableRow> rows;
 };
 

@@ -52,6 +52,7 @@ Patches::Patches(const resolve::Binary& binary, const model::FileIdentity& probe
 }
 
 void Patches::examine(std::int32_t pid, const FileMapping& mapping) {
+    if (processes_.empty() || processes_.back() != pid) processes_.push_back(pid);
     if (mapping.writable) writable_.emplace_back(pid, mapping);
     const auto page_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
     const Result<Descriptor> memory = open_file(proc_path(pid, "mem"), O_RDONLY);

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "uprobe-count/base/proc.hpp"
@@ -31,6 +32,8 @@ public:
     // `probed` is the binary's own identity, or a copy's.
     Patches(const resolve::Binary& binary, const model::FileIdentity& probed);
 
+    // Those that ran the file then.
+    [[nodiscard]] std::span<const std::int32_t> processes() const { return processes_; }
     // A change to these bytes that the file does not announce.
     [[nodiscard]] std::optional<Patch> seen_in(AddressRange range) const;
     // Fails where a probe on these bytes would not fire, or would corrupt them.
@@ -42,6 +45,7 @@ private:
 
     const elf::File& file_;
     const code::FileCode& code_;
+    std::vector<std::int32_t> processes_;
     std::map<std::uint64_t, std::int32_t> changed_;  // a process, for each byte's file offset
     std::vector<std::pair<std::int32_t, FileMapping>> writable_;
 };

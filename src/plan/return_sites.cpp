@@ -6,8 +6,10 @@
 namespace upc::plan {
 namespace {
 
-// The caller's instructions that count as the call's: a few nanoseconds, as none of them can fault.
-constexpr MotionLimit limit_after_call{.max_instructions = 8, .may_pass_arrays = false};
+// The caller's instructions that count as the call's. A load among them may miss the cache, which
+// is less than the error in the cost of a single step. A store may well be a page's first touch.
+constexpr MotionLimit limit_after_call{
+    .max_instructions = 16, .may_pass_arrays = false, .max_loads = 4};
 
 // Between the caller's instructions, the stack pointer is the callee's frame address.
 FetchNeeds callees_frame(const machine::Machine& machine) {

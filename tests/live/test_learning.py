@@ -63,15 +63,15 @@ int main(void) {
 
 FROM_A_PLUGIN = r"""
 int main(int argc, char **argv) {
-    int (*plug)(int) = dlsym(dlopen(argv[1], RTLD_NOW), "plug");
     until_moved();
-    while (!has_exit_probe() && in_time()) CALL(plug(7)), usleep(100);
+    int (*plug)(int (*)(int)) = dlsym(dlopen(argv[1], RTLD_NOW), "plug");
+    while (!has_exit_probe() && in_time()) CALL(MEANWHILE), usleep(100);
     usleep(100000);
-    for (int i = 0; i < 500; i++) CALL(plug(7));
+    for (int i = 0; i < 500; i++) CALL(plug(work));
     REPORT;
 }
 """
-PLUGIN = "int work(int); volatile int sink; int plug(int n) { return sink = work(n); }"
+PLUGIN = "int work(int); volatile int sink; int plug(int (*given)(int)) { return sink = given(7); }"
 
 HOT_FOR_OTHERS = r"""
 KEEP int dispatch(int n) { return pointer(n) == 7 ? other(7) + other(0) : 0; }
@@ -114,8 +114,15 @@ def test_a_skipped_call_is_not_ended_by_another_functions_return(build, tool):
     assert "its probes in dispatch also fire" in str(row["notes"])
 
 
-def test_the_exits_come_back_for_a_caller_in_a_plugin(build, tool):
-    host = build.c(COMMON + FROM_A_PLUGIN, "-O2 -rdynamic")
+def test_the_exits_come_back_for_a_plugin_that_imports_the_function(build, tool):
+    host = build.c(COMMON + FROM_A_PLUGIN.replace("MEANWHILE", "work(7)"), "-O2 -rdynamic")
+    plugin = build.c(PLUGIN.replace("given(7)", "work(7)"), "-O2 -shared -fPIC", name="plugin.so")
+    returns, has_exit_probe, row = record(tool, host, plugin)
+    assert has_exit_probe and row["timed"] == returns
+
+
+def test_the_exits_come_back_for_a_plugin_that_has_a_pointer(build, tool):
+    host = build.c(COMMON + FROM_A_PLUGIN.replace("MEANWHILE", "plug(work)"), "-O2")
     plugin = build.c(PLUGIN, "-O2 -shared -fPIC", name="plugin.so")
     returns, has_exit_probe, row = record(tool, host, plugin)
     assert has_exit_probe
