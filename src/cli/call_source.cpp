@@ -16,10 +16,12 @@ namespace {
 // A record is stamped a moment before it can be read, and that moment may hold an interrupt.
 constexpr std::uint64_t stamp_margin_ns = 20'000'000;
 
-pairing::Consumers consumers_of(const CallSource& source, std::vector<pairing::CallSink*> sinks,
+Result<pairing::Consumers> consumers_of(const CallSource& source, std::vector<pairing::CallSink*> sinks,
                                 ConditionAdvice& advice) {
     if (source.warns_of_slips) sinks.push_back(&advice);
-    return {std::move(sinks), pairing::Selector(source.selection), stacks::make_tracker()};
+    TRY_ASSIGN(std::vector<spec::SpanDefinition> spans, spec::parse_spans(source.spans));
+    return pairing::Consumers{std::move(sinks), pairing::Selector(source.selection),
+                              stacks::make_tracker(), pairing::ReaderSpans(std::move(spans))};
 }
 
 }  // namespace
@@ -27,6 +29,11 @@ pairing::Consumers consumers_of(const CallSource& source, std::vector<pairing::C
 Option CallSource::set_option() {
     return {"--set", "NAME", "the probe set to read (default: $UPROBE_COUNT_SET, or 'default')",
             &set};
+}
+
+Option CallSource::span_option(std::vector<std::string>& spans) {
+    return {"--span", "SPAN",
+            "time from one recorded probe to another: 'NAME=FROM..TO [by KEY[=TO_KEY]]'", &spans};
 }
 
 Result<> CallSource::take_operands(const Invocation& invocation) {
@@ -44,7 +51,7 @@ std::string CallSource::report_command() const {
 Result<> CallSource::read(const std::vector<pairing::CallSink*>& sinks) const {
     if (recordings.empty()) return follow(sinks, [] { return false; });
     ConditionAdvice advice(selection.where);
-    pairing::Consumers consumers = consumers_of(*this, sinks, advice);
+    TRY_ASSIGN(pairing::Consumers consumers, consumers_of(*this, sinks, advice));
     return pairing::replay(recordings, consumers);
 }
 
@@ -58,7 +65,7 @@ Result<> CallSource::follow(const std::vector<pairing::CallSink*>& sinks,
     TRY_ASSIGN(const std::string name, sets::choose_set_name(set));
     sets::SetReader reader({name, print_warning});
     ConditionAdvice advice(selection.where);
-    pairing::Consumers consumers = consumers_of(*this, sinks, advice);
+    TRY_ASSIGN(pairing::Consumers consumers, consumers_of(*this, sinks, advice));
     std::unique_ptr<pairing::PartReplay> replay;
     std::set<std::string> warned;
     do {

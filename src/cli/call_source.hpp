@@ -14,10 +14,12 @@ namespace upc::cli {
 struct CallSource {
     std::string set;  // the value of --set
     std::vector<std::string> recordings;
+    std::vector<std::string> spans;  // the values of --span
     pairing::Selection selection;
     bool warns_of_slips = true;  // in the selection's condition
 
     Option set_option();
+    static Option span_option(std::vector<std::string>& spans);
     // The operands are the recordings.
     Result<> take_operands(const Invocation& invocation);
 

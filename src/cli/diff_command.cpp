@@ -24,6 +24,7 @@ constexpr double max_percent = 1'000'000;
 
 struct DiffFlags {
     ReportFlags report;
+    std::vector<std::string> spans;
     std::string fail_above;
     std::vector<std::string> fail_on;
     std::string noise_floor;
@@ -165,6 +166,7 @@ Result<int> diff(const DiffFlags& flags, const Invocation& invocation) {
     for (std::vector<CallSource>& side : sides) {
         for (CallSource& source : side) {
             source.selection = request.selection;
+            source.spans = flags.spans;
             source.warns_of_slips = &source == &sides[1].front();
         }
     }
@@ -216,6 +218,7 @@ Command diff_command() {
         {"--top", "N", "only the N largest changes", &flags->report.top},
         {"--all", "", "also list probes that were never hit", &flags->report.all},
         {"--set", "NAME", "a probe set, in the place of a recording", InOrder{}},
+        CallSource::span_option(flags->spans),
     };
     std::ranges::copy(selection_options(flags->report), std::back_inserter(options));
     return {

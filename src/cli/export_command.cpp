@@ -170,6 +170,7 @@ Command export_command() {
          &flags->no_stacks},
     };
     std::ranges::copy(selection_options(flags->selection), std::back_inserter(options));
+    options.push_back(CallSource::span_option(flags->source.spans));
     options.push_back(flags->source.set_option());
     return {
         .name = "export",

@@ -75,7 +75,7 @@ Result<std::vector<plan::BinaryProbes>> group_by_binary(std::span<const Operand>
     return groups;
 }
 
-Result<> check_complete(std::span<const plan::BinaryProbes> groups) {
+Result<> check_complete(std::span<const plan::BinaryProbes> groups, bool has_spans) {
     std::size_t words = 0;
     for (const plan::BinaryProbes& group : groups) {
         if (group.binary.empty()) {
@@ -83,7 +83,7 @@ Result<> check_complete(std::span<const plan::BinaryProbes> groups) {
                 .hint("name the program or library first, then what to probe in it")
                 .usage();
         }
-        if (group.words.empty()) {
+        if (group.words.empty() && !has_spans) {
             return error("no probe is given for {}", group.binary)
                 .hint("to list its functions: uprobe-count funcs " + shell_quote(group.binary))
                 .usage();
@@ -130,6 +130,7 @@ void ProbeOptions::declare(std::vector<Option>& options) {
         options.end(),
         {{"-x,--exec", "BINARY", "the probes that follow are in BINARY", InOrder{}},
          {"-f,--file", "FILE", "read probes from FILE, one on each line", InOrder{}},
+         {"--span", "SPAN", "time from one point to another: 'NAME=FROM..TO [by KEY[=TO_KEY]]'", &spans},
          {"--exclude", "GLOB", "leave out the functions that match", &excluded},
          {"--inlines", "", "count inlined copies under a glob too", &inlines},
          {"--no-inlines", "", "never count inlined copies", &no_inlines},
@@ -164,7 +165,8 @@ Result<plan::Request> ProbeOptions::request(std::span<const Operand> operands) c
     // Values come first: an option that lacks its own has taken an operand.
     TRY(read_stack_options(*this, request));
     TRY_ASSIGN(request.binaries, group_by_binary(operands));
-    TRY(check_complete(request.binaries));
+    TRY_ASSIGN(request.spans, spec::parse_spans(spans));
+    TRY(check_complete(request.binaries, !spans.empty()));
     request.open = binary.open_options();
     if (inlines || no_inlines) request.find.inlines = inlines;
     request.find.excluded = excluded;

@@ -13,6 +13,7 @@ namespace upc::cli {
 // The options and operands that say what to probe: BINARY PROBE... [-x BINARY PROBE...]...
 struct ProbeOptions {
     BinaryOptions binary;
+    std::vector<std::string> spans;
     std::vector<std::string> excluded;
     bool inlines = false;
     bool no_inlines = false;

@@ -117,6 +117,7 @@ Command report_command() {
     std::vector<Option> options = report_options(flags->report);
     options.push_back({"--html", "FILE", "write one web page instead, with charts", &flags->html});
     options.push_back({"--callers", "", "the same as --by caller", &flags->by_caller});
+    options.push_back(CallSource::span_option(flags->source.spans));
     options.push_back(flags->source.set_option());
     return {
         .name = "report",
@@ -137,6 +138,9 @@ Command report_command() {
                       "the slowest calls that failed, with their arguments"},
                      {"uprobe-count report rec --by 'req->kind' --hist",
                       "a row and a histogram for each kind of request"},
+                     {"uprobe-count report rec --span 'live=malloc%return..free by $retval=mem' "
+                      "--unfinished",
+                      "the blocks that were never freed"},
                      {"uprobe-count report node1 node2 --by rank",
                       "the ranks of a job that was recorded on two machines"}},
         .run = [flags](const Invocation& invocation) { return report(*flags, invocation); },
@@ -149,6 +153,7 @@ Command trace_command() {
     options.push_back({"-f,--follow", "",
                        "go on printing a probe set's calls until Ctrl-C or `del --all`",
                        &flags->follow});
+    options.push_back(CallSource::span_option(flags->source.spans));
     options.push_back(flags->source.set_option());
     return {
         .name = "trace",

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::uint64_t second_ns = 1'000'000'000;
 constexpr std::size_t max_slowest = 100'000;
+constexpr std::size_t highest_span_limit = 100'000'000;
 constexpr std::size_t max_split_keys = 8;
 constexpr std::size_t max_sums = 16;
 
@@ -111,7 +112,9 @@ std::vector<Option> selection_options(ReportFlags& flags) {
         {"--since", "TIME", "only calls that began this long after the start, or later",
          &flags.since},
         {"--until", "TIME", "only calls that began before then", &flags.until},
+        {"--unfinished", "", "only the calls and spans that never ended", &flags.unfinished},
         {"--with-children", "", "a selected call brings the calls inside it", &flags.with_children},
+        {"--max-open-spans", "N", fmt::format("how many of one span may be open at once (default: {})", pairing::default_max_open_spans), &flags.max_open_spans},
         {"--raw", "", "times as measured, with the probes' own cost in them", &flags.raw},
     };
 }
@@ -171,6 +174,8 @@ Result<pairing::Selection> selection_from(const ReportFlags& flags) {
         const auto parsed = filter::parse_text(selection.where);
         if (!parsed) return parsed.take_error().usage();
     }
+    selection.unfinished = flags.unfinished;
+    TRY_ASSIGN(selection.max_open_spans, count_from("--max-open-spans", flags.max_open_spans, selection.max_open_spans, highest_span_limit));
     TRY_ASSIGN(selection.since_ns, time_from("--since", flags.since));
     TRY_ASSIGN(selection.until_ns, time_from("--until", flags.until));
     if (selection.until_ns && *selection.until_ns <= selection.since_ns.value_or(0)) {

@@ -21,6 +21,8 @@ struct ReportFlags {
     std::string until;
     bool with_children = false;
     bool raw = false;
+    bool unfinished = false;
+    std::string max_open_spans;
 
     std::vector<std::string> by;
     std::vector<std::string> sums;

@@ -180,6 +180,8 @@ Command run_command() {
               "time some functions, and read one's argument and result"},
              {"uprobe-count run -p 4242 -d 10 libc.so.6 malloc",
               "watch a running process for ten seconds"},
+             {"uprobe-count run ./server --span 'queue=submit..complete by job->id=id'",
+              "time each job from one function to another, on whichever thread"},
              {"mpirun -n 32 uprobe-count run -o rec ./app 'op_*' -- ./app",
               "record every rank of a job"}},
         .min_operands = 1,

@@ -141,6 +141,8 @@ Command add_command() {
                       "count a line, and read a global there"},
                      {"uprobe-count add --set io ./server 'read_*' -x libssl SSL_read",
                       "time functions of two binaries, in a set of their own"},
+                     {"uprobe-count add ./server --span 'queue=submit..complete by job->id=id'",
+                      "time each job from one function to another, on whichever thread"},
                      {"uprobe-count add --dry-run app parse",
                       "see where the probes would go, and why"}},
         .min_operands = 1,

@@ -129,7 +129,7 @@ Result<> refuse_run_options(const TopFlags& flags, const Invocation& invocation)
                 return *target != std::remove_pointer_t<Target>();
             return false;
         };
-        if (std::visit(is_set, option.target)) given = split(option.names, ',').back();
+        if (option.names != "--span" && std::visit(is_set, option.target)) given = split(option.names, ',').back();
     }
     if (given.empty()) return {};
     return error("{} needs a BINARY and its probes", given)
@@ -147,6 +147,7 @@ Result<int> watch_set(const TopFlags& flags, const TopRequest& request) {
     // Opened late, so that a set that cannot be read gives its error without a flash of the screen.
     std::optional<Result<>> opened;
     CallSource source = flags.source;
+    source.spans = flags.run.probes.spans;
     source.selection = request.report.selection;
     TRY(source.follow({&display.meter()}, [&] {
         if (!opened) opened = display.open();

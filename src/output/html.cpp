@@ -119,7 +119,7 @@ void write_notes(JsonOut& json, const ReportRow& row, const statistics::Query& q
             notes.push_back(plural(calls, "call") + " " + missing_values_phrase(query.sums[sum]));
     }
     for (const statistics::UntimedCalls& each : row.untimed)
-        notes.push_back(fmt::format("{} {}", plural(each.calls, "call"), each.why));
+        notes.push_back(fmt::format("{} {}", plural(each.calls, row.noun()), each.why));
     if (row.summary.below_resolution())
         notes.emplace_back("too short to tell from the cost of its probes");
     if (row.stopped_after_ns)
@@ -237,6 +237,7 @@ void write_outline(JsonOut& json, const Report& report) {
     json.member("elapsed", report.elapsed_ns).member("ranks", report.ranks);
     json.member("corrected", report.is_corrected());
     json.member("overhead", report.overhead_ns).member("where", printable(selection.where));
+    json.member("unfinished", selection.unfinished);
     json.member("since", selection.since_ns).member("until", selection.until_ns);
     json.member("probes", report.rows.size()).key("warnings").open('[');
     for (const Diagnostic& warning : report_warnings(report))

@@ -172,6 +172,18 @@ void write_slowest(JsonOut& json, const Report& report) {
     json.close(']');
 }
 
+void write_spans(JsonOut& json, const Report& report) {
+    json.key("spans").open('[');
+    for (const auto& [name, definition, counts] : report.spans) {
+        json.line().open('{').member("name", name).member("definition", definition);
+        json.member("begun_twice", counts.begun_twice).member("stray_ends", counts.stray_ends);
+        json.member("unreadable_keys", counts.unreadable_keys).member("evicted", counts.evicted);
+        json.member("interrupted", counts.interrupted);
+        json.member("changed_thread", counts.changed_thread).close('}');
+    }
+    json.close(']');
+}
+
 void write_parts(JsonOut& json, const Report& report) {
     json.key("parts").open('[');
     for (const model::Origin& origin : report.origins) {
@@ -199,7 +211,7 @@ void write_time_split(JsonOut& json, const pairing::TimeSplit& split) {
 }
 
 std::string_view kind_name(model::Row::Kind kind) {
-    constexpr std::array names = {"function", "return", "line", "instruction", "usdt"};
+    constexpr std::array names = {"function", "return", "line", "instruction", "usdt", "span"};
     return names.at(static_cast<std::size_t>(kind));
 }
 
@@ -226,6 +238,7 @@ void print_report_json(std::FILE* stream, const Report& report, const ReportStyl
         out.wrote();
     }
     write_skipped(json.close(']'), report.skipped);
+    if (!report.spans.empty()) write_spans(json, report);
     if (report.query.tree) write_tree(json, report);
     if (report.query.slowest != 0) write_slowest(json, report);
     json.key("warnings").array(report.warnings);

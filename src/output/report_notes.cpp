@@ -32,10 +32,11 @@ bool has_all_calls(const Report& report) {
 // Says each thing once, with the names that it is true of.
 class Remarks {
 public:
-    // An `amount` is summed over the names, and put before the text.
-    void add(std::string_view name, const std::string& text, std::uint64_t amount = 0) {
-        const auto [place, added] = places_.try_emplace(text, remarks_.size());
-        if (added) remarks_.push_back({text});
+    // An `amount` is summed over the names, and put before the text with its noun. Spans of
+    // different names count different things, and so stay apart.
+    void add(std::string_view name, const std::string& text, std::uint64_t amount = 0, std::string_view noun = {}) {
+        const auto [place, added] = places_.try_emplace({text, noun == "span" ? name : ""}, remarks_.size());
+        if (added) remarks_.push_back({text, noun});
         Remark& remark = remarks_[place->second];
         remark.amount += amount;
         if (remark.names.insert(name).second) remark.order.push_back(name);
@@ -46,7 +47,7 @@ public:
         const std::size_t shown = all ? remarks_.size() : std::min(remarks_.size(), max_notes);
         for (const Remark& remark : std::span(remarks_).first(shown)) {
             const std::string amount =
-                remark.amount == 0 ? "" : plural(remark.amount, "call") + " ";
+                remark.amount == 0 ? "" : plural(remark.amount, remark.noun) + " ";
             out += fmt::format("{}{}: {}{}\n", prefix, names_of(remark, all), amount,
                                printable(remark.text));
         }
@@ -70,6 +71,7 @@ public:
 private:
     struct Remark {
         std::string text;
+        std::string_view noun;
         std::uint64_t amount = 0;
         std::set<std::string_view> names;
         std::vector<std::string_view> order;
@@ -86,13 +88,20 @@ private:
     }
 
     std::vector<Remark> remarks_;
-    std::map<std::string, std::size_t> places_;
+    std::map<std::pair<std::string, std::string_view>, std::size_t> places_;
 };
 
 void add_stop(Remarks& remarks, const ReportRow& row) {
     if (!row.stopped_after_ns) return;
     remarks.add(row.name, fmt::format("partial: stopped after {} ({})",
                                       format_duration(*row.stopped_after_ns), row.stopped_reason));
+}
+
+// Also of a span that has no row to show, as when it never began.
+void add_unpaired(Remarks& remarks, const Report& report) {
+    for (const statistics::SpanSummary& span : report.spans) {
+        for (const std::string& remark : span.remarks()) remarks.add(span.name, remark);
+    }
 }
 
 std::string row_notes(const Report& report, ShownRows shown, bool all) {
@@ -102,9 +111,10 @@ std::string row_notes(const Report& report, ShownRows shown, bool all) {
     for (const ReportRow& row : report.rows) {
         if (!row.was_called() && !row.summary.coverage().all_calls) add_stop(remarks, row);
     }
+    add_unpaired(remarks, report);
     for (const ReportRow* row : shown) {
         for (const auto& [calls, why, were_lost] : row->untimed) {
-            if (!were_lost) remarks.add(row->name, why, calls);
+            if (!were_lost) remarks.add(row->name, why, calls, row->noun());
         }
         if (row->summary.below_resolution()) {
             remarks.add(row->name, "below the resolution: too short to tell from the probes' cost");
@@ -233,6 +243,7 @@ std::string overhead_note(const Report& report) {
 std::string describe(const pairing::Selection& selection, std::uint64_t elapsed_ns) {
     std::vector<std::string> flags;
     if (!selection.where.empty()) flags.emplace_back("--where");
+    if (selection.unfinished) flags.emplace_back("--unfinished");
     if (selection.since_ns) flags.push_back("--since " + format_duration(*selection.since_ns));
     if (selection.until_ns) flags.push_back("--until " + format_duration(*selection.until_ns));
     const std::string text = join(flags, " and ");
@@ -262,6 +273,7 @@ std::vector<Diagnostic> report_warnings(const Report& report) {
 std::vector<Diagnostic> stop_warnings(const Report& report) {
     Remarks remarks;
     for (const ReportRow& row : report.rows) add_stop(remarks, row);
+    add_unpaired(remarks, report);
     return remarks.warnings();
 }
 

@@ -134,14 +134,14 @@ Result<> TracePrinter::update_part() {
     for (const model::Row& row : std::span(part_->plan.rows).subspan(names_.size())) {
         Names& names = names_.emplace_back();
         names.is_function = row.kind == model::Row::Kind::function;
-        names.conditional = selector_->has_condition() || with_children_ || !row.filter.empty();
+        names.conditional = selector_->has_condition() || with_children_ || selector_->selection().unfinished || !row.filter.empty();
         json ? append_json(names.row, row.name) : void(names.row = printable(row.name));
         for (const std::string& key : row.value_keys) {
             std::string& name = names.keys.emplace_back();
             if (json) {
                 append_json(name, key);
                 name += ": ";
-            } else if (key != "$retval") {
+            } else if (key != "$retval" || row.span) {
                 name = printable(key) + "=";
             }
         }
@@ -268,6 +268,7 @@ void TracePrinter::print_json(const Call& call) {
     text.append("{\"probe\": ").append(names.row);
     member(", \"pid\": ", call.thread->pid);
     member(", \"tid\": ", call.thread->tid);
+    if (call.exit_tid != 0) member(", \"end_tid\": ", call.exit_tid);
     if (call.thread->rank) member(", \"rank\": ", call.thread->rank);
     member(", \"time_ns\": ", call.time_ns);
     member(", \"duration_ns\": ", duration(raw_));

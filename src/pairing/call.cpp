@@ -62,6 +62,16 @@ Claim Call::claim_in_recursion(std::uint32_t group) const {
     return {group, whole.time - taken.time, whole.off_cpu - taken.off_cpu};
 }
 
+SpanCounts& SpanCounts::operator+=(const SpanCounts& more) {
+    begun_twice += more.begun_twice;
+    stray_ends += more.stray_ends;
+    unreadable_keys += more.unreadable_keys;
+    evicted += more.evicted;
+    interrupted += more.interrupted;
+    changed_thread += more.changed_thread;
+    return *this;
+}
+
 std::uint64_t PartState::lost_events() const {
     // Either may miss some: a page may have no room for the number, and a killed writer did not
     // store the kernel's last.
@@ -110,6 +120,13 @@ std::vector<std::string> PartState::warnings() const {
             fmt::format("the recording is damaged: {} of its pages or records are unreadable, "
                         "repeated or out of order",
                         format_count(damaged)));
+    }
+    for (const SpanTally& span : spans) {
+        if (span.counts.evicted == 0) continue;
+        found.push_back(fmt::format(
+            "the span {} passed the limit of {} open at once, so the oldest were given up; raise "
+            "--max-open-spans",
+            part->plan.rows[span.row].name, format_count(selection().max_open_spans)));
     }
     return found;
 }

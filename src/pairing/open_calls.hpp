@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <vector>
 
 #include "uprobe-count/pairing/call.hpp"
@@ -10,6 +11,7 @@
 namespace upc::pairing {
 
 struct OpenCall;
+struct SpanStack;
 
 // Running sums of one line of execution. What a call holds of each is the difference between its
 // exit and its entry.
@@ -37,6 +39,10 @@ struct CallStack {
     std::size_t open_calls = 0;  // parked ones included
     RunningSums sums;
     std::vector<PendingJump> jumps;
+    std::shared_ptr<SpanStack> spans;  // shared with each open span that began here
+
+    // Nothing is lost if it is forgotten.
+    [[nodiscard]] bool is_idle() const { return open_calls == 0 && jumps.empty() && spans.use_count() <= 1; }
 };
 
 // What tells one activation from all others at the same moment.

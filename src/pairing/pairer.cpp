@@ -110,6 +110,7 @@ void Pairer::on_hit(const MergedRecord& record, ThreadState& thread, bool follow
         walker_->on_probe({site.index, 0, hit.record.layout, hit.record.bytes()},
                           hit.thread.identity, hit.thread.process, hit.record.time_ns);
     }
+    if (spans_) spans_->advance(record.time_ns);
     RunningSums& sums = context.call_stack.sums;
     sums.cost_ns += hit.record.cost.before_ns;
     last_id_before_hit_ = last_id_;
@@ -199,6 +200,11 @@ void Pairer::enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack,
     if (open_.full()) evict();
 
     RowRules& row = table_.rows[step.row];
+    // Before the call, which so lies inside a span that it begins and outside one that it ends.
+    if (spans_ && !row.counts_returns && spans_->has_end_at(step.row)) {
+        describe_hit(step, hit, {call_stack, frame.goroutine}, Outcome::open);
+        pass_to_spans(hit, call_stack, false);
+    }
     OpenCall* const caller = call_stack.top;
     OpenCall& open = open_.add(++last_id_, frame);
     open.row = step.row;
@@ -217,7 +223,7 @@ void Pairer::enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack,
     open.depth = depth_inside(caller);
     open.parent_id = parent_id_inside(caller);
     open.path = 0;
-    if (needs_.paths && !open.hidden) open.path = path_to(caller, step.row);
+    if (needs_.paths && !open.hidden) open.path = path_to(call_stack, step.row);
     open.at_entry = call_stack.sums;
     open.handed = {};
     open.handed_on = {};
@@ -287,10 +293,11 @@ void Pairer::returned(OpenCall& open, const SiteAction& step, ProbeHit hit) {
         call_.id = ++last_id_;
         call_.time_ns = hit.record.time_ns;
         call_.cpu = hit.record.cpu;
-        if (needs_.paths) call_.path = path_to(call_stack.top, step.row);
+        if (needs_.paths) call_.path = path_to(call_stack, step.row);
     }
     if (untimed) {
         deliver();
+        if (spans_ && !step.cuts_short) pass_to_spans(hit, call_stack, true);
         return remove(open);
     }
     if (step.cuts_short) state_.cut_short.insert(step.row);
@@ -307,27 +314,38 @@ void Pairer::returned(OpenCall& open, const SiteAction& step, ProbeHit hit) {
     if (state_.has_scheduler_events && open.frame.goroutine == 0) call_.off_cpu = inside.off_cpu;
     if (open.outer.call != nullptr || !open.claims.empty()) call_.claims = &open.claims;
     // A call that its filter rejects is as if it were not probed: its time stays its caller's own.
-    if (deliver()) (open.crossed ? open.handed : call_stack.sums.covered) += call_.self;
+    const bool counts = deliver();
+    if (counts) (open.crossed ? open.handed : call_stack.sums.covered) += call_.self;
+    if (spans_) {
+        if (counts) spans_->cover(call_, call_stack);
+        if (!step.cuts_short) pass_to_spans(hit, call_stack, true);
+    }
     remove(open);
 }
 
 void Pairer::count_alone(const SiteAction& step, ProbeHit hit, const Context& context,
                          Outcome outcome) {
+    describe_hit(step, hit, context, outcome);
+    call_.id = ++last_id_;
+    if (needs_.paths) call_.path = path_to(context.call_stack, step.row);
+    deliver();
+    if (spans_) pass_to_spans(hit, context.call_stack, false);
+}
+
+void Pairer::describe_hit(const SiteAction& step, ProbeHit hit, const Context& context,
+                          Outcome outcome) {
     const OpenCall* const caller = context.call_stack.top;
-    call_ = {.id = ++last_id_,
-             .parent_id = parent_id_inside(caller),
-             .row = step.row,
+    call_ = {.parent_id = parent_id_inside(caller),
+.row = step.row,
              .outcome = outcome,
              .thread = &hit.thread.identity,
              .goroutine = context.goroutine,
              .cpu = hit.record.cpu,
              .depth = depth_inside(caller),
-             .path = needs_.paths ? path_to(caller, step.row) : 0,
              .time_ns = hit.record.time_ns,
              .entry = hit.record_of(step),
              .stack = walker_ == nullptr ? nullptr : walker_->stack_of(step.action),
              .reader = call_.reader};
-    deliver();
 }
 
 void Pairer::describe(const OpenCall& open, const Thread& thread, Call::Outcome outcome) {
@@ -354,14 +372,14 @@ void Pairer::describe(const OpenCall& open, const Thread& thread, Call::Outcome 
 }
 
 // False if the filter of its row rejects the call.
-bool Pairer::deliver() {
-    const CallExpression* const filter = table_.rows[call_.row].filter.get();
-    if (filter != nullptr && !filter->holds(call_)) {
-        for (CallSink* sink : entry_sinks_) sink->on_withdrawn(call_.id);
+bool Pairer::deliver(const Call& call) {
+    const CallExpression* const filter = table_.rows[call.row].filter.get();
+    if (filter != nullptr && !filter->holds(call)) {
+        for (CallSink* sink : entry_sinks_) sink->on_withdrawn(call.id);
         return false;
     }
-    const bool selected = selector_.accepts(call_);
-    for (CallSink* sink : sinks_) selected ? sink->on_call(call_) : sink->on_unselected(call_);
+    const bool selected = selector_.accepts(call);
+    for (CallSink* sink : sinks_) selected ? sink->on_call(call) : sink->on_unselected(call);
     return true;
 }
 
@@ -374,18 +392,20 @@ void Pairer::remove(OpenCall& open) {
 
 CallStack& Pairer::goroutine_stack(std::int32_t process, std::uint64_t goroutine) {
     if (goroutines_.size() >= goroutine_prune_size_) {
-        std::erase_if(goroutines_, [](const auto& entry) {
-            return entry.second.open_calls == 0 && entry.second.jumps.empty();
-        });
+        std::erase_if(goroutines_, [](const auto& entry) { return entry.second.is_idle(); });
         goroutine_prune_size_ = std::max(goroutine_prune_size_, 2 * goroutines_.size());
     }
     return goroutines_[{process, goroutine}];
 }
 
-PathIndex Pairer::path_to(const OpenCall* caller, model::RowIndex row) {
+PathIndex Pairer::path_to(const CallStack& call_stack, model::RowIndex row) {
+    const OpenCall* caller = call_stack.top;
     while (caller != nullptr && caller->hidden) caller = caller->below.get();
     if (caller != nullptr && caller->path == 0) return 0;
-    const PathIndex parent = caller == nullptr ? 0 : caller->path;
+    return path_below(caller != nullptr ? caller->path : SpanPairer::path_around(call_stack), row);
+}
+
+PathIndex Pairer::path_below(PathIndex parent, model::RowIndex row) {
     const std::uint64_t key = std::uint64_t{parent} << 32U | row;
     if (const auto known = paths_.find(key); known != paths_.end()) return known->second;
     if (state_.paths.size() >= max_paths) return 0;

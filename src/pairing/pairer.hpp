@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "open_calls.hpp"
 #include "sequencer.hpp"
 #include "site_table.hpp"
+#include "span_pairer.hpp"
 #include "threads.hpp"
 #include "uprobe-count/pairing/pipeline.hpp"
 #include "value_reader.hpp"
@@ -33,6 +35,10 @@ public:
 
     // Null where the part records no callers.
     void use_walker(StackWalker* walker) { walker_ = walker; }
+    // After the part has changed.
+    void update_spans();
+    // Null where the part has none.
+    [[nodiscard]] SpanPairer* spans() const { return spans_.get(); }
     // `follows_gap`: it is its CPU's first record after one.
     void on_hit(const MergedRecord& record, ThreadState& thread, bool follows_gap);
 
@@ -71,13 +77,18 @@ private:
                      Call::Outcome outcome);
 
     void describe(const OpenCall& open, const Thread& thread, Call::Outcome outcome);
-    bool deliver();
+    void describe_hit(const SiteAction& step, ProbeHit hit, const Context& context,
+                      Call::Outcome outcome);
+    void pass_to_spans(ProbeHit hit, CallStack& call_stack, bool is_return);
+    bool deliver() { return deliver(call_); }
+    bool deliver(const Call& call);
     void give_up(OpenCall& open, Call::Outcome outcome);
     void remove(OpenCall& open);
     void evict();
 
     CallStack& goroutine_stack(std::int32_t process, std::uint64_t goroutine);
-    PathIndex path_to(const OpenCall* caller, model::RowIndex row);
+    PathIndex path_to(const CallStack& call_stack, model::RowIndex row);
+    PathIndex path_below(PathIndex parent, model::RowIndex row);
 
     PartState& state_;
     SiteTable& table_;
@@ -89,6 +100,7 @@ private:
     StackWalker* walker_ = nullptr;
 
     OpenCalls open_;
+    std::unique_ptr<SpanPairer> spans_;
     std::map<std::pair<std::int32_t, std::uint64_t>, CallStack> goroutines_;
     std::size_t goroutine_prune_size_ = 4096;
     std::unordered_map<std::uint64_t, PathIndex> paths_;

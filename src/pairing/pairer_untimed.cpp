@@ -65,6 +65,7 @@ void Pairer::end_thread(ThreadState& thread) {
     CallStack& call_stack = thread.call_stack;
     call_stack.jumps.clear();
     while (call_stack.top != nullptr) give_up(*call_stack.top, Call::Outcome::abandoned);
+    if (spans_) spans_->end_thread(call_stack);
     if (call_stack.open_calls == 0) return;
     for (OpenCall* call : open_.all()) {
         if (call->call_stack == &call_stack) give_up(*call, Call::Outcome::abandoned);
@@ -80,6 +81,8 @@ void Pairer::end_process(std::int32_t process) {
             give_up(*call, Call::Outcome::abandoned);
         }
     }
+    for (auto goroutine = first; spans_ && goroutine != past; ++goroutine)
+        spans_->end_thread(goroutine->second);
     goroutines_.erase(first, past);
 }
 
@@ -96,6 +99,7 @@ void Pairer::end_all(Call::Outcome outcome) {
     }
     for (OpenCall* call : calls)
         give_up(*call, skipped.contains(call) ? Call::Outcome::abandoned : outcome);
+    if (spans_) spans_->end_all(outcome);
 }
 
 }  // namespace upc::pairing

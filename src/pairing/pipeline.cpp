@@ -86,6 +86,7 @@ Result<> Pipeline::Contents::load_part() {
     walker = model::records_callers(part.plan) ? consumers.walker.get() : nullptr;
     pairer.use_walker(walker);
     TRY(table.update(part));
+    pairer.update_spans();
     if (nesting) TRY(nesting->update_part());
     return consumers.selector.use_part(part);
 }
@@ -152,6 +153,7 @@ void Pipeline::Contents::on_task(const recording::EventRecord& record) {
         end_thread(tid);  // an earlier one of that id, whose exit was not seen
         const ThreadState& parent = threads.get(record.tid(), time_ns);
         const bool same_process = (record.number(2) & CLONE_THREAD) != 0;
+        if (pairer.spans() != nullptr && !same_process) pairer.spans()->end_process(tid);
         threads.spawn(parent, tid, same_process).identity.comm = record.name(1);
         break;
     }
@@ -167,10 +169,17 @@ void Pipeline::Contents::on_task(const recording::EventRecord& record) {
         ThreadState& thread = threads.get(tid, time_ns);
         pairer.end_thread(thread);
         pairer.end_process(thread.process);
+        if (pairer.spans() != nullptr) pairer.spans()->end_process(thread.process);
         thread.identity.pid = thread.process = tid;
         break;
     }
-    case EventLayout::Kind::exit: end_thread(tid); break;
+    case EventLayout::Kind::exit: {
+        const ThreadState* const thread = threads.find(tid);
+        const std::int32_t process = thread != nullptr ? thread->process : tid;
+        end_thread(tid);
+        if (pairer.spans() != nullptr) pairer.spans()->on_task_exit(tid, process, threads);
+        break;
+    }
     default: break;
     }
 }

@@ -42,6 +42,8 @@ struct PartReplay::Contents {
 
     const Consumers* consumers = nullptr;
     model::Part part;
+    std::vector<model::Row> own_spans;  // the reader's, which keep their place as the plan grows
+    model::RowIndex first_own_span = 0;
     std::unique_ptr<Pipeline> pipeline;
     std::uint64_t facts_offset = 0;
     std::vector<recording::PageFile> files;
@@ -66,6 +68,10 @@ Result<std::unique_ptr<PartReplay>> PartReplay::open(recording::Snapshot snapsho
     Contents& own = *replay->contents_;
     own.consumers = &consumers;
     own.part = std::move(snapshot.part);
+    const std::vector<model::Row>& rows = own.part.plan.rows;
+    own.first_own_span = rows.size();
+    TRY(consumers.spans.add_to(own.part));
+    own.own_spans.assign(rows.begin() + own.first_own_span, rows.end());
     TRY_ASSIGN(own.pipeline, Pipeline::create(own.part, consumers, snapshot.directory));
     own.add(snapshot.facts, std::move(snapshot.pages));
     return replay;
@@ -100,10 +106,11 @@ Result<> PartReplay::refresh(recording::Snapshot later) {
     Contents& own = *contents_;
     if (later.part.origin.start_ns != own.part.origin.start_ns ||
         later.part.plan.sites.size() < own.part.plan.sites.size() ||
-        later.part.plan.rows.size() < own.part.plan.rows.size()) {
+        later.part.plan.rows.size() + own.own_spans.size() < own.part.plan.rows.size()) {
         return error("{} was replaced while it was being read", own.pipeline->state().directory);
     }
     own.part = std::move(later.part);
+    model::insert_rows(own.part, own.first_own_span, own.own_spans);
     TRY(own.pipeline->update());
     own.add(later.facts, std::move(later.pages));
     return {};
@@ -116,10 +123,11 @@ void PartReplay::finish() {
 Result<> replay(std::span<const std::string> directories, Consumers& consumers) {
     TRY_ASSIGN(const std::vector<std::string> parts, parts_of(directories));
     const auto wants_preview = [](const CallSink* sink) { return sink->needs().preview; };
-    if (parts.size() > 1 && (consumers.selector.has_condition() ||
+    if (parts.size() > 1 && (consumers.selector.has_condition() || !consumers.spans.empty() ||
                              std::ranges::any_of(consumers.sinks, wants_preview))) {
         for (const std::string& directory : parts) {
-            TRY_ASSIGN(const model::Part part, recording::read_part(directory));
+            TRY_ASSIGN(model::Part part, recording::read_part(directory));
+            consumers.spans.preview(part);
             consumers.selector.preview(part);
             for (CallSink* sink : consumers.sinks) sink->preview(part);
         }

@@ -22,7 +22,8 @@ std::vector<filter::Condition> Selector::outer_uses() const {
 
 std::optional<bool> Selector::accepts_from_entry(const Call& call) const {
     if (!in_range(call.time_ns)) return false;
-    return condition_ ? (*condition_)->holds_from_entry(call) : true;
+    const std::optional<bool> holds = condition_ ? (*condition_)->holds_from_entry(call) : true;
+    return selection_.unfinished && holds == true ? std::nullopt : holds;
 }
 
 bool Selector::admits_rank(std::int64_t rank) const {

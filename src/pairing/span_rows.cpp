@@ -4,7 +4,9 @@
 #include <functional>
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
 #include "uprobe-count/filter/condition.hpp"
+#include "uprobe-count/recording/validate.hpp"
 
 namespace upc::pairing {
 namespace {
@@ -17,6 +19,7 @@ constexpr std::string_view return_suffix = "%return";
 // What the sites of one row have to offer a span.
 struct SiteFacts {
     bool has_exit = false;
+    bool cuts_short = false;
     bool has_kernel_filter = false;
     bool any_has_goroutine = false;
     bool all_have_goroutine = true;
@@ -34,6 +37,7 @@ std::vector<SiteFacts> site_facts_by_row(const model::Plan& plan) {
                 continue;
             SiteFacts& facts = rows[action.row];
             facts.has_exit |= action.kind == model::Action::Kind::leave;
+            facts.cuts_short |= action.cuts_short;
             facts.has_kernel_filter |= !site.kernel_filter.empty();
             facts.any_has_goroutine |= has_goroutine;
             facts.all_have_goroutine &= has_goroutine;
@@ -81,6 +85,11 @@ public:
 private:
     Result<model::SpanEnd> end_of(const spec::SpanEnd& typed,
                                   std::span<const model::RowIndex> rows) {
+        if (rows.size() > recording::max_span_probes) {
+            return error("this end of the span matches {}, and the limit is {}", plural(rows.size(), "probe"), format_count(recording::max_span_probes))
+                .at(typed.point.span)
+                .hint("use a narrower pattern");
+        }
         model::SpanEnd end{.at_return = typed.point.at_return};
         for (const spec::Argument& key : typed.keys) end.keys.push_back(key.key);
         for (const model::RowIndex index : rows) {
@@ -122,6 +131,8 @@ private:
         if (row.is_partial) note(fmt::format("not all of {} is probed", row.name));
         if (typed.point.at_return && !row.untimed_reason.empty())
             note(fmt::format("not every return of {} is seen ({})", row.name, row.untimed_reason));
+        if (typed.point.at_return && facts.cuts_short)
+            note(fmt::format("some calls of {} are followed only up to a tail jump", row.name));
         if (facts.has_kernel_filter)
             note(fmt::format("the kernel dropped the hits of {} that failed --filter", row.name));
     }
@@ -135,7 +146,7 @@ private:
         if (start.filter.empty()) return {};
         row_.filter = start.filter;
         TRY_ASSIGN(const filter::Condition condition,
-                   filter::parse({.text = row_.filter, .end = row_.filter.size()}));
+                   filter::parse_text(row_.filter));
         for (const std::string& key : start.value_keys) {
             if (std::ranges::count(carried, key) != 0 || !filter::mentions(condition, key))
                 continue;

@@ -83,7 +83,7 @@ ThreadState& ThreadTable::look_up(std::int32_t tid, std::uint64_t time_ns) {
 void ThreadTable::forget_idle_threads() {
     std::erase_if(threads_, [this](const auto& entry) {
         const ThreadState& thread = entry.second;
-        return thread.call_stack.open_calls == 0 && thread.call_stack.jumps.empty() &&
+        return thread.call_stack.is_idle() &&
                (!thread.identity.pid || facts_.contains(entry.first));
     });
     recent_ = {};

@@ -21,12 +21,12 @@ using resolve::Place;
 // caller. It shares those sites instead, which is cheaper too.
 void share_tail_targets(Context& context, const RowRequests& requests) {
     const ExitPolicy policy = context.request.exits;
-    if (context.request.count_only || policy == ExitPolicy::return_probes ||
+    if (policy == ExitPolicy::return_probes ||
         policy == ExitPolicy::exit_sites)
         return;
     for (const RowRequest& row_request : requests.rows) {
         for (const Place& place : row_request.target.places) {
-            if (place.kind != Place::Kind::function) continue;
+            if (row_request.count_only || place.kind != Place::Kind::function) continue;
             const Result<Route> route = follow_tail_jumps(context.bodies, place.address);
             if (!route || route->stages.size() == 1) continue;
             if (context.return_probes.unsafe_reason(place.address).empty()) continue;
@@ -44,14 +44,14 @@ Result<> plan_place(Context& context, RowDraft& draft, const Place& place) {
     return plan_hit(context, draft, place);
 }
 
-void note_inlined_copies(const Context& context, RowDraft& draft) {
+void note_inlined_copies(RowDraft& draft) {
     const auto copies = static_cast<std::size_t>(
         std::ranges::count(draft.request.target.places, Place::Kind::inlined, &Place::kind));
     if (copies == 0 || draft.row.kind != model::Row::Kind::function) return;
     draft.note(
         "inlined calls are counted by the compiler's marks, which miss or add calls where it "
         "merged paths or rounds");
-    if (context.request.count_only) return;
+    if (draft.request.count_only) return;
     std::string& reason = draft.row.untimed_reason;
     if (!reason.empty()) reason += "; ";
     reason += copies == 1 ? "1 inlined copy is counted but not timed"
@@ -91,11 +91,11 @@ Result<> plan_row(Context& context, RowDraft& draft) {
         draft.note(fmt::format("{} of its {} copies cannot be probed and so are not counted: {}",
                                failures.size(), places.size(), failures.front().message));
     }
-    if (context.request.count_only && draft.row.kind == model::Row::Kind::function) {
-        draft.row.untimed_reason.clear();
+    if (draft.request.count_only && draft.row.kind == model::Row::Kind::function) {
+        draft.row.untimed_reason = draft.request.is_only_span_end ? only_span_end : "";
     }
     guard_all_entries_or_none(draft.placements);
-    note_inlined_copies(context, draft);
+    note_inlined_copies(draft);
     return {};
 }
 
@@ -171,7 +171,7 @@ private:
     Result<> add_row(RowRequest& row_request, model::Plan& plan) {
         if (context_.filter != nullptr)
             add_filter_arguments(row_request, *context_.filter, context_.values);
-        TRY(check_return_value(row_request, context_.request));
+        TRY(check_return_value(row_request));
         RowDraft draft{row_request,
                        static_cast<model::RowIndex>(plan.rows.size()),
                        {.name = row_request.target.name,
@@ -186,7 +186,8 @@ private:
         }
         strict_.add(draft);
         if (context_.filter != nullptr) apply_filter(draft);
-        if (draft.has_expensive_exits && may_learn()) make_movable(draft);
+        // An exit that moves may be missed for a while, and a span would then be paired wrongly.
+        if (draft.has_expensive_exits && !row_request.bounds_span && may_learn()) make_movable(draft);
         for (PlannedAction& placement : draft.placements) table_.add(std::move(placement));
         plan.rows.push_back(std::move(draft.row));
         return check_size(table_.size());
@@ -213,6 +214,8 @@ private:
             draft.row.filter = context_.request.filter;
         } else {
             draft.note("not filtered: it has none of the filter's values");
+        }
+        if (draft.row.filter.empty() || draft.request.bounds_span) {
             for (PlannedAction& placement : draft.placements) placement.kernel_filter = nullptr;
         }
         std::ranges::move(draft.readings, std::back_inserter(readings_));
@@ -228,12 +231,12 @@ private:
 
 }  // namespace
 
-Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,
+Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words, std::span<EndRequest* const> ends,
                                   const Request& request, const filter::Condition* filter) {
     TRY(check_globs(binary, words, request));
     TRY_ASSIGN(const std::unique_ptr<values::Planner> values,
                values::Planner::create(binary, request.values));
-    TRY_ASSIGN(RowRequests requests, read_row_requests(binary, *values, words, request.find));
+    TRY_ASSIGN(RowRequests requests, read_row_requests(binary, *values, words, ends, request));
     PlannedBinary outcome;
     Bodies& bodies = *(outcome.movable.bodies = std::make_unique<Bodies>(binary));
     ReturnProbePolicy return_probes(binary, bodies, request);

@@ -67,7 +67,7 @@ public:
             if (!at_return_.values.empty())
                 draft_.note("its result can be read only by FUNC%return");
         }
-        const bool is_timed = (!context_.request.count_only && !cannot_pair) || counts_returns_;
+        const bool is_timed = (!draft_.request.count_only && !cannot_pair) || counts_returns_;
         EntryRequest request{at_entry_.fetches, at_entry_.read_at, is_timed, is_go_};
         request.unconditional = context_.request.standalone;
         Result<EntrySite> entry = choose_entry(context_.code(), body(), request);
@@ -181,7 +181,7 @@ private:
         start.action.values = draft_.keep(at_entry_);
         start.action.function = place_.address;
         if (kind == Kind::enter) start.action.continues_in = route_.functions();
-        start.has_frame = kind == Kind::enter || (has_goroutine_ && !entry.loop_backs.empty());
+        start.has_frame = kind == Kind::enter || (has_goroutine_ && (!entry.loop_backs.empty() || draft_.request.bounds_span));
         start.has_return_address = is_guarded_;
         start.is_go = has_goroutine_;
         complete_start(context_, start, at_entry_, may_filter && entry.loop_backs.empty());
@@ -196,7 +196,7 @@ private:
 
     void place_exit(PlannedAction& exit, const std::vector<model::ActionValue>& values) {
         exit.action.values = values;
-        exit.has_frame = exit.action.kind == Kind::leave;
+        exit.has_frame = exit.action.kind == Kind::leave || (has_goroutine_ && draft_.request.bounds_span);
         exit.has_return_address = is_guarded_;
         exit.is_go = has_goroutine_;
         if (exit.action.kind == Kind::hit) complete_start(context_, exit, at_return_, false);
@@ -267,7 +267,7 @@ private:
             context_.request.standalone ? std::set<LinkAddress>() : callers.shared_targets(route_);
         if (shared.empty()) return use_exit_sites(entry, route_, exits, unsafe_reason);
         if (context_.request.exits == ExitPolicy::exit_sites || !callers.is_possible() ||
-            counts_returns_ || !at_return_.values.empty()) {
+            counts_returns_ || !at_return_.values.empty() || draft_.request.bounds_span) {
             draft_.note(fmt::format(
                 "its calls end at probes in its tail target {}, whose other callers pay too",
                 names_of(shared)));

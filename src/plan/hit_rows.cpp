@@ -19,6 +19,7 @@ public:
         : context_(context), draft_(draft), place_(place) {}
 
     Result<> run() {
+        needs_goroutine_ = draft_.request.bounds_span && context_.is_go_function(place_.function);
         if (place_.kind == Place::Kind::usdt) return plan_usdt();
         TRY_ASSIGN(body_, body_of_place());
         if (place_.kind == Place::Kind::line) return plan_line();
@@ -154,7 +155,7 @@ private:
             if (!candidate) return error("an inlined copy loops by a jump that cannot be probed");
             loop_backs.push_back(*candidate);
         }
-        needs_goroutine_ = !loop_backs.empty() && context_.is_go_function(place_.function);
+        needs_goroutine_ |= !loop_backs.empty() && context_.is_go_function(place_.function);
         TRY(plan_at(node, "an inlined copy's start", max_moved_instructions, loop_backs.empty()));
         for (CandidateSite& candidate : loop_backs) {
             candidate.needs = needs_at(candidate.instruction.address, {});

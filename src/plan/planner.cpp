@@ -5,6 +5,7 @@
 
 #include "binary_planner.hpp"
 #include "site_table.hpp"
+#include "span_requests.hpp"
 #include "stack_capture.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -17,6 +18,7 @@ namespace {
 struct Opened {
     std::unique_ptr<resolve::Binary> binary;
     std::vector<spec::Word> words;
+    std::vector<EndRequest*> span_ends;
 };
 
 // A file that was named twice, by whatever paths, is planned once.
@@ -32,6 +34,16 @@ Result<std::vector<Opened>> open_binaries(const Request& request) {
         same->words.insert(same->words.end(), probes.words.begin(), probes.words.end());
     }
     return opened;
+}
+
+// The binaries are left with pointers into the result.
+std::vector<EndRequest> share_out_spans(const Request& request, std::vector<Opened>& opened) {
+    std::vector<resolve::Binary*> binaries;
+    binaries.reserve(opened.size());
+    for (const Opened& one : opened) binaries.push_back(one.binary.get());
+    std::vector<EndRequest> ends = request_ends(request.spans, binaries);
+    for (EndRequest& end : ends) opened[end.binary].span_ends.push_back(&end);
+    return ends;
 }
 
 Diagnostic nothing_to_probe(const model::Plan& plan, const std::string& funcs_command) {
@@ -59,6 +71,7 @@ Result<Planned> make_plan(const Request& request) {
         TRY_ASSIGN(condition, filter::parse({request.filter, 0, request.filter.size()}));
     }
     TRY_ASSIGN(std::vector<Opened> binaries, open_binaries(request));
+    std::vector<EndRequest> span_ends = share_out_spans(request, binaries);
     Planned outcome;
     std::vector<Diagnostic> unused_filters;
     std::vector<std::vector<model::Fetch>> contexts;
@@ -66,7 +79,7 @@ Result<Planned> make_plan(const Request& request) {
     for (Opened& opened : binaries) {
         funcs_command = resolve::listing_command(*opened.binary, "funcs");
         Result<PlannedBinary> planned =
-            plan_binary(*opened.binary, opened.words, request, condition ? &*condition : nullptr);
+            plan_binary(*opened.binary, opened.words, opened.span_ends, request, condition ? &*condition : nullptr);
         if (!planned) return resolve::with_warnings(*opened.binary, planned.take_error());
         PlannedBinary& one = *planned;
         one.movable.binary = std::move(opened.binary);
@@ -82,6 +95,7 @@ Result<Planned> make_plan(const Request& request) {
     }
     if (outcome.plan.rows.empty()) return nothing_to_probe(outcome.plan, funcs_command);
     if (unused_filters.size() == binaries.size()) return unused_filters.front();
+    TRY(add_span_rows(outcome.plan, request.spans, span_ends));
     pad_to_common_shapes(outcome.plan.sites);
     if (request.callers) TRY(add_context(outcome.plan, contexts, request));
     return outcome;

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/filter/condition.hpp"
 
 namespace upc::plan {
 namespace {
@@ -75,8 +76,8 @@ void merge_places(resolve::Target& target, const resolve::Target& more) {
 class RequestReader {
 public:
     RequestReader(resolve::Binary& binary, values::Planner& values,
-                  const resolve::FindOptions& options)
-        : binary_(binary), values_(values), options_(options) {}
+                  const Request& request)
+        : binary_(binary), values_(values), options_(request.find), count_only_(request.count_only) {}
 
     // A probe is merged as soon as it is whole, so that a limit stops a long list early.
     Result<> read(const spec::Word& word) {
@@ -84,8 +85,9 @@ public:
         return whole_ ? merge(*std::exchange(whole_, std::nullopt)) : Result<>();
     }
 
-    Result<RowRequests> finish() && {
+    Result<RowRequests> finish(std::span<EndRequest* const> ends) && {
         if (last_) TRY(merge(*std::move(last_)));
+        for (EndRequest* end : ends) TRY(bring(*end));
         return std::move(requests_);
     }
 
@@ -134,12 +136,57 @@ private:
         return {};
     }
 
+    // A function's return is taken from its timed calls, which have the values of the whole call
+    // and can be seen to end in more ways. A row that counts its returns serves if it is there.
+    Result<resolve::Resolution> find_end(spec::Point point) {
+        TRY_ASSIGN(resolve::Resolution found, resolve::find_targets(binary_, point, options_));
+        if (!point.at_return || point.kind != spec::Point::Kind::function) return found;
+        point.at_return = false;
+        TRY_ASSIGN(resolve::Resolution calls, resolve::find_targets(binary_, point, options_));
+        const auto is_there = [&](const resolve::Target& one) { return by_name_.contains(one.name); };
+        const bool counts_returns = std::ranges::any_of(found.targets, is_there) &&
+                                    std::ranges::none_of(calls.targets, is_there);
+        return counts_returns ? std::move(found) : std::move(calls);
+    }
+
+    Result<> bring(EndRequest& end) {
+        const spec::Point& point = end.typed->point;
+        TRY_ASSIGN(resolve::Resolution found, find_end(point));
+        for (const resolve::Target& target : found.targets) end.rows.push_back(target.name);
+        const std::size_t named = requests_.rows.size();
+        TRY(merge({{point}, std::move(found), std::string(point.span.covered())}));
+        for (const std::string& name : end.rows) {
+            const std::size_t index = by_name_.at(name);
+            RowRequest& row = requests_.rows[index];
+            row.bounds_span = true;
+            if (index >= named && !count_only_) row.count_only = row.is_only_span_end = true;
+            if (point.at_return) row.count_only = row.is_only_span_end = false;
+            for (const spec::Argument& key : end.typed->keys) TRY(add_key(row, key));
+        }
+        return {};
+    }
+
+    Result<> add_key(RowRequest& row, const spec::Argument& key) {
+        // The probe may have given a value that name, or a type.
+        if (!key.cast && std::ranges::any_of(row.arguments, [&](const spec::Argument& known) {
+                return filter::same_key(known.key, key.key);
+            })) {
+            return {};
+        }
+        // With no values named, a USDT probe has all its arguments, and it keeps them.
+        if (row.arguments.empty() && row.target.kind == model::Row::Kind::usdt && !key.cast)
+            row.arguments.push_back({.kind = ArgumentKind::params, .key = "$params"});
+        requests_.strict_arguments.push_back(key.span);
+        return merge_arguments(row, {key});
+    }
+
     Result<> merge(Found found) {
         const spec::Point& point = found.probe.point;
         for (resolve::Target& target : found.resolution.targets) {
             const auto [known, is_new] = by_name_.try_emplace(target.name, requests_.rows.size());
             if (is_new) {
                 requests_.rows.push_back({std::move(target), {}, found.text, point.span});
+                requests_.rows.back().count_only = count_only_;
             } else if (requests_.rows[known->second].target.kind != target.kind) {
                 return error("two different probes would both be called '{}'", target.name)
                     .at(point.span)
@@ -166,6 +213,7 @@ private:
     resolve::Binary& binary_;
     values::Planner& values_;
     const resolve::FindOptions& options_;
+    bool count_only_;
     std::optional<Found> last_;  // the next word may add values to it
     std::optional<Found> whole_;
     RowRequests requests_;
@@ -176,10 +224,10 @@ private:
 
 Result<RowRequests> read_row_requests(resolve::Binary& binary, values::Planner& values,
                                       std::span<const spec::Word> words,
-                                      const resolve::FindOptions& options) {
-    RequestReader reader(binary, values, options);
+                                      std::span<EndRequest* const> ends, const Request& request) {
+    RequestReader reader(binary, values, request);
     for (const spec::Word& word : words) TRY(reader.read(word));
-    return std::move(reader).finish();
+    return std::move(reader).finish(ends);
 }
 
 }  // namespace upc::plan

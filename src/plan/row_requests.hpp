@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "span_requests.hpp"
+#include "uprobe-count/plan/planner.hpp"
 #include "uprobe-count/resolve/target.hpp"
 #include "uprobe-count/spec/probe.hpp"
 #include "uprobe-count/values/planner.hpp"
@@ -18,6 +20,9 @@ struct RowRequest {
     std::string definition;
     Span span;
     bool is_exact = false;  // named, so failing to probe it is an error
+    bool count_only = false;
+    bool bounds_span = false;  // so every hit is needed, and in Go its goroutine
+    bool is_only_span_end = false;
 };
 
 struct RowRequests {
@@ -28,6 +33,6 @@ struct RowRequests {
 
 Result<RowRequests> read_row_requests(resolve::Binary& binary, values::Planner& values,
                                       std::span<const spec::Word> words,
-                                      const resolve::FindOptions& options);
+                                      std::span<EndRequest* const> ends, const Request& request);
 
 }  // namespace upc::plan

@@ -31,7 +31,7 @@ Result<> StrictValues::check() const {
     return {};
 }
 
-Result<> check_return_value(const RowRequest& row_request, const Request& request) {
+Result<> check_return_value(const RowRequest& row_request) {
     const auto argument =
         std::ranges::find(row_request.arguments, ArgumentKind::retval, &spec::Argument::kind);
     const model::Row::Kind kind = row_request.target.kind;
@@ -42,7 +42,7 @@ Result<> check_return_value(const RowRequest& row_request, const Request& reques
             .at(argument->span)
             .hint("ask for $retval with the function's name alone, or with FUNC%return");
     }
-    if (request.count_only) {
+    if (row_request.count_only) {
         return error("--count probes entries only, where there is no return value yet")
             .at(argument->span)
             .hint("leave out --count, or count the returns: FUNC%return $retval");
@@ -75,7 +75,7 @@ void add_filter_arguments(RowRequest& row_request, const filter::Condition& cond
     const model::Row::Kind kind = row_request.target.kind;
     const bool is_there =
         argument.kind == ArgumentKind::retval
-            ? kind == model::Row::Kind::function || kind == model::Row::Kind::returns
+            ? (kind == model::Row::Kind::function && !row_request.is_only_span_end) || kind == model::Row::Kind::returns
             : kind != model::Row::Kind::usdt && argument.kind == ArgumentKind::variable &&
                   values.in_scope(row_request.target.places.front(), argument);
     if (is_there) row_request.arguments.push_back(argument);

@@ -28,7 +28,7 @@ private:
 };
 
 // Refuses $retval where there is no return to read it at.
-Result<> check_return_value(const RowRequest& row_request, const Request& request);
+Result<> check_return_value(const RowRequest& row_request);
 
 // Records the variables that the filter names, so that the user need not name them twice.
 void add_filter_arguments(RowRequest& row_request, const filter::Condition& condition,

@@ -12,6 +12,8 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/install/installation.hpp"
+#include "uprobe-count/pairing/span_rows.hpp"
+#include "uprobe-count/plan/planner.hpp"
 #include "uprobe-count/process/file_identity.hpp"
 
 namespace upc::sets {
@@ -71,8 +73,26 @@ Result<std::unique_ptr<OpenSet>> open_existing(const SetAccess& access) {
 
 struct Repeats {
     std::vector<model::RowIndex> redundant;   // of the new plan
+    std::vector<model::RowIndex> kept;        // of the set, one for each of those
     std::vector<model::RowIndex> superseded;  // of the set
 };
+
+// A span is content with a probe that records more than it needs.
+bool does_the_work_of(const model::Row& old, const model::Row& row, const model::Plan& more) {
+    if (old.filter != row.filter || old.kind != row.kind) return false;
+    if (row.span && old.definition != row.definition) return false;
+    if (old.untimed_reason != row.untimed_reason && row.untimed_reason != plan::only_span_end)
+        return false;
+    const auto ends_here = [&](const model::Row& span) { return pairing::is_end_of(more, span, row); };
+    const auto was_recorded = [&](const std::string& key) {
+        return std::ranges::count(old.value_keys, key) != 0;
+    };
+    // The planner puts spans last.
+    const auto spans = std::ranges::partition_point(more.rows, [](auto& any) { return !any.span; });
+    return row.span || std::any_of(spans, more.rows.end(), ends_here)
+               ? std::ranges::all_of(row.value_keys, was_recorded)
+               : old.value_keys == row.value_keys;
+}
 
 // Two rows for one function would each take the other's entry for the end of its own call.
 Repeats find_repeats(const model::Part& part, const model::Plan& more) {
@@ -93,15 +113,33 @@ Repeats find_repeats(const model::Part& part, const model::Plan& more) {
             const model::Capture& had = part.plan.binaries[old.binary].capture;
             const model::Capture& has = more.binaries[row.binary].capture;
             if (had.callers == has.callers && had.depth == has.depth &&
-                old.value_keys == row.value_keys && old.filter == row.filter &&
-                old.untimed_reason == row.untimed_reason) {
+                does_the_work_of(old, row, more)) {
                 repeats.redundant.push_back(index);
+                repeats.kept.push_back(entry->second);
                 break;
             }
             repeats.superseded.push_back(entry->second);
         }
     }
     return repeats;
+}
+
+// A new span that begins at one of the set's own probes carries all that probe's values.
+void carry_kept_values(const model::Plan& old, const Repeats& repeats, model::Plan& more) {
+    for (model::Row& span : more.rows) {
+        if (!span.span) continue;
+        const model::SpanEnd& from = span.span->from;
+        for (std::size_t n = 0; n < repeats.kept.size(); ++n) {
+            const auto is_it = [&](const model::SpanProbe& probe) {
+                return pairing::is_probe_of(more, probe, more.rows[repeats.redundant[n]]);
+            };
+            if (std::ranges::none_of(from.probes, is_it)) continue;
+            for (std::string& key : pairing::carried_keys(old, repeats.kept[n], from.at_return)) {
+                if (std::ranges::count(span.value_keys, key) == 0)
+                    span.value_keys.push_back(std::move(key));
+            }
+        }
+    }
 }
 
 std::vector<model::RowIndex> rows_from(std::size_t first, const model::Plan& plan) {
@@ -126,6 +164,7 @@ Result<SetView> join_set(OpenSet& set, model::Plan plan) {
                                  others > 0 ? " and " + plural(others, "other") : "")
                                .hint("to record more values there, name them all in one probe"));
     }
+    carry_kept_values(set.part().plan, repeats, plan);
     plan = install::without_rows(std::move(plan), repeats.redundant);
     const std::size_t first_row = set.part().plan.rows.size();
     if (!plan.rows.empty()) TRY(set.join(std::move(plan)));
@@ -248,6 +287,12 @@ Result<SetView> delete_from_set(const SetAccess& access, std::span<const std::st
             .at({typed, 0, typed.size()})
             .hint(did_you_mean(pattern, passed_over)
                       .value_or("see them with: " + command_on_set("list", access.name)));
+    }
+    for (const model::RowIndex span : counting) {
+        const auto is_its_end = [&](model::RowIndex row) {
+            return pairing::is_end_of(set->part().plan, all[span], all[row]);
+        };
+        if (all[span].span && std::ranges::any_of(chosen, is_its_end)) chosen.insert(span);
     }
     const std::vector<model::RowIndex> rows(chosen.begin(), chosen.end());
     TRY(set->stop(rows, "deleted"));

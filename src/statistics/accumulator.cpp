@@ -163,7 +163,8 @@ CallSummary Accumulator::summary(bool raw, Coverage coverage,
     summary.set(Time::mean,
                 std::min((sum_.shown_ns(raw) + timed_ / 2) / timed_, max_.shown_ns(raw)));
     if (details_) add_distribution(summary, raw);
-    if (scheduled_ == 0) return summary;
+    // The time of a call that the scheduler's events do not cover would seem to be running time.
+    if (scheduled_ != timed_) return summary;
     // Probes cost running time, so that is where the correction of a total falls.
     const std::uint64_t off_cpu_ns = off_cpu_.blocked_ns + off_cpu_.waiting_ns;
     if (summary.resolution_ns_)

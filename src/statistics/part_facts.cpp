@@ -18,7 +18,7 @@ std::vector<std::optional<std::uint64_t>> counted_calls(const model::Part& part)
     std::vector<std::optional<std::uint64_t>> calls(plan.rows.size());
     if (part.site_hits.size() != plan.sites.size()) return calls;
     for (std::size_t row = 0; row < plan.rows.size(); ++row) {
-        if (plan.rows[row].filter.empty()) calls[row] = 0;
+        if (plan.rows[row].filter.empty() && !plan.rows[row].span) calls[row] = 0;
     }
     std::map<model::RowIndex, std::uint64_t> stop_ns;
     for (const model::StoppedRow& stopped : part.stopped) stop_ns[stopped.row] = stopped.time_ns;
@@ -57,7 +57,8 @@ bool counters_are_exact(const model::Part& part) {
 
 // For each row, whether all its calls are meant to be timed. Under --count none are.
 std::vector<bool> timed_rows(const model::Plan& plan) {
-    std::vector<bool> timed(plan.rows.size());
+    std::vector<bool> timed;
+    for (const model::Row& row : plan.rows) timed.push_back(row.span.has_value());
     for (const model::Site& site : plan.sites) {
         for (const model::Action& action : site.actions) {
             if (action.kind != ActionKind::enter) continue;
@@ -189,14 +190,27 @@ void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRo
             entries_[rows[action.row].function].overhead_ns += overhead_ns / actions.size();
         }
     }
-    add_stops(part, rows);
+    add_stops(part, part.stopped, rows);
+    add_spans(state, rows);
 }
 
-void PartFacts::add_stops(const model::Part& part, std::span<const PartRow> rows) {
+void PartFacts::add_spans(const pairing::PartState& state, std::span<const PartRow> rows) {
+    for (const pairing::SpanTally& span : state.spans) {
+        OfRow& entry = entries_[rows[span.row].function];
+        entry.span_counts += span.counts;
+        if (span.stop) add_stops(*state.part, {&*span.stop, 1}, rows);
+        if (span.counts.evicted + span.counts.interrupted == 0) continue;
+        // Those that were given up may have been the longest, and may never have ended.
+        entry.saw_every_time = false;
+        entry.calls_exact &= !state.selection().unfinished;
+    }
+}
+
+void PartFacts::add_stops(const model::Part& part, std::span<const model::StoppedRow> stops, std::span<const PartRow> rows) {
     std::vector<std::size_t> last_rows(entries_.size());
     for (std::size_t index = 0; index < rows.size(); ++index)
         last_rows[rows[index].function] = index;
-    for (const model::StoppedRow& stopped : part.stopped) {
+    for (const model::StoppedRow& stopped : stops) {
         if (stopped.row >= rows.size()) continue;
         const bool goes_on = last_rows[rows[stopped.row].function] != stopped.row;
         if (goes_on && stopped.time_ns < part.origin.start_ns) continue;  // before the last reset

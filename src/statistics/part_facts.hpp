@@ -40,6 +40,7 @@ public:
         std::optional<std::uint64_t> stopped_after_ns;
         std::string stopped_reason;
         bool restarted = false;
+        pairing::SpanCounts span_counts;
 
         [[nodiscard]] Coverage coverage() const {
             return {calls_exact, saw_every_time || !has_times};
@@ -57,7 +58,8 @@ public:
 
 private:
     void add_rows(const pairing::PartState& state, std::span<const PartRow> rows, bool whole_rows);
-    void add_stops(const model::Part& part, std::span<const PartRow> rows);
+    void add_stops(const model::Part& part, std::span<const model::StoppedRow> stops, std::span<const PartRow> rows);
+    void add_spans(const pairing::PartState& state, std::span<const PartRow> rows);
 
     Report outline_;
     std::vector<OfRow> entries_;

@@ -107,6 +107,7 @@ StackTree::NodeIndex StackTree::place(const pairing::Call& call) {
 void StackTree::on_entry(const pairing::Call& call) {
     if (!has_stacks_) return;
     const NodeIndex node = open_[call.id] = place(call);
+    if (state_->part->plan.rows[call.row].span) return;  // it has no frame for others to hang by
     std::vector<Host>& hosts = hosts_[call.thread_key()];
     if (hosts.size() <= call.depth) hosts.resize(call.depth + 1);
     hosts[call.depth] = {node, call.path, call.frame_address,

@@ -1,4 +1,4 @@
-// The parsers of what users type: probes, files of probes and filters.
+// The parsers of what users type: probes, files of probes, spans and filters.
 #include <cstdint>
 #include <cstdlib>
 #include <string>
@@ -6,6 +6,7 @@
 #include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/spec/probe.hpp"
+#include "uprobe-count/spec/span.hpp"
 
 namespace {
 
@@ -31,6 +32,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     check_error(spec::parse_probe({text, ""}));
     for (const spec::Word& word : spec::split_probe_file(text, "probes"))
         check_error(spec::parse_probe(word));
+    check_error(spec::parse_span(text));
     check_error(filter::parse({text, 0, text.size()}));
     if (!text.empty() && text.size() < 4096) check_spelling(text);
     return 0;

@@ -44,7 +44,8 @@ std::string describe(const pairing::Selection& selection, std::uint64_t elapsed_
 
 // Lost events and all else that makes statistics incomplete. Text and JSON have them; CSV does not.
 std::vector<Diagnostic> report_warnings(const statistics::Report& report);
-// The rows that were stopped early, for output that has no notes on its rows.
+// The rows that were stopped early and the spans that did not pair, for output that has no notes
+// on its rows.
 std::vector<Diagnostic> stop_warnings(const statistics::Report& report);
 
 // What the JSON of a report has in common with that of a plan.

@@ -1,4 +1,4 @@
-// A call or a hit, as sinks receive it. It points into the pipeline's buffers, so it and all that
+// A call, a hit or a span, as sinks receive it. It points into the pipeline's buffers, so it and all that
 // it points to last only until the sink returns.
 #pragma once
 
@@ -28,6 +28,8 @@ struct Thread {
     std::optional<std::int32_t> pid;  // absent where the process could not be learned
     std::string comm;                 // may be empty, and may hold any bytes
     std::optional<std::int64_t> rank;
+
+    bool operator==(const Thread&) const = default;
 };
 
 // Tells lines of execution apart: a thread's id, or in Go a process and its goroutine.
@@ -132,7 +134,8 @@ struct Call {
         open,        // only in CallSink::on_entry
         hit,         // a line, a return or anything else that has no duration
         returned,    // the only outcome with times
-        abandoned,   // skipped by an exception or longjmp, or its thread exited or called exec
+        abandoned,   // skipped by an exception or longjmp, or its thread exited or called exec;
+                     // of a span, its key began again
         unfinished,  // still open when the records end
         lost,        // records were lost while it was open
         evicted,     // too many calls were open at once
@@ -144,10 +147,11 @@ struct Call {
     Outcome outcome = Outcome::hit;
     bool announced = false;          // by CallSink::on_entry, to the sinks that need entries
     bool encloses_thread = false;    // a span that holds the calls which begin on its thread
-    const Thread* thread = nullptr;  // on which it ended
+    const Thread* thread = nullptr;  // on which it ended; of a span, on which it began
     std::uint64_t goroutine = 0;     // its address; 0 outside Go
     std::uint32_t cpu = 0;           // of the entry
     std::uint32_t exit_cpu = 0;      // where there is an `exit`
+    std::int32_t exit_tid = 0;  // of a timed span
     std::uint32_t depth = 0;         // how many probed calls it is inside
     PathIndex path = 0;         // itself included; 0 without SinkNeeds::paths, or past max_paths
     std::uint64_t time_ns = 0;  // of the entry
@@ -170,6 +174,8 @@ struct Call {
     std::span<const ChildCalls> children;  // needs Selection::with_children
 
     [[nodiscard]] bool timed() const { return outcome == Outcome::returned; }
+    // As opposed to one whose end may have been missed.
+    [[nodiscard]] bool never_ended() const { return outcome == Outcome::abandoned || outcome == Outcome::unfinished; }
     [[nodiscard]] ThreadKey thread_key() const {
         return {goroutine == 0 ? thread->tid : thread->pid.value_or(0), goroutine};
     }

@@ -10,6 +10,7 @@
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/pairing/selector.hpp"
 #include "uprobe-count/pairing/sink.hpp"
+#include "uprobe-count/pairing/span_rows.hpp"
 #include "uprobe-count/pairing/stack_walker.hpp"
 #include "uprobe-count/recording/pages.hpp"
 
@@ -23,6 +24,7 @@ struct Consumers {
     std::vector<CallSink*> sinks;
     Selector selector;
     std::unique_ptr<StackWalker> walker;  // without one, calls have no stacks
+    ReaderSpans spans;  // which a replay adds to each part
 
     // Whether there are sinks, and none has a use for further calls.
     [[nodiscard]] bool finished() const;

@@ -12,6 +12,9 @@
 
 namespace upc::pairing {
 
+// For each span. That many take about 150 MB.
+constexpr std::size_t default_max_open_spans = 250'000;
+
 // Which calls count.
 struct Selection {
     std::string where;  // in the language of filters; may be empty
@@ -20,8 +23,10 @@ struct Selection {
     std::optional<std::uint64_t> until_ns;
     bool raw = false;            // all times are the uncorrected ones, those in `where` included
     bool with_children = false;  // a selected call brings the calls inside it
+    bool unfinished = false;  // only the calls and spans that never ended
+    std::size_t max_open_spans = default_max_open_spans;
 
-    [[nodiscard]] bool takes_all() const { return where.empty() && !since_ns && !until_ns; }
+    [[nodiscard]] bool takes_all() const { return where.empty() && !since_ns && !until_ns && !unfinished; }
 };
 
 // Applies a selection. The pipeline asks it once for each call.
@@ -40,6 +45,7 @@ public:
         return time_ns >= since_ns_ && time_ns < until_ns_;
     }
     [[nodiscard]] bool accepts(const Call& call) const {
+        if (selection_.unfinished && !call.never_ended()) return false;
         return in_range(call.time_ns) && (!condition_ || (*condition_)->holds(call));
     }
     // The same for a call that has only begun, if nothing that follows can change the answer.

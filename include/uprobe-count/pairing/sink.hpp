@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -27,6 +28,24 @@ struct SiteTally {
     std::uint64_t cost_ns = 0;
 };
 
+// What kept the spans of one row from being plain pairs, whatever the selection.
+struct SpanCounts {
+    std::uint64_t begun_twice = 0;      // a key began while it was open
+    std::uint64_t stray_ends = 0;       // that had no beginning
+    std::uint64_t unreadable_keys = 0;  // at either end
+    std::uint64_t evicted = 0;
+    std::uint64_t interrupted = 0;  // open when one of its probes was stopped for a while
+    std::uint64_t changed_thread = 0;
+
+    SpanCounts& operator+=(const SpanCounts& more);
+};
+
+struct SpanTally {
+    model::RowIndex row = 0;
+    SpanCounts counts;
+    std::optional<model::StoppedRow> stop;  // because one of its probes was stopped
+};
+
 // What is known of the part that is being read. It lasts from begin_part() through end_part().
 struct PartState {
     const model::Part* part = nullptr;
@@ -35,6 +54,7 @@ struct PartState {
     std::vector<RowIdentity> identities;  // of its rows
     std::vector<CallPath> paths;          // needs SinkNeeds::paths
     std::vector<SiteTally> sites;
+    std::vector<SpanTally> spans;
     std::set<model::RowIndex> cut_short;  // rows with calls that were timed only up to a tail jump
     std::uint64_t last_ns = 0;            // of the last record; 0 if there was none
     std::uint64_t gaps = 0;

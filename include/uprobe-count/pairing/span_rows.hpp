@@ -30,6 +30,7 @@ public:
     ReaderSpans() = default;
     explicit ReaderSpans(std::vector<spec::SpanDefinition> spans) : spans_(std::move(spans)) {}
 
+    [[nodiscard]] bool empty() const { return spans_.empty(); }
     // Adds those that fit. A span that fits one part need not fit the others.
     void preview(model::Part& part);
     // Appends their rows.

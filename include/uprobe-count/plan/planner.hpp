@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
 #include "uprobe-count/model/plan.hpp"
 #include "uprobe-count/resolve/target.hpp"
 #include "uprobe-count/spec/probe.hpp"
+#include "uprobe-count/spec/span.hpp"
 #include "uprobe-count/values/planner.hpp"
 
 namespace upc::plan {
@@ -37,6 +39,7 @@ constexpr std::uint32_t max_stack_copy_bytes = model::max_record_bytes - model::
 
 struct Request {
     std::vector<BinaryProbes> binaries;
+    std::vector<spec::SpanDefinition> spans;
     resolve::OpenOptions open;
     resolve::FindOptions find;
     values::Options values;
@@ -52,6 +55,9 @@ struct Request {
 };
 
 class ExitLearner;
+
+// The Row::untimed_reason of a function that only a span asked for.
+constexpr std::string_view only_span_end = "a span needs only its entry";
 
 struct Planned {
     model::Plan plan;

@@ -13,6 +13,7 @@
 #include "uprobe-count/pairing/call.hpp"
 #include "uprobe-count/pairing/row_identity.hpp"
 #include "uprobe-count/pairing/selector.hpp"
+#include "uprobe-count/pairing/sink.hpp"
 #include "uprobe-count/statistics/accumulator.hpp"
 #include "uprobe-count/statistics/estimate.hpp"
 #include "uprobe-count/statistics/histogram.hpp"
@@ -134,6 +135,7 @@ struct ReportRow {
     std::string stopped_reason;
     bool restarted = false;  // a later probe has counted for it since
 
+    [[nodiscard]] std::string_view noun() const { return kind == model::Row::Kind::span ? "span" : "call"; }
     [[nodiscard]] bool was_called() const { return summary.calls().value != 0; }
     [[nodiscard]] bool was_timed() const { return summary.timed() != 0; }
 };
@@ -152,11 +154,21 @@ struct TimedShare {
     std::uint64_t timed = 0;
 };
 
+struct SpanSummary {
+    std::string name;
+    std::string definition;
+    pairing::SpanCounts counts;
+
+    // What did not pair, in words. Its rows have these among their notes.
+    [[nodiscard]] std::vector<std::string> remarks() const;
+};
+
 struct Report {
     Query query;
     pairing::Selection selection;
     std::vector<model::Origin> origins;  // one for each part
     std::vector<ReportRow> rows;         // in the order of the plans, then of the keys
+    std::vector<SpanSummary> spans;
     std::vector<model::Skipped> skipped;
     std::vector<TreeNode> tree;  // depth first, the costliest child first
     std::vector<SlowCall> slowest;

@@ -11,6 +11,7 @@ function showOutline() {
     `${lowerBound ? "at least " : ""}${plural(report.calls, "call")} in ${duration(report.elapsed)}`,
     report.ranks > 1 && plural(report.ranks, "rank"),
     report.where && `where ${report.where}`,
+    report.unfinished && "only what never ended",
     report.since !== null && `from ${duration(report.since)}`,
     report.until !== null && `until ${duration(report.until)}`,
     report.overhead > 0 && `probes cost about ${duration(report.overhead)}`,

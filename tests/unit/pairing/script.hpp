@@ -12,6 +12,7 @@
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/pairing/pipeline.hpp"
 #include "uprobe-count/statistics/aggregator.hpp"
+#include "uprobe-count/types/btf.hpp"
 
 namespace upc::testing {
 
@@ -59,6 +60,15 @@ public:
     model::RowIndex row(std::string name, model::Row::Kind kind = model::Row::Kind::function) {
         part.plan.rows.push_back({.name = std::move(name), .kind = kind});
         return part.plan.rows.size() - 1;
+    }
+
+    // The id of an unsigned word, for recipes.
+    std::uint32_t add_word_type() {
+        const model::Type word = model::integer_type(8, false);
+        types::BtfWriter writer;
+        const std::uint32_t id = writer.add(word);
+        part.plan.binaries[0].btf = writer.bytes();
+        return id;
     }
 
     // Each row is a function of its own, whose tail jumps lead nowhere.
