@@ -85,10 +85,10 @@ $(PROGRAM): $(MAIN) $(ARCHIVE)
 	@echo "  LINK $@"
 	@$(CXX) $(ALL_CXXFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-# The example of `tools/bootstrap demo` and of the manual.
-$(BUILD)/shop: tools/demo/shop.c
+# The examples of `tools/bootstrap demo` and of the manual.
+$(BUILD)/shop $(BUILD)/depot: $(BUILD)/%: tools/demo/%.c
 	@mkdir -p $(@D)
-	gcc -g -O2 $< -o $@
+	gcc -g -O2 -pthread $< -o $@
 
 bench: $(PROGRAM)
 	tools/bench --tool $(PROGRAM) $(BENCH)

@@ -1,4 +1,4 @@
-"""Runs the manual's sessions on the example program, page by page."""
+"""Runs the manual's sessions on the example programs, page by page."""
 import os
 import re
 
@@ -17,6 +17,7 @@ pytestmark = pytest.mark.host_only
 @pytest.fixture
 def shell(build, tool):
     directory = build.c((ROOT / "tools/demo/shop.c").read_text(), name="shop").parent
+    build.c((ROOT / "tools/demo/depot.c").read_text(), "-g -O2 -pthread", name="depot")
     (directory / "bin").mkdir()
     (directory / "bin/uprobe-count").symlink_to(TOOL)
     path = {"PATH": f"{directory}/bin:{os.environ['PATH']}"}
