@@ -16,8 +16,9 @@ namespace {
 // A record is stamped a moment before it can be read, and that moment may hold an interrupt.
 constexpr std::uint64_t stamp_margin_ns = 20'000'000;
 
-Result<pairing::Consumers> consumers_of(const CallSource& source, std::vector<pairing::CallSink*> sinks,
-                                ConditionAdvice& advice) {
+Result<pairing::Consumers> consumers_of(const CallSource& source,
+                                        std::vector<pairing::CallSink*> sinks,
+                                        ConditionAdvice& advice) {
     if (source.warns_of_slips) sinks.push_back(&advice);
     TRY_ASSIGN(std::vector<spec::SpanDefinition> spans, spec::parse_spans(source.spans));
     return pairing::Consumers{std::move(sinks), pairing::Selector(source.selection),

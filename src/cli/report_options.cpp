@@ -114,7 +114,10 @@ std::vector<Option> selection_options(ReportFlags& flags) {
         {"--until", "TIME", "only calls that began before then", &flags.until},
         {"--unfinished", "", "only the calls and spans that never ended", &flags.unfinished},
         {"--with-children", "", "a selected call brings the calls inside it", &flags.with_children},
-        {"--max-open-spans", "N", fmt::format("how many of one span may be open at once (default: {})", pairing::default_max_open_spans), &flags.max_open_spans},
+        {"--max-open-spans", "N",
+         fmt::format("how many of one span may be open at once (default: {})",
+                     pairing::default_max_open_spans),
+         &flags.max_open_spans},
         {"--raw", "", "times as measured, with the probes' own cost in them", &flags.raw},
     };
 }
@@ -175,7 +178,8 @@ Result<pairing::Selection> selection_from(const ReportFlags& flags) {
         if (!parsed) return parsed.take_error().usage();
     }
     selection.unfinished = flags.unfinished;
-    TRY_ASSIGN(selection.max_open_spans, count_from("--max-open-spans", flags.max_open_spans, selection.max_open_spans, highest_span_limit));
+    TRY_ASSIGN(selection.max_open_spans, count_from("--max-open-spans", flags.max_open_spans,
+                                                    selection.max_open_spans, highest_span_limit));
     TRY_ASSIGN(selection.since_ns, time_from("--since", flags.since));
     TRY_ASSIGN(selection.until_ns, time_from("--until", flags.until));
     if (selection.until_ns && *selection.until_ns <= selection.since_ns.value_or(0)) {

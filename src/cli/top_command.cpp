@@ -129,7 +129,8 @@ Result<> refuse_run_options(const TopFlags& flags, const Invocation& invocation)
                 return *target != std::remove_pointer_t<Target>();
             return false;
         };
-        if (option.names != "--span" && std::visit(is_set, option.target)) given = split(option.names, ',').back();
+        if (option.names != "--span" && std::visit(is_set, option.target))
+            given = split(option.names, ',').back();
     }
     if (given.empty()) return {};
     return error("{} needs a BINARY and its probes", given)

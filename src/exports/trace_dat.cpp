@@ -147,7 +147,8 @@ void TraceDatExporter::on_call(const Call& call) {
         {.cpu = call.cpu, .time_ns = call.time_ns, .order = call.id});
     if (!call.timed()) return;
     at_exit_.push_back(number("duration_ns", call.duration.shown_ns(state_->selection().raw)));
-    const auto exit_tid = call.exit_tid == 0 ? tid : static_cast<std::int32_t>(timeline_.id(call.exit_tid));
+    const auto exit_tid =
+        call.exit_tid == 0 ? tid : static_cast<std::int32_t>(timeline_.id(call.exit_tid));
     add(*events.exit, exit_tid, at_exit_,
         {.cpu = call.exit_cpu,
          .time_ns = call.time_ns + call.duration.raw_ns,

@@ -34,8 +34,10 @@ class Remarks {
 public:
     // An `amount` is summed over the names, and put before the text with its noun. Spans of
     // different names count different things, and so stay apart.
-    void add(std::string_view name, const std::string& text, std::uint64_t amount = 0, std::string_view noun = {}) {
-        const auto [place, added] = places_.try_emplace({text, noun == "span" ? name : ""}, remarks_.size());
+    void add(std::string_view name, const std::string& text, std::uint64_t amount = 0,
+             std::string_view noun = {}) {
+        const auto [place, added] =
+            places_.try_emplace({text, noun == "span" ? name : ""}, remarks_.size());
         if (added) remarks_.push_back({text, noun});
         Remark& remark = remarks_[place->second];
         remark.amount += amount;

@@ -134,7 +134,8 @@ Result<> TracePrinter::update_part() {
     for (const model::Row& row : std::span(part_->plan.rows).subspan(names_.size())) {
         Names& names = names_.emplace_back();
         names.is_function = row.kind == model::Row::Kind::function;
-        names.conditional = selector_->has_condition() || with_children_ || selector_->selection().unfinished || !row.filter.empty();
+        names.conditional = selector_->has_condition() || with_children_ ||
+                            selector_->selection().unfinished || !row.filter.empty();
         json ? append_json(names.row, row.name) : void(names.row = printable(row.name));
         for (const std::string& key : row.value_keys) {
             std::string& name = names.keys.emplace_back();

@@ -42,7 +42,9 @@ struct CallStack {
     std::shared_ptr<SpanStack> spans;  // shared with each open span that began here
 
     // Nothing is lost if it is forgotten.
-    [[nodiscard]] bool is_idle() const { return open_calls == 0 && jumps.empty() && spans.use_count() <= 1; }
+    [[nodiscard]] bool is_idle() const {
+        return open_calls == 0 && jumps.empty() && spans.use_count() <= 1;
+    }
 };
 
 // What tells one activation from all others at the same moment.

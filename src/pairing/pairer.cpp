@@ -336,7 +336,7 @@ void Pairer::describe_hit(const SiteAction& step, ProbeHit hit, const Context& c
                           Outcome outcome) {
     const OpenCall* const caller = context.call_stack.top;
     call_ = {.parent_id = parent_id_inside(caller),
-.row = step.row,
+             .row = step.row,
              .outcome = outcome,
              .thread = &hit.thread.identity,
              .goroutine = context.goroutine,

@@ -19,7 +19,8 @@ bool is_text_at(const model::Plan& plan, const ValueReader& reader, const model:
                 const auto is_it = [&](const auto& probe) { return is_probe_of(plan, probe, row); };
                 if (filter::same_key(row.value_keys[value.key], end.keys[key]) &&
                     std::ranges::any_of(end.probes, is_it) &&
-                    reader.describe({}, site, value.recipe).shape.kind == model::ValueShape::Kind::string) {
+                    reader.describe({}, site, value.recipe).shape.kind ==
+                        model::ValueShape::Kind::string) {
                     return true;
                 }
             }
@@ -44,9 +45,8 @@ bool append_key(std::string& identity, const model::Value& value) {
     case Kind::structure:
     case Kind::array:
         append_binary<std::uint32_t>(identity += '{', value.children.size());
-        return std::ranges::all_of(value.children, [&](const model::Value& child) {
-            return append_key(identity, child);
-        });
+        return std::ranges::all_of(
+            value.children, [&](const model::Value& child) { return append_key(identity, child); });
     default: break;
     }
     // A word is the same whether or not its type has a sign.
@@ -72,7 +72,9 @@ bool SpanKeys::append(std::string& identity, const model::Plan& plan, const Call
                       const std::vector<std::string>& names) const {
     const std::vector<std::string>& recorded = plan.rows[call.row].value_keys;
     for (std::size_t key = 0; key < names.size(); ++key) {
-        const auto is_it = [&](const std::string& own) { return filter::same_key(own, names[key]); };
+        const auto is_it = [&](const std::string& own) {
+            return filter::same_key(own, names[key]);
+        };
         const std::size_t index = std::ranges::find_if(recorded, is_it) - recorded.begin();
         const std::optional<model::Value> value =
             by_address_[key] ? call.reader->read_as_address(call, index) : call.value(index);

@@ -145,7 +145,8 @@ void SpanPairer::begin(Rule& rule, const Passage& passage) {
     OpenSpan fresh;
     if (passage.in_gap || (rule.keys && !read_key(rule, passage, true))) {
         fill(fresh, rule, passage);
-        Call call = describe(rule, fresh, passage.in_gap ? Call::Outcome::lost : Call::Outcome::hit);
+        Call call =
+            describe(rule, fresh, passage.in_gap ? Call::Outcome::lost : Call::Outcome::hit);
         call.announced = call.encloses_thread = false;
         outlets_.deliver(call);
         return;
@@ -162,7 +163,8 @@ void SpanPairer::begin(Rule& rule, const Passage& passage) {
     OpenSpan& span = rule.open.emplace_hint(rule.open.end(), fresh.id, std::move(fresh))->second;
     rule.kept_bytes += span.bytes.size();
     if (rule.keys) {
-        span.key = &processes_[span.process].by_key.emplace(key_, KeyedSpan{&rule, &span}).first->first;
+        span.key =
+            &processes_[span.process].by_key.emplace(key_, KeyedSpan{&rule, &span}).first->first;
     } else {
         auto& nested = span.began_on->nested;
         if (nested.size() <= rule.number) nested.resize(rule.number + 1);
@@ -227,7 +229,9 @@ void SpanPairer::complete(Rule& rule, OpenSpan& span, const Passage& passage) {
     if (!rule.keys) call.claims = &span.claims;
     if (outlets_.deliver(call) && !rule.keys) {
         // A call that lies between the two spans has this one's time as its own.
-        const std::uint64_t innermost_call = passage.is_return ? passage.call.id : call_stack.top != nullptr ? call_stack.top->id : 0;
+        const std::uint64_t innermost_call = passage.is_return           ? passage.call.id
+                                             : call_stack.top != nullptr ? call_stack.top->id
+                                                                         : 0;
         for (std::size_t number = 0; number < span.began_on->nested.size(); ++number) {
             OpenSpan* const outer = span_around(*span.began_on, number, span.id);
             if (outer != nullptr && innermost_call < outer->id) outer->covered += call.self;

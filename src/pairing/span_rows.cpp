@@ -83,10 +83,11 @@ public:
     }
 
 private:
-    Result<model::SpanEnd> end_of(const spec::SpanEnd& typed,
+    Result<model::SpanEnd> end_of(const spec::SpanPoint& typed,
                                   std::span<const model::RowIndex> rows) {
         if (rows.size() > recording::max_span_probes) {
-            return error("this end of the span matches {}, and the limit is {}", plural(rows.size(), "probe"), format_count(recording::max_span_probes))
+            return error("this end of the span matches {}, and the limit is {}",
+                         plural(rows.size(), "probe"), format_count(recording::max_span_probes))
                 .at(typed.point.span)
                 .hint("use a narrower pattern");
         }
@@ -103,7 +104,8 @@ private:
         return end;
     }
 
-    static Result<> check_end(const spec::SpanEnd& typed, const model::Row& row, SiteFacts facts) {
+    static Result<> check_end(const spec::SpanPoint& typed, const model::Row& row,
+                              SiteFacts facts) {
         if (typed.point.at_return && row.kind == RowKind::function && !facts.has_exit) {
             return error("no return of '{}' is probed", row.name)
                 .at(typed.point.span)
@@ -123,7 +125,7 @@ private:
         return {};
     }
 
-    void note_flaws(const spec::SpanEnd& typed, const model::Row& row, SiteFacts facts) {
+    void note_flaws(const spec::SpanPoint& typed, const model::Row& row, SiteFacts facts) {
         const auto note = [&](std::string_view flaw) {
             row_.is_partial = true;
             add_once(row_.notes, fmt::format("spans may be missing or lack their end: {}", flaw));
@@ -145,8 +147,7 @@ private:
         for (const std::string& key : carried) add_once(row_.value_keys, key);
         if (start.filter.empty()) return {};
         row_.filter = start.filter;
-        TRY_ASSIGN(const filter::Condition condition,
-                   filter::parse_text(row_.filter));
+        TRY_ASSIGN(const filter::Condition condition, filter::parse_text(row_.filter));
         for (const std::string& key : start.value_keys) {
             if (std::ranges::count(carried, key) != 0 || !filter::mentions(condition, key))
                 continue;
@@ -193,7 +194,7 @@ RowIndices rows_called(const model::Plan& plan, const std::string& text, RowKind
     });
 }
 
-RowIndices recorded_rows(const model::Plan& plan, const spec::SpanEnd& end) {
+RowIndices recorded_rows(const model::Plan& plan, const spec::SpanPoint& end) {
     const spec::Point& point = end.point;
     if (point.kind == spec::Point::Kind::usdt) {
         std::string name = point.glob;
@@ -219,7 +220,7 @@ RowIndices recorded_rows(const model::Plan& plan, const spec::SpanEnd& end) {
     return calls_serve || returns.empty() ? calls : returns;
 }
 
-Result<RowIndices> find_recorded(const model::Plan& plan, const spec::SpanEnd& end) {
+Result<RowIndices> find_recorded(const model::Plan& plan, const spec::SpanPoint& end) {
     RowIndices rows = recorded_rows(plan, end);
     if (!rows.empty()) return rows;
     std::vector<std::string> names;

@@ -29,7 +29,8 @@ void ValueReader::update() {
     sources_.resize(plan.rows.size());
     for (std::size_t row = 0; row < plan.rows.size(); ++row) {
         // A span has all its values from its beginning.
-        sources_[row].assign(plan.rows[row].value_keys.size(), plan.rows[row].span ? Source::entry : Source::nowhere);
+        sources_[row].assign(plan.rows[row].value_keys.size(),
+                             plan.rows[row].span ? Source::entry : Source::nowhere);
     }
     for (const model::Site& site : plan.sites) {
         for (const model::Action& action : site.actions) {
@@ -70,7 +71,8 @@ filter::Key ValueReader::describe(std::string name, const model::Site& site,
     return {std::move(name), (*types)->shape_of(recipe), (*types)->type_of(recipe)};
 }
 
-std::optional<model::Value> ValueReader::read(const SiteRecord& record, model::RowIndex row, std::size_t key, bool as_address) const {
+std::optional<model::Value> ValueReader::read(const SiteRecord& record, model::RowIndex row,
+                                              std::size_t key, bool as_address) const {
     if (!record) return std::nullopt;
     const model::Site& site = part_.plan.sites[record.site];
     const model::Action& action = site.actions[record.action];
@@ -85,7 +87,8 @@ std::optional<model::Value> ValueReader::read(const SiteRecord& record, model::R
     inputs_.clear();
     for (const model::FieldIndex field : action.inputs) inputs_.push_back(record.field(field));
     const std::uint64_t load_bias = record.address() - site.address.value;
-    const std::optional<model::Recipe> address = as_address ? address_recipe(wanted->recipe) : std::nullopt;
+    const std::optional<model::Recipe> address =
+        as_address ? address_recipe(wanted->recipe) : std::nullopt;
     return (*types)->decode(address ? *address : wanted->recipe, inputs_, load_bias);
 }
 

@@ -25,7 +25,8 @@ public:
     [[nodiscard]] std::size_t key_count(model::RowIndex row) const { return sources_[row].size(); }
     [[nodiscard]] std::optional<model::Value> read(const Call& call, std::size_t key) const;
     // A pointer to characters is then just an address.
-    [[nodiscard]] std::optional<model::Value> read_as_address(const Call& call, std::size_t key) const;
+    [[nodiscard]] std::optional<model::Value> read_as_address(const Call& call,
+                                                              std::size_t key) const;
     [[nodiscard]] bool read_at_exit(model::RowIndex row, std::size_t key) const {
         return sources_[row][key] != Source::entry;
     }
@@ -36,7 +37,8 @@ public:
 private:
     enum class Source : std::uint8_t { nowhere, entry, exit };
 
-    [[nodiscard]] std::optional<model::Value> read(const SiteRecord& record, model::RowIndex row, std::size_t key, bool as_address = false) const;
+    [[nodiscard]] std::optional<model::Value> read(const SiteRecord& record, model::RowIndex row,
+                                                   std::size_t key, bool as_address = false) const;
     [[nodiscard]] const Result<std::unique_ptr<types::Decoder>>& decoder(
         std::uint32_t binary) const;
 

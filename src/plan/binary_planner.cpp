@@ -21,9 +21,7 @@ using resolve::Place;
 // caller. It shares those sites instead, which is cheaper too.
 void share_tail_targets(Context& context, const RowRequests& requests) {
     const ExitPolicy policy = context.request.exits;
-    if (policy == ExitPolicy::return_probes ||
-        policy == ExitPolicy::exit_sites)
-        return;
+    if (policy == ExitPolicy::return_probes || policy == ExitPolicy::exit_sites) return;
     for (const RowRequest& row_request : requests.rows) {
         for (const Place& place : row_request.target.places) {
             if (row_request.count_only || place.kind != Place::Kind::function) continue;
@@ -187,7 +185,8 @@ private:
         strict_.add(draft);
         if (context_.filter != nullptr) apply_filter(draft);
         // An exit that moves may be missed for a while, and a span would then be paired wrongly.
-        if (draft.has_expensive_exits && !row_request.bounds_span && may_learn()) make_movable(draft);
+        if (draft.has_expensive_exits && !row_request.bounds_span && may_learn())
+            make_movable(draft);
         for (PlannedAction& placement : draft.placements) table_.add(std::move(placement));
         plan.rows.push_back(std::move(draft.row));
         return check_size(table_.size());
@@ -231,8 +230,9 @@ private:
 
 }  // namespace
 
-Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words, std::span<EndRequest* const> ends,
-                                  const Request& request, const filter::Condition* filter) {
+Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,
+                                  std::span<EndRequest* const> ends, const Request& request,
+                                  const filter::Condition* filter) {
     TRY(check_globs(binary, words, request));
     TRY_ASSIGN(const std::unique_ptr<values::Planner> values,
                values::Planner::create(binary, request.values));

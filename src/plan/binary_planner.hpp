@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "span_requests.hpp"
 #include "movable_rows.hpp"
+#include "span_requests.hpp"
 #include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/plan/planner.hpp"
 
@@ -19,7 +19,7 @@ struct PlannedBinary {
 };
 
 Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,
- std::span<EndRequest* const> ends,
-                                  const Request& request, const filter::Condition* filter);
+                                  std::span<EndRequest* const> ends, const Request& request,
+                                  const filter::Condition* filter);
 
 }  // namespace upc::plan

@@ -181,7 +181,9 @@ private:
         start.action.values = draft_.keep(at_entry_);
         start.action.function = place_.address;
         if (kind == Kind::enter) start.action.continues_in = route_.functions();
-        start.has_frame = kind == Kind::enter || (has_goroutine_ && (!entry.loop_backs.empty() || draft_.request.bounds_span));
+        start.has_frame =
+            kind == Kind::enter ||
+            (has_goroutine_ && (!entry.loop_backs.empty() || draft_.request.bounds_span));
         start.has_return_address = is_guarded_;
         start.is_go = has_goroutine_;
         complete_start(context_, start, at_entry_, may_filter && entry.loop_backs.empty());
@@ -196,7 +198,8 @@ private:
 
     void place_exit(PlannedAction& exit, const std::vector<model::ActionValue>& values) {
         exit.action.values = values;
-        exit.has_frame = exit.action.kind == Kind::leave || (has_goroutine_ && draft_.request.bounds_span);
+        exit.has_frame =
+            exit.action.kind == Kind::leave || (has_goroutine_ && draft_.request.bounds_span);
         exit.has_return_address = is_guarded_;
         exit.is_go = has_goroutine_;
         if (exit.action.kind == Kind::hit) complete_start(context_, exit, at_return_, false);

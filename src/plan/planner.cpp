@@ -78,8 +78,8 @@ Result<Planned> make_plan(const Request& request) {
     std::string funcs_command;
     for (Opened& opened : binaries) {
         funcs_command = resolve::listing_command(*opened.binary, "funcs");
-        Result<PlannedBinary> planned =
-            plan_binary(*opened.binary, opened.words, opened.span_ends, request, condition ? &*condition : nullptr);
+        Result<PlannedBinary> planned = plan_binary(*opened.binary, opened.words, opened.span_ends,
+                                                    request, condition ? &*condition : nullptr);
         if (!planned) return resolve::with_warnings(*opened.binary, planned.take_error());
         PlannedBinary& one = *planned;
         one.movable.binary = std::move(opened.binary);

@@ -75,9 +75,11 @@ void merge_places(resolve::Target& target, const resolve::Target& more) {
 
 class RequestReader {
 public:
-    RequestReader(resolve::Binary& binary, values::Planner& values,
-                  const Request& request)
-        : binary_(binary), values_(values), options_(request.find), count_only_(request.count_only) {}
+    RequestReader(resolve::Binary& binary, values::Planner& values, const Request& request)
+        : binary_(binary),
+          values_(values),
+          options_(request.find),
+          count_only_(request.count_only) {}
 
     // A probe is merged as soon as it is whole, so that a limit stops a long list early.
     Result<> read(const spec::Word& word) {
@@ -143,7 +145,9 @@ private:
         if (!point.at_return || point.kind != spec::Point::Kind::function) return found;
         point.at_return = false;
         TRY_ASSIGN(resolve::Resolution calls, resolve::find_targets(binary_, point, options_));
-        const auto is_there = [&](const resolve::Target& one) { return by_name_.contains(one.name); };
+        const auto is_there = [&](const resolve::Target& one) {
+            return by_name_.contains(one.name);
+        };
         const bool counts_returns = std::ranges::any_of(found.targets, is_there) &&
                                     std::ranges::none_of(calls.targets, is_there);
         return counts_returns ? std::move(found) : std::move(calls);

@@ -28,7 +28,7 @@ std::vector<EndRequest> request_ends(std::span<const spec::SpanDefinition> spans
                                      std::span<resolve::Binary* const> binaries) {
     std::vector<EndRequest> ends;
     for (const spec::SpanDefinition& span : spans) {
-        for (const spec::SpanEnd* end : {&span.from, &span.to}) {
+        for (const spec::SpanPoint* end : {&span.from, &span.to}) {
             const auto has_it = [&](resolve::Binary* binary) {
                 return resolve::names_code(*binary, end->point);
             };

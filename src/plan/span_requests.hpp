@@ -13,7 +13,7 @@ namespace upc::plan {
 
 // One end of a span, on its way through the planning of a binary.
 struct EndRequest {
-    const spec::SpanEnd* typed = nullptr;
+    const spec::SpanPoint* typed = nullptr;
     std::uint32_t binary = 0;
     std::vector<std::string> rows;  // their names, which read_row_requests() fills in
 };

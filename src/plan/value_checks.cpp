@@ -75,7 +75,8 @@ void add_filter_arguments(RowRequest& row_request, const filter::Condition& cond
     const model::Row::Kind kind = row_request.target.kind;
     const bool is_there =
         argument.kind == ArgumentKind::retval
-            ? (kind == model::Row::Kind::function && !row_request.is_only_span_end) || kind == model::Row::Kind::returns
+            ? (kind == model::Row::Kind::function && !row_request.is_only_span_end) ||
+                  kind == model::Row::Kind::returns
             : kind != model::Row::Kind::usdt && argument.kind == ArgumentKind::variable &&
                   values.in_scope(row_request.target.places.front(), argument);
     if (is_there) row_request.arguments.push_back(argument);

@@ -49,9 +49,10 @@ Result<> validate_action(const model::Plan& plan, const model::Site& site,
 bool has_sound_ends(const model::Plan& plan, const model::Row& row) {
     if (!row.span) return row.kind != model::Row::Kind::span;
     const auto is_sound = [&](const model::SpanEnd& end) {
-        return !end.probes.empty() && end.probes.size() <= max_span_probes && std::ranges::all_of(end.probes, [&](const auto& probe) {
-            return probe.binary < plan.binaries.size();
-        });
+        return !end.probes.empty() && end.probes.size() <= max_span_probes &&
+               std::ranges::all_of(end.probes, [&](const auto& probe) {
+                   return probe.binary < plan.binaries.size();
+               });
     };
     const auto& [from, to] = *row.span;
     return row.kind == model::Row::Kind::span && is_sound(from) && is_sound(to) &&

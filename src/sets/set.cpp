@@ -83,7 +83,9 @@ bool does_the_work_of(const model::Row& old, const model::Row& row, const model:
     if (row.span && old.definition != row.definition) return false;
     if (old.untimed_reason != row.untimed_reason && row.untimed_reason != plan::only_span_end)
         return false;
-    const auto ends_here = [&](const model::Row& span) { return pairing::is_end_of(more, span, row); };
+    const auto ends_here = [&](const model::Row& span) {
+        return pairing::is_end_of(more, span, row);
+    };
     const auto was_recorded = [&](const std::string& key) {
         return std::ranges::count(old.value_keys, key) != 0;
     };

@@ -104,7 +104,7 @@ private:
                         span_.to);
     }
 
-    Result<> take_key(std::string_view text, SpanEnd& end) const {
+    Result<> take_key(std::string_view text, SpanPoint& end) const {
         if (text.empty()) return wrong("a key is missing", text);
         TRY_ASSIGN(std::vector<Argument> keys, parse_arguments(part_of(whole_, text)));
         if (keys.size() != 1 || keys[0].kind == Argument::Kind::params ||

@@ -214,9 +214,11 @@ ReportRow Aggregator::Contents::row_of(const MergedRow& function, const RowTally
             "in a probe, which --off-cpu shows");
     }
     if (!row.filter.empty()) row.notes.push_back("only where " + row.filter);
-    std::ranges::move(SpanSummary{.counts = entry.span_counts}.remarks(), std::back_inserter(row.notes));
+    std::ranges::move(SpanSummary{.counts = entry.span_counts}.remarks(),
+                      std::back_inserter(row.notes));
     if (entry.span_counts.changed_thread != 0 && !raw && row.was_timed()) {
-        row.notes.push_back(plural(entry.span_counts.changed_thread, "span") + " ended on another thread, where the probes' cost is not taken out");
+        row.notes.push_back(plural(entry.span_counts.changed_thread, "span") +
+                            " ended on another thread, where the probes' cost is not taken out");
     }
     return row;
 }
@@ -224,7 +226,8 @@ ReportRow Aggregator::Contents::row_of(const MergedRow& function, const RowTally
 void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
                                     const PartFacts::OfRow& entry, std::size_t max_keys) const {
     const MergedRow& function = functions[index];
-    if (function.row.span) report.spans.push_back({function.row.name, function.row.definition, entry.span_counts});
+    if (function.row.span)
+        report.spans.push_back({function.row.name, function.row.definition, entry.span_counts});
     const auto add_row = [&](const RowTally& tally) -> ReportRow& {
         return report.rows.emplace_back(row_of(function, tally, entry, report.has_all_records()));
     };

@@ -206,7 +206,8 @@ void PartFacts::add_spans(const pairing::PartState& state, std::span<const PartR
     }
 }
 
-void PartFacts::add_stops(const model::Part& part, std::span<const model::StoppedRow> stops, std::span<const PartRow> rows) {
+void PartFacts::add_stops(const model::Part& part, std::span<const model::StoppedRow> stops,
+                          std::span<const PartRow> rows) {
     std::vector<std::size_t> last_rows(entries_.size());
     for (std::size_t index = 0; index < rows.size(); ++index)
         last_rows[rows[index].function] = index;

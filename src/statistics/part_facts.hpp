@@ -58,7 +58,8 @@ public:
 
 private:
     void add_rows(const pairing::PartState& state, std::span<const PartRow> rows, bool whole_rows);
-    void add_stops(const model::Part& part, std::span<const model::StoppedRow> stops, std::span<const PartRow> rows);
+    void add_stops(const model::Part& part, std::span<const model::StoppedRow> stops,
+                   std::span<const PartRow> rows);
     void add_spans(const pairing::PartState& state, std::span<const PartRow> rows);
 
     Report outline_;

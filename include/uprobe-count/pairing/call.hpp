@@ -1,5 +1,5 @@
-// A call, a hit or a span, as sinks receive it. It points into the pipeline's buffers, so it and all that
-// it points to last only until the sink returns.
+// A call, a hit or a span, as sinks receive it. It points into the pipeline's buffers, so it and
+// all that it points to last only until the sink returns.
 #pragma once
 
 #include <cstdint>
@@ -151,7 +151,7 @@ struct Call {
     std::uint64_t goroutine = 0;     // its address; 0 outside Go
     std::uint32_t cpu = 0;           // of the entry
     std::uint32_t exit_cpu = 0;      // where there is an `exit`
-    std::int32_t exit_tid = 0;  // of a timed span
+    std::int32_t exit_tid = 0;       // of a timed span
     std::uint32_t depth = 0;         // how many probed calls it is inside
     PathIndex path = 0;         // itself included; 0 without SinkNeeds::paths, or past max_paths
     std::uint64_t time_ns = 0;  // of the entry
@@ -175,7 +175,9 @@ struct Call {
 
     [[nodiscard]] bool timed() const { return outcome == Outcome::returned; }
     // As opposed to one whose end may have been missed.
-    [[nodiscard]] bool never_ended() const { return outcome == Outcome::abandoned || outcome == Outcome::unfinished; }
+    [[nodiscard]] bool never_ended() const {
+        return outcome == Outcome::abandoned || outcome == Outcome::unfinished;
+    }
     [[nodiscard]] ThreadKey thread_key() const {
         return {goroutine == 0 ? thread->tid : thread->pid.value_or(0), goroutine};
     }

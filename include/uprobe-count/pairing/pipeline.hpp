@@ -24,7 +24,7 @@ struct Consumers {
     std::vector<CallSink*> sinks;
     Selector selector;
     std::unique_ptr<StackWalker> walker;  // without one, calls have no stacks
-    ReaderSpans spans;  // which a replay adds to each part
+    ReaderSpans spans;                    // which a replay adds to each part
 
     // Whether there are sinks, and none has a use for further calls.
     [[nodiscard]] bool finished() const;

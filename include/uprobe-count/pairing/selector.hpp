@@ -23,10 +23,12 @@ struct Selection {
     std::optional<std::uint64_t> until_ns;
     bool raw = false;            // all times are the uncorrected ones, those in `where` included
     bool with_children = false;  // a selected call brings the calls inside it
-    bool unfinished = false;  // only the calls and spans that never ended
+    bool unfinished = false;     // only the calls and spans that never ended
     std::size_t max_open_spans = default_max_open_spans;
 
-    [[nodiscard]] bool takes_all() const { return where.empty() && !since_ns && !until_ns && !unfinished; }
+    [[nodiscard]] bool takes_all() const {
+        return where.empty() && !since_ns && !until_ns && !unfinished;
+    }
 };
 
 // Applies a selection. The pipeline asks it once for each call.

@@ -12,7 +12,7 @@
 
 namespace upc::spec {
 
-struct SpanEnd {
+struct SpanPoint {
     Point point;
     std::vector<Argument> keys;  // as many at one end as at the other
 };
@@ -20,8 +20,8 @@ struct SpanEnd {
 struct SpanDefinition {
     std::string name;
     std::string text;  // as typed, without the blanks around it
-    SpanEnd from;
-    SpanEnd to;
+    SpanPoint from;
+    SpanPoint to;
 
     [[nodiscard]] Span name_span() const { return {text, 0, name.size()}; }
 };

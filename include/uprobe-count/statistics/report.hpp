@@ -135,7 +135,9 @@ struct ReportRow {
     std::string stopped_reason;
     bool restarted = false;  // a later probe has counted for it since
 
-    [[nodiscard]] std::string_view noun() const { return kind == model::Row::Kind::span ? "span" : "call"; }
+    [[nodiscard]] std::string_view noun() const {
+        return kind == model::Row::Kind::span ? "span" : "call";
+    }
     [[nodiscard]] bool was_called() const { return summary.calls().value != 0; }
     [[nodiscard]] bool was_timed() const { return summary.timed() != 0; }
 };

@@ -10,7 +10,7 @@ std::string outline_of_span(const std::string& text) {
     const Result<SpanDefinition> span = parse_span(text);
     if (!span) return fmt::format("{} <{}>", span.error().message, span.error().span->covered());
     std::string outline = span->name;
-    for (const SpanEnd* end : {&span->from, &span->to}) {
+    for (const SpanPoint* end : {&span->from, &span->to}) {
         outline += fmt::format(" {}[", end->point.span.covered());
         for (const Argument& key : end->keys) outline += key.key + ";";
         outline += "]";
