@@ -3,7 +3,6 @@ import collections
 import dataclasses
 import fnmatch
 import functools
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,9 @@ from benchmark.workshop import SOURCES, Unavailable, Word, Workshop, parse_repor
 
 ROUNDS = 3
 UNTRACED = "no probe"
-STEPPED = "single-stepped"
-# What is gained by leaving calls from other files untimed, and by taking bpftrace's risks.
-VARIANTS = {OURS: "--exits=auto", f"{OURS} --exits=callers": "--exits=callers",
+# What learning gains, and what more there is to gain by taking bpftrace's risks.
+VARIANTS = {OURS: "--exits=auto", f"{OURS} --exits=sites": "--exits=sites",
             f"{OURS} --exits=return": "--exits=return"}
-# By the kinds of site of --dry-run, the most expensive first.
-EXITS = {STEPPED: "stepped exits", "emulated": "emulated exits", "return probe": "r: exits"}
 
 
 @dataclasses.dataclass
@@ -42,26 +38,9 @@ def exported_functions(workshop: Workshop, subject: Subject) -> list[str]:
     return sorted(chosen.values())
 
 
-def describe_sites(sheet: Sheet, plan: Any, report: Any) -> None:
-    """A function with several sites is counted under its most expensive."""
-    kinds: dict[tuple[str, str], set[str]] = collections.defaultdict(set)
-    for site in plan["sites"]:
-        for action in site["actions"]:
-            side = "exit" if action["is"].startswith("exit") else "entry"
-            kinds[action["probe"], side].add(site["kind"])
-    functions: collections.Counter[str] = collections.Counter()
-    calls: collections.Counter[str] = collections.Counter()
-    for row in report["probes"]:
-        entries, exits = kinds[row["name"], "entry"], kinds[row["name"], "exit"]
-        exit_class = next((name for kind, name in EXITS.items() if kind in exits), "not timed")
-        for name in ("stepped entries" if STEPPED in entries else "cheap entries", exit_class):
-            functions[name] += 1
-            calls[name] += row["calls"]
-    all_calls = sum(row["calls"] for row in report["probes"])
-    sheet.note(f"{len(report['probes']):,} functions, {all_calls:,} calls")
-    for name in ("cheap entries", "stepped entries", *reversed(EXITS.values()), "not timed"):
-        sheet.note(f"  {name:16} {functions[name] / len(report['probes']):4.0%} of the functions, "
-                   f"{calls[name] / all_calls:4.0%} of the calls")
+def share_timed(report: Any) -> float:
+    rows = report["probes"]
+    return float(sum(row["timed"] for row in rows) / sum(row["calls"] for row in rows))
 
 
 def compare(workshop: Workshop, sheet: Sheet, subject: Subject) -> None:
@@ -90,14 +69,19 @@ def compare(workshop: Workshop, sheet: Sheet, subject: Subject) -> None:
     with peers.Bpftrace(workshop, script) as bpftrace:
         samples = take_turns({name: functools.partial(run, name) for name in copies}, ROUNDS)
         peer_calls, _ = peers.parse_stats(bpftrace.stop(), "times")
-    plan = workshop.execute(workshop.tool, "run", "-n", *probes(OURS), workshop.build("stopwatch"))
-    describe_sites(sheet, json.loads(plan.stdout), reports[OURS][-1])
+    rows = reports[OURS][-1]["probes"]
+    moved = sum("moved to its callers" in str(row.get("notes")) for row in rows)
+    sheet.note(f"{len(rows):,} functions, {sum(row['calls'] for row in rows):,} calls; "
+               f"the exit probes of {moved} moved")
     for name, (*_, last) in reports.items():
         sheet.note(f"{name} timed {sum(row['timed'] for row in last['probes']):,} calls")
     if peer_calls:
         sheet.note(f"bpftrace timed {peer_calls // ROUNDS:,} calls")
     sheet.figures(samples, UNTRACED)
-    sheet.target("times bpftrace", ratio(samples[OURS], samples["bpftrace"]), most=1)
+    for most in (1.2, 1):
+        sheet.target("times bpftrace", ratio(samples[OURS], samples["bpftrace"]), most=most)
+    sheet.target("per cent of calls timed, at worst",
+                 100 * min(map(share_timed, reports[OURS])), least=99)
     sheet.target("events lost", sum(report["lost_events"] for report in reports[OURS]), most=0)
 
 

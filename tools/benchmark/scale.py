@@ -13,9 +13,13 @@ LARGE_BINARY = Path("/usr/bin/python3.11d")
 LARGE_PROBE = "PyObject_GetAttr:2 name"
 
 
-def build_many(workshop: Workshop, functions: int) -> Path:
+def list_functions(workshop: Workshop, functions: int) -> None:
     listing = "".join(f"EACH({number})\n" for number in range(functions))
     (workshop.directory / "many.list").write_text(listing)
+
+
+def build_many(workshop: Workshop, functions: int) -> Path:
+    list_functions(workshop, functions)
     return workshop.build("many", "-O1", f"-I{workshop.directory}", name=f"many{functions}")
 
 
