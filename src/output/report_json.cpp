@@ -87,12 +87,12 @@ void write_spread(JsonOut& json, const statistics::RankSpread& spread) {
 }
 
 void write_caveats(JsonOut& json, const ReportRow& row) {
-    const auto [abandoned, unfinished, lost, evicted] = row.untimed_counts;
-    if (abandoned + unfinished + lost + evicted != 0) {
+    const auto [abandoned, unfinished, lost, evicted, disturbed] = row.untimed_counts;
+    if (abandoned + unfinished + lost + evicted + disturbed != 0) {
         json.key("untimed").open('{');
         json.member(row.untimed_reason.empty() ? "never_returned" : "exit_not_seen", abandoned);
         json.member("still_open", unfinished).member("lost", lost);
-        json.member("evicted", evicted).close('}');
+        json.member("evicted", evicted).member("disturbed", disturbed).close('}');
     }
     if (!row.untimed_reason.empty()) json.member("untimed_reason", row.untimed_reason);
     if (!row.notes.empty()) json.key("notes").array(row.notes);

@@ -22,6 +22,8 @@ using Outcome = Call::Outcome;
 
 // A cycle of more probed functions than this is not seen as recursion.
 constexpr std::size_t max_recursion_search = 4096;
+// Any call may be held up this long by an interrupt or a short preemption.
+constexpr std::int64_t harmless_delay_ns = 1'000'000;
 
 FrameKey frame_of(const SiteAction& step, ProbeHit hit, std::uint64_t goroutine) {
     std::uint64_t address = hit.record.field(step.frame.field) + step.frame.offset;
@@ -300,10 +302,16 @@ void Pairer::returned(OpenCall& open, const SiteAction& step, ProbeHit hit) {
         if (spans_ && !step.cuts_short) pass_to_spans(hit, call_stack, true);
         return remove(open);
     }
-    if (step.cuts_short) state_.cut_short.insert(step.row);
     const RunningSums inside = call_stack.sums - open.at_entry;
     const auto raw_ns =
         static_cast<std::int64_t>(hit.record.time_ns - std::min(hit.record.time_ns, open.time_ns));
+    if (step.cuts_short) state_.partly_timed.insert(step.row);
+    if (raw_ns > harmless_delay_ns && was_disturbed(open, hit.record.time_ns, inside.cost_ns)) {
+        state_.partly_timed.insert(step.row);
+        call_.outcome = Outcome::disturbed;
+        deliver();
+        return remove(open);
+    }
     call_.duration =
         Elapsed{raw_ns, raw_ns} - Elapsed{0, static_cast<std::int64_t>(inside.cost_ns)};
     call_.self = call_.duration - inside.covered - open.handed;

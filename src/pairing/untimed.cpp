@@ -26,6 +26,9 @@ Wording wording_of(Call::Outcome outcome) {
     case Call::Outcome::evicted:
         return {"too many open calls", "not timed, since too many were open at once",
                 "too many calls were open at once"};
+    case Call::Outcome::disturbed:
+        return {"probes were changed", "not timed, since other probes were being taken out",
+                "it cannot be read where this call returned"};
     }
     return {};
 }

@@ -249,6 +249,11 @@ void members(auto& archive, StoppedRow& stopped) {
     archive("reason", stopped.reason);
 }
 
+void members(auto& archive, Removal& removal) {
+    archive("begin_ns", removal.begin_ns);
+    archive("end_ns", removal.end_ns);
+}
+
 void members(auto& archive, SiteCost& cost) {
     archive("before_ns", cost.before_ns);
     archive("after_ns", cost.after_ns);
@@ -280,6 +285,7 @@ void members(auto& archive, Part& part) {
     archive("generations", part.generations);
     archive("stopped", part.stopped);
     archive("stopped_sharing", part.stopped_sharing);
+    archive("removals", part.removals);
     archive("pauses_ns", part.pauses_ns);
     archive("calibration", part.calibration);
     archive("pace_sampling", part.cost_sampling);

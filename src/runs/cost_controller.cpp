@@ -128,6 +128,7 @@ Result<> CostController::keep_to_budget() {
     count_unrecorded_hits();
     const std::vector<model::RowIndex> rows = meter_.review(process::kernel_now_ns());
     if (rows.empty()) return {};
+    if (!is_removing()) part_->removals.push_back({process::kernel_now_ns()});
     TRY(reviser_.mark_stopped(rows, "over the overhead budget"));
     find_needed_sites();
     return {};
@@ -181,6 +182,10 @@ Result<> CostController::step() {
     Result<> outcome = keep_to_budget();
     if (outcome) outcome = learn();
     if (outcome) outcome = replace_a_generation();
+    if (is_removing() && (outdated_.empty() || !may_replace_)) {
+        part_->removals.back().end_ns = process::kernel_now_ns();
+        if (outcome) outcome = reviser_.publish();
+    }
     set_timer();
     return outcome;
 }

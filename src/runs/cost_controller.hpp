@@ -66,6 +66,9 @@ private:
     [[nodiscard]] std::vector<std::size_t> generations_to_replace() const;
     Result<> replace_a_generation();
     void set_timer() const;
+    [[nodiscard]] bool is_removing() const {
+        return !part_->removals.empty() && !part_->removals.back().end_ns;
+    }
 
     const install::Session* session_;
     model::Part* part_;

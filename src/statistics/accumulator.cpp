@@ -61,6 +61,7 @@ void Accumulator::add(const pairing::Call& call, const pairing::Claim& claim) {
         details_->untimed.unfinished += call.outcome == Outcome::unfinished;
         details_->untimed.lost += call.outcome == Outcome::lost;
         details_->untimed.evicted += call.outcome == Outcome::evicted;
+        details_->untimed.disturbed += call.outcome == Outcome::disturbed;
         return;
     }
     ++timed_;
@@ -91,7 +92,8 @@ void Accumulator::for_each_sum(Self& self, Visit visit) {
     }
     if (!self.details_) return;
     UntimedCounts& untimed = self.details_->untimed;
-    for (auto* sum : {&untimed.abandoned, &untimed.unfinished, &untimed.lost, &untimed.evicted})
+    for (auto* sum : {&untimed.abandoned, &untimed.unfinished, &untimed.lost, &untimed.evicted,
+                      &untimed.disturbed})
         visit(*sum);
 }
 

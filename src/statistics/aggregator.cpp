@@ -28,14 +28,15 @@ struct MergedRow {
 
 std::vector<UntimedCalls> explain_untimed(const ReportRow& row, const model::Row& planned) {
     using Outcome = pairing::Call::Outcome;
-    const auto [abandoned, unfinished, lost, evicted] = row.untimed_counts;
-    const std::uint64_t hits =
-        row.summary.calls().value - row.summary.timed() - abandoned - unfinished - lost - evicted;
+    const auto [abandoned, unfinished, lost, evicted, disturbed] = row.untimed_counts;
+    const std::uint64_t hits = row.summary.calls().value - row.summary.timed() - abandoned -
+                               unfinished - lost - evicted - disturbed;
     std::vector<UntimedCalls> found;
     for (const auto& [outcome, calls] : {std::pair(Outcome::hit, hits),
                                          {Outcome::abandoned, abandoned},
                                          {Outcome::unfinished, unfinished},
                                          {Outcome::evicted, evicted},
+                                         {Outcome::disturbed, disturbed},
                                          {Outcome::lost, lost}}) {
         std::string why =
             pairing::untimed_phrase(outcome, planned, row.stopped_after_ns.has_value());

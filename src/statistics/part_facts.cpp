@@ -168,8 +168,8 @@ void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRo
         entry.calls_exact &= complete && sees_all;
         // The loss may have been all among the records of other rows.
         const bool timed_all = use_counter && count_is_known && row.timed >= *counted[index];
-        entry.saw_every_time &=
-            sees_all && (timed_all || (!lossy && missing == 0)) && !state.cut_short.contains(index);
+        entry.saw_every_time &= sees_all && (timed_all || (!lossy && missing == 0)) &&
+                                !state.partly_timed.contains(index);
         if (row.timed + row.lost != 0 || timed[index]) {
             entry.has_times = true;
             outline_.timing.calls += row.calls + missing;

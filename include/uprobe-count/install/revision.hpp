@@ -38,6 +38,7 @@ public:
     Reviser(const Session& session, model::Part& part, std::function<Result<>()> publish,
             std::function<void()> keep_up = {});
 
+    Result<> publish() const { return publish_(); }
     // Enables the needed sites that are not enabled.
     Result<> enable_missing(const std::vector<bool>& needed);
     // Replaces generations by one that has the needed sites of them all.

@@ -51,6 +51,12 @@ struct StoppedRow {
     std::string reason;  // "deleted", "over the overhead budget"
 };
 
+// A time in which the probes of stopped rows were being taken out, which can hold the program up.
+struct Removal {
+    std::uint64_t begin_ns = 0;
+    std::optional<std::uint64_t> end_ns;
+};
+
 // A fact about a thread that was learned from /proc. The kernel's task_newtask, task_rename,
 // sched_process_exec and sched_process_exit records in the pages tell the rest.
 struct TaskFact {
@@ -82,6 +88,7 @@ struct Part {
     std::vector<StoppedRow> stopped;
     // Rows that went on counting, but whose shared return points end no call from then on.
     std::vector<StoppedRow> stopped_sharing;
+    std::vector<Removal> removals;  // in order
     // Moments, in order, at which all the probes were disabled for a while. An exit after one may
     // belong to another call than the entry before it.
     std::vector<std::uint64_t> pauses_ns;

@@ -55,8 +55,9 @@ struct PartState {
     std::vector<CallPath> paths;          // needs SinkNeeds::paths
     std::vector<SiteTally> sites;
     std::vector<SpanTally> spans;
-    std::set<model::RowIndex> cut_short;  // rows with calls that were timed only up to a tail jump
-    std::uint64_t last_ns = 0;            // of the last record; 0 if there was none
+    // Rows whose totals lack some time: of calls that were cut short at a tail jump, or disturbed.
+    std::set<model::RowIndex> partly_timed;
+    std::uint64_t last_ns = 0;  // of the last record; 0 if there was none
     std::uint64_t gaps = 0;
     std::uint64_t marked_lost_events = 0;  // the sum that the gaps state
     std::uint64_t damaged = 0;             // pages and records that made no sense

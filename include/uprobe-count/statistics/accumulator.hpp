@@ -18,6 +18,7 @@ struct UntimedCounts {
     std::uint64_t unfinished = 0;
     std::uint64_t lost = 0;
     std::uint64_t evicted = 0;
+    std::uint64_t disturbed = 0;
 };
 
 // Sums the calls of any group: a row, a node of a tree, a caller, a rank, an interval. It holds

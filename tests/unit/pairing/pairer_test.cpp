@@ -17,7 +17,7 @@ public:
     }
     void on_call(const Call& call) override {
         static constexpr std::array outcomes = {"open",       "hit",  "returned", "abandoned",
-                                                "unfinished", "lost", "evicted"};
+                                                "unfinished", "lost", "evicted",  "disturbed"};
         lines.push_back(
             fmt::format("{}@{} {}", plan_->rows[call.row].name, call.time_ns - Script::start_ns,
                         call.timed() ? fmt::format("{}/{}", call.duration.raw_ns, call.self.raw_ns)
@@ -291,6 +291,21 @@ TEST_F(ReturnPoints, SpareTheirCallsFromBeingCutShort) {
     call(called, 10, 12, {.word = 0x20});
     EXPECT_THAT(calls(), ElementsAre("called@0 9/9", "called@10 2/2"));
     EXPECT_FALSE(has_all_times());
+}
+
+TEST_F(Pairing, BelievesOnlyTheUsualCallsWhileProbesAreTakenOut) {
+    constexpr std::uint64_t ms = 1'000'000;
+    part.removals.push_back({start_ns + 10 * ms, start_ns + 100 * ms});
+    hit(0, h.entry, 0x2000);
+    call(g, 1, 5 * ms + 1);
+    call(f, 11 * ms, 11 * ms + 15);
+    call(f, 12 * ms, 80 * ms);
+    call(g, 81 * ms, 87 * ms);
+    call(f, 101 * ms, 110 * ms);
+    hit(2000 * ms, h.exit, 0x2000);
+    EXPECT_THAT(calls(), ElementsAre("g@1 5000000/5000000", "f@11000000 15/15",
+                                     "f@12000000 disturbed", "g@81000000 6000000/6000000",
+                                     "f@101000000 9000000/9000000", "h@0 2000000000/1979999985"));
 }
 
 TEST_F(Pairing, CountsAHitOnceWhereOneSiteReplacesAnother) {

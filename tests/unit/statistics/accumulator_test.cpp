@@ -41,8 +41,8 @@ Accumulator accumulated(std::span<const Call> calls, bool detailed = true) {
 
 // All that can be asked of it, without going through store().
 std::vector<std::uint64_t> answers(const Accumulator& sums) {
-    const auto [abandoned, unfinished, lost, evicted] = sums.untimed();
-    std::vector<std::uint64_t> found = {abandoned, unfinished, lost, evicted};
+    const auto [abandoned, unfinished, lost, evicted, disturbed] = sums.untimed();
+    std::vector<std::uint64_t> found = {abandoned, unfinished, lost, evicted, disturbed};
     for (const bool raw : {true, false}) {
         const CallSummary summary = sums.summary(raw, {});
         found.insert(found.end(),
