@@ -22,7 +22,8 @@ Result<pairing::Consumers> consumers_of(const CallSource& source,
     if (source.warns_of_slips) sinks.push_back(&advice);
     TRY_ASSIGN(std::vector<spec::SpanDefinition> spans, spec::parse_spans(source.spans));
     return pairing::Consumers{std::move(sinks), pairing::Selector(source.selection),
-                              stacks::make_tracker(), pairing::ReaderSpans(std::move(spans))};
+                              stacks::make_tracker(source.wrappers.patterns()),
+                              pairing::ReaderSpans(std::move(spans))};
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "command.hpp"
 #include "uprobe-count/base/result.hpp"
 #include "uprobe-count/pairing/sink.hpp"
+#include "wrapper_options.hpp"
 
 namespace upc::cli {
 
@@ -16,6 +17,7 @@ struct CallSource {
     std::vector<std::string> recordings;
     std::vector<std::string> spans;  // the values of --span
     pairing::Selection selection;
+    WrapperOptions wrappers;
     bool warns_of_slips = true;  // in the selection's condition
 
     Option set_option();

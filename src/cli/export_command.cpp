@@ -171,6 +171,7 @@ Command export_command() {
     };
     std::ranges::copy(selection_options(flags->selection), std::back_inserter(options));
     options.push_back(CallSource::span_option(flags->source.spans));
+    flags->source.wrappers.declare(options);
     options.push_back(flags->source.set_option());
     return {
         .name = "export",

@@ -14,6 +14,9 @@ namespace {
 constexpr std::size_t max_probe_file_bytes = 16U << 20U;
 constexpr std::size_t max_probe_words = 100'000;
 constexpr std::uint64_t max_string_limit_bytes = model::max_fetch_bytes - 1;
+// Enough for the ten or so small frames of an unoptimised container. More makes each hit dearer.
+constexpr std::uint32_t wrapper_depth = 24;
+constexpr std::uint32_t wrapper_copy_bytes = 1024;
 
 // Windows saves UTF-16, and text pasted from a page has no-break spaces.
 Result<std::string> as_plain_utf8(std::string text, const std::string& path) {
@@ -102,7 +105,8 @@ plan::ExitPolicy exit_policy(std::string_view name) {
 }
 
 Result<> read_stack_options(const ProbeOptions& options, plan::Request& request) {
-    request.callers = options.callers || !options.stack_depth.empty();
+    request.wrappers = options.wrappers.patterns();
+    request.callers = options.callers || !options.stack_depth.empty() || !request.wrappers.empty();
     if (!options.stack_depth.empty()) {
         const std::uint64_t depth = parse_unsigned(trim(options.stack_depth)).value_or(0);
         if (depth == 0 || depth > model::Capture::max_depth) {
@@ -110,6 +114,10 @@ Result<> read_stack_options(const ProbeOptions& options, plan::Request& request)
                                     fmt::format("1 to {} frames", model::Capture::max_depth));
         }
         request.stack_depth = depth;
+    } else if (!request.wrappers.empty()) {
+        request.stack_depth = wrapper_depth;
+        request.stack_copy_bytes = wrapper_copy_bytes;
+        request.hides_stack = true;
     }
     if (options.stack_bytes.empty()) return {};
     if (request.stack_depth == 0)
@@ -149,6 +157,7 @@ void ProbeOptions::declare(std::vector<Option>& options) {
           &stack_bytes},
          {"--btf", "FILE", "take types from FILE where there is no DWARF", &btf_file},
          {"--string-limit", "BYTES", "read so much of each string (default 64)", &string_limit}});
+    wrappers.declare(options);
     binary.declare(options);
 }
 

@@ -7,6 +7,7 @@
 #include "binary_options.hpp"
 #include "command.hpp"
 #include "uprobe-count/plan/planner.hpp"
+#include "wrapper_options.hpp"
 
 namespace upc::cli {
 
@@ -25,6 +26,7 @@ struct ProbeOptions {
     bool callers = false;
     std::string stack_depth;
     std::string stack_bytes;
+    WrapperOptions wrappers;
 
     // The options point into this object, which must not move afterwards.
     void declare(std::vector<Option>& options);

@@ -118,6 +118,7 @@ Command report_command() {
     options.push_back({"--html", "FILE", "write one web page instead, with charts", &flags->html});
     options.push_back({"--callers", "", "the same as --by caller", &flags->by_caller});
     options.push_back(CallSource::span_option(flags->source.spans));
+    flags->source.wrappers.declare(options);
     options.push_back(flags->source.set_option());
     return {
         .name = "report",
@@ -141,6 +142,8 @@ Command report_command() {
                      {"uprobe-count report rec --span 'live=malloc%return..free by $retval=mem' "
                       "--unfinished",
                       "the blocks that were never freed"},
+                     {"uprobe-count report rec --by 'log2(size)' --sum size",
+                      "the bytes in each size class"},
                      {"uprobe-count report node1 node2 --by rank",
                       "the ranks of a job that was recorded on two machines"}},
         .run = [flags](const Invocation& invocation) { return report(*flags, invocation); },
@@ -154,6 +157,7 @@ Command trace_command() {
                        "go on printing a probe set's calls until Ctrl-C or `del --all`",
                        &flags->follow});
     options.push_back(CallSource::span_option(flags->source.spans));
+    flags->source.wrappers.declare(options);
     options.push_back(flags->source.set_option());
     return {
         .name = "trace",
@@ -169,6 +173,8 @@ Command trace_command() {
         .examples = {{"uprobe-count trace", "every call of the current probe set so far"},
                      {"uprobe-count trace --follow", "the same, and then each new one"},
                      {"uprobe-count trace rec --where 'duration > 5ms'", "only the slow calls"},
+                     {"uprobe-count trace rec --where 'duration > 5ms' --with-children",
+                      "those, and the calls inside them"},
                      {"uprobe-count trace rec --format json", "one JSON object for each call"}},
         .run = [flags](const Invocation& invocation) { return trace(*flags, invocation); },
     };

@@ -157,9 +157,9 @@ Result<> check_match(const Condition& node, Keys keys) {
             .at(pattern.span)
             .hint(R"(write it as in text ~ "UPDATE*")");
     }
-    // An enumerator has a name, and so has a pointer to a symbol.
+    // An enumerator has a name, and so has the address of a symbol, which may be an untyped word.
     const auto has_name = [&](const Key& key) {
-        return key.type != nullptr && key.type->kind == Type::Kind::pointer &&
+        return key.type != nullptr && key.type->size_bytes == 8 && !key.type->is_signed &&
                mentions(subject, key.name);
     };
     const Shapes shapes = shapes_of(subject, keys);

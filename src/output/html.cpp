@@ -116,7 +116,8 @@ void write_notes(JsonOut& json, const ReportRow& row, const statistics::Query& q
     std::vector<std::string> notes = row.notes;
     for (std::size_t sum = 0; sum < row.sums.size(); ++sum) {
         if (const std::uint64_t calls = row.sums[sum].unavailable; calls != 0)
-            notes.push_back(plural(calls, "call") + " " + missing_values_phrase(query.sums[sum]));
+            notes.push_back(plural(calls, row.noun()) + " " +
+                            missing_values_phrase(query.sums[sum]));
     }
     for (const statistics::UntimedCalls& each : row.untimed)
         notes.push_back(fmt::format("{} {}", plural(each.calls, row.noun()), each.why));

@@ -123,7 +123,8 @@ std::string row_notes(const Report& report, ShownRows shown, bool all) {
         }
         for (std::size_t sum = 0; sum < row->sums.size(); ++sum) {
             if (const std::uint64_t calls = row->sums[sum].unavailable; calls != 0)
-                remarks.add(row->name, missing_values_phrase(report.query.sums[sum]), calls);
+                remarks.add(row->name, missing_values_phrase(report.query.sums[sum]), calls,
+                            row->noun());
         }
         if (row->other_keys) {
             remarks.add(row->name,

@@ -85,6 +85,7 @@ Result<> Pipeline::Contents::load_part() {
     state.lacks_types = state.recorded() && !reader.has_all_types();
     walker = model::records_callers(part.plan) ? consumers.walker.get() : nullptr;
     pairer.use_walker(walker);
+    reader.use_walker(walker);
     TRY(table.update(part));
     pairer.update_spans();
     if (nesting) TRY(nesting->update_part());

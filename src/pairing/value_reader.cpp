@@ -105,6 +105,11 @@ std::optional<model::Value> ValueReader::read(const Call& call, std::size_t key)
         value = model::Value{
             .text = std::string(why_no_exit_value(call.outcome, part_.plan.rows[call.row]))};
     }
+    if (value && walker_ != nullptr) {
+        types::name_pointers(*value, [&](std::uint64_t address) {
+            return walker_->symbol_at(call.thread->pid.value_or(call.thread->tid), address);
+        });
+    }
     if (value) value->name = part_.plan.rows[call.row].value_keys[key];
     return value;
 }

@@ -8,6 +8,7 @@
 #include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/model/part.hpp"
 #include "uprobe-count/pairing/call.hpp"
+#include "uprobe-count/pairing/stack_walker.hpp"
 #include "uprobe-count/types/decoder.hpp"
 
 namespace upc::pairing {
@@ -19,6 +20,8 @@ public:
 
     // After the plan has grown.
     void update();
+    // It names the pointers into other files than the probed one. May be null.
+    void use_walker(StackWalker* walker) { walker_ = walker; }
 
     // Whether each binary that has values has types to decode them with.
     [[nodiscard]] bool has_all_types() const;
@@ -43,6 +46,7 @@ private:
         std::uint32_t binary) const;
 
     const model::Part& part_;
+    StackWalker* walker_ = nullptr;
     std::vector<std::vector<Source>> sources_;  // by row and key
     // Made on first use: most reports decode nothing.
     mutable std::vector<std::optional<Result<std::unique_ptr<types::Decoder>>>> decoders_;

@@ -97,6 +97,8 @@ std::vector<Fetch> choose_context(const resolve::Binary& binary, const Request& 
     std::error_code ignored;
     capture = {.callers = true,
                .depth = request.stack_depth,
+               .wrappers = request.wrappers,
+               .hides_stack = request.hides_stack,
                .directory = std::filesystem::current_path(ignored),
                .debug_dirs = request.open.debug_dirs,
                .debug_file = request.open.debug_file};

@@ -44,6 +44,8 @@ void members(auto& archive, Landmark& landmark) {
 void members(auto& archive, Capture& capture) {
     archive("callers", capture.callers);
     archive("depth", capture.depth);
+    archive("wrappers", capture.wrappers);
+    archive.unless_zero("hides_stack", capture.hides_stack);
     archive("chain_links", capture.chain_links);
     archive("landmarks", capture.landmarks);
     archive("sees_program", capture.sees_program);
@@ -145,6 +147,7 @@ void members(Archive& archive, Recipe& recipe) {
     archive("texts", recipe.strings);
     archive.unless_zero("bit_field_width", recipe.bit_field_width);
     archive.unless_zero("hexadecimal", recipe.hexadecimal);
+    archive.unless_zero("character", recipe.character);
     if constexpr (Archive::is_reader) {
         if (archive.take_unknown_operation())
             recipe = {.unavailable = "recorded by a newer uprobe-count"};

@@ -95,7 +95,11 @@ Result<> parse_element_type(std::string_view text, Cast& cast) {
         cast.kind = Cast::Kind::string;
         return {};
     }
-    if (text == "char") text = "s8";
+    if (text == "char" || text == "f32" || text == "f64") {
+        cast.kind = text == "char" ? Cast::Kind::character : Cast::Kind::floating;
+        cast.size_bytes = bytes_of_width(text.substr(1)).value_or(1);
+        return {};
+    }
     if (text.starts_with('b') && text.find('@') != std::string_view::npos) {
         return parse_bit_field(text, cast);
     }
@@ -107,7 +111,9 @@ Result<> parse_element_type(std::string_view text, Cast& cast) {
     }
     return (text.empty() ? error("expected a type after ':'") : error("unknown type '{}'", text))
         .at(cast.span)
-        .hint("the types are u8 to u64, s8 to s64, x8 to x64, u, s, x, string, bW@O/S and TYPE[N]");
+        .hint(
+            "the types are u8 to u64, s8 to s64, x8 to x64, u, s, x, f32, f64, char, string, "
+            "bW@O/S and TYPE[N]");
 }
 
 }  // namespace

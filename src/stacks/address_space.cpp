@@ -79,6 +79,12 @@ const model::Mapping* AddressSpace::seen_at(std::uint64_t address, std::uint64_t
     return found;
 }
 
+std::array<LoadedFile, 2> AddressSpace::files_around(std::uint64_t address) const {
+    const auto next = regions_.upper_bound(address);
+    return {next == regions_.begin() ? LoadedFile() : std::prev(next)->second.loaded,
+            next == regions_.end() ? LoadedFile() : next->second.loaded};
+}
+
 LoadedFile AddressSpace::find(std::uint64_t address, std::uint64_t now_ns) {
     std::uint64_t since_ns = since_ns_;
     std::uint64_t until_ns = UINT64_MAX;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -40,6 +41,8 @@ public:
     void map(const model::Mapping& mapping);
     // Without a file if it is not known.
     LoadedFile find(std::uint64_t address, std::uint64_t now_ns);
+    // Those whose code lies next below and above. If any file's data is there, it is one of theirs.
+    [[nodiscard]] std::array<LoadedFile, 2> files_around(std::uint64_t address) const;
 
 private:
     struct Region {

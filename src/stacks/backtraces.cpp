@@ -119,22 +119,47 @@ void Backtraces::append(const Level& level) {
     ids_.insert(ids_.end(), ids.begin(), ids.end());
 }
 
+void Backtraces::look_past(std::span<const std::string> wrappers) {
+    if (std::ranges::equal(wrappers, wrappers_)) return;
+    wrappers_.assign(wrappers.begin(), wrappers.end());
+    are_wrappers_.clear();
+}
+
+bool Backtraces::is_wrapper(std::uint32_t id) {
+    if (wrappers_.empty()) return false;
+    while (are_wrappers_.size() <= id) {
+        const std::string& function = frames_[are_wrappers_.size()]->function;
+        are_wrappers_.push_back(!function.empty() &&
+                                std::ranges::any_of(wrappers_, [&](const std::string& pattern) {
+                                    return pattern == function || glob_matches(pattern, function);
+                                }));
+    }
+    return are_wrappers_[id];
+}
+
 const model::Backtrace* Backtraces::intern(const FrameIds& own, std::span<const Level> levels,
                                            Stop stop, std::uint32_t depth) {
     ids_ = own;
     for (const Level& level : levels.subspan(1)) append(level);
-    if (ids_.size() > depth && (depth != 0 || ids_.size() > 1)) stop = Stop::depth;
-    ids_.resize(std::min<std::size_t>(ids_.size(), std::max(depth, 2U)));
-    if (const model::Backtrace* known = find_or_add(stop, depth)) return known;
+    // If the frames end among wrappers, the last is the nearest that is known to the true caller.
+    std::optional<std::uint32_t> caller;
+    for (std::size_t at = 1; at < ids_.size() && (!caller || is_wrapper(*caller)); ++at)
+        caller = ids_[at];
+    if (caller && stop == Stop::outermost && is_wrapper(*caller))
+        caller = ids_[1];  // there is none
+    if (ids_.size() > depth && (depth != 0 || caller)) stop = Stop::depth;
+    ids_.resize(std::min<std::size_t>(ids_.size(), depth));
+    if (const model::Backtrace* known = find_or_add(stop, caller)) return known;
     ids_.resize(2);
-    return find_or_add(Stop::too_many, depth);
+    return find_or_add(Stop::too_many, caller);
 }
 
-const model::Backtrace* Backtraces::find_or_add(Stop stop, std::uint32_t depth) {
-    const std::size_t shown = std::min<std::size_t>(ids_.size(), depth);
-    key_.assign(reinterpret_cast<const char*>(ids_.data()), ids_.size() * sizeof(std::uint32_t));
+const model::Backtrace* Backtraces::find_or_add(Stop stop, std::optional<std::uint32_t> caller) {
+    // Callers that are not known differ by the reason.
+    const std::uint32_t caller_id = caller.value_or((1U << 31U) + static_cast<std::uint32_t>(stop));
+    key_.assign(reinterpret_cast<const char*>(&caller_id), sizeof caller_id);
+    key_.append(reinterpret_cast<const char*>(ids_.data()), ids_.size() * sizeof(std::uint32_t));
     key_ += static_cast<char>(stop);
-    key_ += static_cast<char>(ids_.size() - shown);
     if (const auto known = backtraces_.find(key_); known != backtraces_.end())
         return &known->second;
     if (weight_ >= max_weight && ids_.size() > 2) return nullptr;
@@ -143,10 +168,9 @@ const model::Backtrace* Backtraces::find_or_add(Stop stop, std::uint32_t depth) 
     model::Backtrace& made = backtraces_[key_];
     made.id = backtraces_.size();
     made.stopped = reason_for(stop);
-    // Callers that are not known differ by the reason.
-    made.caller_id = ids_.size() > 1 ? ids_[1] : (1U << 31U) + static_cast<std::uint32_t>(stop);
-    if (ids_.size() > 1) made.caller = frames_[ids_[1]];
-    for (const std::uint32_t id : std::span(ids_).first(shown)) made.frames.push_back(frames_[id]);
+    made.caller_id = caller_id;
+    if (caller) made.caller = frames_[*caller];
+    for (const std::uint32_t id : ids_) made.frames.push_back(frames_[id]);
     return &made;
 }
 

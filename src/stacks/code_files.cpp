@@ -3,7 +3,11 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <filesystem>
+
+#include "uprobe-count/dwarf/names.hpp"
+#include "uprobe-count/types/btf.hpp"
 
 namespace upc::stacks {
 namespace {
@@ -121,6 +125,25 @@ CodeIndex::Entry& CodeIndex::at(LinkAddress address) {
         found->second = load() ? Entry{examine(address), true} : Entry{{address, {{}}}};
     }
     return found->second;
+}
+
+std::string CodeIndex::symbol_at(LinkAddress address) {
+    // Most pointers are far from any file, which then need not be opened.
+    if (address.value > UINT32_MAX || !open()) return {};
+    const std::span<const elf::Symbol> symbols = binary_->symbols();
+    const auto past = std::ranges::upper_bound(symbols, address, {}, &elf::Symbol::address);
+    for (auto symbol = std::make_reverse_iterator(past);
+         symbol != symbols.rend() && symbol->address == std::prev(past)->address; ++symbol) {
+        if (symbol->kind == elf::Symbol::Kind::thread_local_object ||
+            address - symbol->address >= symbol->size_bytes) {
+            continue;
+        }
+        return types::NamedRange{symbol->is_code() ? binary_->function_name(symbol->address)
+                                                   : dwarf::demangle(symbol->name),
+                                 symbol->address, symbol->size_bytes}
+            .name_of(address);
+    }
+    return {};
 }
 
 model::CodeNote CodeIndex::examine(LinkAddress address) const {

@@ -30,6 +30,8 @@ public:
     [[nodiscard]] model::CodeFile to_store() const;
     void add_notes(std::vector<model::CodeNote> notes);
     Entry& at(model::LinkAddress address);
+    // The global or function there, as in "table+16". Empty if there is none, or the file is gone.
+    std::string symbol_at(model::LinkAddress address);
     // Holds on to the file, whatever happens to its name.
     bool open();
     // Reads the debug information now, which may take a while.

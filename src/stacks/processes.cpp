@@ -51,9 +51,13 @@ bool Processes::sees_mmap() const {
     return std::ranges::count(part_.formats, "sys_exit_mmap", &model::EventFormat::name) != 0;
 }
 
+Process* Processes::find(std::int32_t process) {
+    const auto known = processes_.find(process);
+    return known == processes_.end() ? nullptr : &known->second;
+}
+
 Process& Processes::get(std::int32_t process) {
-    if (const auto known = processes_.find(process); known != processes_.end())
-        return known->second;
+    if (Process* const known = find(process)) return *known;
     if (processes_.size() >= max_processes) {
         std::erase_if(processes_,
                       [](const auto& entry) { return entry.second.hidden_returns.empty(); });

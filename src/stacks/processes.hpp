@@ -38,6 +38,8 @@ public:
 
     // It lasts until the next call of a member.
     Process& get(std::int32_t process);
+    // Null if it is not known.
+    Process* find(std::int32_t process);
     // From the record of an entry or a hit.
     void learn(Process& process, const pairing::SiteRecord& record, const pairing::Thread& thread,
                std::uint64_t time_ns);

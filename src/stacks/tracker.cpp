@@ -11,7 +11,8 @@ constexpr std::size_t max_hidden_returns = 100'000;
 
 class Tracker final : public pairing::StackWalker {
 public:
-    explicit Tracker(bool is_writer) : is_writer_(is_writer) {}
+    Tracker(bool is_writer, std::vector<std::string> wrappers)
+        : is_writer_(is_writer), wrappers_(std::move(wrappers)) {}
 
     void add_mappings(std::span<const model::Mapping> mappings) override {
         for (const model::Mapping& mapping : mappings) {
@@ -28,6 +29,7 @@ public:
     void on_probe(const pairing::SiteRecord& record, const pairing::Thread& thread,
                   std::int32_t process, std::uint64_t time_ns) override;
     const model::Backtrace* stack_of(std::uint32_t action) override;
+    std::string symbol_at(std::int32_t process, std::uint64_t address) override;
 
     void open_files(bool with_debug_info);
     [[nodiscard]] std::vector<model::CodeFile> to_store() const { return part_->files.to_store(); }
@@ -48,6 +50,8 @@ private:
         SeenMappings seen;
         Processes processes;
         std::vector<bool> under_return_probe;
+        std::vector<std::vector<std::string>> wrappers;   // by binary, with the reader's
+        std::optional<std::uint32_t> last_binary;         // whose wrappers are in use
         std::unordered_map<std::uint64_t, Start> starts;  // by site and action
     };
 
@@ -55,6 +59,7 @@ private:
     const Start& start_of(const model::Site& site);
 
     bool is_writer_;
+    std::vector<std::string> wrappers_;  // the reader's own
     std::string directory_;
     Backtraces backtraces_;
     std::unique_ptr<OpenPart> part_;
@@ -79,6 +84,11 @@ Result<> Tracker::begin_part(const pairing::PartState& state) {
 
 Result<> Tracker::update_part() {
     if (!model::records_callers(part_->plan)) return {};
+    for (const model::ProbedBinary& binary :
+         std::span(part_->plan.binaries).subspan(part_->wrappers.size())) {
+        std::ranges::copy(
+            wrappers_, std::back_inserter(part_->wrappers.emplace_back(binary.capture.wrappers)));
+    }
     part_->seen.changes_are_recorded = part_->processes.sees_mmap();
     part_->under_return_probe = model::sites_under_return_probes(part_->plan);
     if (directory_.empty()) return {};
@@ -152,11 +162,23 @@ const model::Backtrace* Tracker::stack_of(std::uint32_t action) {
     levels_.assign(1, start.level);
     const std::uint32_t depth = std::min(capture.depth, model::Capture::max_depth);
     const Stop stop = walk(sample_, *process_, time_ns_, std::max(depth, 2U), levels_);
-    return backtraces_.intern(start.frames, levels_, stop, depth);
+    if (std::exchange(part_->last_binary, site.binary) != site.binary)
+        backtraces_.look_past(part_->wrappers[site.binary]);
+    return backtraces_.intern(start.frames, levels_, stop, capture.hides_stack ? 0 : depth);
 }
 
-std::unique_ptr<pairing::StackWalker> make_tracker() {
-    return std::make_unique<Tracker>(false);
+std::string Tracker::symbol_at(std::int32_t process, std::uint64_t address) {
+    Process* const known = part_->processes.find(process);
+    if (known == nullptr) return {};
+    for (const LoadedFile& near : known->space.files_around(address)) {
+        std::string name = near.file == nullptr ? "" : near.file->symbol_at({address - near.bias});
+        if (!name.empty()) return name;
+    }
+    return {};
+}
+
+std::unique_ptr<pairing::StackWalker> make_tracker(std::vector<std::string> wrappers) {
+    return std::make_unique<Tracker>(false, std::move(wrappers));
 }
 
 struct CodeSaver::Contents {
@@ -184,7 +206,7 @@ CodeSaver::~CodeSaver() = default;
 Result<CodeSaver> CodeSaver::open(recording::Writer& writer, const model::Part& part) {
     if (!model::records_callers(part.plan)) return CodeSaver(nullptr);
     auto own = std::make_unique<Contents>(writer);
-    auto tracker = std::make_unique<Tracker>(true);
+    auto tracker = std::make_unique<Tracker>(true, std::vector<std::string>());
     own->tracker = tracker.get();
     own->consumers.walker = std::move(tracker);
     TRY_ASSIGN(recording::Snapshot snapshot, own->take_snapshot(part));

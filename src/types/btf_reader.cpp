@@ -42,7 +42,13 @@ Type convert_number(const btf_type& raw, std::string name) {
 }  // namespace
 
 BtfReader::BtfReader(btf* handle, const machine::Machine& machine)
-    : machine_(machine), btf_(handle), by_id_(btf__type_cnt(handle)) {}
+    : machine_(machine), btf_(handle), by_id_(btf__type_cnt(handle)) {
+    for (std::uint32_t id = 1; id < type_count(); ++id) {
+        const btf_type* raw = btf__type_by_id(handle, id);
+        if (btf_is_datasec(raw)) sections_.push_back(raw);
+        if (btf_is_var(raw)) by_id_[id] = &damaged_;  // it is no type, and there may be very many
+    }
+}
 
 Result<std::unique_ptr<BtfReader>> BtfReader::from_bytes(std::string_view bytes,
                                                          const machine::Machine& machine) {
@@ -178,6 +184,27 @@ std::optional<Prototype> BtfReader::function(std::string_view name) {
 const Type* BtfReader::variable(std::string_view name) {
     const btf_type* found = declared(name, BTF_KIND_VAR);
     return found == nullptr ? nullptr : &type(found->type);
+}
+
+std::string NamedRange::name_of(model::LinkAddress address) const {
+    const std::uint64_t offset = address.value - begin.value;
+    if (offset >= size_bytes) return {};
+    return offset == 0 ? name : fmt::format("{}+{}", name, offset);
+}
+
+std::string BtfReader::symbol_at(model::LinkAddress address) const {
+    if (address.value > UINT32_MAX) return {};
+    for (auto section = sections_.rbegin(); section != sections_.rend(); ++section) {
+        const std::span entries(btf_var_secinfos(*section), btf_vlen(*section));
+        const auto past =
+            std::ranges::upper_bound(entries, address.value, {}, &btf_var_secinfo::offset);
+        if (past == entries.begin()) continue;
+        const btf_var_secinfo& entry = *std::prev(past);
+        const btf_type* variable = btf__type_by_id(btf_.get(), entry.type);
+        if (variable == nullptr) return {};
+        return NamedRange{name_at(variable->name_off), {entry.offset}, entry.size}.name_of(address);
+    }
+    return {};
 }
 
 }  // namespace upc::types

@@ -34,6 +34,21 @@ std::uint32_t BtfWriter::add(const Type& type) {
     return ids_[&type] = std::max(id, 0);
 }
 
+void BtfWriter::add_symbols(std::span<const NamedRange> symbols) {
+    constexpr std::size_t max_in_section = 0xffff;
+    std::vector<std::pair<int, const NamedRange*>> variables;
+    for (const NamedRange& symbol : symbols) {
+        if (symbol.begin.value > UINT32_MAX || symbol.size_bytes > UINT32_MAX) continue;
+        const int id = btf__add_var(btf_.get(), symbol.name.c_str(), BTF_VAR_STATIC, 0);
+        if (id > 0) variables.emplace_back(id, &symbol);
+    }
+    for (std::size_t index = 0; index < variables.size(); ++index) {
+        if (index % max_in_section == 0) btf__add_datasec(btf_.get(), "symbols", 0);
+        const auto [id, symbol] = variables[index];
+        btf__add_datasec_var_info(btf_.get(), id, symbol->begin.value, symbol->size_bytes);
+    }
+}
+
 std::string BtfWriter::bytes() const {
     if (ids_.empty()) return {};
     std::uint32_t size = 0;

@@ -314,8 +314,12 @@ Value Decoder::decode(const model::Recipe& recipe, std::span<const Bytes> inputs
     if (recipe.type_id >= contents_->types.size()) return unavailable(Record::damaged);
     const Record record{inputs, load_bias, contents_->user_space_end};
     if (auto why = record.broken(recipe.guards)) return unavailable(std::move(*why));
-    return ValueMaker(recipe, record, contents_->types)
-        .make(*contents_->types[recipe.type_id], 0, recipe.bit_field_width);
+    Value value = ValueMaker(recipe, record, contents_->types)
+                      .make(*contents_->types[recipe.type_id], 0, recipe.bit_field_width);
+    name_pointers(value, [&](std::uint64_t address) {
+        return contents_->reader->symbol_at({address - load_bias});
+    });
+    return value;
 }
 
 const Type* Decoder::type_of(const model::Recipe& recipe) const {

@@ -194,10 +194,9 @@ Result<> cast_to_array(Object& object, const spec::Cast& cast, TypeStore& types)
     const Type& own = object.type->kind == Type::Kind::array ? *object.type->element : *object.type;
     const std::uint64_t size_bytes =
         cast.size_bytes != 0 ? cast.size_bytes : (own.is_integral() ? own.size_bytes : 8);
-    const Type& element =
-        cast.kind == spec::Cast::Kind::string
-            ? types.string()
-            : types.integer(size_bytes, cast.kind == spec::Cast::Kind::signed_integer);
+    const Type& element = cast.kind == spec::Cast::Kind::string
+                              ? types.string()
+                              : types.number(cast.kind, size_bytes);
     const Type& array = types.array(element, *cast.count);
     if (!model::address_of(object.location) && !object.gap() &&
         array.size_bytes * 8 > object.size_bits()) {
@@ -225,10 +224,40 @@ Result<> cast_to_integer(Object& object, const spec::Cast& cast, TypeStore& type
         const std::optional<Term> number = model::read_bits(object.location, 0, bits);
         if (number) object.location = model::as_value(number->extended_from(bits, own.is_signed));
     }
-    object.type = &types.integer(size_bytes, cast.kind == spec::Cast::Kind::signed_integer);
+    object.type = &types.number(cast.kind, size_bytes);
     object.bit_field_width = cast.width_bits;
     if (cast.offset_bits != 0)
         object.location = part_of(object.location, cast.offset_bits, cast.width_bits);
+    return {};
+}
+
+// It takes bits as they are, so it refuses those that can hardly be a float's.
+Result<> cast_to_float(Object& object, const spec::Cast& cast, TypeStore& types) {
+    const Type& own = *object.type;
+    if (own.kind == Type::Kind::floating) return {};
+    if (own.kind == Type::Kind::pointer) {
+        return error("'{}' is a pointer, not a float", object.name)
+            .at(cast.span)
+            .hint(fmt::format("to read what it points to, write {1}:{0}[1]", cast.span.covered(),
+                              object.name));
+    }
+    const bool is_untyped = object.hexadecimal;
+    if (is_untyped && !model::address_of(object.location) && !object.gap()) {
+        return error("'{}' is not in memory, so it cannot be read as a float", object.name)
+            .at(cast.span)
+            .note("floats are passed in registers that the kernel cannot read")
+            .hint(fmt::format("to read what it points to, write +0({}):{}", object.name,
+                              cast.span.covered()));
+    }
+    const std::uint64_t size_bits = cast.size_bytes * 8ULL;
+    if (!is_untyped &&
+        (own.is_integral() ? object.size_bits() != size_bits
+                           : own.size_bytes != 0 && object.size_bits() < size_bits)) {
+        return error("'{}' does not have the size of an {}", object.name, cast.span.covered())
+            .at(cast.span)
+            .note("its type is " + own.name);
+    }
+    object.type = &types.number(cast.kind, cast.size_bytes);
     return {};
 }
 
@@ -248,6 +277,17 @@ void look_through_implicit_string(Object& object, TypeStore& types) {
 
 const Type& TypeStore::integer(std::uint64_t size_bytes, bool is_signed) {
     Type wanted = model::integer_type(size_bytes, is_signed);
+    const auto known = std::ranges::find(kept_, wanted.name, &Type::name);
+    return known != kept_.end() ? *known : keep(std::move(wanted));
+}
+
+const Type& TypeStore::number(spec::Cast::Kind kind, std::uint64_t size_bytes) {
+    if (kind == spec::Cast::Kind::character) return character_;
+    if (kind != spec::Cast::Kind::floating)
+        return integer(size_bytes, kind == spec::Cast::Kind::signed_integer);
+    Type wanted = model::integer_type(size_bytes, true);
+    wanted.kind = Type::Kind::floating;
+    wanted.name.front() = 'f';
     const auto known = std::ranges::find(kept_, wanted.name, &Type::name);
     return known != kept_.end() ? *known : keep(std::move(wanted));
 }
@@ -281,11 +321,13 @@ Result<Object> refine(Object object, std::span<const spec::Access> path,
     }
     look_through_reference(object);
     if (cast) {
-        const bool to_string = cast->kind == spec::Cast::Kind::string;
-        const auto convert =
-            cast->count ? cast_to_array : (to_string ? cast_to_string : cast_to_integer);
+        auto convert = cast_to_integer;
+        if (cast->kind == spec::Cast::Kind::string) convert = cast_to_string;
+        if (cast->kind == spec::Cast::Kind::floating) convert = cast_to_float;
+        if (cast->count) convert = cast_to_array;
         TRY(convert(object, *cast, types));
         object.hexadecimal = cast->kind == spec::Cast::Kind::hexadecimal;
+        object.character = cast->kind == spec::Cast::Kind::character && !cast->count;
     }
     look_through_implicit_string(object, types);
     return object;

@@ -16,6 +16,8 @@ namespace upc::values {
 class TypeStore {
 public:
     const model::Type& integer(std::uint64_t size_bytes, bool is_signed);
+    // Of the number that a cast asks for, or of each of its elements.
+    const model::Type& number(spec::Cast::Kind kind, std::uint64_t size_bytes);
     const model::Type& array(const model::Type& element, std::uint64_t count);
     [[nodiscard]] const model::Type& character() const { return character_; }
     [[nodiscard]] const model::Type& string() const { return string_; }  // char *
@@ -40,6 +42,7 @@ struct Object {
     std::vector<FollowedPointer> followed;
     std::uint32_t bit_field_width = 0;
     bool hexadecimal = false;
+    bool character = false;
     std::string workaround;  // a hint, where one of the steps left a gap
 
     [[nodiscard]] std::uint64_t size_bits() const;

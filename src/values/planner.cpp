@@ -185,9 +185,8 @@ private:
         Program& program = scope_.program();
         const bool is_string = !fetch.type.empty();
         const auto kind = argument.cast ? argument.cast->kind : spec::Cast::Kind::hexadecimal;
-        reading.type = is_string ? &program.types().string()
-                                 : &program.types().integer(
-                                       fetch.size_bytes, kind == spec::Cast::Kind::signed_integer);
+        reading.type =
+            is_string ? &program.types().string() : &program.types().number(kind, fetch.size_bytes);
         model::Recipe& recipe = reading.recipe;
         recipe.type_id = program.type_id(*reading.type);
         if (is_string) {
@@ -195,6 +194,7 @@ private:
         } else {
             recipe.pieces.push_back({.size_bits = fetch.size_bytes * 8, .input = input});
             recipe.hexadecimal = kind == spec::Cast::Kind::hexadecimal;
+            recipe.character = kind == spec::Cast::Kind::character;
         }
         return {};
     }

@@ -25,6 +25,15 @@ const model::Type& Program::type_of(dwarf::DieRef entity) {
     return dwarf_types_->type_of(entity);
 }
 
+std::string Program::recorded_types() {
+    if (!has_symbols_) {
+        const std::vector<types::NamedRange> symbols = pointer_targets_.symbols(binary_);
+        writer_.add_symbols(symbols);
+        has_symbols_ = !symbols.empty();
+    }
+    return writer_.bytes();
+}
+
 types::BtfReader* Program::btf() {
     if (!btf_ && !std::exchange(sought_btf_, true)) {
         if (const elf::Section* section = binary_.file().section(".BTF")) {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "object.hpp"
+#include "pointer_targets.hpp"
 #include "uprobe-count/dwarf/type_reader.hpp"
 #include "uprobe-count/dwarf/variables.hpp"
 #include "uprobe-count/types/btf.hpp"
@@ -34,7 +35,9 @@ public:
 
     // Its number in recorded_types().
     std::uint32_t type_id(const model::Type& type) { return writer_.add(type); }
-    [[nodiscard]] std::string recorded_types() const { return writer_.bytes(); }
+    PointerTargets& pointer_targets() { return pointer_targets_; }
+    // With the symbols that the values so far may point to.
+    std::string recorded_types();
 
 private:
     resolve::Binary& binary_;
@@ -46,6 +49,8 @@ private:
     std::map<dwarf::DieRef, std::vector<dwarf::Variable>> globals_;
     std::optional<code::ReferenceIndex::ByFunction> branches_;
     types::BtfWriter writer_;
+    PointerTargets pointer_targets_;
+    bool has_symbols_ = false;
 };
 
 }  // namespace upc::values

@@ -38,7 +38,9 @@ public:
         const Type& type = *object.type;
         recipe_ = {.type_id = program_.type_id(type),
                    .bit_field_width = object.bit_field_width,
-                   .hexadecimal = object.hexadecimal};
+                   .hexadecimal = object.hexadecimal,
+                   .character = object.character};
+        program_.pointer_targets().expect(type, object.hexadecimal);
         for (const FollowedPointer& pointer : object.followed)
             TRY(guard(pointer.term, pointer.name));
         if (const auto layout = string_layout_of(type)) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "uprobe-count/model/backtrace.hpp"
 #include "uprobe-count/pairing/sink.hpp"
@@ -29,6 +30,9 @@ public:
                           std::uint64_t time_ns) = 0;
     // For an action of the record that on_probe() was last given. Null if it records no caller.
     virtual const model::Backtrace* stack_of(std::uint32_t action) = 0;
+    // The global or function at an address, in any file that the process is known to have; or
+    // empty.
+    virtual std::string symbol_at(std::int32_t process, std::uint64_t address) = 0;
 };
 
 }  // namespace upc::pairing

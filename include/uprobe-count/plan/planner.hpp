@@ -52,6 +52,8 @@ struct Request {
     bool callers = false;                // records who made each call
     std::uint32_t stack_depth = 0;       // with `callers`, the frames of a backtrace; 0 for none
     std::uint32_t stack_copy_bytes = 0;  // 0 for what suits the depth
+    std::vector<std::string> wrappers;   // this and the next: see model::Capture
+    bool hides_stack = false;
 };
 
 class ExitLearner;

@@ -18,7 +18,15 @@ struct Access {
 
 // `:TYPE`
 struct Cast {
-    enum class Kind : std::uint8_t { unsigned_integer, signed_integer, hexadecimal, string, bits };
+    enum class Kind : std::uint8_t {
+        unsigned_integer,
+        signed_integer,
+        hexadecimal,
+        string,
+        bits,
+        floating,
+        character
+    };
 
     Kind kind = Kind::hexadecimal;
     std::uint32_t size_bytes = 0;  // 0 keeps the value's own size

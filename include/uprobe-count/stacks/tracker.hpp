@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "uprobe-count/pairing/stack_walker.hpp"
 #include "uprobe-count/recording/writer.hpp"
@@ -9,8 +11,8 @@
 namespace upc::stacks {
 
 // Gives calls their callers and stacks. It reads binaries where the recording does not say enough,
-// and costs nothing if none were recorded.
-std::unique_ptr<pairing::StackWalker> make_tracker();
+// and costs nothing if none were recorded. `wrappers` add to those of model::Capture.
+std::unique_ptr<pairing::StackWalker> make_tracker(std::vector<std::string> wrappers = {});
 
 // The kernel's events that tell a run of libraries that came and went between two readings of
 // /proc.

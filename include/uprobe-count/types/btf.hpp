@@ -6,12 +6,14 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
 #include "uprobe-count/machine/machine.hpp"
+#include "uprobe-count/model/address.hpp"
 #include "uprobe-count/model/type.hpp"
 
 struct btf;
@@ -23,6 +25,16 @@ struct BtfDeleter {
     void operator()(btf* handle) const;
 };
 
+// A global or a function, for naming the pointers to it.
+struct NamedRange {
+    std::string name;
+    model::LinkAddress begin;
+    std::uint64_t size_bytes = 0;
+
+    // "table+16". Empty for an address outside it.
+    [[nodiscard]] std::string name_of(model::LinkAddress address) const;
+};
+
 class BtfWriter {
 public:
     BtfWriter();
@@ -30,6 +42,8 @@ public:
     // Adds the type and those of its members, but not what its pointers lead to, which no value
     // holds. A type is known by its address, so it must outlive the writer.
     std::uint32_t add(const model::Type& type);
+    // As variables in a section. BTF has no room for those past the first 4 GiB.
+    void add_symbols(std::span<const NamedRange> symbols);
     // Empty if nothing was added.
     [[nodiscard]] std::string bytes() const;
 
@@ -62,6 +76,8 @@ public:
     // Nothing for an unknown name, and for one that several different functions have.
     std::optional<Prototype> function(std::string_view name);
     const model::Type* variable(std::string_view name);
+    // By what BtfWriter::add_symbols() was given. Empty if the address lies in none of them.
+    [[nodiscard]] std::string symbol_at(model::LinkAddress address) const;
 
 private:
     BtfReader(btf* handle, const machine::Machine& machine);
@@ -75,6 +91,7 @@ private:
     std::unique_ptr<btf, BtfDeleter> btf_;
     std::deque<model::Type> owned_;
     std::vector<const model::Type*> by_id_;
+    std::vector<const btf_type*> sections_;
     std::multimap<std::string, const btf_type*, std::less<>> declarations_;
     const model::Type damaged_ = model::opaque_type("a damaged type");
     std::uint32_t depth_ = 0;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "uprobe-count/base/bytes.hpp"
@@ -12,6 +13,16 @@
 #include "uprobe-count/model/value.hpp"
 
 namespace upc::types {
+
+// Gives each address in a value that has no symbol yet the one that `symbol_at` knows, if any.
+void name_pointers(model::Value& value, const auto& symbol_at) {
+    using Kind = model::Value::Kind;
+    const bool is_address = (value.kind == Kind::pointer || value.kind == Kind::hexadecimal) &&
+                            value.integer > 0 && value.integer <= UINT64_MAX;
+    if (is_address && value.text.empty())
+        value.text = symbol_at(static_cast<std::uint64_t>(value.integer));
+    for (model::Value& child : value.children) name_pointers(child, symbol_at);
+}
 
 // Makes values from recorded bytes, by the BTF of one binary. BTF, recipes and bytes all come from
 // recordings, so none is trusted: what does not fit is an unavailable value.

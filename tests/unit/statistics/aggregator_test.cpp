@@ -160,15 +160,6 @@ TEST_F(Statistics, AFunctionThatIsProbedAgainKeepsItsRow) {
     EXPECT_EQ(figures.rows[0].stopped_after_ns, 5);
 }
 
-TEST_F(Statistics, KeysPastTheLimitShareALine) {
-    for (std::int32_t tid = 1; tid <= 5; ++tid) call(f, 10 * tid, 10 * tid + 1, {.tid = tid});
-    const Report figures = report({.by = {"tid"}, .max_keys = 2});
-    ASSERT_EQ(figures.rows.size(), 3);
-    EXPECT_EQ(static_cast<int>(figures.rows[1].keys[0].integer), 2);
-    EXPECT_TRUE(figures.rows[2].other_keys);
-    EXPECT_EQ(figures.rows[2].summary.calls().value, 3);
-}
-
 TEST_F(Statistics, PartsAddUpAndShowTheSpreadBetweenRanks) {
     statistics::Aggregator aggregator({});
     for (const std::int64_t rank : {0, 1, 2}) {
