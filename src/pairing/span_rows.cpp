@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
+#include <tuple>
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -303,10 +305,11 @@ Result<> ReaderSpans::add_to(model::Part& part) const {
     for (const spec::SpanDefinition& span : spans_) {
         Result<std::optional<model::Row>> row = row_for_reader(part.plan, span);
         if (!row && !fitting_.contains(span.name)) return row.take_error().usage();
-        if (row && *row) part.plan.rows.push_back(**std::move(row));
         if (!row) {
             part.warnings.push_back(
                 fmt::format("the span {} is left out: {}", span.name, row.error().message));
+        } else if (*row) {
+            part.plan.rows.push_back(**std::move(row));
         }
     }
     return {};

@@ -89,7 +89,7 @@ def test_a_run_brings_the_probes_and_every_view_shows_the_spans(prog, tool):
         "queue(job->id=1)", "live(bytes=500", "live(bytes=1000"]
 
     assert "query;nap " in tool("export", run.path, "--format", "folded", "--no-stacks").stdout
-    assert "main;query " in tool("export", run.path, "--format", "folded").stdout
+    assert "main;queue " in tool("export", run.path, "--format", "folded").stdout
     events = json.loads(tool("export", run.path, "--format", "chrome").stdout)["traceEvents"]
     assert [event["ph"] for event in events if event["name"] == "queue"] == ["b", "e"] * 4
     tool("export", run.path, "-o", "spans.dat")
