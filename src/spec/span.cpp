@@ -5,6 +5,7 @@
 #include "point_text.hpp"
 #include "raw_fetch.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/spec/operators.hpp"
 
 namespace upc::spec {
 namespace {
