@@ -11,7 +11,6 @@
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/pairing/replay.hpp"
-#include "uprobe-count/recording/reader.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 #include "uprobe-count/statistics/aggregator.hpp"
 
@@ -19,6 +18,7 @@ namespace upc::cli {
 namespace {
 
 struct RunFlags {
+    std::vector<Option> options;
     RunOptions run;
     ReportFlags report;
     bool dry_run = false;
@@ -41,26 +41,7 @@ PrintingRank choose_printing_rank(const RunFlags& flags, const runs::RunRequest&
     if (!job_rank || job_rank->ranks == 1U) return PrintingRank::own;
     if (!request.directory.empty() && job_rank->ranks) return PrintingRank::job;
     if (!flags.report.format.empty() && flags.report.format != "text") return PrintingRank::own;
-    // A name that other jobs share would let one of them silence the rest.
-    const bool prints = job_rank->job_is_named ? run.claim("printing rank of " + job_rank->job)
-                                               : job_rank->rank == 0;
-    return prints ? PrintingRank::one_rank : PrintingRank::none;
-}
-
-bool have_all_ended(const std::string& directory, std::uint64_t ranks) {
-    const Result<std::vector<std::string>> parts = recording::list_parts(directory);
-    if (!parts || parts->size() < ranks) return false;
-    return std::ranges::all_of(*parts, [](const std::string& part_directory) {
-        const Result<model::Part> part = recording::read_part(part_directory);
-        return part && part->end_ns;
-    });
-}
-
-bool is_last_of_job(const runs::RunRequest& request, runs::Run& run) {
-    const process::JobRank& job_rank = *request.job_rank;
-    std::string name = "table of " + job_rank.job;
-    if (!job_rank.job_is_named) name += " in " + request.directory;
-    return have_all_ended(request.directory, *job_rank.ranks) && run.claim(name);
+    return run.speaks_for_job() ? PrintingRank::one_rank : PrintingRank::none;
 }
 
 void print_job(const std::string& directory, const ReportRequest& report) {
@@ -131,7 +112,7 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
             print_statistics(stderr, table, style);
         });
     }
-    if (printing == PrintingRank::job && is_last_of_job(request, run)) {
+    if (printing == PrintingRank::job && run.is_last_of_job()) {
         printer.post([directory = request.directory, report] { print_job(directory, report); });
     }
     if (is_text) {
@@ -144,16 +125,17 @@ Result<int> run_with(const RunFlags& flags, const Invocation& invocation) {
     TRY_ASSIGN(ReportRequest report, report_request(flags.report, stderr));
     // Any callers were asked for by this very command.
     if (!flags.report.no_callers) report.style.callers = output::ReportStyle::Callers::listed;
-    TRY_ASSIGN(PlannedRun planned, flags.run.plan(invocation, flags.dry_run));
     if (flags.dry_run) {
+        TRY_ASSIGN(const PlannedRun planned, flags.run.plan(invocation, true));
         TRY(print_dry_run(planned.outcome.plan, report.style.format == output::Format::json));
         return 0;
     }
-    planned.request.scheduler_events = report.query.off_cpu;
+    TRY_ASSIGN(UnplannedRun asked, flags.run.read(invocation, false, flags.options));
+    asked.request.scheduler_events = report.query.off_cpu;
     OutputThread printer;  // outlives the run, so that no probe waits for it
     TRY_ASSIGN(const std::unique_ptr<runs::Run> run,
-               runs::Run::prepare(std::move(planned.outcome), planned.request));
-    TRY(trace_and_print(flags, report, planned.request, *run, printer));
+               runs::Run::prepare(asked.planning, asked.request));
+    TRY(trace_and_print(flags, report, asked.request, *run, printer));
     return end_run(*run, printer, STDERR_FILENO);
 }
 
@@ -173,8 +155,11 @@ Command run_command() {
             "is given.\n\n"
             "The exit status is the command's, or 128+N if signal N ended it. It is 125 if "
             "uprobe-count itself failed. Under sudo the command runs as the calling user.\n\n"
-            "Under an MPI or Slurm launcher, the tools of all ranks share the directory of -o, and "
-            "the last to finish prints one table for the job.",
+            "A probe traps in every process that runs its file. So as root, COMMAND gets a "
+            "private, read-only copy of each installed library that is probed, at the same "
+            "path.\n\n"
+            "Under an MPI or Slurm launcher, the ranks on a machine share one set of probes. All "
+            "ranks share the directory of -o, and the last to finish prints one table for the job.",
         .examples =
             {{"uprobe-count run ./server 'parse_*' 'handle req->id $retval' -- ./server --once",
               "time some functions, and read one's argument and result"},
@@ -194,6 +179,7 @@ Command run_command() {
         {"-q,--quiet", "", "print no table", &flags->quiet}};
     flags->run.declare(command.options);
     std::ranges::move(report_options(flags->report), std::back_inserter(command.options));
+    flags->options = command.options;
     return command;
 }
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "option_values.hpp"
+#include "run_key.hpp"
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/elf/file.hpp"
 #include "uprobe-count/process/processes.hpp"
 #include "uprobe-count/runs/copied_code.hpp"
-#include "uprobe-count/runs/isolation.hpp"
 
 namespace upc::cli {
 namespace {
@@ -115,7 +115,8 @@ void RunOptions::declare(std::vector<Option>& options) {
     probes.declare(options);
 }
 
-Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) const {
+Result<UnplannedRun> RunOptions::read(const Invocation& invocation, bool dry_run,
+                                      std::span<const Option> all_options) const {
     const std::vector<std::string> command =
         invocation.after_dashes.value_or(std::vector<std::string>());
     if (!pids.empty() && !command.empty()) {
@@ -137,26 +138,42 @@ Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) 
         if (program) wanted.hosts = {.known = true, .programs = {*program}};
         if (program) wanted.open.search.program = *program;
     }
-    TRY_ASSIGN(plan::Planned outcome, plan::make_plan(wanted));
-    if (request.pids.empty() && !dry_run) {
-        if (command.empty() && !outcome.plan.binaries.empty()) {
-            TRY(check_is_program(outcome.plan.binaries.front()));
-        }
-        if (!program) return program.error();
+    const bool starts_command = request.pids.empty() && !dry_run;
+    if (starts_command && program) {
         request.launch = {.program = *program,
                           .arguments = command.empty() ? std::vector{first_binary} : command,
                           .user = as_root ? std::nullopt : request.owner};
     }
-    if (!dry_run) TRY(runs::isolate(outcome, request));
-    // The ranks of a job would all say the same.
-    if (!request.job_rank || request.job_rank->rank == 0) {
-        print_warnings(outcome.warnings);
-        if (request.launch) {
-            print_warnings(runs::foresee_copied_code(outcome.plan, request.launch->arguments));
-        }
-        if (!dry_run) say_which_files(wanted, outcome.plan);
+    if (dry_run) request.isolation = runs::Isolation::none;
+
+    runs::Planning planning;
+    if (!all_options.empty() && runs::is_one_of_many_ranks(request)) {
+        planning.key = planning_key(all_options, invocation, wanted);
     }
-    return PlannedRun{std::move(outcome), std::move(request)};
+    const auto asked = std::make_shared<const plan::Request>(std::move(wanted));
+    planning.make = [=, is_own_command = command.empty()]() -> Result<plan::Planned> {
+        TRY_ASSIGN(plan::Planned outcome, plan::make_plan(*asked));
+        if (starts_command && is_own_command && !outcome.plan.binaries.empty()) {
+            TRY(check_is_program(outcome.plan.binaries.front()));
+        }
+        if (starts_command && !program) return program.error();
+        return outcome;
+    };
+    planning.announce = [=](const model::Plan& plan, std::span<const Diagnostic> warnings) {
+        // The ranks of a job would all say the same.
+        if (request.job_rank && request.job_rank->rank != 0) return;
+        print_warnings(warnings);
+        if (request.launch)
+            print_warnings(runs::foresee_copied_code(plan, request.launch->arguments));
+        if (!dry_run) say_which_files(*asked, plan);
+    };
+    return UnplannedRun{std::move(planning), std::move(request)};
+}
+
+Result<PlannedRun> RunOptions::plan(const Invocation& invocation, bool dry_run) const {
+    TRY_ASSIGN(UnplannedRun run, read(invocation, dry_run));
+    TRY_ASSIGN(plan::Planned outcome, runs::plan_here(run.planning, run.request));
+    return PlannedRun{std::move(outcome), std::move(run.request)};
 }
 
 }  // namespace upc::cli

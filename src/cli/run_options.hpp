@@ -19,6 +19,11 @@ struct PlannedRun {
     runs::RunRequest request;
 };
 
+struct UnplannedRun {
+    runs::Planning planning;
+    runs::RunRequest request;
+};
+
 // The options and operands of a command that traces a program or attaches to one.
 struct RunOptions {
     ProbeOptions probes;
@@ -36,8 +41,12 @@ struct RunOptions {
 
     // The options point into this object, which must not move afterwards.
     void declare(std::vector<Option>& options);
-    // Prints the planner's warnings, and which file a bare name was taken to mean. Changes nothing.
-    // A dry run needs no command, even for a library.
+    // Reads the command line. Its `announce` prints the planner's warnings, and which file a bare
+    // name was taken to mean. A dry run needs no command, even for a library. With all the
+    // command's options, ranks get a key by which to share their probes.
+    [[nodiscard]] Result<UnplannedRun> read(const Invocation& invocation, bool dry_run,
+                                            std::span<const Option> all_options = {}) const;
+    // That, and then plans in this process. It changes nothing that another process can see.
     [[nodiscard]] Result<PlannedRun> plan(const Invocation& invocation, bool dry_run) const;
 };
 

@@ -7,7 +7,6 @@
 #include <map>
 
 #include "record_sorter.hpp"
-#include "ring_pages.hpp"
 #include "timeline.hpp"
 #include "trace_dat_events.hpp"
 #include "uprobe-count/base/bytes.hpp"
@@ -15,6 +14,7 @@
 #include "uprobe-count/exports/export.hpp"
 #include "uprobe-count/output/buffered_stream.hpp"
 #include "uprobe-count/pairing/untimed.hpp"
+#include "uprobe-count/recording/ring_pages.hpp"
 
 namespace upc::exports {
 namespace {
@@ -168,9 +168,9 @@ void TraceDatExporter::on_gap(const pairing::LossGap& gap) {
 std::string TraceDatExporter::header(std::size_t cpus) const {
     std::string out("\x17\x08\x44tracing6\0"sv);
     out += {0, sizeof(std::uint64_t)};  // little-endian, and the size of a long
-    append_binary(out, RingPages::page_bytes);
-    append_sized<std::uint64_t>(out += "header_page\0"sv, RingPages::header_page);
-    append_sized<std::uint64_t>(out += "header_event\0"sv, RingPages::header_event);
+    append_binary(out, recording::RingPages::page_bytes);
+    append_sized<std::uint64_t>(out += "header_page\0"sv, recording::RingPages::header_page);
+    append_sized<std::uint64_t>(out += "header_event\0"sv, recording::RingPages::header_event);
     append_binary<std::uint32_t>(out, 0);  // ftrace's own events
     append_binary<std::uint32_t>(out, events_.formats().size());
     for (const auto& [system, formats] : events_.formats()) {
@@ -201,10 +201,10 @@ Result<> TraceDatExporter::complete() {
     std::string& text = out.text() = header(extents.size());
     const auto table_offset = static_cast<long>(text.size());
     text.append(extents.size() * sizeof(Extent), '\0');
-    text.append(-text.size() % RingPages::page_bytes, '\0');
+    text.append(-text.size() % recording::RingPages::page_bytes, '\0');
     const std::uint64_t data_offset = text.size();
 
-    RingPages pages(text);
+    recording::RingPages pages(text);
     std::size_t begun = 0;
     const auto begin_cpus = [&](std::size_t count) {
         for (; begun < count; ++begun) {

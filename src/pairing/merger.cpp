@@ -1,4 +1,4 @@
-#include "merger.hpp"
+#include "uprobe-count/pairing/merger.hpp"
 
 #include <algorithm>
 #include <utility>

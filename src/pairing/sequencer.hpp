@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cost_factor.hpp"
-#include "merger.hpp"
 #include "site_table.hpp"
+#include "uprobe-count/pairing/merger.hpp"
 #include "uprobe-count/recording/events.hpp"
 
 namespace upc::pairing {

@@ -97,6 +97,15 @@ bool Directory::is_in_use() const {
     return file && ::flock(file->get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
+bool Directory::is_marked_in_use() const {
+    return static_cast<bool>(open_at(in_use_name, O_RDONLY));
+}
+
+bool Directory::is_abandoned() const {
+    const Result<Descriptor> file = open_at(in_use_name, O_RDONLY);
+    return file && ::flock(file->get(), LOCK_SH | LOCK_NB) == 0;
+}
+
 Result<Directory> Directory::open_directory(const std::string& name) const {
     Directory directory;
     directory.path_ = path_ + "/" + name;

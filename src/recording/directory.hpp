@@ -34,6 +34,9 @@ public:
     // Marks the directory as being written until the result is closed, or its holder dies.
     [[nodiscard]] Result<Descriptor> mark_in_use() const;
     [[nodiscard]] bool is_in_use() const;
+    // Whether the mark is there, and whether its holder is also known to have died.
+    [[nodiscard]] bool is_marked_in_use() const;
+    [[nodiscard]] bool is_abandoned() const;
 
     [[nodiscard]] Result<Directory> open_directory(const std::string& name) const;
     [[nodiscard]] Result<Directory> make_directory(const std::string& name) const;

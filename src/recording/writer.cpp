@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <functional>
 #include <map>
 
 #include "directory.hpp"
@@ -116,6 +117,15 @@ Result<> check_not_in_use(const Directory& recording, std::span<const std::strin
     return {};
 }
 
+bool has_ended(const Directory& recording, const std::string& name, const std::string& host) {
+    const Result<Directory> part = recording.open_directory(name);
+    if (!part || !part->is_marked_in_use()) return true;
+    if (!part->is_abandoned()) return false;
+    // Some file systems show a lock to one machine only.
+    const Result<model::Part> stored = read_part(part->path());
+    return stored && stored->origin.host == host;
+}
+
 // Leaves the directory a recording that `part_name` may be added to.
 Result<> make_room(const Directory& recording, const Marker& wanted, const std::string& part_name,
                    bool force) {
@@ -157,6 +167,14 @@ Result<> raise_version(const Directory& recording) {
 }  // namespace
 
 struct Writer::Contents {
+    void end_use() {
+        if (!in_use) return;
+        // First, or NFS would keep the file under another name. If a new run is quick to replace
+        // the part meanwhile, this descriptor still leads to the old one.
+        in_use.close();
+        (void)directory.remove(in_use_name);
+    }
+
     Directory recording;
     Directory directory;
     Descriptor in_use;
@@ -172,11 +190,7 @@ struct Writer::Contents {
 Writer::Writer(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
 
 Writer::~Writer() {
-    if (!contents_->in_use) return;
-    // First, or NFS would keep the file under another name. If a new run is quick to replace the
-    // part meanwhile, this descriptor still leads to the old one.
-    contents_->in_use.close();
-    (void)contents_->directory.remove(in_use_name);
+    contents_->end_use();
 }
 
 Result<std::unique_ptr<Writer>> Writer::create(const std::string& directory,
@@ -293,6 +307,19 @@ Result<> Writer::clear_pages() {
         if (number_in(name, pages_prefix, pages_suffix)) TRY(own.directory.remove(name));
     }
     return {};
+}
+
+bool Writer::leave_job(const model::Origin& origin) {
+    Contents& own = *contents_;
+    const Descriptor lock = own.recording.lock();
+    own.end_use();
+    Result<std::vector<std::string>> names = own.recording.names();
+    if (!names) return false;
+    std::erase_if(*names, std::not_fn(is_part));
+    return names->size() >= origin.job_ranks.value_or(0) &&
+           std::ranges::all_of(*names, [&](const std::string& name) {
+               return has_ended(own.recording, name, origin.host);
+           });
 }
 
 void Writer::discard() {

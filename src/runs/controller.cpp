@@ -20,6 +20,7 @@ bool Controller::advance() {
     if (must_end_ || !drain()) return false;
     direct_sampler();
     if (const Result<> changed = costs_->step(); !changed) consumer_.on_warning(changed.error());
+    other_tracers_.look_now_and_then(*session_, part_);
     return true;
 }
 
@@ -109,6 +110,7 @@ void Controller::direct_sampler() {
 
 void Controller::inspect() {
     leave_overwritten_files();
+    other_tracers_.look(*session_, part_);
     if (!must_end_ && !install::is_undisturbed(*session_, part_)) {
         install::mark_incomplete(
             part_, "something else disabled or removed these probes while they were in use");

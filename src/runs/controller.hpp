@@ -11,6 +11,7 @@
 #include "overwrite_guard.hpp"
 #include "record_source.hpp"
 #include "uprobe-count/calibration/cost_factor_sampler.hpp"
+#include "uprobe-count/install/other_tracers.hpp"
 #include "uprobe-count/install/session.hpp"
 #include "uprobe-count/plan/planner.hpp"
 #include "uprobe-count/recording/skimmer.hpp"
@@ -70,6 +71,7 @@ private:
     std::optional<recording::Skimmer> skimmer_;
     CostController::Settings cost_settings_;
     std::optional<CostController> costs_;
+    install::OtherTracers other_tracers_;
     std::unique_ptr<calibration::CostFactorSampler> sampler_;  // where calls are timed
     std::set<std::uint32_t> overwritten_;                      // binaries
     bool read_failed_ = false;

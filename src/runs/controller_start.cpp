@@ -52,6 +52,7 @@ Result<> Controller::arm(const FollowTracees& follow) {
     const tracefs::Instance& instance = session_->instance();
     TRY_ASSIGN(suspension_signals_, held_suspension_.emplace().open());
     guard_.emplace(part_.plan.binaries);
+    other_tracers_.look_before_enabling(*session_, part_);
     // So that a running process is never seen with its entries probed and its exits not yet.
     TRY(instance.set_recording(false));
     const auto prepare_buffer = [&instance, bytes = part_.buffer_bytes] {

@@ -1,4 +1,4 @@
-#include "uprobe-count/runs/isolation.hpp"
+#include "isolation.hpp"
 
 #include <algorithm>
 #include <filesystem>

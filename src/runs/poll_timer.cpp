@@ -36,6 +36,8 @@ void PollTimer::wait(std::uint64_t deadline_ns, std::span<const int> readers,
                      std::span<const int> writers) {
     const std::uint64_t left_ns = deadline_ns - std::min(process::kernel_now_ns(), deadline_ns);
     const timespec timeout = {.tv_nsec = static_cast<long>(std::min(left_ns, interval_ns_))};
+    // A number that has been closed may come back as another file's.
+    std::erase_if(broken_, [&](int number) { return std::ranges::count(readers, number) == 0; });
     std::vector<pollfd> watched = {{opens_.get(), POLLIN, 0}};
     for (const int reader : readers) {
         if (!broken_.contains(reader)) watched.push_back({reader, POLLIN, 0});

@@ -118,13 +118,6 @@ void Run::Contents::conclude() {
 Run::Run(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
 Run::~Run() = default;
 
-Result<std::unique_ptr<Run>> Run::prepare(plan::Planned planned, RunRequest request) {
-    TRY_ASSIGN(tracefs::Tracefs tracefs, tracefs::Tracefs::open());
-    auto contents = std::make_unique<Contents>(std::move(tracefs), std::move(request));
-    TRY(contents->arm(std::move(planned)));
-    return std::unique_ptr<Run>(new Run(std::move(contents)));
-}
-
 const model::Part& Run::part() const {
     return contents_->source->part();
 }
@@ -159,11 +152,19 @@ const std::string& Run::recorded_part() const {
     return contents_->recorder.whole_part_directory();
 }
 
-bool Run::claim(const std::string& name) {
-    Result<Descriptor> lock = contents_->tracefs.try_lock(name);
-    if (!lock || !*lock) return false;
-    contents_->claims.push_back(*std::move(lock));
-    return true;
+bool Run::is_last_of_job() const {
+    return contents_->recorder.has_completed_job();
+}
+
+bool Run::speaks_for_job() {
+    Contents& run = *contents_;
+    const process::JobRank& job_rank = *run.request.job_rank;
+    // A name that other jobs share would let one of them silence the rest.
+    if (!job_rank.job_is_named) return job_rank.rank == 0;
+    if (!run.may_speak_for_job) return false;
+    Result<Descriptor> lock = run.tracefs->try_lock("printing rank of " + job_rank.job);
+    if (lock) run.speakers_lock = *std::move(lock);
+    return static_cast<bool>(run.speakers_lock);
 }
 
 Result<> Run::remove_probes() {

@@ -2,6 +2,7 @@
 // up, and run.cpp reads and ends it.
 #pragma once
 
+#include "channel.hpp"
 #include "poll_timer.hpp"
 #include "record_source.hpp"
 #include "run_recorder.hpp"
@@ -14,10 +15,12 @@ namespace upc::runs {
 
 // Members go in reverse order: the waiting child before the probes, and the signals last.
 struct Run::Contents final : RecordConsumer {
-    Contents(tracefs::Tracefs opened, RunRequest asked)
-        : tracefs(std::move(opened)), request(std::move(asked)) {}
+    explicit Contents(RunRequest asked) : request(std::move(asked)) {}
 
+    Result<> hold_signals();
     Result<> arm(plan::Planned planned);
+    Result<> join(Channel hub, const Planning& planning);
+    void complete_part();
     Result<> follow_tracees(const tracefs::Instance& instance, std::vector<std::int32_t> ids);
     Result<> start();
     void read_until_the_end();
@@ -33,12 +36,13 @@ struct Run::Contents final : RecordConsumer {
     void on_alert(const std::string& warning) override;
     void on_warning(const Diagnostic& warning) override;
 
-    process::HeldSignals held_signals;
-    tracefs::Tracefs tracefs;
+    std::optional<process::HeldSignals> held_signals;
+    std::optional<tracefs::Tracefs> tracefs;
     RunRequest request;
     RunListener listener;
     Descriptor signals;
-    std::vector<Descriptor> claims;
+    bool may_speak_for_job = true;
+    Descriptor speakers_lock;
     std::unique_ptr<RecordSource> source;
     std::optional<Tracees> tracees;
     std::optional<process::TaskWatcher> watcher;

@@ -42,6 +42,7 @@ void RunRecorder::close(const model::Part& part) {
     if (is_writing()) check(code_saver_->save(part));
     if (is_writing()) whole_part_directory_ = writer_->part_directory();
     code_saver_.reset();
+    has_completed_job_ = writer_ && part.origin.job_ranks > 1U && writer_->leave_job(part.origin);
     writer_.reset();
 }
 

@@ -26,6 +26,8 @@ public:
     void close(const model::Part& part);
 
     [[nodiscard]] bool has_failed() const { return failure_.has_value(); }
+    // Whether it was the last of its job's ranks to close.
+    [[nodiscard]] bool has_completed_job() const { return has_completed_job_; }
     // Empty unless it was closed with everything written.
     [[nodiscard]] const std::string& whole_part_directory() const { return whole_part_directory_; }
 
@@ -38,6 +40,7 @@ private:
     std::optional<stacks::CodeSaver> code_saver_;
     std::optional<Diagnostic> failure_;
     std::string whole_part_directory_;
+    bool has_completed_job_ = false;
 };
 
 }  // namespace upc::runs

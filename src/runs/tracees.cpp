@@ -22,8 +22,7 @@ constexpr int max_doubtful_rounds = 10;
 Result<std::int32_t> id_of_marker_writer(const tracefs::Instance& instance) {
     TRY_ASSIGN(const std::string trace, instance.read("trace"));
     if (const auto id = tracefs::find_marker_writer(trace, start_marker)) return *id;
-    return error("cannot learn the command's id outside this pid namespace")
-        .hint("run uprobe-count on the host, or share its pids (docker run --pid=host)");
+    return unknown_command_id();
 }
 
 Result<std::vector<std::int32_t>> unfollowed_descendants(std::span<const std::int32_t> pids,
@@ -46,20 +45,32 @@ bool should_forward(const signalfd_siginfo& signal) {
 
 }  // namespace
 
+Diagnostic unknown_command_id() {
+    return error("cannot learn the command's id outside this pid namespace")
+        .hint("run uprobe-count on the host, or share its pids (docker run --pid=host)");
+}
+
 Result<Tracees> Tracees::spawn(process::Launch launch, const tracefs::Instance& instance,
                                const process::HeldSignals& signals) {
+    return spawn(std::move(launch), instance, signals, start_marker,
+                 [&](std::optional<std::int32_t> id) {
+                     return id ? Result<std::int32_t>(*id) : id_of_marker_writer(instance);
+                 });
+}
+
+Result<Tracees> Tracees::spawn(process::Launch launch, const tracefs::Instance& instance,
+                               const process::HeldSignals& signals, const std::string& marker,
+                               const Identify& identify) {
     // The record of a write to trace_marker holds the id that the kernel knows the writer by.
-    Descriptor marker;
+    Descriptor markers;
     if (!process::in_initial_pid_namespace()) {
-        TRY_ASSIGN(marker, open_file(instance.path("trace_marker"), O_WRONLY));
-        launch.marker_descriptor = marker.get();
-        launch.marker = start_marker;
+        TRY_ASSIGN(markers, open_file(instance.path("trace_marker"), O_WRONLY));
+        launch.marker_descriptor = markers.get();
+        launch.marker = marker;
     }
     TRY_ASSIGN(process::Child child, process::Child::spawn(launch, signals));
-    Root root = {child.pid(), child.pid()};
-    if (marker) {
-        TRY_ASSIGN(root.id, id_of_marker_writer(instance));
-    }
+    Root root = {.pid = child.pid()};
+    TRY_ASSIGN(root.id, identify(markers ? std::nullopt : std::optional(child.pid())));
     Tracees tracees;
     tracees.child_.emplace(std::move(child));
     tracees.roots_ = {root};

@@ -13,6 +13,9 @@
 
 namespace upc::runs {
 
+// For a command in a pid namespace, whose marker has not been found.
+Diagnostic unknown_command_id();
+
 // What a run traces: a command that it starts, or processes that were there before.
 class Tracees {
 public:
@@ -21,7 +24,14 @@ public:
         std::int32_t pid = 0;  // in this process's namespace
     };
 
-    // The instance is not yet limited to the command.
+    // Gives the id that the kernel's records have for a waiting command. It is told that id, unless
+    // the command is in a pid namespace and has written a marker instead.
+    using Identify = std::function<Result<std::int32_t>(std::optional<std::int32_t> id)>;
+
+    static Result<Tracees> spawn(process::Launch launch, const tracefs::Instance& instance,
+                                 const process::HeldSignals& signals, const std::string& marker,
+                                 const Identify& identify);
+    // For an instance that nobody reads yet. It is not yet limited to the command.
     static Result<Tracees> spawn(process::Launch launch, const tracefs::Instance& instance,
                                  const process::HeldSignals& signals);
     // Limits the instance to the processes and to what they start, and with `with_children` to what

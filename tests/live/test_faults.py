@@ -77,7 +77,7 @@ def test_clean_removes_a_set_whose_directory_is_lost_only_by_name(build, tool, t
 
 @pytest.mark.host_only
 def test_kills_at_random_moments(tool):
-    tool.execute(ROOT / "tests/stress/random-kills", TOOL, "--kills", 12)
+    tool.execute(ROOT / "tests/stress/random-kills", TOOL, "--kills", 12, "--jobs", 2, "--ranks", 4)
 
 
 def test_a_run_says_that_its_events_were_disabled(build, tool):

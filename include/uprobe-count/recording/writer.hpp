@@ -48,6 +48,9 @@ public:
     [[nodiscard]] std::string manifest_path() const;
     // Forgets the pages and keeps the rest.
     Result<> clear_pages();
+    // Ends the writing. Gives whether every rank of the job now has a part that has ended, or whose
+    // writer was killed. Of writers that end at once, only one is told so.
+    bool leave_job(const model::Origin& origin);
     // Removes the part, and the recording with it if it was the only one.
     void discard();
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,21 @@ struct RunRequest {
     std::optional<process::User> owner;  // of the recording, if not this process's user
 };
 
+// How a run gets its plan, if another process may make it.
+struct Planning {
+    std::function<Result<plan::Planned>()> make;
+    // Shows the plan's warnings. It is called once, in this process, and may block.
+    std::function<void(const model::Plan&, std::span<const Diagnostic>)> announce;
+    // Equal for runs that would make the same plan, and read its records in the same way. Empty if
+    // that is not known.
+    std::string key;
+};
+
+// Whether the run is one of several that a launcher starts, each with a command.
+bool is_one_of_many_ranks(const RunRequest& request);
+// Makes the plan and any private copies in this process, and announces them.
+Result<plan::Planned> plan_here(const Planning& planning, RunRequest& request);
+
 // None of these may block: the probes stay in until it returns.
 struct RunListener {
     pairing::Pipeline* pipeline = nullptr;  // of Run::part(); may be null
@@ -55,6 +71,9 @@ class Run {
 public:
     // Arms the probes. A command is not yet running, and if this fails it never will be.
     static Result<std::unique_ptr<Run>> prepare(plan::Planned planned, RunRequest request);
+    // The same, but the ranks of a job that have the same key share one plan and one set of probes.
+    // The process must have no other thread.
+    static Result<std::unique_ptr<Run>> prepare(const Planning& planning, RunRequest request);
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
     ~Run();
@@ -71,8 +90,10 @@ public:
     // The directory of its part in the recording. Empty unless all of that was written.
     [[nodiscard]] const std::string& recorded_part() const;
 
-    // Whether this run is the only one on the machine to have asked for the name.
-    bool claim(const std::string& name);
+    // Whether it has completed a recording that all the ranks of its job share.
+    [[nodiscard]] bool is_last_of_job() const;
+    // Whether this rank speaks for its job on this machine. At most one of those that ask does.
+    bool speaks_for_job();
 
     // Takes a few grace periods, so print first.
     Result<> remove_probes();

@@ -5,13 +5,15 @@
 #include <string>
 #include <string_view>
 
-namespace upc::exports {
+namespace upc::recording {
 
 // Packs one CPU's records into pages as the kernel's ring buffer does, which libtraceevent can only
 // read. The layout is that of `header_page` and `header_event` below.
 class RingPages {
 public:
     static constexpr std::uint32_t page_bytes = 4096;
+    // What is left after the page's header, the record's, and a count of lost events.
+    static constexpr std::size_t max_record_bytes = page_bytes - 16 - 8 - 8;
     static constexpr std::string_view header_page =
         "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
         "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
@@ -43,4 +45,4 @@ private:
     std::uint64_t written_bytes_ = 0;
 };
 
-}  // namespace upc::exports
+}  // namespace upc::recording

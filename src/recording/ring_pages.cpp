@@ -1,9 +1,8 @@
-#include "ring_pages.hpp"
+#include "uprobe-count/recording/ring_pages.hpp"
 
-#include "trace_dat_events.hpp"
 #include "uprobe-count/base/bytes.hpp"
 
-namespace upc::exports {
+namespace upc::recording {
 namespace {
 
 constexpr std::size_t page_header_bytes = 16;
@@ -57,4 +56,4 @@ void RingPages::end_page() {
     lost_events_.reset();
 }
 
-}  // namespace upc::exports
+}  // namespace upc::recording
