@@ -70,6 +70,14 @@ std::vector<bool> timed_rows(const model::Plan& plan) {
     return timed;
 }
 
+bool depends_on_nesting(const pairing::PartState& state, const Query& query) {
+    const auto uses_outer = [](const std::string& key) {
+        return !pairing::GivenExpression(key, filter::Use::key).outer_uses().empty();
+    };
+    return state.selection().with_children || !state.selector->outer_uses().empty() ||
+           std::ranges::any_of(query.by, uses_outer);
+}
+
 std::string names_of(const std::vector<std::size_t>& parts,
                      const std::vector<model::Origin>& origins) {
     constexpr std::size_t max_named = 6;
@@ -139,11 +147,15 @@ void PartFacts::add_part(const pairing::PartState& state, std::span<const PartRo
     outline_.calibrated |= part.calibration.has_value();
     outline_.overhead_ns += state.overhead_ns();
     outline_.incomplete |= state.incomplete();
-    add_rows(state, rows, query.by.empty() && state.selection().takes_all());
+    add_rows(state, rows, query);
 }
 
 void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRow> rows,
-                         bool whole_rows) {
+                         const Query& query) {
+    const bool whole_rows = query.by.empty() && state.selection().takes_all();
+    // A call whose own records survived is still misplaced if those of its caller did not.
+    const bool may_misplace =
+        !whole_rows && !state.has_all_records() && depends_on_nesting(state, query);
     const model::Part& part = *state.part;
     const std::vector<std::optional<std::uint64_t>> counted = counted_calls(part);
     const std::vector<bool> timed = timed_rows(part.plan);
@@ -164,7 +176,8 @@ void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRo
         used_short_counter |= counter_is_short;
         const bool count_is_known = use_counter ? !counter_is_short : !lossy;
         const bool complete = count_is_known && (whole_rows || missing == 0);
-        const bool sees_all = !state.incomplete() && !part.plan.rows[index].is_partial;
+        const bool sees_all =
+            !state.incomplete() && !part.plan.rows[index].is_partial && !may_misplace;
         entry.calls_exact &= complete && sees_all;
         // The loss may have been all among the records of other rows.
         const bool timed_all = use_counter && count_is_known && row.timed >= *counted[index];

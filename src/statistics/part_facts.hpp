@@ -57,7 +57,8 @@ public:
     [[nodiscard]] Report outline() const;
 
 private:
-    void add_rows(const pairing::PartState& state, std::span<const PartRow> rows, bool whole_rows);
+    void add_rows(const pairing::PartState& state, std::span<const PartRow> rows,
+                  const Query& query);
     void add_stops(const model::Part& part, std::span<const model::StoppedRow> stops,
                    std::span<const PartRow> rows);
     void add_spans(const pairing::PartState& state, std::span<const PartRow> rows);

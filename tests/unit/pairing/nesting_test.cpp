@@ -70,6 +70,14 @@ TEST_F(CallsInside, AreSaidToBeMissingWhenTooManyWaited) {
     EXPECT_THAT(calls("probe == 'f'"), ElementsAre(1, 0, many));  // known as it begins
 }
 
+TEST_F(CallsInside, AreLowerBoundsIfTheirCallersMayBeLost) {
+    part.site_hits = {1, 1, 1, 1, 0};
+    lose(0, 1);
+    call(g, 10, 20);
+    EXPECT_TRUE(report({.by = {"tid"}}).rows[0].summary.calls().is_complete());
+    EXPECT_FALSE(report({.by = {"outer(tid)"}}).rows[0].summary.calls().is_complete());
+}
+
 TEST_F(CallsInside, HaveTheirOwnTimeOffTheCpu) {
     enable_scheduler();
     hit(0, f.entry, 900);
