@@ -54,7 +54,7 @@ def page_of(tool):
 def test_table_histogram_flame_graph_and_slowest_calls(build, tool, page_of):
     recording = tool.profile(build.c(SHOP), "serve microseconds $retval", "nap", "quick",
                              options=["--callers"])
-    page = page_of(recording.path)
+    page = page_of(recording.path, "--sum", "microseconds / 2")
     assert page.texts("#facts")[0].startswith("1,206 calls in")
     assert page.texts("#slowest-rows td.text")[0].startswith(
         "serve(microseconds=300000) = 2 from main (prog.c:")
@@ -62,6 +62,7 @@ def test_table_histogram_flame_graph_and_slowest_calls(build, tool, page_of):
     page.click("th[data-key=name]")
     assert page.texts(NAMES) == ["nap", "quick", "serve"]
     assert page.texts("#rows td.calls") == ["3", "1,200", "3"]
+    assert page.texts("#rows td.sum") == ["-", "-", "151,000"]
     page.click("th[data-key=name]")
     assert page.texts(NAMES) == ["serve", "quick", "nap"]
 

@@ -47,7 +47,7 @@ def calls_by(tool, rec, name, key):
 
 
 def test_sums_keys_and_conditions(tool, rec):
-    [row] = rows(tool, rec, "transmit", "--sum", "count * size", "--sum", "count>50", "--sum", "pid")
+    [row] = rows(tool, rec, "transmit", "--sum", "count * size", "--sum", "count>50, pid")
     assert row["sums"] == {"count * size": 1373, "count>50": 2, "pid": None}
     assert (row["values"]["count"]["sum"], row["values"]["count"]["mean"]) == (176, 44)
     assert rows(tool, rec, "huge", "--sum", "pid")[0]["sums"] == {"pid": 3 * (2**64 - 1)}
@@ -93,7 +93,8 @@ def test_a_csv_trace_has_a_column_for_each_value(tool, rec):
     assert text.startswith("time_ns,rank,pid,tid,depth,probe,duration_ns,call,"
                            "count,size,text,*message,args.pid\n")
     lines = list(csv.DictReader(io.StringIO(text)))
-    assert [(line["count"], line["text"]) for line in lines[4:6]] == [("70", ""), ("", "UPDATE c, d")]
+    assert [(line["count"], line["text"]) for line in lines[4:6]] == [
+        ("70", ""), ("", "UPDATE c, d")]
     assert lines[-1]["args.pid"] == str(2**64 - 1)
 
 
@@ -111,7 +112,8 @@ def test_mistakes_are_refused_with_the_next_step(tool, rec):
 def test_a_filter_computes_too(build, tool):
     prog = build.c(SOURCE)
     for condition, counts in (("count * size > 100", [100, 70]), ("count - 1", [100, 70, 5])):
-        assert tool.profile(prog, "transmit", options=("--filter", condition)).values("count") == counts
+        filtered = tool.profile(prog, "transmit", options=("--filter", condition))
+        assert filtered.values("count") == counts
     refusal = tool("run", "--filter", "outer(count)", prog, "transmit count", status=125).stderr
     assert "--where" in refusal
 
@@ -128,7 +130,8 @@ SENDER = r"""
         for (int round = 0; round < 24; round++) {
             int from = round % ranks, to = (from + 1) % ranks, count = 1 + round * round * 23;
             MPI_Datatype type = round % 4 < 2 ? MPI_DOUBLE : MPI_INT;
-            if (rank == to) MPI_Recv(buffer, count, type, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            if (rank == to)
+                MPI_Recv(buffer, count, type, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
             if (rank != from) continue;
             int size;
             MPI_Type_size(type, &size);
@@ -138,24 +141,27 @@ SENDER = r"""
         MPI_Finalize();
     }
 """
-# For each library: its name, what to record, and the bytes of a message, as in the recipes.
+OPEN_MPI_OPTIONS = """--allow-run-as-root --oversubscribe
+    --mca btl self,vader --mca pml ob1 --mca oob_tcp_if_include lo"""
+# For each library, its name and the probe of the recipes.
 MPI_BYTES = {
-    "openmpi": ("libmpi.so", "MPI_Send count=$arg2:s32 size=+24($arg3):u64", "count * size"),
-    "mpich": ("libmpich.so", "MPI_Send count=$arg2:s32 size=$arg3:b8@8/32", "count * size"),
+    "openmpi": ("libmpi.so", "MPI_Send count=$arg2:s32 size=+24($arg3):u64"),
+    "mpich": ("libmpich.so", "MPI_Send count=$arg2:s32 size=$arg3:b8@8/32"),
 }
 
 
 @pytest.mark.host_only
 @pytest.mark.parametrize("mpi", [
-    pytest.param(mpi, marks=pytest.mark.needs(f"mpirun.{mpi}", f"mpicc.{mpi}")) for mpi in MPI_BYTES])
+    pytest.param(mpi, marks=pytest.mark.needs(f"mpirun.{mpi}", f"mpicc.{mpi}"))
+    for mpi in MPI_BYTES])
 def test_the_bytes_of_mpi_send_by_rank_and_size_class(build, tool, mpi):
-    stem, probe, size = MPI_BYTES[mpi]
+    stem, probe = MPI_BYTES[mpi]
+    size = "count * size"
     prog = build.c(SENDER, compiler=f"mpicc.{mpi}")
     [(name, path)] = re.findall(rf"({stem}\S*) => (\S+)", tool.execute("ldd", prog).stdout)
     library = shutil.copy(path, tool.directory / name)
-    options = ["--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader",
-               "--mca", "pml", "ob1", "--mca", "oob_tcp_if_include", "lo"] if mpi == "openmpi" else []
-    sent = tool.execute(f"mpirun.{mpi}", *options, "-n", 3, TOOL, "run", "-o", "rec", library, probe,
+    launcher = [f"mpirun.{mpi}", *(OPEN_MPI_OPTIONS.split() if mpi == "openmpi" else []), "-n", 3]
+    sent = tool.execute(*launcher, TOOL, "run", "-o", "rec", library, probe,
                         "--", "env", f"LD_LIBRARY_PATH={tool.directory}", prog,
                         stdin=subprocess.DEVNULL).stdout
     expected = Counter()

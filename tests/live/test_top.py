@@ -113,9 +113,9 @@ def test_a_command_with_sorting_finding_and_resizing(build, terminal):
 
 def test_a_command_that_ends_gives_its_status_and_a_recording(build, tool, terminal):
     program = build.c(PROGRAM)
-    terminal.start("-o", "rec", program, "busy", "--", program, "briefly")
+    terminal.start("-o", "rec", "--sum", "2", program, "busy", "--", program, "briefly")
     terminal.ends_with(7)
-    terminal.shows(r" 250 .* busy$")
+    terminal.shows(r" 250 .* 500  busy$")
     assert tool.figures("rec").calls == {"busy": 250}
 
 

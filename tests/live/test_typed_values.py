@@ -45,7 +45,7 @@ def test_a_pointer_shows_its_symbol_without_the_binary(build, tool, flags):
     prog = build.c(SOURCE, flags)
     rec = tool.profile(prog, "attach *hook count")
     prog.unlink()
-    named, plain = [re.sub(r"0x\w+", "P", line) for line in tool("trace", rec.path).stdout.splitlines()]
+    named, plain = re.sub(r"0x\w+", "P", tool("trace", rec.path).stdout).splitlines()
     assert "attach(*hook={run=P <on_tick>, count=P <counts>}, count=P <counts+16>)" in named
     assert "attach(*hook={run=P, count=P}, count=P)" in plain
     assert all(re.fullmatch(r"0x\w+", address) for address in rec.values("count"))

@@ -47,7 +47,8 @@ def test_each_call_has_its_own_time_off_the_cpu(tool, rec):
     figures = tool.figures(rec, "--raw", "--where", 'probe == "nap" && blocked > 0')
     [call] = figures.trace
     assert call["running_ns"] + call["blocked_ns"] + call["waiting_ns"] == call["duration_ns"]
-    assert re.search(r"nap\(\) .*\(running .*, blocked .*, waiting ", tool("trace", rec, "--off-cpu").stdout)
+    text = tool("trace", rec, "--off-cpu").stdout
+    assert re.search(r"nap\(\) .*\(running .*, blocked .*, waiting ", text)
     heading = tool("trace", rec, "--off-cpu", "--format", "csv").stdout.splitlines()[0]
     assert heading.endswith(",call,running_ns,blocked_ns,waiting_ns,id,$retval,n")
 

@@ -1,6 +1,5 @@
-"""Callers beyond the standard library's wrappers, and the names of what pointers point to."""
+"""Callers beyond the standard library's wrappers, and a program's mutex seen from libc."""
 import re
-import shutil
 
 import pytest
 
@@ -18,19 +17,21 @@ LOCKS = r"""
 """
 
 
-def private_libc(tool, prog):
-    libc = shutil.copy(re.search(r"libc.so.6 => (\S+)", tool.execute("ldd", prog).stdout)[1], tool.directory)
-    return libc, ["env", f"LD_LIBRARY_PATH={tool.directory}", prog]
+def with_private_libc(build, level):
+    """The library, and the command that uses it."""
+    script = f'g++ -g {level} prog.cpp -o prog; cp "$(gcc -print-file-name=libc.so.6)" .'
+    directory = build.script(script, {"prog.cpp": LOCKS})
+    return directory / "libc.so.6", ["env", f"LD_LIBRARY_PATH={directory}", directory / "prog"]
 
 
 def callers(tool, rec, *options):
     rows = tool.json("report", rec.path, *options)["probes"]
-    return {caller["function"]: caller["calls"] for row in rows for caller in row.get("callers", [])}
+    return {each["function"]: each["calls"] for row in rows for each in row.get("callers", [])}
 
 
 @pytest.mark.parametrize("level", ["-O2", "-O0"])
 def test_locks_and_allocations_are_traced_to_the_program(build, tool, level):
-    libc, command = private_libc(tool, build.cxx(LOCKS, f"-g {level}"))
+    libc, command = with_private_libc(build, level)
     rec = tool.profile(libc, "pthread_mutex_lock m=$arg1", "malloc size=$arg1", command=command,
                        options=("--past-wrappers", "--wrapper", "take"))
     locks = ("--where", 'm ~ "store::*"')
@@ -42,7 +43,7 @@ def test_locks_and_allocations_are_traced_to_the_program(build, tool, level):
 
 
 def test_a_reader_looks_past_inlined_wrappers(build, tool):
-    libc, command = private_libc(tool, build.cxx(LOCKS, "-g -O2"))
+    libc, command = with_private_libc(build, "-O2")
     rec = tool.profile(libc, "pthread_mutex_lock", command=command, options=("--callers",))
     assert callers(tool, rec)["__gthread_mutex_lock"] == 3
     assert callers(tool, rec, "--past-wrappers").items() >= {("insert", 2), ("take", 1)}
