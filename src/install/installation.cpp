@@ -28,27 +28,28 @@ std::vector<std::string> live_events(const Session& session, const model::Part& 
 
 Result<Installation> Installation::define(const Session& session, model::Part& part,
                                           std::vector<std::vector<model::SiteIndex>> groups,
-                                          const WhileDefining& meanwhile) {
+                                          const WhileDefining& meanwhile, const HeldFiles& held) {
     Installation installation(session, part);
     for (std::vector<model::SiteIndex>& sites : groups) {
         part.generations.push_back(next_generation(part, std::move(sites)));
         std::ranges::move(pack(part.plan, part.generations.back(), session.group()),
                           std::back_inserter(installation.events_));
     }
-    if (const Result<> defined = installation.define_all(meanwhile); !defined) {
+    if (const Result<> defined = installation.define_all(meanwhile, held); !defined) {
         installation.withdraw();
         return defined.error();
     }
     return installation;
 }
 
-Result<> Installation::define_all(const WhileDefining& meanwhile) {
+Result<> Installation::define_all(const WhileDefining& meanwhile, const HeldFiles& held) {
     const model::Plan& plan = part_->plan;
     for (const PackedEvent& event : events_) {
         for (const TaggedSite& tagged : event.sites) {
             const std::uint32_t binary = plan.sites[tagged.site].binary;
             if (files_.contains(binary)) continue;
-            TRY_ASSIGN(ProbedFile file, ProbedFile::open(plan.binaries[binary]));
+            const Descriptor* const known = held.contains(binary) ? &held.at(binary) : nullptr;
+            TRY_ASSIGN(ProbedFile file, ProbedFile::open(plan.binaries[binary], known));
             files_.emplace(binary, std::move(file));
         }
     }
@@ -112,8 +113,9 @@ Result<> Installation::enable_while_recording() {
 }
 
 void Installation::note_enabled() {
+    const std::uint64_t now_ns = process::kernel_now_ns();
     for (model::Generation& generation : std::span(part_->generations).subspan(first_generation_)) {
-        generation.enabled_ns = process::kernel_now_ns();
+        generation.enabled_ns = now_ns;
     }
 }
 

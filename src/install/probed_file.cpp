@@ -25,6 +25,10 @@ Diagnostic changed(const std::string& path) {
         .hint("wait until its build has finished, and try again");
 }
 
+std::string path_of(const Descriptor& file) {
+    return fmt::format("/proc/self/fd/{}", file.get());
+}
+
 }  // namespace
 
 void hash_code(model::Plan& plan) {
@@ -79,10 +83,20 @@ std::string describe(FileFate fate, const model::ProbedBinary& binary) {
     return "";
 }
 
-Result<ProbedFile> ProbedFile::open(const model::ProbedBinary& binary) {
+HeldFiles hold_files(const model::Plan& plan) {
+    HeldFiles held;
+    for (std::uint32_t binary = 0; binary < plan.binaries.size(); ++binary) {
+        Result<Descriptor> file = open_file(model::probed_path(plan.binaries[binary]), O_PATH);
+        if (file) held.emplace(binary, *std::move(file));
+    }
+    return held;
+}
+
+Result<ProbedFile> ProbedFile::open(const model::ProbedBinary& binary, const Descriptor* held) {
     ProbedFile probed;
-    TRY_ASSIGN(probed.file_, open_file(model::probed_path(binary), O_RDONLY | O_NONBLOCK));
-    const std::string by_descriptor = fmt::format("/proc/self/fd/{}", probed.file_.get());
+    const std::string path = held != nullptr ? path_of(*held) : model::probed_path(binary);
+    TRY_ASSIGN(probed.file_, open_file(path, O_RDONLY | O_NONBLOCK));
+    const std::string by_descriptor = path_of(probed.file_);
     FileChecker checker(binary, by_descriptor);
     if (checker.fate() != FileFate::intact) return changed(binary.path);
     probed.identity_ = checker.identity();
@@ -92,7 +106,8 @@ Result<ProbedFile> ProbedFile::open(const model::ProbedBinary& binary) {
     if (mapping == MAP_FAILED) return errno_error("cannot map {}", binary.path);
     probed.mapping_.reset(mapping, [size](void* start) { ::munmap(start, size); });
     probed.path_ = binary.path;
-    const bool by_name = model::probed_path(binary) == binary.path && is_expressible(binary.path);
+    const bool by_name = model::probed_path(binary) == binary.path && is_expressible(binary.path) &&
+ process::identity_at(binary.path) == probed.identity_;
     probed.kernel_path_ = by_name ? binary.path : by_descriptor;
     return probed;
 }

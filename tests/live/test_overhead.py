@@ -55,6 +55,14 @@ def test_among_many_probes_only_the_neighbours_are_defined_again(build, tool):
     assert len(replaced) == 1 and replaced[0] <= 512
 
 
+def test_a_probe_is_dropped_from_a_file_that_a_new_build_has_replaced(build, tool):
+    replace = 'fclose(fopen("new", "w")); rename("new", "prog"); long start ='
+    done = tool("run", "--max-overhead", "5", build.c(SOURCE.replace("long start =", replace)),
+                "hot", "rare")
+    assert "hot: partial: stopped" in done.stderr
+    assert "go on costing time" not in done.stderr
+
+
 def test_a_generous_budget_drops_nothing(build, tool):
     run = tool.profile(build.c(SOURCE), "rare", options=["--max-overhead", "5"])
     assert run.counts("rare") == (300, 300)

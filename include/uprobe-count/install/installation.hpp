@@ -23,10 +23,11 @@ struct WhileDefining {
 class Installation {
 public:
     // Defines each group of sites as a generation, and adds those and their formats to the part. If
-    // it fails, the part and the kernel are as they were.
+    // it fails, the part and the kernel are as they were. Files that are not `held` are found by
+    // their paths.
     static Result<Installation> define(const Session& session, model::Part& part,
                                        std::vector<std::vector<model::SiteIndex>> groups,
-                                       const WhileDefining& meanwhile = {});
+                                       const WhileDefining& meanwhile = {}, const HeldFiles& held = {});
 
     // One generation, of all the plan's sites from `first_site` on.
     static Result<Installation> define(const Session& session, model::Part& part,
@@ -47,7 +48,7 @@ private:
     Installation(const Session& session, model::Part& part)
         : session_(&session), part_(&part), first_generation_(part.generations.size()) {}
 
-    Result<> define_all(const WhileDefining& meanwhile);
+    Result<> define_all(const WhileDefining& meanwhile, const HeldFiles& held);
     Result<> define_event(const std::string& group, const std::string& event,
                           std::span<const TaggedSite> sites) const;
     void note_enabled();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -47,14 +48,21 @@ private:
 // For the reader of its statistics; empty if it is intact.
 std::string describe(FileFate fate, const model::ProbedBinary& binary);
 
+// The files that have a plan's probes, by binary. Probes belong to the inode, so with these more can
+// be put in after a path has been removed or given to a new build.
+using HeldFiles = std::map<std::uint32_t, Descriptor>;
+// Leaves out those that cannot be opened.
+HeldFiles hold_files(const model::Plan& plan);
+
 // A binary, held open while its probes are put in.
 //
 // It is also mapped. The kernel looks at a probe's instruction only when some process maps the
 // file; if that is later, a refusal shows as nothing but a count of 0.
 class ProbedFile {
 public:
-    // Fails unless it is the file that was planned for.
-    static Result<ProbedFile> open(const model::ProbedBinary& binary);
+    // Fails unless it is the file that was planned for. It is found by its path, unless it is `held`.
+    static Result<ProbedFile> open(const model::ProbedBinary& binary,
+                                   const Descriptor* held = nullptr);
 
     // How a definition names it: by descriptor, where the kernel's syntax cannot hold its path.
     [[nodiscard]] const std::string& kernel_path() const { return kernel_path_; }

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "uprobe-count/install/probed_file.hpp"
 #include "uprobe-count/install/session.hpp"
 #include "uprobe-count/model/part.hpp"
 
@@ -55,6 +56,7 @@ private:
     model::Part* part_;
     std::function<Result<>()> publish_;
     std::function<void()> keep_up_;
+    HeldFiles files_;
 };
 
 }  // namespace upc::install
