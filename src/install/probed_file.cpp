@@ -107,7 +107,7 @@ Result<ProbedFile> ProbedFile::open(const model::ProbedBinary& binary, const Des
     probed.mapping_.reset(mapping, [size](void* start) { ::munmap(start, size); });
     probed.path_ = binary.path;
     const bool by_name = model::probed_path(binary) == binary.path && is_expressible(binary.path) &&
- process::identity_at(binary.path) == probed.identity_;
+                         process::identity_at(binary.path) == probed.identity_;
     probed.kernel_path_ = by_name ? binary.path : by_descriptor;
     return probed;
 }

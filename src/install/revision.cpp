@@ -97,7 +97,7 @@ Reviser::Reviser(const Session& session, model::Part& part, std::function<Result
       part_(&part),
       publish_(std::move(publish)),
       keep_up_(std::move(keep_up)),
- files_(hold_files(part.plan)) {}
+      files_(hold_files(part.plan)) {}
 
 Result<> Reviser::enable(std::vector<model::SiteIndex> sites) {
     if (sites.empty()) return {};

@@ -47,6 +47,11 @@ void Pairer::give_up(OpenCall& open, Call::Outcome outcome) {
         const ThreadState* const thread = threads_.find(open.tid);
         const Thread gone{.tid = open.tid};
         describe(open, thread != nullptr ? thread->identity : gone, outcome);
+        if (call_.never_ended()) {
+            state_.with_unseen_ends.insert(call_.row);
+            if (!selector_.selection().unfinished && !selector_.accepts_from_entry(call_))
+                state_.with_undecided_calls.insert(call_.row);
+        }
         deliver();
     }
     remove(open);

@@ -70,6 +70,28 @@ std::vector<bool> timed_rows(const model::Plan& plan) {
     return timed;
 }
 
+// For each row, whether its exit probes were moved while it counted. A call of it whose exit was
+// not seen may then well have returned, and the longer it took, the likelier it was to be missed.
+std::vector<bool> moved_rows(const model::Part& part) {
+    std::vector<bool> moved(part.plan.rows.size());
+    std::vector<std::optional<std::uint64_t>> first_enabled_ns(moved.size());
+    std::vector<bool> was_enabled(part.plan.sites.size());
+    for (const model::Generation& generation : part.generations) {
+        for (const model::SiteIndex index : generation.sites) {
+            if (was_enabled[index]) continue;
+            was_enabled[index] = true;
+            for (const model::Action& action : part.plan.sites[index].actions) {
+                std::optional<std::uint64_t>& first_ns = first_enabled_ns[action.row];
+                if (!first_ns) first_ns = generation.enabled_ns;
+                if (action.return_point && generation.enabled_ns > *first_ns)
+                    moved[action.row] = true;
+            }
+        }
+    }
+    for (const model::StoppedRow& settled : part.stopped_sharing) moved[settled.row] = true;
+    return moved;
+}
+
 bool depends_on_nesting(const pairing::PartState& state, const Query& query) {
     const auto uses_outer = [](const std::string& key) {
         return !pairing::GivenExpression(key, filter::Use::key).outer_uses().empty();
@@ -159,6 +181,7 @@ void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRo
     const model::Part& part = *state.part;
     const std::vector<std::optional<std::uint64_t>> counted = counted_calls(part);
     const std::vector<bool> timed = timed_rows(part.plan);
+    const std::vector<bool> moved = moved_rows(part);
     const bool lossy = state.lost_events() != 0 || part.unread_events != 0;
     bool used_short_counter = false;
     for (std::size_t index = 0; index < rows.size(); ++index) {
@@ -183,6 +206,10 @@ void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRo
         const bool timed_all = use_counter && count_is_known && row.timed >= *counted[index];
         entry.saw_every_time &= sees_all && (timed_all || (!lossy && missing == 0)) &&
                                 !state.partly_timed.contains(index);
+        if (moved[index]) {
+            entry.calls_exact &= !state.with_undecided_calls.contains(index);
+            entry.saw_every_time &= !state.with_unseen_ends.contains(index);
+        }
         if (row.timed + row.lost != 0 || timed[index]) {
             entry.has_times = true;
             outline_.timing.calls += row.calls + missing;

@@ -126,7 +126,7 @@ def test_the_exits_come_back_for_a_plugin_that_has_a_pointer(build, tool):
     plugin = build.c(PLUGIN, "-O2 -shared -fPIC", name="plugin.so")
     returns, has_exit_probe, row = record(tool, host, plugin)
     assert has_exit_probe
-    assert row["timed"] < returns
+    assert row["timed"] < returns and not row["times_exact"]
     assert "whose caller had no probe yet" in tool("report", "rec").stdout
     last = tool("trace", "rec", "--format", "json").stdout.splitlines()[-500:]
     assert all(json.loads(line)["duration_ns"] is not None for line in last)
@@ -135,6 +135,12 @@ def test_the_exits_come_back_for_a_plugin_that_has_a_pointer(build, tool):
 def test_the_exits_come_back_where_a_return_point_is_hot_for_others(build, tool):
     _, has_exit_probe, _ = record(tool, build.c(COMMON + HOT_FOR_OTHERS, "-O2"))
     assert has_exit_probe
+
+
+def test_the_exits_move_in_a_file_that_was_deleted(build, tool):
+    source = COMMON + DIRECT.replace("until_moved();", 'unlink("prog"); until_moved();')
+    returns, has_exit_probe, row = record(tool, build.c(source, "-O2"))
+    assert not has_exit_probe and row["timed"] == returns
 
 
 @pytest.mark.host_only

@@ -27,7 +27,8 @@ public:
     // their paths.
     static Result<Installation> define(const Session& session, model::Part& part,
                                        std::vector<std::vector<model::SiteIndex>> groups,
-                                       const WhileDefining& meanwhile = {}, const HeldFiles& held = {});
+                                       const WhileDefining& meanwhile = {},
+                                       const HeldFiles& held = {});
 
     // One generation, of all the plan's sites from `first_site` on.
     static Result<Installation> define(const Session& session, model::Part& part,

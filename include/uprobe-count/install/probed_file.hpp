@@ -48,8 +48,8 @@ private:
 // For the reader of its statistics; empty if it is intact.
 std::string describe(FileFate fate, const model::ProbedBinary& binary);
 
-// The files that have a plan's probes, by binary. Probes belong to the inode, so with these more can
-// be put in after a path has been removed or given to a new build.
+// The files that have a plan's probes, by binary. Probes belong to the inode, so with these more
+// can be put in after a path has been removed or given to a new build.
 using HeldFiles = std::map<std::uint32_t, Descriptor>;
 // Leaves out those that cannot be opened.
 HeldFiles hold_files(const model::Plan& plan);
@@ -60,7 +60,8 @@ HeldFiles hold_files(const model::Plan& plan);
 // file; if that is later, a refusal shows as nothing but a count of 0.
 class ProbedFile {
 public:
-    // Fails unless it is the file that was planned for. It is found by its path, unless it is `held`.
+    // Fails unless it is the file that was planned for. It is found by its path, unless it is
+    // `held`.
     static Result<ProbedFile> open(const model::ProbedBinary& binary,
                                    const Descriptor* held = nullptr);
 

@@ -57,6 +57,9 @@ struct PartState {
     std::vector<SpanTally> spans;
     // Rows whose totals lack some time: of calls that were cut short at a tail jump, or disturbed.
     std::set<model::RowIndex> partly_timed;
+    // Rows with a call whose exit was not seen, and those where an exit could have got it selected.
+    std::set<model::RowIndex> with_unseen_ends;
+    std::set<model::RowIndex> with_undecided_calls;
     std::uint64_t last_ns = 0;  // of the last record; 0 if there was none
     std::uint64_t gaps = 0;
     std::uint64_t marked_lost_events = 0;  // the sum that the gaps state

@@ -281,6 +281,26 @@ TEST_F(ReturnPoints, AreSharedOnlyWhileTheirBypassesAreIn) {
                 ElementsAre("called@0 abandoned", "called@10 5/5", "called@20 unfinished"));
 }
 
+TEST_F(ReturnPoints, ThatCameLateMakeLowerBoundsOfWhatAMissedExitWouldChange) {
+    const model::SiteIndex point = in_caller(ActionKind::leave, 0x10, true);
+    hit(0, called.entry, 900, {.word = 0x20});
+    hit(10, called.entry, 800, {.word = 0x10});
+    hit(15, point, 800);
+    const auto count_is_exact = [this](const std::string& where) {
+        return std::ranges::all_of(
+            report({}, {.where = where}).rows,
+            [](const statistics::ReportRow& row) { return row.summary.coverage().all_calls; });
+    };
+    EXPECT_TRUE(has_all_times());
+    EXPECT_TRUE(count_is_exact("duration > 1"));
+
+    part.generations[0].sites.pop_back();
+    part.generations.push_back({.first_tag = point, .sites = {point}, .enabled_ns = start_ns + 3});
+    EXPECT_FALSE(has_all_times());
+    EXPECT_FALSE(count_is_exact("duration > 1"));
+    EXPECT_TRUE(count_is_exact("tid == 1"));
+}
+
 TEST_F(ReturnPoints, SpareTheirCallsFromBeingCutShort) {
     const model::SiteIndex point = in_caller(ActionKind::leave, 0x10, false);
     action_at(called.exit).cuts_short = true;
