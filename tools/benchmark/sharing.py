@@ -15,10 +15,10 @@ MAX_BYSTANDER_RATIO = 3
 
 
 def mpirun(ranks: int) -> list[Word]:
-    if not shutil.which("mpirun.openmpi"):
-        raise Unavailable("Open MPI is not installed; see tools/packages.txt")
-    return ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
-            "-n", ranks]
+    """Open MPI's takes longer itself, and now and then hangs if its ranks end at once."""
+    if not shutil.which("mpirun.mpich"):
+        raise Unavailable("MPICH is not installed; see tools/packages.txt")
+    return ["mpirun.mpich", "-n", ranks]
 
 
 def check_recording(workshop: Workshop, recording: Word, calls: int) -> None:
