@@ -76,7 +76,8 @@ std::uint64_t PartState::lost_events() const {
     // Either may miss some: a page may have no room for the number, and a killed writer did not
     // store the kernel's last.
     const std::uint64_t counted = std::max(part->lost_events, marked_lost_events);
-    return std::max(counted, gaps - std::min(gaps, damaged));
+    // Damage and pauses make gaps too, without any overflow.
+    return std::max(counted, gaps - std::min(gaps, damaged + part->pauses_ns.size()));
 }
 
 bool PartState::incomplete() const {

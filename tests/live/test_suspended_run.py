@@ -55,6 +55,7 @@ def test_counting_goes_on_afterwards_and_is_marked(build, tool, number):
     assert ask(job.shell, "./prog 4") == "done"
     printed = tool.finish(job.shell).stderr
     assert "was suspended" in printed and "something else" not in printed
+    assert "overflowed" not in printed
     row = tool.figures("rec").row("alpha")
     assert (row["calls"], row["calls_exact"]) == (7, False)
 
