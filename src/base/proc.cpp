@@ -1,5 +1,6 @@
 #include "uprobe-count/base/proc.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -63,6 +64,16 @@ std::vector<FileMapping> parse_mappings(std::string_view maps) {
 
 std::vector<FileMapping> mappings_of(std::int32_t pid) {
     return parse_mappings(read_proc(pid, "maps"));
+}
+
+std::vector<std::uint64_t> read_words(std::int32_t pid, std::uint64_t address, std::size_t count) {
+    const Result<Descriptor> memory = open_file(proc_path(pid, "mem"), O_RDONLY);
+    std::vector<std::uint64_t> words(count);
+    const auto bytes = static_cast<ssize_t>(count * sizeof(std::uint64_t));
+    if (!memory ||
+        ::pread(memory->get(), words.data(), bytes, static_cast<off_t>(address)) != bytes)
+        words.clear();
+    return words;
 }
 
 std::vector<std::int32_t> all_processes() {

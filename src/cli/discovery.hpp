@@ -32,4 +32,6 @@ Result<int> print_list(resolve::Binary& binary, const Result<List>& list, const 
 // The source, with a number before each line that can be probed.
 std::string format_source(std::span<const resolve::SourceListing> listings);
 
+std::string expand_tabs(std::string_view text);
+
 }  // namespace upc::cli

@@ -21,15 +21,6 @@ struct LinesSettings {
     std::string format;
 };
 
-std::string expand_tabs(std::string_view text) {
-    std::string expanded;
-    for (const char c : text) {
-        expanded.append(c == '\t' ? tab_columns - expanded.size() % tab_columns : 1,
-                        c == '\t' ? ' ' : c);
-    }
-    return expanded;
-}
-
 std::string lines_json(const resolve::Binary& binary, std::span<const SourceListing> listings) {
     std::string text;
     output::JsonOut json(text);
@@ -57,6 +48,15 @@ Result<int> show_lines(const LinesSettings& settings, const Invocation& invocati
 }
 
 }  // namespace
+
+std::string expand_tabs(std::string_view text) {
+    std::string expanded;
+    for (const char c : text) {
+        expanded.append(c == '\t' ? tab_columns - expanded.size() % tab_columns : 1,
+                        c == '\t' ? ' ' : c);
+    }
+    return expanded;
+}
 
 std::string format_source(std::span<const SourceListing> listings) {
     std::string text;

@@ -22,7 +22,8 @@ std::string comment(std::string_view text) {
 }
 
 std::string what_it_does(const model::Row& row) {
-    const bool is_timed = row.kind == model::Row::Kind::function && row.untimed_reason.empty();
+    const bool is_timed =
+        (row.kind == model::Row::Kind::function || row.call) && row.untimed_reason.empty();
     std::string text = is_timed ? "timed" : "counted";
     if (row.span)
         text = "spans " + std::string(trim(row.definition.substr(row.definition.find('=') + 1)));

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t max_probe_file_bytes = 16U << 20U;
 constexpr std::size_t max_probe_words = 100'000;
+constexpr std::uint64_t max_callee_levels = 16;
 constexpr std::uint64_t max_string_limit_bytes = model::max_fetch_bytes - 1;
 // Enough for the ten or so small frames of an unoptimised container. More makes each hit dearer.
 constexpr std::uint32_t wrapper_depth = 24;
@@ -151,6 +152,7 @@ void ProbeOptions::declare(std::vector<Option>& options) {
           &exits,
           {"auto", "return", "sites", "callers"}},
          {"--filter", "EXPRESSION", "keep only the calls whose values satisfy it", &filter},
+         {"--callees", "N", "also time the calls that the functions make, N levels down", &callees},
          {"--callers", "", "record who made each call", &callers},
          {"--stack", "N", "record a backtrace of up to N frames for each call", &stack_depth},
          {"--stack-bytes", "BYTES", "copy so much of the stack for it (default 256 a frame)",
@@ -174,9 +176,19 @@ Result<plan::Request> ProbeOptions::request(std::span<const Operand> operands) c
     }
     // Values come first: an option that lacks its own has taken an operand.
     TRY(read_stack_options(*this, request));
+    TRY_ASSIGN(request.callee_levels,
+               count_from("--callees", callees, drills ? 1 : 0, max_callee_levels));
+    if (count_only && request.callee_levels > 1) {
+        return error("--count goes only with --callees 1")
+            .note("a deeper call is told from other callers' by the timed call that it is inside")
+            .hint("leave --count out")
+            .usage();
+    }
     TRY_ASSIGN(request.binaries, group_by_binary(operands));
     TRY_ASSIGN(request.spans, spec::parse_spans(spans));
     TRY(check_complete(request.binaries, !spans.empty()));
+    for (const std::string& library : into) request.binaries.push_back({library});
+    request.drills = drills;
     request.open = binary.open_options();
     if (inlines || no_inlines) request.find.inlines = inlines;
     request.find.excluded = excluded;

@@ -27,6 +27,10 @@ struct ProbeOptions {
     std::string stack_depth;
     std::string stack_bytes;
     WrapperOptions wrappers;
+    std::string callees;
+    // Only `drill` sets these.
+    bool drills = false;
+    std::vector<std::string> into;
 
     // The options point into this object, which must not move afterwards.
     void declare(std::vector<Option>& options);

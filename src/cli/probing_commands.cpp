@@ -3,8 +3,9 @@
 namespace upc::cli {
 
 std::vector<Command> probing_commands() {
-    return {run_command(),    add_command(),   list_command(),  del_command(),     reset_command(),
-            doctor_command(), bench_command(), clean_command(), delegate_command()};
+    return {run_command(),   drill_command(),   add_command(),    list_command(),
+            del_command(),   reset_command(),   doctor_command(), bench_command(),
+            clean_command(), delegate_command()};
 }
 
 }  // namespace upc::cli

@@ -6,6 +6,7 @@
 namespace upc::cli {
 
 Command run_command();
+Command drill_command();
 
 Command add_command();
 Command list_command();

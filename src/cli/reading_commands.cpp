@@ -19,6 +19,8 @@ struct ReadingFlags {
     std::string html;
     bool follow = false;
     bool by_caller = false;
+    bool annotate = false;
+    BinaryOptions files;
 };
 
 // Says on stderr what a trace lacks, since its lines cannot.
@@ -86,6 +88,7 @@ Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
     flags.report.hist |= !flags.html.empty();
     TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
     flags.source.selection = request.selection;
+    if (flags.annotate) return report_as_source(flags.source, request, flags.files);
     if (!flags.html.empty()) return report_as_html(flags.source, request, flags.html);
     statistics::Aggregator aggregator(request.query);
     TRY(flags.source.read({&aggregator}));
@@ -116,6 +119,9 @@ Command report_command() {
     const auto flags = std::make_shared<ReadingFlags>();
     std::vector<Option> options = report_options(flags->report);
     options.push_back({"--html", "FILE", "write one web page instead, with charts", &flags->html});
+    options.push_back({"--annotate", "", "show the source, with calls and time beside each line",
+                       &flags->annotate});
+    flags->files.declare(options);
     options.push_back({"--callers", "", "the same as --by caller", &flags->by_caller});
     options.push_back(CallSource::span_option(flags->source.spans));
     flags->source.wrappers.declare(options);

@@ -144,6 +144,7 @@ private:
         if (!thunk) return instruction.length;
         instruction.flow = thunk->stands_for;
         instruction.target.reset();
+        instruction.target_register = thunk->target_register;
         return is_jump ? instruction.length : thunk->length;
     }
 

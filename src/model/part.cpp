@@ -12,6 +12,9 @@ void insert_rows(Part& part, RowIndex place, const std::vector<Row>& rows) {
     }
     for (StoppedRow& stopped : part.stopped) renumber(stopped.row);
     for (StoppedRow& stopped : part.stopped_sharing) renumber(stopped.row);
+    for (Row& row : part.plan.rows) {
+        if (row.call && row.call->pointer_row) renumber(*row.call->pointer_row);
+    }
     part.plan.rows.insert(part.plan.rows.begin() + place, rows.begin(), rows.end());
 }
 

@@ -65,6 +65,8 @@ constexpr auto columns = std::to_array<Column>({
     {"location", Unit::text, nullptr, &ReportRow::location},
     {"binary", Unit::text, nullptr, &ReportRow::binary},
     {"filter", Unit::text, nullptr, &ReportRow::filter},
+    {"from", Unit::text, nullptr, &ReportRow::from},
+    {"to", Unit::text, nullptr, &ReportRow::to},
 });
 
 bool any_row(const statistics::Report& report, bool (*test)(const ReportRow&)) {
@@ -80,7 +82,9 @@ std::string default_fields(const statistics::Report& report, Format format) {
     const std::string spread = ranks ? "rank_min,rank_mean,rank_max,slowest_rank," : "";
     const std::string scheduler = report.query.off_cpu ? "running,blocked,waiting," : "";
     if (format == Format::csv) {
-        return "name,binary,calls,timed,total,self,mean,min,max,p50,p90,p99," + scheduler + spread;
+        const bool calls = any_row(report, [](const ReportRow& row) { return !row.from.empty(); });
+        return "name,binary,calls,timed,total,self,mean,min,max,p50,p90,p99," + scheduler + spread +
+               (calls ? "from,to,location" : "");
     }
     if (!any_timed) return "calls," + spread + "name";
     const std::string detail = scheduler + spread;

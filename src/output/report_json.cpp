@@ -50,6 +50,7 @@ void write_keys(JsonOut& json, const ReportRow& row, const std::vector<std::stri
     };
     for (std::size_t index = 0; index < names.size(); ++index) {
         const std::string& name = names[index];
+        if (!row.from.empty() && (name == "from" || name == "to")) continue;
         if (std::ranges::find(taken, name) == taken.end() && !name.ends_with("_ns")) write(index);
     }
     json.key("by").open('{');
@@ -100,37 +101,6 @@ void write_caveats(JsonOut& json, const ReportRow& row) {
         json.key("stopped").open('{').member("after_ns", row.stopped_after_ns);
         json.member("reason", row.stopped_reason).close('}');
     }
-}
-
-void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool histogram) {
-    json.open('{').member("name", row.name).member("binary", row.binary);
-    if (!report.query.by.empty()) write_keys(json, row, report.query.by);
-    write_counts(json, row.summary);
-    write_times(json, row.summary);
-    json.member("kind", kind_name(row.kind));
-    if (!row.location.empty()) json.member("location", row.location);
-    if (report.calibrated) {
-        write_times(json.key("raw").open('{'), row.raw);
-        write_times(json.close('}').key("corrected").open('{'), row.corrected);
-        json.close('}').member("below_resolution", row.corrected.below_resolution());
-        json.member("resolution_ns", row.corrected.resolution_ns());
-        if (report.query.by.empty()) json.member("overhead_ns", row.overhead_ns);
-    }
-    if (report.query.off_cpu) write_off_cpu(json, row.summary);
-    if (row.spread) write_spread(json, *row.spread);
-    if (!row.sums.empty()) write_sums(json, row, report.query);
-    if (!row.values.empty()) write_values(json, row.values);
-    write_stack_tables(json, row);
-    write_caveats(json, row);
-    if (histogram) {
-        json.key("histogram").open('[');
-        for (const auto& bucket : row.histogram.octaves()) {
-            json.open('{').member("low_ns", bucket.low_ns).member("high_ns", bucket.high_ns);
-            json.member("count", bucket.count).close('}');
-        }
-        json.close(']');
-    }
-    json.close('}');
 }
 
 // Flat, since a deep recursion would nest deeper than readers of JSON allow.
@@ -198,6 +168,38 @@ void write_parts(JsonOut& json, const Report& report) {
 
 }  // namespace
 
+void write_row(JsonOut& json, const ReportRow& row, const Report& report, bool histogram) {
+    json.open('{').member("name", row.name).member("binary", row.binary);
+    if (!report.query.by.empty()) write_keys(json, row, report.query.by);
+    write_counts(json, row.summary);
+    write_times(json, row.summary);
+    json.member("kind", kind_name(row.kind));
+    if (!row.from.empty()) json.member("from", row.from).member("to", row.to);
+    if (!row.location.empty()) json.member("location", row.location);
+    if (report.calibrated) {
+        write_times(json.key("raw").open('{'), row.raw);
+        write_times(json.close('}').key("corrected").open('{'), row.corrected);
+        json.close('}').member("below_resolution", row.corrected.below_resolution());
+        json.member("resolution_ns", row.corrected.resolution_ns());
+        if (report.query.by.empty()) json.member("overhead_ns", row.overhead_ns);
+    }
+    if (report.query.off_cpu) write_off_cpu(json, row.summary);
+    if (row.spread) write_spread(json, *row.spread);
+    if (!row.sums.empty()) write_sums(json, row, report.query);
+    if (!row.values.empty()) write_values(json, row.values);
+    write_stack_tables(json, row);
+    write_caveats(json, row);
+    if (histogram) {
+        json.key("histogram").open('[');
+        for (const auto& bucket : row.histogram.octaves()) {
+            json.open('{').member("low_ns", bucket.low_ns).member("high_ns", bucket.high_ns);
+            json.member("count", bucket.count).close('}');
+        }
+        json.close(']');
+    }
+    json.close('}');
+}
+
 void write_chosen_times(JsonOut& json, const statistics::CallSummary& summary,
                         std::initializer_list<statistics::Time> times) {
     for (const statistics::Time time : times) {
@@ -211,7 +213,8 @@ void write_time_split(JsonOut& json, const pairing::TimeSplit& split) {
 }
 
 std::string_view kind_name(model::Row::Kind kind) {
-    constexpr std::array names = {"function", "return", "line", "instruction", "usdt", "span"};
+    constexpr std::array names = {"function", "return", "line", "instruction",
+                                  "usdt",     "span",   "call"};
     return names.at(static_cast<std::size_t>(kind));
 }
 

@@ -35,4 +35,7 @@ std::vector<std::string> row_titles(std::span<const statistics::ReportRow* const
                                     const statistics::Query& query, const ReportStyle& style,
                                     std::size_t beside);
 
+void write_row(JsonOut& json, const statistics::ReportRow& row, const statistics::Report& report,
+               bool histogram);
+
 }  // namespace upc::output

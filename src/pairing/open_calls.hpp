@@ -69,6 +69,9 @@ struct OpenCall {
     std::uint64_t id = 0;  // 0 while its storage is free
     FrameKey frame;
     model::RowIndex row = 0;
+    model::RowIndex planned_row =
+        0;                      // that its actions name: for a pointer's target, the pointer's
+    bool is_tail_call = false;  // of a row of calls
     bool parked = false;
     bool crossed = false;              // it, or a call inside it, was parked
     bool hidden = false;               // of a row that counts returns: it only waits for its exit

@@ -25,22 +25,6 @@ constexpr std::size_t max_recursion_search = 4096;
 // Any call may be held up this long by an interrupt or a short preemption.
 constexpr std::int64_t harmless_delay_ns = 1'000'000;
 
-FrameKey frame_of(const SiteAction& step, ProbeHit hit, std::uint64_t goroutine) {
-    std::uint64_t address = hit.record.field(step.frame.field) + step.frame.offset;
-    // Less one, so that a frame at the very top does not wrap round and look the deepest.
-    if (step.frame.stack_top_field) address -= hit.record.field(*step.frame.stack_top_field) + 1;
-    return {address, goroutine, hit.thread.process};
-}
-
-std::uint64_t return_address_of(const SiteAction& step, ProbeHit hit) {
-    return step.frame.return_address_field ? hit.record.field(*step.frame.return_address_field) : 0;
-}
-
-// Under an r: it is the kernel's trampoline, the start of a page. 0 stands for one not recorded.
-bool is_unknown(std::uint64_t return_address) {
-    return return_address % 4096 == 0;
-}
-
 // Where the site's file has an address of the process.
 model::LinkAddress in_file(std::uint64_t address, const MergedRecord& record) {
     return record.site->address + (address - record.layout->address.number(record.bytes()));
@@ -137,7 +121,7 @@ void Pairer::on_second_copy(const MergedRecord& record, ThreadState& thread) {
 
 bool Pairer::is_exit_of(const OpenCall& open, const SiteAction& step, ProbeHit hit,
                         const FrameKey& frame) const {
-    if (open.row != step.row || open.frame != frame) return false;
+    if (open.planned_row != step.row || open.frame != frame) return false;
     if (step.return_point || step.cuts_short) return ends_here(open, step, hit);
     if (is_unknown(open.return_address)) return true;
     const std::uint64_t return_address = return_address_of(step, hit);
@@ -171,6 +155,7 @@ bool Pairer::applies(const SiteAction& step, ProbeHit hit) const {
 }
 
 void Pairer::open(const SiteAction& step, ProbeHit hit, const Context& context, bool follows_gap) {
+    if (step.is_call) return open_call(step, hit, context);
     const ActionKind jump = context.call_stack.jumps.empty()
                                 ? ActionKind::enter
                                 : take_jump(context.call_stack, step.row);
@@ -186,8 +171,11 @@ void Pairer::open(const SiteAction& step, ProbeHit hit, const Context& context, 
     if (step.kind == ActionKind::hit) {
         count_alone(step, hit, context, Outcome::hit);
     } else if (open_gaps_ == 0) {
-        enter(step, hit, context.call_stack, frame_of(step, hit, context.goroutine),
-              jump == ActionKind::tail_jump);
+        const FrameKey frame = frame_of(step, hit, context.goroutine);
+        const OpenCall* const top = context.call_stack.top;
+        enter(step, hit, context.call_stack, frame,
+              jump == ActionKind::tail_jump ||
+                  (top != nullptr && top->frame == frame && is_callee_of(*top, step, hit)));
     } else if (!row.counts_returns) {
         count_alone(step, hit, context, Outcome::lost);
     }
@@ -209,7 +197,8 @@ void Pairer::enter(const SiteAction& step, ProbeHit hit, CallStack& call_stack,
     }
     OpenCall* const caller = call_stack.top;
     OpenCall& open = open_.add(++last_id_, frame);
-    open.row = step.row;
+    open.row = open.planned_row = step.row;
+    open.is_tail_call = false;
     open.parked = false;
     open.crossed = false;
     open.hidden = row.counts_returns;
@@ -252,11 +241,14 @@ void Pairer::leave(std::span<const SiteAction> steps, ProbeHit hit, const Contex
     for (bool again = true; again && context.call_stack.top != nullptr;) {
         again = false;
         for (const SiteAction& step : steps) {
-            OpenCall* const top = context.call_stack.top;
-            if (top == nullptr || top->row != step.row || !applies(step, hit)) continue;
+            OpenCall* top = context.call_stack.top;
+            while (top != nullptr && top->is_tail_call) top = top->below.get();
+            if (top == nullptr || top->planned_row != step.row || !applies(step, hit)) continue;
             const FrameKey frame = frame_of(step, hit, context.goroutine);
             if (!is_exit_of(*top, step, hit, frame)) continue;
-            returned(*top, step, hit);
+            top == context.call_stack.top
+                ? returned(*top, step, hit)
+                : end_with_tail_calls(*top, step, hit, context.call_stack);
             again = context.call_stack.top != nullptr && context.call_stack.top->frame == frame;
             any = true;
         }
@@ -277,8 +269,7 @@ void Pairer::leave_out_of_order(std::span<const SiteAction> steps, ProbeHit hit,
                 give_up(open, Outcome::abandoned);
                 continue;
             }
-            resume(open, context.call_stack);
-            returned(open, step, hit);
+            end_with_tail_calls(open, step, hit, context.call_stack);
         }
     }
 }
@@ -305,13 +296,26 @@ void Pairer::returned(OpenCall& open, const SiteAction& step, ProbeHit hit) {
     const RunningSums inside = call_stack.sums - open.at_entry;
     const auto raw_ns =
         static_cast<std::int64_t>(hit.record.time_ns - std::min(hit.record.time_ns, open.time_ns));
-    if (step.cuts_short) state_.partly_timed.insert(step.row);
+    if (step.cuts_short) state_.partly_timed.insert(open.row);
     if (raw_ns > harmless_delay_ns && was_disturbed(open, hit.record.time_ns, inside.cost_ns)) {
-        state_.partly_timed.insert(step.row);
+        state_.partly_timed.insert(open.row);
         call_.outcome = Outcome::disturbed;
         deliver();
         return remove(open);
     }
+    measure(open, raw_ns, inside);
+    // A call that its filter rejects is as if it were not probed: its time stays its caller's own.
+    const bool counts = deliver();
+    if (counts) (open.crossed ? open.handed : call_stack.sums.covered) += call_.self;
+    if (spans_) {
+        if (counts) spans_->cover(call_, call_stack);
+        if (!step.cuts_short) pass_to_spans(hit, call_stack, true);
+    }
+    remove(open);
+}
+
+// Gives `call_` its times.
+void Pairer::measure(OpenCall& open, std::int64_t raw_ns, const RunningSums& inside) {
     call_.duration =
         Elapsed{raw_ns, raw_ns} - Elapsed{0, static_cast<std::int64_t>(inside.cost_ns)};
     call_.self = call_.duration - inside.covered - open.handed;
@@ -321,14 +325,6 @@ void Pairer::returned(OpenCall& open, const SiteAction& step, ProbeHit hit) {
     }
     if (state_.has_scheduler_events && open.frame.goroutine == 0) call_.off_cpu = inside.off_cpu;
     if (open.outer.call != nullptr || !open.claims.empty()) call_.claims = &open.claims;
-    // A call that its filter rejects is as if it were not probed: its time stays its caller's own.
-    const bool counts = deliver();
-    if (counts) (open.crossed ? open.handed : call_stack.sums.covered) += call_.self;
-    if (spans_) {
-        if (counts) spans_->cover(call_, call_stack);
-        if (!step.cuts_short) pass_to_spans(hit, call_stack, true);
-    }
-    remove(open);
 }
 
 void Pairer::count_alone(const SiteAction& step, ProbeHit hit, const Context& context,
@@ -395,6 +391,7 @@ void Pairer::remove(OpenCall& open) {
     if (open.crossed || !open.claims.empty()) hand_on(open);
     --open.call_stack->open_calls;
     --table_.rows[open.row].open_calls;
+    if (open.planned_row != open.row) --table_.rows[open.planned_row].open_calls;
     open_.remove(open);
 }
 

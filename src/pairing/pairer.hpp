@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -26,6 +28,22 @@ struct ProbeHit {
         return {record.site->index, step.action, record.layout, record.bytes()};
     }
 };
+
+inline FrameKey frame_of(const SiteAction& step, ProbeHit hit, std::uint64_t goroutine) {
+    std::uint64_t address = hit.record.field(step.frame.field) + step.frame.offset;
+    // Less one, so that a frame at the very top does not wrap round and look the deepest.
+    if (step.frame.stack_top_field) address -= hit.record.field(*step.frame.stack_top_field) + 1;
+    return {address, goroutine, hit.thread.process};
+}
+
+inline std::uint64_t return_address_of(const SiteAction& step, ProbeHit hit) {
+    return step.frame.return_address_field ? hit.record.field(*step.frame.return_address_field) : 0;
+}
+
+// Under an r: it is the kernel's trampoline, the start of a page. 0 stands for one not recorded.
+inline bool is_unknown(std::uint64_t return_address) {
+    return return_address % 4096 == 0;
+}
 
 // Turns probe records, in order of time, into calls.
 class Pairer {
@@ -53,7 +71,18 @@ public:
     void end_process(std::int32_t process);
     void end_all(Call::Outcome outcome);
 
+    // As in Pipeline.
+    void adopt(const RunningCall& call, std::uint64_t time_ns);
+    void adopt_callers_as(model::RowIndex row) { running_row_ = row; }
+    void visit_open_calls(std::uint64_t time_ns, const std::function<void(const Call&)>& visit);
+
 private:
+    // The open calls of one running function.
+    struct Activation {
+        OpenCall* innermost = nullptr;
+        bool has_probed_call = false;  // among them is one that was seen in its caller
+    };
+
     // Where a record happened.
     struct Context {
         CallStack& call_stack;
@@ -77,6 +106,23 @@ private:
     void count_alone(const SiteAction& step, ProbeHit hit, const Context& context,
                      Call::Outcome outcome);
 
+    void open_call(const SiteAction& step, ProbeHit hit, const Context& context);
+    [[nodiscard]] const model::Action& action_of(const SiteAction& step, ProbeHit hit) const;
+    [[nodiscard]] model::RowIndex row_of_callee(const SiteAction& step, ProbeHit hit) const;
+    [[nodiscard]] bool is_callee_of(const OpenCall& top, const SiteAction& step,
+                                    ProbeHit hit) const;
+    Activation return_to(const FrameKey& frame, std::uint64_t return_address, ProbeHit hit,
+                         CallStack& call_stack);
+    void abandon_frame(const FrameKey& frame);
+    void complete_call(OpenCall& open, model::RowIndex planned_row, bool is_tail_call,
+                       std::uint64_t return_address);
+    void end_with_tail_calls(OpenCall& open, const SiteAction& step, ProbeHit hit,
+                             CallStack& call_stack);
+    OpenCall* adopt(model::RowIndex row, std::optional<model::LinkAddress> returns_to,
+                    const FrameKey& frame, ThreadState& thread, CallStack& call_stack,
+                    std::uint64_t time_ns);
+
+    void measure(OpenCall& open, std::int64_t raw_ns, const RunningSums& inside);
     void describe(const OpenCall& open, const Thread& thread, Call::Outcome outcome);
     void describe_hit(const SiteAction& step, ProbeHit hit, const Context& context,
                       Call::Outcome outcome);
@@ -108,6 +154,7 @@ private:
     std::uint64_t last_id_ = 0;
     std::uint64_t last_id_before_hit_ = 0;
     std::uint32_t open_gaps_ = 0;
+    std::optional<model::RowIndex> running_row_;
     Call call_;  // the one being delivered
 };
 

@@ -278,6 +278,19 @@ void Pipeline::add_mappings(std::span<const model::Mapping> mappings) {
     if (contents_->walker != nullptr) contents_->walker->add_mappings(mappings);
 }
 
+void Pipeline::adopt(const RunningCall& call, std::uint64_t time_ns) {
+    contents_->pairer.adopt(call, time_ns);
+}
+
+void Pipeline::adopt_callers_as(model::RowIndex row) {
+    contents_->pairer.adopt_callers_as(row);
+}
+
+void Pipeline::visit_open_calls(std::uint64_t time_ns,
+                                const std::function<void(const Call&)>& visit) {
+    contents_->pairer.visit_open_calls(time_ns, visit);
+}
+
 Sequencer& Pipeline::sequencer() {
     return contents_->sequencer;
 }

@@ -28,7 +28,8 @@ SiteRules rules_of(const model::Part& part, model::SiteIndex index) {
                               action.frame.value_or(model::Frame()),
                               !action.values.empty(),
                               action.cuts_short,
-                              action.return_point};
+                              action.return_point,
+                              action.call.has_value()};
         if (action.kind == ActionKind::leave) {
             (action.return_point ? rules.returns : rules.leaves).push_back(step);
         } else {
@@ -70,12 +71,21 @@ Result<> SiteTable::update(const model::Part& part) {
     machine = &backends::machine_of(plan);
     for (std::size_t index = rows.size(); index < plan.rows.size(); ++index) {
         const model::Row& row = plan.rows[index];
-        RowRules rules{.counts_returns = row.kind == model::Row::Kind::returns};
+        RowRules rules{.counts_returns = row.kind == model::Row::Kind::returns,
+                       .is_call = row.call.has_value(),
+                       .is_nested = row.call && row.call->is_nested};
         if (!row.filter.empty()) {
             TRY_ASSIGN(filter::Condition condition, filter::parse_text(row.filter));
             rules.filter = std::make_unique<CallExpression>(std::move(condition), plan, false);
         }
         rows.push_back(std::move(rules));
+    }
+    for (model::RowIndex index = 0; index < plan.rows.size(); ++index) {
+        const std::optional<model::CallEdge>& edge = plan.rows[index].call;
+        if (!edge || !edge->pointer_row) continue;
+        for (const std::uint64_t pointer : edge->pointers) {
+            rows[*edge->pointer_row].targets[pointer] = index;
+        }
     }
     sites.clear();
     sites.reserve(plan.sites.size());

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
@@ -23,6 +24,7 @@ struct SiteAction {
     bool has_values = false;
     bool cuts_short = false;
     std::optional<model::ReturnPoint> return_point;
+    bool is_call = false;
 };
 
 struct SiteRules {
@@ -47,10 +49,13 @@ struct RowRules {
     std::uint64_t longest_sound_ns = 0;  // of its long calls that were mostly its own work
     std::uint32_t open_calls = 0;
     bool counts_returns = false;
+    bool is_call = false;
+    bool is_nested = false;
     bool has_loop = false;
     std::unique_ptr<CallExpression> filter;
     // For each return point that is not shared, since when it has been probed.
     std::map<model::LinkAddress, std::uint64_t> return_points;
+    std::unordered_map<std::uint64_t, model::RowIndex> targets;  // of a pointer's row
 };
 
 struct TagRules {

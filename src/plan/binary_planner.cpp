@@ -17,6 +17,8 @@ namespace {
 
 using resolve::Place;
 
+constexpr const char* unfiltered_note = "not filtered: it has none of the filter's values";
+
 // A function that both has an r: and is the tail target of one with exit sites would end after its
 // caller. It shares those sites instead, which is cheaper too.
 void share_tail_targets(Context& context, const RowRequests& requests) {
@@ -90,7 +92,7 @@ Result<> plan_row(Context& context, RowDraft& draft) {
                                failures.size(), places.size(), failures.front().message));
     }
     if (draft.request.count_only && draft.row.kind == model::Row::Kind::function) {
-        draft.row.untimed_reason = draft.request.is_only_span_end ? only_span_end : "";
+        draft.row.untimed_reason = draft.row.untimed_reason == only_span_end ? only_span_end : "";
     }
     guard_all_entries_or_none(draft.placements);
     note_inlined_copies(draft);
@@ -160,6 +162,7 @@ public:
                     checked ? error("the filter names no value").at(context_.filter->span)
                             : checked.error();
         }
+        if (outcome.calls) TRY(add_calls(*outcome.calls, plan));
         TRY_ASSIGN(plan.sites, table_.finish());
         outcome.movable.rows = std::move(movable_);
         return {};
@@ -187,8 +190,41 @@ private:
         // An exit that moves may be missed for a while, and a span would then be paired wrongly.
         if (draft.has_expensive_exits && !row_request.bounds_span && may_learn())
             make_movable(draft);
+        if (context_.request.callee_levels != 0) note_callers(draft);
         for (PlannedAction& placement : draft.placements) table_.add(std::move(placement));
         plan.rows.push_back(std::move(draft.row));
+        return check_size(table_.size());
+    }
+
+    void note_callers(RowDraft& draft) {
+        if (draft.row.kind != model::Row::Kind::function || draft.request.is_only_span_end) return;
+        Neighbours neighbours;
+        for (const PlannedAction& placement : draft.placements) {
+            if (!placement.on_return)
+                neighbours.probed.insert(placement.candidate.instruction.address);
+        }
+        for (const Place& place : draft.request.target.places) {
+            if (place.kind == Place::Kind::inlined) {
+                draft.note("the calls that its inlined copies make have no rows");
+            }
+            const auto entry =
+                std::ranges::find(draft.placements, place.address,
+                                  [](const PlannedAction& one) { return one.action.function; });
+            if (place.kind != Place::Kind::function || entry == draft.placements.end()) continue;
+            neighbours.entry = entry->candidate.instruction.address;
+            neighbours.has_hits =
+                context_.return_points.has_hits(**context_.bodies.at(place.address));
+            callers_.push_back({place.address, draft.row.name, draft.row.definition,
+                                context_.request.callee_levels, false, neighbours});
+        }
+    }
+
+    Result<> add_calls(CallRowPlanner& calls, model::Plan& plan) {
+        const std::size_t first = plan.rows.size();
+        TRY(calls.add(std::move(callers_), plan, table_));
+        for (model::Row& row : std::span(plan.rows).subspan(first)) {
+            if (context_.filter != nullptr) row.notes.emplace_back(unfiltered_note);
+        }
         return check_size(table_.size());
     }
 
@@ -212,7 +248,7 @@ private:
         if (std::ranges::any_of(draft.row.value_keys, is_mentioned)) {
             draft.row.filter = context_.request.filter;
         } else {
-            draft.note("not filtered: it has none of the filter's values");
+            draft.note(unfiltered_note);
         }
         if (draft.row.filter.empty() || draft.request.bounds_span) {
             for (PlannedAction& placement : draft.placements) placement.kernel_filter = nullptr;
@@ -226,19 +262,29 @@ private:
     StrictValues strict_;
     std::vector<values::Reading> readings_;  // of all rows, if there is a filter to check
     std::vector<MovableRow> movable_;
+    std::vector<Caller> callers_;
 };
 
 }  // namespace
 
-Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,
+Result<PlannedBinary> plan_binary(const std::shared_ptr<resolve::Binary>& opened,
+                                  std::span<const spec::Word> words,
                                   std::span<EndRequest* const> ends, const Request& request,
                                   const filter::Condition* filter) {
+    resolve::Binary& binary = *opened;
     TRY(check_globs(binary, words, request));
     TRY_ASSIGN(const std::unique_ptr<values::Planner> values,
                values::Planner::create(binary, request.values));
     TRY_ASSIGN(RowRequests requests, read_row_requests(binary, *values, words, ends, request));
     PlannedBinary outcome;
-    Bodies& bodies = *(outcome.movable.bodies = std::make_unique<Bodies>(binary));
+    outcome.movable.binary = opened;
+    Bodies& bodies = *(outcome.movable.bodies = std::make_shared<Bodies>(binary));
+    model::Capture capture;
+    if (request.callee_levels != 0) {
+        outcome.calls =
+            std::make_shared<CallRowPlanner>(opened, outcome.movable.bodies, request,
+                                             choose_target_context(binary, request, capture));
+    }
     ReturnProbePolicy return_probes(binary, bodies, request);
     outcome.movable.callers =
         std::make_unique<ReturnPointFinder>(binary, bodies, request, requests);
@@ -249,7 +295,7 @@ Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec:
 
     const elf::File& file = binary.file();
     outcome.plan.binaries.push_back(
-        {binary.path(), file.path(), file.build_id(), file.identity(), values->btf()});
+        {binary.path(), file.path(), file.build_id(), file.identity(), values->btf(), capture});
     std::ranges::move(binary.take_warnings(), std::back_inserter(outcome.warnings));
     outcome.plan.machine = file.machine().name();
     if (request.callers) {

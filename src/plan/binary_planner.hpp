@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <span>
 
+#include "call_rows.hpp"
 #include "movable_rows.hpp"
 #include "span_requests.hpp"
 #include "uprobe-count/filter/condition.hpp"
@@ -15,10 +17,12 @@ struct PlannedBinary {
     std::vector<Diagnostic> warnings;
     // What is wrong with the filter if no other binary has a use for it.
     std::optional<Diagnostic> unused_filter;
-    MovableRows movable;  // without its binary
+    MovableRows movable;
+    std::shared_ptr<CallRowPlanner> calls;  // with Request::callee_levels
 };
 
-Result<PlannedBinary> plan_binary(resolve::Binary& binary, std::span<const spec::Word> words,
+Result<PlannedBinary> plan_binary(const std::shared_ptr<resolve::Binary>& opened,
+                                  std::span<const spec::Word> words,
                                   std::span<EndRequest* const> ends, const Request& request,
                                   const filter::Condition* filter);
 

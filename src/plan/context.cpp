@@ -26,10 +26,10 @@ std::string ReturnProbePolicy::unsafe_reason(LinkAddress function) {
 }
 
 bool Context::is_go_function(LinkAddress function) const {
-    return has_go_register_abi && is_go_code(function);
+    return has_go_register_abi && is_go_code(binary, function);
 }
 
-bool Context::is_go_code(LinkAddress function) const {
+bool is_go_code(const resolve::Binary& binary, LinkAddress function) {
     // C code linked into a Go program has .eh_frame entries, and Go's own has none. Assembly code
     // need not keep the goroutine in its register.
     return binary.file().is_go() && !binary.frames().extent_at(function) &&
@@ -77,8 +77,8 @@ void complete_start(Context& context, PlannedAction& start, const values::Readin
     };
 }
 
-std::string Context::describe(const CandidateSite& candidate, std::string_view wanted,
-                              bool is_earlier) const {
+std::string describe_site(const machine::Machine& machine, const CandidateSite& candidate,
+                          std::string_view wanted, bool is_earlier) {
     const std::string where =
         candidate.distance == 0 ? fmt::format("at {}", wanted)
                                 : fmt::format("{} {} {}", plural(candidate.distance, "instruction"),
@@ -87,7 +87,7 @@ std::string Context::describe(const CandidateSite& candidate, std::string_view w
         return where + ", single-stepped: no emulated instruction is equivalent";
     if (!candidate.condition) return where + ", emulated";
     return fmt::format("{}, emulated; %{} tells which way it jumps", where,
-                       binary.machine().registers().name_of(candidate.condition->tested));
+                       machine.registers().name_of(candidate.condition->tested));
 }
 
 }  // namespace upc::plan

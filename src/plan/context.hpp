@@ -36,6 +36,12 @@ private:
     std::set<LinkAddress> tail_targets_;
 };
 
+bool is_go_code(const resolve::Binary& binary, LinkAddress function);
+
+// "2 instructions after the first instruction, emulated"
+std::string describe_site(const machine::Machine& machine, const CandidateSite& candidate,
+                          std::string_view wanted, bool is_earlier = false);
+
 // What the rows of one binary are planned with.
 struct Context {
     const Request& request;
@@ -48,12 +54,12 @@ struct Context {
     std::vector<Diagnostic>& warnings;
 
     [[nodiscard]] const Code& code() const { return bodies.code(); }
-    [[nodiscard]] bool is_go_code(LinkAddress function) const;
     // Go code that keeps the running goroutine in a register.
     [[nodiscard]] bool is_go_function(LinkAddress function) const;
-    // "2 instructions after the first instruction, emulated"
     [[nodiscard]] std::string describe(const CandidateSite& candidate, std::string_view wanted,
-                                       bool is_earlier = false) const;
+                                       bool is_earlier = false) const {
+        return describe_site(binary.machine(), candidate, wanted, is_earlier);
+    }
 
     const bool has_go_register_abi = binary.has_go_register_abi();
 };

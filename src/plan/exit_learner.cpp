@@ -312,11 +312,7 @@ bool ExitLearner::Contents::settle_or_place(model::Part& part, std::uint64_t now
         SiteBuilder builder(file, file.code());
         for (LearnedRow* row : of_file) place(*row, part, builder, moving.contains(row));
         has_changed |= builder.size() != 0 || !moving.empty();
-        Result<std::vector<model::Site>> sites = builder.finish();
-        if (sites) {
-            for (model::Site& site : *sites) site.binary = binary;
-            if (add_sites(part.plan, *std::move(sites))) continue;
-        }
+        if (add_built_sites(part.plan, binary, builder)) continue;
         for (LearnedRow* row : of_file) settle(*row, part, now_ns);
     }
     if (!growing.empty()) new_callers_since_ns.reset();

@@ -79,8 +79,11 @@ Result<Route> follow_tail_jumps(Bodies& bodies, LinkAddress function,
     for (std::size_t stage = 0; stage < route.stages.size(); ++stage) {
         const std::shared_ptr<const Body> body = route.stages[stage].body;
         for (const TailJump& jump : body->tail_jumps) {
-            if (jump.to.address && cut_off.contains(*jump.to.address)) {
-                route.cuts.push_back({stage, jump.from, *jump.to.address});
+            const LinkAddress target = jump.to.address.value_or(LinkAddress());
+            const bool may_be_case = body->nodes[jump.from].is_switch &&
+                                     (body->has_hidden_cases || !body->cases.empty());
+            if (cut_off.contains(target) && !may_be_case) {
+                route.cuts.push_back({stage, jump.from, target});
                 continue;
             }
             std::string problem = follow(bodies, jump.to, route);

@@ -22,7 +22,7 @@ struct Route {
     struct Cut {
         std::size_t stage = 0;
         NodeIndex jump = 0;
-        LinkAddress target;
+        LinkAddress target;  // 0 where it is in another file or behind a pointer
     };
 
     std::vector<Stage> stages;         // the function itself first
@@ -34,6 +34,7 @@ struct Route {
     [[nodiscard]] bool shares_exits() const;
 };
 
+// With 0 in `cut_off`, the jumps that cannot be followed are cuts too.
 Result<Route> follow_tail_jumps(Bodies& bodies, LinkAddress function,
                                 const std::set<LinkAddress>& cut_off = {});
 

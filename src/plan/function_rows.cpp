@@ -56,7 +56,7 @@ public:
           place_(place),
           route_(std::move(route)),
           counts_returns_(draft.row.kind == model::Row::Kind::returns),
-          is_go_(context.is_go_code(place.address)),
+          is_go_(is_go_code(context.binary, place.address)),
           has_goroutine_(context.is_go_function(place.address)) {}
 
     Result<> run() {
@@ -133,6 +133,7 @@ private:
                                     const Exits& exits) {
         const ExitPolicy policy = context_.request.exits;
         if (policy == ExitPolicy::exit_sites) return "--exits=sites was given";
+        if (context_.request.drills) return "it may be running already";
         if (!early || !early->loop_backs.empty()) {
             return "no instruction runs once a call with the return address on top of the stack";
         }
@@ -184,7 +185,7 @@ private:
         start.has_frame =
             kind == Kind::enter ||
             (has_goroutine_ && (!entry.loop_backs.empty() || draft_.request.bounds_span));
-        start.has_return_address = is_guarded_;
+        start.has_return_address = is_guarded_ || context_.request.callee_levels != 0;
         start.is_go = has_goroutine_;
         complete_start(context_, start, at_entry_, may_filter && entry.loop_backs.empty());
         if (entry.is_after_effect) draft_.note(std::string(after_effect_note));
@@ -266,11 +267,17 @@ private:
     Result<> end_in_own_code(const EntrySite& entry, const Exits& exits,
                              const std::string& unsafe_reason) {
         ReturnPointFinder& callers = context_.return_points;
-        const std::set<LinkAddress> shared =
+        std::set<LinkAddress> shared =
             context_.request.standalone ? std::set<LinkAddress>() : callers.shared_targets(route_);
+        // A tail call of a library has a row, which only a probe in our caller can end.
+        const bool ends_tail_calls =
+            context_.request.callee_levels != 0 && !route_.unresolved_tail_call.empty();
+        const bool may_cut = context_.request.exits != ExitPolicy::exit_sites &&
+                             callers.is_possible() && !counts_returns_ &&
+                             at_return_.values.empty() && !draft_.request.bounds_span;
+        if (ends_tail_calls && may_cut) shared.insert(LinkAddress());
         if (shared.empty()) return use_exit_sites(entry, route_, exits, unsafe_reason);
-        if (context_.request.exits == ExitPolicy::exit_sites || !callers.is_possible() ||
-            counts_returns_ || !at_return_.values.empty() || draft_.request.bounds_span) {
+        if (!may_cut) {
             draft_.note(fmt::format(
                 "its calls end at probes in its tail target {}, whose other callers pay too",
                 names_of(shared)));
@@ -283,6 +290,10 @@ private:
         place_return_points(points, "no r: because " + unsafe_reason);
         std::set<LinkAddress> targets;
         for (const Route::Cut& cut : own.cuts) targets.insert(cut.target);
+        if (targets.erase(LinkAddress()) != 0 && targets.empty()) {
+            draft_.note("until its caller has a probe, a call is timed only up to its tail call");
+        }
+        if (targets.empty()) return {};
         const std::string whose =
             points.empty()
                 ? "calls"
@@ -295,6 +306,7 @@ private:
 
     [[nodiscard]] std::string describe_exit(const Exit& exit, const Route& route) const {
         const resolve::Binary& binary = context_.binary;
+        if (exit.cut_target == LinkAddress()) return "its tail call";
         if (exit.cut_target) return "its jump to " + binary.function_name(*exit.cut_target);
         if (exit.stage == 0) return "a ret";
         return "a ret of its tail target " +
@@ -313,8 +325,10 @@ private:
             return error("{}", old_go_reason)
                 .hint("read its parameters with a second probe, without %return");
         }
+        // Even a call that never ends holds the calls that it makes.
+        const bool is_only_counted = exits.found.empty() && context_.request.callee_levels == 0;
         if (needs_entry)
-            place_entry(exits.found.empty() ? Kind::hit : Kind::enter, entry, exits.found.empty());
+            place_entry(is_only_counted ? Kind::hit : Kind::enter, entry, is_only_counted);
         const std::vector<model::ActionValue> values = draft_.keep(at_return_);
         for (const Exit& exit : exits.found) {
             const std::string whose = describe_exit(exit, route);

@@ -17,13 +17,15 @@ void renumber_fields(model::Action& action, const std::vector<model::FieldIndex>
     std::ranges::for_each(action.inputs, renumber);
     std::ranges::for_each(action.context, renumber);
     if (action.condition) renumber(action.condition->tested_field);
-    if (!action.frame) return;
-    model::Frame& frame = *action.frame;
-    renumber(frame.field);
-    for (auto* field :
-         {&frame.goroutine_field, &frame.stack_top_field, &frame.return_address_field}) {
-        if (*field) renumber(**field);
-    }
+    const auto renumber_frame = [&](model::Frame& frame) {
+        renumber(frame.field);
+        for (auto* field :
+             {&frame.goroutine_field, &frame.stack_top_field, &frame.return_address_field}) {
+            if (*field) renumber(**field);
+        }
+    };
+    if (action.frame) renumber_frame(*action.frame);
+    if (action.call && action.call->caller) renumber_frame(*action.call->caller);
 }
 
 model::Site joined(model::Site earlier, model::Site later) {
@@ -65,6 +67,36 @@ Result<> add_sites(model::Plan& plan, std::vector<model::Site> sites) {
     }
     pad_to_common_shapes(sites);
     std::ranges::move(sites, std::back_inserter(plan.sites));
+    return {};
+}
+
+Result<> add_built_sites(model::Plan& plan, std::uint32_t binary, SiteBuilder& builder) {
+    TRY_ASSIGN(std::vector<model::Site> sites, builder.finish());
+    for (model::Site& site : sites) site.binary = binary;
+    return add_sites(plan, std::move(sites));
+}
+
+Result<> repeat_rows(model::Plan& plan, std::span<model::RowIndex* const> rows) {
+    std::map<model::RowIndex, model::RowIndex> copies;
+    for (const model::RowIndex* row : rows) copies.emplace(*row, plan.rows.size() + copies.size());
+    std::vector<bool> is_replaced(plan.sites.size());
+    std::vector<model::Site> sites;
+    const auto is_repeated = [&](const model::Action& action) {
+        return copies.contains(action.row);
+    };
+    for (std::size_t index = plan.sites.size(); index-- > 0;) {
+        const model::Site& site = plan.sites[index];
+        if (site.replaces) is_replaced[*site.replaces] = true;
+        if (is_replaced[index] || std::ranges::none_of(site.actions, is_repeated)) continue;
+        std::vector<model::Action>& actions = sites.emplace_back(site).actions;
+        std::erase_if(actions, std::not_fn(is_repeated));
+        for (model::Action& action : actions) action.row = copies[action.row];
+    }
+    TRY(add_sites(plan, std::move(sites)));
+    for (model::RowIndex* row : rows) {
+        plan.rows.push_back(model::Row(plan.rows[*row]));
+        *row = copies[*row];
+    }
     return {};
 }
 

@@ -127,6 +127,34 @@ std::optional<FetchNeeds> needs_before(const Machine& machine, const Instruction
                                                     : std::optional(std::move(needs));
 }
 
+// Makes the fetches that start from what the instruction loads make that load themselves. Gives
+// their places, in which they are left out of `needs`.
+std::vector<std::pair<std::size_t, Fetch>> take_loaded_fetches(const Machine& machine,
+                                                               const Instruction& instruction,
+                                                               FetchNeeds& needs) {
+    constexpr std::size_t spare_characters = 8;  // for a distance that grows as the probe moves on
+    std::vector<std::pair<std::size_t, Fetch>> taken;
+    const std::optional<machine::MemoryOperand>& memory = instruction.memory;
+    if (!instruction.loaded || memory->indexed) return taken;
+    for (std::size_t index = 0; index < needs.fetches.size(); ++index) {
+        Fetch fetch = needs.fetches[index];
+        if (fetch.base != Fetch::Base::reg || fetch.reg != instruction.loaded) continue;
+        fetch.base = memory->base ? Fetch::Base::reg : Fetch::Base::global;
+        fetch.reg = memory->base.value_or(Register());
+        fetch.number = memory->base ? 0 : memory->displacement;
+        fetch.offsets.insert(fetch.offsets.begin(),
+                             memory->base ? static_cast<std::int32_t>(memory->displacement) : 0);
+        if (fetch.offsets.size() > model::max_fetch_loads ||
+            kernel_argument(machine, fetch, instruction.address).size() + spare_characters >
+                model::max_fetch_text) {
+            continue;
+        }
+        taken.emplace_back(index, std::move(fetch));
+        needs.fetches[index] = {};
+    }
+    return taken;
+}
+
 bool may_fault(const Machine& machine, const Instruction& instruction) {
     const std::optional<machine::MemoryOperand>& memory = instruction.memory;
     return memory && (memory->read || memory->written) && memory->base &&
@@ -137,10 +165,6 @@ bool reaches_beyond_stack(const Machine& machine, const Instruction& instruction
     const std::optional<machine::MemoryOperand>& memory = instruction.memory;
     return instruction.writes_unnamed_memory || (memory && (memory->read || memory->written) &&
                                                  memory->base != machine.registers().stack_pointer);
-}
-
-bool is_quick(const Instruction& instruction) {
-    return instruction.role != Role::slow && instruction.role != Role::system_call;
 }
 
 bool may_pass_access(const Machine& machine, const Instruction& instruction,
@@ -175,8 +199,8 @@ private:
 
 class BackwardCover {
 public:
-    BackwardCover(const Body& body, std::optional<LinkAddress> barrier)
-        : body_(body), barrier_(barrier) {}
+    BackwardCover(const Body& body, std::optional<LinkAddress> barrier, const CoverOptions& options)
+        : body_(body), barrier_(barrier), options_(options) {}
 
     // `candidate` is the node's own; `accesses` are those that lie after it.
     [[nodiscard]] std::vector<CandidateSite> cover(NodeIndex index, const CandidateSite& candidate,
@@ -221,21 +245,32 @@ private:
             after.distance >= max_epilogue_instructions) {
             return {};
         }
-        std::optional<FetchNeeds> needs = needs_before(machine, instruction, after.needs);
+        FetchNeeds rest = after.needs;
+        std::vector<std::pair<std::size_t, Fetch>> loaded;
+        if (options_.follows_loads) loaded = take_loaded_fetches(machine, instruction, rest);
+        std::optional<FetchNeeds> needs = needs_before(machine, instruction, std::move(rest));
         if (!needs) return {};
+        for (auto& [index, fetch] : loaded) needs->fetches[index] = std::move(fetch);
         CandidateSite candidate{instruction, std::move(*needs), std::nullopt, after.distance + 1};
         if (instruction.flow != Flow::conditional_jump) return cover(from, candidate, accesses);
         // In a loop it would fire on every round.
-        if (!candidate.is_cheap() || body_.is_in_loop(from)) return {};
+        if (!candidate.is_cheap() ||
+            (instruction.address != options_.probed_jump && body_.is_in_loop(from)))
+            return {};
         candidate.condition = taken ? instruction.condition : instruction.condition.negated();
         return {candidate};
     }
 
     const Body& body_;
     std::optional<LinkAddress> barrier_;
+    CoverOptions options_;
 };
 
 }  // namespace
+
+bool is_quick(const Instruction& instruction) {
+    return instruction.role != Role::slow && instruction.role != Role::system_call;
+}
 
 FrameAccess FrameAccess::at_entry(const Machine& machine) {
     const machine::FrameRule rule = machine.entry_frame();
@@ -294,8 +329,9 @@ std::optional<CandidateSite> move_forward(const Body& body, NodeIndex start,
 }
 
 std::vector<CandidateSite> cover_backward(const Body& body, NodeIndex goal, const FetchNeeds& needs,
-                                          std::optional<LinkAddress> barrier) {
-    return BackwardCover(body, barrier).cover(goal, {body.at(goal), needs}, {});
+                                          std::optional<LinkAddress> barrier,
+                                          const CoverOptions& options) {
+    return BackwardCover(body, barrier, options).cover(goal, {body.at(goal), needs}, {});
 }
 
 }  // namespace upc::plan

@@ -61,14 +61,25 @@ struct MotionLimit {
 std::optional<CandidateSite> move_forward(const Body& body, NodeIndex start,
                                           const FetchNeeds& needs, const MotionLimit& limit);
 
+struct CoverOptions {
+    // A fetch may repeat a load that the code makes. Behind a bad pointer it then reads nonsense.
+    bool follows_loads = false;
+    // A conditional jump that has a probe anyway, and so may be used even in a loop.
+    std::optional<LinkAddress> probed_jump;
+};
+
 // Sites shortly before `goal`, or `goal` itself, of which exactly one fires each time that it runs.
 // They are emulated as far as possible. None comes before `barrier`. Empty if there are none.
 std::vector<CandidateSite> cover_backward(const Body& body, NodeIndex goal, const FetchNeeds& needs,
-                                          std::optional<LinkAddress> barrier);
+                                          std::optional<LinkAddress> barrier,
+                                          const CoverOptions& options = {});
 
 // The needs as they read after `instruction` has run, if they can be had.
 std::optional<FetchNeeds> needs_after(const machine::Machine& machine,
                                       const Instruction& instruction, FetchNeeds needs,
                                       const MotionLimit& limit);
+
+// Whether it takes a few nanoseconds at most.
+bool is_quick(const Instruction& instruction);
 
 }  // namespace upc::plan

@@ -25,8 +25,8 @@ struct MovableRow {
 
 // Those of one binary. Each member refers to those above it.
 struct MovableRows {
-    std::unique_ptr<resolve::Binary> binary;
-    std::unique_ptr<Bodies> bodies;
+    std::shared_ptr<resolve::Binary> binary;
+    std::shared_ptr<Bodies> bodies;
     std::unique_ptr<ReturnPointFinder> callers;
     std::optional<Importers> importers;
     std::vector<MovableRow> rows;

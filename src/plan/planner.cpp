@@ -9,6 +9,7 @@
 #include "stack_capture.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/plan/call_planner.hpp"
 #include "uprobe-count/plan/exit_learner.hpp"
 #include "uprobe-count/resolve/commands.hpp"
 
@@ -16,7 +17,7 @@ namespace upc::plan {
 namespace {
 
 struct Opened {
-    std::unique_ptr<resolve::Binary> binary;
+    std::shared_ptr<resolve::Binary> binary;
     std::vector<spec::Word> words;
     std::vector<EndRequest*> span_ends;
 };
@@ -56,6 +57,23 @@ Diagnostic nothing_to_probe(const model::Plan& plan, const std::string& funcs_co
     return std::move(problem).hint("list the functions with: " + funcs_command);
 }
 
+Result<> prepare_callees(const Request& request, Planned& outcome) {
+    const std::vector<model::Row>& rows = outcome.plan.rows;
+    if (std::ranges::count(rows, model::Row::Kind::function, &model::Row::kind) == 0) {
+        return error("{} needs a function, and '{}' is none",
+                     request.drills ? "drill" : "--callees", rows.front().definition)
+            .hint("name a function, or the address of its first instruction")
+            .usage();
+    }
+    const auto leads_further = [](const model::Row& row) {
+        return row.call && row.call->levels_below != 0;
+    };
+    if (request.hosts.known && std::ranges::any_of(rows, leads_further)) {
+        outcome.editor = follow_pointers(outcome.calls);
+    }
+    return {};
+}
+
 }  // namespace
 
 Result<> check_size(std::size_t sites) {
@@ -78,11 +96,14 @@ Result<Planned> make_plan(const Request& request) {
     std::string funcs_command;
     for (Opened& opened : binaries) {
         funcs_command = resolve::listing_command(*opened.binary, "funcs");
-        Result<PlannedBinary> planned = plan_binary(*opened.binary, opened.words, opened.span_ends,
+        Result<PlannedBinary> planned = plan_binary(opened.binary, opened.words, opened.span_ends,
                                                     request, condition ? &*condition : nullptr);
         if (!planned) return resolve::with_warnings(*opened.binary, planned.take_error());
         PlannedBinary& one = *planned;
-        one.movable.binary = std::move(opened.binary);
+        if (one.calls) {
+            if (!outcome.calls) outcome.calls = std::make_shared<CallPlanner>();
+            outcome.calls->adopt(outcome.plan.binaries.size(), std::move(one.calls));
+        }
         if (!one.movable.rows.empty()) {
             if (!outcome.learner) outcome.learner = std::make_shared<ExitLearner>();
             outcome.learner->adopt(std::move(one.movable), outcome.plan);
@@ -96,6 +117,7 @@ Result<Planned> make_plan(const Request& request) {
     if (outcome.plan.rows.empty()) return nothing_to_probe(outcome.plan, funcs_command);
     if (unused_filters.size() == binaries.size()) return unused_filters.front();
     TRY(add_span_rows(outcome.plan, request.spans, span_ends));
+    if (outcome.calls) TRY(prepare_callees(request, outcome));
     pad_to_common_shapes(outcome.plan.sites);
     if (request.callers) TRY(add_context(outcome.plan, contexts, request));
     return outcome;

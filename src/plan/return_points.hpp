@@ -41,6 +41,8 @@ public:
 
     // The route's tail targets that also run for calls which nobody asked to time.
     std::set<LinkAddress> shared_targets(const Route& route);
+    // Whether a line, an inlined copy or the like is probed in it.
+    [[nodiscard]] bool has_hits(const Body& body) const;
 
 private:
     const code::References& references_to(LinkAddress function);
@@ -48,7 +50,6 @@ private:
     [[nodiscard]] bool is_jumped_to_only_from(LinkAddress function,
                                               std::span<const Route::Stage> stages);
     [[nodiscard]] bool is_run_into(LinkAddress function);
-    [[nodiscard]] bool has_hits(const Body& body) const;
 
     const resolve::Binary& binary_;
     Bodies& bodies_;

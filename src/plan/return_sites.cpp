@@ -16,6 +16,17 @@ FetchNeeds callees_frame(const machine::Machine& machine) {
     return {.frame = FrameAccess{FrameAccess::at_entry(machine).base}};
 }
 
+// The nops that align a loop cannot be probed.
+NodeIndex past_padding(const Body& body, NodeIndex index) {
+    for (;;) {
+        const Node& node = body.nodes[index];
+        const bool is_padding =
+            node.instruction.role == Instruction::Role::filler && !node.instruction.may_be_probed();
+        if (!is_padding || node.is_join() || !node.next) return index;
+        index = *node.next;
+    }
+}
+
 }  // namespace
 
 std::vector<PlannedAction> ReturnSites::actions(model::RowIndex row, std::string reason) const {
@@ -57,12 +68,15 @@ std::optional<ReturnSites> choose_return_sites(const Body& caller, NodeIndex cal
                                                const ReturnRequest& request) {
     const Node& node = caller.nodes[call];
     if (node.instruction.flow != Instruction::Flow::call || !node.next) return std::nullopt;
-    const Node& next = caller.nodes[*node.next];
-    if (next.is_entered_otherwise) return std::nullopt;
+    const NodeIndex landing = request.at_any_cost ? past_padding(caller, *node.next) : *node.next;
+    const Node& next = caller.nodes[landing];
+    const bool is_case = request.at_any_cost && !caller.has_hidden_cases && !caller.shares_code &&
+                         std::ranges::count(caller.cases, landing) != 0;
+    if (next.is_entered_otherwise && !is_case) return std::nullopt;
 
     const machine::Machine& machine = *caller.machine;
     std::optional<CandidateSite> end =
-        move_forward(caller, *node.next, after_return(machine, request.fetches),
+        move_forward(caller, landing, after_return(machine, request.fetches),
                      request.must_stay ? MotionLimit() : limit_after_call);
     if (!end) return std::nullopt;
     ReturnSites sites{.point = {node.instruction.end()}, .end = *std::move(end)};
@@ -74,6 +88,12 @@ std::optional<ReturnSites> choose_return_sites(const Body& caller, NodeIndex cal
     for (const NodeIndex jump : next.jumps_in) {
         if (!caller.at(jump).may_be_probed()) return std::nullopt;
         sites.bypasses.push_back({caller.at(jump), callees_frame(machine)});
+    }
+    for (NodeIndex index = 0; is_case && index < caller.nodes.size(); ++index) {
+        if (!caller.nodes[index].is_switch) continue;
+        const auto ways = cover_backward(caller, index, callees_frame(machine), std::nullopt);
+        if (ways.empty()) return std::nullopt;
+        sites.bypasses.insert(sites.bypasses.end(), ways.begin(), ways.end());
     }
     sites.point.is_shared = !sites.bypasses.empty();
     return sites;

@@ -25,6 +25,8 @@ struct ReturnRequest {
     std::vector<model::Fetch> fetches;  // as they read at the callee's return instruction
     bool has_other_callees = false;     // the call does not always begin a call of the row
     bool must_stay = false;             // the caller has probes that the end must not move past
+    // Even where that takes a probe on a switch, or on the loop that padding leads into.
+    bool at_any_cost = false;
 };
 
 // At an r: and in the caller, whatever the call pushed has been popped.

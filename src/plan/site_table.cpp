@@ -72,21 +72,29 @@ void wire(const machine::Registers& registers, PlannedAction& placement,
     if (candidate.condition)
         action.condition = {index_of(Fetch::of(candidate.condition->tested)),
                             candidate.condition->code};
-    if (!placement.has_frame || !candidate.needs.frame) return;
-
-    const FrameAccess& access = *candidate.needs.frame;
-    model::Frame frame{index_of(Fetch::of(access.base)), access.offset};
-    if (placement.has_return_address) {
-        // By the time that an r: fires, the address has been popped into the program counter.
-        frame.return_address_field = index_of(
-            placement.on_return ? Fetch::of(registers.program_counter) : access.return_address);
+    action.context.resize(placement.context.size());
+    std::ranges::transform(placement.context, action.context.begin(), index_of);
+    const auto frame_of = [&](const FrameAccess& access, bool has_return_address) {
+        model::Frame frame{index_of(Fetch::of(access.base)), access.offset};
+        if (has_return_address) {
+            // By the time that an r: fires, the address has been popped into the program counter.
+            frame.return_address_field = index_of(
+                placement.on_return ? Fetch::of(registers.program_counter) : access.return_address);
+        }
+        if (placement.is_go) {
+            constexpr std::int32_t stack_top_in_goroutine = 8;  // runtime.g.stack.hi
+            frame.goroutine_field = index_of(Fetch::of(registers.goroutine));
+            frame.stack_top_field =
+                index_of(Fetch::of(registers.goroutine, {stack_top_in_goroutine}));
+        }
+        return frame;
+    };
+    if (placement.has_frame && candidate.needs.frame) {
+        action.frame = frame_of(*candidate.needs.frame, placement.has_return_address);
     }
-    if (placement.is_go) {
-        constexpr std::int32_t stack_top_in_goroutine = 8;  // runtime.g.stack.hi
-        frame.goroutine_field = index_of(Fetch::of(registers.goroutine));
-        frame.stack_top_field = index_of(Fetch::of(registers.goroutine, {stack_top_in_goroutine}));
+    if (placement.caller) {
+        action.call->caller = frame_of(*placement.caller, placement.has_callers_return_address);
     }
-    action.frame = frame;
 }
 
 // The kernel cuts an offset to 32 bits without a word, and -mcmodel=medium puts data further away.

@@ -29,6 +29,10 @@ struct PlannedAction {
     std::optional<model::FileOffset> semaphore;
     // Makes the kernel's filter. It is used only if the site has no other action.
     std::function<std::string(const FieldNamer&)> kernel_filter;
+    // For a call site.
+    std::optional<FrameAccess> caller;
+    bool has_callers_return_address = false;
+    std::vector<model::Fetch> context;
 };
 
 // How much of the kernel's limits for one definition a site takes, with its tag.
@@ -59,6 +63,9 @@ private:
     const Code& code_;
     std::map<std::pair<LinkAddress, bool>, std::vector<PlannedAction>> placements_;
 };
+
+// plan::add_sites(), for those of one binary.
+Result<> add_built_sites(model::Plan& plan, std::uint32_t binary, SiteBuilder& builder);
 
 // "parse+4"
 std::string label_of(const resolve::Binary& binary, const Code& code, LinkAddress address);

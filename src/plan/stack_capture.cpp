@@ -44,7 +44,8 @@ bool keeps_frame_pointers(const resolve::Binary& binary) {
 }
 
 bool begins_call(const model::Action& action) {
-    return action.kind == model::Action::Kind::enter || action.kind == model::Action::Kind::hit;
+    return !action.call &&
+           (action.kind == model::Action::Kind::enter || action.kind == model::Action::Kind::hit);
 }
 
 // Appends fields to a site while the kernel's limits allow. Its actions share them.
@@ -116,6 +117,25 @@ std::vector<Fetch> choose_context(const resolve::Binary& binary, const Request& 
         fetches.push_back(Fetch::of(registers.frame_pointer, std::vector<std::int32_t>(loads)));
         fetches.back().size_bytes = model::Capture::link_bytes;
     }
+    return fetches;
+}
+
+std::vector<Fetch> choose_target_context(const resolve::Binary& binary, const Request& request,
+                                         model::Capture& capture) {
+    std::vector<Fetch> all = choose_context(binary, request, capture);
+    all.resize(capture.registers_index());
+    if (request.callers) return all;
+    // /proc tells as much of a process that lives long, so only what is cheap or likely is kept.
+    const bool is_short_lived = !request.drills && request.hosts.pids.empty();
+    std::vector<Fetch> fetches;
+    const std::vector<model::Landmark> landmarks = std::exchange(capture.landmarks, {});
+    for (std::size_t index = 0; is_short_lived && index < landmarks.size(); ++index) {
+        if (all[2 * index].load_count() > 1 && elf::is_system_library(landmarks[index].path))
+            continue;
+        capture.landmarks.push_back(landmarks[index]);
+        fetches.insert(fetches.end(), {all[2 * index], all[2 * index + 1]});
+    }
+    capture.callers = capture.sees_program = false;
     return fetches;
 }
 

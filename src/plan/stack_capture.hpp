@@ -14,6 +14,11 @@ namespace upc::plan {
 std::vector<model::Fetch> choose_context(const resolve::Binary& binary, const Request& request,
                                          model::Capture& capture);
 
+// Describes in `capture` what a call through a pointer records so that a target in a library can be
+// named after the process has ended, and gives those fetches.
+std::vector<model::Fetch> choose_target_context(const resolve::Binary& binary,
+                                                const Request& request, model::Capture& capture);
+
 // Appends its binary's fetches to each site that begins a call, and then as much of the stack as
 // the record still has room for.
 Result<> add_context(model::Plan& plan, std::span<const std::vector<model::Fetch>> by_binary,

@@ -22,8 +22,8 @@ void members(auto& archive, StoredField& field) {
 namespace upc::model {
 
 // In the order of their enumerators.
-constexpr auto row_kinds =
-    std::to_array<std::string_view>({"function", "returns", "line", "instruction", "usdt", "span"});
+constexpr auto row_kinds = std::to_array<std::string_view>(
+    {"function", "returns", "line", "instruction", "usdt", "span", "call"});
 constexpr auto action_kinds =
     std::to_array<std::string_view>({"enter", "leave", "hit", "loop_back", "tail_jump", "bypass"});
 constexpr auto site_kinds = std::to_array<std::string_view>({"emulated", "stepped", "returning"});
@@ -84,6 +84,20 @@ void members(auto& archive, SpanEnds& ends) {
     archive("to", ends.to);
 }
 
+void members(auto& archive, CallEdge& edge) {
+    archive("from", edge.from);
+    archive("to", edge.to);
+    archive("place", edge.place);
+    archive.unless_zero("nested", edge.is_nested);
+    archive.unless_zero("misses_ends", edge.misses_ends);
+    archive("callees", edge.callees);
+    archive("library", edge.library);
+    archive("symbol", edge.symbol);
+    archive.unless_zero("levels_below", edge.levels_below);
+    archive("pointer_row", edge.pointer_row);
+    archive("pointers", edge.pointers);
+}
+
 void members(auto& archive, Row& row) {
     archive("name", row.name);
     archive.choice("kind", row.kind, row_kinds);
@@ -96,6 +110,7 @@ void members(auto& archive, Row& row) {
     archive("is_partial", row.is_partial);
     archive("notes", row.notes);
     archive("span", row.span);
+    archive("call", row.call);
 }
 
 void members(auto& archive, Guard& guard) {
@@ -172,6 +187,13 @@ void members(auto& archive, ReturnPoint& point) {
     archive.unless_zero("shared", point.is_shared);
 }
 
+void members(auto& archive, CallSite& call) {
+    archive("returns_to", call.returns_to);
+    archive("caller", call.caller);
+    archive.unless_zero("table_offset", call.table_offset);
+    archive.unless_zero("table_scale", call.table_scale);
+}
+
 void members(auto& archive, ActionValue& value) {
     archive("key", value.key);
     archive("recipe", value.recipe);
@@ -184,6 +206,7 @@ void members(auto& archive, Action& action) {
     archive("frame", action.frame);
     archive("return_point", action.return_point);
     archive.unless_zero("cuts_short", action.cuts_short);
+    archive("call", action.call);
     archive("function", action.function);
     archive("continues_in", action.continues_in);
     archive("values", action.values);

@@ -1,6 +1,7 @@
 #include "uprobe-count/recording/validate.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "limits.hpp"
 #include "uprobe-count/model/fetch.hpp"
@@ -13,9 +14,9 @@ bool fields_exist(const model::Action& action, std::size_t field_count) {
         return !field || *field < field_count;
     };
     if (action.condition && !exists(action.condition->tested_field)) return false;
-    if (const auto& frame = action.frame) {
-        if (!exists(frame->field) || !exists(frame->goroutine_field) ||
-            !exists(frame->stack_top_field) || !exists(frame->return_address_field)) {
+    for (const auto& frame : {action.frame, action.call ? action.call->caller : std::nullopt}) {
+        if (frame && (!exists(frame->field) || !exists(frame->goroutine_field) ||
+                      !exists(frame->stack_top_field) || !exists(frame->return_address_field))) {
             return false;
         }
     }
@@ -34,6 +35,18 @@ Result<> validate_action(const model::Plan& plan, const model::Site& site,
         action.kind == Kind::enter || action.kind == Kind::leave || action.kind == Kind::bypass;
     if (pairs && !action.frame) {
         return error("the site {} has no frame to pair by", site.label);
+    }
+    if (action.call && !plan.rows[action.row].call) {
+        return error("the site {} has a call in a row of another kind", site.label);
+    }
+    const auto is_number = [&](model::FieldIndex field) {
+        return field < site.fields.size() && site.fields[field].size_bytes == 8;
+    };
+    if (action.call &&
+        !std::ranges::all_of(
+            std::span(action.inputs).first(std::min<std::size_t>(action.inputs.size(), 2)),
+            is_number)) {
+        return error("the site {} has no pointer to call through", site.label);
     }
     if (!fields_exist(action, site.fields.size())) {
         return error("the site {} names a field that it does not have", site.label);
@@ -59,12 +72,20 @@ bool has_sound_ends(const model::Plan& plan, const model::Row& row) {
            from.keys.size() == to.keys.size();
 }
 
+bool has_sound_edge(const model::Plan& plan, const model::Row& row) {
+    if (!row.call) return row.kind != model::Row::Kind::call;
+    const std::optional<model::RowIndex> pointer = row.call->pointer_row;
+    return row.kind == model::Row::Kind::call &&
+           (!pointer || (*pointer < plan.rows.size() && plan.rows[*pointer].call));
+}
+
 Result<> validate_plan(const model::Plan& plan) {
     for (const model::Row& row : plan.rows) {
         if (row.binary >= plan.binaries.size()) {
             return error("the row {} names a binary that does not exist", row.name);
         }
         if (!has_sound_ends(plan, row)) return error("the ends of {} make no span", row.name);
+        if (!has_sound_edge(plan, row)) return error("{} is no call", row.name);
     }
     for (const model::Site& site : plan.sites) {
         if (site.binary >= plan.binaries.size()) {

@@ -63,7 +63,10 @@ private:
 std::size_t extent_of(const model::Plan& plan) {
     std::size_t extent =
         plan.binaries.size() + plan.rows.size() + plan.sites.size() + plan.skipped.size();
-    for (const model::Row& row : plan.rows) extent += row.notes.size() + row.untimed_reason.size();
+    for (const model::Row& row : plan.rows) {
+        extent += row.notes.size() + row.untimed_reason.size();
+        if (row.call) extent += row.call->pointers.size();
+    }
     return extent;
 }
 

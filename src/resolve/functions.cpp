@@ -309,6 +309,15 @@ std::vector<SourceFunction> find_aliases(Binary& binary, const spec::Point& poin
     return find(binary, point, with_inlined_copies, true);
 }
 
+std::string row_name_at(Binary& binary, LinkAddress address) {
+    for (const NamedSymbol* named : binary.functions().starting_at(address)) {
+        if (named->symbol->is_ifunc()) continue;
+        const std::vector<SourceFunction> found = assemble(binary, {.wanted = {named}});
+        if (!found.empty()) return found.front().row_name;
+    }
+    return binary.function_name(address);
+}
+
 dwarf::DieRef describing_entry(const Binary& binary, const SourceFunction& function) {
     if (binary.debug() == nullptr) return {};
     for (const NamedSymbol* body : function.bodies) {

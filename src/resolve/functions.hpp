@@ -31,6 +31,9 @@ std::vector<SourceFunction> find_functions(Binary& binary, const spec::Point& po
 std::vector<SourceFunction> find_aliases(Binary& binary, const spec::Point& point,
                                          bool with_inlined_copies);
 
+// The name that a row of the function at this address would have, or "0x1234".
+std::string row_name_at(Binary& binary, LinkAddress address);
+
 // The function's DWARF, for a body or else a copy.
 dwarf::DieRef describing_entry(const Binary& binary, const SourceFunction& function);
 

@@ -151,6 +151,26 @@ Result<std::vector<SourceListing>> list_range(Binary& binary, const LineRange& r
         .at(point.name_span);
 }
 
+// Where the scope's own code and its inlined calls lie, without their places.
+LinePlaces lines_of_scope(const dwarf::DebugInfo& debug, const dwarf::UnitCode& code,
+                          const dwarf::Scope& scope, const dwarf::SourcePosition& start) {
+    LinePlaces lines;
+    const auto add = [&](const dwarf::SourcePosition& position) {
+        if (position.file == start.file && position.line >= start.line)
+            lines[{position.file, position.line}];
+    };
+    for (const dwarf::LineEntry& entry : debug.lines_of(code.unit)) {
+        if (!scope.contains(entry.address)) continue;
+        const std::vector<const dwarf::Scope*> scopes = code.scopes_at(entry.address);
+        // The last position at an address is that of its instruction.
+        if (!scopes.empty() && scopes.back() == &scope) add(debug.position_at(entry.address));
+    }
+    for (const dwarf::Scope& copy : code.copies_in(scope)) {
+        if (&code.scopes[copy.parent] == &scope) add(debug.call_site_of(copy.die));
+    }
+    return lines;
+}
+
 }  // namespace
 
 Result<std::vector<SourceListing>> list_lines(Binary& binary, const std::string& range_text) {
@@ -163,6 +183,21 @@ Result<std::vector<SourceListing>> list_lines(Binary& binary, const std::string&
     return error("there are no lines in that range")
         .at(range.point.span)
         .hint("leave the range out; a function's lines count from 0 at its name");
+}
+
+std::vector<SourceListing> list_functions_at(Binary& binary, LinkAddress address) {
+    std::vector<SourceListing> listings;
+    const dwarf::DebugInfo* const debug = binary.debug();
+    const dwarf::UnitCode* const code = debug != nullptr ? debug->code_at(address) : nullptr;
+    if (code == nullptr) return listings;
+    for (const dwarf::Scope* scope : code->scopes_at(address)) {
+        const dwarf::SourcePosition start = debug->declaration_of(scope->die);
+        if (start.file.empty() || start.line == 0) continue;
+        listings.push_back(make_listing(binary, dwarf::name_from_dwarf(scope->origin).qualified,
+                                        {start.file, start.line},
+                                        lines_of_scope(*debug, *code, *scope, start), {}));
+    }
+    return listings;
 }
 
 }  // namespace upc::resolve

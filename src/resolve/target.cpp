@@ -285,14 +285,25 @@ private:
                     .at(point.name_span)
                     .hint(fmt::format("this one starts at {:#x}", place.function.value));
             }
+        }
+        if (point.at_return || is_called_at(address)) {
+            target.kind = RowKind::function;
             place.kind = Place::Kind::function;
             if (place.scope) place.scope = binary_.debug()->function_at(address);
-            TRY(keep_returning_places(target));
         }
+        if (point.at_return) TRY(keep_returning_places(target));
         const SourceFrame frame = binary_.describe(address)[0];
         target.location = location_text(frame.file, frame.line);
         found_.targets.push_back(std::move(target));
         return {};
+    }
+
+    // In a stripped file, the call frame information still tells where functions begin.
+    [[nodiscard]] bool is_called_at(LinkAddress address) const {
+        const code::FileCode& code = binary_.code();
+        return code.start_at(address) != code::Code::Start::none && !code.is_in_plt(address) &&
+               !code.has_frame_at(address) && !binary_.frames().is_outermost(address) &&
+               address != binary_.file().entry_point();
     }
 
     [[nodiscard]] Diagnostic not_code(LinkAddress address) const {

@@ -33,6 +33,7 @@ Result<> Controller::drain() {
             consumer_.on_kernel_event(record);
         });
         costs_->count_losses(batch.cpu, skimmer_->batch());
+        TRY(costs_->publish_new_rows());
         consumer_.on_pages(batch.cpu, skimmer_->batch());
         consumer_.on_progress(batch.complete_before_ns);
         return {};

@@ -44,7 +44,8 @@ Result<std::unique_ptr<Controller>> Controller::create(const tracefs::Tracefs& t
     TRY_ASSIGN(part, install::describe_part(instance, request.buffer_bytes, request.job_rank));
     part.plan = std::move(planned.plan);
     install::hash_code(part.plan);
-    controller->cost_settings_ = {request.max_overhead_percent, std::move(planned.learner)};
+    controller->cost_settings_ = {request.max_overhead_percent, std::move(planned.learner),
+                                  std::move(planned.editor)};
     return controller;
 }
 
@@ -62,7 +63,8 @@ Result<> Controller::arm(const FollowTracees& follow) {
                install::Installation::define(
                    *session_, part_, CostController::first_generations(part_.plan, cost_settings_),
                    {.in_background = prepare_buffer}));
-    calibration::Calibrator calibrator(*session_, part_, cost_settings_.learner != nullptr);
+    calibration::Calibrator calibrator(*session_, part_,
+                                       cost_settings_.learner || cost_settings_.editor);
     TRY(probes.enable());
     prepare_to_read();
     TRY_ASSIGN(reader_, tracefs::BufferReader::open(instance));

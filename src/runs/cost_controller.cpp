@@ -3,6 +3,7 @@
 #include <sys/timerfd.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "uprobe-count/install/installation.hpp"
 #include "uprobe-count/process/namespaces.hpp"
@@ -45,6 +46,7 @@ CostController::CostController(const install::Session& session, model::Part& par
           },
           drain_),
       meter_(part, settings_.budget_percent, process::kernel_now_ns()),
+      targets_(part),
       timer_(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)),
       first_generations_(part.generations.size()),
       has_filters_(std::ranges::any_of(
@@ -61,6 +63,7 @@ void CostController::update() {
     }
     counted_hits_.resize(part_->plan.sites.size());
     meter_.update();
+    targets_.update();
     if (settings_.learner) settings_.learner->update(*part_);
 }
 
@@ -70,6 +73,7 @@ void CostController::count_record(std::uint32_t cpu, const recording::EventRecor
     const auto [site, is_enabled] = tags_[number];
     ++counted_hits_[site];
     last_record_ns_ = record.time_ns;
+    has_new_rows_ |= targets_.note(record);
     if (settings_.learner) settings_.learner->count(site, record);
     // Its successor may have recorded the same hit.
     if (is_enabled) meter_.count_hits(cpu, site, 1);
@@ -78,6 +82,10 @@ void CostController::count_record(std::uint32_t cpu, const recording::EventRecor
 void CostController::count_losses(std::uint32_t cpu, const recording::PageBatch& batch) {
     if (std::ranges::any_of(batch.records, &recording::RecordPlace::is_gap))
         lossy_cpus_.insert(cpu);
+}
+
+Result<> CostController::publish_new_rows() {
+    return std::exchange(has_new_rows_, false) ? reviser_.publish() : Result<>();
 }
 
 void CostController::count_unrecorded_hits() {
@@ -109,16 +117,37 @@ void CostController::find_needed_sites() {
     outdated_ = install::outdated_generations(*part_, needed_);
 }
 
-Result<> CostController::learn() {
-    if (!settings_.learner || !settings_.learner->review(*part_, process::kernel_now_ns()))
-        return {};
+Result<> CostController::enable_needed_sites() {
     update();
     find_needed_sites();
     const Result<> enabled = reviser_.enable_missing(needed_);
-    if (!enabled) settings_.learner.reset();
     find_needed_sites();
+    return enabled;
+}
+
+Result<> CostController::learn() {
+    if (!settings_.learner || !settings_.learner->review(*part_, process::kernel_now_ns()))
+        return {};
+    const Result<> enabled = enable_needed_sites();
     if (enabled) return {};
+    settings_.learner.reset();
+    find_needed_sites();
     return enabled.take_error().note("so the probes of hot functions stay where they are");
+}
+
+Result<> CostController::edit() {
+    const plan::Circumstances now{process::kernel_now_ns(), outdated_.empty() || !may_replace_,
+                                  meter_.debt_ns()};
+    const model::RowIndex first_row = part_->plan.rows.size();
+    if (!settings_.editor || !settings_.editor->review(*part_, now)) return {};
+    const Result<> enabled = enable_needed_sites();
+    if (enabled) return {};
+    settings_.editor.reset();
+    std::vector<model::RowIndex> added(part_->plan.rows.size() - first_row);
+    std::iota(added.begin(), added.end(), first_row);
+    (void)reviser_.mark_stopped(added, "its probes could not be put in");
+    find_needed_sites();
+    return enabled.take_error().note("so no further calls are probed");
 }
 
 Result<> CostController::keep_to_budget() {
@@ -174,6 +203,8 @@ void CostController::set_timer() const {
     } else if (settings_.learner && settings_.learner->is_attentive() &&
                process::kernel_now_ns() < last_record_ns_ + quiet_after_ns) {
         delay.it_value.tv_nsec = learning_interval_ns;
+    } else if (settings_.editor) {
+        delay.it_value.tv_nsec = static_cast<long>(settings_.editor->interval_ns());
     }
     ::timerfd_settime(timer_.get(), 0, &delay, nullptr);
 }
@@ -181,6 +212,7 @@ void CostController::set_timer() const {
 Result<> CostController::step() {
     Result<> outcome = keep_to_budget();
     if (outcome) outcome = learn();
+    if (outcome) outcome = edit();
     if (outcome) outcome = replace_a_generation();
     if (is_removing() && (outdated_.empty() || !may_replace_)) {
         part_->removals.back().end_ns = process::kernel_now_ns();

@@ -1,5 +1,6 @@
 // Changes a run's probes while it goes on, to keep their cost down: it drops the rows that break
-// the budget, and carries out what the ExitLearner decides.
+// the budget, and carries out what the ExitLearner and a PlanEditor decide. It also
+// gives the targets of pointers their rows.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,9 @@
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/install/revision.hpp"
 #include "uprobe-count/plan/exit_learner.hpp"
+#include "uprobe-count/plan/growth.hpp"
 #include "uprobe-count/recording/pages.hpp"
+#include "uprobe-count/stacks/target_namer.hpp"
 
 namespace upc::runs {
 
@@ -24,6 +27,7 @@ public:
     struct Settings {
         std::optional<double> budget_percent;
         std::shared_ptr<plan::ExitLearner> learner;  // may be null
+        std::shared_ptr<plan::PlanEditor> editor;    // may be null
     };
 
     // The sites of the first generations, laid out for the changes that may follow.
@@ -42,6 +46,8 @@ public:
     // For each of the program's probe records, and then for their batch.
     void count_record(std::uint32_t cpu, const recording::EventRecord& record);
     void count_losses(std::uint32_t cpu, const recording::PageBatch& batch);
+    // Before that batch is handed on.
+    Result<> publish_new_rows();
 
     // Call it after each drain. It replaces one generation at most, so that it returns in a moment.
     // After a failure it makes no more changes of that kind.
@@ -61,6 +67,8 @@ private:
     void update();
     void find_needed_sites();
     Result<> learn();
+    Result<> edit();
+    Result<> enable_needed_sites();
     Result<> keep_to_budget();
     void count_unrecorded_hits();
     [[nodiscard]] std::vector<std::size_t> generations_to_replace() const;
@@ -76,6 +84,7 @@ private:
     std::function<void()> drain_;
     install::Reviser reviser_;
     OverheadMeter meter_;
+    stacks::TargetNamer targets_;
     Descriptor timer_;
 
     std::vector<Tag> tags_;
@@ -85,6 +94,7 @@ private:
     std::size_t first_generations_;
     bool has_filters_;
     bool may_replace_ = true;
+    bool has_new_rows_ = false;
     std::set<std::uint32_t> lossy_cpus_;  // since the last review
     std::uint64_t counted_losses_ = 0;
     std::uint64_t next_review_ns_ = 0;

@@ -39,6 +39,10 @@ public:
     // Ends the window. Gives the rows to stop, if the budget is broken both in
     // the window and in the run so far: a burst may use what quiet times have saved.
     std::vector<model::RowIndex> review(std::uint64_t now_ns);
+    // How much more than the budget the probes have cost, up to the end of the last window.
+    [[nodiscard]] double debt_ns() const {
+        return budget_ ? total_cost_ns_ - *budget_ * total_work_ns_ : 0;
+    }
     // Forgets the window so far, in which the probes were disabled.
     void restart_window(std::uint64_t now_ns);
 

@@ -15,6 +15,7 @@
 #include "uprobe-count/recording/writer.hpp"
 #include "uprobe-count/sets/set.hpp"
 #include "uprobe-count/sets/set_store.hpp"
+#include "uprobe-count/stacks/target_namer.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 
 namespace upc::sets {
@@ -97,6 +98,7 @@ private:
     KnownTasks known_tasks_;
     std::optional<recording::Skimmer> skimmer_;
     std::optional<stacks::CodeSaver> code_saver_;
+    std::optional<stacks::TargetNamer> targets_;
 
     std::optional<tracefs::Tracefs> tracefs_;
     std::optional<install::Session> session_;  // absent if somebody removed all of it

@@ -115,6 +115,7 @@ Repeats find_repeats(const model::Part& part, const model::Plan& more) {
             const model::Capture& had = part.plan.binaries[old.binary].capture;
             const model::Capture& has = more.binaries[row.binary].capture;
             if (had.callers == has.callers && had.depth == has.depth &&
+                (old.call && old.call->is_nested) == (row.call && row.call->is_nested) &&
                 does_the_work_of(old, row, more)) {
                 repeats.redundant.push_back(index);
                 repeats.kept.push_back(entry->second);

@@ -105,11 +105,14 @@ Result<> OpenSet::move_pages() {
     if (!code_saver_) {
         TRY_ASSIGN(code_saver_, stacks::CodeSaver::open(*writer_, part_));
     }
+    if (!targets_) targets_.emplace(part_);
+    targets_->update();
     FirstRecords threads;
     const std::uint64_t now_ns = process::kernel_now_ns();
     const Result<> drained = reader.drain(now_ns, [&](const tracefs::CpuPages& batch) {
         std::int32_t previous = 0;
         skimmer_->skim(batch.pages, [&](const recording::EventRecord& record) {
+            targets_->note(record);
             if (record.tid() == std::exchange(previous, record.tid())) return;
             std::uint64_t& first_ns = threads.try_emplace(record.tid(), UINT64_MAX).first->second;
             first_ns = std::min(first_ns, record.time_ns);

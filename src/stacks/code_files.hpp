@@ -36,6 +36,8 @@ public:
     bool open();
     // Reads the debug information now, which may take a while.
     bool load();
+    // Null if the file is gone.
+    resolve::Binary* binary() { return open() ? binary_.get() : nullptr; }
 
 private:
     [[nodiscard]] model::CodeNote examine(model::LinkAddress address) const;

@@ -154,7 +154,7 @@ const Tracker::Start& Tracker::start_of(const model::Site& site) {
 const model::Backtrace* Tracker::stack_of(std::uint32_t action) {
     const model::Site& site = part_->plan.sites[record_.site];
     const model::Capture& capture = part_->plan.binaries[site.binary].capture;
-    if (!capture.callers) return nullptr;
+    if (!capture.callers || site.actions[action].call) return nullptr;
     record_.action = action;
     part_->processes.learn(*process_, record_, *thread_, time_ns_);
     sample_.load(record_, part_->plan);

@@ -12,6 +12,7 @@
 #include "split_lines.hpp"
 #include "splitter.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/model/call_rows.hpp"
 #include "uprobe-count/pairing/untimed.hpp"
 #include "uprobe-count/statistics/accumulator.hpp"
 
@@ -59,6 +60,18 @@ void take_remarks(model::Row& merged, const model::Row& row) {
 bool is_mostly_below_resolution(const CallSummary& summary) {
     const std::optional<Statistic> p90 = summary.time(Time::p90);
     return p90 && p90->below_ns != 0 && !summary.below_resolution();
+}
+
+// The row of a pointer has only the calls whose target is not known.
+void drop_empty_pointer_rows(std::vector<ReportRow>& rows) {
+    std::set<std::pair<std::string, std::string>> lines;
+    for (const ReportRow& row : rows) {
+        if (!row.to.empty() && row.was_called()) lines.emplace(row.from, row.location);
+    }
+    std::erase_if(rows, [&](const ReportRow& row) {
+        return row.to == model::unknown_callee && !row.was_called() &&
+               lines.contains({row.from, row.location});
+    });
 }
 
 void mark_ambiguous_names(std::vector<ReportRow>& rows) {
@@ -181,6 +194,8 @@ ReportRow Aggregator::Contents::row_of(const MergedRow& function, const RowTally
         .binary = function.identity.binary,
         .location = function.row.location,
         .kind = function.row.kind,
+        .from = function.row.call ? function.row.call->from : "",
+        .to = function.row.call ? function.row.call->to : "",
         .keys = tally.keys,
         .other_keys = tally.other_keys,
         .raw = tally.sums.summary(true, coverage, unrecorded),
@@ -338,6 +353,7 @@ Report Aggregator::report() const {
     for (std::uint32_t index = 0; index < own.functions.size(); ++index) {
         own.add_rows(report, index, facts.entry(index), max_keys);
     }
+    drop_empty_pointer_rows(report.rows);
     mark_ambiguous_names(report.rows);
     report.tree = own.tree.nodes(own.raw, [&](std::uint32_t index, const Accumulator& sums) {
         const PartFacts::OfRow entry = facts.entry(index);

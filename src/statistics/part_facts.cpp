@@ -5,6 +5,7 @@
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
+#include "uprobe-count/model/call_rows.hpp"
 
 namespace upc::statistics {
 namespace {
@@ -18,7 +19,11 @@ std::vector<std::optional<std::uint64_t>> counted_calls(const model::Part& part)
     std::vector<std::optional<std::uint64_t>> calls(plan.rows.size());
     if (part.site_hits.size() != plan.sites.size()) return calls;
     for (std::size_t row = 0; row < plan.rows.size(); ++row) {
-        if (plan.rows[row].filter.empty() && !plan.rows[row].span) calls[row] = 0;
+        // A hit is a call of a nested row only sometimes, and a pointer's may be any target's.
+        const std::optional<model::CallEdge>& edge = plan.rows[row].call;
+        const bool hits_are_calls =
+            !edge || (!edge->is_nested && !edge->pointer_row && edge->to != model::unknown_callee);
+        if (plan.rows[row].filter.empty() && !plan.rows[row].span && hits_are_calls) calls[row] = 0;
     }
     std::map<model::RowIndex, std::uint64_t> stop_ns;
     for (const model::StoppedRow& stopped : part.stopped) stop_ns[stopped.row] = stopped.time_ns;
@@ -64,7 +69,7 @@ std::vector<bool> timed_rows(const model::Plan& plan) {
             if (action.kind != ActionKind::enter) continue;
             const model::Row& row = plan.rows[action.row];
             timed[action.row] =
-                row.kind == model::Row::Kind::function && row.untimed_reason.empty();
+                (row.kind == model::Row::Kind::function || row.call) && row.untimed_reason.empty();
         }
     }
     return timed;
@@ -266,6 +271,20 @@ void PartFacts::add_stops(const model::Part& part, std::span<const model::Stoppe
         }
         // In a set the user stopped it. A run was asked for all the calls, and has only some.
         if (part.origin.set_name.empty()) entry.calls_exact = entry.saw_every_time = false;
+    }
+    std::set<model::RowIndex> stopped;
+    for (const model::StoppedRow& one : part.stopped) {
+        if (one.row < rows.size() && last_rows[rows[one.row].function] == one.row)
+            stopped.insert(one.row);
+    }
+    for (const model::RowIndex row : model::rows_beneath(part.plan, stopped)) {
+        if (row >= rows.size()) continue;
+        OfRow& entry = entries_[rows[row].function];
+        entry.calls_exact = entry.saw_every_time = false;
+        if (entry.stopped_after_ns) continue;
+        const std::uint64_t time_ns = part.stopped.front().time_ns;
+        entry.stopped_after_ns = time_ns - std::min(time_ns, part.origin.start_ns);
+        entry.stopped_reason = "then or later, with a call that leads to it";
     }
 }
 

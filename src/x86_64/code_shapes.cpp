@@ -129,7 +129,12 @@ std::optional<BranchThunk> Backend::branch_thunk_at(Bytes code) const {
     const std::optional<MemoryOperand>& store = fix->memory;
     if (store && store->written && !store->read && store->base == sp && !store->indexed &&
         store->displacement == 0 && store->size_bytes == 8) {
-        return {{Flow::jump, length}};
+        BranchThunk thunk{Flow::jump, length};
+        for (std::size_t number = 0; number < registers().names.size(); ++number) {
+            const auto reg = static_cast<Register>(number);
+            if (reg != sp && fix->used.contains(reg)) thunk.target_register = reg;
+        }
+        return thunk;
     }
     return std::nullopt;
 }

@@ -86,6 +86,8 @@ MemoryOperand memory_of(const ZydisDecodedOperand& operand, LinkAddress next) {
                          .base = per_thread ? std::nullopt : enclosing(operand.mem.base),
                          .size_bytes = static_cast<std::uint16_t>(operand.size / 8),
                          .indexed = per_thread || operand.mem.index != ZYDIS_REGISTER_NONE,
+                         .index = per_thread ? std::nullopt : enclosing(operand.mem.index),
+                         .scale = operand.mem.scale,
                          .read = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0,
                          .written = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0};
     if (operand.mem.base == ZYDIS_REGISTER_RIP) {
@@ -187,6 +189,11 @@ std::optional<Instruction> Backend::decode(Bytes code, LinkAddress address) cons
     instruction.writes_unnamed_memory = instruction.role == Role::system_call;
     for (const ZydisDecodedOperand& operand : decoded.operands()) add_operand(instruction, operand);
     if (only_seems_to_read(decoded)) instruction.used = {};
+    if (instruction.flow == Flow::call || instruction.flow == Flow::jump) {
+        if (!instruction.target) instruction.target_register = register_of(decoded.storage[0], 64);
+    } else if (decoded.info.mnemonic == ZYDIS_MNEMONIC_MOV && instruction.memory) {
+        instruction.loaded = register_of(decoded.storage[0], 64);
+    }
     if (const std::optional<Assignment> assignment = assignment_of(decoded, instruction)) {
         instruction.assignment_storage = {*assignment};
         instruction.assignment_count = 1;

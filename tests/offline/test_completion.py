@@ -35,7 +35,7 @@ WITHOUT_START_FILES = {"bash": "--norc", "zsh": "-f"}
     ("add ./prog sto", "add ./prog stow"),
     ("add ./prog Ite", "add ./prog Item::count"),
     ("add ./prog pac", "add ./prog pack"),
-    ("report --sort to", "report --sort total"),
+    ("report --sort tot", "report --sort total"),
     ("report --by ti", "report --by tid"),
     ("report --fields name,ca", "report --fields name,calls"),
 ])

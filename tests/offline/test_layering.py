@@ -20,7 +20,7 @@ LAYERS = [
     {"output", "plan"},
     {"exports", "process"},
     {"install"},
-    {"calibration", "perf"},
+    {"calibration", "perf", "drill"},
     {"runs", "sets", "admin"},
     {"cli"},
 ]

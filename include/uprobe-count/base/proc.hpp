@@ -32,6 +32,9 @@ struct FileMapping {
 std::vector<FileMapping> parse_mappings(std::string_view maps);
 std::vector<FileMapping> mappings_of(std::int32_t pid);
 
+// Of a process's memory. None unless all can be read.
+std::vector<std::uint64_t> read_words(std::int32_t pid, std::uint64_t address, std::size_t count);
+
 // From /proc/PID/stat.
 struct ProcessStatus {
     std::int32_t parent = 0;

@@ -39,6 +39,7 @@ enum class ReferenceReach : std::uint8_t { short_jumps, whole_file };
 struct BranchThunk {
     Instruction::Flow stands_for = Instruction::Flow::ret;  // that, or `jump`
     std::uint8_t length = 0;
+    std::optional<Register> target_register;  // of a jump
 };
 
 // Whether an indirect jump is a switch, as opposed to a tail call through a pointer.

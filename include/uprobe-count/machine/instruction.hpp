@@ -41,6 +41,8 @@ struct MemoryOperand {
     std::optional<Register> base;  // without one, the displacement is a link address
     std::uint16_t size_bytes = 0;
     bool indexed = false;
+    std::optional<Register> index;  // of one that is indexed, unless it is thread-local
+    std::uint8_t scale = 1;
     bool read = false;  // neither this nor `written` where only the address is taken
     bool written = false;
 
@@ -74,7 +76,9 @@ struct Instruction {
     };
 
     LinkAddress address;
-    std::optional<LinkAddress> target;  // of a direct call or jump
+    std::optional<LinkAddress> target;        // of a direct call or jump
+    std::optional<Register> target_register;  // of one through a register
+    std::optional<Register> loaded;           // where it copies all 64 bits of `memory` to
     std::optional<MemoryOperand> memory;
     // A load that writes its address back, for one, makes two.
     std::array<Assignment, 2> assignment_storage;

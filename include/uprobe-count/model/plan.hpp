@@ -75,6 +75,24 @@ struct SpanEnds {
     SpanEnd to;
 };
 
+// The calls that one function makes of another, on one line.
+struct CallEdge {
+    std::string from;
+    std::string to;
+    std::string place;  // Row::location, or without one the address of the call
+    // They count only while a call of another such row has led to `from`.
+    bool is_nested = false;
+    bool misses_ends = false;          // some return where no probe can see it
+    std::vector<LinkAddress> callees;  // where `to` begins, if that is known
+    std::string library;               // the file that has those, unless it is the row's own
+    std::string symbol;                // instead, the name by which the loader finds it
+    std::uint32_t levels_below = 0;    // of a pointer's calls: how many more are to be probed
+    // A row for one target of a pointer has no actions. It takes those calls of the pointer's row
+    // whose pointer is among these; see recording::CalledPointer::key().
+    std::optional<RowIndex> pointer_row;
+    std::vector<std::uint64_t> pointers;
+};
+
 struct Row {
     enum class Kind : std::uint8_t {
         function,  // counts `enter` and `hit` actions; a paired `leave` times the call
@@ -83,6 +101,7 @@ struct Row {
         instruction,
         usdt,
         span,  // has no actions: it times the way from one row to another
+        call,  // like a function, but seen where one caller calls it
     };
 
     std::string name;  // unique among the rows of its binary
@@ -96,6 +115,7 @@ struct Row {
     bool is_partial = false;  // some of its code could not be probed, so it may count too few
     std::vector<std::string> notes;  // what else a reader of its statistics must know
     std::optional<SpanEnds> span;    // of a span, and of nothing else
+    std::optional<CallEdge> call;    // of a call, and of nothing else
 };
 
 // Limits an action on a conditional jump to one of its two outcomes.
@@ -126,6 +146,18 @@ struct ReturnPoint {
     // It is also reached without a call of the row: by a jump, or after a call of another function.
     // Then `bypass` actions lie on those ways, and it ends only calls that began once all were in.
     bool is_shared = false;
+};
+
+// A call instruction or a tail jump. Its action's frame is that of the callee, and its `function`
+// is the caller. Through a pointer, its inputs are either the pointer, or the index and base of a
+// table of them and perhaps that table's first entries.
+struct CallSite {
+    // Absent for a tail call, which ends with the call whose frame it takes over.
+    std::optional<LinkAddress> returns_to;
+    std::optional<Frame> caller;  // where the call frame information tells
+    // The pointer lies at base + table_offset + index * table_scale.
+    std::int64_t table_offset = 0;
+    std::uint8_t table_scale = 0;
 };
 
 struct ActionValue {
@@ -167,6 +199,7 @@ struct Action {
     // For a `leave` at a tail jump whose target is not probed. It ends only the calls that no
     // return point will see, and their times are lower bounds.
     bool cuts_short = false;
+    std::optional<CallSite> call;           // for the `enter` or `hit` of a row of that kind
     LinkAddress function;                   // enter: the function's first instruction
     std::vector<LinkAddress> continues_in;  // enter: itself and where its tail jumps lead, sorted
     std::vector<ActionValue> values;
@@ -174,6 +207,8 @@ struct Action {
     std::vector<FieldIndex>
         context;         // enter and hit: what ProbedBinary::capture asks for, in order
     std::string reason;  // why here and why this way, for --dry-run
+
+    [[nodiscard]] bool calls_pointer() const { return call && !inputs.empty(); }
 };
 
 struct Site {

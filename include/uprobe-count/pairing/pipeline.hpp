@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -30,6 +32,17 @@ struct Consumers {
     [[nodiscard]] bool finished() const;
 };
 
+// A call that began before its probes went in.
+struct RunningCall {
+    model::RowIndex row = 0;
+    std::optional<model::LinkAddress> returns_to;  // which of the row's calls it is; see CallSite
+    std::int32_t tid = 0;
+    std::uint64_t goroutine = 0;
+    std::uint64_t frame_address = 0;
+    std::uint64_t return_address = 0;  // 0 if it is not known
+    bool is_blocked = false;
+};
+
 // The one way from a part's raw pages to calls, for live runs and recordings alike: decode, merge
 // the CPUs by time, pair. It makes no system calls.
 class Pipeline {
@@ -53,6 +66,14 @@ public:
     void release(std::uint64_t until_ns);
     // Releases the rest, ends the calls that are open, and ends the part.
     void finish();
+
+    // For a reader that cannot wait for calls to return. Each time is the latest that was released.
+    // An adopted call is timed from then on, so its duration is only a lower bound.
+    void adopt(const RunningCall& call, std::uint64_t time_ns);
+    // Adopts a call of the row, which is the only named function, when that is seen to make a call.
+    void adopt_callers_as(model::RowIndex row);
+    // Gives each call that is running, with its times so far.
+    void visit_open_calls(std::uint64_t time_ns, const std::function<void(const Call&)>& visit);
 
     // add_pages() and release() in two halves, which may run at once on two threads.
     Sequencer& sequencer();

@@ -54,9 +54,13 @@ struct Request {
     std::uint32_t stack_copy_bytes = 0;  // 0 for what suits the depth
     std::vector<std::string> wrappers;   // this and the next: see model::Capture
     bool hides_stack = false;
+    std::uint32_t callee_levels = 0;  // of the calls that the named functions make
+    bool drills = false;              // the plan is to grow, and a function may be running already
 };
 
 class ExitLearner;
+class CallPlanner;
+class PlanEditor;
 
 // The Row::untimed_reason of a function that only a span asked for.
 constexpr std::string_view only_span_end = "a span needs only its entry";
@@ -65,6 +69,8 @@ struct Planned {
     model::Plan plan;
     std::vector<Diagnostic> warnings;
     std::shared_ptr<ExitLearner> learner;  // for a run, if some exits could become cheaper
+    std::shared_ptr<CallPlanner> calls;    // with Request::callee_levels
+    std::shared_ptr<PlanEditor> editor;    // for a run; may be null
 };
 
 // Defining a site walks the kernel's list of all the others, so this many take minutes.

@@ -46,4 +46,8 @@ struct SourceListing {
 // Without the source, the lines that have code are listed, and the binary gets a warning.
 Result<std::vector<SourceListing>> list_lines(Binary& binary, const std::string& range);
 
+// The function whose code holds the address, and then those that are inlined there. None without
+// debug information.
+std::vector<SourceListing> list_functions_at(Binary& binary, model::LinkAddress address);
+
 }  // namespace upc::resolve

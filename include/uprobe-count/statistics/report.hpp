@@ -110,6 +110,8 @@ struct ReportRow {
     bool name_is_ambiguous = false;  // another binary has a row of this name
     std::string location;
     model::Row::Kind kind = model::Row::Kind::function;
+    std::string from;  // this and the next: of a row of calls
+    std::string to;
     std::vector<model::Value> keys;  // one for each of Query::by; unavailable where not known
     bool other_keys = false;         // instead of `keys`: all but the heaviest
 
