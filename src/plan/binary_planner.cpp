@@ -187,8 +187,7 @@ private:
         }
         strict_.add(draft);
         if (context_.filter != nullptr) apply_filter(draft);
-        // An exit that moves may be missed for a while, and a span would then be paired wrongly.
-        if (draft.has_expensive_exits && !row_request.bounds_span && may_learn())
+        if (draft.has_expensive_exits && !needs_every_exit(draft) && may_learn())
             make_movable(draft);
         if (context_.request.callee_levels != 0) note_callers(draft);
         for (PlannedAction& placement : draft.placements) table_.add(std::move(placement));
@@ -232,6 +231,20 @@ private:
         const ExitPolicy policy = context_.request.exits;
         return context_.request.hosts.known && context_.return_points.is_possible() &&
                (policy == ExitPolicy::by_evidence || policy == ExitPolicy::in_callers);
+    }
+
+    // An exit that moves may be missed for a while. That must not lower a count, or pair a span
+    // wrongly.
+    [[nodiscard]] bool needs_every_exit(const RowDraft& draft) const {
+        const auto is_tested = [&](const model::ActionValue& value) {
+            return filter::mentions(*context_.filter, draft.row.value_keys[value.key]);
+        };
+        const auto has_tested_result = [&](const MovableFunction& function) {
+            return std::ranges::any_of(function.values, is_tested);
+        };
+        return draft.request.bounds_span || draft.row.kind == model::Row::Kind::returns ||
+               (context_.filter != nullptr &&
+                std::ranges::any_of(draft.at_own_exits, has_tested_result));
     }
 
     void make_movable(RowDraft& draft) {

@@ -254,7 +254,7 @@ private:
         }
         mark_tail_jumps_to_row();
         if (points.may_have_other_callers) {
-            draft_.row.untimed_reason = "calls from other files, under --exits=callers";
+            note_unseen_ends("calls from other files, under --exits=callers");
         } else if (!route_.unresolved_tail_call.empty()) {
             // The pairer takes such an entry for a new call at the same frame.
             draft_.row.untimed_reason =
@@ -349,13 +349,17 @@ private:
             draft_.at_own_exits.push_back({place_.address, at_return_.fetches, values});
             draft_.has_expensive_exits |= !exits.are_ideal(route);
         }
-        if (counts_returns_ && !missing.empty()) {
-            draft_.row.is_partial = true;
-            draft_.note("it misses the returns of " + missing);
-        } else if (!missing.empty()) {
-            draft_.row.untimed_reason = missing;
-        }
+        if (!missing.empty()) note_unseen_ends(missing);
         return {};
+    }
+
+    void note_unseen_ends(const std::string& of_which_calls) {
+        if (counts_returns_) {
+            draft_.row.is_partial = true;
+            draft_.note("it misses the returns of " + of_which_calls);
+        } else {
+            draft_.row.untimed_reason = of_which_calls;
+        }
     }
 
     // Without this, a second entry at the same frame would mean that the first call never returned.

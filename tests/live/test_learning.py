@@ -86,6 +86,17 @@ int main(void) {
 }
 """
 
+COUNTED_AT_EXITS = r"""
+#include <signal.h>
+int work(int n) { return n; }
+int (*volatile pointer)(int) = work;
+int main(void) {
+    sigaltstack(0, 0);
+    for (int i = 0; i < 30000; i++) if (work(7) != 7) return 1;
+    return pointer(7) != 7;
+}
+"""
+
 
 def record(tool, prog, *command, probe="work"):
     """Gives what the program counted, whether it ended with its exit probed, and the row."""
@@ -135,6 +146,17 @@ def test_the_exits_come_back_for_a_plugin_that_has_a_pointer(build, tool):
 def test_the_exits_come_back_where_a_return_point_is_hot_for_others(build, tool):
     _, has_exit_probe, _ = record(tool, build.c(COMMON + HOT_FOR_OTHERS, "-O2"))
     assert has_exit_probe
+
+
+@pytest.mark.parametrize("words", [["work%return n"],
+                                   ["--filter", "$retval == 7", "work $retval"]])
+def test_exits_that_a_count_depends_on_stay(build, tool, words):
+    prog = build.c(COUNTED_AT_EXITS, "-g -O0")
+    *options, probe = words
+    run = tool.profile(prog, probe, options=options)
+    row, = run.report["probes"]
+    assert (row["calls"], row["calls_exact"]) == (30001, True)
+    assert "moved" not in run.stderr
 
 
 def test_the_exits_move_in_a_file_that_was_deleted(build, tool):
