@@ -86,7 +86,7 @@ struct ExitLearner::Contents {
     bool settle_or_place(model::Part& part, std::uint64_t now_ns);
     void settle(LearnedRow& row, model::Part& part, std::uint64_t now_ns);
     void place(LearnedRow& row, model::Part& part, SiteBuilder& builder, bool is_moving);
-    void look_at_files(const model::Plan& plan, std::set<LearnedRow*>& of);
+    bool look_at_file(const model::Plan& plan, const LearnedRow& row);
     void restart_window(std::uint64_t now_ns);
 
     std::deque<MovableRows> files;
@@ -182,7 +182,7 @@ std::set<LearnedRow*> ExitLearner::Contents::choose_moves(const model::Part& par
     std::set<LearnedRow*> moving = wasteful_rows(part, hot);
     if (moving.empty()) return moving;
     for (LearnedRow* row : moving) row->next_try_ns = now_ns + retry_after_ns;
-    look_at_files(part.plan, moving);
+    std::erase_if(moving, [&](LearnedRow* row) { return !look_at_file(part.plan, *row); });
     keep_those_that_gain(part, hot, moving);
     return moving;
 }
@@ -269,18 +269,16 @@ void ExitLearner::Contents::place(LearnedRow& row, model::Part& part, SiteBuilde
                                 function_names_at(*row.file().binary, shared)));
 }
 
-// Leaves out the rows of a file that is being overwritten, whose code can no longer be read.
-void ExitLearner::Contents::look_at_files(const model::Plan& plan, std::set<LearnedRow*>& of) {
-    std::erase_if(of, [&](LearnedRow* row) {
-        const auto [looked, is_first] = intact_files.try_emplace(row->binary());
-        MovableRows& file = row->file();
-        if (is_first && file.binary->file().is_unchanged()) {
-            file.bodies->look_again(*file.binary, probed_identity(plan.binaries[row->binary()]));
-            file.importers->look_at(file.bodies->patches().processes());
-            looked->second = true;
-        }
-        return !looked->second;
-    });
+// False for a file that may have been written to, whose code can no longer be read.
+bool ExitLearner::Contents::look_at_file(const model::Plan& plan, const LearnedRow& row) {
+    const auto [looked, is_first] = intact_files.try_emplace(row.binary());
+    MovableRows& file = row.file();
+    if (is_first && file.binary->file().is_unchanged()) {
+        file.bodies->look_again(*file.binary, probed_identity(plan.binaries[row.binary()]));
+        file.importers->look_at(file.bodies->patches().processes());
+        looked->second = true;
+    }
+    return looked->second;
 }
 
 void ExitLearner::Contents::restart_window(std::uint64_t now_ns) {
@@ -296,13 +294,15 @@ bool ExitLearner::Contents::settle_or_place(model::Part& part, std::uint64_t now
     bool has_changed = false;
     const std::set<LearnedRow*> moving = choose_moves(part, now_ns);
     std::set<LearnedRow*> growing = rows_with_new_callers(now_ns);
-    look_at_files(part.plan, growing);
     for (LearnedRow* row : growing) {
-        if (row->stage != Stage::in_callers || row->cost_in_callers_ns(*part.calibration)) continue;
+        if (row->stage != Stage::in_callers) continue;
+        if (look_at_file(part.plan, *row) && row->cost_in_callers_ns(*part.calibration)) continue;
         settle(*row, part, now_ns);
         has_changed = true;
     }
-    std::erase_if(growing, [&](LearnedRow* row) { return !listening.contains(row); });
+    std::erase_if(growing, [&](LearnedRow* row) {
+        return !listening.contains(row) || !look_at_file(part.plan, *row);
+    });
     growing.insert(moving.begin(), moving.end());
 
     std::map<std::uint32_t, std::vector<LearnedRow*>> by_binary;

@@ -159,6 +159,14 @@ def test_exits_that_a_count_depends_on_stay(build, tool, words):
     assert "moved" not in run.stderr
 
 
+def test_the_exits_come_back_for_a_new_caller_in_a_file_that_was_touched(build, tool):
+    touch = ('utimes("prog", 0); '
+             'while (!has_exit_probe() && in_time()) CALL(pointer(7)), usleep(100);')
+    source = "#include <sys/time.h>\n" + COMMON + DIRECT.replace("late();", touch)
+    _, has_exit_probe, _ = record(tool, build.c(source, "-O2"))
+    assert has_exit_probe
+
+
 def test_the_exits_move_in_a_file_that_was_deleted(build, tool):
     source = COMMON + DIRECT.replace("until_moved();", 'unlink("prog"); until_moved();')
     returns, has_exit_probe, row = record(tool, build.c(source, "-O2"))
