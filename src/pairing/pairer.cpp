@@ -14,6 +14,8 @@
 
 #include <algorithm>
 
+#include "disturbance.hpp"
+
 namespace upc::pairing {
 namespace {
 
@@ -22,8 +24,6 @@ using Outcome = Call::Outcome;
 
 // A cycle of more probed functions than this is not seen as recursion.
 constexpr std::size_t max_recursion_search = 4096;
-// Any call may be held up this long by an interrupt or a short preemption.
-constexpr std::int64_t harmless_delay_ns = 1'000'000;
 
 // Where the site's file has an address of the process.
 model::LinkAddress in_file(std::uint64_t address, const MergedRecord& record) {
@@ -297,10 +297,12 @@ void Pairer::returned(OpenCall& open, const SiteAction& step, ProbeHit hit) {
     const auto raw_ns =
         static_cast<std::int64_t>(hit.record.time_ns - std::min(hit.record.time_ns, open.time_ns));
     if (step.cuts_short) state_.partly_timed.insert(open.row);
-    if (raw_ns > harmless_delay_ns && was_disturbed(open, hit.record.time_ns, inside.cost_ns)) {
+    if (was_disturbed(*state_.part, open.time_ns, raw_ns, inside.cost_ns,
+                      table_.rows[open.row].longest_sound_ns)) {
         state_.partly_timed.insert(open.row);
         call_.outcome = Outcome::disturbed;
         deliver();
+        if (spans_ && !step.cuts_short) pass_to_spans(hit, call_stack, true);
         return remove(open);
     }
     measure(open, raw_ns, inside);

@@ -102,7 +102,6 @@ private:
     void leave_out_of_order(std::span<const SiteAction> steps, ProbeHit hit,
                             const Context& context);
     void returned(OpenCall& open, const SiteAction& step, ProbeHit hit);
-    bool was_disturbed(const OpenCall& open, std::uint64_t end_ns, std::uint64_t cost_ns);
     void count_alone(const SiteAction& step, ProbeHit hit, const Context& context,
                      Call::Outcome outcome);
 

@@ -22,23 +22,6 @@ void Pairer::settle_frame(const SiteAction& step, ProbeHit hit, const FrameKey& 
     }
 }
 
-// While probes are taken out, the hot ones still trap, and the tool takes a CPU at a high priority.
-// On a busy machine either can make a call of microseconds last a tenth of a second. So a call that
-// lies in that time is believed only if it is like those that came before.
-bool Pairer::was_disturbed(const OpenCall& open, std::uint64_t end_ns, std::uint64_t cost_ns) {
-    const std::uint64_t raw_ns = end_ns - open.time_ns;
-    const std::uint64_t negligible_ns = raw_ns / model::error_bound_divisor;
-    std::uint64_t overlap_ns = 0;
-    for (const model::Removal& removal : state_.part->removals) {
-        const std::uint64_t until_ns = std::min(removal.end_ns.value_or(end_ns), end_ns);
-        overlap_ns += until_ns - std::min(std::max(removal.begin_ns, open.time_ns), until_ns);
-    }
-    std::uint64_t& longest_ns = table_.rows[open.row].longest_sound_ns;
-    if (overlap_ns > negligible_ns) return raw_ns / 2 > longest_ns;
-    if (cost_ns <= negligible_ns) longest_ns = std::max(longest_ns, raw_ns);
-    return false;
-}
-
 void Pairer::give_up(OpenCall& open, Call::Outcome outcome) {
     // The bottom of a stack can go without disturbing the rest, which matters in a deep recursion.
     const bool is_bottom = open.below.get() == nullptr && open.call_stack->top != &open;

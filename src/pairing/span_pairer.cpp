@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "disturbance.hpp"
 #include "uprobe-count/base/bytes.hpp"
 
 namespace upc::pairing {
@@ -223,6 +224,11 @@ void SpanPairer::complete(Rule& rule, OpenSpan& span, const Passage& passage) {
         if (state_.has_scheduler_events && span.goroutine == 0) call.off_cpu = inside.off_cpu;
     } else {
         ++counts_of(rule).changed_thread;
+    }
+    if (was_disturbed(*state_.part, span.time_ns, raw_ns, call.duration.correction_ns(),
+                      rule.longest_sound_ns)) {
+        state_.partly_timed.insert(rule.row);
+        return give_up(rule, span, Call::Outcome::disturbed);
     }
     call.self = call.duration - span.covered;
     if (call.self.raw_ns < 0) call.self = {};

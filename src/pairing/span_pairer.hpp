@@ -72,6 +72,7 @@ private:
         std::uint64_t closed_until_ns = 0;       // the end of the last window that has passed
         std::map<std::uint64_t, OpenSpan> open;  // by id
         std::size_t kept_bytes = 0;
+        std::uint64_t longest_sound_ns = 0;  // for was_disturbed()
 
         [[nodiscard]] const SpanWindow* window() const;
     };

@@ -63,6 +63,22 @@ TEST_F(Spans, WithoutAKeyTheyNestOnTheirThread) {
     EXPECT_EQ(counts().stray_ends, 1U);
 }
 
+TEST_F(Spans, TakingProbesOutCostsOnlyThoseThatLayInItTheirTimes) {
+    constexpr std::uint64_t ms = 1'000'000;
+    const Function work = script_.function("work");
+    define("span=open..work%return");
+    script_.part.removals.push_back({Script::start_ns + ms, Script::start_ns + 100 * ms});
+    open(100);
+    script_.call(work, 110, 80 * ms);
+    script_.call(work, 200 * ms, 200 * ms + 5);
+    open(300 * ms);
+    script_.call(work, 300 * ms + 1, 300 * ms + 7);
+    const statistics::ReportRow row = play();
+    EXPECT_EQ(begun_ended_total(row), (Figures{2, 1, 7}));
+    EXPECT_FALSE(row.summary.coverage().all_times);
+    EXPECT_EQ(counts().stray_ends, 1U);
+}
+
 TEST_F(Spans, AKeyPairsAcrossThreadsButNotAcrossProcesses) {
     define("span=open..close by key");
     script_.facts = {{.tid = 1, .pid = 1}, {.tid = 2, .pid = 1}, {.tid = 3, .pid = 3}};
