@@ -55,6 +55,10 @@ void Sequencer::look_up(const Merger::Item& item, MergedRecord& record) {
     }
     if (number >= table_.tags.size()) return;
     const TagRules& tag = table_.tags[number];
+    if (tag.is_withdrawn) {
+        record.layout = nullptr;
+        return;
+    }
     if (tag.site == nullptr || layout->fields.size() < tag.site->field_count) return;
     record.site = tag.site;
     record.cost =

@@ -53,12 +53,17 @@ std::vector<TagRules> tags_of(const model::Part& part, const std::vector<SiteRul
         }
     }
     std::vector<TagRules> tags;
+    std::vector<bool> has_older(sites.size());
     for (std::uint32_t number = 0; number < part.generations.size(); ++number) {
         const model::Generation& generation = part.generations[number];
         std::size_t tag = generation.first_tag;
         tags.resize(std::max(tags.size(), tag + generation.sites.size()));
+        const bool has_failed = generation.enabled_ns == 0 && generation.disabled_ns;
         for (const model::SiteIndex site : generation.sites) {
-            tags[tag++] = {&sites[site], number, shared_until_ns[sites[site].original]};
+            const model::SiteIndex original = sites[site].original;
+            tags[tag++] = {&sites[site], number, shared_until_ns[original],
+                           has_failed && has_older[original]};
+            has_older[original] = true;
         }
     }
     return tags;

@@ -63,6 +63,8 @@ struct TagRules {
     std::uint32_t generation = 0;
     // Until then, one hit of the site may also make a record in another generation.
     std::uint64_t shared_until_ns = 0;
+    // Its generation could not be enabled whole, and an older one went on recording the site.
+    bool is_withdrawn = false;
 };
 
 struct SiteTable {

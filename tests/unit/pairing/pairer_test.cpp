@@ -339,6 +339,16 @@ TEST_F(Pairing, CountsAHitOnceWhereOneSiteReplacesAnother) {
     EXPECT_THAT(calls(), ElementsAre("f@0 8/8"));
 }
 
+TEST_F(Pairing, GoesOnWithTheOldGenerationWhereANewOneFailed) {
+    constexpr std::uint32_t failed = 100;
+    part.generations.push_back(
+        {.first_tag = failed, .sites = {f.entry}, .disabled_ns = start_ns + 5});
+    hit(0, failed, 900);
+    call(f, 1, 3);
+    call(f, 10, 12);
+    EXPECT_THAT(calls(), ElementsAre("f@1 2/2", "f@10 2/2"));
+}
+
 TEST_F(Pairing, CountsAHitOnceWhileTwoGenerationsRecordIt) {
     constexpr std::uint32_t newer = 100;
     part.generations.push_back({.first_tag = newer, .sites = {f.entry, f.exit}});
