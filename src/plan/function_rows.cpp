@@ -298,9 +298,18 @@ private:
             points.empty()
                 ? "calls"
                 : fmt::format("calls from {} end at probes there; others", callers_of(points));
-        draft_.note(fmt::format(
-            "{} are timed only up to its jump to {}, to spare that (--exits=sites includes it)",
-            whose, names_of(targets)));
+        const auto is_entry = [&](const Route::Cut& cut) {
+            const Instruction& jump = own.stages[cut.stage].body->at(cut.jump);
+            return jump.address == entry.candidate.instruction.address &&
+                   jump.flow != Instruction::Flow::conditional_jump;
+        };
+        const std::string_view fate = std::ranges::any_of(own.cuts, is_entry)
+                                          ? "are not timed, since it jumps at once"
+                                          : "are timed only up to its jump";
+        draft_.note(
+            fmt::format("{} {} to {}, whose other callers would pay for probes there "
+                        "(--exits=sites times whole calls)",
+                        whose, fate, names_of(targets)));
         return {};
     }
 
