@@ -99,11 +99,10 @@ Reviser::Reviser(const Session& session, model::Part& part, std::function<Result
       keep_up_(std::move(keep_up)),
       files_(hold_files(part.plan)) {}
 
-Result<> Reviser::enable(std::vector<model::SiteIndex> sites) {
+Result<> Reviser::enable(const std::vector<model::SiteIndex>& sites) {
     if (sites.empty()) return {};
-    TRY_ASSIGN(Installation added,
-               Installation::define(*session_, *part_, SiteGroups(1, std::move(sites)),
-                                    {.keep_up = keep_up_}, files_));
+    TRY_ASSIGN(Installation added, Installation::define(*session_, *part_, SiteGroups(1, sites),
+                                                        {.keep_up = keep_up_}, files_));
     Result<> enabled = publish_();
     if (enabled) enabled = added.enable_while_recording();
     if (!enabled) (void)disable_generation(*session_, *part_, part_->generations.size() - 1);

@@ -50,7 +50,7 @@ public:
     Result<> stop(std::span<const model::RowIndex> rows, const std::string& reason);
 
 private:
-    Result<> enable(std::vector<model::SiteIndex> sites);
+    Result<> enable(const std::vector<model::SiteIndex>& sites);
 
     const Session* session_;
     model::Part* part_;
