@@ -19,6 +19,7 @@ constexpr std::uint64_t least_run_ns = 1'000'000'000;
 constexpr std::uint64_t repeated_calls = 5;
 constexpr std::uint64_t least_phase_ns = 3'000'000'000;
 constexpr std::uint64_t phase_over_ns = 500'000'000;
+constexpr std::uint64_t blind_patience_ns = 250'000'000;
 constexpr std::uint64_t give_up_blind_ns = 6'000'000'000;
 
 std::vector<model::LinkAddress> definitions_in(std::span<const elf::Symbol> symbols,
@@ -97,9 +98,9 @@ bool Descent::enters(std::size_t stage, model::RowIndex row, const model::Plan& 
            std::ranges::count(caller.probes, edge->pointer_row.value_or(row), &CallProbe::row) != 0;
 }
 
-void Descent::add(const Interval& interval, const model::Plan& plan) {
+void Descent::add(const Interval& interval, const model::Plan& plan, bool is_steady) {
     if (began_ns_ == 0) began_ns_ = stages.front().began_ns = interval.end_ns - interval.length_ns;
-    if (const auto root = interval.rows.find(root_row); root != interval.rows.end()) {
+    if (const auto root = interval.rows.find(root_row); is_steady && root != interval.rows.end()) {
         root_calls += root->second;
     }
     for (std::size_t index = 0; index < stages.size(); ++index) {
@@ -110,7 +111,7 @@ void Descent::add(const Interval& interval, const model::Plan& plan) {
         for (const auto& [row, spent] : needs_sight ? interval.sighted : interval.rows) {
             if (enters(index, row, plan)) of_function += spent;
         }
-        stage.add(interval, of_function, plan);
+        stage.add(interval, of_function, plan, is_steady);
     }
 }
 
@@ -210,6 +211,8 @@ bool Descent::decide(const model::Plan& plan, std::uint64_t now_ns) {
     if (take_back_wrong_turn(wrong_turn_tolerance, now_ns)) return false;
     Stage& last = stages.back();
     std::optional<Share> winner = last.clear_winner();
+    const bool has_looked = last.has_first_impression() || last.blind_ns >= blind_patience_ns;
+    if (!winner && has_looked && last.begin_deferred_probes()) return false;
     if (!winner && !last.has_settled(now_ns)) {
         // Its function runs, and yet nothing has shown what it does.
         const bool is_stuck = last.own_calls.time_ns <= 0 && last.measured_ns >= give_up_blind_ns &&
@@ -246,6 +249,11 @@ void Descent::plan_last_stage(model::Plan& plan, std::uint64_t now_ns) {
         }
     }
     find_probes(stage, plan);
+    const auto is_in_loop = [&](const CallProbe& probe) {
+        return plan.rows[probe.row].call->is_in_loop;
+    };
+    if (std::ranges::all_of(stage.probes, is_in_loop)) return;
+    for (CallProbe& probe : stage.probes) probe.is_deferred = is_in_loop(probe);
 }
 
 }  // namespace upc::drill

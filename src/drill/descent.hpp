@@ -21,7 +21,7 @@ public:
     // The rows whose calls are those of a stage's function, with their targets' rows.
     [[nodiscard]] bool enters(std::size_t stage, model::RowIndex row,
                               const model::Plan& plan) const;
-    void add(const Interval& interval, const model::Plan& plan);
+    void add(const Interval& interval, const model::Plan& plan, bool is_steady);
 
     // Goes down, or back up, if what was measured calls for it. True once there is no further to
     // go.

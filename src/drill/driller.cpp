@@ -19,10 +19,22 @@ namespace {
 // A futile probe may slow its program a hundredfold for about this long.
 constexpr std::uint64_t review_interval_ns = 5'000'000;
 // New probes may well be cheap, so they need not wait for all of a debt to be made up.
-constexpr double max_debt_for_new_stage_ns = 30e6;
+constexpr double max_debt_ns = 20e6;
 // A function that is called this often is soon entered again, so its probes can rest.
 constexpr double frequent_calls_per_ns = 200 / 1e9;
 constexpr std::uint64_t quiet_root_ns = 150'000'000;
+
+void count_hits(const pairing::PartState& state, Stage& stage) {
+    const model::Plan& plan = state.part->plan;
+    std::vector<std::uint64_t> hits(plan.rows.size());
+    for (std::size_t site = 0; site < std::min(state.sites.size(), plan.sites.size()); ++site) {
+        for (const model::Action& action : plan.sites[site].actions) {
+            if (action.row < hits.size()) hits[action.row] += state.sites[site].records;
+        }
+    }
+    for (CallProbe& probe : stage.probes)
+        probe.hits = probe.row < hits.size() ? hits[probe.row] : 0;
+}
 
 }  // namespace
 
@@ -36,7 +48,7 @@ struct Driller::Contents {
     std::vector<model::RowIndex*> wanted_rows(std::size_t stages, const model::Plan& plan);
     [[nodiscard]] std::size_t stages_to_keep(const std::vector<bool>& live,
                                              const model::Plan& plan) const;
-    void shed_hot_probes(const model::Part& part);
+    bool shed_hot_probes(model::Part& part, std::uint64_t now_ns);
     bool look_for_running_calls(model::Plan& plan, const Interval& interval);
     bool stop_other_rows(model::Part& part, std::size_t stages, std::uint64_t now_ns);
     bool start_rows(model::Part& part, std::uint64_t now_ns);
@@ -53,14 +65,15 @@ struct Driller::Contents {
     bool awaits_sight = false;
     std::optional<std::uint64_t> steady_since_ns = 0;  // no probe has come or gone since
     std::uint64_t root_active_ns = 0;
+    model::RowIndex latest_rows = UINT32_MAX;  // the first of those that were last put in
 };
 
 bool Driller::Contents::is_wanted(std::size_t stage, const CallProbe& probe,
                                   const model::Plan& plan) const {
     const Stage& own = descent.stages[stage];
     const auto recurses = [&](const auto& target) { return own.has(target.first); };
-    return !probe.is_shed && (own.chosen.empty() || own.leads_on(probe, plan) ||
-                              std::ranges::any_of(probe.targets, recurses));
+    return probe.is_wanted() && (own.chosen.empty() || own.leads_on(probe, plan) ||
+                                 std::ranges::any_of(probe.targets, recurses));
 }
 
 std::vector<model::RowIndex*> Driller::Contents::wanted_rows(std::size_t stages,
@@ -94,13 +107,25 @@ std::size_t Driller::Contents::stages_to_keep(const std::vector<bool>& live,
     return stages.size() + 1;
 }
 
-void Driller::Contents::shed_hot_probes(const model::Part& part) {
+// Each change of probes waits for the kernel while the hot ones go on. So all that are hot go at
+// once, and with them those that were put in together, which would otherwise have to be moved
+// first.
+bool Driller::Contents::shed_hot_probes(model::Part& part, std::uint64_t now_ns) {
     const std::vector<bool> live = install::live_rows(part);
     const std::uint64_t call_cost_ns =
         part.calibration
             ? 2 * part.calibration->cost_of({.kind = model::Site::Kind::emulated}).total_ns()
             : 0;
-    // Where a call on the path was dropped too, the others would have been cheap without it.
+    count_hits(pipeline->state(), descent.stages.back());
+    const std::vector<model::RowIndex*> wanted = wanted_rows(descent.stages.size() + 1, part.plan);
+    const auto is_futile = [&](const CallProbe& probe) {
+        return probe.is_wanted() && (probe.is_futile(call_cost_ns) || probe.is_mostly_bypassed());
+    };
+    if (std::ranges::all_of(wanted, [&](const model::RowIndex* row) { return live[*row]; }) &&
+        std::ranges::none_of(descent.stages.back().probes, is_futile)) {
+        return false;
+    }
+    // Where a call on the path was dropped too, the others may have been cheap enough.
     bool is_path_whole = live[descent.root_row];
     for (std::size_t index = 0; index < descent.stages.size(); ++index) {
         Stage& stage = descent.stages[index];
@@ -110,12 +135,19 @@ void Driller::Contents::shed_hot_probes(const model::Part& part) {
             if (!is_wanted(index, probe, part.plan)) continue;
             if (!stage.chosen.empty() && stage.leads_on(probe, part.plan)) {
                 is_path_whole &= live[probe.row];
-            } else if ((may_blame && !live[probe.row]) || probe.is_futile(call_cost_ns)) {
+            } else if ((may_blame && !live[probe.row]) || is_futile(probe) ||
+                       probe.is_burden(call_cost_ns)) {
                 hot.push_back(&probe);
             }
         }
         stage.shed(hot);
     }
+    const std::size_t before = part.stopped.size();
+    for (const CallProbe& probe : descent.stages.back().probes) {
+        if (live[probe.row] && probe.row >= latest_rows)
+            part.stopped.push_back({probe.row, now_ns, "resting"});
+    }
+    return part.stopped.size() != before;
 }
 
 bool Driller::Contents::look_for_running_calls(model::Plan& plan, const Interval& interval) {
@@ -154,11 +186,11 @@ bool Driller::Contents::stop_other_rows(model::Part& part, std::size_t stages,
 }
 
 bool Driller::Contents::start_rows(model::Part& part, std::uint64_t now_ns) {
-    if (!descent.stages.back().is_planned) {
-        descent.plan_last_stage(part.plan, now_ns);
-        meter.forget_sightings();
-        awaits_sight = true;
-    }
+    latest_rows = part.plan.rows.size();
+    if (!descent.stages.back().is_planned) descent.plan_last_stage(part.plan, now_ns);
+    stop_other_rows(part, descent.stages.size() + 1, now_ns);
+    meter.forget_sightings();
+    awaits_sight = true;
     const std::vector<bool> live = install::live_rows(part);
     std::vector<model::RowIndex*> missing = wanted_rows(descent.stages.size() + 1, part.plan);
     std::erase_if(missing, [&](const model::RowIndex* row) { return live[*row]; });
@@ -178,8 +210,10 @@ bool Driller::Contents::reconcile(model::Part& part, const plan::Circumstances& 
     const bool is_whole = std::ranges::all_of(
         wanted_rows(all, part.plan), [&](const model::RowIndex* row) { return live[*row]; });
     has_all_probes = is_whole && descent.stages.back().is_planned;
+    const bool is_path_broken = std::ranges::any_of(
+        wanted_rows(all - 1, part.plan), [&](const model::RowIndex* row) { return !live[*row]; });
     const bool must_rest =
-        !has_all_probes && now.debt_ns > (is_whole ? max_debt_for_new_stage_ns : 0);
+        !has_all_probes && (now.debt_ns > max_debt_ns || (is_path_broken && !now.is_settled));
     if (stop_other_rows(part, must_rest ? stages_to_keep(live, part.plan) : all, now.time_ns)) {
         return true;
     }
@@ -235,21 +269,21 @@ bool Driller::review(model::Part& part, const plan::Circumstances& now) {
     own.pipeline->adopt_callers_as(own.descent.root_row);
     const Interval interval = own.meter.take(*own.pipeline);
     const bool was_counted = own.is_counting && interval.has_all_records;
-    if (was_counted) own.descent.add(interval, part.plan);
-    if (own.has_all_probes) own.shed_hot_probes(part);
+    own.descent.add(interval, part.plan, was_counted);
+    bool has_changed = own.has_all_probes && own.shed_hot_probes(part, now.time_ns);
     if (std::exchange(own.awaits_sight, false)) {
         own.meter.set_sighted_from(now.time_ns);
         own.running->restart(now.time_ns);
     }
 
-    bool has_changed = false;
-    if (was_counted && now.is_settled) {
-        has_changed = own.look_for_running_calls(part.plan, interval);
+    if (was_counted) {
+        if (now.is_settled && !has_changed)
+            has_changed = own.look_for_running_calls(part.plan, interval);
         own.has_answer = own.descent.decide(part.plan, interval.end_ns);
         if (own.has_answer) return has_changed;
         if (!own.descent.stages.back().is_planned) own.running->restart(now.time_ns);
     }
-    has_changed |= own.reconcile(part, now);
+    has_changed |= own.reconcile(part, {now.time_ns, now.is_settled && !has_changed, now.debt_ns});
     if (has_changed || !now.is_settled) {
         own.steady_since_ns.reset();
     } else if (!own.steady_since_ns) {
@@ -266,7 +300,7 @@ Finding Driller::conclude() {
     const model::Part& part = *state.part;
     const Interval interval = own.meter.take(*own.pipeline);
     if (!own.has_answer && own.is_counting && interval.has_all_records) {
-        own.descent.add(interval, part.plan);
+        own.descent.add(interval, part.plan, true);
     }
     Finding found = own.descent.finding(part.plan);
     found.elapsed_ns = part.end_ns.value_or(interval.end_ns) - part.origin.start_ns;

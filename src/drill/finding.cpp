@@ -96,7 +96,8 @@ Finding Descent::finding(const model::Plan& plan) const {
     } else if (const std::optional<Share> winner = last.winner()) {
         found.path.push_back(step_below(found.path.back(), *winner, plan));
     } else if (last.own_calls.time_ns > 0) {
-        if (last.has_first_impression()) found.ending = last.ending();
+        const bool is_whole = std::ranges::none_of(last.probes, &CallProbe::is_deferred);
+        if (is_whole && last.has_first_impression()) found.ending = last.ending();
         found.own_share = last.own_share();
         for (const Share& callee : last.shares()) {
             if (found.callees.size() == max_listed_callees || callee.share < least_listed_share)

@@ -59,7 +59,7 @@ bool RowMeter::add(const pairing::Call& call) {
         static_cast<double>(call.duration.corrected_ns - before.duration_ns) - spent.waiting_ns;
     // A million errors of a tenth of a hit would outweigh the real work.
     const std::uint64_t noise_ns =
-        std::max(2 * call.resolution_ns.value_or(0), call.duration.correction_ns() / 2);
+        std::max(2 * call.resolution_ns.value_or(0), call.duration.correction_ns());
     const bool is_short =
         call.duration.corrected_ns < static_cast<std::int64_t>(noise_ns + whole.waiting_ns);
     spent.resolved_ns = is_short ? 0 : spent.time_ns;

@@ -22,7 +22,7 @@ std::optional<model::RowIndex> find_row(const model::Plan& plan, const Stage& st
         for (const model::Action& action : site.actions) {
             if (!action.call || !fits(action)) continue;
             const auto probe = std::ranges::find(stage.probes, action.row, &CallProbe::row);
-            if (probe != stage.probes.end() && !probe->is_shed) return action.row;
+            if (probe != stage.probes.end() && probe->is_wanted()) return action.row;
         }
     }
     return std::nullopt;

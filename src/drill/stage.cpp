@@ -1,6 +1,7 @@
 #include "stage.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace upc::drill {
 namespace {
@@ -17,10 +18,17 @@ constexpr double most = 0.5;
 // Somewhat less wins too, if nothing else comes near.
 constexpr double nearly_most = 0.4;
 
-constexpr std::uint64_t futile_calls = 500;
-constexpr std::uint64_t futile_cost_divisor = 20;
-constexpr std::uint32_t max_trials = 3;
+constexpr std::uint64_t calls_to_judge = 100;
+constexpr std::uint64_t hits_to_judge = 500;
+constexpr std::uint64_t hot_period_ns = 200'000;
+constexpr std::uint64_t most_hits_per_call = 20;
+constexpr double futile_cost_share = 0.05;
+constexpr double burden_cost_share = 0.005;
+constexpr double promising_share = 0.3;
+constexpr std::uint32_t max_trials = 2;
 constexpr std::uint64_t trial_length_ns = 300'000'000;
+// The rare slow call that a second trial looks for would have made the mean longer than this.
+constexpr double least_mean_to_retry_ns = 20'000;
 
 void add_share(std::map<std::string, Share>& shares, std::map<std::string, double>& heaviest,
                const std::string& name, const CallProbe::Target& target, double share) {
@@ -36,11 +44,26 @@ void add_share(std::map<std::string, Share>& shares, std::map<std::string, doubl
 
 }  // namespace
 
-// A later trial looks for the rare slow call, and so is longer.
+bool CallProbe::is_mostly_bypassed() const {
+    const std::uint64_t calls = trial.calls + trial.untimed_calls;
+    // A few hits for each call of the caller may be all that it takes to see a rare slow call.
+    return hits >= hits_to_judge && hits * hot_period_ns > trial_ns &&
+           hits > most_hits_per_call * std::max(calls, callers_calls / 5);
+}
+
+// A second trial looks for the rare slow call, and so is longer.
 bool CallProbe::is_futile(std::uint64_t call_cost_ns) const {
-    return trial.short_calls >= futile_calls * (1 + 10 * sheddings) &&
-           trial.short_calls * call_cost_ns >= trial_ns / futile_cost_divisor &&
-           trial.resolved_ns < static_cast<double>(trial.short_calls * call_cost_ns);
+    const auto cost_ns = static_cast<double>(trial.short_calls * call_cost_ns);
+    return trial.short_calls >= calls_to_judge * (sheddings == 0 ? 10 : 50) &&
+           cost_ns >= futile_cost_share * trial_callers_ns && trial.resolved_ns < cost_ns;
+}
+
+bool CallProbe::is_burden(std::uint64_t call_cost_ns) const {
+    const bool is_promising = 2 * trial.short_calls < trial.calls &&
+                              trial.resolved_ns >= promising_share * trial_callers_ns;
+    return trial.calls >= calls_to_judge && !is_promising &&
+           static_cast<double>(trial.calls * call_cost_ns) >=
+               burden_cost_share * static_cast<double>(trial_ns);
 }
 
 bool Stage::has(const std::string& name) const {
@@ -51,17 +74,18 @@ bool Stage::leads_on(const CallProbe& probe, const model::Plan& plan) const {
     return probe.targets.contains(chosen) || plan.rows[probe.row].call->to == chosen;
 }
 
-void Stage::add(const Interval& interval, const Spent& of_function, const model::Plan& plan) {
-    own_calls += of_function;
-    measured_ns += interval.length_ns;
+void Stage::add(const Interval& interval, const Spent& of_function, const model::Plan& plan,
+                bool is_steady) {
+    if (is_steady) {
+        own_calls += of_function;
+        measured_ns += interval.length_ns;
+    }
     if (of_function.time_ns > 0) last_active_ns = interval.end_ns;
     std::map<model::RowIndex, CallProbe*> probed;
     for (CallProbe& probe : probes) {
-        if (probe.is_shed) continue;
-        probe.callers_ns += of_function.time_ns;
-        probe.trial_ns += interval.length_ns;
-        probed[probe.row] = &probe;
+        if (probe.is_wanted()) probed[probe.row] = &probe;
     }
+    std::set<const CallProbe*> active;
     for (const auto& [row, all] : interval.rows) {
         const std::optional<model::CallEdge>& edge = plan.rows[row].call;
         const auto probe = probed.find(edge ? edge->pointer_row.value_or(row) : row);
@@ -69,11 +93,19 @@ void Stage::add(const Interval& interval, const Spent& of_function, const model:
         // One whose end is never seen would seem to go on until its caller's next call.
         Spent spent = edge->misses_ends ? Spent{.untimed_calls = all.untimed_calls} : all;
         // The cost of the probes inside it blurs each call, and evens out over many.
-        if (!chosen.empty()) spent.resolved_ns = spent.time_ns;
+        if (!chosen.empty() && edge->to == chosen) spent.resolved_ns = spent.time_ns;
         CallProbe::Target& target = probe->second->targets[edge->to];
-        target.spent += spent;
+        if (is_steady) target.spent += spent;
         target.row = row;
         probe->second->trial += spent;
+        active.insert(probe->second);
+    }
+    for (const auto& [row, probe] : probed) {
+        probe->callers_calls += of_function.calls;
+        if (is_steady) probe->callers_ns += of_function.time_ns;
+        if (!is_steady && !active.contains(probe)) continue;
+        probe->trial_ns += interval.length_ns;
+        probe->trial_callers_ns += of_function.time_ns;
     }
 }
 
@@ -81,10 +113,12 @@ void Stage::shed(std::span<CallProbe* const> hot) {
     bool is_first = false;
     for (CallProbe* probe : hot) {
         is_first |= probe->sheddings++ == 0;
+        if (probe->is_mostly_bypassed()) probe->sheddings += max_trials;
         // Too little is known of one that was dropped for the hits of its neighbours.
-        probe->is_shed = probe->trial.calls >= futile_calls / 2 || probe->sheddings >= max_trials;
+        probe->is_shed = probe->trial.calls >= calls_to_judge || probe->sheddings > max_trials;
         probe->trial = {};
         probe->trial_ns = 0;
+        probe->trial_callers_ns = 0;
     }
     if (!is_first || !chosen.empty()) return;
     own_calls = {};
@@ -96,7 +130,15 @@ void Stage::shed(std::span<CallProbe* const> hot) {
     }
 }
 
+bool Stage::begin_deferred_probes() {
+    bool any = false;
+    for (CallProbe& probe : probes) any |= std::exchange(probe.is_deferred, false);
+    return any;
+}
+
 bool Stage::retry_shed_probes() {
+    if (own_calls.time_ns < least_mean_to_retry_ns * static_cast<double>(own_calls.calls))
+        return false;
     bool any = false;
     for (CallProbe& probe : probes) {
         if (!probe.is_shed || probe.sheddings >= max_trials) continue;
@@ -118,6 +160,9 @@ std::vector<Share> Stage::shares() const {
                 if (has(name)) continue;
                 const double time_ns = std::max(target.spent.resolved_ns, 0.0);
                 double share = time_ns / std::max({probe.callers_ns, time_ns, 1.0});
+                // Beside hot probes, the correction may have left nothing of the caller's time.
+                if (2 * probe.callers_ns < time_ns) share = 0;
+                if (is_shed && 2 * target.spent.short_calls > target.spent.calls) share = 0;
                 if (is_shed && chosen.empty()) share = std::min(share, std::max(left, 0.0));
                 if (!is_shed) left -= share;
                 add_share(by_name, heaviest, name, target, share);

@@ -28,11 +28,22 @@ struct CallProbe {
     double callers_ns = 0;  // the caller's time while it was probed
     bool is_shed = false;   // it cost too much, and its share stays as it was then
     std::uint32_t sheddings = 0;
-    Spent trial;  // since it was last shed
+    // A call in a loop is the likeliest to be hot, so it waits until the others have not sufficed.
+    bool is_deferred = false;
+    // Since it was last shed, with the time while probes were changing.
+    Spent trial;
     std::uint64_t trial_ns = 0;
+    double trial_callers_ns = 0;
+    std::uint64_t callers_calls = 0;  // since it was first probed
+    std::uint64_t hits = 0;           // of the sites of the latest row
 
-    // Whether it costs much, for calls that are too short to time.
+    [[nodiscard]] bool is_wanted() const { return !is_shed && !is_deferred; }
+    // Whether its sites are hot though its calls are few: on the ways around them.
+    [[nodiscard]] bool is_mostly_bypassed() const;
+    // Whether it blurs its caller's time, for calls that are too short to time.
     [[nodiscard]] bool is_futile(std::uint64_t call_cost_ns) const;
+    // Whether it costs the program something, and is not likely to win.
+    [[nodiscard]] bool is_burden(std::uint64_t call_cost_ns) const;
 };
 
 // All the calls of one callee.
@@ -67,12 +78,15 @@ struct Stage {
 
     [[nodiscard]] bool has(const std::string& name) const;
     [[nodiscard]] bool leads_on(const CallProbe& probe, const model::Plan& plan) const;
-    // Adds an interval in which all the probes that it wants were in.
-    void add(const Interval& interval, const Spent& of_function, const model::Plan& plan);
+    // Only an interval that is steady, with all the wanted probes in and no others, gives shares.
+    void add(const Interval& interval, const Spent& of_function, const model::Plan& plan,
+             bool is_steady);
     // What was measured beside hot probes is blurred by their cost, so the others begin again.
     void shed(std::span<CallProbe* const> hot);
     // Gives the shed ones another trial, unless they have had enough. False if there is none.
     bool retry_shed_probes();
+    // False if there is none.
+    bool begin_deferred_probes();
 
     // The heaviest first.
     [[nodiscard]] std::vector<Share> shares() const;

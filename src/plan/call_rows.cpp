@@ -85,6 +85,8 @@ void CallRowPlanner::add_call(const Caller& caller, const Body& body, const Outg
 
     const model::RowIndex index = row_for(caller, call, instruction.address, batch);
     model::Row& row = batch.plan.rows[index];
+    // Finding out takes a walk of the function, and only a drill cares.
+    if (drills_) row.call->is_in_loop |= has_probe_in_loop(body, call);
     if (call.starts.empty()) {
         row.is_partial = true;
         return note_once(row, fmt::format("the call at {:#x} is not counted: the instruction {}",

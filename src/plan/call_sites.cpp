@@ -116,6 +116,16 @@ std::vector<OutgoingCall> find_calls(resolve::Binary& binary, const Body& body,
     return calls;
 }
 
+bool has_probe_in_loop(const Body& body, const OutgoingCall& call) {
+    const auto is_in_loop = [&](const CandidateSite& site) {
+        const std::optional<NodeIndex> node = body.find(site.instruction.address);
+        return node && body.is_in_loop(*node);
+    };
+    if (std::ranges::any_of(call.starts, is_in_loop)) return true;
+    return call.end &&
+           (is_in_loop(call.end->end) || std::ranges::any_of(call.end->bypasses, is_in_loop));
+}
+
 bool ends_in_other_loop(const Body& body, const OutgoingCall& call) {
     if (!call.end) return false;
     return std::ranges::any_of(call.end->bypasses, [&](const CandidateSite& bypass) {

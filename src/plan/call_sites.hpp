@@ -36,4 +36,7 @@ std::vector<OutgoingCall> find_calls(resolve::Binary& binary, const Body& body,
 // Whether the probes on the call's return point may fire many times for one call.
 bool ends_in_other_loop(const Body& body, const OutgoingCall& call);
 
+// Even a call that is never made may have one, on the way around it.
+bool has_probe_in_loop(const Body& body, const OutgoingCall& call);
+
 }  // namespace upc::plan

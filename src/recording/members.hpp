@@ -89,6 +89,7 @@ void members(auto& archive, CallEdge& edge) {
     archive("to", edge.to);
     archive("place", edge.place);
     archive.unless_zero("nested", edge.is_nested);
+    archive.unless_zero("in_loop", edge.is_in_loop);
     archive.unless_zero("misses_ends", edge.misses_ends);
     archive("callees", edge.callees);
     archive("library", edge.library);

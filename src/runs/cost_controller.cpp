@@ -76,7 +76,7 @@ void CostController::count_record(std::uint32_t cpu, const recording::EventRecor
     has_new_rows_ |= targets_.note(record);
     if (settings_.learner) settings_.learner->count(site, record);
     // Its successor may have recorded the same hit.
-    if (is_enabled) meter_.count_hits(cpu, site, 1);
+    is_enabled ? meter_.count_hits(cpu, site, 1) : meter_.count_late_hit(cpu, site);
 }
 
 void CostController::count_losses(std::uint32_t cpu, const recording::PageBatch& batch) {

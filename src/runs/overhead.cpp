@@ -60,6 +60,16 @@ void OverheadMeter::count_hits(std::uint32_t cpu, model::SiteIndex site, std::ui
     total_hits_[site] += hits;
 }
 
+void OverheadMeter::count_late_hit(std::uint32_t cpu, model::SiteIndex site) {
+    if (cpu >= window_late_ns_.size()) window_late_ns_.resize(cpu + 1);
+    window_late_ns_[cpu] += site_cost_ns_[site];
+}
+
+double OverheadMeter::debt_ns() const {
+    return budget_ ? total_cost_ns_ + total_late_ns_ - *budget_ * (total_work_ns_ - total_late_ns_)
+                   : 0;
+}
+
 void OverheadMeter::count_filtered_hits(model::SiteIndex site, std::uint64_t hits) {
     window_filtered_ns_ += hits * site_cost_ns_[site];
     window_hits_[site] += hits;
@@ -108,6 +118,8 @@ std::vector<model::RowIndex> OverheadMeter::review(std::uint64_t now_ns) {
     const double work = length - cost;
     total_cost_ns_ += cost;
     total_work_ns_ += work;
+    if (!window_late_ns_.empty())
+        total_late_ns_ += std::min(work, static_cast<double>(std::ranges::max(window_late_ns_)));
 
     std::vector<model::RowIndex> rows;
     if (budget_ && cost > *budget_ * work && total_cost_ns_ > *budget_ * total_work_ns_) {
@@ -120,6 +132,7 @@ std::vector<model::RowIndex> OverheadMeter::review(std::uint64_t now_ns) {
 void OverheadMeter::restart_window(std::uint64_t now_ns) {
     window_start_ns_ = now_ns;
     window_cpu_ns_.clear();
+    window_late_ns_.clear();
     window_filtered_ns_ = 0;
     window_hits_.swap(last_window_hits_);
     std::ranges::fill(window_hits_, 0);

@@ -39,10 +39,10 @@ public:
     // Ends the window. Gives the rows to stop, if the budget is broken both in
     // the window and in the run so far: a burst may use what quiet times have saved.
     std::vector<model::RowIndex> review(std::uint64_t now_ns);
+    // Of probes that were out before their records were read. They add only to the debt.
+    void count_late_hit(std::uint32_t cpu, model::SiteIndex site);
     // How much more than the budget the probes have cost, up to the end of the last window.
-    [[nodiscard]] double debt_ns() const {
-        return budget_ ? total_cost_ns_ - *budget_ * total_work_ns_ : 0;
-    }
+    [[nodiscard]] double debt_ns() const;
     // Forgets the window so far, in which the probes were disabled.
     void restart_window(std::uint64_t now_ns);
 
@@ -75,6 +75,8 @@ private:
     std::vector<std::uint64_t> total_hits_;
     double total_cost_ns_ = 0;
     double total_work_ns_ = 0;
+    std::vector<std::uint64_t> window_late_ns_;  // by CPU
+    double total_late_ns_ = 0;
 };
 
 }  // namespace upc::runs

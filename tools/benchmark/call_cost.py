@@ -7,6 +7,7 @@ from benchmark.workshop import Word, Workshop, check_calls
 
 # Single runs differ by a third, and the targets allow a tenth.
 ROUNDS = 41
+SITE_ROUNDS = 11
 CALLS = 100_000
 # Where the first instruction is probed, and so single-stepped.
 SLOW_CALLS = CALLS // 5
@@ -69,3 +70,20 @@ def timed_call(workshop: Workshop, sheet: Sheet) -> None:
 def counted_call(workshop: Workshop, sheet: Sheet) -> None:
     sheet.title("A counted call")
     compare(workshop, sheet, timed=False, allowed=1.1)
+
+
+def timed_call_site(workshop: Workshop, sheet: Sheet) -> None:
+    sheet.title("A call that --callees times in its caller")
+    program = workshop.build("calls")
+
+    def seconds_per_call(function: str, *options: Word) -> float:
+        outcome, report = workshop.profile(*options, program, function, "--", program, CALLS)
+        rows = [row for row in report["probes"] if (row.get("to") or row["name"]) == "leaf"]
+        check_calls({**report, "probes": rows}, CALLS, "timed")
+        return float(outcome.stdout) / 1e9
+
+    call, site = "a timed call", "a timed call site"
+    samples = take_turns({call: lambda: seconds_per_call("leaf"),
+                          site: lambda: seconds_per_call("main", "--callees", "1")}, SITE_ROUNDS)
+    sheet.figures(samples, call)
+    sheet.target("times a timed call", ratio(samples[site], samples[call]), most=1.5)

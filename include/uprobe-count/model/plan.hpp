@@ -82,6 +82,7 @@ struct CallEdge {
     std::string place;  // Row::location, or without one the address of the call
     // They count only while a call of another such row has led to `from`.
     bool is_nested = false;
+    bool is_in_loop = false;
     bool misses_ends = false;          // some return where no probe can see it
     std::vector<LinkAddress> callees;  // where `to` begins, if that is known
     std::string library;               // the file that has those, unless it is the row's own
