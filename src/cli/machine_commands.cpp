@@ -170,7 +170,7 @@ Command delegate_command() {
                      &flags->instances},
                     {"--undo", "", "take the permission away and remove the pool", &flags->undo}},
         .examples = {{"sudo uprobe-count delegate --instances 64 tracers",
-                      "allow a tool for each of 64 ranks"},
+                      "allow 64 runs, jobs and probe sets at a time"},
                      {"sudo uprobe-count delegate --undo", "put things back"}},
         .max_operands = 1,
         .run = [flags](const Invocation& invocation) { return delegate(*flags, invocation); }};

@@ -49,6 +49,7 @@ Hub::Hub(Descriptor listener, RunRequest request)
       request_(std::move(request)),
       expected_ranks_(
           request_.job_rank->local_ranks.value_or(request_.job_rank->ranks.value_or(UINT64_MAX))),
+      is_under_hydra_(request_.job_rank->job.starts_with("hydra ")),
       router_(parent_in_proc) {}
 
 void Hub::run(const Planning& planning) {
@@ -58,6 +59,7 @@ void Hub::run(const Planning& planning) {
     const bool never_traced = connections_ == 0;
     if (never_traced && !outcome) accept_members();
     listener_.close();
+    orphans_.end_with_the_job();
     for (Member& member : members_) {
         if (never_traced) {
             member.channel.queue(
@@ -141,10 +143,12 @@ void Hub::send_last_records() {
 std::vector<Hub::Member*> Hub::accept_members() {
     std::vector<Member*> accepted;
     while (Descriptor socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-        if (!is_own_user(socket) || !may_keep_open(socket)) continue;
+        const std::optional<pid_t> tool = peer_of_own_user(socket);
+        if (!tool || !may_keep_open(socket)) continue;
         std::string marker = fmt::format("{}{};", rank_marker_prefix, ++connections_);
         accepted.push_back(
             &members_.emplace_back(Member{Channel(std::move(socket)), std::move(marker)}));
+        if (is_under_hydra_ && *tool > 1 && ::getpgid(*tool) == *tool) members_.back().group = tool;
         last_arrival_ns_ = process::kernel_now_ns();
     }
     return accepted;
@@ -264,7 +268,9 @@ void Hub::forget_the_departed() {
         if (member.state == Member::State::released && member.channel.backlog_bytes() == 0) {
             member.channel.close();
         }
-        if (member.channel.is_closed() && member.stream) router_.close(*member.stream);
+        if (!member.channel.is_closed() || !member.stream) continue;
+        router_.close(*member.stream);
+        if (member.group) orphans_.note_killed_tool(*member.group);
     }
     std::erase_if(members_, [](const Member& member) { return member.channel.is_closed(); });
 }

@@ -16,6 +16,7 @@
 
 #include "controller.hpp"
 #include "hub_messages.hpp"
+#include "orphans.hpp"
 #include "poll_timer.hpp"
 #include "router.hpp"
 namespace upc::runs {
@@ -24,8 +25,8 @@ namespace upc::runs {
 // if that cannot be had. The process must have no other thread, and hold no signals back.
 std::optional<Channel> connect_to_hub(const Planning& planning, const RunRequest& request);
 
-// Whether the other end of a Unix socket has this process's user.
-bool is_own_user(const Descriptor& socket);
+// The process at the other end of a Unix socket, if it has this process's user.
+std::optional<pid_t> peer_of_own_user(const Descriptor& socket);
 
 class Hub final : RecordConsumer {
 public:
@@ -47,6 +48,7 @@ private:
 
         Channel channel;
         std::string marker;
+        std::optional<pid_t> group;  // of processes, if Hydra has made its tool the first of one
         State state = State::preparing;
         std::int32_t root = 0;
         std::int64_t rank = 0;
@@ -93,9 +95,11 @@ private:
     Descriptor listener_;
     RunRequest request_;
     std::uint64_t expected_ranks_;
+    bool is_under_hydra_;
     std::vector<Diagnostic> plan_warnings_;
     Controller* controller_ = nullptr;  // while the probes are in
     Router router_;
+    Orphans orphans_;
     PollTimer poll_timer_;
     std::list<Member> members_;
     std::uint64_t connections_ = 0;

@@ -94,11 +94,11 @@ void leave_the_rank(const Descriptor& kept) {
 
 }  // namespace
 
-bool is_own_user(const Descriptor& socket) {
+std::optional<pid_t> peer_of_own_user(const Descriptor& socket) {
     ucred peer = {};
     socklen_t size = sizeof peer;
-    return ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           peer.uid == ::geteuid();
+    if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+    return peer.uid == ::geteuid() ? std::optional(peer.pid) : std::nullopt;
 }
 
 std::optional<Channel> connect_to_hub(const Planning& planning, const RunRequest& request) {
@@ -113,7 +113,7 @@ std::optional<Channel> connect_to_hub(const Planning& planning, const RunRequest
         }
         const pid_t hub = listener ? ::fork() : 1;
         if (hub == 0) become_hub(std::move(listener), planning, request);
-        if (hub < 0 || !is_own_user(socket)) break;
+        if (hub < 0 || !peer_of_own_user(socket)) break;
         return Channel(std::move(socket));
     }
     return std::nullopt;
