@@ -76,7 +76,7 @@ def test_annotated_source(build, tool):
     assert [[row["calls"] for row in line["probes"]] for line in listings["parse"]] == [[30]]
     assert [sorted(row["calls"] for row in line["probes"]) for line in listings["handle"]] == [
         [15], [15], [3], [7, 8], [15], []]
-    lines = tool("report", run.path, "--annotate").stdout.splitlines()
+    lines = tool("report", run.path, "--annotate").stdout.split("\n\n")[0].splitlines()
     calls = {mark: line.split()[0] for line in lines
              for mark in ("// sleeps", "// dispatches", "-> on_odd") if mark in line}
     assert calls == {"// sleeps": "3", "// dispatches": "15", "-> on_odd": "7"}
