@@ -118,6 +118,16 @@ def test_no_call_is_missed_as_the_exits_move(build, tool):
     assert tool.json("report", "rec", "--where", "result == 7")["probes"][0]["calls"] == returns
 
 
+def test_the_ranks_of_a_job_follow_the_move(build, tool):
+    prog = build.c(COMMON + DIRECT, "-O2")
+    job = {"PMI_SIZE": 2, "PMI_KVSNAME": tool.directory.name}
+    ranks = [tool.start("run", "-o", "rec", prog, "work", env=job | {"PMI_RANK": rank})
+             for rank in range(2)]
+    counted = [list(map(int, tool.finish(rank).stdout.split())) for rank in ranks]
+    rows = tool.json("report", "rec", "--by", "rank", "--sort", "rank")["probes"]
+    assert [[row["calls"], row["timed"], 0] for row in rows] == counted
+
+
 def test_a_skipped_call_is_not_ended_by_another_functions_return(build, tool):
     returns, has_exit_probe, row = record(tool, build.c(COMMON + THROUGH_A_POINTER, "-O2"))
     assert not has_exit_probe
