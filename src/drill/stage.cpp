@@ -22,6 +22,8 @@ constexpr std::uint64_t calls_to_judge = 100;
 constexpr std::uint64_t hits_to_judge = 500;
 constexpr std::uint64_t hot_period_ns = 200'000;
 constexpr std::uint64_t most_hits_per_call = 20;
+constexpr std::uint64_t calls_of_a_loop = 20;
+constexpr double tiny_mean_ns = 3000;
 constexpr double futile_cost_share = 0.05;
 constexpr double burden_cost_share = 0.005;
 constexpr double promising_share = 0.3;
@@ -29,6 +31,12 @@ constexpr std::uint32_t max_trials = 2;
 constexpr std::uint64_t trial_length_ns = 300'000'000;
 // The rare slow call that a second trial looks for would have made the mean longer than this.
 constexpr double least_mean_to_retry_ns = 20'000;
+
+// On a busy machine a hit costs more than was calibrated, and many hits make that look like work.
+bool is_tiny_in_loop(const Spent& callee, const Spent& caller) {
+    return callee.calls > calls_of_a_loop * caller.calls &&
+           callee.time_ns < tiny_mean_ns * static_cast<double>(callee.calls);
+}
 
 void add_share(std::map<std::string, Share>& shares, std::map<std::string, double>& heaviest,
                const std::string& name, const CallProbe::Target& target, double share) {
@@ -162,7 +170,9 @@ std::vector<Share> Stage::shares() const {
                 double share = time_ns / std::max({probe.callers_ns, time_ns, 1.0});
                 // Beside hot probes, the correction may have left nothing of the caller's time.
                 if (2 * probe.callers_ns < time_ns) share = 0;
-                if (is_shed && 2 * target.spent.short_calls > target.spent.calls) share = 0;
+                const bool is_mostly_short = 2 * target.spent.short_calls > target.spent.calls;
+                if (is_mostly_short && (is_shed || is_tiny_in_loop(target.spent, own_calls)))
+                    share = 0;
                 if (is_shed && chosen.empty()) share = std::min(share, std::max(left, 0.0));
                 if (!is_shed) left -= share;
                 add_share(by_name, heaviest, name, target, share);
