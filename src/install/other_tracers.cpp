@@ -54,6 +54,8 @@ std::map<std::string, ForeignEvent> find_foreign_events(const Session& session,
     std::map<std::string, ForeignEvent> events;
     if (sites.empty()) return events;
     for (const tracefs::ListedSite& listed : session.tracefs().sites_outside(session.group())) {
+        // That was a descriptor of its owner. Ours of the same number may well be our own copy.
+        if (listed.path.starts_with("/proc/self/")) continue;
         const auto [first, last] = sites.equal_range(listed.offset);
         const auto file = first != last ? process::identity_at(listed.path) : std::nullopt;
         for (auto site = first; file && site != last; ++site) {
