@@ -2,6 +2,7 @@
 
 #include "call_rows.hpp"
 #include "context.hpp"
+#include "uprobe-count/model/call_rows.hpp"
 
 namespace upc::plan {
 namespace {
@@ -23,6 +24,7 @@ public:
     [[nodiscard]] std::uint64_t interval_ns() const override { return 5'000'000; }
 
     bool review(model::Part& part, const Circumstances& /*now*/) override {
+        if (next_row_ == part.plan.rows.size()) return false;
         bool has_changed = false;
         for (; next_row_ < part.plan.rows.size(); ++next_row_) {
             const std::optional<model::CallEdge>& edge = part.plan.rows[next_row_].call;
@@ -31,7 +33,7 @@ public:
             follow(part.plan, model::CallEdge(*edge));
             has_changed = true;
         }
-        return has_changed;
+        return mark_rows_beneath_partial_ones(part.plan) || has_changed;
     }
 
 private:
@@ -112,6 +114,19 @@ Result<> CallPlanner::add_loops(model::Plan& plan, std::uint32_t binary,
     plan.rows.push_back({.name = "loops of " + file->binary().function_name(functions.front()),
                          .kind = model::Row::Kind::instruction});
     return grow(plan, row, binary, builder, {});
+}
+
+bool mark_rows_beneath_partial_ones(model::Plan& plan) {
+    std::set<model::RowIndex> partial;
+    for (model::RowIndex row = 0; row < plan.rows.size(); ++row) {
+        if (plan.rows[row].is_partial) partial.insert(row);
+    }
+    const std::set<model::RowIndex> beneath = model::rows_beneath(plan, partial);
+    for (const model::RowIndex row : beneath) {
+        plan.rows[row].is_partial = true;
+        plan.rows[row].notes.emplace_back("some of the calls that lead to it were not seen");
+    }
+    return !beneath.empty();
 }
 
 std::shared_ptr<PlanEditor> follow_pointers(std::shared_ptr<CallPlanner> planner) {

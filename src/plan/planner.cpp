@@ -65,6 +65,7 @@ Result<> prepare_callees(const Request& request, Planned& outcome) {
             .hint("name a function, or the address of its first instruction")
             .usage();
     }
+    if (!request.drills) mark_rows_beneath_partial_ones(outcome.plan);
     const auto leads_further = [](const model::Row& row) {
         return row.call && row.call->levels_below != 0;
     };

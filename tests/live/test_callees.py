@@ -250,6 +250,16 @@ def test_a_run_follows_a_pointer_to_the_next_level(build, tool):
     assert 0 < rows["leaf"]["timed"] <= rows["target"]["timed"]
 
 
+def test_calls_beneath_those_that_were_probed_late_are_lower_bounds(build, tool):
+    source = BEHIND_A_POINTER.replace("KEEP void leaf(void) { sink++; }", """
+        KEEP void bottom(void) { sink++; }
+        KEEP void leaf(void) { bottom(); sink++; }""")
+    source = source.replace("{ pointer();", "{ leaf(); pointer();")
+    tool("run", "-o", "rec", "--callees", 3, build.c(source), "handle")
+    rows = {(row["from"], row["to"]): row for row in call_rows(tool.json("report", "rec"))}
+    assert rows["handle", "leaf"]["calls_exact"] and not rows["leaf", "bottom"]["calls_exact"]
+
+
 GO = """
     package main
 

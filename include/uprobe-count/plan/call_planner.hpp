@@ -37,6 +37,10 @@ private:
     std::map<std::uint32_t, std::shared_ptr<CallRowPlanner>> files_;
 };
 
+// A nested call counts only inside a probed one, so it is missed whenever that is. Gives whether
+// any row has changed.
+bool mark_rows_beneath_partial_ones(model::Plan& plan);
+
 // Probes the levels of --callees that lie behind pointers, as their targets are seen.
 std::shared_ptr<PlanEditor> follow_pointers(std::shared_ptr<CallPlanner> planner);
 
