@@ -132,10 +132,10 @@ std::optional<std::partial_ordering> order(Evaluated left, Evaluated right) {
     return std::nullopt;
 }
 
-bool compare(const Condition& node, Values values) {
+std::optional<bool> compare(const Condition& node, Values values) {
     const auto [left, right] = both_sides(node, values);
     const auto ordering = order(left, right);
-    if (!ordering) return false;
+    if (!ordering) return std::nullopt;
     switch (node.kind) {
     case Kind::equal: return std::is_eq(*ordering);
     case Kind::not_equal: return std::is_neq(*ordering);
@@ -231,10 +231,40 @@ Evaluated calculate(const Condition& node, Values values) {
     return Evaluated::of_real(apply_roughly(node.kind, left.real(), right.real()));
 }
 
+// Of a comparison, a match or a value that stands alone. Nothing if what was read does not tell.
+std::optional<bool> test(const Condition& node, Values values) {
+    if (node.is_comparison()) return compare(node, values);
+    if (node.is_match()) {
+        const std::optional<bool> matches = match(node, values);
+        return matches ? std::optional(*matches == (node.kind == Kind::matches)) : std::nullopt;
+    }
+    const Evaluated alone = compute(node, values);
+    if (alone.kind == Value::Kind::unavailable) return std::nullopt;
+    return alone.is_string() || alone.integer != 0 || alone.floating != 0;
+}
+
+// A condition as a value. Were an unknown one false, a sum of it would be too low and seem exact.
+std::optional<bool> truth_of(const Condition& node, Values values) {
+    if (node.kind == Kind::negation) {
+        const std::optional<bool> inner = truth_of(node.operands.front(), values);
+        return inner ? std::optional(!*inner) : std::nullopt;
+    }
+    if (node.kind != Kind::all && node.kind != Kind::any) return test(node, values);
+    const bool decisive = node.kind == Kind::any;
+    const std::optional<bool> left = truth_of(node.operands.front(), values);
+    const std::optional<bool> right = truth_of(node.operands.back(), values);
+    if (left == decisive || right == decisive) return decisive;
+    return left && right ? std::optional(!decisive) : std::nullopt;
+}
+
 Evaluated compute(const Condition& node, Values values) {
     if (node.kind == Kind::literal) return Evaluated::of(node.literal);
     if (node.is_arithmetic()) return calculate(node, values);
-    if (node.name.empty()) return {Value::Kind::boolean, holds(node, values) ? 1 : 0};
+    if (node.name.empty()) {
+        const std::optional<bool> truth = truth_of(node, values);
+        if (!truth) return Evaluated::none("depends on a value that was not read");
+        return {Value::Kind::boolean, *truth ? 1 : 0};
+    }
     if (const Value* value = find_value(node.name, values)) return Evaluated::of(*value);
     return Evaluated::none(node.kind == Kind::outer ? "no enclosing call recorded it"
                                                     : "not recorded");
@@ -247,10 +277,7 @@ bool holds(const Condition& condition, Values values) {
     if (condition.kind == Kind::all) return std::ranges::all_of(condition.operands, operand_holds);
     if (condition.kind == Kind::any) return std::ranges::any_of(condition.operands, operand_holds);
     if (condition.kind == Kind::negation) return !operand_holds(condition.operands.front());
-    if (condition.is_comparison()) return compare(condition, values);
-    if (condition.is_match()) return match(condition, values) == (condition.kind == Kind::matches);
-    const Evaluated alone = compute(condition, values);
-    return alone.is_string() || alone.integer != 0 || alone.floating != 0;
+    return test(condition, values).value_or(false);
 }
 
 Value evaluate(const Condition& expression, Values values) {

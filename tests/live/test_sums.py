@@ -62,6 +62,15 @@ def test_sums_keys_and_conditions(tool, rec):
         ({"unavailable": "no enclosing call recorded it"}, 5), ("UPDATE a", 1)]
 
 
+def test_a_comparison_with_a_value_that_was_not_read_is_no_zero(tool, rec):
+    unknown, settled = "message->count > 3", "message->count > 3 || tid > 0"
+    [row] = rows(tool, rec, "post", "--sum", unknown, "--sum", settled)
+    assert row["sums"] == {unknown: 1, settled: 3}
+    assert row["sums_exact"] == {unknown: False, settled: True}
+    assert rows(tool, rec, "huge", "--sum", unknown)[0]["sums"] == {unknown: None}
+    assert calls_by(tool, rec, "post", unknown)["False"] == 1
+
+
 def test_every_view_has_the_sum_and_says_what_it_lacks(tool, rec):
     options = ("--sum", "message->count", "--sum", "message.weight")
     [row] = rows(tool, rec, "post", *options)

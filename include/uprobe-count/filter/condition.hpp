@@ -88,7 +88,7 @@ enum class Use : std::uint8_t { condition, key, sum };
 Result<> check(const Condition& expression, std::span<const Key> keys, Use use = Use::condition);
 
 // Values are found by their `name`. Arithmetic on one that is absent or unavailable is unavailable,
-// and a comparison with it is false.
+// and so is a comparison with it. To holds(), such a comparison is false.
 model::Value evaluate(const Condition& expression, std::span<const model::Value> values);
 bool holds(const Condition& condition, std::span<const model::Value> values);
 
