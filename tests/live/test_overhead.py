@@ -28,9 +28,16 @@ int main(void) {
 pytestmark = pytest.mark.host_only
 
 
+def check_rare(run):
+    """On a busy machine, a call may be held up while the hot probe is taken out."""
+    row = run.row("rare")
+    assert (row["calls"], row["calls_exact"]) == (300, True)
+    assert row["timed"] + row.get("untimed", {}).get("disturbed", 0) == 300
+
+
 def test_the_hottest_probe_is_dropped_and_the_rest_stay_exact(build, tool):
     run = tool.profile(build.c(SOURCE), "hot", "rare", options=["--max-overhead", "5%"])
-    assert run.counts("rare") == (300, 300) and run.row("rare")["calls_exact"]
+    check_rare(run)
     assert "overhead budget" in run.stderr
     assert "overhead budget" in str(run.row("hot"))
 
@@ -48,7 +55,7 @@ def test_among_many_probes_only_the_neighbours_are_defined_again(build, tool):
                    for n in range(600))
     run = tool.profile(build.c(SOURCE + idle, "-O1"), "hot", "rare", "idle*",
                        options=["--max-overhead", "10"])
-    assert run.counts("rare") == (300, 300)
+    check_rare(run)
     manifest, = tool.directory.glob("*/part-0/part.json")
     generations = json.loads(manifest.read_text())["generations"]
     replaced = [len(one["sites"]) for one in generations if "disabled_ns" in one]

@@ -139,10 +139,10 @@ def test_an_empty_trace_says_why(build, tool):
 
 
 def test_the_keys_of_by_are_columns_too(build, tool):
-    program = build.c("int f(int n) { return n; } int main(void) { f(10); f(-2); f(9); f(5); }",
-                      "-g -O0")
-    path = tool.profile(program, "f n").path
+    program = build.c("""int f(int n) { return n; }
+        int main(void) { f(5); for (int i = 0; i < 2; i++) f(10), f(-2), f(9); }""", "-g -O0")
+    path = tool.profile(program, "f n", options=["--count"]).path
     table = tool("report", path, "--by", "n", "--max-keys", 3, "--sort", "n",
                  "--fields", "calls,n", "--format", "csv").stdout
-    assert table.split() == ["calls,n", "1,-2", "1,9", "1,10", "1,<other>"]
+    assert table.split() == ["calls,n", "2,-2", "2,9", "2,10", "1,<other>"]
     assert "keys of --by" in tool("report", path, "--sort", "n", status=2).stderr
