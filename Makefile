@@ -106,14 +106,14 @@ install: $(PROGRAM)
 	    $(DESTINATION)/share/bash-completion/completions/uprobe-count
 	install -D -m 644 tools/completion/uprobe-count.zsh \
 	    $(DESTINATION)/share/zsh/site-functions/_uprobe-count
-	install -D -m 644 -t $(DESTINATION)/lib/systemd/system tools/uprobe-count-delegate@.service
+	install -D -m 644 -t $(DESTINATION)/lib/systemd/system tools/*.service
 	install -D -m 644 -t $(DESTINATION)/share/doc/uprobe-count Documentation/*.*
 
 uninstall:
 	rm -f $(DESTINATION)/bin/uprobe-count $(DESTINATION)/share/man/man[17]/uprobe-count* \
 	    $(DESTINATION)/share/bash-completion/completions/uprobe-count \
 	    $(DESTINATION)/share/zsh/site-functions/_uprobe-count \
-	    $(DESTINATION)/lib/systemd/system/uprobe-count-delegate@.service
+	    $(DESTINATION)/lib/systemd/system/uprobe-count-*@.service
 	rm -rf $(DESTINATION)/share/doc/uprobe-count
 
 deb: $(PROGRAM)

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -108,10 +109,11 @@ Result<> write_all(int descriptor, std::string_view data, std::string_view name)
     return {};
 }
 
-Result<> replace_file(const std::string& path, std::string_view data) {
+Result<> replace_file(const std::string& path, std::string_view data, mode_t mode) {
     std::string draft = path + ".XXXXXX";
     const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
     if (!file) return errno_error("cannot write {}", path);
+    ::fchmod(file.get(), mode);
     Result<> outcome = write_all(file.get(), data, path);
     if (outcome && ::rename(draft.c_str(), path.c_str()) != 0)
         outcome = errno_error("cannot replace {}", path);

@@ -64,6 +64,28 @@ std::string format_duration(std::uint64_t nanoseconds) {
     return text;
 }
 
+std::string format_typed_duration(std::uint64_t nanoseconds) {
+    static constexpr auto units = std::to_array<Unit>({{"h", 3600 * second_ns},
+                                                       {"m", 60 * second_ns},
+                                                       {"s", second_ns},
+                                                       {"ms", 1'000'000},
+                                                       {"us", 1000}});
+    for (const auto& [name, scale] : units) {
+        if (nanoseconds % scale == 0) return fmt::format("{}{}", nanoseconds / scale, name);
+    }
+    return fmt::format("{}ns", nanoseconds);
+}
+
+std::string format_time_of_day(std::uint64_t since_1970_ns, unsigned decimals) {
+    const auto seconds = static_cast<std::time_t>(since_1970_ns / second_ns);
+    std::tm local{};
+    ::localtime_r(&seconds, &local);
+    std::array<char, 32> text{};
+    std::strftime(text.data(), text.size(), "%F %T", &local);
+    const std::string fraction = fmt::format(".{:09}", since_1970_ns % second_ns);
+    return text.data() + fraction.substr(0, decimals == 0 ? 0 : 1 + decimals);
+}
+
 std::string format_size(std::uint64_t bytes) {
     if (bytes < 1024) return fmt::format("{} B", bytes);
     auto value = static_cast<double>(bytes) / 1024;
@@ -85,6 +107,7 @@ std::optional<std::uint64_t> parse_duration(std::string_view text, std::uint64_t
         {"m", 60 * second_ns},
         {"min", 60 * second_ns},
         {"h", 3600 * second_ns},
+        {"d", 24 * 3600 * second_ns},
     });
     return parse_scaled(text, units, bare_unit_ns);
 }

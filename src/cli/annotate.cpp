@@ -141,8 +141,8 @@ private:
 Result<int> report_as_source(const CallSource& source, const ReportRequest& request,
                              const BinaryOptions& files) {
     const statistics::Query& query = request.query;
-    if (request.style.format == output::Format::csv || query.tree || query.histograms ||
-        query.slowest != 0 || !query.by.empty() || !query.sums.empty() ||
+    if (request.style.format >= output::Format::csv || query.intervals || query.tree ||
+        query.histograms || query.slowest != 0 || !query.by.empty() || !query.sums.empty() ||
         !request.style.fields.empty()) {
         return error("--annotate has its own layout, in text or JSON")
             .hint("choose calls with --where, and leave out the options that shape a table")

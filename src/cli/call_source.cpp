@@ -1,32 +1,57 @@
 #include "call_source.hpp"
 
-#include <set>
+#include <csignal>
+#include <ctime>
+#include <thread>
 
 #include "condition_advice.hpp"
+#include "report_options.hpp"
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/folding/question.hpp"
 #include "uprobe-count/pairing/replay.hpp"
-#include "uprobe-count/process/namespaces.hpp"
-#include "uprobe-count/sets/set.hpp"
-#include "uprobe-count/stacks/tracker.hpp"
+#include "uprobe-count/statistics/aggregator.hpp"
 
 namespace upc::cli {
 namespace {
 
-// A record is stamped a moment before it can be read, and that moment may hold an interrupt.
-constexpr std::uint64_t stamp_margin_ns = 20'000'000;
+folding::ReaderOptions reading_of(const CallSource& source) {
+    return {source.selection, source.spans, source.wrappers.patterns()};
+}
 
 Result<pairing::Consumers> consumers_of(const CallSource& source,
                                         std::vector<pairing::CallSink*> sinks,
                                         ConditionAdvice& advice) {
     if (source.warns_of_slips) sinks.push_back(&advice);
-    TRY_ASSIGN(std::vector<spec::SpanDefinition> spans, spec::parse_spans(source.spans));
-    return pairing::Consumers{std::move(sinks), pairing::Selector(source.selection),
-                              stacks::make_tracker(source.wrappers.patterns()),
-                              pairing::ReaderSpans(std::move(spans))};
+    return reading_of(source).consumers(std::move(sinks));
 }
 
 }  // namespace
+
+bool pause_unless_interrupted() {
+    sigset_t endings;
+    sigset_t before;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &endings, &before);
+    const timespec pause{.tv_nsec = 200'000'000};
+    const bool interrupted = sigtimedwait(&endings, nullptr, &pause) > 0;
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return !interrupted;
+}
+
+FollowedSet::FollowedSet(const std::string& name) : reader({name, print_warning}) {}
+
+Result<sets::Collected> FollowedSet::collect(bool with_all_facts) {
+    TRY_ASSIGN(sets::Collected collected, reader.collect(with_all_facts));
+    for (const Diagnostic& warning : collected.warnings) warn_once(warning);
+    return collected;
+}
+
+void FollowedSet::warn_once(const Diagnostic& warning) {
+    if (warned.insert(warning.message).second) print_warning(warning);
+}
 
 Option CallSource::set_option() {
     return {"--set", "NAME", "the probe set to read (default: $UPROBE_COUNT_SET, or 'default')",
@@ -57,35 +82,67 @@ Result<> CallSource::read(const std::vector<pairing::CallSink*>& sinks) const {
     return pairing::replay(recordings, consumers);
 }
 
-Result<> CallSource::follow(const std::vector<pairing::CallSink*>& sinks,
-                            const std::function<bool()>& wait) const {
+Result<statistics::Report> CallSource::ask(const statistics::Query& query) const {
+    if (recordings.empty() && folding::Question{reading_of(*this), query}.is_remembered()) {
+        TRY_ASSIGN(const std::unique_ptr<FollowedSet> followed, open_set());
+        return ask(*followed, query);
+    }
+    statistics::Aggregator aggregator(query);
+    TRY(read({&aggregator}));
+    return figures_of(aggregator, query);
+}
+
+Result<statistics::Report> CallSource::ask(FollowedSet& followed,
+                                           const statistics::Query& query) const {
+    // Metrics end where the records are sure to be complete, which must not be before this command.
+    if (query.counters)
+        std::this_thread::sleep_for(std::chrono::nanoseconds(sets::stamp_margin_ns));
+    TRY_ASSIGN(sets::Collected collected, followed.collect(true));
+    ConditionAdvice advice(selection.where,
+                           [&](const Diagnostic& slip) { followed.warn_once(slip); });
+    TRY_ASSIGN(folding::Answer found,
+               folding::answer(std::move(collected.snapshot), {reading_of(*this), query},
+                               collected.complete_until_ns, {&advice}));
+    const Result<> stored =
+        found.checkpoint ? followed.reader.remember(*std::move(found.checkpoint)) : Result<>();
+    // Without its checkpoint, a plain report only takes longer.
+    if (!stored && query.counters)
+        followed.warn_once(stored.take_error().note("so these counters may start again"));
+    return std::move(found.report);
+}
+
+Result<std::unique_ptr<FollowedSet>> CallSource::open_set() const {
     if (!recordings.empty()) {
         return error("only a probe set can be followed, not a recording")
             .hint("to watch a command's calls as it runs, use `uprobe-count run --trace`")
             .usage();
     }
     TRY_ASSIGN(const std::string name, sets::choose_set_name(set));
-    sets::SetReader reader({name, print_warning});
+    return std::make_unique<FollowedSet>(name);
+}
+
+Result<> CallSource::follow(const std::vector<pairing::CallSink*>& sinks,
+                            const std::function<bool()>& wait) const {
+    TRY_ASSIGN(const std::unique_ptr<FollowedSet> followed, open_set());
     ConditionAdvice advice(selection.where);
     TRY_ASSIGN(pairing::Consumers consumers, consumers_of(*this, sinks, advice));
     std::unique_ptr<pairing::PartReplay> replay;
-    std::set<std::string> warned;
+    const auto finish = [&]() -> Result<> {
+        TRY(replay->read());
+        replay->finish();
+        return {};
+    };
     do {
-        const std::uint64_t complete_until_ns = process::kernel_now_ns() - stamp_margin_ns;
-        TRY_ASSIGN(sets::Collected collected, reader.collect());
-        for (const Diagnostic& warning : collected.warnings) {
-            if (warned.insert(warning.message).second) print_warning(warning);
-        }
+        TRY_ASSIGN(sets::Collected collected, followed->collect());
         if (collected.starts_afresh) {
-            if (replay) replay->finish();
+            if (replay) TRY(finish());
             TRY_ASSIGN(replay, pairing::PartReplay::open(std::move(collected.snapshot), consumers));
         } else {
             TRY(replay->refresh(std::move(collected.snapshot)));
         }
-        TRY(replay->read(complete_until_ns));
+        TRY(replay->read(collected.complete_until_ns));
     } while (!consumers.finished() && wait());
-    replay->finish();
-    return {};
+    return finish();
 }
 
 }  // namespace upc::cli

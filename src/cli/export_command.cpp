@@ -15,8 +15,9 @@ namespace upc::cli {
 namespace {
 
 constexpr std::size_t slowest_on_a_page = 100;
-// The slowest of all are mostly those of the outermost functions, so each shows its own too.
-constexpr std::size_t slowest_of_a_function = 3;
+// A cell is one row in one interval. With more, a page of many rows would be slow to open.
+constexpr std::size_t cells_on_a_page = 20'000;
+constexpr std::size_t slowest_of_a_key = 3;
 
 struct ExportFlags {
     CallSource source;
@@ -106,7 +107,13 @@ Result<int> export_calls(ExportFlags& flags, const Invocation& invocation) {
     if (format == "trace.dat") {
         TRY_ASSIGN(exporter, trace_dat_exporter(file, flags.path));
     }
-    statistics::Aggregator aggregator({.tree = !exporter, .histograms = false, .values = false});
+    const bool needs_calls = exporter || !flags.no_stacks;
+    statistics::Aggregator aggregator(
+        {.tree = !exporter,
+         .histograms = false,
+         .values = false,
+         .folded_calls = needs_calls ? statistics::FoldedCalls::never
+                                     : statistics::FoldedCalls::if_they_serve});
     statistics::StackTree stack_tree;
     std::vector<pairing::CallSink*> sinks = {&aggregator};
     if (exporter) {
@@ -142,7 +149,10 @@ Result<int> report_as_html(const CallSource& source, ReportRequest request,
     }
     TRY_ASSIGN(OutputFile file, OutputFile::open(path));
     request.query.tree = true;
-    if (request.query.by.empty()) request.query.slowest_of_each = slowest_of_a_function;
+    request.query.rank_totals = true;
+    request.query.slowest_of_each =
+        request.query.by.empty() ? statistics::folded_slowest_of_each : slowest_of_a_key;
+    if (!request.query.intervals) request.query.intervals = {.max_cells = cells_on_a_page};
     if (request.query.slowest == 0) request.query.slowest = slowest_on_a_page;
     statistics::Aggregator aggregator(request.query);
 

@@ -1,9 +1,8 @@
-#include <csignal>
-#include <ctime>
 #include <set>
 
 #include "call_source.hpp"
 #include "command.hpp"
+#include "follow_report.hpp"
 #include "report_options.hpp"
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
@@ -18,6 +17,8 @@ struct ReadingFlags {
     ReportFlags report;
     std::string html;
     bool follow = false;
+    bool until_replaced = false;
+    std::string metrics_file;
     bool by_caller = false;
     bool annotate = false;
     BinaryOptions files;
@@ -46,11 +47,13 @@ public:
         for (const std::string& warning : warnings_) print_warning({.message = warning});
         const statistics::Report report = parts_.report();
         print_warnings(output::stop_warnings(report));
+        if (const auto folded = output::folding_warning(report)) print_warning(*folded);
         if (report.lost_events != 0) {
             print_warning(error("the kernel's buffer overflowed, and lost {}; calls are missing",
                                 plural(report.lost_events, "event"))
                               .hint("probe less, or use a bigger --buffer-size"));
         } else if (!any_selected_ && unselected_ == 0) {
+            if (report.answered_from_ns) return;
             print_warning(error("no calls were recorded")
                               .hint("for the likely reason: " + source.report_command()));
         } else if (!any_selected_) {
@@ -60,26 +63,37 @@ public:
     }
 
 private:
-    statistics::Aggregator parts_{statistics::Query()};  // is told of the parts, and of no call
+    statistics::Aggregator parts_{
+        {.folded_calls = statistics::FoldedCalls::never}};  // is told of the parts, and of no call
     const pairing::PartState* state_ = nullptr;
     std::uint64_t unselected_ = 0;
     bool any_selected_ = false;
     std::set<std::string> warnings_;
 };
 
-// Ctrl-C during the pause ends the trace in good order, with the calls that are still open. While
-// output is being written it has its usual effect, since a stuck pipe must not trap the user.
-bool pause_unless_interrupted() {
-    sigset_t endings;
-    sigset_t before;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGINT);
-    sigaddset(&endings, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &endings, &before);
-    const timespec pause{.tv_nsec = 200'000'000};
-    const bool interrupted = sigtimedwait(&endings, nullptr, &pause) > 0;
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    return !interrupted;
+// With --follow or --metrics-file.
+Result<> report_over_time(const ReadingFlags& flags, const ReportRequest& request) {
+    const statistics::Query& query = request.query;
+    if (!flags.html.empty() || flags.annotate || query.tree || query.slowest != 0)
+        return error("--follow and --metrics-file print no page, source, tree or slowest calls")
+            .usage();
+    if (!query.intervals && flags.metrics_file.empty()) {
+        return error("--follow needs --every or --metrics-file")
+            .hint("for a table that changes in place: uprobe-count top")
+            .usage();
+    }
+    if (query.intervals && !flags.follow)
+        return error("--every with --metrics-file needs --follow").usage();
+    std::optional<MetricsFile> metrics;
+    if (!flags.metrics_file.empty()) {
+        TRY(check_for_metrics(request.selection));
+        TRY_ASSIGN(metrics,
+                   MetricsFile::open(flags.metrics_file, !flags.source.recordings.empty()));
+    }
+    if (flags.follow) return follow_report(flags.source, request, metrics, flags.until_replaced);
+    TRY_ASSIGN(const statistics::Report report, flags.source.ask(metrics_query(request)));
+    print_warnings(output::report_warnings(report));
+    return metrics->write(report);
 }
 
 Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
@@ -88,11 +102,16 @@ Result<int> report(ReadingFlags& flags, const Invocation& invocation) {
     flags.report.hist |= !flags.html.empty();
     TRY_ASSIGN(const ReportRequest request, report_request(flags.report, stdout));
     flags.source.selection = request.selection;
+    if (flags.until_replaced && !flags.follow)
+        return error("--until-replaced needs --follow").usage();
+    if (flags.follow || !flags.metrics_file.empty()) {
+        TRY(report_over_time(flags, request));
+        return 0;
+    }
     if (flags.annotate) return report_as_source(flags.source, request, flags.files);
     if (!flags.html.empty()) return report_as_html(flags.source, request, flags.html);
-    statistics::Aggregator aggregator(request.query);
-    TRY(flags.source.read({&aggregator}));
-    print_statistics(stdout, aggregator.report(), request.style);
+    TRY_ASSIGN(const statistics::Report figures, flags.source.ask(request.query));
+    print_statistics(stdout, figures, request.style);
     return 0;
 }
 
@@ -122,6 +141,15 @@ Command report_command() {
     options.push_back({"--annotate", "", "show the source, with calls and time beside each line",
                        &flags->annotate});
     flags->files.declare(options);
+    options.push_back(
+        {"-f,--follow", "",
+         "go on with a probe set's --every or --metrics-file until Ctrl-C or `del --all`",
+         &flags->follow});
+    options.push_back(MetricsFile::option(flags->metrics_file));
+    options.push_back(
+        {"--until-replaced", "",
+         "with --follow, also end when a probed file is replaced, to add its probes again",
+         &flags->until_replaced});
     options.push_back({"--callers", "", "the same as --by caller", &flags->by_caller});
     options.push_back(CallSource::span_option(flags->source.spans));
     flags->source.wrappers.declare(options);
@@ -150,6 +178,10 @@ Command report_command() {
                       "the blocks that were never freed"},
                      {"uprobe-count report rec --by 'log2(size)' --sum size",
                       "the bytes in each size class"},
+                     {"uprobe-count report --every 1m --since -1h --wall-clock",
+                      "when, in the last hour, the latency rose"},
+                     {"uprobe-count report --follow --metrics-file app.prom --by 'req->kind'",
+                      "keep the set read, and its metrics current"},
                      {"uprobe-count report node1 node2 --by rank",
                       "the ranks of a job that was recorded on two machines"}},
         .run = [flags](const Invocation& invocation) { return report(*flags, invocation); },

@@ -23,11 +23,50 @@ Span flag_span(std::string_view flag, const std::string& text, std::string_view 
     return {.text = whole, .begin = begin, .end = begin + piece.size()};
 }
 
-Result<std::optional<std::uint64_t>> time_from(std::string_view flag, const std::string& text) {
-    const std::optional<std::uint64_t> time_ns = parse_duration(text, second_ns);
+Result<std::optional<std::uint64_t>> time_from(std::string_view flag, const std::string& text,
+                                               bool& is_from_end) {
+    is_from_end = trim(text).starts_with('-');
+    const std::optional<std::uint64_t> time_ns =
+        parse_duration(trim(text).substr(is_from_end ? 1 : 0), second_ns);
     if (time_ns || text.empty()) return time_ns;
     return bad_option_value(flag, text, "a time from the start")
-        .hint("write it like 1.5s, 200ms or 2m");
+        .hint("write it like 1.5s, 200ms or 2m, or like -2m to count back from the end");
+}
+
+Result<> check_range(const pairing::Selection& selection) {
+    if (!selection.until_ns) return {};
+    if (selection.until_end) {
+        if (!selection.since_end || *selection.since_ns > *selection.until_ns) return {};
+        return error("--until must be later than --since")
+            .note("both count back from the end")
+            .usage();
+    }
+    if (*selection.until_ns > (selection.since_end ? 0 : selection.since_ns.value_or(0))) return {};
+    return error("--until must be later than {}", selection.since_ns ? "--since" : "the start")
+        .note("both count from the start of the recording")
+        .usage();
+}
+
+Result<std::optional<statistics::IntervalQuery>> intervals_from(const std::string& every) {
+    constexpr std::uint64_t least_ns = 1000;
+    constexpr std::uint64_t most_ns = second_ns * 3600 * 24 * 365;
+    if (every.empty()) return std::optional<statistics::IntervalQuery>();
+    const std::uint64_t every_ns = parse_duration(every, second_ns).value_or(0);
+    if (every_ns < least_ns || every_ns > most_ns)
+        return bad_option_value("--every", every,
+                                "a time from 1us to 365d, such as 100ms, 1s or 5m");
+    return std::optional(statistics::IntervalQuery{.every_ns = every_ns});
+}
+
+Result<> ask_for_metrics(ReportRequest& request, const ReportFlags& flags) {
+    if (flags.tree || request.query.intervals ||
+        !(flags.slowest + flags.top + flags.sort + flags.fields).empty()) {
+        return error("--format prometheus has its own layout, and counts from the start")
+            .hint("leave out --every, --tree, --slowest, --top, --sort and --fields")
+            .usage();
+    }
+    request.query = metrics_query(request);
+    return check_for_metrics(request.selection);
 }
 
 // A sum goes by its heading or its expression, and the first also by `sum`.
@@ -89,6 +128,7 @@ Result<std::vector<std::string>> expressions_from(std::string_view flag,
 
 output::Format format_from(const std::string& name) {
     if (name == "json") return output::Format::json;
+    if (name == "prometheus") return output::Format::prometheus;
     return name == "csv" ? output::Format::csv : output::Format::text;
 }
 
@@ -109,7 +149,8 @@ std::vector<Option> selection_options(ReportFlags& flags) {
     return {
         {"--where", "CONDITION", "only calls for which this holds: 'duration > 5ms && $retval < 0'",
          &flags.where},
-        {"--since", "TIME", "only calls that began this long after the start, or later",
+        {"--since", "TIME",
+         "only calls that began this long after the start, or later; -5m counts back from the end",
          &flags.since},
         {"--until", "TIME", "only calls that began before then", &flags.until},
         {"--unfinished", "", "only the calls and spans that never ended", &flags.unfinished},
@@ -131,6 +172,7 @@ std::vector<Option> trace_options(ReportFlags& flags) {
                                      {"text", "json", "csv"}});
     options.push_back({"--off-cpu", "", "split time into running, blocked and waiting for a CPU",
                        &flags.off_cpu});
+    options.push_back({"--wall-clock", "", "times of day, to match with logs", &flags.wall_clock});
     return options;
 }
 
@@ -141,7 +183,10 @@ Option sum_option(ReportFlags& flags) {
 
 std::vector<Option> report_options(ReportFlags& flags) {
     std::vector<Option> options = trace_options(flags);
+    options.front().choices.emplace_back("prometheus");
     const std::vector<Option> own = {
+        {"--every", "INTERVAL", "add the figures of each interval of this length: 1s, 5m",
+         &flags.every},
         {"--sort", "COLUMN,...", "order the rows by these columns, keys or sums (default: total)",
          &flags.sort},
         {"--top", "N", "only the first N rows", &flags.top},
@@ -153,8 +198,9 @@ std::vector<Option> report_options(ReportFlags& flags) {
          &flags.by},
         sum_option(flags),
         {"--max-keys", "N",
-         fmt::format("how many of a row's heaviest keys --by lists (default: {})",
-                     statistics::default_max_keys),
+         fmt::format(
+             "how many of a row's heaviest keys --by lists (default: {}; in metrics, the first {})",
+             statistics::default_max_keys, statistics::default_max_metric_keys),
          &flags.max_keys},
         {"--hist", "", "add a histogram of each function's durations", &flags.hist},
         {"--tree", "", "show who called whom, among the probed functions", &flags.tree},
@@ -180,13 +226,9 @@ Result<pairing::Selection> selection_from(const ReportFlags& flags) {
     selection.unfinished = flags.unfinished;
     TRY_ASSIGN(selection.max_open_spans, count_from("--max-open-spans", flags.max_open_spans,
                                                     selection.max_open_spans, highest_span_limit));
-    TRY_ASSIGN(selection.since_ns, time_from("--since", flags.since));
-    TRY_ASSIGN(selection.until_ns, time_from("--until", flags.until));
-    if (selection.until_ns && *selection.until_ns <= selection.since_ns.value_or(0)) {
-        return error("--until must be later than {}", selection.since_ns ? "--since" : "the start")
-            .note("both count from the start of the recording")
-            .usage();
-    }
+    TRY_ASSIGN(selection.since_ns, time_from("--since", flags.since, selection.since_end));
+    TRY_ASSIGN(selection.until_ns, time_from("--until", flags.until, selection.until_end));
+    TRY(check_range(selection));
     return selection;
 }
 
@@ -199,7 +241,9 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
                               .histograms = flags.hist,
                               .all_rows = flags.all,
                               .colour = wants_colour(stream),
-                              .columns = terminal_columns(stream)};
+                              .columns = terminal_columns(stream),
+                              .wall_clock = flags.wall_clock};
+    TRY_ASSIGN(query.intervals, intervals_from(flags.every));
     TRY_ASSIGN(pairing::Selection selection, selection_from(flags));
     TRY_ASSIGN(query.by, expressions_from("--by", flags.by, max_split_keys, "key"));
     TRY_ASSIGN(query.sums, expressions_from("--sum", flags.sums, max_sums, "expression"));
@@ -236,19 +280,52 @@ Result<ReportRequest> report_request(const ReportFlags& flags, std::FILE* stream
             .hint("leave out --sort, --fields and --sum")
             .usage();
     }
-    return ReportRequest{std::move(selection), std::move(query), std::move(style)};
+    ReportRequest request{std::move(selection), std::move(query), std::move(style)};
+    if (!flags.max_keys.empty()) request.max_metric_keys = request.query.max_keys;
+    if (request.style.format == output::Format::prometheus) TRY(ask_for_metrics(request, flags));
+    return request;
+}
+
+statistics::Query metrics_query(const ReportRequest& request) {
+    return {.by = request.query.by,
+            .sums = request.query.sums,
+            .max_keys = request.max_metric_keys,
+            .off_cpu = request.query.off_cpu,
+            .values = false,
+            .counters = true};
+}
+
+Result<> check_for_metrics(const pairing::Selection& selection) {
+    if (!selection.unfinished && !selection.with_children && !selection.since_end &&
+        !selection.until_end)
+        return {};
+    return error("metrics count each call as it ends, and never take one back")
+        .hint("leave out --unfinished, --with-children, and times that count back from the end")
+        .usage();
+}
+
+Result<> refuse_limits_from_end(const pairing::Selection& selection) {
+    if (!selection.since_end && !selection.until_end) return {};
+    return error("--since and --until cannot count back from the end of a run that has not ended")
+        .hint("record with -o DIR, and give them to: uprobe-count report DIR")
+        .usage();
+}
+
+statistics::Report figures_of(statistics::Aggregator& aggregator, const statistics::Query& query) {
+    return query.counters ? aggregator.counters() : aggregator.report();
 }
 
 output::TraceStyle trace_style(const ReportFlags& flags, std::FILE* stream) {
     return {.format = format_from(flags.format),
             .colour = wants_colour(stream),
-            .off_cpu = flags.off_cpu};
+            .off_cpu = flags.off_cpu,
+            .wall_clock = flags.wall_clock};
 }
 
 void print_statistics(std::FILE* stream, const statistics::Report& report,
                       const output::ReportStyle& style) {
     output::print_report(stream, report, style);
-    if (style.format != output::Format::csv) return;
+    if (style.format == output::Format::text || style.format == output::Format::json) return;
     print_warnings(output::report_warnings(report));
     print_warnings(output::stop_warnings(report));
 }

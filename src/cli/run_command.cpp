@@ -7,6 +7,7 @@
 #include "probing_commands.hpp"
 #include "report_options.hpp"
 #include "run_ending.hpp"
+#include "run_figures.hpp"
 #include "run_options.hpp"
 #include "terminal.hpp"
 #include "uprobe-count/base/text.hpp"
@@ -21,6 +22,7 @@ struct RunFlags {
     std::vector<Option> options;
     RunOptions run;
     ReportFlags report;
+    std::string metrics_file;
     bool dry_run = false;
     bool trace = false;
     bool quiet = false;
@@ -50,7 +52,7 @@ void print_job(const std::string& directory, const ReportRequest& report) {
         {&aggregator}, pairing::Selector(report.selection), stacks::make_tracker()};
     const Result<> read = pairing::replay(std::vector{directory}, consumers);
     if (!read) return print_warning(read.error());
-    print_statistics(stderr, aggregator.report(), report.style);
+    print_statistics(stderr, figures_of(aggregator, report.query), report.style);
 }
 
 void print_epilogue(PrintingRank printing, const runs::RunRequest& request,
@@ -72,11 +74,14 @@ void print_epilogue(PrintingRank printing, const runs::RunRequest& request,
     }
 }
 
-Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
-                         const runs::RunRequest& request, runs::Run& run, OutputThread& printer) {
+// Gives the exit status.
+Result<int> trace_and_print(const RunFlags& flags, const ReportRequest& report,
+                            const runs::RunRequest& request,
+                            const std::optional<MetricsFile>& metrics, runs::Run& run,
+                            OutputThread& printer) {
     const PrintingRank printing = choose_printing_rank(flags, request, run);
     const bool prints_own = printing == PrintingRank::own || printing == PrintingRank::one_rank;
-    statistics::Aggregator aggregator(report.query);
+    RunFigures figures(report, metrics, prints_own, printer);
     std::unique_ptr<pairing::CallSink> tracer;
     pairing::Consumers consumers{{}, pairing::Selector(report.selection), stacks::make_tracker()};
     if (flags.trace) {
@@ -87,7 +92,7 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
     }
     // Also where it prints nothing, so that a bad --by or --where is refused before the command
     // runs.
-    consumers.sinks.push_back(&aggregator);
+    std::ranges::copy(figures.sinks(), std::back_inserter(consumers.sinks));
     const bool is_text = report.style.format == output::Format::text;
     const auto warn = [&printer](const Diagnostic& warning) { printer.warn(warning); };
     ConditionAdvice advice(flags.report.where, warn);
@@ -101,28 +106,48 @@ Result<> trace_and_print(const RunFlags& flags, const ReportRequest& report,
         printer.print(fmt::format("Tracing {}. Ctrl-C ends it.\n",
                                   plural(run.part().plan.rows.size(), "probe")));
     };
-    runs::RunListener listener = {.pipeline = prints_own || flags.trace ? pipeline.get() : nullptr,
-                                  .warn = warn,
-                                  .started = announce};
+    runs::RunListener listener = {
+        .pipeline = prints_own || flags.trace || metrics ? pipeline.get() : nullptr,
+        .warn = warn,
+        .started = announce,
+        .keep_going = [&] {
+            figures.refresh();
+            return true;
+        }};
     if (!prints_own) listener.alert = warn;
     TRY(run.trace(listener));
 
-    if (prints_own) {
-        printer.post([table = final_report(run, aggregator.report()), style = report.style] {
-            print_statistics(stderr, table, style);
-        });
-    }
+    figures.finish(run);
     if (printing == PrintingRank::job && run.is_last_of_job()) {
         printer.post([directory = request.directory, report] { print_job(directory, report); });
     }
     if (is_text) {
         printer.post([=, overhead = run.advice()] { print_epilogue(printing, request, overhead); });
     }
-    return {};
+    const int status = end_run(run, printer, STDERR_FILENO);
+    const Result<> written = figures.outcome();
+    if (written) return status;
+    print_error(written.error());
+    return status == 0 ? status_run_failure : status;
+}
+
+Result<std::optional<MetricsFile>> metrics_file_of(const RunFlags& flags,
+                                                   const ReportRequest& report,
+                                                   const runs::RunRequest& request) {
+    if (flags.metrics_file.empty()) return std::optional<MetricsFile>();
+    if (runs::is_one_of_many_ranks(request)) {
+        return error("the ranks of a job cannot share one --metrics-file")
+            .hint("put one uprobe-count around the launcher, and give it --by rank")
+            .usage();
+    }
+    TRY(check_for_metrics(report.selection));
+    TRY_ASSIGN(std::optional<MetricsFile> file, MetricsFile::open(flags.metrics_file, true));
+    return file;
 }
 
 Result<int> run_with(const RunFlags& flags, const Invocation& invocation) {
     TRY_ASSIGN(ReportRequest report, report_request(flags.report, stderr));
+    TRY(refuse_limits_from_end(report.selection));
     // Any callers were asked for by this very command.
     if (!flags.report.no_callers) report.style.callers = output::ReportStyle::Callers::listed;
     if (flags.dry_run) {
@@ -132,11 +157,11 @@ Result<int> run_with(const RunFlags& flags, const Invocation& invocation) {
     }
     TRY_ASSIGN(UnplannedRun asked, flags.run.read(invocation, false, flags.options));
     asked.request.scheduler_events = report.query.off_cpu;
+    TRY_ASSIGN(const auto metrics, metrics_file_of(flags, report, asked.request));
     OutputThread printer;  // outlives the run, so that no probe waits for it
     TRY_ASSIGN(const std::unique_ptr<runs::Run> run,
                runs::Run::prepare(asked.planning, asked.request));
-    TRY(trace_and_print(flags, report, asked.request, *run, printer));
-    return end_run(*run, printer, STDERR_FILENO);
+    return trace_and_print(flags, report, asked.request, metrics, *run, printer);
 }
 
 }  // namespace
@@ -167,6 +192,8 @@ Command run_command() {
               "watch a running process for ten seconds"},
              {"uprobe-count run ./server --span 'queue=submit..complete by job->id=id'",
               "time each job from one function to another, on whichever thread"},
+             {"uprobe-count run -p 4242 --children --metrics-file pg.prom postgres PortalRun",
+              "keep metrics of a server current, until Ctrl-C"},
              {"mpirun -n 32 uprobe-count run -o rec ./app 'op_*' -- ./app",
               "record every rank of a job"}},
         .min_operands = 1,
@@ -176,7 +203,8 @@ Command run_command() {
     command.options = {
         {"-n,--dry-run", "", "only print what the kernel would be told, and why", &flags->dry_run},
         {"--trace", "", "also print each call as the command runs", &flags->trace},
-        {"-q,--quiet", "", "print no table", &flags->quiet}};
+        {"-q,--quiet", "", "print no table", &flags->quiet},
+        MetricsFile::option(flags->metrics_file)};
     flags->run.declare(command.options);
     std::ranges::move(report_options(flags->report), std::back_inserter(command.options));
     flags->options = command.options;

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "command.hpp"
+#include "report_options.hpp"
 #include "uprobe-count/pairing/replay.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
 #include "uprobe-count/statistics/aggregator.hpp"
@@ -42,13 +43,15 @@ std::optional<int> await_output(runs::Run& run, OutputThread& output, int descri
 
 statistics::Report final_report(const runs::Run& run, statistics::Report live) {
     if (live.lost_events == 0 || run.recorded_part().empty()) return live;
+    if (live.query.intervals) live.query.intervals->as_they_come = false;
     statistics::Aggregator aggregator(live.query);
     pairing::Consumers consumers{
         {&aggregator}, pairing::Selector(live.selection), stacks::make_tracker()};
     const auto replay = pairing::PartReplay::open(run.recorded_part(), consumers);
     if (!replay || !(*replay)->read()) return live;
     (*replay)->finish();
-    return aggregator.report();
+    statistics::Report whole = figures_of(aggregator, live.query);
+    return whole.answered_from_ns ? live : whole;
 }
 
 int end_run(runs::Run& run, OutputThread& output, int descriptor) {

@@ -13,7 +13,7 @@ namespace {
 // These leave the probes as they are. Any other option is taken to matter, so that a new one can at
 // worst keep ranks from sharing.
 constexpr auto options_of_one_rank = std::to_array<std::string_view>(
-    {"--output", "--force", "--duration", "--as-root", "--quiet", "--trace", "--format"});
+    {"--output", "--keep", "--force", "--duration", "--as-root", "--quiet", "--trace", "--format"});
 
 std::vector<std::string> values_of(const Option& option) {
     if (const auto* flag = std::get_if<bool*>(&option.target)) return {**flag ? "on" : ""};

@@ -35,6 +35,8 @@ Result<runs::RunRequest> request_from(const RunOptions& options) {
         }
     }
     TRY_ASSIGN(request.buffer_bytes, parse_buffer_size(options.buffer_size));
+    TRY_ASSIGN(const std::optional<std::uint64_t> keep_bytes, parse_keep(options.keep));
+    request.keep_bytes = keep_bytes.value_or(0);
     TRY_ASSIGN(request.max_overhead_percent, parse_percent(options.max_overhead));
     TRY_ASSIGN(request.pids, process::parse_processes(options.pids));
     if (options.children && request.pids.empty()) {
@@ -93,6 +95,23 @@ Result<std::optional<std::uint64_t>> parse_buffer_size(const std::string& size) 
     return bad_option_value("--buffer-size", size, "a size of 4K or more, such as 64M");
 }
 
+Option keep_option(std::string& size, std::string_view default_size) {
+    return {"--keep", "SIZE",
+            fmt::format("the most that single calls may take on disk, such as 100M; older ones are "
+                        "folded into figures (default: {})",
+                        default_size),
+            &size};
+}
+
+Result<std::optional<std::uint64_t>> parse_keep(const std::string& size) {
+    constexpr std::uint64_t min_keep_bytes = 64U << 10U;
+    if (size.empty()) return std::optional<std::uint64_t>();
+    if (trim(size) == "all") return std::optional<std::uint64_t>(0);
+    const std::optional<std::uint64_t> bytes = parse_size(size, 1);
+    if (bytes && *bytes >= min_keep_bytes) return bytes;
+    return bad_option_value("--keep", size, "a size of 64K or more, such as 100M, or 'all'");
+}
+
 void RunOptions::declare(std::vector<Option>& options) {
     options.insert(
         options.end(),
@@ -100,6 +119,7 @@ void RunOptions::declare(std::vector<Option>& options) {
          {"--children", "", "with -p, also the descendants that are already running", &children},
          {"-d,--duration", "SECONDS", "stop tracing after this time", &duration},
          {"-o,--output", "DIR", "keep a recording in DIR", &directory},
+         keep_option(keep, "all"),
          {"--force", "", "replace a finished recording that is in DIR", &force},
          {"--as-root", "", "under sudo, run the command as root, not as the caller", &as_root},
          {"--isolate", "",

@@ -14,6 +14,10 @@ Option buffer_size_option(std::string& size);
 // Nothing for an empty string.
 Result<std::optional<std::uint64_t>> parse_buffer_size(const std::string& size);
 
+Option keep_option(std::string& size, std::string_view default_size);
+// Nothing for an empty string, and 0 for "all".
+Result<std::optional<std::uint64_t>> parse_keep(const std::string& size);
+
 struct PlannedRun {
     plan::Planned outcome;
     runs::RunRequest request;
@@ -36,6 +40,7 @@ struct RunOptions {
     bool isolate = false;
     bool no_isolate = false;
     std::string buffer_size;
+    std::string keep;
     std::string max_overhead;
     bool no_cost_sampling = false;
 

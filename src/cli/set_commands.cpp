@@ -45,6 +45,7 @@ struct SetFlags {
 struct AddFlags : SetFlags {
     ProbeOptions probes;
     std::string buffer_size;
+    std::string keep;
     bool dry_run = false;
     bool off_cpu = false;
 };
@@ -56,6 +57,7 @@ struct DelFlags : SetFlags {
 Result<int> add(const AddFlags& flags, const Invocation& invocation) {
     TRY_ASSIGN(const std::string name, sets::choose_set_name(flags.set));
     TRY_ASSIGN(const auto buffer_bytes, parse_buffer_size(flags.buffer_size));
+    TRY_ASSIGN(const auto keep_bytes, parse_keep(flags.keep));
     TRY_ASSIGN(const plan::Request request, flags.probes.request(invocation.operands));
     if (request.exits == plan::ExitPolicy::in_callers) {
         return error("--exits=callers needs all the probes at once, and a set may get more later")
@@ -75,7 +77,7 @@ Result<int> add(const AddFlags& flags, const Invocation& invocation) {
     }
     TRY_ASSIGN(const sets::SetView view,
                sets::add_to_set({name, print_warning}, std::move(outcome.plan),
-                                {buffer_bytes, flags.off_cpu}));
+                                {buffer_bytes, flags.off_cpu, keep_bytes}));
     return flags.show(
         name, view,
         fmt::format("Added {} to the set '{}'.\n{}{}\nRun the program, then:  {}\n"
@@ -150,6 +152,7 @@ Command add_command() {
     command.options.push_back(
         {"-n,--dry-run", "", "only print what the kernel would be told, and why", &flags->dry_run});
     command.options.push_back(buffer_size_option(flags->buffer_size));
+    command.options.push_back(keep_option(flags->keep, "a quarter of the file system"));
     command.options.push_back({"--off-cpu", "",
                                "also record the whole machine's scheduling, for `report --off-cpu`",
                                &flags->off_cpu});

@@ -168,6 +168,7 @@ output::TopView view_of(const runs::RunRequest& run, const TopRequest& request) 
 Result<int> watch_run(const TopFlags& flags, const TopRequest& request,
                       const Invocation& invocation) {
     if (!flags.source.set.empty()) return error("give either BINARY or --set, not both").usage();
+    TRY(refuse_limits_from_end(request.report.selection));
     TRY_ASSIGN(PlannedRun planned, flags.run.plan(invocation, false));
     // Before the command is forked, which so inherits the diversion.
     TRY_ASSIGN(const auto streams, DivertedStreams::divert());

@@ -1,4 +1,5 @@
 // Chrome's trace event format: one JSON object for each event, in any order, in microseconds.
+// Viewers read those as doubles, so they count from the start, and not from the machine's boot.
 //
 // A slice is as long as the call was on the clock, probes included, or it would not hold its
 // callees. The corrected time is among its arguments.
@@ -156,7 +157,7 @@ std::string& ChromeExporter::begin_call_event(char phase, const Call& call, Trac
     std::string& text = begin_event(phase, quoted_names_[call.row]);
     output::append_number(text += R"(,"pid":)", tracks_[track].process);
     output::append_number(text += R"(,"tid":)", track);
-    append_microseconds(text += R"(,"ts":)", timeline_.time_ns(time_ns));
+    append_microseconds(text += R"(,"ts":)", timeline_.since_start_ns(time_ns));
     return text;
 }
 
@@ -212,7 +213,8 @@ void ChromeExporter::on_call(const Call& call) {
     } else if (slice.nests) {
         std::string& text = begin_call_event('X', call, slice.track, call.time_ns);
         append_microseconds(text += R"(,"dur":)",
-                            std::max(slice.end_ns, call.time_ns) - call.time_ns);
+                            timeline_.since_start_ns(std::max(slice.end_ns, call.time_ns)) -
+                                timeline_.since_start_ns(call.time_ns));
         end_with_arguments(call);
     } else {
         write_overlapping(call, slice);
@@ -229,7 +231,7 @@ void ChromeExporter::on_gap(const pairing::LossGap& gap) {
 void ChromeExporter::write_loss(std::string_view what, std::uint64_t time_ns) {
     std::string& text = begin_event('i', fmt::format(R"("{}")", what));
     append_microseconds(text += R"(,"cat":"lost","s":"g","pid":0,"tid":0,"ts":)",
-                        timeline_.time_ns(time_ns));
+                        timeline_.since_start_ns(time_ns));
     text += '}';
     out_.wrote();
 }
@@ -269,7 +271,9 @@ void ChromeExporter::end_part() {
 }
 
 Result<> ChromeExporter::complete() {
-    out_.text() += fmt::format("\n],\"otherData\":{{\"times_exact\":{}}}}}\n", has_all_records_);
+    out_.text() +=
+        fmt::format("\n],\"otherData\":{{\"times_exact\":{},\"start_wall_ns\":\"{}\"}}}}\n",
+                    has_all_records_, timeline_.start_wall_ns());
     out_.flush();
     return {};
 }

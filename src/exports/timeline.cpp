@@ -17,16 +17,24 @@ std::uint32_t Timeline::machine_of(const model::Origin& origin) {
         const auto [earlier, later] = std::minmax(boot_ns, machine.boot_wall_ns);
         return machine.host == origin.host && later - earlier < same_boot_ns;
     });
-    if (known != machines_.end()) return known - machines_.begin();
-    machines_.push_back({origin.host, boot_ns});
+    if (known != machines_.end()) {
+        known->start_ns = std::min(known->start_ns, origin.start_ns);
+        return known - machines_.begin();
+    }
+    machines_.push_back({origin.host, boot_ns, origin.start_ns});
     return machines_.size() - 1;
 }
 
 void Timeline::use(const model::Origin& origin) {
     machine_ = machine_of(origin);
     // From the earliest boot, so that no time is negative.
-    shift_ns_ = machines_[machine_].boot_wall_ns -
-                std::ranges::min(machines_, {}, &Machine::boot_wall_ns).boot_wall_ns;
+    const std::uint64_t first_boot_ns =
+        std::ranges::min(machines_, {}, &Machine::boot_wall_ns).boot_wall_ns;
+    shift_ns_ = machines_[machine_].boot_wall_ns - first_boot_ns;
+    start_wall_ns_ = UINT64_MAX;
+    for (const Machine& each : machines_)
+        start_wall_ns_ = std::min(start_wall_ns_, each.boot_wall_ns + each.start_ns);
+    start_ns_ = start_wall_ns_ - first_boot_ns;
 }
 
 }  // namespace upc::exports

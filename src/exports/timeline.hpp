@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -21,6 +22,11 @@ public:
     [[nodiscard]] std::uint64_t time_ns(std::uint64_t recorded_ns) const {
         return recorded_ns + shift_ns_;
     }
+    // The same from the start of the earliest part. What came before that lies at 0.
+    [[nodiscard]] std::uint64_t since_start_ns(std::uint64_t recorded_ns) const {
+        return time_ns(recorded_ns) - std::min(time_ns(recorded_ns), start_ns_);
+    }
+    [[nodiscard]] std::uint64_t start_wall_ns() const { return start_wall_ns_; }
     // Of a process or a thread.
     [[nodiscard]] std::int64_t id(std::int32_t recorded) const {
         return recorded + ids_of_a_machine * machine_;
@@ -33,6 +39,7 @@ private:
     struct Machine {
         std::string host;
         std::uint64_t boot_wall_ns = 0;
+        std::uint64_t start_ns = 0;  // of its earliest part
     };
 
     std::uint32_t machine_of(const model::Origin& origin);
@@ -40,6 +47,8 @@ private:
     std::vector<Machine> machines_;
     std::uint32_t machine_ = 0;
     std::uint64_t shift_ns_ = 0;
+    std::uint64_t start_ns_ = 0;
+    std::uint64_t start_wall_ns_ = 0;
 };
 
 }  // namespace upc::exports

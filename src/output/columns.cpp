@@ -52,6 +52,7 @@ constexpr auto columns = std::to_array<Column>({
     {"p50", Unit::time, time<Time::p50>},
     {"p90", Unit::time, time<Time::p90>},
     {"p99", Unit::time, time<Time::p99>, nullptr, 5},
+    {"p999", Unit::time, time<Time::p999>},
     {"stddev", Unit::time, time<Time::stddev>},
     {"overhead", Unit::time, overhead},
     {"running", Unit::time, time<Time::running>},

@@ -23,6 +23,9 @@ using statistics::Statistic;
 using statistics::Time;
 
 constexpr unsigned bin_bits = 2;  // four bins for each power of two, as common.js has it
+constexpr std::size_t slowest_beside_a_row = 3;
+// A call is unusual if it took this many times its row's median. page.html says so too.
+constexpr std::uint64_t unusual_factor = 3;
 
 // A plain number, unless it has a mark. common.js reads both.
 JsonOut& write_statistic(JsonOut& json, const std::optional<Statistic>& statistic) {
@@ -40,20 +43,20 @@ std::uint64_t bin_of(std::uint64_t nanoseconds) {
 
 // [bin, count, bin, count, ...]. Calls under the resolution share the bin before its own, so that
 // their noise does not stretch the axis.
-void write_histogram(JsonOut& json, const Histogram& histogram, std::uint64_t resolution_ns) {
+JsonOut& write_histogram(JsonOut& json, const Histogram& histogram, std::uint64_t resolution_ns) {
     const auto bin_for = [resolution_ns](const Histogram::Bucket& bucket) {
         return bucket.middle_ns() < resolution_ns ? bin_of(resolution_ns) - 1
                                                   : bin_of(bucket.low_ns);
     };
     const std::vector<Histogram::Bucket> buckets = histogram.buckets();
-    json.key("bins").open('[');
+    json.open('[');
     for (auto next = buckets.begin(); next != buckets.end();) {
         const std::uint64_t bin = bin_for(*next);
         std::uint64_t count = 0;
         for (; next != buckets.end() && bin_for(*next) == bin; ++next) count += next->count;
         json.value(bin).value(count);
     }
-    json.close(']');
+    return json.close(']');
 }
 
 std::string label_of(const ReportRow& row, const Report& report) {
@@ -134,11 +137,24 @@ void write_notes(JsonOut& json, const ReportRow& row, const statistics::Query& q
 // Without values, they would say no more than the histogram does.
 void write_slowest_of(JsonOut& json, const ReportRow& row) {
     json.key("slowest").open('[');
-    for (const statistics::SlowCall& call : row.slowest) {
+    for (const statistics::SlowCall& call :
+         std::span(row.slowest).first(std::min(row.slowest.size(), slowest_beside_a_row))) {
         if (call.values.empty()) continue;
         write_statistic(json.open('['), call.duration)
             .value(call_text(row.name, call.values))
             .close(']');
+    }
+    json.close(']');
+}
+
+// [interval, calls, max or null, bins] for each interval in which it had calls.
+void write_history(JsonOut& json, const ReportRow& row, bool raw) {
+    json.key("history").open('[');
+    for (const statistics::RowInterval& own : row.intervals) {
+        const statistics::CallSummary& summary = raw ? own.raw : own.corrected;
+        write_statistic(json.open('[').value(own.interval), summary.calls());
+        write_statistic(json, summary.time(Time::max));
+        write_histogram(json, own.histogram, row.summary.resolution_ns()).close(']');
     }
     json.close(']');
 }
@@ -155,11 +171,11 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report) {
         using enum Time;
         json.member("timed", summary.timed()).member("resolution", summary.resolution_ns());
         for (const Time which :
-             {total, self, mean, min, max, p50, p90, p99, running, blocked, waiting}) {
+             {total, self, mean, min, max, p50, p90, p99, p999, running, blocked, waiting}) {
             if (const auto time = summary.time(which))
                 write_statistic(json.key(name_of(which)), time);
         }
-        write_histogram(json, row.histogram, summary.resolution_ns());
+        write_histogram(json.key("bins"), row.histogram, summary.resolution_ns());
     }
     if (const auto& spread = row.spread) {
         json.key("spread")
@@ -171,8 +187,14 @@ void write_row(JsonOut& json, const ReportRow& row, const Report& report) {
         write_statistic(json.key("max"), spread->max);
         json.member("meanTooShort", spread->mean.below_ns != 0)
             .member("maxTooShort", spread->max.below_ns != 0);
-        json.member("minRank", spread->min_rank).member("maxRank", spread->max_rank).close('}');
+        json.member("minRank", spread->min_rank).member("maxRank", spread->max_rank);
+        json.key("totals").open('[');
+        if (row.was_called()) {
+            for (const auto& [rank, amount] : spread->totals) json.value(rank).value(amount);
+        }
+        json.close(']').close('}');
     }
+    write_history(json, row, report.selection.raw);
     write_slowest_of(json, row);
     write_callers(json, row);
     write_values(json, row);
@@ -199,17 +221,46 @@ void embed_tree(JsonOut& json, const Report& report) {
     json.close(']');
 }
 
+JsonOut& open_slow_call(JsonOut& json, const statistics::SlowCall& call, const Report& report) {
+    json.line().open('{').member("name", printable(call.name));
+    json.member("call", call_text(call.name, call.values));
+    write_statistic(json.key("duration"), call.duration);
+    if (call.stack) json.member("caller", printable(call.stack->caller_text()));
+    json.member("at", call.wall_ns - report.start_wall_ns).member("tid", call.thread.tid);
+    return json.member("comm", printable(call.thread.comm)).member("rank", call.thread.rank);
+}
+
+// The slowest of all are mostly those of the outermost functions. The unusual ones are ordered by
+// the time that they lost, or a tiny function that was once preempted would come first.
 void embed_slowest(JsonOut& json, const Report& report) {
     json.key("slowest").open('[');
-    for (const statistics::SlowCall& call : report.slowest) {
-        json.line().open('{').member("name", printable(call.name));
-        json.member("call", call_text(call.name, call.values));
-        write_statistic(json.key("duration"), call.duration);
-        if (call.stack) json.member("caller", printable(call.stack->caller_text()));
-        json.member("at", call.since_start_ns).member("tid", call.thread.tid);
-        json.member("comm", printable(call.thread.comm))
-            .member("rank", call.thread.rank)
-            .close('}');
+    for (const statistics::SlowCall& call : report.slowest)
+        open_slow_call(json, call, report).close('}');
+    std::vector<std::pair<const statistics::SlowCall*, Statistic>> unusual;
+    for (const ReportRow& row : report.rows) {
+        const Statistic median = row.summary.time(Time::p50).value_or(Statistic());
+        for (const statistics::SlowCall& call : row.slowest) {
+            if (call.duration.value / unusual_factor > std::max(median.value, median.below_ns))
+                unusual.emplace_back(&call, median);
+        }
+    }
+    std::ranges::stable_sort(unusual, std::greater(), [](const auto& each) {
+        return each.first->duration.value - each.second.value;
+    });
+    unusual.resize(std::min(unusual.size(), report.query.slowest));
+    json.close(']').key("unusual").open('[');
+    for (const auto& [call, median] : unusual)
+        write_statistic(open_slow_call(json, *call, report).key("median"), median).close('}');
+    json.close(']');
+}
+
+// [start, end, lost events or null] for each.
+void embed_intervals(JsonOut& json, const Report& report) {
+    json.line().key("intervals").open('[');
+    for (const statistics::TimeInterval& interval : report.intervals) {
+        json.open('[').value(interval.start_ns).value(interval.end_ns);
+        interval.has_all_records ? json.null() : json.value(interval.lost_events);
+        json.close(']');
     }
     json.close(']');
 }
@@ -232,7 +283,7 @@ void write_outline(JsonOut& json, const Report& report) {
     if (!report.origins.empty()) {
         json.member("host",
                     hosts.size() == 1 ? printable(*hosts.begin()) : plural(hosts.size(), "host"));
-        json.member("startedMs", report.origins.front().start_wall_ns / 1'000'000);
+        json.member("startedMs", report.start_wall_ns / 1'000'000);
     }
 
     json.member("elapsed", report.elapsed_ns).member("ranks", report.ranks);
@@ -240,6 +291,7 @@ void write_outline(JsonOut& json, const Report& report) {
     json.member("overhead", report.overhead_ns).member("where", printable(selection.where));
     json.member("unfinished", selection.unfinished);
     json.member("since", selection.since_ns).member("until", selection.until_ns);
+    json.member("sinceEnd", selection.since_end).member("untilEnd", selection.until_end);
     json.member("probes", report.rows.size()).key("warnings").open('[');
     for (const Diagnostic& warning : report_warnings(report))
         json.value(printable(warning.message));
@@ -268,6 +320,8 @@ std::string page_data(const Report& report, const ReportStyle& style) {
     json.close(']');
     embed_tree(json, report);
     embed_slowest(json, report);
+    embed_intervals(json, report);
+    json.member("allRows", style.all_rows).member("wallClock", style.wall_clock);
     json.close('}');
     return out;
 }

@@ -14,6 +14,7 @@ upc_page_script:
     .incbin "src/output/page/common.js"
     .incbin "src/output/page/table.js"
     .incbin "src/output/page/detail.js"
+    .incbin "src/output/page/history.js"
     .incbin "src/output/page/flame.js"
     .incbin "src/output/page/page.js"
     .byte 0

@@ -5,6 +5,7 @@
 
 #include "columns.hpp"
 #include "report_parts.hpp"
+#include "uprobe-count/output/metrics.hpp"
 
 namespace upc::output {
 namespace {
@@ -68,10 +69,16 @@ std::vector<Order> orders_of(const statistics::Query& query, std::vector<std::st
 
 std::vector<const ReportRow*> ordered_rows(const statistics::Report& report,
                                            const ReportStyle& style) {
-    const std::vector<Order> orders = orders_of(report.query, style.sort);
+    return ordered_rows(report.rows, report.query, style);
+}
+
+std::vector<const ReportRow*> ordered_rows(std::span<const ReportRow> all,
+                                           const statistics::Query& query,
+                                           const ReportStyle& style) {
+    const std::vector<Order> orders = orders_of(query, style.sort);
     std::vector<const ReportRow*> rows;
-    rows.reserve(report.rows.size());
-    for (const ReportRow& row : report.rows) rows.push_back(&row);
+    rows.reserve(all.size());
+    for (const ReportRow& row : all) rows.push_back(&row);
     std::ranges::stable_sort(rows, [&](const ReportRow* left, const ReportRow* right) {
         for (const Order& order : orders) {
             if (const int sign = order(*left, *right); sign != 0) return sign < 0;
@@ -87,8 +94,9 @@ void print_report(std::FILE* stream, const statistics::Report& report, const Rep
         print_report_json(stream, report, style);
     } else {
         // In one write, so that the tables of processes that share a terminal do not interleave.
-        const std::string text =
-            style.format == Format::csv ? report_csv(report, style) : report_text(report, style);
+        const std::string text = style.format == Format::prometheus ? metrics_text(report)
+                                 : style.format == Format::csv      ? report_csv(report, style)
+                                                                    : report_text(report, style);
         std::fwrite(text.data(), 1, text.size(), stream);
     }
     std::fflush(stream);

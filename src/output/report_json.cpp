@@ -18,7 +18,7 @@ constexpr int schema = 1;
 
 void write_times(JsonOut& json, const statistics::CallSummary& summary) {
     using enum statistics::Time;
-    write_chosen_times(json, summary, {total, self, mean, min, max, p50, p90, p99, stddev});
+    write_chosen_times(json, summary, {total, self, mean, min, max, p50, p90, p99, p999, stddev});
 }
 
 void write_off_cpu(JsonOut& json, const statistics::CallSummary& summary) {
@@ -125,13 +125,14 @@ void write_children(JsonOut& json, const statistics::SlowCall& call) {
     json.close(']');
 }
 
-void write_slowest(JsonOut& json, const Report& report) {
+void write_slowest(JsonOut& json, const Report& report, bool wall_clock) {
     json.key("slowest").open('[');
     for (const statistics::SlowCall& call : report.slowest) {
         json.line().open('{').member("probe", call.name).member("pid", call.thread.pid);
         json.member("tid", call.thread.tid).member("comm", call.thread.comm);
         if (call.thread.rank) json.member("rank", call.thread.rank);
         json.member("time_ns", call.time_ns).member("since_start_ns", call.since_start_ns);
+        if (wall_clock) write_wall_clock(json, "wall", call.wall_ns, true);
         json.member("duration_ns", call.duration.value);
         json.member("raw_duration_ns", call.raw_duration_ns);
         if (call.time_split) write_time_split(json, *call.time_split);
@@ -243,8 +244,16 @@ void print_report_json(std::FILE* stream, const Report& report, const ReportStyl
     write_skipped(json.close(']'), report.skipped);
     if (!report.spans.empty()) write_spans(json, report);
     if (report.query.tree) write_tree(json, report);
-    if (report.query.slowest != 0) write_slowest(json, report);
-    json.key("warnings").array(report.warnings);
+    if (report.query.slowest != 0) write_slowest(json, report, style.wall_clock);
+    if (report.query.intervals) write_intervals(json, report, style);
+    std::vector<std::string> warnings = report.warnings;
+    if (const std::optional<Diagnostic> folded = folding_warning(report)) {
+        json.member("answered_from_ns", report.answered_from_ns);
+        warnings.push_back(folded->message);
+    }
+    if (report.buffer_lasts_ns != 0)
+        json.member("read_every_ns", statistics::reading_pause_ns(report.buffer_lasts_ns));
+    json.key("warnings").array(warnings);
     write_parts(json, report);
     json.close('}');
     out.text() += '\n';

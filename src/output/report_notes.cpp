@@ -147,6 +147,7 @@ std::string skipped_notes(const Report& report, bool all) {
 
 std::string why_empty(const Report& report) {
     if (report.origins.empty()) return {};
+    if (report.answered_from_ns && report.unselected == 0) return "No single call is left.\n";
     if (report.unselected != 0) {
         return fmt::format("None of the {} fits {}.\n", plural(report.unselected, "recorded call"),
                            describe(report.selection, report.elapsed_ns));
@@ -247,11 +248,29 @@ std::string describe(const pairing::Selection& selection, std::uint64_t elapsed_
     std::vector<std::string> flags;
     if (!selection.where.empty()) flags.emplace_back("--where");
     if (selection.unfinished) flags.emplace_back("--unfinished");
-    if (selection.since_ns) flags.push_back("--since " + format_duration(*selection.since_ns));
-    if (selection.until_ns) flags.push_back("--until " + format_duration(*selection.until_ns));
+    const auto add_limit = [&](std::string_view flag, std::optional<std::uint64_t> time_ns,
+                               bool is_from_end) {
+        if (time_ns)
+            flags.push_back(
+                fmt::format("{} {}{}", flag, is_from_end ? "-" : "", format_duration(*time_ns)));
+    };
+    add_limit("--since", selection.since_ns, selection.since_end);
+    add_limit("--until", selection.until_ns, selection.until_end);
     const std::string text = join(flags, " and ");
-    if (selection.since_ns.value_or(0) <= elapsed_ns) return text;
+    if (selection.since_end || selection.since_ns.value_or(0) <= elapsed_ns) return text;
     return text + "; the records end at " + format_duration(elapsed_ns);
+}
+
+std::optional<Diagnostic> folding_warning(const Report& report) {
+    if (!report.answered_from_ns) return std::nullopt;
+    return error(
+               "this is answered only from {} on ({} after the start), since earlier calls were "
+               "folded",
+               format_time_of_day(report.start_wall_ns + *report.answered_from_ns, 3),
+               format_duration(*report.answered_from_ns))
+        .hint(
+            "the plain report, --every and --slowest cover all the time; a larger --keep keeps "
+            "more calls");
 }
 
 std::vector<Diagnostic> report_warnings(const Report& report) {
@@ -264,12 +283,20 @@ std::vector<Diagnostic> report_warnings(const Report& report) {
         const std::uint64_t wanted_bytes =
             4 * report.buffer_bytes + (is_set ? report.lost_events * usual_record_bytes : 0);
         const std::uint64_t mebibytes = (wanted_bytes + (1U << 20U) - 1) >> 20U;
-        loss.hints.push_back(
-            fmt::format("{}probe less, or use {}", is_set ? "report more often, " : "",
-                        mebibytes == 0 ? "a bigger --buffer-size"
-                                       : fmt::format("--buffer-size {}M", mebibytes)));
+        const std::string pause =
+            format_typed_duration(statistics::reading_pause_ns(report.buffer_lasts_ns));
+        const std::string more_often = report.buffer_lasts_ns == 0
+                                           ? "report more often, "
+                                           : "report every " + pause + " or with --follow, ";
+        if (report.buffer_lasts_ns != 0)
+            loss.notes.push_back("the buffer filled in " + format_duration(report.buffer_lasts_ns));
+        loss.hints.push_back(fmt::format("{}probe less, or use {}", is_set ? more_often : "",
+                                         mebibytes == 0
+                                             ? "a bigger --buffer-size"
+                                             : fmt::format("--buffer-size {}M", mebibytes)));
     }
     for (const std::string& warning : report.warnings) warnings.push_back({.message = warning});
+    if (std::optional<Diagnostic> folded = folding_warning(report)) warnings.push_back(*folded);
     return warnings;
 }
 

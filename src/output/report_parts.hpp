@@ -7,13 +7,41 @@
 #include <string>
 #include <vector>
 
+#include "columns.hpp"
 #include "uprobe-count/output/report.hpp"
+#include "uprobe-count/output/table.hpp"
 
 namespace upc::output {
 
 // With its mark, or "-" for nothing.
 std::string time_cell(const std::optional<statistics::Statistic>& time);
 std::string count_cell(const statistics::Statistic& count);
+
+// A line for each row, with its keys and sums.
+Table main_table(const statistics::Report& report, const ReportStyle& style,
+                 std::span<const statistics::ReportRow* const> rows);
+
+class CsvLayout {
+public:
+    // `always_marks`: the columns that say what is exact are there even with chosen fields.
+    CsvLayout(const statistics::Report& report, const ReportStyle& style, bool always_marks);
+
+    [[nodiscard]] std::vector<std::string> headings() const;
+    [[nodiscard]] std::vector<std::string> cells(const statistics::ReportRow& row) const;
+
+private:
+    const statistics::Query& query_;
+    std::vector<const Column*> chosen_;
+    bool marks_calls_ = false;
+    bool marks_times_ = false;
+    bool adds_filter_ = false;
+};
+
+std::string intervals_text(const statistics::Report& report, ReportStyle style);
+std::string intervals_csv(const statistics::Report& report, const ReportStyle& style);
+void write_intervals(JsonOut& json, const statistics::Report& report, const ReportStyle& style);
+// The member KEY_ns and, with `as_text`, KEY_time.
+void write_wall_clock(JsonOut& json, std::string_view key, std::uint64_t wall_ns, bool as_text);
 
 std::string report_text(const statistics::Report& report, const ReportStyle& style);
 std::string report_csv(const statistics::Report& report, const ReportStyle& style);

@@ -49,34 +49,6 @@ std::string heading_of(std::string_view name) {
     return heading;
 }
 
-std::string main_table(const Report& report, const ReportStyle& style, const Rows& rows) {
-    const std::vector<const Column*> chosen = chosen_columns(report, style);
-    const std::vector<std::string>& by = report.query.by;
-    const std::vector<std::string>& sums = report.query.sums;
-    // The sums and keys go before a last column of text, which is the one that may be long.
-    const std::size_t keys_at = chosen.size() - (!chosen.empty() && chosen.back()->text ? 1 : 0);
-
-    Table table;
-    for (const Column* column : chosen) {
-        table.columns.push_back({heading_of(column->name), column->text != nullptr,
-                                 style.fields.empty() ? column->dispensable : 0});
-    }
-    std::vector<Table::Column> added;
-    for (const std::string& sum : sums) added.push_back({printable(statistics::sum_label(sum))});
-    for (const std::string& key : by) added.push_back({printable(key), true});
-    table.columns.insert(table.columns.begin() + keys_at, added.begin(), added.end());
-    for (const ReportRow* row : rows) {
-        std::vector<std::string>& cells = table.rows.emplace_back();
-        for (const Column* column : chosen) cells.push_back(cell(*column, *row));
-        auto next = cells.begin() + keys_at;
-        for (const statistics::SumSummary& sum : row->sums)
-            next = cells.insert(next, sum_cell(sum)) + 1;
-        for (std::size_t key = 0; key < by.size(); ++key)
-            next = cells.insert(next, key_cell(*row, key)) + 1;
-    }
-    return table.render(style.columns, style.colour);
-}
-
 std::vector<std::string> tree_cells(const statistics::TreeNode& node, const Report& report) {
     using statistics::Time;
     const statistics::CallSummary& summary = node.summary;
@@ -219,13 +191,15 @@ std::string children_text(const statistics::SlowCall& call) {
 }
 
 std::string slowest_table(const Report& report, const ReportStyle& style) {
-    Table table{{{"DURATION"}, {"AT (s)"}, {"THREAD", true}, {"CALL", true}}};
+    Table table{
+        {{"DURATION"}, {style.wall_clock ? "TIME" : "AT (s)"}, {"THREAD", true}, {"CALL", true}}};
     if (report.query.off_cpu)
         table.columns.insert(table.columns.begin() + 1, {{"RUNNING"}, {"BLOCKED"}, {"WAITING"}});
     std::vector<std::string> names;
     for (const statistics::SlowCall& call : report.slowest) {
         std::string clock;
         append_clock(clock, call.since_start_ns);
+        if (style.wall_clock) clock = format_time_of_day(call.wall_ns, 6);
         std::string thread = std::to_string(call.thread.tid);
         if (!call.thread.comm.empty()) thread += " " + printable(call.thread.comm);
         if (call.thread.rank) thread += fmt::format(" (rank {})", *call.thread.rank);
@@ -266,6 +240,35 @@ std::string slowest_table(const Report& report, const ReportStyle& style) {
 
 }  // namespace
 
+Table main_table(const Report& report, const ReportStyle& style,
+                 std::span<const ReportRow* const> rows) {
+    const std::vector<const Column*> chosen = chosen_columns(report, style);
+    const std::vector<std::string>& by = report.query.by;
+    const std::vector<std::string>& sums = report.query.sums;
+    // The sums and keys go before a last column of text, which is the one that may be long.
+    const std::size_t keys_at = chosen.size() - (!chosen.empty() && chosen.back()->text ? 1 : 0);
+
+    Table table;
+    for (const Column* column : chosen) {
+        table.columns.push_back({heading_of(column->name), column->text != nullptr,
+                                 style.fields.empty() ? column->dispensable : 0});
+    }
+    std::vector<Table::Column> added;
+    for (const std::string& sum : sums) added.push_back({printable(statistics::sum_label(sum))});
+    for (const std::string& key : by) added.push_back({printable(key), true});
+    table.columns.insert(table.columns.begin() + keys_at, added.begin(), added.end());
+    for (const ReportRow* row : rows) {
+        std::vector<std::string>& cells = table.rows.emplace_back();
+        for (const Column* column : chosen) cells.push_back(cell(*column, *row));
+        auto next = cells.begin() + keys_at;
+        for (const statistics::SumSummary& sum : row->sums)
+            next = cells.insert(next, sum_cell(sum)) + 1;
+        for (std::size_t key = 0; key < by.size(); ++key)
+            next = cells.insert(next, key_cell(*row, key)) + 1;
+    }
+    return table;
+}
+
 std::string time_cell(const std::optional<statistics::Statistic>& time) {
     return time ? std::string(time->mark()) + aligned_duration(time->shown()) : "-";
 }
@@ -296,11 +299,12 @@ std::string report_text(const Report& report, const ReportStyle& style) {
     if (!style.all_rows && std::cmp_greater(std::ranges::count_if(rows, is_idle), max_idle_rows)) {
         std::erase_if(rows, is_idle);
     }
-    std::string out;
+    std::string out = intervals_text(report, style);
+    if (!out.empty()) out += "\n";
     if (report.query.tree && !report.tree.empty()) {
-        out = tree_table(report, style);
+        out += tree_table(report, style);
     } else if (!rows.empty()) {
-        out = main_table(report, style, rows);
+        out += main_table(report, style, rows).render(style.columns, style.colour);
     }
     out += value_summaries(rows, report, style);
     out += stack_tables(report, style, rows);

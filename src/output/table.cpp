@@ -94,7 +94,7 @@ std::string Table::render(std::optional<std::size_t> width, bool colour) const {
     std::vector<std::size_t> widths;
     for (const Column& column : columns) {
         headings.push_back(column.heading);
-        widths.push_back(width_of(column.heading));
+        widths.push_back(std::max(width_of(column.heading), column.min_width));
     }
     for (const std::vector<std::string>& row : rows) {
         for (std::size_t index = 0; index < row.size(); ++index) {

@@ -67,6 +67,10 @@ private:
 
     void choose_csv_columns(const model::Part& part);
     [[nodiscard]] std::string csv_headings() const;
+    [[nodiscard]] std::uint64_t wall_ns(std::uint64_t time_ns) const {
+        return part_->origin.start_wall_ns + (time_ns - part_->origin.start_ns);
+    }
+    void append_time(std::string& text, std::uint64_t time_ns) const;
     void append_margin(std::string& text, const Call& call, std::uint64_t time_ns) const;
     void append_start(std::string& text, const Call& call) const;
     void append_end(std::string& text, const Call& call) const;
@@ -104,6 +108,7 @@ std::string TracePrinter::csv_headings() const {
     if (csv_has_callers_) headings.emplace_back("caller");
     if (csv_has_stacks_) headings.insert(headings.end(), {"stack", "stack_stopped"});
     if (style_.off_cpu) headings.insert(headings.end(), {"running_ns", "blocked_ns", "waiting_ns"});
+    if (style_.wall_clock) headings.emplace_back("wall_time");
     std::vector<std::string> values(csv_value_columns_.size());
     for (const auto& [key, column] : csv_value_columns_)
         values[column] = csv_cell(std::ranges::count(headings, key) != 0 ? "args." + key : key);
@@ -155,9 +160,17 @@ void TracePrinter::end_part() {
     out_.flush();
 }
 
+void TracePrinter::append_time(std::string& text, std::uint64_t time_ns) const {
+    if (style_.wall_clock) {
+        text += format_time_of_day(wall_ns(time_ns), 6);
+    } else {
+        append_clock(text, time_ns - std::min(time_ns, part_->origin.start_ns));
+    }
+}
+
 void TracePrinter::append_margin(std::string& text, const Call& call, std::uint64_t time_ns) const {
     if (style_.colour) text += "\x1b[2m";
-    append_clock(text, time_ns - std::min(time_ns, part_->origin.start_ns));
+    append_time(text, time_ns);
     if (call.thread->rank)
         fmt::format_to(std::back_inserter(text), "  rank {:<3}", *call.thread->rank);
     const fmt::format_int tid(call.thread->tid);
@@ -272,6 +285,10 @@ void TracePrinter::print_json(const Call& call) {
     if (call.exit_tid != 0) member(", \"end_tid\": ", call.exit_tid);
     if (call.thread->rank) member(", \"rank\": ", call.thread->rank);
     member(", \"time_ns\": ", call.time_ns);
+    if (style_.wall_clock) {
+        JsonOut json(text += ", ");
+        write_wall_clock(json, "wall", wall_ns(call.time_ns), true);
+    }
     member(", \"duration_ns\": ", duration(raw_));
     if (part_->calibration) member(", \"raw_duration_ns\": ", duration(true));
     if (const auto split = call.time_split(raw_)) {
@@ -322,6 +339,7 @@ void TracePrinter::print_csv(const Call& call) {
                                     split->waiting_ns)
                       : ",,,";
     }
+    if (style_.wall_clock) append_time(text += ',', call.time_ns);
     std::vector<std::string> cells(csv_value_columns_.size());
     for (const model::Value& value : values) {
         const auto column = csv_value_columns_.find(value.name);
@@ -334,7 +352,7 @@ void TracePrinter::print_csv(const Call& call) {
 void TracePrinter::on_gap(const pairing::LossGap& gap) {
     if (!queue_ || !selector_->in_range(gap.end_ns)) return;
     LineQueue::Line& line = queue_->push(0, gap.end_ns);
-    append_clock(line.text, gap.end_ns - std::min(gap.end_ns, part_->origin.start_ns));
+    append_time(line.text, gap.end_ns);
     line.text += fmt::format("  --- CPU {} lost {} before this ---", gap.cpu,
                              gap.lost_events == 0 ? "events" : plural(gap.lost_events, "event"));
     queue_->close(line);

@@ -81,7 +81,7 @@ std::uint64_t PartState::lost_events() const {
 }
 
 bool PartState::incomplete() const {
-    return part->incomplete || damaged != 0 || lacks_types || lacks_children ||
+    return part->incomplete || damaged != 0 || lacks_types || lacks_children || lacks_pages ||
            was_cut_short(*this);
 }
 
@@ -109,6 +109,11 @@ std::vector<std::string> PartState::warnings() const {
         found.emplace_back(
             "the recording is incomplete: a file of types (types-N.btf) is missing or damaged, so "
             "values cannot be read or used to choose calls; copy it again");
+    }
+    if (lacks_pages) {
+        found.emplace_back(
+            "some records are missing: they were folded before this command had read them, or "
+            "files of the recording are gone");
     }
     if (lacks_children) {
         found.emplace_back(

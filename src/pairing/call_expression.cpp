@@ -256,6 +256,14 @@ bool CallExpression::may_hold_in_rank(std::int64_t rank) const {
     return settled_by(expression_, {&known, 1}, is_known).value_or(true) || is_recorded(known.name);
 }
 
+std::optional<bool> CallExpression::holds_in_row(model::RowIndex row) const {
+    Value known = text(plan_.rows[row].name);
+    known.name = name_of(Attribute::probe);
+    const auto is_known = [&](const std::string& name) { return name == known.name; };
+    if (std::ranges::count(plan_.rows[row].value_keys, known.name) != 0) return std::nullopt;
+    return settled_by(expression_, {&known, 1}, is_known);
+}
+
 std::vector<Condition> GivenExpression::outer_uses() const {
     std::vector<Condition> found;
     if (parsed_) collect_outer_uses(*parsed_, found);

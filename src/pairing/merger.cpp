@@ -49,6 +49,13 @@ Merger::Item Merger::next(std::uint64_t until_ns, std::unique_ptr<recording::Pag
     return item;
 }
 
+// After a release the next is never a gap, which goes with the record before it.
+std::optional<std::uint64_t> Merger::next_offset(std::uint32_t cpu) const {
+    if (cpu >= queues_.size() || queues_[cpu].batches.empty()) return std::nullopt;
+    const Item& next = queues_[cpu].next;
+    return next.batch->file_offset + next.place->offset;
+}
+
 // It stays ahead of its equals, so that nothing comes between a record and its gap.
 void Merger::replace_first(std::uint64_t time_ns, Queue* queue) {
     std::size_t index = 0;

@@ -32,6 +32,9 @@ struct OpenSpan {
     SiteRecord entry;  // these two are of the call or hit that began it, and point into `bytes`
     SiteRecord exit;
     std::vector<std::uint8_t> bytes;
+
+    // Copies the records from wherever they point to.
+    void keep_records();
 };
 
 // The spans of one thread or goroutine. It lasts as long as any that began there is open.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "sequencer.hpp"
@@ -16,14 +17,16 @@ class PageSource {
 public:
     // How far one CPU's file has been read.
     struct Position {
-        std::uint64_t offset = 0;
+        std::uint64_t offset = 0;  // of a page or, from a checkpoint, of a record
         std::uint64_t last_ns = 0;
+        bool follows_hole = false;  // the pages before it were gone
     };
 
     // `positions`, by CPU, says where to begin, and moves as pages are read. Records after
-    // `until_ns` stay in the sequencer.
-    PageSource(std::vector<recording::PageFile> files, std::map<std::uint32_t, Position>& positions,
-               recording::PageDecoder decoder, std::uint32_t page_bytes, std::uint64_t until_ns);
+    // `until_ns` stay in the sequencer or in the files, which must outlive this.
+    PageSource(std::span<const recording::PageFile> files,
+               std::map<std::uint32_t, Position>& positions, recording::PageDecoder decoder,
+               std::uint32_t page_bytes, std::uint64_t until_ns);
 
     [[nodiscard]] std::uint64_t unread_bytes() const;
     // Says whether another batch follows.
@@ -31,7 +34,7 @@ public:
 
 private:
     struct Cursor {
-        recording::PageFile file;
+        const recording::PageFile* file = nullptr;
         Position* position = nullptr;
         std::uint64_t reached_ns = 0;
     };

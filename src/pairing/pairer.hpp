@@ -19,6 +19,8 @@
 
 namespace upc::pairing {
 
+struct StoredState;
+
 // One probe record, known to have all the fields of its site.
 struct ProbeHit {
     const MergedRecord& record;
@@ -70,6 +72,9 @@ public:
     void end_thread(ThreadState& thread);
     void end_process(std::int32_t process);
     void end_all(Call::Outcome outcome);
+
+    // Writes all that is open to a checkpoint, or reads it from one.
+    void pack_state(StoredState& stored);
 
     // As in Pipeline.
     void adopt(const RunningCall& call, std::uint64_t time_ns);
@@ -131,6 +136,12 @@ private:
     void give_up(OpenCall& open, Call::Outcome outcome);
     void remove(OpenCall& open);
     void evict();
+
+    void pack_threads(StoredState& stored);
+    void pack_paths(const StoredState& stored);
+    void store_calls(StoredState& stored);
+    void restore_calls(StoredState& stored);
+    void announce_open_calls();
 
     CallStack& goroutine_stack(std::int32_t process, std::uint64_t goroutine);
     PathIndex path_to(const CallStack& call_stack, model::RowIndex row);

@@ -3,11 +3,13 @@
 #include <linux/sched.h>
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include "nesting.hpp"
 #include "pairer.hpp"
 #include "sequencer.hpp"
+#include "stored_state.hpp"
 #include "uprobe-count/recording/validate.hpp"
 
 namespace upc::pairing {
@@ -28,6 +30,14 @@ bool is_second_copy(model::SiteIndex site, std::uint32_t generation, ThreadState
 }
 
 }  // namespace
+
+void pack(recording::Archive& archive, SiteTally& site) {
+    archive(site.records, site.cost_ns);
+}
+
+void pack(recording::Archive& archive, LossGap& gap) {
+    archive(gap.cpu, gap.begin_ns, gap.lost_events);
+}
 
 struct Pipeline::Contents {
     Contents(const model::Part& read, Consumers& receivers)
@@ -55,6 +65,7 @@ struct Pipeline::Contents {
     void end_thread(std::int32_t tid);
     void begin_gap(const MergedRecord& mark);
     void end_gap(std::uint32_t cpu, std::uint64_t time_ns);
+    void pack_state(recording::Archive& archive);
 
     const model::Part& part;
     Consumers& consumers;
@@ -69,7 +80,8 @@ struct Pipeline::Contents {
     Consumers nesting_alone;
     Pairer pairer;
     StackWalker* walker = nullptr;  // only if the part records callers
-    std::vector<LossGap> open_gaps;
+    std::deque<model::Backtrace> resumed_stacks;
+    std::uint64_t released_ns = 0;
     std::set<std::uint32_t> cpus_after_gap;  // that have had no probe record since
     std::size_t pauses_passed = 0;
     bool finished = false;
@@ -93,7 +105,7 @@ Result<> Pipeline::Contents::load_part() {
 }
 
 void Pipeline::Contents::on_probe(const MergedRecord& record) {
-    if (!open_gaps.empty()) end_gap(record.cpu, record.time_ns);
+    if (!state.open_gaps.empty()) end_gap(record.cpu, record.time_ns);
     const bool follows_gap = !cpus_after_gap.empty() && cpus_after_gap.erase(record.cpu) != 0;
     threads.advance(record.time_ns);
     ThreadState& thread = threads.get(record.tid, record.time_ns);
@@ -134,6 +146,8 @@ void Pipeline::Contents::take(const RecordBatch& batch) {
     }
     if (!batch.records.empty())
         state.last_ns = std::max(state.last_ns, batch.records.back().time_ns);
+    if (batch.complete_until_ns.value_or(UINT64_MAX) != UINT64_MAX)
+        released_ns = std::max(released_ns, *batch.complete_until_ns);
 }
 
 void Pipeline::Contents::take_until(std::uint64_t until_ns) {
@@ -215,9 +229,11 @@ void Pipeline::Contents::on_scheduler(const recording::EventRecord& record) {
 
 void Pipeline::Contents::begin_gap(const MergedRecord& mark) {
     const std::uint32_t cpu = mark.cpu;
-    auto gap = std::ranges::find(open_gaps, cpu, &LossGap::cpu);
-    if (gap == open_gaps.end()) {
-        gap = open_gaps.insert(gap, {.cpu = cpu, .begin_ns = mark.time_ns});
+    auto gap = std::ranges::find(state.open_gaps, cpu, &LossGap::cpu);
+    if (gap == state.open_gaps.end()) {
+        // The mark has the time of its CPU's last record, but nothing is missing before a release.
+        const std::uint64_t begin_ns = std::max(mark.time_ns, released_ns);
+        gap = state.open_gaps.insert(gap, {.cpu = cpu, .begin_ns = begin_ns});
         pairer.begin_gap(cpu);
     }
     gap->lost_events += mark.size;
@@ -226,14 +242,27 @@ void Pipeline::Contents::begin_gap(const MergedRecord& mark) {
 }
 
 void Pipeline::Contents::end_gap(std::uint32_t cpu, std::uint64_t time_ns) {
-    const auto gap = std::ranges::find(open_gaps, cpu, &LossGap::cpu);
-    if (gap == open_gaps.end()) return;
+    const auto gap = std::ranges::find(state.open_gaps, cpu, &LossGap::cpu);
+    if (gap == state.open_gaps.end()) return;
     gap->end_ns = time_ns;
+    gap->begin_ns = std::min(gap->begin_ns, time_ns);
     if (walker != nullptr) walker->on_gap();
     for (CallSink* sink : consumers.sinks) sink->on_gap(*gap);
-    open_gaps.erase(gap);
+    state.open_gaps.erase(gap);
     pairer.end_gap();
     cpus_after_gap.insert(cpu);
+}
+
+void Pipeline::Contents::pack_state(recording::Archive& archive) {
+    archive(state.sites, state.partly_timed, state.with_unseen_ends, state.with_undecided_calls,
+            state.last_ns, state.gaps, state.open_gaps, state.marked_lost_events, state.damaged,
+            state.lacks_pages, cpus_after_gap, pauses_passed, released_ns);
+    archive.require(state.sites.size() <= part.plan.sites.size());
+    state.sites.resize(part.plan.sites.size());
+    // The stored threads know better than the facts that were due by then.
+    threads.advance(state.last_ns);
+    StoredState stored{archive, state, layouts, consumers.sinks, resumed_stacks};
+    pairer.pack_state(stored);
 }
 
 bool Consumers::finished() const {
@@ -245,10 +274,12 @@ Pipeline::Pipeline(std::unique_ptr<Contents> contents) : contents_(std::move(con
 Pipeline::~Pipeline() = default;
 
 Result<std::unique_ptr<Pipeline>> Pipeline::create(const model::Part& part, Consumers& consumers,
-                                                   std::string directory) {
+                                                   std::string directory,
+                                                   std::optional<Resumption> resumed) {
     TRY(recording::validate(part));
     auto contents = std::make_unique<Contents>(part, consumers);
     contents->state.directory = std::move(directory);
+    contents->state.resumed = std::move(resumed);
     TRY(contents->load_part());
     if (consumers.walker) TRY(consumers.walker->begin_part(contents->state));
     for (CallSink* sink : contents->consumers.sinks) TRY(sink->begin_part(contents->state));
@@ -291,6 +322,22 @@ void Pipeline::visit_open_calls(std::uint64_t time_ns,
     contents_->pairer.visit_open_calls(time_ns, visit);
 }
 
+std::string Pipeline::store() {
+    recording::Archive archive;
+    contents_->pack_state(archive);
+    return archive.take_bytes();
+}
+
+bool Pipeline::restore(std::string_view stored) {
+    recording::Archive archive(stored);
+    contents_->pack_state(archive);
+    return archive.is_sound();
+}
+
+void Pipeline::note_missing_pages() {
+    contents_->state.lacks_pages = true;
+}
+
 Sequencer& Pipeline::sequencer() {
     return contents_->sequencer;
 }
@@ -310,7 +357,8 @@ void Pipeline::finish() {
     Contents& own = *contents_;
     if (std::exchange(own.finished, true)) return;
     own.take_until(UINT64_MAX);
-    while (!own.open_gaps.empty()) own.end_gap(own.open_gaps.front().cpu, own.state.last_ns);
+    while (!own.state.open_gaps.empty())
+        own.end_gap(own.state.open_gaps.front().cpu, own.state.last_ns);
     own.pairer.end_all(Call::Outcome::unfinished);
     for (CallSink* sink : own.consumers.sinks) sink->end_part();
 }

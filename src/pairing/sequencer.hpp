@@ -58,6 +58,7 @@ public:
     void add(std::unique_ptr<recording::PageBatch> batch);
     // Replaces what the batch held. Every CPU's pages up to that time must have been added.
     void fill(RecordBatch& batch, std::uint64_t until_ns);
+    [[nodiscard]] const Merger& merger() const { return merger_; }
 
 private:
     void look_up(const Merger::Item& item, MergedRecord& record);

@@ -29,16 +29,16 @@ const std::shared_ptr<const Thread>& snapshot_of(const Thread& thread, SpanStack
     return spans.thread;
 }
 
-void keep_records(OpenSpan& span) {
-    const std::size_t entry_size = span.entry.bytes.size();
-    span.bytes.reserve(entry_size + span.exit.bytes.size());
-    for (const Bytes bytes : {span.entry.bytes, span.exit.bytes})
-        span.bytes.insert(span.bytes.end(), bytes.begin(), bytes.end());
-    span.entry.bytes = Bytes(span.bytes).first(entry_size);
-    span.exit.bytes = Bytes(span.bytes).subspan(entry_size);
-}
-
 }  // namespace
+
+void OpenSpan::keep_records() {
+    const std::size_t entry_size = entry.bytes.size();
+    bytes.reserve(entry_size + exit.bytes.size());
+    for (const Bytes record : {entry.bytes, exit.bytes})
+        bytes.insert(bytes.end(), record.begin(), record.end());
+    entry.bytes = Bytes(bytes).first(entry_size);
+    exit.bytes = Bytes(bytes).subspan(entry_size);
+}
 
 const SpanWindow* SpanPairer::Rule::window() const {
     const auto next = std::ranges::upper_bound(windows, closed_until_ns, {}, &SpanWindow::end_ns);
@@ -109,11 +109,16 @@ void SpanPairer::pass(const Passage& passage) {
     }
 }
 
+std::string SpanPairer::key_prefix(const Rule& rule) {
+    std::string prefix;
+    append_binary(prefix, rule.number);
+    return prefix;
+}
+
 bool SpanPairer::read_key(const Rule& rule, const Passage& passage, bool at_start) {
     const model::Plan& plan = state_.part->plan;
     const model::SpanEnds& ends = *plan.rows[rule.row].span;
-    key_.clear();
-    append_binary(key_, rule.number);
+    key_.assign(key_prefix(rule));
     if (rule.keys->append(key_, plan, passage.call, (at_start ? ends.from : ends.to).keys))
         return true;
     ++counts_of(rule).unreadable_keys;
@@ -139,7 +144,7 @@ void SpanPairer::fill(OpenSpan& span, const Rule& rule, const Passage& passage) 
     if (state_.part->plan.rows[rule.row].value_keys.empty()) return;
     span.entry = start.entry;
     span.exit = start.exit;
-    keep_records(span);
+    span.keep_records();
 }
 
 void SpanPairer::begin(Rule& rule, const Passage& passage) {
@@ -161,6 +166,10 @@ void SpanPairer::begin(Rule& rule, const Passage& passage) {
     }
     make_room(rule);
     fill(fresh, rule, passage);
+    outlets_.announce(describe(rule, hold(rule, std::move(fresh)), Call::Outcome::open));
+}
+
+OpenSpan& SpanPairer::hold(Rule& rule, OpenSpan fresh) {
     OpenSpan& span = rule.open.emplace_hint(rule.open.end(), fresh.id, std::move(fresh))->second;
     rule.kept_bytes += span.bytes.size();
     if (rule.keys) {
@@ -171,7 +180,7 @@ void SpanPairer::begin(Rule& rule, const Passage& passage) {
         if (nested.size() <= rule.number) nested.resize(rule.number + 1);
         nested[rule.number].emplace(span.id, &span);
     }
-    outlets_.announce(describe(rule, span, Call::Outcome::open));
+    return span;
 }
 
 // A probe set sees no process end.

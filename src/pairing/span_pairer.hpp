@@ -17,6 +17,8 @@
 
 namespace upc::pairing {
 
+struct StoredState;
+
 // A thread passes a point: a hit, or the entry or the return of a call.
 struct Passage {
     const Call& call;
@@ -62,6 +64,10 @@ public:
     void end_process(std::int32_t process);
     void end_all(Call::Outcome outcome);
 
+    // As in Pairer.
+    void pack_state(const StoredState& stored);
+    [[nodiscard]] std::vector<Call> open_spans() const;
+
 private:
     // One row of the kind `span`. Its number is its place in rules_ and in PartState::spans.
     struct Rule {
@@ -89,6 +95,10 @@ private:
     [[nodiscard]] bool is_at(const Rule& rule, const Passage& passage, bool at_start) const;
     bool read_key(const Rule& rule, const Passage& passage, bool at_start);
     void begin(Rule& rule, const Passage& passage);
+    // With the key in `key_`.
+    OpenSpan& hold(Rule& rule, OpenSpan fresh);
+    void restore_span(const StoredState& stored, Rule& rule);
+    static std::string key_prefix(const Rule& rule);
     void fill(OpenSpan& span, const Rule& rule, const Passage& passage);
     ProcessSpans& spans_of(std::int32_t process);
     void make_room(Rule& rule);

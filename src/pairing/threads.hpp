@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <unordered_map>
@@ -46,6 +47,10 @@ public:
         ThreadState*& recent = recent_[static_cast<std::uint32_t>(tid) % recent_.size()];
         if (recent == nullptr || recent->identity.tid != tid) recent = &look_up(tid, time_ns);
         return *recent;
+    }
+    // No idle thread is forgotten while so many more are added.
+    void hold_at_least(std::size_t more) {
+        prune_size_ = std::max(prune_size_, threads_.size() + more + 1);
     }
     // The id must not be in the table.
     ThreadState& spawn(const ThreadState& parent, std::int32_t tid, bool same_process);

@@ -20,6 +20,7 @@ constexpr std::size_t max_tags = 16'000'000;
 constexpr std::size_t max_marker_bytes = 1U << 20U;
 constexpr std::size_t max_manifest_bytes = 64U << 20U;
 constexpr std::size_t max_btf_bytes = 256U << 20U;
+constexpr std::size_t max_checkpoint_bytes = 512U << 20U;
 constexpr std::size_t max_line_bytes = 16U << 20U;  // in the plan and the facts
 constexpr std::size_t max_format_bytes = 64U << 10U;
 

@@ -317,6 +317,9 @@ void members(auto& archive, Part& part) {
     archive("calibration", part.calibration);
     archive("pace_sampling", part.cost_sampling);
     archive("buffer_bytes", part.buffer_bytes);
+    archive.unless_zero("buffer_lasts_ns", part.buffer_lasts_ns);
+    archive.unless_zero("keep_bytes", part.keep_bytes);
+    archive.unless_zero("facts_restated_ns", part.facts_restated_ns);
     archive("site_hits", part.site_hits);
     archive("site_hits_exact", part.site_hits_exact);
     archive("lost_events", part.lost_events);

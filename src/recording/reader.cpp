@@ -26,36 +26,6 @@ Diagnostic damaged(const std::string& where, const Diagnostic& cause) {
         .hint("copy the recording again, or record again");
 }
 
-// Fills `into`, which comes back shorter at the end of the file.
-Result<> read_at(const Descriptor& file, const std::string& path, std::uint64_t offset,
-                 std::vector<std::uint8_t>& into) {
-    std::size_t filled = 0;
-    while (filled < into.size()) {
-        const ssize_t got = ::pread(file.get(), into.data() + filled, into.size() - filled,
-                                    static_cast<off_t>(offset + filled));
-        if (got == 0) break;
-        if (got > 0) {
-            filled += got;
-        } else if (const int cause = errno; cause != EINTR) {
-            return system_error(cause, "cannot read " + path);
-        }
-    }
-    into.resize(filled);
-    return {};
-}
-
-struct stat status_of(const Descriptor& file) {
-    struct stat status {};
-    ::fstat(file.get(), &status);
-    return status;
-}
-
-Result<Descriptor> open_regular(const std::string& path) {
-    TRY_ASSIGN(Descriptor file, open_file(path, O_RDONLY | O_NONBLOCK));
-    if (!S_ISREG(status_of(file).st_mode)) return error("{} is not a regular file", path);
-    return file;
-}
-
 // Gives the offset after the last whole line. What follows is a line that is still being written.
 Result<std::uint64_t> for_each_line(const std::string& path, std::uint64_t offset,
                                     const std::function<Result<>(std::string_view)>& visit) {
@@ -64,7 +34,8 @@ Result<std::uint64_t> for_each_line(const std::string& path, std::uint64_t offse
     std::vector<std::uint8_t> chunk;
     for (std::size_t line_number = 1;;) {
         chunk.resize(256U << 10U);
-        TRY(read_at(file, path, offset + pending.size(), chunk));
+        TRY_ASSIGN(const std::size_t got, read_at(file, path, offset + pending.size(), chunk));
+        chunk.resize(got);
         if (chunk.empty()) return offset;
         pending += text_of(chunk);
         std::size_t begin = 0;
@@ -105,12 +76,6 @@ Result<> check_marker(const std::string& directory) {
     return {};
 }
 
-std::uint64_t total_bytes(const std::vector<PageFile>& files) {
-    std::uint64_t bytes = 0;
-    for (const PageFile& file : files) bytes += file.size_bytes;
-    return bytes;
-}
-
 // Pages are only appended, and none after the end.
 void check_page_bytes(model::Part& part, std::uint64_t present) {
     const std::uint64_t stored = std::exchange(part.stored_page_bytes, present);
@@ -143,6 +108,34 @@ Diagnostic with_opening_hint(Diagnostic problem) {
 }
 
 }  // namespace
+
+Result<std::size_t> read_at(const Descriptor& file, const std::string& path, std::uint64_t offset,
+                            std::span<std::uint8_t> into) {
+    std::size_t filled = 0;
+    while (filled < into.size()) {
+        const ssize_t got = ::pread(file.get(), into.data() + filled, into.size() - filled,
+                                    static_cast<off_t>(offset + filled));
+        if (got == 0) break;
+        if (got > 0) {
+            filled += got;
+        } else if (const int cause = errno; cause != EINTR) {
+            return system_error(cause, "cannot read " + path);
+        }
+    }
+    return filled;
+}
+
+struct stat status_of(const Descriptor& file) {
+    struct stat status {};
+    ::fstat(file.get(), &status);
+    return status;
+}
+
+Result<Descriptor> open_regular(const std::string& path) {
+    TRY_ASSIGN(Descriptor file, open_file(path, O_RDONLY | O_NONBLOCK));
+    if (!S_ISREG(status_of(file).st_mode)) return error("{} is not a regular file", path);
+    return file;
+}
 
 std::optional<std::uint64_t> number_in(std::string_view name, std::string_view prefix,
                                        std::string_view suffix) {
@@ -222,8 +215,8 @@ Result<model::Part> read_part(const std::string& part_directory) {
     }
     if (const Result<> valid = validate(part); !valid)
         return damaged(part_directory, valid.error());
-    TRY_ASSIGN(const std::uint64_t present, page_bytes_in(part_directory, part.page_bytes));
-    check_page_bytes(part, present);
+    TRY_ASSIGN(const std::vector<PageFile> pages, open_pages(part_directory, part.page_bytes));
+    check_page_bytes(part, written_bytes(pages));
     return part;
 }
 
@@ -244,49 +237,14 @@ Result<StoredFacts> read_facts(const std::string& part_directory, std::uint64_t 
     return facts;
 }
 
-Result<> PageFile::read(std::uint64_t offset, std::vector<std::uint8_t>& into) const {
-    into.resize(std::min<std::uint64_t>(into.size(), size_bytes - std::min(offset, size_bytes)));
-    if (file) return read_at(file, path, offset, into);
-    const Result<Descriptor> again = open_regular(path);
-    if (!again && again.error().error_number != ENOENT) return again.error();
-    if (again && status_of(*again).st_ino == inode) return read_at(*again, path, offset, into);
-    into.clear();
-    return {};
-}
-
-Result<std::vector<PageFile>> open_pages(const std::string& part_directory,
-                                         std::uint32_t page_bytes) {
-    TRY_ASSIGN(const Descriptor directory, open_file(part_directory, O_RDONLY | O_DIRECTORY));
-    TRY_ASSIGN(const std::vector<std::string> names, names_in(directory.get(), part_directory));
-    std::vector<PageFile> files;
-    for (const std::string& name : names) {
-        const std::optional<std::uint64_t> cpu = number_in(name, pages_prefix, pages_suffix);
-        if (!cpu) continue;
-        PageFile pages{.cpu = static_cast<std::uint32_t>(*cpu),
-                       .path = part_directory + "/" + name};
-        if (*cpu >= max_cpus) return error("{} is past the limit of {} CPUs", pages.path, max_cpus);
-        TRY_ASSIGN(pages.file, open_regular(pages.path));
-        const struct stat status = status_of(pages.file);
-        pages.inode = status.st_ino;
-        pages.size_bytes = status.st_size - status.st_size % page_bytes;
-        if (!may_keep_open(pages.file)) pages.file.close();
-        files.push_back(std::move(pages));
-    }
-    std::ranges::sort(files, {}, &PageFile::cpu);
-    return files;
-}
-
-Result<std::uint64_t> page_bytes_in(const std::string& part_directory, std::uint32_t page_bytes) {
-    TRY_ASSIGN(const std::vector<PageFile> files, open_pages(part_directory, page_bytes));
-    return total_bytes(files);
-}
-
 Result<Snapshot> take_snapshot(const std::string& part_directory, model::Part part,
                                std::uint64_t facts_offset) {
     Snapshot snapshot = {.directory = part_directory, .part = std::move(part)};
     TRY_ASSIGN(snapshot.facts, read_facts(part_directory, facts_offset));
     TRY_ASSIGN(snapshot.pages, open_pages(part_directory, snapshot.part.page_bytes));
-    check_page_bytes(snapshot.part, total_bytes(snapshot.pages));
+    // After the pages, which a writer drops only once a checkpoint covers them.
+    TRY_ASSIGN(snapshot.checkpoints, open_checkpoints(part_directory));
+    check_page_bytes(snapshot.part, written_bytes(snapshot.pages));
     return snapshot;
 }
 

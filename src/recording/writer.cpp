@@ -3,6 +3,8 @@
 // units (pages, lines) of which a reader ignores a torn last one.
 #include "uprobe-count/recording/writer.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,50 +16,12 @@
 #include "directory.hpp"
 #include "layout.hpp"
 #include "limits.hpp"
+#include "logs.hpp"
 #include "part_json.hpp"
 #include "uprobe-count/recording/reader.hpp"
 
 namespace upc::recording {
 namespace {
-
-// An append-only file that never keeps half of a write.
-class Log {
-public:
-    // Cuts off what lies past the last whole unit.
-    static Result<Log> open(const Directory& directory, const std::string& name,
-                            std::uint64_t unit_bytes, std::uint64_t max_bytes = UINT64_MAX) {
-        Log log;
-        log.path_ = directory.path() + "/" + name;
-        TRY_ASSIGN(log.file_, directory.open_to_append(name));
-        const std::uint64_t size = std::max<off_t>(0, ::lseek(log.file_.get(), 0, SEEK_END));
-        log.size_bytes_ = std::min(size - size % unit_bytes, max_bytes);
-        if (log.size_bytes_ != size) TRY(log.cut_back());
-        return log;
-    }
-
-    [[nodiscard]] const Descriptor& file() const { return file_; }
-
-    Result<> append(std::string_view data) {
-        Result<> written = write_all(file_.get(), data, path_);
-        if (written) {
-            size_bytes_ += data.size();
-        } else {
-            TRY(cut_back());
-        }
-        return written;
-    }
-
-private:
-    Result<> cut_back() {
-        if (::ftruncate(file_.get(), static_cast<off_t>(size_bytes_)) == 0) return {};
-        const int cause = errno;
-        return system_error(cause, "cannot write " + path_);
-    }
-
-    std::string path_;
-    Descriptor file_;
-    std::uint64_t size_bytes_ = 0;
-};
 
 // A plan only grows, and notes may be added to its rows: so this changes whenever the plan does.
 std::size_t extent_of(const model::Plan& plan) {
@@ -159,7 +123,7 @@ Result<> make_room(const Directory& recording, const Marker& wanted, const std::
     return recording.replace(marker_name, marker_text(wanted));
 }
 
-// An older program must refuse a plan that it would misread.
+// An older program must refuse a plan that it would misread, and pages that it would not find.
 Result<> raise_version(const Directory& recording) {
     std::optional<Marker> marker = marker_in(recording);
     if (!marker || marker->version >= format_version) return {};
@@ -183,10 +147,10 @@ struct Writer::Contents {
     Descriptor in_use;
     std::string part_name;
     bool made_recording = false;
-    std::uint32_t page_bytes = 0;
     std::size_t saved_binaries = 0;
     std::optional<std::size_t> saved_extent;
-    std::map<std::uint32_t, Log> pages;
+    bool was_bounded = false;
+    PageLogs pages{directory};
     std::optional<Log> facts;
 };
 
@@ -243,7 +207,8 @@ Result<std::unique_ptr<Writer>> Writer::reopen(const std::string& directory, mod
     own->part_name = parts[0].substr(parts[0].rfind('/') + 1);
     TRY_ASSIGN(own->recording, Directory::open(directory));
     TRY_ASSIGN(own->directory, own->recording.open_directory(own->part_name));
-    own->page_bytes = part.page_bytes;
+    own->pages.use_part(part);
+    own->was_bounded = part.keep_bytes != 0;
     own->saved_binaries = part.plan.binaries.size();
     own->saved_extent = extent_of(part.plan);
     return std::unique_ptr<Writer>(new Writer(std::move(own)));
@@ -251,7 +216,9 @@ Result<std::unique_ptr<Writer>> Writer::reopen(const std::string& directory, mod
 
 Result<> Writer::save(const model::Part& part) {
     Contents& own = *contents_;
-    own.page_bytes = part.page_bytes;
+    if (part.keep_bytes != 0 && !own.was_bounded) TRY(raise_version(own.recording));
+    own.was_bounded = part.keep_bytes != 0;
+    own.pages.use_part(part);
     own.saved_binaries = std::min(own.saved_binaries, part.plan.binaries.size());
     for (; own.saved_binaries < part.plan.binaries.size(); ++own.saved_binaries) {
         const std::string& btf = part.plan.binaries[own.saved_binaries].btf;
@@ -263,20 +230,12 @@ Result<> Writer::save(const model::Part& part) {
         TRY(own.directory.replace(plan_name, plan_text(part.plan)));
         own.saved_extent = extent;
     }
-    TRY_ASSIGN(const std::uint64_t stored, page_bytes_in(own.directory.path(), part.page_bytes));
-    return own.directory.replace(manifest_name, manifest_text(part, stored));
+    TRY_ASSIGN(const auto pages, open_pages(own.directory.path(), part.page_bytes));
+    return own.directory.replace(manifest_name, manifest_text(part, written_bytes(pages)));
 }
 
 Result<> Writer::append_pages(std::uint32_t cpu, Bytes pages) {
-    Contents& own = *contents_;
-    if (pages.empty()) return {};
-    auto log = own.pages.find(cpu);
-    if (log == own.pages.end()) {
-        TRY_ASSIGN(Log opened, Log::open(own.directory, pages_name(cpu), own.page_bytes));
-        if (!may_keep_open(opened.file())) return opened.append(text_of(pages));
-        log = own.pages.emplace(cpu, std::move(opened)).first;
-    }
-    return log->second.append(text_of(pages));
+    return contents_->pages.append(cpu, pages);
 }
 
 Result<> Writer::append_facts(std::span<const model::TaskFact> tasks,
@@ -302,14 +261,39 @@ std::string Writer::manifest_path() const {
     return part_directory() + "/" + manifest_name;
 }
 
-Result<> Writer::clear_pages() {
-    Contents& own = *contents_;
-    own.pages.clear();
-    TRY_ASSIGN(const std::vector<std::string> names, own.directory.names());
-    for (const std::string& name : names) {
-        if (number_in(name, pages_prefix, pages_suffix)) TRY(own.directory.remove(name));
-    }
+Result<> Writer::save_checkpoint(const std::string& name, Checkpoint checkpoint,
+                                 std::optional<std::uint64_t> modified_ns) {
+    const std::string file = name + std::string(checkpoint_suffix);
+    TRY_ASSIGN(const std::string bytes, checkpoint_bytes(std::move(checkpoint)));
+    TRY(contents_->directory.replace(file, bytes));
+    if (!modified_ns) return {};
+    const timespec time{static_cast<time_t>(*modified_ns / 1'000'000'000),
+                        static_cast<long>(*modified_ns % 1'000'000'000)};
+    ::utimensat(AT_FDCWD, (part_directory() + "/" + file).c_str(), std::array{time, time}.data(),
+                AT_SYMLINK_NOFOLLOW);
     return {};
+}
+
+Result<> Writer::remove_checkpoint(const std::string& name) {
+    return contents_->directory.remove(name + std::string(checkpoint_suffix));
+}
+
+Result<> Writer::drop_pages_before(const std::map<std::uint32_t, std::uint64_t>& offsets) {
+    return contents_->pages.drop_before(offsets);
+}
+
+Result<> Writer::drop_facts_before(std::uint64_t time_ns) {
+    TRY_ASSIGN(StoredFacts facts, read_facts(part_directory()));
+    const auto is_old = [&](const auto& fact) { return fact.time_ns < time_ns; };
+    if (std::erase_if(facts.tasks, is_old) + std::erase_if(facts.mappings, is_old) == 0) return {};
+    contents_->facts.reset();
+    return contents_->directory.replace(facts_name, facts_text(facts.tasks, facts.mappings));
+}
+
+Result<> Writer::clear_pages() {
+    TRY_ASSIGN(const auto checkpoints, open_checkpoints(part_directory()));
+    for (const auto& [name, file] : checkpoints) TRY(remove_checkpoint(name));
+    return contents_->pages.clear();
 }
 
 bool Writer::leave_job(const model::Origin& origin) {

@@ -69,8 +69,9 @@ void Run::Contents::on_pages(std::uint32_t cpu, const recording::PageBatch& batc
 
 void Run::Contents::on_progress(std::uint64_t time_ns) {
     look_at_tasks();
-    if (listener.pipeline == nullptr || time_ns < commit_margin_ns) return;
-    listener.pipeline->release(time_ns - commit_margin_ns);
+    if (time_ns < commit_margin_ns) return;
+    if (listener.pipeline != nullptr) listener.pipeline->release(time_ns - commit_margin_ns);
+    recorder.fold(source->part(), time_ns - commit_margin_ns);
 }
 
 Result<> Run::Contents::on_part_changed() {

@@ -22,6 +22,8 @@ public:
     void append_pages(std::uint32_t cpu, Bytes pages);
     void append_facts(const process::TaskFacts& facts);
     void save(const model::Part& part);
+    // Keeps the pages to their limit. All the records up to that time have been appended.
+    void fold(const model::Part& part, std::uint64_t until_ns);
     // Saves the finished part, after which another run may replace it.
     void close(const model::Part& part);
 
@@ -34,12 +36,15 @@ public:
 private:
     [[nodiscard]] bool is_writing() const { return writer_ && !failure_; }
     void check(const Result<>& outcome);
+    [[nodiscard]] model::Part with_limit(model::Part part) const;
 
     std::function<void(const Diagnostic&)> warn_;
     std::unique_ptr<recording::Writer> writer_;
     std::optional<stacks::CodeSaver> code_saver_;
     std::optional<Diagnostic> failure_;
     std::string whole_part_directory_;
+    std::uint64_t keep_bytes_ = 0;
+    std::uint64_t page_bytes_ = 0;  // that are on the disk
     bool has_completed_job_ = false;
 };
 

@@ -154,13 +154,13 @@ SetView OpenSet::view(std::vector<model::RowIndex> rows) const {
     return {.part = part_, .active = is_active(), .rows = std::move(rows), .warnings = warnings_};
 }
 
-Result<> OpenSet::begin(model::Plan plan, std::optional<std::uint64_t> buffer_bytes) {
+Result<> OpenSet::begin(model::Plan plan, const SetSettings& settings) {
     TRY_ASSIGN(tracefs_, tracefs::Tracefs::open());
     install::remove_dead_runs(*tracefs_);
     store_.remove_stop_note();
     metadata_ = SetMetadata{.owner = install::new_set_owner()};
     TRY(store_.save_metadata(*metadata_));
-    if (const Result<> installed = install_first(std::move(plan), buffer_bytes); !installed) {
+    if (const Result<> installed = install_first(std::move(plan), settings); !installed) {
         if (!session_ || session_->release()) store_.remove_metadata();
         return installed;
     }
@@ -170,10 +170,11 @@ Result<> OpenSet::begin(model::Plan plan, std::optional<std::uint64_t> buffer_by
     return save();
 }
 
-Result<> OpenSet::install_first(model::Plan plan, std::optional<std::uint64_t> buffer_bytes) {
+Result<> OpenSet::install_first(model::Plan plan, const SetSettings& settings) {
     TRY_ASSIGN(install::Session acquired, install::Session::acquire(*tracefs_, metadata_->owner));
     const tracefs::Instance& instance = session_.emplace(std::move(acquired)).instance();
-    TRY_ASSIGN(part_, install::begin_part(instance, buffer_bytes));
+    TRY_ASSIGN(part_, install::begin_part(instance, settings.buffer_bytes));
+    part_.keep_bytes = settings.keep_bytes.value_or(store_.file_system_bytes() / 4);
     TRY(calibration::calibrate_alone(*session_, part_));
     // From here on the buffer's statistics are compared with the hits and with what was stored.
     if (instance.stats().all_events() != 0) TRY(instance.clear());
@@ -249,11 +250,10 @@ Result<> OpenSet::stop(std::span<const model::RowIndex> rows, const std::string&
 // Whether the pages take more room than writing the manifest and the metadata needs.
 bool OpenSet::would_reset_make_room() const {
     constexpr std::uint64_t block_bytes = 4096;
-    const Result<std::uint64_t> pages =
-        recording::page_bytes_in(part_directory(), part_.page_bytes);
+    const auto pages = recording::open_pages(part_directory(), part_.page_bytes);
     std::uint64_t needed = 4 * block_bytes + bytes_per_site * part_.plan.sites.size();
     for (const model::EventFormat& format : part_.formats) needed += 2 * format.text.size();
-    return pages && *pages >= needed;
+    return pages && recording::kept_bytes(*pages) >= needed;
 }
 
 Result<> OpenSet::reset() {
@@ -274,7 +274,7 @@ Result<> OpenSet::reset() {
     TRY(writer_->clear_pages());
     install::stamp_start(part_.origin);
     part_.site_hits.clear();
-    part_.lost_events = part_.unread_events = 0;
+    part_.lost_events = part_.unread_events = part_.buffer_lasts_ns = 0;
     part_.complete_before_ns = part_.origin.start_ns;
     part_.incomplete = false;
     part_.warnings.clear();
@@ -292,7 +292,7 @@ Result<> OpenSet::store_last_records() {
     const bool was_counting = has_its_probes() && !install::rows_counting(part_).empty();
     Result<> examined = inspect();
     disable_probes();
-    const Result<> drained = drain();
+    const Result<> drained = drain_making_room();
     if (const Result<> counted = update_counts(); examined) examined = counted;
     if (!examined)
         install::mark_incomplete(part_,

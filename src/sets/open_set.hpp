@@ -44,7 +44,6 @@ public:
     [[nodiscard]] const Result<>& readability() const { return readability_; }
     [[nodiscard]] const model::Part& part() const { return part_; }
     [[nodiscard]] const std::string& part_directory() const { return writer_->part_directory(); }
-    KnownTasks& known_tasks() { return known_tasks_; }
     std::vector<Diagnostic> take_warnings() { return std::exchange(warnings_, {}); }
     [[nodiscard]] SetView view(std::vector<model::RowIndex> rows = {}) const;
 
@@ -52,7 +51,13 @@ public:
     // Even if it fails, part() says all that its statistics lack.
     Result<> collect();
 
-    Result<> begin(model::Plan plan, std::optional<std::uint64_t> buffer_bytes);
+    // Keeps the pages to their limit, folding no record after `until_ns`. Gives whether it made
+    // room. A failure is only a warning.
+    bool fold(std::optional<std::uint64_t> until_ns = {});
+    Result<> set_limit(std::uint64_t keep_bytes);
+    Result<> remember(recording::Checkpoint checkpoint);
+
+    Result<> begin(model::Plan plan, const SetSettings& settings);
     Result<> join(model::Plan plan);
     Result<> watch_scheduler();
     Result<> stop(std::span<const model::RowIndex> rows, const std::string& reason);
@@ -60,6 +65,13 @@ public:
     Result<> end();
 
 private:
+    // What one reading took from one CPU's buffer.
+    struct Intake {
+        std::uint64_t bytes = 0;
+        std::uint64_t first_ns = UINT64_MAX;
+        std::uint64_t last_ns = 0;
+    };
+
     // What each site adds to the manifest and the metadata, at most.
     static constexpr std::uint64_t bytes_per_site = 32;
 
@@ -73,11 +85,15 @@ private:
     [[nodiscard]] std::uint64_t full_reserve_bytes() const;
     [[nodiscard]] Result<> check_room() const;
     Result<> store_last_records();
-    Result<> install_first(model::Plan plan, std::optional<std::uint64_t> buffer_bytes);
+    Result<> install_first(model::Plan plan, const SetSettings& settings);
     Result<> install_more(std::size_t first_site);
     Result<> remove_strays();
     Result<> drain();
+    Result<> drain_making_room();
+    Result<> forget_old_facts(std::uint64_t now_ns);
+    void note_pace(const std::map<std::uint32_t, Intake>& intakes);
     Result<> move_pages();
+    Result<> store_pages(std::uint32_t cpu, Bytes pages);
     Result<> update_counts();
     Result<> inspect();
     void inspect_semaphores();
@@ -95,7 +111,7 @@ private:
     std::unique_ptr<recording::Writer> writer_;
     Result<> readability_;
     // Kept from one collect() to the next, so that following a set repeats little work.
-    KnownTasks known_tasks_;
+    std::optional<KnownTasks> known_tasks_;
     std::optional<recording::Skimmer> skimmer_;
     std::optional<stacks::CodeSaver> code_saver_;
     std::optional<stacks::TargetNamer> targets_;

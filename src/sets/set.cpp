@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "open_set.hpp"
 #include "uprobe-count/base/text.hpp"
@@ -15,6 +16,7 @@
 #include "uprobe-count/pairing/span_rows.hpp"
 #include "uprobe-count/plan/planner.hpp"
 #include "uprobe-count/process/file_identity.hpp"
+#include "uprobe-count/process/namespaces.hpp"
 
 namespace upc::sets {
 namespace {
@@ -151,7 +153,7 @@ std::vector<model::RowIndex> rows_from(std::size_t first, const model::Plan& pla
     return rows;
 }
 
-Result<SetView> join_set(OpenSet& set, model::Plan plan) {
+Result<SetView> join_set(OpenSet& set, model::Plan plan, const SetSettings& settings) {
     TRY(set.collect());
     const Repeats repeats = find_repeats(set.part(), plan);
     std::vector<Diagnostic> warnings;
@@ -172,6 +174,8 @@ Result<SetView> join_set(OpenSet& set, model::Plan plan) {
     const std::size_t first_row = set.part().plan.rows.size();
     if (!plan.rows.empty()) TRY(set.join(std::move(plan)));
     if (!repeats.superseded.empty()) TRY(set.stop(repeats.superseded, "added again differently"));
+    if (settings.keep_bytes) TRY(set.set_limit(*settings.keep_bytes));
+    set.fold();
     SetView view = set.view(rows_from(first_row, set.part().plan));
     view.warnings.insert(view.warnings.end(), warnings.begin(), warnings.end());
     return view;
@@ -203,32 +207,71 @@ SetReader::SetReader(SetAccess access) : access_(std::move(access)) {}
 
 SetReader::~SetReader() = default;
 
-Result<Collected> SetReader::collect() {
+Result<> SetReader::lock() {
     TRY_ASSIGN(const bool is_current,
                set_ ? set_->lock_again(announcer(access_)) : Result<bool>(false));
     if (!is_current) {
-        TRY_ASSIGN(std::unique_ptr<OpenSet> loaded, open_existing(access_));
-        if (set_ && loaded->part().origin.start_ns == start_ns_)
-            loaded->known_tasks() = std::move(set_->known_tasks());
-        set_ = std::move(loaded);
+        TRY_ASSIGN(set_, open_existing(access_));
     }
-    Result<Collected> collected = collect_locked();
+    return {};
+}
+
+Result<Collected> SetReader::collect(bool with_all_facts) {
+    TRY(lock());
+    Result<Collected> collected = collect_locked(with_all_facts);
     set_->unlock();
     return collected;
 }
 
-Result<Collected> SetReader::collect_locked() {
+Result<Collected> SetReader::collect_locked(bool with_all_facts) {
+    const std::uint64_t complete_until_ns = process::kernel_now_ns() - stamp_margin_ns;
     const Result<> outcome = set_->collect();
-    const std::uint64_t start_ns = set_->part().origin.start_ns;
-    Collected collected = {.starts_afresh = std::exchange(start_ns_, start_ns) != start_ns,
-                           .warnings = set_->take_warnings()};
+    const model::Part& part = set_->part();
+    Collected collected = {
+        .complete_until_ns = complete_until_ns,
+        .starts_afresh = std::exchange(start_ns_, part.origin.start_ns) != part.origin.start_ns};
+    with_all_facts |=
+        std::exchange(facts_restated_ns_, part.facts_restated_ns) != part.facts_restated_ns;
+    TRY_ASSIGN(
+        collected.snapshot,
+        recording::take_snapshot(set_->part_directory(), part,
+                                 with_all_facts || collected.starts_afresh ? 0 : facts_offset_));
+    facts_offset_ = collected.snapshot.facts.end_offset;
+    if (outcome) set_->fold(complete_until_ns);
+    collected.warnings = set_->take_warnings();
     // What was stored can be shown all the same, and the part says what it lacks.
     if (!outcome) collected.warnings.push_back(outcome.error());
-    TRY_ASSIGN(collected.snapshot,
-               recording::take_snapshot(set_->part_directory(), set_->part(),
-                                        collected.starts_afresh ? 0 : facts_offset_));
-    facts_offset_ = collected.snapshot.facts.end_offset;
     return collected;
+}
+
+Result<> SetReader::remember(recording::Checkpoint checkpoint) {
+    TRY(lock());
+    Result<> stored = set_->remember(std::move(checkpoint));
+    set_->unlock();
+    return stored;
+}
+
+bool SetReader::has_ended() const {
+    return set_->part().end_ns.has_value();
+}
+
+std::string SetReader::describe_new_files() const {
+    const model::Plan& plan = set_->part().plan;
+    std::set<std::uint32_t> counting;
+    for (const model::RowIndex row : install::rows_counting(set_->part()))
+        counting.insert(plan.rows[row].binary);
+    std::map<std::string, std::uint32_t> latest;  // by path
+    for (std::uint32_t index = 0; index < plan.binaries.size(); ++index)
+        latest[plan.binaries[index].open_path] = index;
+    std::string found;
+    for (const auto& [path, index] : latest) {
+        const install::FileFate fate = install::FileChecker(plan.binaries[index]).fate();
+        // An overwritten file's rows have been stopped. Another's were deleted by the user.
+        if (fate == install::FileFate::overwritten ||
+            (fate == install::FileFate::replaced && counting.contains(index)))
+            found += process::describe_identity(path);
+    }
+    return found;
 }
 
 Result<SetView> add_to_set(const SetAccess& access, model::Plan plan, const SetSettings& settings) {
@@ -238,14 +281,14 @@ Result<SetView> add_to_set(const SetAccess& access, model::Plan plan, const SetS
                OpenSet::open(access.name, true, announcer(access)));
     SetView view;
     if (set->is_active()) {
-        TRY_ASSIGN(view, join_set(*set, std::move(plan)));
+        TRY_ASSIGN(view, join_set(*set, std::move(plan), settings));
         if (settings.buffer_bytes && settings.buffer_bytes != view.part.buffer_bytes) {
             view.warnings.push_back(
                 error("the set keeps its buffer of {}", format_size(view.part.buffer_bytes))
                     .hint("--buffer-size applies to the first `add` after `del --all`"));
         }
     } else {
-        TRY(set->begin(std::move(plan), settings.buffer_bytes));
+        TRY(set->begin(std::move(plan), settings));
         view = set->view(rows_from(0, set->part().plan));
     }
     if (const Result<> watched = settings.scheduler_events ? set->watch_scheduler() : Result<>();
@@ -261,6 +304,7 @@ Result<SetView> inspect_set(const SetAccess& access) {
     if (!set) return SetView();
     TRY(set->readability());
     const Result<> collected = set->collect();
+    if (collected) set->fold();
     SetView view = set->view(set->is_active() ? install::rows_counting(set->part())
                                               : std::vector<model::RowIndex>());
     if (!collected) view.warnings.push_back(collected.error());
@@ -299,6 +343,7 @@ Result<SetView> delete_from_set(const SetAccess& access, std::span<const std::st
     }
     const std::vector<model::RowIndex> rows(chosen.begin(), chosen.end());
     TRY(set->stop(rows, "deleted"));
+    if (collected) set->fold();
     SetView view = set->view(rows);
     if (!collected) view.warnings.push_back(collected.error());
     return view;
@@ -319,6 +364,7 @@ Result<SetView> end_set(const SetAccess& access) {
     const auto rows =
         set->is_active() ? install::rows_counting(set->part()) : std::vector<model::RowIndex>();
     TRY(set->end());
+    set->fold();
     return set->view(rows);
 }
 

@@ -1,15 +1,18 @@
 // Bringing a probe set's recording up to date with the kernel.
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <numeric>
 
 #include "open_set.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
 #include "uprobe-count/install/installation.hpp"
 #include "uprobe-count/install/other_tracers.hpp"
 #include "uprobe-count/process/namespaces.hpp"
 #include "uprobe-count/process/processes.hpp"
 #include "uprobe-count/process/semaphores.hpp"
+#include "uprobe-count/statistics/report.hpp"
 #include "uprobe-count/tracefs/buffer_reader.hpp"
 
 namespace upc::sets {
@@ -35,7 +38,7 @@ std::optional<bool> are_hits_exact(const model::Part& part, const std::string& g
 Result<> OpenSet::collect() {
     TRY(readability_);
     if (!metadata_) return {};
-    const Result<> drained = drain();
+    const Result<> drained = drain_making_room();
     // Removing an event may empty the buffer, so not while records wait there.
     const Result<> tidied = drained ? remove_strays() : Result<>();
     Result<> examined = inspect();
@@ -63,6 +66,37 @@ Result<> OpenSet::collect() {
                 .hint("make room on that disk"));
     }
     return {};
+}
+
+// The kernel may hold more than the disk can.
+Result<> OpenSet::drain_making_room() {
+    Result<> drained = drain();
+    while (!drained && is_disk_full(drained.error()) && save() && fold()) drained = drain();
+    return drained;
+}
+
+// A buffer that has overflowed holds the time in which it fills, and another some share of that.
+void OpenSet::note_pace(const std::map<std::uint32_t, Intake>& intakes) {
+    std::uint64_t lasts_ns = UINT64_MAX;
+    for (const auto& [cpu, intake] : intakes) {
+        if (intake.bytes < part_.buffer_bytes / 2 || intake.last_ns <= intake.first_ns) continue;
+        const double share = std::min(
+            static_cast<double>(intake.bytes) / static_cast<double>(part_.buffer_bytes), 1.0);
+        lasts_ns =
+            std::min(lasts_ns, static_cast<std::uint64_t>(
+                                   static_cast<double>(intake.last_ns - intake.first_ns) / share));
+    }
+    if (lasts_ns == UINT64_MAX) return;
+    if (session_->instance().lost_events() > part_.lost_events) {
+        part_.buffer_lasts_ns =
+            std::min(lasts_ns, part_.buffer_lasts_ns == 0 ? lasts_ns : part_.buffer_lasts_ns);
+        return;
+    }
+    warnings_.push_back(
+        error("the set's buffer was over half full, and would overflow between longer readings")
+            .note("at this pace it fills in " + format_duration(lasts_ns))
+            .hint(fmt::format("report every {} or with --follow, or use a bigger --buffer-size",
+                              format_typed_duration(statistics::reading_pause_ns(lasts_ns)))));
 }
 
 Result<> OpenSet::drain() {
@@ -95,6 +129,20 @@ Result<> OpenSet::check_room() const {
     return reserved || store_.reserved_bytes() >= full_reserve_bytes() / 2 ? Result<>() : reserved;
 }
 
+// In pieces, since a small set's segments are smaller than a batch.
+Result<> OpenSet::store_pages(std::uint32_t cpu, Bytes pages) {
+    const std::size_t piece_bytes = std::max<std::size_t>(
+        part_.keep_bytes == 0
+            ? pages.size()
+            : std::bit_floor(std::max(part_.keep_bytes / 32, recording::min_segment_bytes)),
+        part_.page_bytes);
+    for (std::size_t at = 0; at < pages.size(); at += piece_bytes) {
+        const Bytes piece = pages.subspan(at, std::min(piece_bytes, pages.size() - at));
+        TRY(store_.write([&] { return writer_->append_pages(cpu, piece); }));
+    }
+    return {};
+}
+
 Result<> OpenSet::move_pages() {
     TRY(check_room());
     TRY_ASSIGN(tracefs::BufferReader reader, tracefs::BufferReader::open(session_->instance()));
@@ -108,17 +156,21 @@ Result<> OpenSet::move_pages() {
     if (!targets_) targets_.emplace(part_);
     targets_->update();
     FirstRecords threads;
+    std::map<std::uint32_t, Intake> intakes;
     const std::uint64_t now_ns = process::kernel_now_ns();
     const Result<> drained = reader.drain(now_ns, [&](const tracefs::CpuPages& batch) {
         std::int32_t previous = 0;
+        Intake& intake = intakes[batch.cpu];
+        intake.bytes += batch.pages.size();
         skimmer_->skim(batch.pages, [&](const recording::EventRecord& record) {
             targets_->note(record);
+            intake.first_ns = std::min(intake.first_ns, record.time_ns);
+            intake.last_ns = record.time_ns;
             if (record.tid() == std::exchange(previous, record.tid())) return;
             std::uint64_t& first_ns = threads.try_emplace(record.tid(), UINT64_MAX).first->second;
             first_ns = std::min(first_ns, record.time_ns);
         });
-        const Result<> written =
-            store_.write([&] { return writer_->append_pages(batch.cpu, batch.pages); });
+        const Result<> written = store_pages(batch.cpu, batch.pages);
         if (!written) {
             install::mark_incomplete(part_, "some records were lost: " + written.error().message);
             return written;
@@ -130,10 +182,15 @@ Result<> OpenSet::move_pages() {
         return check_room();
     });
     if (drained) part_.complete_before_ns = now_ns;
-    const process::TaskFacts facts = identify_threads(*tracefs_, threads, known_tasks_);
+    note_pace(intakes);
+    if (!known_tasks_) {
+        const Result<recording::StoredFacts> stored = recording::read_facts(part_directory());
+        known_tasks_ = stored ? known_since(*stored, part_.facts_restated_ns) : KnownTasks();
+    }
+    const process::TaskFacts facts = identify_threads(*tracefs_, threads, *known_tasks_);
     Result<> noted =
         store_.write([&] { return writer_->append_facts(facts.tasks, facts.mappings); });
-    if (!noted) known_tasks_ = {};
+    if (!noted) known_tasks_.reset();
     // The code saver would stop where the part says that records were left unread.
     if (drained) part_.unread_events = 0;
     if (noted && !threads.empty()) noted = store_.write([&] { return code_saver_->save(part_); });

@@ -122,6 +122,12 @@ bool SetStore::has_recording() const {
     return ::access(recording_directory().c_str(), F_OK) == 0;
 }
 
+std::uint64_t SetStore::file_system_bytes() const {
+    std::error_code failure;
+    const std::filesystem::space_info space = std::filesystem::space(directory_, failure);
+    return failure ? 0 : space.capacity;
+}
+
 Result<> SetStore::reserve(std::uint64_t bytes) const {
     constexpr std::uint64_t min_step_bytes = 4096;
     std::uint64_t size = reserved_bytes();

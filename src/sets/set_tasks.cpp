@@ -48,6 +48,20 @@ void add_mappings_if_changed(std::int32_t pid, std::uint64_t time_ns, KnownTasks
 
 }  // namespace
 
+KnownTasks known_since(const recording::StoredFacts& facts, std::uint64_t time_ns) {
+    KnownTasks known;
+    for (const model::TaskFact& task : facts.tasks) {
+        if (task.time_ns >= time_ns) known.tasks[task.tid] = task;
+    }
+    for (const model::Mapping& mapping : facts.mappings) {
+        if (mapping.time_ns < time_ns) continue;
+        std::vector<model::Mapping>& latest = known.mappings[mapping.pid];
+        if (!latest.empty() && latest.back().time_ns != mapping.time_ns) latest.clear();
+        latest.push_back(mapping);
+    }
+    return known;
+}
+
 // The kernel notes a thread when it next leaves its CPU; until then it is still there to be asked.
 process::TaskFacts identify_threads(const tracefs::Tracefs& tracefs, const FirstRecords& threads,
                                     KnownTasks& stored) {

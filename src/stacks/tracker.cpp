@@ -188,6 +188,7 @@ struct CodeSaver::Contents {
         TRY_ASSIGN(recording::Snapshot snapshot,
                    recording::take_snapshot(writer.part_directory(), part, facts_offset));
         facts_offset = snapshot.facts.end_offset;
+        snapshot.checkpoints.clear();  // it needs no calls
         return snapshot;
     }
 

@@ -151,6 +151,15 @@ std::optional<Accumulator> Accumulator::restore(std::span<const std::uint64_t> w
     return found;
 }
 
+void Accumulator::pack(recording::Archive& archive) {
+    std::vector<std::uint64_t> words =
+        archive.is_reading() ? std::vector<std::uint64_t>() : store();
+    archive(words);
+    if (!archive.is_reading()) return;
+    std::optional<Accumulator> found = restore(words);
+    if (archive.require(found.has_value())) *this = *std::move(found);
+}
+
 CallSummary Accumulator::summary(bool raw, Coverage coverage,
                                  std::uint64_t unrecorded_calls) const {
     CallSummary summary;
@@ -158,6 +167,7 @@ CallSummary Accumulator::summary(bool raw, Coverage coverage,
     summary.timed_ = timed_;
     summary.coverage_ = coverage;
     if (timed_ == 0) return summary;
+    summary.sum_ns_ = sum_.shown_ns(raw);
     if (!raw && calibrated_ != 0) summary.resolution_ns_ = resolution_sum_ns_ / timed_;
     summary.set(Time::total, total_.shown_ns(raw));
     summary.set(Time::self, self_.shown_ns(raw));
@@ -181,16 +191,17 @@ CallSummary Accumulator::summary(bool raw, Coverage coverage,
 void Accumulator::add_distribution(CallSummary& summary, bool raw) const {
     const Distribution& own = raw ? details_->raw : details_->corrected;
     const std::uint64_t max_ns = summary.at(Time::max);
-    const auto percentile = [&](std::uint64_t percent) {
-        const std::uint64_t rank = (timed_ * percent + 99) / 100;
+    const auto percentile = [&](std::uint64_t permille) {
+        const std::uint64_t rank = (timed_ * permille + 999) / 1000;
         if (rank == timed_) return max_ns;
         return rank == 1 ? own.min_ns
                          : std::clamp(own.histogram.sample_ns(rank), own.min_ns, max_ns);
     };
     summary.set(Time::min, own.min_ns);
-    summary.set(Time::p50, percentile(50));
-    summary.set(Time::p90, percentile(90));
-    summary.set(Time::p99, percentile(99));
+    summary.set(Time::p50, percentile(500));
+    summary.set(Time::p90, percentile(900));
+    summary.set(Time::p99, percentile(990));
+    summary.set(Time::p999, percentile(999));
     summary.set(Time::stddev,
                 standard_deviation(timed_, raw ? sum_.raw_ns : sum_.corrected_ns, own.squares));
 

@@ -1,16 +1,10 @@
 #include "uprobe-count/statistics/aggregator.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <map>
 #include <set>
 
-#include "call_tree.hpp"
-#include "part_facts.hpp"
-#include "rank_tally.hpp"
-#include "row_tally.hpp"
-#include "split_lines.hpp"
-#include "splitter.hpp"
+#include "aggregator_contents.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/model/call_rows.hpp"
 #include "uprobe-count/pairing/untimed.hpp"
@@ -18,14 +12,6 @@
 
 namespace upc::statistics {
 namespace {
-
-// The rows of all parts that have one identity.
-struct MergedRow {
-    pairing::RowIdentity identity;
-    model::Row row;
-    RowTally* whole = nullptr;   // null with Query::by
-    std::vector<bool> has_sums;  // for each of Query::sums, whether it records what that names
-};
 
 std::vector<UntimedCalls> explain_untimed(const ReportRow& row, const model::Row& planned) {
     using Outcome = pairing::Call::Outcome;
@@ -81,52 +67,6 @@ void mark_ambiguous_names(std::vector<ReportRow>& rows) {
 }
 
 }  // namespace
-
-struct Aggregator::Contents {
-    explicit Contents(Query asked)
-        : query(std::move(asked)),
-          splitter(query),
-          lines(query, splitter.is_bounded(), stack_room) {
-        for (const std::string& text : query.sums) sums.emplace_back(text, filter::Use::sum);
-    }
-
-    using FunctionNumbers = std::map<pairing::RowIdentity, std::uint32_t>;
-
-    // What each call needs of its row, kept together.
-    struct Route {
-        RowTally* tally = nullptr;
-        std::size_t summarised_keys = 0;
-    };
-
-    Result<> load_part();
-    void tell_filters_apart(FunctionNumbers::const_iterator added);
-    void meet_rank(std::int64_t rank);
-    [[nodiscard]] ReportRow row_of(const MergedRow& function, const RowTally& tally,
-                                   const PartFacts::OfRow& entry, bool has_all_records) const;
-    void add_rows(Report& report, std::uint32_t index, const PartFacts::OfRow& entry,
-                  std::size_t max_keys) const;
-
-    Query query;
-    bool raw = false;
-    Splitter splitter;
-    StackTally::Room stack_room;
-    SplitLines lines;
-    std::vector<pairing::GivenExpression> sums;
-    std::deque<MergedRow> functions;
-    FunctionNumbers function_numbers;
-    std::deque<RowTally> tallies;
-    RankTally ranks;
-    CallTree tree;
-    SlowestCalls slowest;
-    std::uint64_t unselected = 0;
-    PartFacts facts;
-
-    const pairing::PartState* state = nullptr;  // null between parts
-
-    std::vector<PartRow> rows;
-    std::vector<Route> routes;
-    std::set<std::int64_t> met_ranks;
-};
 
 Result<> Aggregator::Contents::load_part() {
     const model::Part& part = *state->part;
@@ -204,6 +144,7 @@ ReportRow Aggregator::Contents::row_of(const MergedRow& function, const RowTally
         .batch_means = tally.batch_means,
         .untimed_counts = tally.sums.untimed(),
         .slowest = tally.slowest.sorted(),
+        .has_times = entry.has_times,
         .filter = function.row.filter,
         .untimed_reason = function.row.untimed_reason,
         .notes = function.row.notes,
@@ -217,7 +158,7 @@ ReportRow Aggregator::Contents::row_of(const MergedRow& function, const RowTally
         ValueSummary& value = row.values.emplace_back(each.summary());
         const Statistic calls = row.summary.calls();
         if (!calls.is_complete() ||
-            (!has_all_records && value.count + value.unavailable < calls.value))
+            ((!has_all_records || lacks_values) && value.count + value.unavailable < calls.value))
             value.completeness = Completeness::partial;
     }
     for (std::size_t sum = 0; sum < sums.size(); ++sum)
@@ -240,12 +181,16 @@ ReportRow Aggregator::Contents::row_of(const MergedRow& function, const RowTally
 }
 
 void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
-                                    const PartFacts::OfRow& entry, std::size_t max_keys) const {
+                                    const PartFacts::OfRow& entry, std::size_t max_keys,
+                                    History RowTally::*history) const {
     const MergedRow& function = functions[index];
     if (function.row.span)
         report.spans.push_back({function.row.name, function.row.definition, entry.span_counts});
     const auto add_row = [&](const RowTally& tally) -> ReportRow& {
-        return report.rows.emplace_back(row_of(function, tally, entry, report.has_all_records()));
+        ReportRow& row =
+            report.rows.emplace_back(row_of(function, tally, entry, report.has_all_records()));
+        if (!report.intervals.empty()) add_intervals(row, tally, tally.*history, entry, report);
+        return row;
     };
     if (function.whole == nullptr) {
         const SplitLines::Listing listing = lines.list(index, max_keys);
@@ -257,6 +202,7 @@ void Aggregator::Contents::add_rows(Report& report, std::uint32_t index,
     ReportRow& row = add_row(*function.whole);
     row.overhead_ns = entry.overhead_ns;
     if (ranks.rank_count() < 2) return;
+    if (lacks_values) return;  // the calls of folded intervals belong to no rank
     row.spread = ranks.spread_of(index, row.summary, report);
     if (row.spread && row.spread->ranks < ranks.rank_count()) {
         row.notes.push_back(fmt::format("probed in only {} of the {}", row.spread->ranks,
@@ -273,7 +219,7 @@ pairing::SinkNeeds Aggregator::needs() const {
     const bool names_values = own.splitter.needs_values() || !own.sums.empty();
     pairing::SinkNeeds needs{.values = names_values || own.query.values ||
                                        own.query.slowest + own.query.slowest_of_each != 0,
-                             .preview = names_values,
+                             .preview = names_values || own.axis.has_value(),
                              .paths = own.query.tree,
                              .outer = own.splitter.outer_uses()};
     for (const pairing::GivenExpression& sum : own.sums)
@@ -283,6 +229,7 @@ pairing::SinkNeeds Aggregator::needs() const {
 
 void Aggregator::preview(const model::Part& part) {
     contents_->splitter.preview(part);
+    if (contents_->axis) contents_->axis->preview(part.origin);
     for (pairing::GivenExpression& sum : contents_->sums) sum.preview(part);
 }
 
@@ -294,7 +241,10 @@ Result<> Aggregator::begin_part(const pairing::PartState& state) {
     own.met_ranks.clear();
     own.tree.begin_part();
     own.ranks.begin_part();
+    own.resumed_groups.clear();
     Result<> loaded = own.load_part();
+    if (own.axis) own.axis->begin_part(state);
+    if (loaded && state.resumed) loaded = own.resume(*state.resumed);
     if (!loaded) own.state = nullptr;
     return loaded;
 }
@@ -306,6 +256,7 @@ Result<> Aggregator::update_part() {
 void Aggregator::end_part() {
     Contents& own = *contents_;
     own.facts.add_part(*own.state, own.rows, own.query);
+    if (own.axis) own.axis->end_part(*own.state);
     own.state = nullptr;
 }
 
@@ -316,23 +267,37 @@ void Aggregator::on_unselected(const pairing::Call& call) {
     if (call.thread->rank) own.meet_rank(*call.thread->rank);
 }
 
+void Aggregator::on_gap(const pairing::LossGap& gap) {
+    if (contents_->axis) contents_->axis->add_gap(gap);
+}
+
 void Aggregator::on_call(const pairing::Call& call) {
     Contents& own = *contents_;
     PartRow& row = own.rows[call.row];
     row.count(call);
     const Contents::Route route = own.routes[call.row];
-    RowTally& tally = route.tally != nullptr
-                          ? *route.tally
-                          : own.lines.line_of(call, row.function, own.splitter.keys_of(call));
-    const pairing::Claim claim = call.claim(tally.id);
+    RowTally& tally =
+        route.tally != nullptr
+            ? *route.tally
+            : own.lines.line_of(row.function, own.splitter.keys_of(call), call.claims != nullptr);
+    // Counters show no totals, and so leave the claims to any report that is made beside them.
+    const pairing::Claim claim = own.query.counters ? call.whole_claim() : call.claim(tally.id);
     tally.sums.add(call, claim);
     tally.add_values(call, route.summarised_keys);
-    for (std::size_t sum = 0; sum < own.sums.size(); ++sum)
-        tally.value_sums[sum].add(own.sums[sum]->evaluate(call));
+    TimeAxis::Cells cells{};
+    if (own.axis) cells = own.axis->add(call, claim, tally.history, tally.untaken, own.sums.size());
+    for (std::size_t sum = 0; sum < own.sums.size(); ++sum) {
+        const model::Value value = own.sums[sum]->evaluate(call);
+        tally.value_sums[sum].add(value);
+        for (Cell* cell : cells) {
+            if (cell != nullptr) cell->value_sums[sum].add(value);
+        }
+    }
+    if (own.axis && own.axis->is_crowded()) own.make_room_for_intervals();
     tally.slowest.offer(call, *own.state, own.query.slowest_of_each);
     if (own.query.batch_means && call.timed()) tally.batch_means.add(call.duration);
-    if (call.stack != nullptr) tally.stacks.add(call, own.stack_room);
-    if (call.thread->rank) own.ranks.add(row.function, *call.thread->rank, call, claim);
+    if (call.stack != nullptr && !own.query.counters) tally.stacks.add(call, own.stack_room);
+    if (call.thread->rank) own.ranks.sums_of(row.function, *call.thread->rank).add(call, claim);
     own.slowest.offer(call, *own.state, own.query.slowest);
     if (own.query.tree) {
         own.tree.add(call, *own.state,
@@ -340,36 +305,65 @@ void Aggregator::on_call(const pairing::Call& call) {
     }
 }
 
-Report Aggregator::report() const {
-    const Contents& own = *contents_;
-    PartFacts facts = own.facts;
-    if (own.state != nullptr) facts.add_part(*own.state, own.rows, own.query);
-    Report report = facts.outline();
-    report.query = own.query;
-    report.ranks = own.ranks.rank_count();
-    report.unselected = own.unselected;
-    report.rows.reserve(own.tallies.size());
-    const std::size_t max_keys = own.lines.max_listed();
-    for (std::uint32_t index = 0; index < own.functions.size(); ++index) {
-        own.add_rows(report, index, facts.entry(index), max_keys);
+Report Aggregator::Contents::report(std::vector<TimeInterval> intervals,
+                                    History RowTally::*history) const {
+    PartFacts known = facts;
+    if (state != nullptr) known.add_part(*state, rows, query);
+    Report report = known.outline();
+    report.query = query;
+    report.ranks = ranks.rank_count();
+    report.unselected = unselected;
+    report.intervals = std::move(intervals);
+    report.answered_from_ns = answered_from_ns;
+    report.warnings.insert(report.warnings.end(), folding_warnings.begin(), folding_warnings.end());
+    report.rows.reserve(tallies.size());
+    const std::size_t max_keys = lines.max_listed();
+    for (std::uint32_t index = 0; index < functions.size(); ++index) {
+        add_rows(report, index, known.entry(index), max_keys, history);
     }
     drop_empty_pointer_rows(report.rows);
     mark_ambiguous_names(report.rows);
-    report.tree = own.tree.nodes(own.raw, [&](std::uint32_t index, const Accumulator& sums) {
-        const PartFacts::OfRow entry = facts.entry(index);
+    report.tree = tree.nodes(raw, [&](std::uint32_t index, const Accumulator& calls) {
+        const PartFacts::OfRow entry = known.entry(index);
         Coverage coverage = entry.coverage();
         // Where records are missing, a call may hang below the wrong caller.
         if (!report.has_all_records()) coverage = {false, !entry.has_times};
-        return TreeNode{.name = own.functions[index].row.name,
-                        .summary = sums.summary(own.raw, coverage)};
+        return TreeNode{.name = functions[index].row.name, .summary = calls.summary(raw, coverage)};
     });
-    if (own.tree.calls_left_out() != 0) {
+    if (tree.calls_left_out() != 0) {
         report.warnings.push_back(fmt::format("the tree is at its limit of {} and leaves out {}",
                                               plural(pairing::max_paths, "node"),
-                                              plural(own.tree.calls_left_out(), "call")));
+                                              plural(tree.calls_left_out(), "call")));
     }
-    report.slowest = own.slowest.sorted();
+    report.slowest = slowest.sorted();
     return report;
+}
+
+Report Aggregator::report() const {
+    Contents& own = *contents_;
+    if (!own.axis) return own.report({}, &RowTally::history);
+    Report report = own.report(own.axis->list(own.busy_starts(&RowTally::history), own.state),
+                               &RowTally::history);
+    std::ranges::move(own.axis->warnings(), std::back_inserter(report.warnings));
+    return report;
+}
+
+// A corrected time may be below zero, and a count may stop coming from the kernel's counters.
+Report Aggregator::counters() {
+    Report found = report();
+    for (ReportRow& row : found.rows) {
+        const auto& [binary, name, occurrence, filter] = row.identity;
+        std::string key = fmt::format("{}\n{}\n{}\n{}\n", binary, name, occurrence, filter);
+        for (const model::Value& value : row.keys) append_identity(key, value);
+        Counters& peak = contents_->peaks[key];
+        const std::uint64_t self_ns = row.summary.time(Time::self).value_or(Statistic()).value;
+        row.counters =
+            peak = {std::max(peak.calls, row.summary.calls().value),
+                    std::max(peak.sum_ns, row.summary.sum_ns()), std::max(peak.self_ns, self_ns)};
+    }
+    std::uint64_t& overhead_ns = contents_->peak_overhead_ns;
+    found.overhead_ns = overhead_ns = std::max(overhead_ns, found.overhead_ns);
+    return found;
 }
 
 }  // namespace upc::statistics

@@ -4,6 +4,12 @@
 
 namespace upc::statistics {
 
+std::uint32_t CallTree::child(std::uint32_t parent, std::uint32_t function) {
+    const auto [found, added] = children_.try_emplace({parent, function}, nodes_.size());
+    if (added) nodes_.push_back({parent, function});
+    return found->second;
+}
+
 void CallTree::add(const pairing::Call& call, const pairing::PartState& state,
                    const std::function<std::uint32_t(model::RowIndex)>& function_of) {
     if (call.path == 0) {
@@ -12,13 +18,32 @@ void CallTree::add(const pairing::Call& call, const pairing::PartState& state,
     }
     while (nodes_of_paths_.size() <= call.path) {
         const pairing::CallPath& path = state.paths[nodes_of_paths_.size()];
-        Node fresh{nodes_of_paths_[path.parent], function_of(path.row)};
-        const auto [child, added] =
-            children_.try_emplace({fresh.parent, fresh.function}, nodes_.size());
-        if (added) nodes_.push_back(std::move(fresh));
-        nodes_of_paths_.push_back(child->second);
+        nodes_of_paths_.push_back(child(nodes_of_paths_[path.parent], function_of(path.row)));
     }
     nodes_[nodes_of_paths_[call.path]].sums.add(call);
+}
+
+void CallTree::store(recording::Archive& archive, std::span<const model::RowIndex> row_of) {
+    archive(calls_left_out_);
+    archive.length(nodes_.size() - 1);
+    for (Node& node : std::span(nodes_).subspan(1)) {
+        archive.write(row_of[node.function]);
+        archive(node.parent, node.sums);
+    }
+}
+
+void CallTree::resume(recording::Archive& archive,
+                      std::span<const std::pair<std::uint32_t, bool>> rows) {
+    calls_left_out_ += archive.read<std::uint64_t>();
+    std::vector<std::uint32_t> numbers = {0};
+    for (std::size_t left = archive.length(); left > 0; --left) {
+        const auto row = archive.read<model::RowIndex>();
+        Node stored;
+        archive(stored.parent, stored.sums);
+        if (!archive.require(row < rows.size() && stored.parent < numbers.size())) return;
+        numbers.push_back(child(numbers[stored.parent], rows[row].first));
+        if (rows[row].second) nodes_[numbers.back()].sums.merge(stored.sums);
+    }
 }
 
 std::vector<TreeNode> CallTree::nodes(
@@ -39,7 +64,7 @@ std::vector<TreeNode> CallTree::nodes(
         const auto [index, level] = waiting.back();
         waiting.pop_back();
         std::ranges::stable_sort(children[index], {},
-                                 [&](std::uint32_t child) { return weight_ns[child]; });
+                                 [&](std::uint32_t each) { return weight_ns[each]; });
         for (const std::uint32_t child : children[index]) waiting.emplace_back(child, level + 1);
         if (index == 0) continue;
         const Node& node = nodes_[index];

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "uprobe-count/pairing/sink.hpp"
@@ -19,6 +20,11 @@ public:
     void add(const pairing::Call& call, const pairing::PartState& state,
              const std::function<std::uint32_t(model::RowIndex)>& function_of);
 
+    // The stored form names a function by a row of the part, and `row_of` gives one for each.
+    void store(recording::Archive& archive, std::span<const model::RowIndex> row_of);
+    // `rows` has the function of each row, and whether its calls are selected.
+    void resume(recording::Archive& archive, std::span<const std::pair<std::uint32_t, bool>> rows);
+
     [[nodiscard]] std::uint64_t calls_left_out() const { return calls_left_out_; }
     // `describe` gives the node for a function's sums, but for its depth.
     [[nodiscard]] std::vector<TreeNode> nodes(
@@ -30,6 +36,8 @@ private:
         std::uint32_t function = 0;
         Accumulator sums;
     };
+
+    std::uint32_t child(std::uint32_t parent, std::uint32_t function);
 
     std::vector<Node> nodes_ =
         std::vector<Node>(1);  // the first is the root, and a parent comes before its children

@@ -1,6 +1,7 @@
 #include "uprobe-count/statistics/estimate.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -60,15 +61,38 @@ void BatchMeans::add(pairing::Elapsed duration) {
     if (++filled_ < batch_calls_) return;
     batches_.push_back(std::exchange(filling_, {}));
     filled_ = 0;
-    if (batches_.size() == max_batches) {
-        for (std::size_t index = 0; index < max_batches / 2; ++index) {
-            batches_[index] = {batches_[2 * index].sum + batches_[2 * index + 1].sum,
-                               batches_[2 * index + random_() % 2].drawn};
-        }
-        batches_.resize(max_batches / 2);
-        batch_calls_ *= 2;
-    }
+    if (batches_.size() >= max_batches) join_neighbours();
     to_draw_ = random_() % batch_calls_;
+}
+
+void BatchMeans::join_neighbours() {
+    if (batches_.size() % 2 == 1) {
+        rest_ += batches_.back().sum;
+        rest_calls_ += batch_calls_;
+    }
+    for (std::size_t index = 0; index < batches_.size() / 2; ++index) {
+        batches_[index] = {batches_[2 * index].sum + batches_[2 * index + 1].sum,
+                           batches_[2 * index + random_() % 2].drawn};
+    }
+    batches_.resize(batches_.size() / 2);
+    batch_calls_ *= 2;
+}
+
+void BatchMeans::merge(BatchMeans other) {
+    if (batches_.empty()) std::swap(*this, other);
+    while (other.batch_calls_ < batch_calls_) other.join_neighbours();
+    while (batch_calls_ < other.batch_calls_) join_neighbours();
+    batches_.insert(batches_.end(), other.batches_.begin(), other.batches_.end());
+    rest_ += other.rest_ + other.filling_.sum;
+    rest_calls_ += other.rest_calls_ + other.filled_;
+    while (batches_.size() >= max_batches) join_neighbours();
+}
+
+void BatchMeans::pack(recording::Archive& archive) {
+    constexpr std::uint64_t max_batch_calls = std::uint64_t{1} << 48U;
+    archive(batches_, filling_, to_draw_, filled_, batch_calls_, rest_, rest_calls_);
+    archive.require(std::has_single_bit(batch_calls_) && batch_calls_ <= max_batch_calls &&
+                    batches_.size() < max_batches && filled_ < batch_calls_);
 }
 
 std::optional<Estimate> BatchMeans::typical(bool raw) const {
@@ -87,7 +111,7 @@ Estimate BatchMeans::estimate(bool raw) const {
         return static_cast<double>(raw ? sum.raw_ns : sum.corrected_ns);
     };
     std::vector<double> means;
-    double sum = 0;
+    double sum = sum_of(rest_);
     for (const Batch& batch : batches_) {
         // The calls left over join the last batch, so that a slow one among them is not missed.
         const bool is_last = &batch == &batches_.back();
@@ -96,8 +120,8 @@ Estimate BatchMeans::estimate(bool raw) const {
         sum += own;
     }
     Estimate found = means.size() < min_batches ? Estimate() : mean_of(means);
-    found.value =
-        std::max(sum, 0.0) / static_cast<double>(batches_.size() * batch_calls_ + filled_);
+    found.value = std::max(sum, 0.0) /
+                  static_cast<double>(batches_.size() * batch_calls_ + filled_ + rest_calls_);
     return found;
 }
 

@@ -170,6 +170,7 @@ void PartFacts::add_part(const pairing::PartState& state, std::span<const PartRo
     outline_.unread_events += part.unread_events;
     if (state.lost_events() != 0) {
         outline_.buffer_bytes = std::max(outline_.buffer_bytes, part.buffer_bytes);
+        outline_.buffer_lasts_ns = part.buffer_lasts_ns;
     }
     outline_.calibrated |= part.calibration.has_value();
     outline_.overhead_ns += state.overhead_ns();
@@ -206,6 +207,11 @@ void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRo
         const bool complete = count_is_known && (whole_rows || missing == 0);
         const bool sees_all =
             !state.incomplete() && !part.plan.rows[index].is_partial && !may_misplace;
+        const bool has_no_other_loss = sees_all && (state.gaps != 0 || state.has_all_records());
+        entry.between_gaps.all_calls &=
+            has_no_other_loss && !(moved[index] && state.with_undecided_calls.contains(index));
+        entry.between_gaps.all_times &= has_no_other_loss && !state.partly_timed.contains(index) &&
+                                        !(moved[index] && state.with_unseen_ends.contains(index));
         entry.calls_exact &= complete && sees_all;
         // The loss may have been all among the records of other rows.
         const bool timed_all = use_counter && count_is_known && row.timed >= *counted[index];
@@ -246,7 +252,7 @@ void PartFacts::add_spans(const pairing::PartState& state, std::span<const PartR
         if (span.stop) add_stops(*state.part, {&*span.stop, 1}, rows);
         if (span.counts.evicted + span.counts.interrupted == 0) continue;
         // Those that were given up may have been the longest, and may never have ended.
-        entry.saw_every_time = false;
+        entry.saw_every_time = entry.between_gaps.all_times = false;
         entry.calls_exact &= !state.selection().unfinished;
     }
 }
@@ -296,7 +302,10 @@ Report PartFacts::outline() const {
                                       : names_of(parts, report.origins) + ": " + warning);
     }
     warn_of_missing_and_repeated_parts(report);
-    if (report.origins.empty()) {
+    if (!report.origins.empty()) {
+        report.start_wall_ns =
+            std::ranges::min(report.origins, {}, &model::Origin::start_wall_ns).start_wall_ns;
+    } else {
         report.incomplete = true;
         report.warnings.emplace_back(
             "the recording is incomplete: its writer stopped before it had stored anything");

@@ -22,6 +22,7 @@ struct PartRow {
     std::uint64_t timed = 0;
     std::uint64_t lost = 0;
 
+    void pack(recording::Archive& archive) { archive(calls, timed, lost); }
     void count(const pairing::Call& call) {
         ++calls;
         timed += call.timed();
@@ -36,6 +37,7 @@ public:
         bool calls_exact = true;
         bool has_times = false;  // or would have, if no record were missing
         bool saw_every_time = true;
+        Coverage between_gaps;  // of an interval in which no record was lost
         std::uint64_t overhead_ns = 0;
         std::optional<std::uint64_t> stopped_after_ns;
         std::string stopped_reason;

@@ -30,13 +30,25 @@ void RankTally::note_rank(std::int64_t rank) {
     ranks_.insert(rank);
 }
 
-void RankTally::add(std::uint32_t function, std::int64_t rank, const pairing::Call& call,
-                    const pairing::Claim& claim) {
+Accumulator& RankTally::sums_of(std::uint32_t function, std::int64_t rank) {
     note_rank(rank);
     std::vector<Sums>& sums = sums_[function];
     auto found = std::ranges::lower_bound(sums, rank, {}, &Sums::rank);
     if (found == sums.end() || found->rank != rank) found = sums.insert(found, {.rank = rank});
-    found->calls.add(call, claim);
+    return found->calls;
+}
+
+void RankTally::store(recording::Archive& archive, std::uint32_t function) {
+    archive.length(sums_[function].size());
+    for (Sums& each : sums_[function]) archive(each.rank, each.calls);
+}
+
+void RankTally::resume(recording::Archive& archive, std::optional<std::uint32_t> function) {
+    for (std::size_t left = archive.length(); left > 0 && archive.is_sound(); --left) {
+        Sums stored;
+        archive(stored.rank, stored.calls);
+        if (function) sums_of(*function, stored.rank).merge(stored.calls);
+    }
 }
 
 std::optional<RankSpread> RankTally::spread_of(std::uint32_t function, const CallSummary& whole,
@@ -61,6 +73,7 @@ std::optional<RankSpread> RankTally::spread_of(std::uint32_t function, const Cal
             ++next;
         }
         sum += amount;
+        if (report.query.rank_totals) spread.totals.emplace_back(rank, amount);
         if (amount > spread.max.value || rank == probed.front()) {
             spread.max.value = amount;
             spread.max_rank = rank;

@@ -18,8 +18,11 @@ public:
     // All the functions of a part are probed in all its ranks.
     void note_function(std::uint32_t function);
     void note_rank(std::int64_t rank);
-    void add(std::uint32_t function, std::int64_t rank, const pairing::Call& call,
-             const pairing::Claim& claim);
+    // It notes the rank.
+    Accumulator& sums_of(std::uint32_t function, std::int64_t rank);
+    void store(recording::Archive& archive, std::uint32_t function);
+    // Adds what that stored, unless the calls are not wanted.
+    void resume(recording::Archive& archive, std::optional<std::uint32_t> function);
 
     [[nodiscard]] std::size_t rank_count() const { return ranks_.size(); }
     // Nothing if no rank probed it. `whole` is of its calls in all ranks.

@@ -5,6 +5,7 @@
 
 #include "stack_tally.hpp"
 #include "sum.hpp"
+#include "time_axis.hpp"
 #include "uprobe-count/pairing/sink.hpp"
 #include "uprobe-count/statistics/accumulator.hpp"
 #include "uprobe-count/statistics/report.hpp"
@@ -19,9 +20,13 @@ public:
         if (limit != 0 && call.timed()) consider(call, state, limit);
     }
     [[nodiscard]] std::vector<SlowCall> sorted() const;
+    // One from a checkpoint.
+    void add(SlowCall call, std::size_t limit);
+    void pack(recording::Archive& archive);
 
 private:
     void consider(const pairing::Call& call, const pairing::PartState& state, std::size_t limit);
+    bool make_room(std::uint64_t duration_ns, std::size_t limit);
 
     std::vector<SlowCall> heap_;  // the fastest first
 };
@@ -33,6 +38,8 @@ struct RowTally {
     void add_values(const pairing::Call& call, std::size_t key_count);
     // All that a line of Query::by has.
     void merge(const RowTally& other);
+    void merge_values(const RowTally& other);
+    void pack(recording::Archive& archive);
 
     std::uint32_t id;  // the group in which its calls claim time
     std::vector<model::Value> keys;
@@ -44,6 +51,8 @@ struct RowTally {
     StackTally stacks;
     SlowestCalls slowest;
     BatchMeans batch_means;
+    History history;
+    History untaken;  // by Aggregator::take_intervals()
 };
 
 }  // namespace upc::statistics

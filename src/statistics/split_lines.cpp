@@ -38,23 +38,38 @@ float& SplitLines::evicted_weight(std::uint32_t function, const std::string& ide
     return evicted_weights_[(std::hash<std::string>()(identity) + function) % evicted_slots];
 }
 
-RowTally& SplitLines::line_of(const pairing::Call& call, std::uint32_t function,
-                              const std::vector<model::Value>& keys) {
+RowTally& SplitLines::line_of(std::uint32_t function, const std::vector<model::Value>& keys,
+                              bool is_recursive) {
     if (function >= splits_.size()) splits_.resize(function + 1);
     Split& split = splits_[function];
-    split.has_recursion |= call.claims != nullptr;
+    split.has_recursion |= is_recursive;
     identity_.clear();
     for (const model::Value& key : keys) append_identity(identity_, key);
     if (const auto known = split.lines.find(identity_); known != split.lines.end())
         return known->second.tally;
 
-    if (line_count_ >= max_held_lines && !is_bounded_) evict_lightest();
+    // A counter cannot give its calls away, so its line is never evicted.
+    if (query_.counters && !keys.empty() &&
+        (split.lines.size() >= query_.max_keys + split.lines.count("") ||
+         line_count_ >= max_split_lines)) {
+        return line_of(function, {});
+    }
+    if (line_count_ >= max_held_lines && !is_bounded_ && !query_.counters) evict_lightest();
     Line line{{next_id_++ & max_line_id, query_.sums.size()},
               split.evicted ? evicted_weight(function, identity_) : 0};
     line.tally.keys = keys;
+    line.tally.other_keys = keys.empty();
     line.tally.is_partial = line.earlier_weight != 0;
     ++line_count_;
     return split.lines.emplace(identity_, std::move(line)).first->second.tally;
+}
+
+void SplitLines::for_each(const std::function<void(std::uint32_t, RowTally&)>& visit) {
+    for (std::uint32_t function = 0; function < splits_.size(); ++function) {
+        Split& split = splits_[function];
+        for (auto& [identity, line] : split.lines) visit(function, line.tally);
+        if (split.evicted) visit(function, *split.evicted);
+    }
 }
 
 double SplitLines::weight_of(const RowTally& tally) const {
@@ -130,7 +145,7 @@ void SplitLines::evict_lightest() {
 }
 
 std::size_t SplitLines::max_listed() const {
-    return is_bounded_ ? SIZE_MAX : std::min(query_.max_keys, fair_share());
+    return is_bounded_ || query_.counters ? SIZE_MAX : std::min(query_.max_keys, fair_share());
 }
 
 SplitLines::Listing SplitLines::list(std::uint32_t function, std::size_t max_keys) const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -29,9 +30,10 @@ public:
     SplitLines(const Query& query, bool is_bounded, StackTally::Room& stack_room);
 
     void use_raw_times(bool raw) { raw_ = raw; }
-    // It lasts until the next call.
-    RowTally& line_of(const pairing::Call& call, std::uint32_t function,
-                      const std::vector<model::Value>& keys);
+    // It lasts until the next call. Without keys, it is that of the other keys in Query::counters.
+    RowTally& line_of(std::uint32_t function, const std::vector<model::Value>& keys,
+                      bool is_recursive = false);
+    void for_each(const std::function<void(std::uint32_t function, RowTally&)>& visit);
 
     // How many keys each function may list.
     [[nodiscard]] std::size_t max_listed() const;

@@ -11,29 +11,74 @@ constexpr std::uint32_t first_group = 1U << 31U;
 
 }  // namespace
 
-void StackTally::add(const pairing::Call& call, Room& room) {
-    add_to(callers_, call.stack->caller_id, call, room);
-    if (!call.stack->frames.empty()) add_to(stacks_, call.stack->id, call, room);
+std::uint32_t StackTally::Room::number_of(const model::Backtrace& stack, bool is_caller) {
+    const std::uint32_t id = is_caller ? stack.caller_id : stack.id;
+    const std::uint64_t key = std::uint64_t{id} << 1U | (is_caller ? 1U : 0U);
+    if (const auto known = by_id_.find(key); known != by_id_.end()) return known->second;
+    recording::Archive contents;
+    contents.write(is_caller);
+    // Unknown callers differ by the reason.
+    contents.write(is_caller && stack.caller ? model::Backtrace{.caller = stack.caller}
+                   : is_caller               ? model::Backtrace{.stopped = stack.stopped}
+                                             : stack);
+    const std::uint32_t number =
+        by_contents_.try_emplace(contents.take_bytes(), by_contents_.size()).first->second;
+    if (id != model::Backtrace::no_id) by_id_[key] = number;
+    return number;
 }
 
-void StackTally::add_to(Entries& entries, std::uint32_t id, const pairing::Call& call, Room& room) {
-    if (room.entries >= max_entries && !entries.contains(id)) id = rest_id;
-    const auto [found, is_new] = entries.try_emplace(id);
+StackTally::Entry& StackTally::entry_for(Entries& entries, const model::Backtrace* stack,
+                                         bool is_caller, Room& room) {
+    std::uint32_t number = stack != nullptr ? room.number_of(*stack, is_caller) : rest_id;
+    if (room.entries >= max_entries && !entries.contains(number)) number = rest_id;
+    const auto [found, is_new] = entries.try_emplace(number);
     Entry& entry = found->second;
     if (is_new) {
         entry.line =
-            id == rest_id ? StackLine{.is_rest = true} : StackLine{.backtrace = *call.stack};
+            number == rest_id ? StackLine{.is_rest = true} : StackLine{.backtrace = *stack};
         entry.group = first_group | room.groups++;
         ++room.entries;
     }
-    entry.sums.add(call, call.claim(entry.group));
+    return entry;
+}
+
+void StackTally::add(const pairing::Call& call, Room& room) {
+    Entry& caller = entry_for(callers_, call.stack, true, room);
+    caller.sums.add(call, call.claim(caller.group));
+    if (call.stack->frames.empty()) return;
+    Entry& stack = entry_for(stacks_, call.stack, false, room);
+    stack.sums.add(call, call.claim(stack.group));
+}
+
+void StackTally::resume(const StackTally& stored, Room& room,
+                        std::map<std::uint32_t, std::uint32_t>& groups) {
+    for (const auto table : {&StackTally::callers_, &StackTally::stacks_}) {
+        for (const auto& [number, more] : stored.*table) {
+            Entry& entry =
+                entry_for(this->*table, more.line.is_rest ? nullptr : &more.line.backtrace,
+                          table == &StackTally::callers_, room);
+            entry.sums.merge(more.sums);
+            groups[more.group] = entry.group;
+        }
+    }
+}
+
+void StackTally::pack(recording::Archive& archive) {
+    for (Entries* entries : {&callers_, &stacks_}) {
+        const std::size_t count = archive.length(entries->size());
+        for (std::uint32_t number = 0; archive.is_reading() && number < count; ++number) {
+            if (archive.require(number <= 2 * max_entries)) (*entries)[number];
+        }
+        for (auto& [number, entry] : *entries)
+            archive(entry.line.backtrace, entry.line.is_rest, entry.group, entry.sums);
+    }
 }
 
 void StackTally::merge(const StackTally& other) {
     for (const auto table : {&StackTally::callers_, &StackTally::stacks_}) {
         for (const auto& [id, entry] : other.*table) {
             const auto [found, is_new] = (this->*table).try_emplace(id);
-            if (is_new) found->second.line = entry.line;
+            if (is_new) found->second = {entry.line, entry.group};
             found->second.sums.merge(entry.sums);
         }
     }
@@ -48,7 +93,7 @@ StackTable StackTally::table_of(const Entries& entries, const CallSummary& whole
     }
     std::ranges::sort(sorted, std::greater(), [raw](const Entry* entry) {
         return std::tuple(!entry->line.is_rest, entry->sums.total_ns(raw), entry->sums.calls(),
-                          ~entry->line.backtrace.id);
+                          ~entry->group);
     });
     Coverage coverage = whole.coverage();
     coverage.all_calls &= table.calls_without_record == 0;

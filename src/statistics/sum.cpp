@@ -19,14 +19,14 @@ void Sum::add(const model::Value& value) {
     if (value.kind == Kind::floating) {
         rest_ += value.floating;
         has_rest_ = true;
-        has_negative_ |= value.floating < 0;
+        if (value.floating < 0) losses_ -= value.floating;
     } else if (value.integer < 0 &&
                (value.kind == Kind::unsigned_integer || value.kind == Kind::hexadecimal)) {
         rest_ += static_cast<long double>(static_cast<model::UnsignedInteger>(value.integer));
         has_rest_ = true;
     } else {
         add_exact(value.integer);
-        has_negative_ |= value.integer < 0;
+        if (value.integer < 0) losses_ -= static_cast<long double>(value.integer);
     }
 }
 
@@ -35,7 +35,7 @@ void Sum::merge(const Sum& other) {
     rest_ += other.rest_;
     count_ += other.count_;
     has_rest_ |= other.has_rest_;
-    has_negative_ |= other.has_negative_;
+    losses_ += other.losses_;
 }
 
 model::Value Sum::total() const {
@@ -45,10 +45,12 @@ model::Value Sum::total() const {
 
 SumSummary Sum::summary(Statistic calls, bool is_expected) const {
     if (count_ == 0 && !is_expected) return {};
-    SumSummary found{.unavailable = calls.value - count_};
+    SumSummary found{.unavailable = calls.value - count_,
+                     .gains = static_cast<double>(real() + losses_),
+                     .losses = static_cast<double>(losses_)};
     if (count_ != 0 || calls.value == 0) found.sum = total();
     if (found.unavailable != 0 || !calls.is_complete())
-        found.completeness = has_negative_ ? Completeness::partial : Completeness::lower_bound;
+        found.completeness = losses_ != 0 ? Completeness::partial : Completeness::lower_bound;
     return found;
 }
 

@@ -12,6 +12,7 @@ public:
     // Does nothing with one that is unavailable, or no number.
     void add(const model::Value& value);
     void merge(const Sum& other);
+    void pack(recording::Archive& archive) { archive(exact_, rest_, losses_, count_, has_rest_); }
 
     [[nodiscard]] std::uint64_t count() const { return count_; }
     [[nodiscard]] model::Value total() const;
@@ -25,9 +26,9 @@ private:
 
     model::Integer exact_ = 0;
     long double rest_ = 0;
+    long double losses_ = 0;  // the sizes of the values below zero
     std::uint64_t count_ = 0;
     bool has_rest_ = false;
-    bool has_negative_ = false;
 };
 
 }  // namespace upc::statistics

@@ -15,8 +15,8 @@ std::uint64_t Statistic::shown() const {
 }
 
 std::string_view name_of(Time time) {
-    constexpr std::array names = {"total", "self", "mean",   "min",     "max",     "p50",
-                                  "p90",   "p99",  "stddev", "running", "blocked", "waiting"};
+    constexpr std::array names = {"total", "self", "mean",   "min",     "max",     "p50",    "p90",
+                                  "p99",   "p999", "stddev", "running", "blocked", "waiting"};
     return names.at(static_cast<std::size_t>(time));
 }
 

@@ -70,11 +70,44 @@ void ValueTally::add(Value value) {
         count(value);
         if (is_number(value)) {
             if (value.kind != Value::Kind::hexadecimal) sum_.add(value);
-            if (!summary_.min || comes_before(value, *summary_.min)) summary_.min = value;
-            if (!summary_.max || comes_before(*summary_.max, value)) summary_.max = value;
+            widen_range(value);
         }
     }
     summary_.last = std::move(value);
+}
+
+void ValueTally::widen_range(const Value& value) {
+    if (!summary_.min || comes_before(value, *summary_.min)) summary_.min = value;
+    if (!summary_.max || comes_before(*summary_.max, value)) summary_.max = value;
+}
+
+void ValueTally::merge(const ValueTally& other) {
+    const ValueSummary& more = other.summary_;
+    summary_.key = more.key;
+    if (more.count != 0 || summary_.count == 0) summary_.last = more.last;
+    summary_.count += more.count;
+    summary_.unavailable += more.unavailable;
+    summary_.counts_exact &= more.counts_exact;
+    if (more.min) widen_range(*more.min);
+    if (more.max) widen_range(*more.max);
+    sum_.merge(other.sum_);
+    for (const auto& [identity, counted] : other.counts_) {
+        if (counts_.size() < max_counted_values || counts_.contains(identity)) {
+            counts_.try_emplace(identity, ValueCount{counted.value}).first->second.count +=
+                counted.count;
+        } else {
+            summary_.counts_exact = false;
+        }
+    }
+}
+
+void pack(recording::Archive& archive, ValueCount& counted) {
+    archive(counted.value, counted.count);
+}
+
+void ValueTally::pack(recording::Archive& archive) {
+    archive(summary_.key, summary_.count, summary_.unavailable, summary_.last, summary_.min,
+            summary_.max, summary_.counts_exact, sum_, counts_);
 }
 
 // Misra and Gries: with no room left, every count goes down by one. A value that is common stays.

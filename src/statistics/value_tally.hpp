@@ -15,11 +15,15 @@ void append_identity(std::string& text, const model::Value& value);
 class ValueTally {
 public:
     void add(model::Value value);
+    // Its calls count as the later ones.
+    void merge(const ValueTally& other);
+    void pack(recording::Archive& archive);
     [[nodiscard]] const std::string& key() const { return summary_.key; }
     [[nodiscard]] ValueSummary summary() const;
 
 private:
     void count(const model::Value& value);
+    void widen_range(const model::Value& value);
 
     ValueSummary summary_;
     Sum sum_;

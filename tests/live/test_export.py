@@ -97,7 +97,9 @@ def test_chrome_has_every_call_at_its_time_with_its_values(tool, recording):
     events = chrome(tool, recording.path)
     calls = sorted((each for each in events if each["ph"] != "M"), key=lambda each: each["ts"])
     assert Counter(each["name"] for each in calls) == CALLS
-    assert Counter((each["name"], each["tid"], each["ts"] * 1000) for each in calls) == \
+    start_ns = recording.report["parts"][0]["start_ns"]
+    assert Counter((each["name"], each["tid"], start_ns + each["ts"] * 1000)
+                   for each in calls) == \
         Counter((each["probe"], each["tid"], each["time_ns"]) for each in recording.trace)
     assert {each["name"] for each in calls if each["ph"] == "i"} == {"line"}
     first = next(each["args"] for each in calls if each["name"] == "leaf")

@@ -51,6 +51,11 @@ def page_of(tool):
         yield show
 
 
+def list_longest_calls(page):
+    page.value("{ const kind = byId('slowest-kind'); kind.value = 'slowest'; "
+               "kind.dispatchEvent(new Event('change')); }")
+
+
 def test_table_histogram_flame_graph_and_slowest_calls(build, tool, page_of):
     recording = tool.profile(build.c(SHOP), "serve microseconds $retval", "nap", "quick",
                              options=["--callers"])
@@ -75,6 +80,10 @@ def test_table_histogram_flame_graph_and_slowest_calls(build, tool, page_of):
     assert " · 3 calls · " in page.texts("#flame-status")[0]
     assert page.texts("#detail h3") == ["nap"]
 
+    assert page.texts("#history-name") == ["nap"]
+    assert page.value("report.rows.map(row => row.history.reduce((sum, cell) => sum + cell[1], 0) "
+                      "== row.calls)") == [True] * 3
+    list_longest_calls(page)
     page.search("SER")
     assert page.texts(NAMES) == ["serve"]
     assert len(page.texts("#slowest-rows tr")) == 3
@@ -101,6 +110,8 @@ def test_names_and_strings_stay_text(build, tool, page_of):
     recording = tool.profile(directory / "prog", "* text=+0(%di):string", command=command)
     name = HOSTILE_NAME
     page = page_of(recording.path)
+    assert page.texts("#slowest-rows tr") == []  # one call cannot be unusual
+    list_longest_calls(page)
     page.search("script")
     assert page.texts(NAMES) == page.texts("#detail h3") == [name]
     assert page.texts("#slowest-rows td.text") == [f'{name}(text="{HOSTILE_TEXT}")']
@@ -118,6 +129,7 @@ def test_spread_between_ranks(build, tool, page_of):
     page = page_of("rank0", "rank1", "rank2")
     name, _least, _mean, _most, _imbalance, slowest_rank, _bar = page.texts("#rank-rows td")
     assert (name, slowest_rank) == ("nap", "2")
+    assert page.value("document.querySelector('.rank-bars path').getAttribute('d')").count("M") == 3
     assert page.texts("#slowest-rows td.thread")[0].startswith("rank 2")
 
     page.ask("Emulation.setDeviceMetricsOverride", width=400, height=800, deviceScaleFactor=1,

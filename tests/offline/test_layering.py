@@ -17,7 +17,7 @@ LAYERS = [
     {"code"},
     {"resolve", "pairing"},
     {"values", "statistics", "stacks"},
-    {"output", "plan"},
+    {"output", "plan", "folding"},
     {"exports", "process"},
     {"install"},
     {"calibration", "perf", "drill"},

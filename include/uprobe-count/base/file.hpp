@@ -53,8 +53,8 @@ std::vector<std::int32_t> numbered_subdirectories(const std::string& directory,
 
 Result<> write_all(int descriptor, std::string_view data, std::string_view name);
 
-// A reader sees the old contents or the new, whenever the writer dies. The file is private to
-// its owner, and a symbolic link in its place is replaced, not followed.
-Result<> replace_file(const std::string& path, std::string_view data);
+// A reader sees the old contents or the new, whenever the writer dies. A symbolic link in the
+// file's place is replaced, not followed.
+Result<> replace_file(const std::string& path, std::string_view data, mode_t mode = 0600);
 
 }  // namespace upc

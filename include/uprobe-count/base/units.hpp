@@ -11,6 +11,10 @@ namespace upc {
 std::string format_count(std::uint64_t count);
 // Three significant digits: "870 ns", "1.20 us", "45.3 ms", "2.00 s".
 std::string format_duration(std::uint64_t nanoseconds);
+// "250ms", "90s", "5m": as one would type it.
+std::string format_typed_duration(std::uint64_t nanoseconds);
+// "2026-03-01 14:03:07.412", in the local time zone, with up to nine decimals.
+std::string format_time_of_day(std::uint64_t since_1970_ns, unsigned decimals);
 // "512 B", "4.0 MiB"
 std::string format_size(std::uint64_t bytes);
 

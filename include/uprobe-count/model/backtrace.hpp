@@ -25,6 +25,8 @@ struct StackFrame {
 };
 
 struct Backtrace {
+    static constexpr std::uint32_t no_id = UINT32_MAX;  // one from a checkpoint has none
+
     // Equal ids mean equal backtraces, and equal callers.
     std::uint32_t id = 0;
     std::uint32_t caller_id = 0;

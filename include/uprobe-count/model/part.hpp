@@ -96,6 +96,12 @@ struct Part {
     std::optional<Calibration> calibration;  // without one, times are not corrected
     std::optional<CostSampling> cost_sampling;
     std::uint64_t buffer_bytes = 0;  // of the kernel's buffer on each CPU
+    // Of a set: the shortest time in which its calls have overflowed that buffer, or 0.
+    std::uint64_t buffer_lasts_ns = 0;
+    // The most that its pages may take before the oldest are folded; 0 for no limit.
+    std::uint64_t keep_bytes = 0;
+    // Of a set: each thread with records after this time has facts from then on.
+    std::uint64_t facts_restated_ns = 0;
 
     // For each site, its hits as uprobe_profile counted them, which no lost record affects. Empty
     // where that count would include other processes.
@@ -110,7 +116,8 @@ struct Part {
     std::uint64_t unread_events = 0;
     std::optional<std::uint64_t> complete_before_ns;
 
-    // What the page files held when the manifest was written. Only the reader fills this in.
+    // The size of all the pages stored when the manifest was written, those that were folded
+    // included. Only the reader fills this in.
     std::uint64_t stored_page_bytes = 0;
 
     std::optional<std::uint64_t> end_ns;  // absent while it runs, and if the writer was killed

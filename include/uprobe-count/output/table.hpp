@@ -19,6 +19,7 @@ struct Table {
         // Where the table is too wide, the columns with the highest go first. 0 always stays.
         // Those below 0 go only if text would be unreadable: the lowest first, and equals together.
         int dispensable = 0;
+        std::size_t min_width = 0;
     };
 
     std::vector<Column> columns;

@@ -13,7 +13,8 @@ struct TraceStyle {
 
     bool live = false;  // flush at each release, and do not wait long for a call to return
     bool colour = false;
-    bool off_cpu = false;  // in text and CSV, split each duration; JSON always does where it can
+    bool off_cpu = false;     // in text and CSV, split each duration; JSON always does where it can
+    bool wall_clock = false;  // times of day too, or in text instead
 };
 
 // A sink that prints a line for each call or hit. A failed write finishes it, and shows in

@@ -50,6 +50,8 @@ public:
     // What holds() will say of a call that has only begun, if nothing that follows can change it.
     [[nodiscard]] std::optional<bool> holds_from_entry(const Call& call) const;
     [[nodiscard]] bool may_hold_in_rank(std::int64_t rank) const;
+    // What holds() says of all the row's calls, if the name of their probe settles that.
+    [[nodiscard]] std::optional<bool> holds_in_row(model::RowIndex row) const;
 
 private:
     // Where the calls of one row have what it names.

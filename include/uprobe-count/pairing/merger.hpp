@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "uprobe-count/recording/pages.hpp"
@@ -25,6 +26,8 @@ public:
     // batch
     // goes to `finished`.
     Item next(std::uint64_t until_ns, std::unique_ptr<recording::PageBatch>& finished);
+    // The place in its file of the CPU's next record, if any is left here.
+    [[nodiscard]] std::optional<std::uint64_t> next_offset(std::uint32_t cpu) const;
 
 private:
     struct Queue {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "uprobe-count/base/result.hpp"
@@ -27,6 +28,7 @@ struct Consumers {
     Selector selector;
     std::unique_ptr<StackWalker> walker;  // without one, calls have no stacks
     ReaderSpans spans;                    // which a replay adds to each part
+    bool renames_callers = false;         // the walker looks past wrappers of the reader's own
 
     // Whether there are sinks, and none has a use for further calls.
     [[nodiscard]] bool finished() const;
@@ -49,7 +51,8 @@ class Pipeline {
 public:
     // The part and the consumers must outlive the pipeline. `directory`: see PartState.
     static Result<std::unique_ptr<Pipeline>> create(const model::Part& part, Consumers& consumers,
-                                                    std::string directory = {});
+                                                    std::string directory = {},
+                                                    std::optional<Resumption> resumed = {});
     Pipeline(const Pipeline&) = delete;
     Pipeline& operator=(const Pipeline&) = delete;
     ~Pipeline();
@@ -74,6 +77,12 @@ public:
     void adopt_callers_as(model::RowIndex row);
     // Gives each call that is running, with its times so far.
     void visit_open_calls(std::uint64_t time_ns, const std::function<void(const Call&)>& visit);
+
+    // All that is open after the last release, for a checkpoint.
+    std::string store();
+    // Takes that in, after the tasks and before any page. False if it is damaged.
+    [[nodiscard]] bool restore(std::string_view stored);
+    void note_missing_pages();
 
     // add_pages() and release() in two halves, which may run at once on two threads.
     Sequencer& sequencer();

@@ -25,6 +25,9 @@ struct Selection {
     bool with_children = false;  // a selected call brings the calls inside it
     bool unfinished = false;     // only the calls and spans that never ended
     std::size_t max_open_spans = default_max_open_spans;
+    // That limit is counted back from the end of the part instead.
+    bool since_end = false;
+    bool until_end = false;
 
     [[nodiscard]] bool takes_all() const {
         return where.empty() && !since_ns && !until_ns && !unfinished;
@@ -43,6 +46,9 @@ public:
 
     [[nodiscard]] const Selection& selection() const { return selection_; }
     [[nodiscard]] bool has_condition() const { return !selection_.where.empty(); }
+    // The range of the part in use, on the records' clock.
+    [[nodiscard]] std::uint64_t since_ns() const { return since_ns_; }
+    [[nodiscard]] std::uint64_t until_ns() const { return until_ns_; }
     [[nodiscard]] bool in_range(std::uint64_t time_ns) const {
         return time_ns >= since_ns_ && time_ns < until_ns_;
     }
@@ -55,12 +61,16 @@ public:
     [[nodiscard]] std::vector<filter::Condition> outer_uses() const;
     // False if the condition refuses every call of this rank, whatever else is true of the call.
     [[nodiscard]] bool admits_rank(std::int64_t rank) const;
+    // What the condition says of all the row's calls, if their probe alone settles that.
+    [[nodiscard]] std::optional<bool> admits_row(model::RowIndex row) const;
 
 private:
     Selection selection_;
     std::optional<GivenExpression> condition_;
     std::uint64_t since_ns_ = 0;
     std::uint64_t until_ns_ = UINT64_MAX;
+    std::optional<std::uint64_t> part_start_ns_;
+    std::uint64_t part_end_ns_ = 0;  // as it was when the part was first used
 };
 
 }  // namespace upc::pairing

@@ -46,11 +46,25 @@ struct SpanTally {
     std::optional<model::StoppedRow> stop;  // because one of its probes was stopped
 };
 
+// The checkpoint at which the reading of a part began. The sinks get only the calls that end later.
+struct Resumption {
+    enum class Kind : std::uint8_t {
+        own,         // it was made for the same question
+        folded,      // it was made for any question
+        other_calls  // that, but this reader has its own spans or callers
+    };
+
+    Kind kind = Kind::own;
+    std::uint64_t until_ns = 0;
+    std::string figures;  // of the calls that ended earlier; see statistics::Aggregator
+};
+
 // What is known of the part that is being read. It lasts from begin_part() through end_part().
 struct PartState {
     const model::Part* part = nullptr;
     std::string directory;  // that it is read from; empty if it is read as it happens
     const Selector* selector = nullptr;
+    std::optional<Resumption> resumed;
     std::vector<RowIdentity> identities;  // of its rows
     std::vector<CallPath> paths;          // needs SinkNeeds::paths
     std::vector<SiteTally> sites;
@@ -62,10 +76,12 @@ struct PartState {
     std::set<model::RowIndex> with_undecided_calls;
     std::uint64_t last_ns = 0;  // of the last record; 0 if there was none
     std::uint64_t gaps = 0;
+    std::vector<LossGap> open_gaps;        // whose CPUs have had no record since
     std::uint64_t marked_lost_events = 0;  // the sum that the gaps state
     std::uint64_t damaged = 0;             // pages and records that made no sense
     bool lacks_types = false;     // so its values cannot be decoded, nor its filters applied
     bool lacks_children = false;  // of a selected call, for want of room to hold them
+    bool lacks_pages = false;     // that were dropped before they were read
     bool has_scheduler_events = false;
 
     [[nodiscard]] bool recorded() const { return !directory.empty(); }
@@ -126,6 +142,12 @@ public:
     virtual void on_gap(const LossGap& /*gap*/) {}
     // All records up to this time have been seen.
     virtual void on_progress(std::uint64_t /*time_ns*/) {}
+
+    // For the sink that makes claims: the group in which it has put one of a checkpoint's.
+    [[nodiscard]] virtual std::optional<std::uint32_t> resumed_group(
+        std::uint32_t /*stored*/) const {
+        return std::nullopt;
+    }
 
     // True once further calls are of no use, as when the output is a closed pipe.
     [[nodiscard]] virtual bool finished() const { return false; }

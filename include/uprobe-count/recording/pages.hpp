@@ -27,6 +27,7 @@ struct PageBatch {
     std::vector<std::uint8_t> pages;  // under 4 GiB
     std::vector<RecordPlace> records;
     std::uint64_t damaged_pages = 0;  // each also has a gap in `records`
+    std::uint64_t file_offset = 0;    // of `pages`, where they come from a recording
 
     [[nodiscard]] Bytes bytes_of(const RecordPlace& place) const {
         return {pages.data() + place.offset, place.size_bytes};
@@ -43,6 +44,7 @@ public:
     // CPU's last record so far, and is kept up to date; a page that does not go past it is damaged
     // too.
     void split(PageBatch& batch, std::uint64_t* last_ns = nullptr) const;
+    [[nodiscard]] std::uint32_t page_bytes() const { return page_bytes_; }
 
 private:
     struct Deleter {

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,8 +13,12 @@
 #include "uprobe-count/base/result.hpp"
 #include "uprobe-count/model/code_file.hpp"
 #include "uprobe-count/model/part.hpp"
+#include "uprobe-count/recording/checkpoint.hpp"
 
 namespace upc::recording {
+
+// A segment of pages takes no more once it has this many bytes, however little a part may keep.
+constexpr std::uint64_t min_segment_bytes = 16U << 10U;
 
 // Whom a recording's files are given to, when root writes them for someone else.
 struct FileOwner {
@@ -46,7 +51,14 @@ public:
     [[nodiscard]] const std::string& part_directory() const;
     // Each save() replaces this file.
     [[nodiscard]] std::string manifest_path() const;
-    // Forgets the pages and keeps the rest.
+    // `modified_ns` is for one that only stands in for the last, and is to seem as old.
+    Result<> save_checkpoint(const std::string& name, Checkpoint checkpoint,
+                             std::optional<std::uint64_t> modified_ns = {});
+    Result<> remove_checkpoint(const std::string& name);
+    // By CPU. It removes whole segments only.
+    Result<> drop_pages_before(const std::map<std::uint32_t, std::uint64_t>& offsets);
+    Result<> drop_facts_before(std::uint64_t time_ns);
+    // Forgets the pages and the checkpoints, and keeps the rest.
     Result<> clear_pages();
     // Ends the writing. Gives whether every rank of the job now has a part that has ended, or whose
     // writer was killed. Of writers that end at once, only one is told so.

@@ -32,7 +32,8 @@ struct RunRequest {
         true;  // while calls are timed; else the first calibration serves throughout
     std::optional<process::JobRank> job_rank;
 
-    std::string directory;  // of the recording; empty for none
+    std::string directory;         // of the recording; empty for none
+    std::uint64_t keep_bytes = 0;  // see model::Part
     bool force = false;
     std::optional<process::User> owner;  // of the recording, if not this process's user
 };

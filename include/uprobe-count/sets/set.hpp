@@ -24,9 +24,13 @@ struct SetAccess {
     std::function<void(const Diagnostic&)> on_wait;
 };
 
+// A record is stamped a moment before it can be read, and that moment may hold an interrupt.
+constexpr std::uint64_t stamp_margin_ns = 20'000'000;
+
 struct Collected {
-    recording::Snapshot snapshot;  // with only the facts that are new
-    bool starts_afresh = false;    // the first time, and after a `reset` or a new first `add`
+    recording::Snapshot snapshot;         // with only the facts that are new
+    std::uint64_t complete_until_ns = 0;  // it has every record up to then
+    bool starts_afresh = false;  // the first time, and after a `reset` or a new first `add`
     std::vector<Diagnostic> warnings;
 };
 
@@ -41,15 +45,25 @@ public:
     SetReader& operator=(const SetReader&) = delete;
     ~SetReader();
 
-    Result<Collected> collect();
+    // Older records are folded afterwards, which takes nothing from the snapshot.
+    Result<Collected> collect(bool with_all_facts = false);
+    // See folding::remember().
+    Result<> remember(recording::Checkpoint checkpoint);
+
+    // These two are as of the last collect().
+    [[nodiscard]] bool has_ended() const;
+    // Empty unless a probed path leads to a file that has no probes. It changes as that file does.
+    [[nodiscard]] std::string describe_new_files() const;
 
 private:
-    Result<Collected> collect_locked();
+    Result<> lock();
+    Result<Collected> collect_locked(bool with_all_facts);
 
     SetAccess access_;
     std::unique_ptr<OpenSet> set_;
     std::optional<std::uint64_t> start_ns_;
     std::uint64_t facts_offset_ = 0;
+    std::uint64_t facts_restated_ns_ = 0;
 };
 
 // A set as a command left it.
@@ -63,6 +77,8 @@ struct SetView {
 struct SetSettings {
     std::optional<std::uint64_t> buffer_bytes;
     bool scheduler_events = false;  // of the whole machine, since a set has no pid filter
+    // 0 for no limit. By default a new set gets a quarter of its file system.
+    std::optional<std::uint64_t> keep_bytes;
 };
 
 // If it fails, the set and the kernel are as they were.

@@ -50,6 +50,8 @@ public:
     [[nodiscard]] const std::string& directory() const { return directory_; }
     [[nodiscard]] std::string recording_directory() const { return directory_ + "/recording"; }
     [[nodiscard]] bool has_recording() const;
+    // 0 if it has no limit, or does not say.
+    [[nodiscard]] std::uint64_t file_system_bytes() const;
 
     // The reserve is a file that only takes up space, so that a set whose disk has filled up can
     // still store the pages that it has in hand, and say what is missing. This grows it as far as

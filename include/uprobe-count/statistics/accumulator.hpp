@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "uprobe-count/pairing/call.hpp"
+#include "uprobe-count/recording/archive.hpp"
 #include "uprobe-count/statistics/histogram.hpp"
 #include "uprobe-count/statistics/summary.hpp"
 
@@ -39,6 +40,7 @@ public:
     [[nodiscard]] std::vector<std::uint64_t> store() const;
     // Nothing for words that store() cannot have given.
     static std::optional<Accumulator> restore(std::span<const std::uint64_t> words);
+    void pack(recording::Archive& archive);
 
     [[nodiscard]] std::uint64_t calls() const { return calls_; }
     [[nodiscard]] std::uint64_t total_ns(bool raw) const { return total_.shown_ns(raw); }

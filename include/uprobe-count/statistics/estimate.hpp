@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "uprobe-count/pairing/call.hpp"
+#include "uprobe-count/pairing/stored.hpp"
 
 namespace upc::statistics {
 
@@ -30,6 +31,8 @@ Estimate middle_of(std::vector<double> samples);
 class BatchMeans {
 public:
     void add(pairing::Elapsed duration);
+    void merge(BatchMeans other);
+    void pack(recording::Archive& archive);
     // Of the mean duration, in nanoseconds.
     [[nodiscard]] Estimate estimate(bool raw) const;
     // Of a typical duration, which a few slow calls do not move. They would move every long batch's
@@ -40,7 +43,11 @@ private:
     struct Batch {
         pairing::Elapsed sum;
         pairing::Elapsed drawn;
+
+        void pack(recording::Archive& archive) { archive(sum, drawn); }
     };
+
+    void join_neighbours();
 
     std::vector<Batch> batches_;  // the full ones
     Batch filling_;
@@ -50,6 +57,9 @@ private:
     std::uint64_t to_draw_ = 0;  // the place of that call in the batch that is filling
     std::uint64_t filled_ = 0;
     std::uint64_t batch_calls_ = 1;
+    // What merging left over, which counts only for the mean itself.
+    pairing::Elapsed rest_;
+    std::uint64_t rest_calls_ = 0;
 };
 
 // The t for which Student's distribution has `risk` outside -t..t.

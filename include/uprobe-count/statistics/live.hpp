@@ -48,6 +48,9 @@ public:
     void end_part() override;
     void on_call(const pairing::Call& call) override;
     void on_unselected(const pairing::Call& call) override { whole_->on_unselected(call); }
+    [[nodiscard]] std::optional<std::uint32_t> resumed_group(std::uint32_t stored) const override {
+        return whole_->resumed_group(stored);
+    }
     void on_gap(const pairing::LossGap& /*gap*/) override { lost_ = true; }
     void on_progress(std::uint64_t time_ns) override { now_ns_ = std::max(now_ns_, time_ns); }
 

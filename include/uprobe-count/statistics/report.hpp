@@ -31,6 +31,7 @@ struct RankSpread {
     Statistic max;
     std::int64_t min_rank = 0;
     std::int64_t max_rank = 0;
+    std::vector<std::pair<std::int64_t, std::uint64_t>> totals;  // by rank
 };
 
 // Numbers by size, strings by their bytes, and the unavailable last.
@@ -46,6 +47,9 @@ struct SumSummary {
     std::optional<model::Value> sum;  // absent where no call had a value to add
     std::uint64_t unavailable = 0;    // calls that should have had one
     Completeness completeness = Completeness::complete;
+    // The values above zero, and the sizes of those below. Neither ever falls.
+    double gains = 0;
+    double losses = 0;
 
     // As a float, to order and compare by.
     [[nodiscard]] std::optional<double> number() const;
@@ -89,6 +93,7 @@ struct SlowCall {
     pairing::Thread thread;
     std::uint64_t time_ns = 0;
     std::uint64_t since_start_ns = 0;
+    std::uint64_t wall_ns = 0;  // since 1970
     Statistic duration;
     std::uint64_t raw_duration_ns = 0;
     std::vector<model::Value> values;
@@ -101,6 +106,32 @@ struct UntimedCalls {
     std::uint64_t calls = 0;
     std::string why;         // follows "2 calls"
     bool were_lost = false;  // which the warning of lost events covers too
+};
+
+// A stretch of time, counted from the start of the earliest part.
+struct TimeInterval {
+    std::uint64_t start_ns = 0;
+    std::uint64_t end_ns = 0;
+    std::uint64_t lost_events = 0;  // of the gaps that end in it
+    bool has_all_records = true;
+    bool is_late = false;  // it was given before, and these are calls that have ended since
+};
+
+// The calls of a row that began in one interval.
+struct RowInterval {
+    std::size_t interval = 0;  // into Report::intervals
+    CallSummary raw;
+    CallSummary corrected;
+    Histogram histogram;
+    UntimedCounts untimed_counts;
+    std::vector<SumSummary> sums;
+};
+
+// Figures that a later report could lower, each at the highest that it has been.
+struct Counters {
+    std::uint64_t calls = 0;
+    std::uint64_t sum_ns = 0;
+    std::uint64_t self_ns = 0;
 };
 
 struct ReportRow {
@@ -129,6 +160,9 @@ struct ReportRow {
     StackTable callers;
     StackTable stacks;
     std::vector<SlowCall> slowest;
+    std::vector<RowInterval> intervals;  // in order, without those in which it had no call
+    Counters counters;                   // with Query::counters
+    bool has_times = false;              // or would have, if it were called
 
     std::string filter;  // that its calls passed; `notes` says so too
     std::string untimed_reason;
@@ -167,6 +201,9 @@ struct SpanSummary {
     [[nodiscard]] std::vector<std::string> remarks() const;
 };
 
+// How often to read a set whose buffer fills in that time: a round length, with room to spare.
+std::uint64_t reading_pause_ns(std::uint64_t buffer_lasts_ns);
+
 struct Report {
     Query query;
     pairing::Selection selection;
@@ -176,14 +213,19 @@ struct Report {
     std::vector<model::Skipped> skipped;
     std::vector<TreeNode> tree;  // depth first, the costliest child first
     std::vector<SlowCall> slowest;
+    std::vector<TimeInterval> intervals;
 
+    std::uint64_t start_wall_ns = 0;  // of the earliest part
+    // Earlier calls were folded, and the query needs more than their figures. From the start.
+    std::optional<std::uint64_t> answered_from_ns;
     std::uint64_t elapsed_ns = 0;  // of the longest part
     std::uint64_t ranks = 0;       // how many were seen
     std::uint64_t lost_events = 0;
     std::uint64_t unread_events = 0;  // that a set had to leave in the kernel
     TimedShare timing;
-    std::uint64_t unselected = 0;    // calls that the selection left out
-    std::uint64_t buffer_bytes = 0;  // on each CPU, in the parts that lost events
+    std::uint64_t unselected = 0;       // calls that the selection left out
+    std::uint64_t buffer_bytes = 0;     // on each CPU, in the parts that lost events
+    std::uint64_t buffer_lasts_ns = 0;  // see model::Part
     bool calibrated = false;
     std::uint64_t overhead_ns = 0;  // what the probes cost, summed over all threads
     bool incomplete = false;        // records are missing that nothing counted; see `warnings`

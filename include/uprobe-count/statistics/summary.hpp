@@ -62,6 +62,7 @@ enum class Time : std::uint8_t {
     p50,
     p90,
     p99,
+    p999,
     stddev,
     running,
     blocked,
@@ -80,6 +81,8 @@ public:
     [[nodiscard]] Coverage coverage() const { return coverage_; }
     // Nothing if no call was timed, or if that time was not recorded or not kept.
     [[nodiscard]] std::optional<Statistic> time(Time which) const;
+    // Of the durations of all the timed calls, recursive ones included.
+    [[nodiscard]] std::uint64_t sum_ns() const { return sum_ns_; }
     // Marks one of so many parts that the total has been split into.
     [[nodiscard]] Statistic part_of_total(std::uint64_t time_ns, std::uint64_t parts) const;
 
@@ -105,6 +108,7 @@ private:
 
     std::uint64_t calls_ = 0;
     std::uint64_t timed_ = 0;
+    std::uint64_t sum_ns_ = 0;
     Coverage coverage_;
     std::optional<std::uint64_t> resolution_ns_;  // absent for raw times
     std::array<std::uint64_t, static_cast<std::size_t>(Time::waiting) + 1> times_ns_{};

@@ -12,6 +12,8 @@ function ticksBetween(firstBin, endBin) {
   }
 }
 
+const tickText = (tick) => duration(tick).replace(/\.0+ /, " ");
+
 function histogram(row) {
   const { width, top, bottom, height, leastBins } = CHART;
   const bins = binsOf(row);
@@ -37,7 +39,7 @@ function histogram(row) {
   for (const tick of ticksBetween(firstBin, endBin)) {
     const x = xOf(binOf(tick));
     chart.append(shape("line", { x1: x, x2: x, y1: bottom, y2: bottom + 4 }),
-                 shape("text", { x, y: height - 4 }, duration(tick).replace(/\.0+ /, " ")));
+                 shape("text", { x, y: height - 4 }, tickText(tick)));
   }
   let takenUntil = -Infinity;
   for (const key of ["p50", "p99"]) {
@@ -54,7 +56,7 @@ function statisticList(row) {
   const statistics = [["calls", marked(row.calls, count)]];
   const addTimes = (...keys) => statistics.push(
     ...keys.filter((key) => key in row).map((key) => [key, timeText(row[key])]));
-  addTimes("total", "self", "mean", "min", "p50", "p90", "p99", "max");
+  addTimes("total", "self", "mean", "min", "p50", "p90", "p99", "p999", "max");
   if (row.bins && row.timed < row.calls) statistics.push(["timed", count(row.timed)]);
   addTimes("running", "blocked", "waiting");
   statistics.push(...report.sums.map((label, place) => [label, row.sums[place]]));

@@ -3,6 +3,13 @@
 // The search box reaches those that are further down.
 const MOST_LISTED = 200;
 
+const pairsOf = (flat) => flat.flatMap((item, at) => (at % 2 === 0 ? [[item, flat[at + 1]]] : []));
+const RANK_PLACES = new Map(
+  [...new Set(report.rows.flatMap((row) => pairsOf(row.spread?.totals ?? []).map(([rank]) => rank)))]
+    .sort((left, right) => left - right).map((rank, place) => [rank, place]));
+
+const limitText = (time, isFromEnd) => duration(time) + (isFromEnd ? " before the end" : "");
+
 function showOutline() {
   document.title = `uprobe-count: ${report.title}`;
   byId("title").textContent = byId("title").title = report.title;
@@ -12,8 +19,8 @@ function showOutline() {
     report.ranks > 1 && plural(report.ranks, "rank"),
     report.where && `where ${report.where}`,
     report.unfinished && "only what never ended",
-    report.since !== null && `from ${duration(report.since)}`,
-    report.until !== null && `until ${duration(report.until)}`,
+    report.since !== null && `from ${limitText(report.since, report.sinceEnd)}`,
+    report.until !== null && `until ${limitText(report.until, report.untilEnd)}`,
     report.overhead > 0 && `probes cost about ${duration(report.overhead)}`,
     report.rows.some((row) => row.bins) &&
       `times ${report.corrected ? "leave out" : "include"} their cost`,
@@ -33,11 +40,23 @@ function showList(name, items, toRow) {
     items.length > MOST_LISTED ? `the first ${MOST_LISTED} of ${count(items.length)}` : "";
 }
 
-function rangeBar({ min, mean, max }) {
-  const percent = (amount) => `${100 * amount / (+max || 1)}%`;
-  return element("div", { class: "range", title: "From the least to the most, and the mean" },
-                 element("span", { style: `right: 0; width: ${percent(max - min)}` }),
-                 element("span", { class: "mean", style: `right: ${percent(max - mean)}` }));
+// A bar for each rank, in the same place for every function, so that one rank reads downwards.
+function rankBars({ totals, mean, max, maxRank, ofCalls }) {
+  const amount = ofCalls ? callsText : timeText;
+  const chart = shape("svg", { class: "rank-bars", viewBox: `0 0 ${RANK_PLACES.size} 100`,
+                               preserveAspectRatio: "none" });
+  const bar = (rank, total) =>
+    `M${RANK_PLACES.get(rank) + 0.08} 100v-${Math.max(100 * total / max, 4)}h.84V100z`;
+  const ranks = new Map(pairsOf(totals));
+  chart.append(shape("path", { d: [...ranks].map(([rank, total]) => bar(rank, total)).join("") }),
+               shape("path", { class: "most", d: bar(maxRank, max) }),
+               shape("line", { x1: 0, x2: RANK_PLACES.size, y1: 100 - 100 * mean / max,
+                               y2: 100 - 100 * mean / max }));
+  chart.addEventListener("mousemove", (event) => {
+    const rank = [...RANK_PLACES.keys()][Math.floor(RANK_PLACES.size * event.offsetX / chart.clientWidth)];
+    chart.parentElement.title = ranks.has(rank) ? `rank ${rank}: ${amount(ranks.get(rank))}` : "";
+  });
+  return chart;
 }
 
 function rankRow(row) {
@@ -53,7 +72,7 @@ function rankRow(row) {
     element("td", {}, amount(spread.max)),
     element("td", {}, isKnown ? `+${Math.round(100 * spread.max / spread.mean - 100)}%` : "–"),
     element("td", {}, spread.min >= spread.max || spread.maxTooShort ? "–" : spread.maxRank),
-    element("td", { class: "range-column" }, isKnown ? rangeBar(spread) : ""));
+    element("td", { class: "range-column" }, isKnown ? rankBars(spread) : ""));
 }
 
 // First the functions in which the other ranks would wait longest for the slowest.
@@ -68,7 +87,8 @@ function showRanks(matches) {
 function slowRow(call) {
   const thread = `${call.rank === null ? "" : `rank ${call.rank} · `}${call.comm} ${call.tid}`;
   return element("tr", {}, element("td", {}, timeText(call.duration)),
-                 element("td", { class: "began" }, `${(call.at / 1e9).toFixed(6)} s`),
+                 element("td", { class: "usual faint" }, timeText(call.median)),
+                 element("td", { class: "began" }, clockText(call.at, 1000)),
                  element("td", { class: "thread" }, thread),
                  element("td", { class: "text" }, call.call,
                          call.caller ? element("small", {}, ` from ${call.caller}`) : ""));
@@ -76,7 +96,10 @@ function slowRow(call) {
 
 function showSlowest(matches) {
   byId("slowest").hidden = report.slowest.length === 0;
-  showList("slowest", report.slowest.filter((call) => matches(call.name)), slowRow);
+  const kind = byId("slowest").dataset.kind = byId("slowest-kind").value;
+  byId("slowest-none").hidden = report[kind].length !== 0;
+  document.querySelector("#slowest .list").hidden = report[kind].length === 0;
+  showList("slowest", report[kind].filter((call) => matches(call.name)), slowRow);
 }
 
 function showSkipped() {
@@ -91,7 +114,11 @@ function showSkipped() {
 function start() {
   showOutline();
   showSkipped();
-  const table = new FunctionTable(showDetail);
+  const history = new HistoryChart();
+  const table = new FunctionTable((row) => {
+    showDetail(row);
+    history.show(row);
+  });
   const flameGraph = new FlameGraph((name) => table.reveal(name));
   const box = byId("search");
   const search = () => {
@@ -102,6 +129,7 @@ function start() {
     flameGraph.find(matches);
   };
   box.addEventListener("input", search);
+  byId("slowest-kind").addEventListener("change", search);
   document.addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target === box) return;
     event.preventDefault();

@@ -6,6 +6,8 @@ const ROWS_DRAWN = 32;
 const ROWS_ABOVE_VIEW = 8;
 
 const classOf = (key) => (report.sums.includes(key) ? "sum" : key);
+// One whose count is a lower bound may well have been called.
+const isIdle = (row) => row.calls === 0;
 
 class FunctionTable {
   constructor(onChoice) {
@@ -23,6 +25,12 @@ class FunctionTable {
     this.sorted = [...report.rows];
     this.matches = () => true;
 
+    // Where nothing was called, the idle rows are all that there is to see.
+    const idle = report.rows.filter(isIdle).length;
+    byId("idle").hidden = idle === 0 || idle === report.rows.length;
+    byId("idle-count").textContent = `show ${count(idle)} never called`;
+    byId("idle-box").checked = report.allRows || idle === report.rows.length;
+    byId("idle-box").addEventListener("change", () => this.find(this.matches));
     byId("headings").append(...this.columns.map((key) => this.heading(key)));
     this.scroller.addEventListener("scroll", () => this.draw());
     this.scroller.addEventListener("keydown", (event) => this.step(event));
@@ -60,7 +68,8 @@ class FunctionTable {
 
   find(matches) {
     this.matches = matches;
-    this.shown = this.sorted.filter((row) => matches(row.name));
+    this.shown = this.sorted.filter(
+      (row) => matches(row.name) && (byId("idle-box").checked || !isIdle(row)));
     const all = count(report.probes);
     byId("row-count").textContent =
       this.shown.length === report.probes ? all : `${count(this.shown.length)} of ${all}`;
