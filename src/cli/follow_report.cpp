@@ -81,16 +81,15 @@ Result<> follow_report(const CallSource& source, const ReportRequest& request,
         statistics::IntervalFeed feed(query, [&](const statistics::Report& report) {
             print(stdout, printer.lines(report));
             std::fflush(stdout);
-            for (const std::string& warning : report.warnings) {
-                if (warned.insert(warning).second) print_warning({.message = warning});
+            for (const Diagnostic& warning : output::report_warnings(report)) {
+                // One whose figures have changed is no news.
+                std::string gist = warning.message;
+                std::erase_if(gist, [](char c) { return c == ',' || (c >= '0' && c <= '9'); });
+                if (warned.insert(gist).second) print_warning(warning);
             }
         });
         TRY(source.follow({&feed}, wait));
-        statistics::Report whole = feed.report();
-        std::erase_if(whole.warnings,
-                      [&](const std::string& text) { return warned.contains(text); });
-        print_warnings(output::report_warnings(whole));
-        print_warnings(output::stop_warnings(whole));
+        print_warnings(output::stop_warnings(feed.report()));
     } else {
         while (wait()) continue;
     }

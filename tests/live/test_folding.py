@@ -49,7 +49,8 @@ def test_folded_figures_equal_those_of_every_record(build, tool):
     tool("del", "--all")
     assert page_bytes(tool.state) <= KEEP_BYTES < page_bytes(whole) / 2
 
-    for words in ((), ("--tree", "--slowest", 5, "--hist"), ("--raw", "--sum", "n", "--every", "1s"),
+    for words in ((), ("--tree", "--slowest", 5, "--hist"),
+                  ("--raw", "--sum", "n", "--every", "1s"),
                   ("--where", 'probe == "nest"', "--slowest", 3)):
         folded, expected = tool.json("report", *words), tool.json("report", whole, *words)
         assert folded["warnings"] == []
@@ -97,3 +98,17 @@ def test_a_run_keeps_to_its_size(build, tool):
     assert run.counts("alpha") == (20000, 20000)
     assert run.row("alpha")["values"]["n"]["sum"] == sum(range(20000))
     assert "64K or more" in tool("add", "--keep", "4", "prog", "alpha", status=2).stderr
+
+
+def test_a_set_of_the_first_release_is_folded_only_when_asked(build, tool):
+    prog = build_worker(build)
+    tool("add", "--keep", "all", prog, "alpha")
+    marker = tool.state / "sets/default/recording/recording.json"
+    marker.write_text(json.dumps(json.loads(marker.read_text()) | {"version": 1}))
+    tool.execute(prog, 3000)
+    assert len(tool.figures().trace) == tool.figures().calls["alpha"] == 3000
+    assert json.loads(marker.read_text())["version"] == 1
+    tool("add", "--keep", "64K", prog, "alpha")
+    assert json.loads(marker.read_text())["version"] == 2  # which that release refuses
+    assert tool.figures().counts("alpha") == (3000, 3000)
+    tool("del", "--all")

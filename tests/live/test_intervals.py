@@ -42,7 +42,8 @@ def test_a_call_lies_where_it_began(build, tool):
     first = datetime.datetime.fromtimestamp(start["start_wall_ns"] // 10**9, datetime.timezone.utc)
     text = tool("report", run.path, "--every", "1h", "--wall-clock", env={"TZ": "UTC"}).stdout
     assert text.splitlines()[1].startswith(f"{first:%F %T}.")
-    call = json.loads(tool("trace", run.path, "--wall-clock", "--format=json").stdout.split("\n")[0])
+    trace = tool("trace", run.path, "--wall-clock", "--format", "json").stdout
+    call = json.loads(trace.splitlines()[0])
     assert call["wall_ns"] - start["start_wall_ns"] == call["time_ns"] - start["start_ns"]
 
     back_ns = start["start_ns"] + run.report["elapsed_ns"] - run.trace[40]["time_ns"]

@@ -72,9 +72,9 @@ class HistoryChart {
     this.drawClock();
   }
 
-  box(colour, { start, end }, top, bottom, alpha = 1) {
+  box(colour, { start, end }, top, bottom, alpha = 1, leastWidth = 1) {
     Object.assign(this.pen, { fillStyle: this.colour(colour), globalAlpha: alpha });
-    this.pen.fillRect(this.xOf(start), top, Math.max(this.xOf(end) - this.xOf(start), 1), bottom - top);
+    this.pen.fillRect(this.xOf(start), top, Math.max(this.xOf(end) - this.xOf(start), leastWidth), bottom - top);
     this.pen.globalAlpha = 1;
   }
 
@@ -123,8 +123,9 @@ class HistoryChart {
     for (const [interval, cell] of this.cells) {
       for (const { bin, calls } of cell.bins) {
         // By the logarithm, and never faint: a lone slow call is what the reader is looking for.
-        const strength = 0.3 + 0.7 * (most > 1 ? Math.log(calls) / Math.log(most) : 1);
-        this.box("accent", interval, Math.min(yOf(bin + 1), yOf(bin) - 2), yOf(bin), strength);
+        const strength = 0.4 + 0.6 * (most > 1 ? Math.log(calls) / Math.log(most) : 1);
+        this.box("accent", interval, Math.min(yOf(bin + 1), yOf(bin) - 2), yOf(bin), strength,
+                 calls === 1 ? 4 : 1);
       }
     }
   }
