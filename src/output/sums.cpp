@@ -12,7 +12,7 @@ namespace {
 std::string with_separators(std::string number) {
     const std::size_t first = number.starts_with('-') ? 1 : 0;
     for (std::size_t at = std::min(number.find('.'), number.size()); at > first + 3;)
-        number.insert(at -= 3, ",");
+        number.insert(at -= 3, 1, ',');
     return number;
 }
 

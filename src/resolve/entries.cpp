@@ -18,10 +18,7 @@ using Piece = dwarf::FunctionName::Piece;
 constexpr std::size_t listed_names = 3;
 
 std::string list_of(const std::set<std::string>& names) {
-    std::vector<std::string> shown(names.begin(), names.end());
-    if (shown.size() <= listed_names) return join(shown, ", ");
-    shown.resize(listed_names);
-    return fmt::format("{} and {} more", join(shown, ", "), names.size() - listed_names);
+    return list_some(std::vector(names.begin(), names.end()), listed_names);
 }
 
 Place function_place(const Binary& binary, LinkAddress address, std::string_view symbol) {

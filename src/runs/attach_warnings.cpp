@@ -11,13 +11,9 @@ namespace {
 
 // "12, 13, 14 and 5 more"
 std::string list_of_pids(std::span<const std::int32_t> pids) {
-    constexpr std::size_t max_named = 3;
-    std::vector<std::string> named;
-    for (const std::int32_t pid : pids.first(std::min(pids.size(), max_named))) {
-        named.push_back(std::to_string(pid));
-    }
-    const std::size_t more = pids.size() - named.size();
-    return join(named, ", ") + (more == 0 ? "" : fmt::format(" and {} more", more));
+    std::vector<std::string> names;
+    for (const std::int32_t pid : pids) names.push_back(std::to_string(pid));
+    return list_some(names, 3);
 }
 
 std::string processes_run(std::span<const std::int32_t> pids) {

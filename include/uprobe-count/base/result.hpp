@@ -38,7 +38,7 @@ public:
     requires(std::is_convertible_v<From, T> && !std::is_same_v<std::decay_t<From>, Result>)
         // NOLINTNEXTLINE(google-explicit-constructor,bugprone-forwarding-reference-overload)
         Result(From&& value)
-        : value_(std::forward<From>(value)) {}
+        : value_(std::in_place, std::forward<From>(value)) {}
 
     T& operator*() & { return *value_; }
     const T& operator*() const& { return *value_; }
