@@ -148,6 +148,11 @@ Result<std::optional<MetricsFile>> metrics_file_of(const RunFlags& flags,
 Result<int> run_with(const RunFlags& flags, const Invocation& invocation) {
     TRY_ASSIGN(ReportRequest report, report_request(flags.report, stderr));
     TRY(refuse_limits_from_end(report.selection));
+    if (flags.trace && report.style.format == output::Format::prometheus) {
+        return error("--trace cannot print calls in the format prometheus")
+            .hint("choose another --format, and write the metrics with --metrics-file")
+            .usage();
+    }
     // Any callers were asked for by this very command.
     if (!flags.report.no_callers) report.style.callers = output::ReportStyle::Callers::listed;
     if (flags.dry_run) {

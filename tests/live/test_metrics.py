@@ -64,6 +64,8 @@ def test_a_run_keeps_its_file_current(build, tool):
     assert calls_in_file(path) == {"alpha": 7} and path.stat().st_mode & 0o044 == 0o044
     refused = tool("run", "--metrics-file", tool.directory, "prog", "alpha", status=125)
     assert "not a regular file" in refused.stderr
+    refused = tool("run", "--trace", "--format", "prometheus", "prog", "alpha", status=2)
+    assert "--metrics-file" in refused.stderr
 
 
 def test_the_units_commands_follow_a_replaced_binary(build, tool):
