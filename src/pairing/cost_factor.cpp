@@ -49,6 +49,12 @@ void CostFactors::add_sample(std::uint64_t time_ns, const CostSampling& sampling
     if (stamps_ns_.size() == whole) take_factors(sampling);
 }
 
+void CostFactors::pack(recording::Archive& archive) {
+    for (std::uint64_t& factor : factors_) archive(factor);
+    for (std::uint64_t& delay_ns : delays_ns_) archive(delay_ns);
+    archive(last_tid_, last_site_, last_hit_ns_, stamps_ns_);
+}
+
 void CostFactors::take_factors(const CostSampling& sampling) {
     std::span<const std::uint64_t> left = stamps_ns_;
     std::uint64_t entry_ns = 0;

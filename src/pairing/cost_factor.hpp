@@ -7,6 +7,7 @@
 
 #include "site_table.hpp"
 #include "uprobe-count/model/calibration.hpp"
+#include "uprobe-count/recording/archive.hpp"
 
 namespace upc::pairing {
 
@@ -14,6 +15,8 @@ namespace upc::pairing {
 struct Approach {
     model::SiteIndex from = 0;
     std::uint32_t time_ns = UINT32_MAX;  // since the hit of `from`; this value if it is unknown
+
+    void pack(recording::Archive& archive) { archive(from, time_ns); }
 };
 
 // What a hit costs on one CPU now, by the last visit of the writer's sampler there.
@@ -40,6 +43,8 @@ public:
         last_hit_ns_ = time_ns;
         return cost;
     }
+
+    void pack(recording::Archive& archive);
 
 private:
     static constexpr std::uint64_t unit = 1024;

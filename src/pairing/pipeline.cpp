@@ -256,7 +256,7 @@ void Pipeline::Contents::end_gap(std::uint32_t cpu, std::uint64_t time_ns) {
 void Pipeline::Contents::pack_state(recording::Archive& archive) {
     archive(state.sites, state.partly_timed, state.with_unseen_ends, state.with_undecided_calls,
             state.last_ns, state.gaps, state.open_gaps, state.marked_lost_events, state.damaged,
-            state.lacks_pages, cpus_after_gap, pauses_passed, released_ns);
+            state.lacks_pages, cpus_after_gap, pauses_passed, released_ns, sequencer);
     archive.require(state.sites.size() <= part.plan.sites.size());
     state.sites.resize(part.plan.sites.size());
     // The stored threads know better than the facts that were due by then.

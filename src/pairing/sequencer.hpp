@@ -8,6 +8,7 @@
 #include "cost_factor.hpp"
 #include "site_table.hpp"
 #include "uprobe-count/pairing/merger.hpp"
+#include "uprobe-count/recording/archive.hpp"
 #include "uprobe-count/recording/events.hpp"
 
 namespace upc::pairing {
@@ -59,6 +60,8 @@ public:
     // Replaces what the batch held. Every CPU's pages up to that time must have been added.
     void fill(RecordBatch& batch, std::uint64_t until_ns);
     [[nodiscard]] const Merger& merger() const { return merger_; }
+    // What it has learnt of the probes' cost. The records that wait are not part of a checkpoint.
+    void pack(recording::Archive& archive) { archive(cost_factors_, approaches_); }
 
 private:
     void look_up(const Merger::Item& item, MergedRecord& record);
