@@ -73,6 +73,15 @@ Result<std::unique_ptr<OpenSet>> open_existing(const SetAccess& access) {
     return set;
 }
 
+bool holds_all_pages(const recording::Snapshot& snapshot) {
+    const auto is_open = [](const recording::PageSegment& segment) {
+        return static_cast<bool>(segment.file);
+    };
+    return std::ranges::all_of(snapshot.pages, [&](const recording::PageFile& file) {
+        return std::ranges::all_of(file.segments, is_open);
+    });
+}
+
 struct Repeats {
     std::vector<model::RowIndex> redundant;   // of the new plan
     std::vector<model::RowIndex> kept;        // of the set, one for each of those
@@ -230,14 +239,20 @@ Result<Collected> SetReader::collect_locked(bool with_all_facts) {
     Collected collected = {
         .complete_until_ns = complete_until_ns,
         .starts_afresh = std::exchange(start_ns_, part.origin.start_ns) != part.origin.start_ns};
-    with_all_facts |=
-        std::exchange(facts_restated_ns_, part.facts_restated_ns) != part.facts_restated_ns;
-    TRY_ASSIGN(
-        collected.snapshot,
-        recording::take_snapshot(set_->part_directory(), part,
-                                 with_all_facts || collected.starts_afresh ? 0 : facts_offset_));
-    facts_offset_ = collected.snapshot.facts.end_offset;
-    if (outcome) set_->fold(complete_until_ns);
+    const auto take_snapshot = [&](bool from_start) -> Result<> {
+        from_start |=
+            std::exchange(facts_restated_ns_, part.facts_restated_ns) != part.facts_restated_ns;
+        collected.snapshot = {};
+        TRY_ASSIGN(collected.snapshot, recording::take_snapshot(set_->part_directory(), part,
+                                                                from_start ? 0 : facts_offset_));
+        facts_offset_ = collected.snapshot.facts.end_offset;
+        return {};
+    };
+    TRY(take_snapshot(with_all_facts || collected.starts_afresh));
+    // Folded pages can still be read through their descriptors. Where those were too few, the
+    // reader must begin at the checkpoint that has replaced the pages.
+    if (outcome && set_->fold(complete_until_ns) && !holds_all_pages(collected.snapshot))
+        TRY(take_snapshot(true));
     collected.warnings = set_->take_warnings();
     // What was stored can be shown all the same, and the part says what it lacks.
     if (!outcome) collected.warnings.push_back(outcome.error());

@@ -2,6 +2,7 @@
 import json
 import shutil
 
+from support import TOOL
 from support.worker import ask, build_worker, start_worker
 
 # `serve` and one span stay open throughout, and each `nest` is a recursion.
@@ -91,6 +92,16 @@ def test_a_folding_that_was_killed_before_it_dropped_pages_counts_nothing_twice(
     tool("del", "--all")
 
 
+def test_a_reader_with_few_descriptors_misses_nothing_that_it_folds(build, tool):
+    prog = build_worker(build)
+    tool("add", "--keep", "64K", prog, "alpha")
+    tool.execute(prog, 30000)
+    done = tool.execute("prlimit", "--nofile=100", TOOL, "report", "--format", "json")
+    for report in (json.loads(done.stdout), tool.json("report")):
+        assert report["warnings"] == [] and report["probes"][0]["timed"] == 30000
+    tool("del", "--all")
+
+
 def test_a_run_keeps_to_its_size(build, tool):
     run = tool.profile(build_worker(build), "alpha n", options=["--keep", "256K"],
                        command=["./prog", 20000])
@@ -98,6 +109,14 @@ def test_a_run_keeps_to_its_size(build, tool):
     assert run.counts("alpha") == (20000, 20000)
     assert run.row("alpha")["values"]["n"]["sum"] == sum(range(20000))
     assert "64K or more" in tool("add", "--keep", "4", "prog", "alpha", status=2).stderr
+
+
+def test_folding_keeps_what_a_run_has_learnt_of_the_probes_cost(build, tool):
+    done = tool("run", "-o", "rec", "--keep", "64K", "--format", "json", build_worker(build),
+                "alpha", "--", "./prog", 20000)
+    live, folded = json.loads(done.stderr), tool.json("report", "rec")
+    assert folded["overhead_ns"] == live["overhead_ns"]
+    assert folded["probes"] == live["probes"]
 
 
 def test_a_set_of_the_first_release_is_folded_only_when_asked(build, tool):

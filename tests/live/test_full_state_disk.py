@@ -1,5 +1,6 @@
 """On a full disk a probe set loses nothing that it can keep, and marks the rest."""
 import contextlib
+import json
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,31 @@ def test_the_reserve_takes_the_last_records(prog, disk, tool):
     tool("del", "--all")
     assert leftovers.held_by(tool) == ([], [])
     assert figures_of(tool) == (1500, True, 1500, True)
+
+
+def test_folding_in_the_reserve_counts_each_call_once(prog, disk, tool):
+    tool("add", "--keep", "64K", prog, "alpha")
+    tool.execute(prog, MANY_CALLS)
+    disk.fill()
+    tool("report")
+    assert (disk.reserve.parent / "recording/part-0/folded.checkpoint").exists()
+    disk.make_room()
+    assert figures_of(tool) == (500 + MANY_CALLS, True, 500 + MANY_CALLS, True)
+
+
+def test_a_folding_that_finds_no_room_loses_nothing(prog, disk, tool):
+    tool.execute(prog, 2500)
+    tool("del", "--all")
+    part = disk.reserve.parent / "recording/part-0"
+    manifest = part / "part.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"keep_bytes": 65536}))
+    disk.fill()
+    assert "could not be kept to its size" in tool("report").stderr
+    assert tool.figures().counts("alpha") == (3000, 3000)
+    assert not (part / "folded.checkpoint").exists()
+    disk.make_room()
+    assert tool.figures().counts("alpha") == (3000, 3000)
+    assert (part / "folded.checkpoint").exists()
 
 
 def test_records_that_wait_are_marked_and_then_stored(prog, disk, tool):
