@@ -61,6 +61,7 @@ def test_table_histogram_flame_graph_and_slowest_calls(build, tool, page_of):
                              options=["--callers"])
     page = page_of(recording.path, "--sum", "microseconds / 2")
     assert page.texts("#facts")[0].startswith("1,206 calls in")
+    list_longest_calls(page)
     assert page.texts("#slowest-rows td.text")[0].startswith(
         "serve(microseconds=300000) = 2 from main (prog.c:")
 
@@ -83,7 +84,6 @@ def test_table_histogram_flame_graph_and_slowest_calls(build, tool, page_of):
     assert page.texts("#history-name") == ["nap"]
     assert page.value("report.rows.map(row => row.history.reduce((sum, cell) => sum + cell[1], 0) "
                       "== row.calls)") == [True] * 3
-    list_longest_calls(page)
     page.search("SER")
     assert page.texts(NAMES) == ["serve"]
     assert len(page.texts("#slowest-rows tr")) == 3

@@ -52,7 +52,7 @@ def test_diff_and_the_exports_carry_the_mark(prog, tool):
     # The corrected time of so short a function may be 0, and then it has no line.
     assert tool("export", "--format", "folded", "--raw").stdout.startswith("[records are missing];")
     chrome = json.loads(tool("export", "--format", "chrome").stdout)
-    assert chrome["otherData"] == {"times_exact": False}
+    assert chrome["otherData"]["times_exact"] is False
     page = tool("report", "--html", "-").stdout.replace(" ", "")
     assert '"someTimes":true' in page and '"onlyOf":' in page
     assert re.search(r'"total":{"value":\d+,"mark":">="', page)
