@@ -126,8 +126,9 @@ TEST(Accumulator, DamagedWordsAreRefusedOrAtLeastConsistent) {
 }
 
 TEST(Accumulator, EachTimeSaysWhatMissingCallsDoToIt) {
-    const CallSummary summary =
-        accumulated(random_calls(100, 5)).summary(true, {.all_times = false});
+    std::vector<Call> calls = random_calls(100, 5);
+    for (Call& call : calls) call.off_cpu = {10, 1};
+    const CallSummary summary = accumulated(calls).summary(true, {.all_times = false});
     EXPECT_TRUE(summary.calls().is_complete());
     using enum Time;
     for (const Time which : {total, self, max, running, blocked, waiting}) {
