@@ -11,6 +11,13 @@ std::optional<NodeIndex> Body::find(LinkAddress address) const {
     return found - nodes.begin();
 }
 
+std::optional<NodeIndex> Body::ending_at(LinkAddress end) const {
+    const auto after = std::ranges::lower_bound(
+        nodes, end, {}, [](const Node& node) { return node.instruction.address; });
+    if (after == nodes.begin() || after[-1].instruction.end() != end) return std::nullopt;
+    return after - nodes.begin() - 1;
+}
+
 std::vector<Instruction> Body::instructions_in(AddressRange range) const {
     std::vector<Instruction> found;
     for (auto node = std::ranges::lower_bound(

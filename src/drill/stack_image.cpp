@@ -73,11 +73,9 @@ bool may_lead_to(const code::Code& code, LinkAddress callee, LinkAddress functio
 }
 
 const machine::Instruction* call_ending_at(const code::Body& body, LinkAddress end) {
-    const auto node = std::ranges::find(
-        body.nodes, end, [](const code::Node& one) { return one.instruction.end(); });
-    const bool is_call =
-        node != body.nodes.end() && node->instruction.flow == machine::Instruction::Flow::call;
-    return is_call ? &node->instruction : nullptr;
+    const std::optional<code::NodeIndex> node = body.ending_at(end);
+    const bool is_call = node && body.at(*node).flow == machine::Instruction::Flow::call;
+    return is_call ? &body.at(*node) : nullptr;
 }
 
 }  // namespace

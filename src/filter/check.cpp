@@ -54,15 +54,14 @@ Result<const Type*> type_after(const Type& type, const PathStep& step) {
 
 // Nothing if the name is no part of what was recorded, as when it lies behind a pointer.
 Result<std::optional<ValueShape>> shape_within(const Key& key, std::string_view name) {
-    const std::optional<ValueShape> none;
     std::optional<std::string_view> path = path_within(key.name, name);
-    if (!path) return none;
+    if (!path) return std::nullopt;
     if (path->empty() || key.shape.kind == ValueShape::Kind::unknown) return key.shape;
-    if (key.shape.kind != ValueShape::Kind::aggregate) return none;
+    if (key.shape.kind != ValueShape::Kind::aggregate) return std::nullopt;
     const Type* type = key.type;
     while (type != nullptr && !path->empty() && !model::is_tagged_union(*type)) {
         TRY_ASSIGN(type, type_after(*type, take_step(*path)));
-        if (type == nullptr) return none;
+        if (type == nullptr) return std::nullopt;
     }
     // Whether a pointer, an array or a struct is a string is for the recipe to say.
     const bool is_number =

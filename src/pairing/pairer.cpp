@@ -123,9 +123,7 @@ bool Pairer::is_exit_of(const OpenCall& open, const SiteAction& step, ProbeHit h
                         const FrameKey& frame) const {
     if (open.planned_row != step.row || open.frame != frame) return false;
     if (step.return_point || step.cuts_short) return ends_here(open, step, hit);
-    if (is_unknown(open.return_address)) return true;
-    const std::uint64_t return_address = return_address_of(step, hit);
-    return is_unknown(return_address) || return_address == open.return_address;
+    return may_be_equal(open.return_address, return_address_of(step, hit));
 }
 
 // For the steps whose meaning depends on where the call returns to.
@@ -133,10 +131,7 @@ bool Pairer::ends_here(const OpenCall& open, const SiteAction& step, ProbeHit hi
     const RowRules& row = table_.rows[open.row];
     const model::LinkAddress returns_to = in_file(open.return_address, hit.record);
     if (!step.return_point) {
-        const std::uint64_t own = return_address_of(step, hit);
-        if (!is_unknown(own) && !is_unknown(open.return_address) && own != open.return_address) {
-            return false;
-        }
+        if (!may_be_equal(open.return_address, return_address_of(step, hit))) return false;
         const auto point = row.return_points.find(returns_to);
         return point == row.return_points.end() || point->second > hit.record.time_ns;
     }

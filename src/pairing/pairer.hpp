@@ -47,6 +47,10 @@ inline bool is_unknown(std::uint64_t return_address) {
     return return_address % 4096 == 0;
 }
 
+inline bool may_be_equal(std::uint64_t return_address, std::uint64_t other) {
+    return return_address == other || is_unknown(return_address) || is_unknown(other);
+}
+
 // Turns probe records, in order of time, into calls.
 class Pairer {
 public:

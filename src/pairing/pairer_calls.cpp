@@ -11,13 +11,6 @@
 #include "uprobe-count/recording/called_pointer.hpp"
 
 namespace upc::pairing {
-namespace {
-
-bool may_be_equal(std::uint64_t return_address, std::uint64_t other) {
-    return return_address == other || is_unknown(return_address) || is_unknown(other);
-}
-
-}  // namespace
 
 const model::Action& Pairer::action_of(const SiteAction& step, ProbeHit hit) const {
     return state_.part->plan.sites[hit.record.site->index].actions[step.action];

@@ -114,7 +114,7 @@ std::optional<ReturnSites> ReturnPointFinder::at(LinkAddress return_point,
     // Only the whole function shows what jumps into a .cold piece.
     for (const LinkAddress caller : binary_.code().functions_around({return_point.value - 1})) {
         const Result<std::shared_ptr<const Body>> decoded = bodies_.at(caller);
-        const auto call = decoded ? node_ending_at(**decoded, return_point) : std::nullopt;
+        const auto call = decoded ? (*decoded)->ending_at(return_point) : std::nullopt;
         if (!call) continue;
         const Body& body = **decoded;
         const std::optional<LinkAddress> callee =
@@ -155,7 +155,7 @@ bool ReturnPointFinder::is_jumped_to_only_from(LinkAddress function,
                                                std::span<const Route::Stage> stages) {
     const auto is_among = [&](const machine::Reference& jump) {
         return std::ranges::any_of(stages, [&](const Route::Stage& stage) {
-            return node_ending_at(*stage.body, jump.end()).has_value();
+            return stage.body->ending_at(jump.end()).has_value();
         });
     };
     return std::ranges::all_of(references_to(function).jumps, is_among) &&

@@ -57,13 +57,6 @@ FetchNeeds after_return(const machine::Machine& machine, std::vector<model::Fetc
     return {std::move(fetches), std::move(frame)};
 }
 
-std::optional<NodeIndex> node_ending_at(const Body& body, LinkAddress end) {
-    const auto after = std::ranges::lower_bound(
-        body.nodes, end, {}, [](const Node& node) { return node.instruction.address; });
-    if (after == body.nodes.begin() || after[-1].instruction.end() != end) return std::nullopt;
-    return after - body.nodes.begin() - 1;
-}
-
 std::optional<ReturnSites> choose_return_sites(const Body& caller, NodeIndex call,
                                                const ReturnRequest& request) {
     const Node& node = caller.nodes[call];

@@ -32,9 +32,6 @@ struct ReturnRequest {
 // At an r: and in the caller, whatever the call pushed has been popped.
 FetchNeeds after_return(const machine::Machine& machine, std::vector<model::Fetch> fetches);
 
-// The instruction of the body that ends at the address.
-std::optional<NodeIndex> node_ending_at(const Body& body, LinkAddress end);
-
 // Nothing if the call never returns, or if some way to its return point cannot be probed.
 std::optional<ReturnSites> choose_return_sites(const Body& caller, NodeIndex call,
                                                const ReturnRequest& request);

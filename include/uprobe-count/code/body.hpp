@@ -63,6 +63,7 @@ struct Body {
 
     [[nodiscard]] const Instruction& at(NodeIndex index) const { return nodes[index].instruction; }
     [[nodiscard]] std::optional<NodeIndex> find(LinkAddress address) const;
+    [[nodiscard]] std::optional<NodeIndex> ending_at(LinkAddress end) const;
     // All that may run within the range, hidden cases included.
     [[nodiscard]] std::vector<Instruction> instructions_in(AddressRange range) const;
     [[nodiscard]] std::vector<NodeIndex> successors(NodeIndex index) const;
