@@ -2,6 +2,7 @@
 
 #include "names.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/model/tagged_union.hpp"
 
@@ -13,10 +14,6 @@ using model::Type;
 using model::ValueShape;
 using Keys = std::span<const Key>;
 using Shapes = std::vector<ValueShape>;
-
-void add_once(std::vector<std::string>& names, const std::string& name) {
-    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
-}
 
 std::string first_few(std::span<const std::string> names) {
     constexpr std::size_t shown = 12;

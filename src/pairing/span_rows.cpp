@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/recording/validate.hpp"
@@ -51,10 +52,6 @@ std::vector<SiteFacts> site_facts_by_row(const model::Plan& plan) {
 bool has_key(const model::Row& row, std::string_view key) {
     return std::ranges::any_of(row.value_keys,
                                [&](const std::string& own) { return filter::same_key(own, key); });
-}
-
-void add_once(std::vector<std::string>& texts, std::string text) {
-    if (std::ranges::count(texts, text) == 0) texts.push_back(std::move(text));
 }
 
 class SpanRowMaker {

@@ -6,6 +6,7 @@
 
 #include "context.hpp"
 #include "exits.hpp"
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/model/call_rows.hpp"
 
@@ -14,10 +15,6 @@ namespace {
 
 // The kernel takes ten seconds or more to define the sites of this many.
 constexpr std::size_t max_call_rows = 10'000;
-
-void note_once(model::Row& row, std::string note) {
-    if (std::ranges::count(row.notes, note) == 0) row.notes.push_back(std::move(note));
-}
 
 }  // namespace
 
@@ -89,9 +86,10 @@ void CallRowPlanner::add_call(const Caller& caller, const Body& body, const Outg
     if (drills_) row.call->is_in_loop |= has_probe_in_loop(body, call);
     if (call.starts.empty()) {
         row.is_partial = true;
-        return note_once(row, fmt::format("the call at {:#x} is not counted: the instruction {}",
-                                          instruction.address.value,
-                                          body.machine->obstacle(instruction.probing)));
+        return add_once(
+            row.notes,
+            fmt::format("the call at {:#x} is not counted: the instruction {}",
+                        instruction.address.value, body.machine->obstacle(instruction.probing)));
     }
     const bool is_go = is_go_code(*binary_, caller.address);
     const bool is_timed = is_timed_ && (!is_go || has_goroutines_);
@@ -171,7 +169,8 @@ std::vector<PlannedAction> CallRowPlanner::ends_of(const Body& body, const Outgo
     if (!call.end || (drills_ && ends_in_other_loop(body, call))) {
         std::vector<PlannedAction> exits = exits_of(call);
         if (!exits.empty()) {
-            note_once(row, "its calls end at probes in the callee, whose other callers pay too");
+            add_once(row.notes,
+                     "its calls end at probes in the callee, whose other callers pay too");
             return exits;
         }
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/unique.hpp"
 
 namespace upc::plan {
 
@@ -63,8 +64,7 @@ PlannedAction& RowDraft::place(model::Action::Kind kind, CandidateSite candidate
 }
 
 void RowDraft::note(std::string text) {
-    if (!text.empty() && std::ranges::count(row.notes, text) == 0)
-        row.notes.push_back(std::move(text));
+    if (!text.empty()) add_once(row.notes, std::move(text));
 }
 
 void complete_start(Context& context, PlannedAction& start, const values::Readings& readings,

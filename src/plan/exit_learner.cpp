@@ -13,6 +13,7 @@
 #include <map>
 
 #include "learned_row.hpp"
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/plan/growth.hpp"
 
@@ -46,10 +47,6 @@ constexpr std::string_view moved_reason =
 bool is_own_exit(const model::Site& site, const model::Action& action) {
     return action.kind == ActionKind::leave && !action.return_point &&
            site.kind != model::Site::Kind::returning;
-}
-
-void add_note(model::Row& row, std::string note) {
-    if (std::ranges::count(row.notes, note) == 0) row.notes.push_back(std::move(note));
 }
 
 }  // namespace
@@ -258,15 +255,15 @@ void ExitLearner::Contents::place(LearnedRow& row, model::Part& part, SiteBuilde
         listening.insert(&row);
         has_moved = true;
         row.place_direct_callers(builder);
-        add_note(shown, std::string(moved_note));
+        add_once(shown.notes, std::string(moved_note));
         shown.untimed_reason += shown.untimed_reason.empty() ? "" : "; ";
         shown.untimed_reason += moved_reason;
     }
     const std::set<LinkAddress> shared =
         row.place_new_callers(builder, row.stage == Stage::in_callers);
     if (shared.empty()) return;
-    add_note(shown, fmt::format("its probes in {} also fire on other paths there",
-                                function_names_at(*row.file().binary, shared)));
+    add_once(shown.notes, fmt::format("its probes in {} also fire on other paths there",
+                                      function_names_at(*row.file().binary, shared)));
 }
 
 // False for a file that may have been written to, whose code can no longer be read.

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/filter/condition.hpp"
 
 namespace upc::plan {
@@ -68,9 +69,7 @@ void merge_places(resolve::Target& target, const resolve::Target& more) {
         });
         if (!is_known) target.places.push_back(place);
     }
-    for (const std::string& note : more.notes) {
-        if (std::ranges::count(target.notes, note) == 0) target.notes.push_back(note);
-    }
+    for (const std::string& note : more.notes) add_once(target.notes, note);
 }
 
 class RequestReader {

@@ -6,6 +6,7 @@
 
 #include "aggregator_contents.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/model/call_rows.hpp"
 #include "uprobe-count/pairing/untimed.hpp"
 #include "uprobe-count/statistics/accumulator.hpp"
@@ -38,9 +39,7 @@ std::vector<UntimedCalls> explain_untimed(const ReportRow& row, const model::Row
 // A row gains remarks as a run moves its probes, and so they differ between ranks.
 void take_remarks(model::Row& merged, const model::Row& row) {
     if (merged.untimed_reason.empty()) merged.untimed_reason = row.untimed_reason;
-    for (const std::string& note : row.notes) {
-        if (std::ranges::count(merged.notes, note) == 0) merged.notes.push_back(note);
-    }
+    for (const std::string& note : row.notes) add_once(merged.notes, note);
 }
 
 bool is_mostly_below_resolution(const CallSummary& summary) {
