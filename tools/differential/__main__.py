@@ -1,14 +1,14 @@
 """Compares the values that uprobe-count shows with the true ones, and with those that gdb shows.
 
-Program N is generated from seed N and built in the Nth of twelve ways, in rotation. It fails if a
-value is wrong, or if less than 95% of the scalars that gdb shows rightly are shown. Floating-point
-values in registers, which the kernel cannot fetch, are left out of that share.
+Program N is generated from seed N and built in the Nth of its language's ways, in rotation. It
+fails if a value is wrong, or if too few of the scalars that gdb shows rightly are shown: less than
+95% in C and C++, or 90% in another language. Floating-point values in registers, which the kernel
+cannot fetch, are left out of that share.
 
 Where optimised code reassigns a parameter, its DWARF may give the value from the other side of the
 assignment, and nothing in the binary tells. If gdb shows that too, it is counted apart as mistimed.
 """
 import argparse
-import itertools
 import json
 import subprocess
 import sys
@@ -20,11 +20,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from programs import CHANGE, Point, generate
+import programs
+from language import CHANGE, Language, Point
 
 HERE = Path(__file__).resolve().parent
-BUILDS = list(itertools.product(["c", "c++"], ["gcc", "clang-16"], ["-O0", "-O2", "-Os"]))
-REQUIRED_SHARE = 0.95
+LANGUAGES = {
+    "c": programs.LANGUAGE,
+}
 Visits = list[dict[str, Any]]
 
 
@@ -119,23 +121,20 @@ def compare(label: str, point: Point, ours: Visits, gdbs: Visits, outcome: Outco
                 outcome.misses.append(f"{path}: {shown['unavailable']}")
 
 
-def check_program(tool: Path, seed: int, parent: Path) -> Outcome:
-    language, compiler, level = BUILDS[seed % len(BUILDS)]
-    outcome = Outcome(f"{language} {compiler} {level}")
+def check_program(tool: Path, language: Language, seed: int, parent: Path) -> Outcome:
+    trial = language.generate(seed)
+    outcome = Outcome(trial.build)
     directory = parent / str(seed)
     directory.mkdir(parents=True, exist_ok=True)
-    source = "prog.c" if language == "c" else "prog.cpp"
-    text, points = generate(seed, language == "c++")
-    (directory / source).write_text(text)
-    version = f"-gdwarf-{4 if seed // len(BUILDS) % 3 == 2 else 5}"
+    (directory / trial.source).write_text(trial.text)
     try:
-        call(directory, compiler, version, level, "-w", "-fno-exceptions", source, "-o", "prog")
-        ours = ask_tool(tool, directory, points)
-        gdbs = ask_gdb(directory, source, points)
+        call(directory, *trial.command)
+        ours = ask_tool(tool, directory, trial.points)
+        gdbs = ask_gdb(directory, trial.source, trial.points)
     except (Failed, subprocess.TimeoutExpired) as problem:
         outcome.failures.append(f"seed {seed} ({outcome.build}): {problem}")
         return outcome
-    for point, our_visits, gdb_visits in zip(points, ours, gdbs):
+    for point, our_visits, gdb_visits in zip(trial.points, ours, gdbs):
         where = f"line {point.line}" if point.line else "entry"
         label = f"seed {seed} ({outcome.build}) {point.function} {where} "
         compare(label, point, our_visits, gdb_visits, outcome)
@@ -157,17 +156,19 @@ def print_table(by_build: dict[str, Counter[str]]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/differential", description=__doc__)
     parser.add_argument("--tool", type=Path, default=HERE.parent.parent / "build/uprobe-count")
+    parser.add_argument("--language", choices=LANGUAGES, default="c", help="c includes C++")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=500, help="how many programs")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--keep", type=Path, help="leave the programs in this directory")
     parser.add_argument("--misses", action="store_true", help="list what only gdb shows")
     args = parser.parse_args()
+    tool, language = args.tool.resolve(), LANGUAGES[args.language]
     by_build: dict[str, Counter[str]] = {}
     failures = 0
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as pool:
         parent = (args.keep or Path(scratch)).resolve()
-        for outcome in pool.map(lambda seed: check_program(args.tool.resolve(), seed, parent),
+        for outcome in pool.map(lambda seed: check_program(tool, language, seed, parent),
                                 range(args.first, args.first + args.count)):
             by_build.setdefault(outcome.build, Counter()).update(outcome.counts)
             failures += len(outcome.failures)
@@ -177,7 +178,7 @@ def main() -> int:
                 print("miss", line, flush=True)
     total = sum(by_build.values(), Counter[str]())
     print_table(by_build | {f"{args.count} programs": total})
-    return 0 if failures == 0 and share_of(total) >= REQUIRED_SHARE else 1
+    return 0 if failures == 0 and share_of(total) >= language.required_share else 1
 
 
 if __name__ == "__main__":

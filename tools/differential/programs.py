@@ -1,26 +1,17 @@
-"""Writes a program whose functions are called with known values."""
+"""Writes a C or C++ program whose functions are called with known values."""
+import itertools
 import random
 from dataclasses import dataclass, field
-from typing import Any
 
+from language import CHANGE, Language, Point, Trial
 from program_types import Integer, Sample, Struct, Type, TypeMaker
 
+BUILDS = list(itertools.product(["c", "c++"], ["gcc", "clang-16"], ["-O0", "-O2", "-Os"]))
 FUNCTIONS = 6
 CALLS = 2
-CHANGE = 5  # what a reassigned parameter is XORed with
 PRELUDE = ["volatile long sink;",
            'static __attribute__((noinline)) void mark(void) { __asm__("" ::: "memory"); }',
            '#define ESCAPE(x) __asm__ volatile("" :: "r"(&x) : "memory")']
-
-
-@dataclass
-class Point:
-    """A place to stop at, with the true values of each visit."""
-    function: str
-    first_line: int
-    line: int | None  # None for the entry
-    visits: list[dict[str, Any]]
-    reassigned: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -132,10 +123,18 @@ class Program:
             self.calls.append(made + ";")
 
 
-def generate(seed: int, is_cxx: bool) -> tuple[str, list[Point]]:
+def generate(seed: int) -> Trial:
+    language, compiler, level = BUILDS[seed % len(BUILDS)]
     rng = random.Random(seed)
-    program = Program(rng, TypeMaker(rng, is_cxx))
+    program = Program(rng, TypeMaker(rng, language == "c++"))
     for i in range(FUNCTIONS):
         program.add_function(f"fn{i}")
     lines = program.lines + ["int main(void) {", *program.calls, "return 0;", "}"]
-    return "\n".join(lines) + "\n", program.points
+    source = "prog.c" if language == "c" else "prog.cpp"
+    version = f"-gdwarf-{4 if seed // len(BUILDS) % 3 == 2 else 5}"
+    command = [compiler, version, level, "-w", "-fno-exceptions", source, "-o", "prog"]
+    return Trial(f"{language} {compiler} {level}", source, "\n".join(lines) + "\n", command,
+                 program.points)
+
+
+LANGUAGE = Language(generate, required_share=0.95)
