@@ -22,7 +22,8 @@ endif
 PKG_CONFIG_MODULES := libtracefs libtraceevent libelf libdw fmt libbpf liblzma libzstd
 pkg_config = $(shell pkg-config --silence-errors $(1) $(PKG_CONFIG_MODULES) 2>/dev/null)
 LIBRARY_INCLUDES := $(patsubst -I%,-isystem %,$(call pkg_config,--cflags))
-LIBRARIES := -Wl,--as-needed $(call pkg_config,--libs) -lZydis -liberty -lncursesw -ltinfo -pthread
+LIBRARIES := -Wl,--as-needed $(call pkg_config,--libs) -lZydis -lcapstone \
+    -liberty -lncursesw -ltinfo -pthread
 
 ALL_CPPFLAGS = -iquote . -Iinclude $(LIBRARY_INCLUDES) -DUPROBE_COUNT_VERSION='"$(VERSION)"' $(CPPFLAGS)
 ALL_CXXFLAGS = -std=c++20 $(OPTIMIZE) $(WARNINGS) $(CXXFLAGS)
