@@ -2,15 +2,15 @@
 #include <array>
 #include <cstdlib>
 
+#include "rust_symbols.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
 #include "uprobe-count/dwarf/names.hpp"
+#include "uprobe-count/spec/operators.hpp"
 
 // Keeps libiberty from declaring a basename() that clashes with the C library's.
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
-
-#include <cctype>
 
 namespace upc::dwarf {
 namespace {
@@ -45,25 +45,27 @@ void remove_abi_tags(std::string& text) {
     }
 }
 
-// "<depot::Shelf>::put" and "twice::<i32>" become what the older mangling makes of them.
-std::string tidy_rust(std::string name) {
-    for (std::size_t at = 0; (at = name.find("::<", at)) != none;) {
-        if (name.compare(at, 8, "::<impl ") == 0) {
-            at += 2;
-        } else {
-            name.erase(at, 2);
-        }
+// The demangler writes "weigh@pantry" and "Lid@kitchen.jars::twist" for what belongs to a C++20
+// module. Gives the first such module.
+std::string remove_modules(std::string& text) {
+    std::string first;
+    for (std::size_t at = 0; (at = text.find('@', at)) != none;) {
+        std::size_t end = at + 1;
+        while (end < text.size() && (spec::is_identifier_character(text[end]) ||
+                                     (text[end] == '.' && text.compare(end, 2, "..") != 0)))
+            ++end;
+        if (first.empty()) first = text.substr(at + 1, end - at - 1);
+        text.erase(at, end - at);
     }
-    if (!name.starts_with('<')) return name;
-    int depth = 0;
-    for (std::size_t at = 0; at < name.size(); ++at) {
-        if (depth == 1 && name[at] == ' ') break;  // <T as Trait>, <dyn Trait>
-        depth += (name[at] == '<' ? 1 : 0) - (name[at] == '>' && name[at - 1] != '-' ? 1 : 0);
-        if (depth > 0) continue;
-        if (std::isalpha(static_cast<unsigned char>(name[1])) != 0) name.erase(at, 1).erase(0, 1);
-        break;
-    }
-    return name;
+    return first;
+}
+
+// Empty if the symbol is not mangled, or is malformed.
+std::string demangled_with_modules(const std::string& symbol) {
+    if (legacy_rust_length(symbol) > 0) return demangle_legacy_rust(symbol);
+    if (symbol.starts_with("_R")) return take(rust_demangle(symbol.c_str(), 0));
+    if (!symbol.starts_with("_Z")) return {};
+    return take(cplus_demangle_v3(symbol.c_str(), DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP));
 }
 
 bool remove_prefix(std::string& text, std::string_view prefix) {
@@ -75,6 +77,7 @@ bool remove_prefix(std::string& text, std::string_view prefix) {
 void read_cxx_name(const std::string& symbol, std::string text, FunctionName& name) {
     name.language = FunctionName::Language::cxx;
     remove_abi_tags(text);
+    name.module = remove_modules(text);
     text = shorten_standard_names(std::move(text));
     const bool forwards = remove_prefix(text, "non-virtual thunk to ") ||
                           remove_prefix(text, "virtual thunk to ") ||
@@ -85,6 +88,7 @@ void read_cxx_name(const std::string& symbol, std::string text, FunctionName& na
         name.piece = std::max(name.piece, Piece::clone);
     if (remove_prefix(text, "TLS wrapper function for ")) text += "::{tls_wrapper}";
     if (remove_prefix(text, "TLS init function for ")) text += "::{tls_init}";
+    if (remove_prefix(text, "initializer for module ")) text += "::{module_init}";
 
     const std::size_t close = text.rfind(')');
     const bool ends_in_signature = close != none && text.find_first_of(":>}", close) == none;
@@ -103,8 +107,8 @@ FunctionName name_from_base(std::string_view symbol, Piece piece) {
     const std::size_t rust_length = legacy_rust_length(name.qualified);
     const std::size_t length = std::min(name.qualified.find('.', rust_length), symbol.size());
     const std::string mangled(symbol.substr(0, length));
-    std::string readable = demangle(mangled);
-    if (readable == mangled) return name;
+    std::string readable = demangled_with_modules(mangled);
+    if (readable.empty()) return name;
     const std::string own_suffix = name.qualified.substr(length);
     if (rust_length > 0 || symbol.starts_with("_R")) {
         name.language = FunctionName::Language::rust;
@@ -134,14 +138,9 @@ std::string shorten_standard_names(std::string text) {
 }
 
 std::string demangle(std::string_view symbol) {
-    const std::string text(symbol);
-    std::string readable;
-    if (symbol.starts_with("_R") || legacy_rust_length(symbol) > 0) {
-        readable = take(rust_demangle(text.c_str(), 0));
-    } else if (symbol.starts_with("_Z")) {
-        readable = take(cplus_demangle_v3(text.c_str(), DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP));
-    }
-    return readable.empty() ? text : readable;
+    std::string readable = demangled_with_modules(std::string(symbol));
+    remove_modules(readable);
+    return readable.empty() ? std::string(symbol) : readable;
 }
 
 FunctionName name_from_symbol(std::string_view symbol, bool is_go) {

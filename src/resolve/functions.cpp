@@ -60,9 +60,10 @@ std::string_view source_of(const Binary& binary, const elf::Symbol& named) {
     return declared.empty() ? symbol.source_file : declared;
 }
 
-// Only a function that is private to its file can have a namesake with its signature.
+// Only a function that is private to its file or module can have a namesake with its signature.
 bool may_be_private(const FamilyMember& member) {
     const FunctionName& name = member.name();
+    if (!name.module.empty()) return true;
     if (member.named != nullptr && !member.named->symbol->is_local &&
         member.named->symbol->name.find(".lto_priv") == std::string_view::npos) {
         return false;
@@ -82,6 +83,7 @@ void assign_files(const Binary& binary, std::vector<FamilyMember>& family) {
     for (FamilyMember& member : family) {
         member.file = member.symbol() != nullptr ? source_of(binary, *member.symbol())
                                                  : declared_file(binary, member.inlined->origin);
+        if (!member.name().module.empty()) member.file = member.name().module;
     }
     // Without DWARF a global function has no file, while its clones, being local, have one.
     const auto is_whole_in = [&](std::string_view file, const FamilyMember& like) {
@@ -208,9 +210,11 @@ std::vector<SourceFunction> assemble(Binary& binary, const Picked& picked) {
     return functions;
 }
 
-// `name@WORD` is a version where the symbols have one of that name, and else a source file.
-bool is_from(const Binary& binary, const std::string& typed, const elf::Symbol& symbol) {
-    return typed.empty() || typed == "*" || typed == symbol.version ||
+// `name@WORD` is a version where the symbols have one of that name, and else a C++ module or a
+// source file.
+bool is_from(const Binary& binary, const std::string& typed, const NamedSymbol& named) {
+    const elf::Symbol& symbol = *named.symbol;
+    return typed.empty() || typed == "*" || typed == symbol.version || typed == named.name.module ||
            names_path(typed, source_of(binary, symbol)) || names_path(typed, symbol.source_file);
 }
 
@@ -258,9 +262,8 @@ std::vector<SourceFunction> find(Binary& binary, const spec::Point& point, bool 
                                  bool with_aliases) {
     const NamePattern pattern(point);
     std::vector<FunctionTable::Matched> matched = binary.functions().matching(pattern);
-    std::erase_if(matched, [&](const auto& one) {
-        return !is_from(binary, point.source_file, *one.named->symbol);
-    });
+    std::erase_if(matched,
+                  [&](const auto& one) { return !is_from(binary, point.source_file, *one.named); });
     if (auto pieces = named_pieces(matched, pattern.text()); !pieces.empty()) return pieces;
     add_thunks(binary, matched);
 
@@ -273,6 +276,7 @@ std::vector<SourceFunction> find(Binary& binary, const spec::Point& point, bool 
     for (InlinedFunction& inlined : picked.inlined) {
         const bool is_elsewhere =
             !point.source_file.empty() && point.source_file != "*" &&
+            point.source_file != inlined.name.module &&
             !names_path(point.source_file, declared_file(binary, inlined.origin));
         if (is_elsewhere || !pattern.version().empty()) inlined.match = Match::none;
     }

@@ -181,6 +181,7 @@ std::vector<std::string> literal_words(std::string_view name) {
     constexpr std::string_view generated =
         "std basic_string_view basic_istream basic_ostream basic_iostream allocator char_traits "
         "operator anonymous namespace lambda closure shim vtable unnamed type tls_wrapper tls_init "
+        "module_init "
         "const volatile unsigned short long int bool void float double wchar_t __int128 new delete "
         "usize isize u128 i128 u16 u32 u64 i16 i32 i64 f32 f64 str dyn impl for mut __cxx11";
     std::string outside = outside_brackets(name);

@@ -38,7 +38,10 @@ std::string_view last_component(std::string_view name) {
 
 // gcc calls a function's static `count` "count.0".
 bool symbol_means(const Symbol& symbol, std::string_view name) {
-    if (!is_data(symbol) || symbol.name.find(last_component(name)) == std::string_view::npos)
+    // Rust's manglings encode what is not ASCII.
+    const std::string_view word = last_component(name);
+    const bool is_ascii = std::ranges::all_of(word, [](char c) { return (c & 0x80) == 0; });
+    if (!is_data(symbol) || (is_ascii && symbol.name.find(word) == std::string_view::npos))
         return false;
     if (symbol.name == name || dwarf::without_clone_suffix(symbol.name) == name) return true;
     return ends_with_name(is_mangled(symbol.name) ? dwarf::demangle(symbol.name) : symbol.name,

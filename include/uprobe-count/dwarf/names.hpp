@@ -26,6 +26,7 @@ struct FunctionName {
     std::string signature;  // "(int) const"; C++ only
     Language language = Language::c;
     Piece piece = Piece::whole;
+    std::string module;  // of C++20, which `qualified` leaves out
 };
 
 FunctionName name_from_symbol(std::string_view symbol, bool is_go);
@@ -41,7 +42,8 @@ std::string_view linkage_name(DieRef function);
 // Whether it is the body that gcc lets all kinds of one constructor or destructor share.
 bool is_shared_body(DieRef function);
 
-// Any C++ or Rust symbol in full, without Rust's hash. Any other comes back as it is.
+// Any C++ or Rust symbol in full, without Rust's hash or C++'s modules. Any other comes back as it
+// is.
 std::string demangle(std::string_view symbol);
 
 // Writes std::string for the template instance behind it.

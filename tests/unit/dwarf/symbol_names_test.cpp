@@ -37,6 +37,24 @@ TEST(SymbolNames, VersionsAreClones) {
     EXPECT_EQ(read("_Z15_ZN4simd3dotEiiii"), "simd::dot|(int, int)");
 }
 
+TEST(SymbolNames, ModulesAreNoPartOfAName) {
+    EXPECT_EQ(read("_ZW6pantry5weighi"), "weigh|(int)");
+    EXPECT_EQ(read("_ZN3jarW5houseW6pantry3Lid5twistEi"), "jar::Lid::twist|(int)");
+    EXPECT_EQ(name_from_symbol("_ZW5houseW6pantry5weighi", false).module, "house.pantry");
+    EXPECT_EQ(demangle("_ZW6pantry7shelves"), "shelves");
+}
+
+TEST(SymbolNames, RustEscapesAnyCharacter) {
+    const auto legacy = [](const std::string& identifier) {
+        return read(fmt::format("_ZN1m{}{}17h0123456789abcdefE", identifier.size(), identifier));
+    };
+    EXPECT_EQ(legacy("gr$uf6$$udf$e"), "m::größe|");
+    EXPECT_EQ(legacy("_$u91cd$$u20bb7$"), "m::重𠮷|");
+    EXPECT_EQ(legacy("_$LT$impl$u20$m..K$ue4$se$GT$"), "m::<impl m::Käse>|");
+    EXPECT_EQ(legacy("a$u1b$$u110000$$"), "m::a$u1b$$u110000$$|");
+    EXPECT_EQ(read("_ZN1m99a17h0123456789abcdefE"), "_ZN1m99a17h0123456789abcdefE|");
+}
+
 TEST(SymbolNames, AColdPieceNamesItsOwner) {
     EXPECT_EQ(read_suffix("drain.part.0.cold").cold_owner, "drain.part.0");
     EXPECT_EQ(read_suffix("drain.cold.3").cold_owner, "drain");
