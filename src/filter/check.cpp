@@ -33,7 +33,7 @@ void collect_members(const Type& type, std::vector<const model::Member*>& member
 
 Result<const Type*> type_after(const Type& type, const PathStep& step) {
     if (step.index && type.kind == Type::Kind::array && !type.element->is_character) {
-        if (*step.index < type.count) return type.element;
+        if (*step.index < type.count || type.count == 0) return type.element;
         return error("only {} of it were recorded", plural(type.count, "element"));
     }
     std::vector<const model::Member*> members;

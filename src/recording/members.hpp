@@ -117,6 +117,13 @@ void members(auto& archive, Row& row) {
 void members(auto& archive, Guard& guard) {
     archive("pointer", guard.pointer);
     archive("name", guard.name);
+    archive("reason", guard.reason);
+    archive("numbers", guard.numbers);
+}
+
+void members(auto& archive, Dimension& dimension) {
+    archive("count", dimension.count);
+    archive("stride_bytes", dimension.stride_bytes);
 }
 
 template <class Archive>
@@ -154,8 +161,7 @@ void members(auto& archive, StringRecipe& string) {
     archive.unless_zero("limit_bytes", string.limit_bytes);
 }
 
-template <class Archive>
-void members(Archive& archive, Recipe& recipe) {
+void own_members(auto& archive, Recipe& recipe) {
     archive.unless_zero("type", recipe.type_id);
     archive("unavailable", recipe.unavailable);
     archive("guards", recipe.guards);
@@ -164,9 +170,31 @@ void members(Archive& archive, Recipe& recipe) {
     archive.unless_zero("bit_field_width", recipe.bit_field_width);
     archive.unless_zero("hexadecimal", recipe.hexadecimal);
     archive.unless_zero("character", recipe.character);
+    archive("start", recipe.start);
+    archive("dimensions", recipe.dimensions);
+}
+
+void members(auto& archive, MemberRecipe& member) {
+    archive.unless_zero("offset_bytes", member.offset_bytes);
+    archive.unless_zero("member_type", member.type_id);
+    own_members(archive, member.recipe);
+}
+
+// Older readers ignore windows and conditions, and would show other bytes. So a recipe that has any
+// is stored as unavailable, with a reason that only they believe.
+template <class Archive>
+void members(Archive& archive, Recipe& recipe) {
+    const std::string too_new = "recorded by a newer uprobe-count";
+    own_members(archive, recipe);
+    archive("members", recipe.members);
+    const bool is_new =
+        !recipe.start.empty() || !recipe.dimensions.empty() || !recipe.members.empty() ||
+        std::ranges::any_of(recipe.guards, [](const Guard& one) { return !one.reason.empty(); });
     if constexpr (Archive::is_reader) {
-        if (archive.take_unknown_operation())
-            recipe = {.unavailable = "recorded by a newer uprobe-count"};
+        if (is_new && recipe.unavailable == too_new) recipe.unavailable.clear();
+        if (archive.take_unknown_operation()) recipe = {.unavailable = too_new};
+    } else if (is_new && recipe.unavailable.empty()) {
+        archive("unavailable", too_new);
     }
 }
 

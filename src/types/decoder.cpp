@@ -119,8 +119,26 @@ public:
     ValueMaker(const model::Recipe& recipe, Record record, std::span<const Type* const> types)
         : recipe_(recipe), record_(record), types_(types) {}
 
+    Value whole() {
+        if (!recipe_.unavailable.empty()) return unavailable(recipe_.unavailable);
+        if (recipe_.type_id >= types_.size()) return unavailable(Record::damaged);
+        if (auto why = record_.broken(recipe_.guards)) return unavailable(std::move(*why));
+        const Type& type = *types_[recipe_.type_id];
+        if (recipe_.start.empty() && recipe_.dimensions.empty())
+            return make(type, 0, recipe_.bit_field_width);
+        const std::uint64_t start =
+            recipe_.start.empty() ? 0 : record_.evaluate(recipe_.start).value_or(UINT64_MAX);
+        if (start > recorded_bits() / 8) return unavailable(Record::damaged);
+        return in_window(type, start, recipe_.dimensions);
+    }
+
+private:
     Value make(const Type& type, std::uint64_t offset_bits, std::uint32_t width_bits) {
         if (++nodes_ > max_nodes) return unavailable(past_the_limit);
+        for (const model::MemberRecipe& member : recipe_.members) {
+            if (member.offset_bytes == offset_bits / 8 && has_id(type, member.type_id))
+                return ValueMaker(member.recipe, record_, types_).whole();
+        }
         if (const model::StringRecipe* text = text_for(type, offset_bits))
             return record_.text(*text);
         if (model::is_tagged_union(type)) return variant(type, offset_bits);
@@ -131,7 +149,8 @@ public:
         }
         if (type.kind == Type::Kind::array) {
             return type.element->is_character ? characters(type, offset_bits)
-                                              : elements(type, offset_bits);
+                                              : elements(*type.element, offset_bits / 8, type.count,
+                                                         type.element->size_bytes);
         }
         if (type.kind == Type::Kind::none || type.kind == Type::Kind::opaque) {
             return unavailable(fmt::format("the layout of {} is unknown", type.name));
@@ -139,12 +158,21 @@ public:
         return scalar(type, offset_bits, width_bits);
     }
 
-private:
+    [[nodiscard]] bool has_id(const Type& type, std::uint32_t id) const {
+        return id < types_.size() && types_[id] == &type;
+    }
+
+    [[nodiscard]] std::uint64_t recorded_bits() const {
+        std::uint64_t bits = 0;
+        for (const ValuePiece& piece : recipe_.pieces)
+            bits = std::max(bits, std::uint64_t{piece.offset_bits} + piece.size_bits);
+        return bits;
+    }
+
     [[nodiscard]] const model::StringRecipe* text_for(const Type& type,
                                                       std::uint64_t offset_bits) const {
         for (const model::StringRecipe& text : recipe_.strings) {
-            if (text.offset_bytes == offset_bits / 8 && text.type_id < types_.size() &&
-                types_[text.type_id] == &type &&
+            if (text.offset_bytes == offset_bits / 8 && has_id(type, text.type_id) &&
                 (text.when.empty() || record_.evaluate(text.when).value_or(0) != 0)) {
                 return &text;
             }
@@ -241,21 +269,40 @@ private:
         return whole;
     }
 
-    Value elements(const Type& type, std::uint64_t offset_bits) {
+    // A negative stride wraps around, and so leaves the recorded bytes too.
+    Value elements(const Type& element, std::uint64_t at_bytes, std::uint64_t count,
+                   std::uint64_t stride_bytes, std::span<const model::Dimension> inner = {}) {
         Value value{.kind = Value::Kind::array};
-        std::uint64_t recorded_bits = 0;
-        for (const ValuePiece& piece : recipe_.pieces) {
-            recorded_bits =
-                std::max(recorded_bits, std::uint64_t{piece.offset_bits} + piece.size_bits);
-        }
-        for (std::uint64_t i = 0; i < type.count; ++i) {
-            const std::uint64_t at = offset_bits + i * type.element->size_bytes * 8;
-            if ((at >= recorded_bits && type.element->size_bytes > 0) || nodes_ > max_nodes) {
+        const std::uint64_t recorded_bytes = (recorded_bits() + 7) / 8;
+        for (std::uint64_t i = 0; i < count; ++i, at_bytes += stride_bytes) {
+            if ((at_bytes >= recorded_bytes && stride_bytes != 0) || nodes_ > max_nodes) {
                 value.children.push_back(
-                    unavailable(fmt::format("{} more, {}", type.count - i, past_the_limit)));
+                    unavailable(fmt::format("{} more, {}", count - i, past_the_limit)));
                 break;
             }
-            value.children.push_back(make(*type.element, at, 0));
+            value.children.push_back(in_window(element, at_bytes, inner));
+        }
+        return value;
+    }
+
+    Value in_window(const Type& type, std::uint64_t at_bytes,
+                    std::span<const model::Dimension> dimensions) {
+        if (dimensions.empty()) return make(type, at_bytes * 8, 0);
+        ++nodes_;
+        const auto stated = record_.evaluate(dimensions.front().count);
+        const auto stride_bytes = record_.evaluate(dimensions.front().stride_bytes);
+        if (!stated || !stride_bytes || type.kind != Type::Kind::array)
+            return unavailable(Record::damaged);
+        // Fortran's empty arrays have any upper bound below their lower one.
+        const std::uint64_t count = *stated > INT64_MAX ? 0 : *stated;
+        if (!type.element->is_character || *stride_bytes != 1)
+            return elements(*type.element, at_bytes, count, *stride_bytes, dimensions.subspan(1));
+        Value value{.kind = Value::Kind::string};
+        for (std::uint64_t i = 0; i < count; ++i) {
+            const auto character = i < max_nodes ? read((at_bytes + i) * 8, 8) : std::nullopt;
+            if (!character && i == 0) return unavailable(why_);
+            if (!character) return {.kind = Value::Kind::truncated_string, .text = value.text};
+            value.text += static_cast<char>(*character);
         }
         return value;
     }
@@ -310,12 +357,8 @@ Result<std::unique_ptr<Decoder>> Decoder::create(std::string_view btf,
 
 Value Decoder::decode(const model::Recipe& recipe, std::span<const Bytes> inputs,
                       std::uint64_t load_bias) const {
-    if (!recipe.unavailable.empty()) return unavailable(recipe.unavailable);
-    if (recipe.type_id >= contents_->types.size()) return unavailable(Record::damaged);
     const Record record{inputs, load_bias, contents_->user_space_end};
-    if (auto why = record.broken(recipe.guards)) return unavailable(std::move(*why));
-    Value value = ValueMaker(recipe, record, contents_->types)
-                      .make(*contents_->types[recipe.type_id], 0, recipe.bit_field_width);
+    Value value = ValueMaker(recipe, record, contents_->types).whole();
     name_pointers(value, [&](std::uint64_t address) {
         return contents_->reader->symbol_at({address - load_bias});
     });

@@ -59,11 +59,24 @@ std::optional<std::uint64_t> Record::evaluate(const model::Formula& formula) con
     return size == 1 ? std::optional(stack[0]) : std::nullopt;
 }
 
+std::string Record::reason_of(const model::Guard& guard) const {
+    std::string reason = guard.reason;
+    std::size_t at = 0;
+    for (const model::Formula& formula : guard.numbers) {
+        const std::optional<std::uint64_t> number = evaluate(formula);
+        at = reason.find("{}", at);
+        if (!number || at == std::string::npos) return damaged;
+        reason.replace(at, 2, std::to_string(static_cast<std::int64_t>(*number)));
+    }
+    return reason;
+}
+
 std::optional<std::string> Record::broken(std::span<const model::Guard> guards) const {
     for (const model::Guard& guard : guards) {
         const std::optional<std::uint64_t> pointer = evaluate(guard.pointer);
         if (!pointer) return damaged;
-        if (may_be_mapped(*pointer)) continue;
+        if (guard.reason.empty() ? may_be_mapped(*pointer) : *pointer != 0) continue;
+        if (!guard.reason.empty()) return reason_of(guard);
         if (*pointer != 0) return fmt::format("{} is a bad pointer ({:#x})", guard.name, *pointer);
         // What is read through a wild pointer is 0 too.
         return fmt::format("{} is NULL{}", guard.name,

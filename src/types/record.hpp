@@ -27,6 +27,7 @@ struct Record {
     [[nodiscard]] std::optional<std::uint64_t> evaluate(const model::Formula& formula) const;
     // Why nothing behind these pointers was read, if so.
     [[nodiscard]] std::optional<std::string> broken(std::span<const model::Guard> guards) const;
+    [[nodiscard]] std::string reason_of(const model::Guard& guard) const;
     [[nodiscard]] model::Value text(const model::StringRecipe& text) const;
 };
 

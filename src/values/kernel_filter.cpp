@@ -129,7 +129,9 @@ private:
 
     [[nodiscard]] std::optional<FilterField> field_of(const Condition& node) const {
         const Reading* reading = reading_of(node);
-        if (reading == nullptr || reading->recipe.pieces.size() != 1) return std::nullopt;
+        if (reading == nullptr || reading->recipe.pieces.size() != 1 ||
+            !reading->recipe.start.empty())
+            return std::nullopt;
         const model::ValuePiece& piece = reading->recipe.pieces.front();
         if (piece.source != model::ValuePiece::Source::input || piece.from_bit != 0 ||
             piece.size_bits > 64 ||

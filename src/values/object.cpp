@@ -23,29 +23,6 @@ bool is_readable(const Fragment& fragment) {
     return fragment.kind == Fragment::Kind::memory || fragment.kind == Fragment::Kind::value;
 }
 
-// Memory stays unbounded, for the sake of flexible arrays and casts.
-Location part_of(const Location& location, std::uint64_t offset_bits, std::uint64_t size_bits) {
-    const std::optional<Term> address = model::address_of(location);
-    if (!address) return model::slice(location, offset_bits, std::max<std::uint64_t>(size_bits, 1));
-    Location part = model::in_memory(address->plus(offset_bits / 8));
-    part.front().from_bit = offset_bits % 8;
-    return part;
-}
-
-void dereference(Object& object) {
-    const Location pointer = model::slice(object.location, 0, 64);
-    if (const std::optional<Term> address = model::read_bits(pointer, 0, 64)) {
-        object.followed.push_back({*address, object.name});
-        object.location = model::in_memory(*address);
-    } else if (pointer.front().kind == Fragment::Kind::implicit_pointer) {
-        object.location = *pointer.front().pointee;
-    } else {
-        const Fragment gap = object.gap().value_or(Fragment{});
-        object.location = model::missing(gap.gap, gap.detail);
-    }
-    object.type = &object.type->pointee();
-}
-
 Diagnostic unknown_layout(const Object& object, const Span& where) {
     if (object.type->kind == Type::Kind::none) {
         return error("'{}' points to void", object.name)
@@ -95,44 +72,6 @@ void unwrap_pointer(Object& object) {
     const Type* pointer =
         wraps_pointer(*object.type) ? leading_pointer(*object.type, budget) : nullptr;
     if (pointer != nullptr) object.type = pointer;
-}
-
-Result<> enter_member(Object& object, const spec::Access& access) {
-    if (object.type->name.find("_ptr<") != std::string::npos &&
-        !find_member(*object.type, access.member))
-        unwrap_pointer(object);
-    const bool is_pointer = object.type->kind == Type::Kind::pointer;
-    if (is_pointer) dereference(object);
-    if (object.type->kind == Type::Kind::array) object.type = object.type->element;
-    if (object.type->kind == Type::Kind::opaque || object.type->kind == Type::Kind::none) {
-        return unknown_layout(object, access.span);
-    }
-    if (object.type->kind == Type::Kind::pointer) {
-        return error("'{}' leads to another pointer", object.name)
-            .at(access.span)
-            .hint(fmt::format("write {}[0]->{}", object.name, access.member));
-    }
-    if (model::is_tagged_union(*object.type)) {
-        return error("which variant '{}' holds is known only as the program runs", object.name)
-            .at(access.span)
-            .hint(fmt::format("ask for all of {}", object.name));
-    }
-    const std::optional<FoundMember> found = find_member(*object.type, access.member);
-    if (!found) return no_such_member(object, access);
-    object.name += (is_pointer ? "->" : ".") + access.member;
-    object.type = found->member.type;
-    object.bit_field_width = found->member.width_bits;
-    if (found->virtual_base == nullptr) {
-        object.location = part_of(object.location, found->member.offset_bits, object.size_bits());
-        return {};
-    }
-    const std::string& base = found->virtual_base->name;
-    object.location = model::missing(
-        Gap::other,
-        fmt::format("in the virtual base {}, whose offset the kernel cannot add", base));
-    object.workaround =
-        fmt::format("read it in a method of {0}, or through a pointer to {0}", base);
-    return {};
 }
 
 Result<> enter_element(Object& object, const spec::Access& access) {
@@ -275,6 +214,66 @@ void look_through_implicit_string(Object& object, TypeStore& types) {
 
 }  // namespace
 
+Location part_of(const Location& location, std::uint64_t offset_bits, std::uint64_t size_bits) {
+    const std::optional<Term> address = model::address_of(location);
+    if (!address) return model::slice(location, offset_bits, std::max<std::uint64_t>(size_bits, 1));
+    Location part = model::in_memory(address->plus(offset_bits / 8));
+    part.front().from_bit = offset_bits % 8;
+    return part;
+}
+
+void dereference(Object& object) {
+    const Location pointer = model::slice(object.location, 0, 64);
+    if (const std::optional<Term> address = model::read_bits(pointer, 0, 64)) {
+        object.followed.push_back({*address, object.name});
+        object.location = model::in_memory(*address);
+    } else if (pointer.front().kind == Fragment::Kind::implicit_pointer) {
+        object.location = *pointer.front().pointee;
+    } else {
+        const Fragment gap = object.gap().value_or(Fragment{});
+        object.location = model::missing(gap.gap, gap.detail);
+    }
+    object.type = &object.type->pointee();
+}
+
+Result<> enter_member(Object& object, const spec::Access& access) {
+    if (object.type->name.find("_ptr<") != std::string::npos &&
+        !find_member(*object.type, access.member))
+        unwrap_pointer(object);
+    const bool is_pointer = object.type->kind == Type::Kind::pointer;
+    if (is_pointer) dereference(object);
+    if (object.type->kind == Type::Kind::array) object.type = object.type->element;
+    if (object.type->kind == Type::Kind::opaque || object.type->kind == Type::Kind::none) {
+        return unknown_layout(object, access.span);
+    }
+    if (object.type->kind == Type::Kind::pointer) {
+        return error("'{}' leads to another pointer", object.name)
+            .at(access.span)
+            .hint(fmt::format("write {}[0]->{}", object.name, access.member));
+    }
+    if (model::is_tagged_union(*object.type)) {
+        return error("which variant '{}' holds is known only as the program runs", object.name)
+            .at(access.span)
+            .hint(fmt::format("ask for all of {}", object.name));
+    }
+    const std::optional<FoundMember> found = find_member(*object.type, access.member);
+    if (!found) return no_such_member(object, access);
+    object.name += (is_pointer ? "->" : ".") + access.member;
+    object.type = found->member.type;
+    object.bit_field_width = found->member.width_bits;
+    if (found->virtual_base == nullptr) {
+        object.location = part_of(object.location, found->member.offset_bits, object.size_bits());
+        return {};
+    }
+    const std::string& base = found->virtual_base->name;
+    object.location = model::missing(
+        Gap::other,
+        fmt::format("in the virtual base {}, whose offset the kernel cannot add", base));
+    object.workaround =
+        fmt::format("read it in a method of {0}, or through a pointer to {0}", base);
+    return {};
+}
+
 const Type& TypeStore::integer(std::uint64_t size_bytes, bool is_signed) {
     Type wanted = model::integer_type(size_bytes, is_signed);
     const auto known = std::ranges::find(kept_, wanted.name, &Type::name);
@@ -299,6 +298,7 @@ const Type& TypeStore::array(const Type& element, std::uint64_t count) {
 }
 
 std::uint64_t Object::size_bits() const {
+    if (window) return window->size_bytes * 8;
     if (bit_field_width != 0) return bit_field_width;
     return type->value_bits();
 }

@@ -29,10 +29,27 @@ private:
     std::deque<model::Type> kept_;
 };
 
+// With a `reason` it is any other condition, as model::Guard describes.
 struct FollowedPointer {
     model::Term term;
     std::string name;
+    std::string reason;
+    std::vector<model::Term> numbers;
 };
+
+// The memory at an object's location, where finding its value in it takes arithmetic.
+struct Window {
+    struct Dimension {
+        model::Term count;
+        model::Term stride_bytes;
+    };
+
+    std::uint64_t size_bytes = 0;
+    std::optional<model::Term> start;   // the byte at which the value begins, if not the first
+    std::vector<Dimension> dimensions;  // for the outer levels of the type, the outermost first
+};
+
+struct MemberObject;
 
 // Something in the traced program: a variable, or where some steps from one have led.
 struct Object {
@@ -44,11 +61,27 @@ struct Object {
     bool hexadecimal = false;
     bool character = false;
     std::string workaround;  // a hint, where one of the steps left a gap
+    std::optional<Window> window;
+    std::vector<MemberObject> members;
 
     [[nodiscard]] std::uint64_t size_bits() const;
     // Why it has no value. A struct or an array has one as long as any of it can be read.
     [[nodiscard]] std::optional<model::Fragment> gap() const;
 };
+
+// What to show for a member whose contents lie elsewhere.
+struct MemberObject {
+    std::uint64_t offset_bytes = 0;
+    const model::Type* type = nullptr;  // of the member itself
+    Object contents;
+};
+
+// Some of a location's bits. Memory stays unbounded, for the sake of flexible arrays and casts.
+model::Location part_of(const model::Location& location, std::uint64_t offset_bits,
+                        std::uint64_t size_bits);
+// Makes a pointer or a reference what it points to.
+void dereference(Object& object);
+Result<> enter_member(Object& object, const spec::Access& access);
 
 // Takes the steps, looks through references, and applies the cast. An error is a mistake in what
 // was asked for; what cannot be read at this place gives an object with a gap.

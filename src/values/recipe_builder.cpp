@@ -42,8 +42,10 @@ public:
                    .character = object.character};
         program_.pointer_targets().expect(type, object.hexadecimal);
         for (const FollowedPointer& pointer : object.followed)
-            TRY(guard(pointer.term, pointer.name));
-        if (const auto layout = string_layout_of(type)) {
+            TRY(pointer.reason.empty() ? guard(pointer.term, pointer.name) : require(pointer));
+        if (object.window) {
+            TRY(add_window(object.location, *object.window));
+        } else if (const auto layout = string_layout_of(type)) {
             TRY(add_string(object.location, 0, type, *layout));
         } else if (type.kind == Type::Kind::array && type.count == 0) {
             TRY(add_unbounded_array(object));
@@ -55,6 +57,7 @@ public:
                 model::slice(object.location, 0, std::min(object.size_bits(), limit_bytes * 8))));
             add_inner_strings(object.location, 0, type);
         }
+        for (const MemberObject& member : object.members) add_member(member);
         return recipe_;
     }
 
@@ -93,6 +96,16 @@ private:
         if (std::ranges::find(recipe_.guards, formula, &Guard::pointer) == recipe_.guards.end()) {
             recipe_.guards.push_back({std::move(formula), name});
         }
+        return {};
+    }
+
+    Result<> require(const FollowedPointer& condition) {
+        Guard made{.reason = condition.reason};
+        TRY_ASSIGN(made.pointer, formula_of(condition.term));
+        for (const Term& number : condition.numbers) {
+            TRY_ASSIGN(made.numbers.emplace_back(), formula_of(number));
+        }
+        recipe_.guards.push_back(std::move(made));
         return {};
     }
 
@@ -150,6 +163,28 @@ private:
             recipe_.pieces.push_back(std::move(piece));
         }
         return {};
+    }
+
+    Result<> add_window(const Location& location, const Window& window) {
+        if (window.start) {
+            TRY_ASSIGN(recipe_.start, formula_of(*window.start));
+        }
+        for (const Window::Dimension& dimension : window.dimensions) {
+            TRY_ASSIGN(Formula count, formula_of(dimension.count));
+            TRY_ASSIGN(Formula stride_bytes, formula_of(dimension.stride_bytes));
+            recipe_.dimensions.push_back({std::move(count), std::move(stride_bytes)});
+        }
+        return add_pieces(model::slice(location, 0, window.size_bytes * 8));
+    }
+
+    // One that cannot be read does not spoil the others.
+    void add_member(const MemberObject& member) {
+        const std::optional<Fragment> gap = member.contents.gap();
+        const Result<model::Recipe> own =
+            gap ? error("{}", gap->reason()) : build_recipe(member.contents, program_, fetches_);
+        recipe_.members.push_back({static_cast<std::uint32_t>(member.offset_bytes),
+                                   program_.type_id(*member.type),
+                                   own ? *own : model::Recipe{.unavailable = own.error().message}});
     }
 
     static Result<Term> number_at(const Location& location, std::uint64_t offset_bits,

@@ -47,9 +47,13 @@ using Formula = std::vector<FormulaStep>;
 
 // A pointer that the kernel followed. Behind a bad one it records zeros, or leaves in the record
 // what an earlier one held, and says nothing.
+//
+// With a `reason` it is any other condition, and `pointer` only has to be other than 0.
 struct Guard {
     Formula pointer;
-    std::string name;  // "n->next"
+    std::string name;              // "n->next"
+    std::string reason;            // "outside the bounds ({}:{})"
+    std::vector<Formula> numbers;  // for each {} in the reason
 
     bool operator==(const Guard&) const = default;
 };
@@ -97,6 +101,16 @@ struct StringRecipe {
     bool operator==(const StringRecipe&) const = default;
 };
 
+// One level of an array whose layout is known only as the program runs.
+struct Dimension {
+    Formula count;
+    Formula stride_bytes;
+
+    bool operator==(const Dimension&) const = default;
+};
+
+struct MemberRecipe;
+
 struct Recipe {
     std::uint32_t type_id = 0;       // in the BTF of the site's binary
     std::string unavailable;         // why nothing can be read at this site, if so
@@ -107,7 +121,23 @@ struct Recipe {
     bool hexadecimal = false;
     bool character = false;  // one byte, to be shown as text
 
+    // The kernel cannot compute an address, but it can record a window of memory in which the
+    // reader does. With either of these, the pieces are that window.
+    Formula start;  // the byte of it at which the value begins, if not the first
+    std::vector<Dimension> dimensions;  // for the outer levels of the type, the outermost first
+
+    std::vector<MemberRecipe> members;
+
     bool operator==(const Recipe&) const = default;
+};
+
+// What stands in for a member of the value whose contents lie elsewhere.
+struct MemberRecipe {
+    std::uint32_t offset_bytes = 0;  // of the member in the value
+    std::uint32_t type_id = 0;       // of the member
+    Recipe recipe;                   // which has no `members`
+
+    bool operator==(const MemberRecipe&) const = default;
 };
 
 }  // namespace upc::model
