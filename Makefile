@@ -1,4 +1,5 @@
 # make                 build/uprobe-count
+# make ARCH=aarch64    the same for the other machine (or x86_64), in build/ARCH/
 # make install         into PREFIX (/usr/local) below DESTDIR; `make uninstall` undoes it
 # make deb             a Debian package, in build/
 # make bench           the cost of tracing, beside the kernel's floor and other tools
@@ -6,7 +7,9 @@
 #
 # SEPARATE=1 compiles file by file, which is quicker after a small edit. Local settings (CXX,
 # OPTIMIZE, SEPARATE, ...) may go into config.mk, which git ignores.
+ARCH := $(shell uname -m)
 -include config.mk
+include tools/cross.mk
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -20,13 +23,14 @@ WARNINGS += -Wno-restrict -Wno-maybe-uninitialized
 endif
 
 PKG_CONFIG_MODULES := libtracefs libtraceevent libelf libdw fmt libbpf liblzma libzstd
-pkg_config = $(shell pkg-config --silence-errors $(1) $(PKG_CONFIG_MODULES) 2>/dev/null)
+pkg_config = $(shell $(PKG_CONFIG) --silence-errors $(1) $(PKG_CONFIG_MODULES) 2>/dev/null)
 LIBRARY_INCLUDES := $(patsubst -I%,-isystem %,$(call pkg_config,--cflags))
 LIBRARIES := -Wl,--as-needed $(call pkg_config,--libs) -lZydis -lcapstone \
     -liberty -lncursesw -ltinfo -pthread
 
 ALL_CPPFLAGS = -iquote . -Iinclude $(LIBRARY_INCLUDES) -DUPROBE_COUNT_VERSION='"$(VERSION)"' $(CPPFLAGS)
-ALL_CXXFLAGS = -std=c++20 $(OPTIMIZE) $(WARNINGS) $(CXXFLAGS)
+ALL_CXXFLAGS = -std=c++20 $(TARGET_FLAGS) $(OPTIMIZE) $(WARNINGS) $(CXXFLAGS)
+LINK = $(CXX) $(ALL_CXXFLAGS) $(TARGET_LDFLAGS) $(LDFLAGS)
 
 PROGRAM := $(BUILD)/uprobe-count
 ARCHIVE := $(BUILD)/libuprobe-count.a
@@ -45,7 +49,7 @@ all: $(PROGRAM)
 include tools/units.mk
 
 $(BUILD)/libraries-for-%: tools/packages.txt
-	@tools/check-libraries $* $(CXX) $(CPPFLAGS)
+	@tools/check-libraries $* $(CXX) $(TARGET_FLAGS) $(CPPFLAGS)
 	@mkdir -p $(@D) && touch $@
 
 # $(call precompile,FLAGS) and $(call compile,FLAGS,PRECOMPILED_HEADER)
@@ -76,7 +80,7 @@ $(filter %.unit.o %/page_assets.cpp.o,$(call objects_of,src/output)): $(wildcard
 $(BUILD)/%.c.o: %.c | $(BUILD)/libraries-for-build
 	@mkdir -p $(@D)
 	@echo "  CC   $<"
-	@$(CC) $(ALL_CPPFLAGS) $(OPTIMIZE) $(WARNINGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	@$(CC) $(ALL_CPPFLAGS) $(TARGET_FLAGS) $(OPTIMIZE) $(WARNINGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(ARCHIVE): $(call objects_of,$(MODULES)) $(patsubst %,$(BUILD)/%.o,$(wildcard src/*/*.c))
 	@rm -f $@
@@ -84,7 +88,7 @@ $(ARCHIVE): $(call objects_of,$(MODULES)) $(patsubst %,$(BUILD)/%.o,$(wildcard s
 
 $(PROGRAM): $(MAIN) $(ARCHIVE)
 	@echo "  LINK $@"
-	@$(CXX) $(ALL_CXXFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+	@$(LINK) $^ $(LIBRARIES) -o $@
 
 # The examples of `tools/bootstrap demo` and of the manual.
 $(BUILD)/shop $(BUILD)/depot: $(BUILD)/%: tools/demo/%.c

@@ -18,6 +18,8 @@ class ProgramsAreBuilt(pytest.skip.Exception):
 def pytest_addoption(parser):
     parser.addoption("--prepare-guest", metavar="FILE", type=Path,
                      help="only build the programs of a guest's tests, and list them in FILE")
+    parser.addoption("--prepared", metavar="FILE", type=Path,
+                     help="in a guest, read only the files of tests that FILE lists")
     parser.addoption("--lean", action="store_true",
                      help="run a parametrised test with its first parameters only, as guests do")
 
@@ -31,6 +33,10 @@ def suits_host(item):
     return not item.get_closest_marker("guest_only")
 
 
+def suits_machine(item):
+    return all(mark.args == (machine.ARCH,) for mark in item.iter_markers("machine"))
+
+
 def first_variants(items):
     seen = set()
     for item in items:
@@ -39,21 +45,34 @@ def first_variants(items):
         seen.add(item.function)
 
 
+def pytest_ignore_collect(collection_path, config):
+    listing = config.getoption("--prepared")
+    if listing and collection_path.match("test_*.py"):
+        return str(collection_path) not in listing.read_text().splitlines() or None
+    return None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.parent.name in ("live", "cases"):
             item.add_marker("kernel")
     for_guest = machine.IN_GUEST or config.getoption("--prepare-guest")
-    kept = list(filter(suits_guest if for_guest else suits_host, items))
+    kept = list(filter(suits_guest if for_guest else suits_host, filter(suits_machine, items)))
     if for_guest or config.getoption("--lean"):
         kept = list(first_variants(kept))
     config.hook.pytest_deselected(items=[item for item in items if item not in kept])
     items[:] = kept
 
 
+def add_to_listing(listing, paths):
+    with open(listing, "a") as file:
+        file.writelines(f"{path}\n" for path in paths)
+
+
 def pytest_runtest_setup(item):
-    if item.config.getoption("--prepare-guest"):
+    if listing := item.config.getoption("--prepare-guest"):
+        add_to_listing(listing, [item.path])
         if "build" not in item.fixturenames:
             raise ProgramsAreBuilt("nothing to build")
         return
@@ -88,8 +107,7 @@ def build(request, tmp_path):
     builder = Builder(tmp_path)
     yield builder
     if listing := request.config.getoption("--prepare-guest"):
-        with open(listing, "a") as file:
-            file.writelines(f"{entry}\n" for entry in builder.entries)
+        add_to_listing(listing, builder.entries)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 # make test            unit and end-to-end tests; TESTS='tests/live -k fork' picks among the latter
 # make test-sanitize   the lighter of those under AddressSanitizer and UndefinedBehaviorSanitizer
-# make test-kernels    the live tests in QEMU guests; KERNELS, USERS and TESTS pick a slice
+# make test-kernels    the live tests in QEMU guests; ARCH, KERNELS, USERS and TESTS pick a slice
 # make fuzz            each of FUZZ (all of tests/fuzz/) under libFuzzer, for FUZZ_SECONDS
 # make lint            clang-format, clang-tidy, shellcheck, flake8, mypy, and a check of includes
 
@@ -32,7 +32,7 @@ define unit_program
 $(BUILD)/unit/$(1): $(call objects_of,tests/unit/$(1)) $(ARCHIVE)
 	@mkdir -p $$(@D)
 	@echo "  LINK $$@"
-	@$$(CXX) $$(ALL_CXXFLAGS) $$(LDFLAGS) $$^ -lgtest_main -lgmock -lgtest $$(LIBRARIES) -o $$@
+	@$$(LINK) $$^ -lgtest_main -lgmock -lgtest $$(LIBRARIES) -o $$@
 endef
 $(foreach module,$(UNIT_MODULES),$(eval $(call unit_program,$(module))))
 
@@ -49,7 +49,7 @@ test-sanitize:
 	    $(if $(TESTS),,TESTS='tests --lean -m "not host_only"')
 
 test-kernels: $(PROGRAM)
-	@UPROBE_COUNT=$(PROGRAM) tools/test-kernels $(TESTS)
+	@ARCH=$(ARCH) UPROBE_COUNT=$(PROGRAM) tools/test-kernels $(TESTS)
 
 # Fuzzing. The seeds of tests/fuzz/NAME.cpp are in tests/fuzz/NAME/, or are compiled from
 # tests/fuzz/sample.c. What a run adds to them, and any input that fails, goes below build/fuzz/.
@@ -68,7 +68,7 @@ run-fuzzers: $(FUZZ:%=run-fuzzer-%)
 .PRECIOUS: $(BUILD)/%.cpp.o $(BUILD)/fuzzer-% $(BUILD)/libraries-for-%
 $(BUILD)/fuzzer-%: $(BUILD)/tests/fuzz/%.cpp.o $(ARCHIVE)
 	@echo "  LINK $@"
-	@$(CXX) $(ALL_CXXFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBRARIES) -o $@
+	@$(LINK) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
 
 # Without a C library or padding to whole pages, few of a seed's bytes are idle.
 SAMPLE_FLAGS := -fexceptions -nostdlib -Wl,-z,noseparate-code,-z,norelro

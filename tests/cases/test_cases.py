@@ -3,6 +3,7 @@
 A directory holds sources, a build.sh that runs beside them, and an expect.toml with a [[check]] for
 each run of the tool. Keys at the top of that file are defaults for its checks.
 
+    machine    "x86_64" or "aarch64", if by its nature the check is for that alone
     binaries   the files to probe, one run each (default: prog)
     probes     the PROBE words
     options    further options for `run`
@@ -27,8 +28,10 @@ def all_runs():
         defaults = tomllib.loads(expectations.read_text())
         for number, own in enumerate(defaults.pop("check"), 1):
             check = defaults | own
+            marks = [pytest.mark.machine(check["machine"])] if "machine" in check else []
             for binary in check.get("binaries", ["prog"]):
-                yield pytest.param(case, check, binary, id=f"{case.name}-{number}-{binary}")
+                yield pytest.param(case, check, binary, id=f"{case.name}-{number}-{binary}",
+                                   marks=marks)
 
 
 def as_expected(value, expected):

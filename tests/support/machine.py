@@ -1,6 +1,7 @@
 """Where the tests run, and what the kernel holds."""
 import functools
 import os
+import platform
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,17 @@ TOOL = Path(os.environ.get("UPROBE_COUNT", ROOT / "build/uprobe-count")).absolut
 IN_CI = os.environ.get("CI") == "true"
 IN_GUEST = "UPROBE_COUNT_GUEST" in os.environ
 TRACEFS = Path("/sys/kernel/tracing")
+
+HOST_ARCH = platform.machine()
+OTHER_ARCH = {"x86_64": "aarch64", "aarch64": "x86_64"}[HOST_ARCH]
+# The machine that programs are built for, and for arm64 their -mbranch-protection.
+ARCH = os.environ.get("TEST_ARCH") or HOST_ARCH
+BRANCH_PROTECTION = os.environ.get("BRANCH_PROTECTION", "")
+
+
+def per_machine(x86_64, aarch64):
+    """The one of the two that suits the tests' programs."""
+    return {"x86_64": x86_64, "aarch64": aarch64}[ARCH]
 
 
 @functools.cache

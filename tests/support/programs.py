@@ -4,7 +4,9 @@ A probe belongs to the inode, so tests that shared a file would count each other
 cache is keyed by the sources and the commands alone, which lets a guest with no compiler find
 what the host built.
 """
+import contextlib
 import fcntl
+import functools
 import hashlib
 import os
 import re
@@ -16,11 +18,13 @@ from pathlib import Path
 
 import pytest
 
-from support.machine import IN_GUEST, ROOT
+from support.machine import ARCH, BRANCH_PROTECTION, HOST_ARCH, IN_GUEST, ROOT
 
 CACHE = ROOT / "build/test-programs"
 GO_ENVIRONMENT = {"GOCACHE": str(ROOT / "build/go-cache"), "GOPATH": str(ROOT / "build/go-path"),
                   "GOPROXY": "off", "GOFLAGS": "", "CGO_ENABLED": "0"}
+BUILD_TOOLS = """gcc g++ cc c++ gfortran clang clang++ clang-16 clang++-16 rustc
+                 ar as dwp ld nm objcopy objdump strip""".split()
 
 
 def as_file(source):
@@ -33,7 +37,28 @@ def line_of(source, marker):
     return number
 
 
-def build_into(entry, script, files):
+@functools.cache
+def stand_ins():
+    """A directory in which the name of each build tool leads to compile-for."""
+    directory = CACHE / "bin"
+    (directory / "linkers").mkdir(parents=True, exist_ok=True)
+    links = dict.fromkeys(BUILD_TOOLS, ROOT / "tests/support/compile-for")
+    for name, target in (links | {"linkers/ld.lld": "/usr/bin/ld.lld"}).items():
+        with contextlib.suppress(FileExistsError):
+            (directory / name).symlink_to(target)
+    return directory
+
+
+def environment_for(machine):
+    """In which the usual commands, such as gcc and strip, build for `machine`."""
+    environment = os.environ | GO_ENVIRONMENT
+    if machine == HOST_ARCH == "x86_64":
+        return environment
+    return environment | {"TEST_ARCH": machine, "PATH": f"{stand_ins()}:{environment['PATH']}",
+                          "GOARCH": {"x86_64": "amd64", "aarch64": "arm64"}[machine]}
+
+
+def build_into(entry, script, files, machine):
     # Built in place, because debug information holds the directory's path.
     shutil.rmtree(entry, ignore_errors=True)
     entry.mkdir()
@@ -42,7 +67,7 @@ def build_into(entry, script, files):
         (entry / name).write_bytes(content.encode() if isinstance(content, str) else content)
     if not shutil.which("clang-16"):  # a release with another version of it
         script = re.sub(r"\b(clang(\+\+)?|llvm-\w+)-16\b", r"\1", script)
-    done = subprocess.run(["sh", "-euc", script], cwd=entry, env=os.environ | GO_ENVIRONMENT,
+    done = subprocess.run(["sh", "-euc", script], cwd=entry, env=environment_for(machine),
                           stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600)
     if done.returncode == 127:
         pytest.skip(f"a build tool is missing: {done.stderr.strip()}")
@@ -50,10 +75,10 @@ def build_into(entry, script, files):
         pytest.fail(f"the program does not build:\n{done.stdout}{done.stderr}", pytrace=False)
 
 
-def cached(script, files):
+def cached(script, files, machine):
     """The directory in which `script` has run beside `files`."""
-    key = hashlib.sha256(repr((script, sorted(files.items()))).encode()).hexdigest()[:16]
-    entry = CACHE / key
+    recipe = (script, sorted(files.items()), machine, BRANCH_PROTECTION)
+    entry = CACHE / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
     if IN_GUEST:
         if not entry.exists():
             pytest.fail("not in the guest: build programs before the test's first command")
@@ -63,7 +88,7 @@ def cached(script, files):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if os.fstat(lock.fileno()).st_size == 0 or not entry.exists():
             lock.truncate(0)
-            build_into(entry, script, files)
+            build_into(entry, script, files, machine)
             lock.write("built\n")
     return entry
 
@@ -76,14 +101,19 @@ def copy_as_new_file(source, destination):
 class Builder:
     """Puts programs into the test's directory. A second one of a name replaces the first."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, machine=ARCH, entries=None):
         self.directory = directory
-        self.entries = []
+        self.machine = machine
+        self.entries = [] if entries is None else entries
+
+    def for_machine(self, machine):
+        """A builder of programs for "x86_64" or "aarch64", whichever runs the test."""
+        return Builder(self.directory, machine, self.entries)
 
     def script(self, script, files=None):
         """Runs shell commands beside `files` (name: text), and gives the test's directory."""
         files = {name: as_file(content) for name, content in (files or {}).items()}
-        entry = cached(as_file(script), files)
+        entry = cached(as_file(script), files, self.machine)
         self.entries.append(entry)
         shutil.copytree(entry, self.directory, symlinks=True, dirs_exist_ok=True,
                         copy_function=copy_as_new_file)
