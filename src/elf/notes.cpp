@@ -3,7 +3,6 @@
 #include <gelf.h>
 #include <lzma.h>
 
-#include <algorithm>
 #include <array>
 
 #include "contents.hpp"
@@ -28,23 +27,6 @@ void add_notes(Elf_Data* data, std::string_view owner, std::uint32_t type,
         }
     }
 }
-
-// The start of Go's function table from release 1.18 on (`pcHeader` in its runtime).
-struct GoTableHeader {
-    std::uint32_t magic;
-    std::uint32_t sizes;
-    std::uint64_t function_count;
-    std::uint64_t file_count;
-    std::uint64_t text_start;
-    std::uint64_t names_offset;
-    std::array<std::uint64_t, 3> other_offsets;
-    std::uint64_t functions_offset;
-};
-
-struct GoTableEntry {
-    std::uint32_t code_offset;
-    std::uint32_t record_offset;  // the record holds the code offset again, then the name's
-};
 
 }  // namespace
 
@@ -93,35 +75,6 @@ std::optional<DebugLink> debug_link(const File& file) {
 
 std::uint32_t debug_link_checksum(const File& debug_file) {
     return lzma_crc32(debug_file.image().data(), debug_file.image().size(), 0);
-}
-
-std::vector<Symbol> go_functions(const File& file) {
-    const Section* section = file.section(".gopclntab");
-    if (section == nullptr) section = file.section(".data.rel.ro.gopclntab");
-    const Section* text = file.section(".text");
-    if (section == nullptr || text == nullptr) return {};
-    const auto header = entry_at<GoTableHeader>(section->bytes, 0);
-    if (!header || (header->magic != 0xfffffff0 && header->magic != 0xfffffff1)) return {};
-    LinkAddress start{header->text_start};
-    if (start.value == 0) {  // in a PIE the loader fills it
-        const LinkAddress slot = section->range.begin + offsetof(GoTableHeader, text_start);
-        const auto filled = std::ranges::find(file.relocations(), slot, &Relocation::slot);
-        if (filled == file.relocations().end() || !filled->target) return {};
-        start = *filled->target;
-    }
-    const Bytes entries = clipped(section->bytes, header->functions_offset, section->bytes.size());
-    const Bytes names = clipped(section->bytes, header->names_offset, section->bytes.size());
-    std::vector<Symbol> functions;
-    for (std::uint64_t i = 0; i < header->function_count; ++i) {
-        const auto entry = entry_at<GoTableEntry>(entries, i);
-        const auto next_code = entry_at<std::uint32_t>(entries, 2 * (i + 1));
-        if (!entry || !next_code || *next_code < entry->code_offset) break;
-        const auto name_offset = record_at<std::uint32_t>(entries, entry->record_offset + 4ULL);
-        const std::string_view name = name_offset ? string_at(names, *name_offset) : "";
-        if (name.empty()) continue;
-        functions.push_back({name, start + entry->code_offset, *next_code - entry->code_offset});
-    }
-    return functions;
 }
 
 }  // namespace upc::elf

@@ -32,9 +32,11 @@ bool Context::is_go_function(LinkAddress function) const {
 
 bool is_go_code(const resolve::Binary& binary, LinkAddress function) {
     // C code linked into a Go program has .eh_frame entries, and Go's own has none. Assembly code
-    // need not keep the goroutine in its register.
-    return binary.file().is_go() && !binary.frames().extent_at(function) &&
-           !binary.function_name(function).ends_with(".abi0");
+    // need not keep the goroutine in its register, and only a symbol table tells which does.
+    if (!binary.file().is_go() || binary.frames().extent_at(function)) return false;
+    const elf::GoFunction* listed = binary.go_tables().function_at(function);
+    if (listed != nullptr && listed->is_assembly && !binary.file().has_symbol_table()) return false;
+    return !binary.function_name(function).ends_with(".abi0");
 }
 
 std::vector<model::ActionValue> RowDraft::keep(const values::Readings& found) {

@@ -9,7 +9,6 @@
 #include "packages.hpp"
 #include "uprobe-count/dwarf/debug_files.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
-#include "uprobe-count/elf/notes.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -52,8 +51,14 @@ struct Binary::Contents {
     std::unique_ptr<elf::File> mini_debug_info;
     std::vector<elf::Symbol> merged_symbols;
     std::optional<std::span<const elf::Symbol>> symbols;
+    std::optional<elf::GoTables> go_tables;
     std::optional<FunctionTable> functions;
     std::optional<code::FileCode> code;
+
+    const elf::GoTables& read_go_tables() {
+        if (!go_tables) go_tables.emplace(*file);
+        return *go_tables;
+    }
 
     dwarf::DebugFiles& find_debug_files() {
         if (!debug_files) {
@@ -86,7 +91,7 @@ struct Binary::Contents {
             holder = mini_debug_info.get();
         }
         if (holder == nullptr)
-            return dwarf != nullptr ? functions_of(*dwarf) : elf::go_functions(*file);
+            return dwarf != nullptr ? functions_of(*dwarf) : read_go_tables().function_symbols();
         std::vector<elf::Symbol> found(holder->symbols().begin(), holder->symbols().end());
         // A debug file has lost the dynamic section that this depends on.
         for (elf::Symbol& symbol : found) symbol.is_preemptible = false;
@@ -227,6 +232,10 @@ bool Binary::has_go_register_abi() const {
     const auto main = std::ranges::find(symbols(), "runtime.main", &elf::Symbol::name);
     return main == symbols().end() ||
            machine().has_go_register_abi(file().bytes_from(main->address));
+}
+
+const elf::GoTables& Binary::go_tables() const {
+    return contents_->read_go_tables();
 }
 
 std::vector<SourceFrame> Binary::describe(LinkAddress address) const {

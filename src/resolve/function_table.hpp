@@ -58,6 +58,10 @@ public:
         first_names;
     // What each IFUNC's resolver can return, once it was worked out.
     std::map<model::LinkAddress, std::vector<model::LinkAddress>> implementations;
+    // Go's wrappers that hold a copy of their function, under its name.
+    std::map<model::LinkAddress, NamedSymbol> go_wrappers;
+    // For each Go function, the host of each of its inlined copies.
+    std::unordered_multimap<std::string_view, model::LinkAddress> go_hosts_of_copies;
 
 private:
     const NamedSymbol& named(std::size_t index);

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "go_wrappers.hpp"
 #include "inlined_search.hpp"
 #include "name_parts.hpp"
 #include "variants.hpp"
@@ -186,17 +187,21 @@ std::vector<FamilyMember> family_of(Binary& binary, const std::string& qualified
 }
 
 std::vector<SourceFunction> assemble(Binary& binary, const Picked& picked) {
-    std::map<std::string, std::vector<FamilyMember>> inlined_by_name;
+    // Those that no symbol of the name stands for.
+    std::map<std::string, std::vector<FamilyMember>> copies_by_name;
     for (const InlinedFunction& inlined : picked.inlined) {
         const FamilyMember member{.inlined = &inlined, .is_wanted = inlined.match != Match::none};
-        inlined_by_name[member.name().qualified].push_back(member);
+        copies_by_name[member.name().qualified].push_back(member);
     }
-    for (const NamedSymbol* named : picked.wanted) inlined_by_name[named->name.qualified];
+    for (const NamedSymbol* named : picked.wanted) {
+        std::vector<FamilyMember>& copies = copies_by_name[named->name.qualified];
+        if (is_go_wrapper_with_copy(*named)) copies.push_back({.named = named, .is_wanted = true});
+    }
 
     std::vector<SourceFunction> functions;
-    for (const auto& [qualified, inlined] : inlined_by_name) {
+    for (const auto& [qualified, copies] : copies_by_name) {
         std::vector<FamilyMember> family = family_of(binary, qualified, picked);
-        family.insert(family.end(), inlined.begin(), inlined.end());
+        family.insert(family.end(), copies.begin(), copies.end());
         if (std::ranges::none_of(family, &FamilyMember::is_wanted)) continue;
         assign_files(binary, family);
         const std::vector<Group> groups = sort_into_groups(family);
@@ -280,6 +285,9 @@ std::vector<SourceFunction> find(Binary& binary, const spec::Point& point, bool 
             !names_path(point.source_file, declared_file(binary, inlined.origin));
         if (is_elsewhere || !pattern.version().empty()) inlined.match = Match::none;
     }
+    if (!point.offset && point.source_file.empty())
+        add_go_wrappers_with_copies(binary, pattern, matched);
+    drop_go_wrappers(binary, pattern, matched, picked.inlined);
     keep_best_matches(matched, picked.inlined);
     std::set<const NamedSymbol*> kept;
     for (const auto& one : matched) {
@@ -326,7 +334,7 @@ dwarf::DieRef describing_entry(const Binary& binary, const SourceFunction& funct
     if (binary.debug() == nullptr) return {};
     for (const NamedSymbol* body : function.bodies) {
         // The code at an IFUNC's address is its resolver.
-        if (body->symbol->is_ifunc()) continue;
+        if (body->symbol->is_ifunc() || is_go_wrapper_with_copy(*body)) continue;
         if (const dwarf::DieRef entry = binary.debug()->function_at(body->symbol->address))
             return entry;
     }

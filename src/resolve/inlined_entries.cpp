@@ -12,6 +12,7 @@
 #include <set>
 
 #include "entries.hpp"
+#include "go_wrappers.hpp"
 #include "outlined_code.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/resolve/thunks.hpp"
@@ -152,6 +153,7 @@ void add_inlined_entries(Binary& binary, const SourceFunction& function, Entries
             continue;
         }
         if (is_counted_with_a_thunk(function, *code, *copy) ||
+            is_counted_with_go_wrapper(function, {code, copy}) ||
             passes_call_on(binary, function, *copy))
             continue;
         has_unmarked_copies |=

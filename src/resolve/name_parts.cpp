@@ -4,6 +4,7 @@
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/names.hpp"
+#include "uprobe-count/resolve/go_names.hpp"
 #include "uprobe-count/spec/operators.hpp"
 
 namespace upc::resolve {
@@ -150,7 +151,7 @@ std::string outside_brackets(std::string_view text) {
 }
 
 std::string last_word(std::string_view qualified, bool is_go) {
-    std::string word(is_go ? trim(outside_brackets(qualified))
+    std::string word(is_go ? trim(outside_brackets(without_abi_suffix(qualified)))
                            : plain_name(components_of(qualified).back()));
     if (word.starts_with("operator")) return "operator";
     word.erase(0, word.find_last_of("./") + 1);

@@ -9,6 +9,7 @@
 
 #include "name_parts.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/resolve/go_names.hpp"
 #include "uprobe-count/spec/operators.hpp"
 
 namespace upc::resolve {
@@ -56,17 +57,6 @@ std::vector<std::string> spellings_of(const dwarf::FunctionName& name) {
             spellings.push_back(std::string(inside.substr(at + joint.size())) + rest);
     }
     return spellings;
-}
-
-std::string without_type_arguments(std::string_view go_name) {
-    std::string plain;
-    int depth = 0;
-    for (const char c : go_name) {
-        depth += c == '[' ? 1 : 0;
-        if (depth == 0) plain += c;
-        depth -= c == ']' && depth > 0 ? 1 : 0;
-    }
-    return plain;
 }
 
 }  // namespace
@@ -157,7 +147,7 @@ bool NamePattern::glob_matches_scopes(std::string_view qualified,
 
 Match NamePattern::match_go(const std::string& name) const {
     if (name == text_) return Match::full;
-    const std::string plain = without_type_arguments(name);
+    const std::string plain = without_type_arguments(without_abi_suffix(name));
     std::string without_receiver_marks = plain;
     std::erase_if(without_receiver_marks, [](char c) { return c == '(' || c == '*' || c == ')'; });
     const bool names_package = text_.find('.') != std::string::npos;

@@ -47,7 +47,7 @@ std::string without_blanks(std::string_view text) {
 
 }  // namespace
 
-Result<SourceText> read_source(Binary& binary, std::string_view compiled_path) {
+Result<SourceText> find_source(const Binary& binary, std::string_view compiled_path) {
     const OpenOptions& options = binary.options();
     for (const std::string& place : places_for(options, compiled_path)) {
         struct stat status {};
@@ -55,12 +55,9 @@ Result<SourceText> read_source(Binary& binary, std::string_view compiled_path) {
         TRY_ASSIGN(const std::string text, read_file(place));
         const auto built =
             static_cast<std::int64_t>(binary.file().identity().modified_ns / 1'000'000'000);
-        if (place == compiled_path && status.st_mtim.tv_sec > built + edit_margin_seconds) {
-            binary.warn(
-                error("{} is newer than {}, so its lines may have moved", place, binary.path())
-                    .hint("build again if it was edited"));
-        }
-        return SourceText{place, split_lines(text)};
+        return SourceText{
+            place, split_lines(text),
+            place == compiled_path && status.st_mtim.tv_sec > built + edit_margin_seconds};
     }
     Diagnostic problem = error("cannot find the source file {}", compiled_path);
     if (!options.source_dir.empty()) {
@@ -68,6 +65,16 @@ Result<SourceText> read_source(Binary& binary, std::string_view compiled_path) {
             fmt::format("no last part of that path is under {} either", options.source_dir));
     }
     return std::move(problem).hint("name the top of the source tree with --source-dir DIR");
+}
+
+Result<SourceText> read_source(Binary& binary, std::string_view compiled_path) {
+    Result<SourceText> source = find_source(binary, compiled_path);
+    if (source && source->is_newer) {
+        binary.warn(
+            error("{} is newer than {}, so its lines may have moved", source->path, binary.path())
+                .hint("build again if it was edited"));
+    }
+    return source;
 }
 
 bool matches_lazily(std::string_view glob, std::string_view line) {

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "entries.hpp"
+#include "go_wrappers.hpp"
 #include "line_targets.hpp"
 #include "not_found.hpp"
 #include "outlined_code.hpp"
@@ -193,7 +194,10 @@ private:
     }
 
     void keep_first_name(SourceFunction& function) {
-        if (function.bodies.empty() || function.is_named_piece) return;
+        if (function.bodies.empty() || function.is_named_piece ||
+            function.name.language == dwarf::FunctionName::Language::go) {
+            return;
+        }
         const elf::Symbol& symbol = *function.bodies[0]->symbol;
         const auto first = binary_.functions().first_names.try_emplace(
             {symbol.address, symbol.kind}, function.name, function.row_name);
@@ -224,9 +228,14 @@ private:
                 "only its inlined copies are counted; other calls go to a library");
         }
         note_vector_variants(binary_, function, target);
+        note_missed_go_calls(binary_, function, point.is_glob, seeks_copies, target);
         if (std::optional<std::string> note = note_on_deferred_body(binary_, function))
             target.notes.push_back(*std::move(note));
-        if (const dwarf::DieRef scope = target.places[0].scope; scope && !point.is_glob) {
+        const bool is_wrapper =
+            !function.bodies.empty() && is_go_wrapper_with_copy(*function.bodies[0]);
+        const dwarf::DieRef scope =
+            is_wrapper ? describing_entry(binary_, function) : target.places[0].scope;
+        if (scope && !point.is_glob) {
             const dwarf::SourcePosition declared = binary_.debug()->declaration_of(scope);
             target.location = location_text(declared.file, declared.line);
         }

@@ -2,6 +2,7 @@
 #include "uprobe-count/elf/notes.hpp"
 
 #include "planning.hpp"
+#include "uprobe-count/elf/go_tables.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace upc;
@@ -16,6 +17,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const auto file = elf::File::open(with_tables.path());
     if (!file) std::abort();
     elf::debug_link(**file);
-    elf::go_functions(**file);
+    const elf::GoTables tables(**file);
+    for (const elf::GoFunction& function : tables.functions())
+        std::ignore = tables.inlined_in(function);
+    std::ignore = tables.types();
+    std::ignore = tables.goroutine_id_offset();
     return 0;
 }

@@ -30,7 +30,4 @@ struct DebugLink {
 std::optional<DebugLink> debug_link(const File& file);
 std::uint32_t debug_link_checksum(const File& debug_file);
 
-// The functions in Go's own table, which stripping leaves because the runtime needs it.
-std::vector<Symbol> go_functions(const File& file);
-
 }  // namespace upc::elf

@@ -11,6 +11,7 @@
 #include "uprobe-count/dwarf/debug_info.hpp"
 #include "uprobe-count/dwarf/frames.hpp"
 #include "uprobe-count/elf/file.hpp"
+#include "uprobe-count/elf/go_tables.hpp"
 #include "uprobe-count/elf/loader.hpp"
 
 namespace upc::resolve {
@@ -64,6 +65,7 @@ public:
     // Whether it is a Go program that passes arguments in registers and keeps the running goroutine
     // in one, as those built by Go 1.17 and later do. It needs no debug information.
     [[nodiscard]] bool has_go_register_abi() const;
+    [[nodiscard]] const elf::GoTables& go_tables() const;
     // What runs at the address, the innermost inlined copy first. Never empty. For a return
     // address, ask about the byte before it.
     [[nodiscard]] std::vector<SourceFrame> describe(model::LinkAddress address) const;
