@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "uprobe-count/arm64/arm64.hpp"
 #include "uprobe-count/x86_64/x86_64.hpp"
 
 namespace upc::backends {
@@ -20,7 +21,7 @@ const Machine* find(Value value, Property property) {
 }  // namespace
 
 std::span<const Machine* const> all() {
-    static const std::array machines = {&x86_64::backend()};
+    static const std::array machines = {&x86_64::backend(), &arm64::backend()};
     return machines;
 }
 

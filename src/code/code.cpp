@@ -30,9 +30,7 @@ AddressRange Code::entry_padding(LinkAddress function) const {
     while (const std::optional<Instruction> next = instruction_at(padding.end)) {
         if (next->role != Instruction::Role::filler) break;
         // The mark for indirect branches stays in front of the nops.
-        if (next->probing == machine::Probing::stepped && padding.size() == 0) {
-            padding.begin = next->end();
-        }
+        if (next->marks_landing && padding.size() == 0) padding.begin = next->end();
         padding.end = next->end();
     }
     // Compilers use a lone nop to mark a place.

@@ -12,11 +12,14 @@
 #include <deque>
 #include <set>
 
+#include "unsafe_sites.hpp"
+
 namespace upc::code {
 namespace {
 
 using Flow = Instruction::Flow;
 using Role = Instruction::Role;
+using machine::Probing;
 
 constexpr std::uint64_t max_piece_bytes = 8 << 20;
 constexpr std::size_t max_pieces = 64;
@@ -30,9 +33,16 @@ bool never_returns(std::string_view name) {
            (name.starts_with("_ZSt") && name.find("__throw_") != std::string_view::npos);
 }
 
-std::int64_t signed_number(Bytes bytes) {
-    const std::size_t unused_bits = 64 - 8 * bytes.size();
-    return static_cast<std::int64_t>(load_unsigned(bytes) << unused_bits) >> unused_bits;
+LinkAddress case_at_distance(const machine::CaseTable& table, Bytes entry) {
+    const std::size_t unused_bits = table.is_signed ? 64 - 8 * entry.size() : 0;
+    const auto distance =
+        static_cast<std::int64_t>(load_unsigned(entry) << unused_bits) >> unused_bits;
+    return *table.base + distance * table.unit_bytes;
+}
+
+// Stands for bytes that are no instruction, where the next can still be found. It has no length.
+bool is_gap(const Instruction& instruction) {
+    return instruction.length == 0;
 }
 
 struct Slot {
@@ -67,7 +77,9 @@ public:
             return error("it cannot be decoded with certainty: {}", followed.error().message);
         }
         for (const CodePiece& piece : pieces_) mark_ways_in(piece);
-        return link();
+        Body body = link();
+        mark_unsafe_sites(code_, body);
+        return body;
     }
 
 private:
@@ -117,19 +129,28 @@ private:
         return &piece;
     }
 
-    void decode_straight(CodePiece& piece) const {
+    void decode_straight(CodePiece& piece) {
+        const std::size_t gap_bytes = machine_.code_sizes().fixed_length_bytes;
         Bytes bytes = code_.bytes_from(piece.range.begin);
         piece.instructions.reserve(piece.range.size() / 4);
         for (LinkAddress at = piece.range.begin; at < piece.range.end;) {
-            std::optional<Instruction> instruction = machine_.decode(bytes, at);
-            if (!instruction) break;
-            instruction->probing = piece.padding.contains(at) ? machine::Probing::rewritten
-                                                              : code_.probing_of(*instruction);
-            const std::size_t length = see_through_thunk(*instruction, bytes);
-            piece.instructions.push_back(*instruction);
+            std::size_t length = gap_bytes;
+            if (std::optional<Instruction> instruction = machine_.decode(bytes, at)) {
+                instruction->probing = piece.padding.contains(at) ? Probing::rewritten
+                                                                  : code_.probing_of(*instruction);
+                length = see_through_thunk(*instruction, bytes);
+                undo_displacement(piece, *instruction);
+                piece.instructions.push_back(*instruction);
+            } else if (gap_bytes != 0 && bytes.size() >= gap_bytes) {
+                piece.instructions.push_back(
+                    {.address = at, .flow = Flow::stop, .probing = Probing::data});
+            } else {
+                break;
+            }
             bytes = bytes.subspan(length);
             at = at + length;
         }
+        machine_.read_together(piece.instructions);
         piece.slots.reserve(piece.instructions.size());
         for (const Instruction& instruction : piece.instructions)
             piece.slots.push_back({instruction});
@@ -148,13 +169,25 @@ private:
         return is_jump ? instruction.length : thunk->length;
     }
 
+    // A probe on the jump sees what it would have seen on the instruction.
+    void undo_displacement(const CodePiece& piece, Instruction& jump) {
+        if (jump.flow != Flow::jump || !jump.target || piece.range.contains(*jump.target)) return;
+        std::optional<Instruction> displaced =
+            machine_.displaced_by(jump, code_.bytes_from(*jump.target));
+        if (!displaced) return;
+        jumps_back_.insert(displaced->end());
+        displaced->address = jump.address;
+        displaced->probing = jump.probing;
+        jump = *displaced;
+    }
+
     Result<> follow() {
         while (!pending_.empty()) {
             const LinkAddress address = pending_.back();
             pending_.pop_back();
             TRY_ASSIGN(CodePiece * piece, load_piece(address));
             Slot* slot = piece->find(address);
-            if (slot == nullptr) {
+            if (slot == nullptr || is_gap(slot->instruction)) {
                 return error("the code at {:#x} is no instruction, or overlaps another",
                              address.value);
             }
@@ -168,7 +201,7 @@ private:
         const Instruction& instruction = slot.instruction;
         if (instruction.flow == Flow::ret || instruction.flow == Flow::stop) return;
         if (instruction.flow == Flow::call &&
-            never_returns(code_.destination_of(instruction).name)) {
+            (never_returns(code_.destination_of(instruction).name) || data_follows(piece, slot))) {
             return;
         }
         if (instruction.is_jump()) {
@@ -181,6 +214,14 @@ private:
         } else if (runs_off_the_end(piece)) {
             tail_jumps_.emplace_back(instruction.address, function_after(instruction.end()));
         }
+    }
+
+    static bool data_follows(const CodePiece& piece, const Slot& slot) {
+        const auto later = std::span(piece.slots).subspan(&slot - piece.slots.data() + 1);
+        const auto next = std::ranges::find_if(later, [](const Slot& one) {
+            return !one.instruction.is_nop() || one.instruction.probing == Probing::data;
+        });
+        return next != later.end() && next->instruction.probing == Probing::data;
     }
 
     // Hand-written code may run on into the next function. A compiler's ends in a call that does
@@ -213,7 +254,7 @@ private:
             // Until its table is found it may be either a switch or a call through a pointer.
             slot.is_switch = true;
             has_switch_ = true;
-            if (looks_like_switch(piece, slot) || code_.has_frame_at(jump.address)) return;
+            if (looks_like_switch(piece, slot)) return;
         }
         if (!never_returns(destination.name)) tail_jumps_.emplace_back(jump.address, destination);
     }
@@ -231,11 +272,12 @@ private:
 
     bool looks_like_switch(const CodePiece& piece, const Slot& slot) {
         const std::size_t count = &slot - piece.slots.data() + 1;
-        const auto [is_switch, table] =
+        const auto [is_switch, table, leaves_frame] =
             machine_.switch_evidence(std::span(piece.instructions).first(count));
         const std::optional<LinkAddress> first_case =
             table ? code_.pointer_at(*table) : std::nullopt;
-        return is_switch || (first_case && is_case(*first_case));
+        return is_switch || (first_case && is_case(*first_case)) ||
+               (!leaves_frame && code_.has_frame_at(slot.instruction.address));
     }
 
     bool is_case(LinkAddress address) {
@@ -248,7 +290,8 @@ private:
                           std::ranges::count(code_.functions_around(address), entry_) != 0);
             if (!may_be_own || !load_piece(address)) return false;
         }
-        return slot_at(address) != nullptr;
+        const Slot* slot = slot_at(address);
+        return slot != nullptr && slot->instruction.probing != Probing::data;
     }
 
     // Reads each possible table for as long as it leads to our instructions, and up to the next
@@ -264,11 +307,14 @@ private:
             if (const auto next = tables.lower_bound({table.address + 1}); next != tables.end()) {
                 data = data.first(std::min(data.size(), next->address - table.address));
             }
+            if (table.entries) {
+                data = data.first(
+                    std::min(data.size(), std::size_t{*table.entries} * table.entry_bytes));
+            }
             for (std::size_t at = 0; at + table.entry_bytes <= data.size();
                  at += table.entry_bytes) {
                 const std::optional<LinkAddress> target =
-                    table.base ? *table.base + signed_number(data.subspan(at, table.entry_bytes)) *
-                                                   table.unit_bytes
+                    table.base ? case_at_distance(table, data.subspan(at, table.entry_bytes))
                                : code_.pointer_at(table.address + at);
                 if (!target || !add_case(*target)) break;
             }
@@ -298,13 +344,14 @@ private:
     [[nodiscard]] bool has_unreached_code() const {
         return std::ranges::any_of(pieces_.front().slots, [](const Slot& slot) {
             return !slot.reached && slot.instruction.role != Role::filler &&
-                   slot.instruction.flow != Flow::stop;
+                   slot.instruction.flow != Flow::stop && slot.instruction.probing != Probing::data;
         });
     }
 
     void mark_ways_in(const CodePiece& piece) {
         for (const auto& [to, from] : code_.ways_into(piece.range)) {
-            if ((from && piece_at(*from) != nullptr) || slot_at(to) == nullptr) continue;
+            const bool is_own = from && (piece_at(*from) != nullptr || jumps_back_.contains(*from));
+            if (is_own || slot_at(to) == nullptr) continue;
             entrances_.insert(to);
             shares_code_ = true;
         }
@@ -363,7 +410,8 @@ private:
     std::vector<LinkAddress> pending_;
     std::set<LinkAddress> entrances_;
     std::set<LinkAddress> cases_;
-    std::set<LinkAddress> labels_;  // addresses inside the function that it computes
+    std::set<LinkAddress> labels_;      // addresses inside the function that it computes
+    std::set<LinkAddress> jumps_back_;  // from where displaced instructions run
     std::vector<std::pair<LinkAddress, Destination>> tail_jumps_;
     std::size_t pieces_read_for_tables_ = 0;
     bool has_switch_ = false;

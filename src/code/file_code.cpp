@@ -44,6 +44,12 @@ void add_text_relocations(const elf::File& file, std::vector<AddressRange>& rang
     }
 }
 
+// The ranges are in order of both their ends.
+bool overlaps_any(std::span<const AddressRange> ranges, AddressRange range) {
+    const auto first = std::ranges::upper_bound(ranges, range.begin, {}, &AddressRange::end);
+    return first != ranges.end() && first->begin < range.end;
+}
+
 }  // namespace
 
 FileCode::FileCode(const elf::File& file, const dwarf::Frames& frames,
@@ -103,7 +109,7 @@ Code::Start FileCode::start_at(LinkAddress address) const {
     if (const elf::Symbol* symbol = symbol_at(address)) {
         return is_cold_piece(*symbol) ? Start::none : Start::function;
     }
-    if (is_in_plt(address)) return Start::function;
+    if (is_in_plt(address) || past_veneers(address) != address) return Start::function;
     const std::optional<AddressRange> extent = extent_at(address);
     return extent && extent->begin == address ? Start::unnamed : Start::none;
 }
@@ -172,12 +178,27 @@ bool FileCode::is_in_plt(LinkAddress address) const {
     return std::ranges::any_of(stubs_, [&](AddressRange range) { return range.contains(address); });
 }
 
+LinkAddress FileCode::past_veneers(LinkAddress address) const {
+    constexpr int max_veneers = 4;
+    for (int passed = 0; passed < max_veneers; ++passed) {
+        const auto target = machine().target_of_veneer(bytes_from(address), address);
+        if (!target || !file_.is_code(*target)) break;
+        // A function that only jumps to another has the same code.
+        const elf::Symbol* symbol = symbol_at(address);
+        if (symbol != nullptr ? !machine().names_veneer(symbol->name)
+                              : extent_at(address).has_value())
+            break;
+        address = *target;
+    }
+    return address;
+}
+
 Destination FileCode::destination_of(const Instruction& transfer) const {
-    const std::optional<LinkAddress>& target = transfer.target;
-    if (!target)
+    if (!transfer.target)
         return through_slot(transfer.memory ? transfer.memory->fixed_address() : std::nullopt);
-    if (!is_in_plt(*target)) return local(*target);
-    return through_slot(machine().slot_of_stub(bytes_from(*target), *target));
+    const LinkAddress target = past_veneers(*transfer.target);
+    if (!is_in_plt(target)) return local(target);
+    return through_slot(machine().slot_of_stub(bytes_from(target), target));
 }
 
 Destination FileCode::local(LinkAddress address) const {
@@ -261,18 +282,39 @@ bool FileCode::is_rewritten(AddressRange range) const {
         add_text_relocations(file_, *rewritten_);
         std::ranges::sort(*rewritten_);
     }
-    const auto first = std::ranges::upper_bound(*rewritten_, range.begin, {}, &AddressRange::end);
-    return first != rewritten_->end() && first->begin < range.end;
+    return overlaps_any(*rewritten_, range);
 }
 
 machine::Probing FileCode::probing_of(const Instruction& instruction) const {
     using machine::Probing;
-    if (is_rewritten({instruction.address, instruction.end()})) return Probing::rewritten;
+    const AddressRange bytes{instruction.address, instruction.end()};
+    if (is_rewritten(bytes)) return Probing::rewritten;
+    // Only machines with instructions of one length have mapping symbols.
+    if (machine().code_sizes().fixed_length_bytes != 0) {
+        if (!data_) data_ = file_.data_in_code();
+        if (overlaps_any(*data_, bytes)) return Probing::data;
+    }
     // It may be a USDT probe, whose semaphore would clash with a plain probe.
-    const bool is_plain_nop =
-        instruction.role == Instruction::Role::filler && instruction.probing == Probing::emulated;
-    return is_plain_nop && has_usdt_ ? Probing::patchable_nop
-                                     : machine().probing_on_this_system(instruction);
+    if (has_usdt_ && instruction.is_nop() && instruction.may_be_probed())
+        return Probing::patchable_nop;
+    return machine().probing_on_this_system(instruction);
+}
+
+// A jump counts, since it may pass on a call from elsewhere. Only Go's runtime calls Go's code.
+bool FileCode::is_open_to_other_files(LinkAddress function) const {
+    if (file_.is_static() || (is_go_ && !frames_.extent_at(function))) return false;
+    if (!only_called_) {
+        std::vector<LinkAddress> functions;
+        for (const elf::Symbol& symbol : symbols_) {
+            if (symbol.is_code()) functions.push_back(symbol.address);
+        }
+        only_called_.emplace();
+        for (const auto& [address, found] : references_.all_to(functions)) {
+            if (!found.is_exported && !found.is_pointed_at && found.jumps.empty())
+                only_called_->push_back(address);
+        }
+    }
+    return !std::ranges::binary_search(*only_called_, function);
 }
 
 }  // namespace upc::code

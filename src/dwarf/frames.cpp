@@ -121,9 +121,14 @@ std::optional<FrameRule> Frames::rule_at(LinkAddress address) const {
     if (number >= registers.dwarf_count ||
         number == static_cast<Dwarf_Word>(registers.program_counter))
         return std::nullopt;
-    return FrameRule{.reg = static_cast<model::Register>(number),
-                     .offset = static_cast<std::int64_t>(extended ? step.number2 : step.number),
-                     .indirect = indirect};
+    FrameRule rule{.reg = static_cast<model::Register>(number),
+                   .offset = static_cast<std::int64_t>(extended ? step.number2 : step.number),
+                   .indirect = indirect};
+    if (const auto saved = saved_value(registers, frame.get(), registers.return_address)) {
+        rule.hides_return_address = saved->base != Base::frame_address || !saved->is_stored;
+        if (!rule.hides_return_address) rule.return_slot = saved->offset;
+    }
+    return rule;
 }
 
 std::optional<model::UnwindRule> Frames::unwind_rule_at(LinkAddress address) const {

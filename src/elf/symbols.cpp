@@ -207,6 +207,34 @@ std::span<const Symbol> File::symbols() const {
     return *contents_->symbols;
 }
 
+// `$d` begins data and `$x` code. So does a function, since some compilers write neither.
+std::vector<AddressRange> File::data_in_code() const {
+    const Tables tables{contents_->section_headers, contents_->sections};
+    const std::size_t index = tables.find(SHT_SYMTAB);
+    const Bytes names = tables.bytes(tables.link(index));
+    std::vector<AddressRange> data;
+    std::vector<LinkAddress> code;
+    for (std::size_t i = 0; const auto entry = entry_at<Elf64_Sym>(tables.bytes(index), i); ++i) {
+        if (entry->st_shndx >= tables.sections.size()) continue;
+        const Section& section = tables.sections[entry->st_shndx];
+        if (!section.is_code) continue;
+        const std::string_view name = string_at(names, entry->st_name);
+        const std::string_view mark = name.substr(0, name.find('.'));
+        if (ELF64_ST_TYPE(entry->st_info) == STT_FUNC || mark == "$x") {
+            code.push_back({entry->st_value});
+        } else if (mark == "$d") {
+            data.push_back({{entry->st_value}, section.range.end});
+        }
+    }
+    std::ranges::sort(code);
+    for (AddressRange& range : data) {
+        const auto next = std::ranges::upper_bound(code, range.begin);
+        if (next != code.end()) range.end = std::min(range.end, *next);
+    }
+    std::ranges::sort(data);
+    return data;
+}
+
 std::span<const std::string_view> File::imports() const {
     if (!contents_->imports) {
         const Tables tables{contents_->section_headers, contents_->sections};

@@ -108,6 +108,7 @@ Result<EntrySite> choose_entry(const Code& code, const Body& body, const EntryRe
         .max_instructions = request.is_timed ? max_untimed_instructions : max_counted_instructions,
         .at_entry = !request.read_at,
         .keep_stack = request.keep_stack,
+        .leaves_return = request.is_timed,
         .may_pass_faults = request.fetches.empty() && !request.is_go};
     std::optional<StackCheck> check = request.is_go ? find_stack_check(code, body) : std::nullopt;
 

@@ -97,6 +97,12 @@ bool Exits::are_cheap() const {
     return std::ranges::all_of(found, [](const Exit& exit) { return exit.candidate.is_cheap(); });
 }
 
+bool Exits::are_cheap_returns(const Route& route) const {
+    return !found.empty() && are_ideal(route) && std::ranges::all_of(found, [](const Exit& exit) {
+        return exit.candidate.instruction.flow == Instruction::Flow::ret;
+    });
+}
+
 bool Exits::are_ideal(const Route& route) const {
     const auto is_conditional = [](const Exit& exit) {
         return exit.candidate.condition.has_value();

@@ -50,6 +50,8 @@ struct Exits {
     std::string missing;  // why some calls end unseen, if they may
 
     [[nodiscard]] bool are_cheap() const;
+    // Whether all calls end at probes on `ret`s of the function's own that the kernel emulates.
+    [[nodiscard]] bool are_cheap_returns(const Route& route) const;
     // Whether a call pays for one emulated hit at most, which cannot be bettered.
     [[nodiscard]] bool are_ideal(const Route& route) const;
 };

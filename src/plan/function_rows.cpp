@@ -134,6 +134,8 @@ private:
         const ExitPolicy policy = context_.request.exits;
         if (policy == ExitPolicy::exit_sites) return "--exits=sites was given";
         if (context_.request.drills) return "it may be running already";
+        if (policy != ExitPolicy::return_probes && exits.are_cheap_returns(route_))
+            return "an emulated ret costs no more";
         if (!early || !early->loop_backs.empty()) {
             return "no instruction runs once a call with the return address on top of the stack";
         }

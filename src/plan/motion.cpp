@@ -75,7 +75,9 @@ bool rewrite(const Machine& machine, const Instruction& instruction, Substitutio
         if (!value || !value->source || !add_to_offset(frame.offset, value->addend)) return false;
         frame.base = *value->source;
     }
-    return rewrite(machine, instruction, substitute, frame.return_address);
+    // Readers take the signature off.
+    return instruction.role == Role::signing ||
+           rewrite(machine, instruction, substitute, frame.return_address);
 }
 
 bool rewrite(const Machine& machine, const Instruction& instruction, Substitution substitute,
@@ -119,40 +121,57 @@ bool changes_any(const Machine& machine, const Instruction& instruction, const F
         needs.fetches, [&](const Fetch& fetch) { return may_change(machine, instruction, fetch); });
 }
 
-std::optional<FetchNeeds> needs_before(const Machine& machine, const Instruction& instruction,
-                                       FetchNeeds needs) {
-    if (changes_any(machine, instruction, needs)) return std::nullopt;
-    if (!rewrite(machine, instruction, value_after, needs)) return std::nullopt;
-    return changes_any(machine, instruction, needs) ? std::nullopt
-                                                    : std::optional(std::move(needs));
+// The fetch as it reads before an instruction that loads its register: it makes that load itself.
+std::optional<Fetch> repeating_load(const Machine& machine, const Instruction& instruction,
+                                    Fetch fetch) {
+    constexpr std::size_t spare_characters = 8;  // for a distance that grows as the probe moves on
+    const auto loaded = std::ranges::find(instruction.loaded, fetch.reg);
+    if (fetch.base != Fetch::Base::reg || loaded == instruction.loaded.end() ||
+        instruction.memory->indexed) {
+        return std::nullopt;
+    }
+    const machine::MemoryOperand& memory = *instruction.memory;
+    const std::int64_t displacement =
+        memory.displacement + 8 * (loaded - instruction.loaded.begin());
+    fetch.base = memory.base ? Fetch::Base::reg : Fetch::Base::global;
+    fetch.reg = memory.base.value_or(Register());
+    fetch.number = memory.base ? 0 : displacement;
+    fetch.offsets.insert(fetch.offsets.begin(),
+                         memory.base ? static_cast<std::int32_t>(displacement) : 0);
+    const bool fits =
+        fetch.offsets.size() <= model::max_fetch_loads &&
+        kernel_argument(machine, fetch, instruction.address).size() + spare_characters <=
+            model::max_fetch_text;
+    return fits ? std::optional(std::move(fetch)) : std::nullopt;
 }
 
-// Makes the fetches that start from what the instruction loads make that load themselves. Gives
-// their places, in which they are left out of `needs`.
-std::vector<std::pair<std::size_t, Fetch>> take_loaded_fetches(const Machine& machine,
-                                                               const Instruction& instruction,
-                                                               FetchNeeds& needs) {
-    constexpr std::size_t spare_characters = 8;  // for a distance that grows as the probe moves on
-    std::vector<std::pair<std::size_t, Fetch>> taken;
-    const std::optional<machine::MemoryOperand>& memory = instruction.memory;
-    if (!instruction.loaded || memory->indexed) return taken;
-    for (std::size_t index = 0; index < needs.fetches.size(); ++index) {
-        Fetch fetch = needs.fetches[index];
-        if (fetch.base != Fetch::Base::reg || fetch.reg != instruction.loaded) continue;
-        fetch.base = memory->base ? Fetch::Base::reg : Fetch::Base::global;
-        fetch.reg = memory->base.value_or(Register());
-        fetch.number = memory->base ? 0 : memory->displacement;
-        fetch.offsets.insert(fetch.offsets.begin(),
-                             memory->base ? static_cast<std::int32_t>(memory->displacement) : 0);
-        if (fetch.offsets.size() > model::max_fetch_loads ||
-            kernel_argument(machine, fetch, instruction.address).size() + spare_characters >
-                model::max_fetch_text) {
-            continue;
-        }
-        taken.emplace_back(index, std::move(fetch));
-        needs.fetches[index] = {};
+// A return address always follows the load that restores it, which is from the stack.
+std::optional<FetchNeeds> needs_before(const Machine& machine, const Instruction& instruction,
+                                       FetchNeeds needs, bool follows_loads) {
+    std::vector<std::pair<Fetch*, Fetch>> loaded;
+    const auto set_aside = [&](Fetch& fetch) {
+        if (!instruction.loaded[0] && !instruction.loaded[1]) return;
+        std::optional<Fetch> earlier = repeating_load(machine, instruction, fetch);
+        if (earlier) loaded.emplace_back(&(fetch = {}), *std::move(earlier));
+    };
+    if (needs.frame) set_aside(needs.frame->return_address);
+    if (follows_loads) std::ranges::for_each(needs.fetches, set_aside);
+    if (changes_any(machine, instruction, needs) ||
+        !rewrite(machine, instruction, value_after, needs) ||
+        changes_any(machine, instruction, needs)) {
+        return std::nullopt;
     }
-    return taken;
+    for (auto& [place, earlier] : loaded) *place = std::move(earlier);
+    return needs;
+}
+
+// An r: replaces the return address where the call put it, so nothing may have taken it from there.
+bool suits_return_probe(const Machine& machine, const Instruction& passed,
+                        const FetchNeeds& needs) {
+    if (!needs.frame || !needs.frame->is_as_at_entry(machine)) return false;
+    const Fetch& address = needs.frame->return_address;
+    return !address.offsets.empty() ||
+           (!passed.used.contains(address.reg) && !passed.written.contains(address.reg));
 }
 
 bool may_fault(const Machine& machine, const Instruction& instruction) {
@@ -245,12 +264,9 @@ private:
             after.distance >= max_epilogue_instructions) {
             return {};
         }
-        FetchNeeds rest = after.needs;
-        std::vector<std::pair<std::size_t, Fetch>> loaded;
-        if (options_.follows_loads) loaded = take_loaded_fetches(machine, instruction, rest);
-        std::optional<FetchNeeds> needs = needs_before(machine, instruction, std::move(rest));
+        std::optional<FetchNeeds> needs =
+            needs_before(machine, instruction, after.needs, options_.follows_loads);
         if (!needs) return {};
-        for (auto& [index, fetch] : loaded) needs->fetches[index] = std::move(fetch);
         CandidateSite candidate{instruction, std::move(*needs), std::nullopt, after.distance + 1};
         if (instruction.flow != Flow::conditional_jump) return cover(from, candidate, accesses);
         // In a loop it would fire on every round.
@@ -269,7 +285,8 @@ private:
 }  // namespace
 
 bool is_quick(const Instruction& instruction) {
-    return instruction.role != Role::slow && instruction.role != Role::system_call;
+    return instruction.role != Role::slow && instruction.role != Role::system_call &&
+           instruction.role != Role::load_exclusive && instruction.role != Role::store_exclusive;
 }
 
 FrameAccess FrameAccess::at_entry(const Machine& machine) {
@@ -306,8 +323,7 @@ std::optional<CandidateSite> move_forward(const Body& body, NodeIndex start,
     std::uint32_t loads = 0;
     for (NodeIndex index = start;;) {
         const Instruction& instruction = here.instruction;
-        // A thunk's `ret` is emulated, but an entry there would leave nothing to time.
-        if (first_possible && instruction.flow == Flow::ret) break;
+        if (first_possible && limit.leaves_return && instruction.flow == Flow::ret) break;
         if (here.is_cheap()) return here;
         if (!first_possible && instruction.may_be_probed()) first_possible = here;
 
@@ -318,8 +334,7 @@ std::optional<CandidateSite> move_forward(const Body& body, NodeIndex start,
                                        (instruction.memory->read && loads++ < limit.max_loads));
         if (first_possible && !is_worth_passing) break;
         std::optional<FetchNeeds> moved = needs_after(machine, instruction, here.needs, limit);
-        if (!moved ||
-            (limit.keep_stack && !(moved->frame && moved->frame->is_as_at_entry(machine))))
+        if (!moved || (limit.keep_stack && !suits_return_probe(machine, instruction, *moved)))
             break;
         if (instruction.probing != machine::Probing::rewritten) ++work;
         index = *next;

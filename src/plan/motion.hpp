@@ -50,6 +50,7 @@ struct MotionLimit {
     std::uint32_t max_instructions = 0;
     bool at_entry = false;         // so nothing that is fetched lies below the stack pointer
     bool keep_stack = false;       // stop before the stack pointer changes, as r: needs
+    bool leaves_return = false;    // stop short of a `ret`, so that there is something to time
     bool may_pass_faults = false;  // may go past an access through a pointer that could be bad
     bool may_pass_arrays = true;   // and past one to an element of a global array
     std::uint32_t max_loads = 0;   // that it may go past in spite of those two

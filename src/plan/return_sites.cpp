@@ -46,15 +46,14 @@ std::vector<PlannedAction> ReturnSites::actions(model::RowIndex row, std::string
 }
 
 FetchNeeds after_return(const machine::Machine& machine, std::vector<model::Fetch> fetches) {
-    FrameAccess frame = FrameAccess::at_entry(machine);
-    const std::int32_t popped_bytes = std::exchange(frame.offset, 0);
-    const auto adjust = [&](model::Fetch& fetch) {
-        const bool is_on_stack = fetch.base == model::Fetch::Base::reg && fetch.reg == frame.base;
-        if (is_on_stack && !fetch.offsets.empty()) fetch.offsets.front() -= popped_bytes;
-    };
-    std::ranges::for_each(fetches, adjust);
-    adjust(frame.return_address);
-    return {std::move(fetches), std::move(frame)};
+    const machine::FrameRule at_return = machine.entry_frame();
+    for (model::Fetch& fetch : fetches) {
+        const bool is_on_stack =
+            fetch.base == model::Fetch::Base::reg && fetch.reg == at_return.reg;
+        if (is_on_stack && !fetch.offsets.empty())
+            fetch.offsets.front() -= static_cast<std::int32_t>(at_return.offset);
+    }
+    return {std::move(fetches), callees_frame(machine).frame};
 }
 
 std::optional<ReturnSites> choose_return_sites(const Body& caller, NodeIndex call,

@@ -36,8 +36,10 @@ std::optional<LinkAddress> callee_of(const Binary& binary, const Instruction& in
                                      AddressRange around) {
     if (instruction.flow != Instruction::Flow::call && !instruction.is_jump()) return std::nullopt;
     if (instruction.target && around.contains(*instruction.target)) return std::nullopt;
-    if (instruction.target && !binary.code().is_in_plt(*instruction.target))
-        return instruction.target;
+    if (instruction.target) {
+        const LinkAddress target = binary.code().past_veneers(*instruction.target);
+        if (!binary.code().is_in_plt(target)) return target;
+    }
     return binary.code().destination_of(instruction).address;
 }
 
@@ -77,13 +79,12 @@ private:
     }
 
     void inspect(const Instruction& instruction) {
-        const auto& memory = instruction.memory;
-        if (memory && !memory->base) {
-            const LinkAddress address{static_cast<std::uint64_t>(memory->displacement)};
-            if (memory->read && !memory->indexed) {
-                if (memory->size_bytes == 8) take(pointer_at(file_, address));
-            } else if (!memory->written && !take(address)) {
-                take_table(address);
+        if (const std::optional<LinkAddress> address = instruction.named_address()) {
+            const auto memory = instruction.memory.value_or(machine::MemoryOperand());
+            if (memory.read && !memory.indexed) {
+                if (memory.size_bytes == 8) take(pointer_at(file_, *address));
+            } else if (!memory.written && !take(address)) {
+                take_table(*address);
             }
         } else if (const auto constant = instruction.constant();
                    constant && file_.has_fixed_addresses()) {
@@ -159,8 +160,9 @@ std::vector<LinkAddress> addresses_named_by(const Binary& binary, AddressRange c
     std::vector<LinkAddress> named;
     for (const Instruction& one : binary.code().instructions_in(code)) {
         std::optional<LinkAddress> address = one.target;
-        if (const auto fixed = one.memory ? one.memory->fixed_address() : std::nullopt) {
-            address = one.memory->read ? pointer_at(file, *fixed) : fixed;
+        const auto memory = one.memory.value_or(machine::MemoryOperand());
+        if (const auto fixed = memory.indexed ? std::nullopt : one.named_address()) {
+            address = memory.read ? pointer_at(file, *fixed) : fixed;
         } else if (one.constant() && file.has_fixed_addresses()) {
             address = one.constant();
         }

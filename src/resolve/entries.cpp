@@ -156,6 +156,8 @@ std::string reason_to_skip(Binary& binary, const SourceFunction& function) {
                            best->name.qualified);
     }
     if (binary.code().is_in_plt(symbol.address)) return "it is a PLT stub, not a function";
+    if (binary.machine().names_veneer(name))
+        return "it is a veneer, which the linker added to pass calls on";
     if (binary.machine().names_branch_thunk(name)) {
         return "it is a retpoline thunk, which rewrites its return address";
     }

@@ -76,6 +76,8 @@ const Registers& Backend::registers() const {
         .return_address = ip,
         .first_argument = di,
         .result = ax,
+        .result_address = di,
+        .static_chain = r10,
         .goroutine = r14,
         .callee_saved = {bx, bp, r12, r13, r14, r15},
         .fetchable_kinds = "the general registers, %ip and %flags",

@@ -35,7 +35,19 @@ public:
     std::string_view obstacle(Probing probing) const override;
     Probing probing_on_this_system(const Instruction& instruction) const override;
     std::string_view why_return_probes_are_unsafe() const override;
+    bool checks_landing_after_emulation() const override { return false; }
     const CodeSizes& code_sizes() const override;
+    // An instruction holds its whole address, and a call reaches the whole file.
+    void read_together(std::span<Instruction> /*code*/) const override {}
+    bool names_veneer(std::string_view /*symbol*/) const override { return false; }
+    std::optional<LinkAddress> target_of_veneer(Bytes /*code*/,
+                                                LinkAddress /*address*/) const override {
+        return std::nullopt;
+    }
+    std::optional<Instruction> displaced_by(const Instruction& /*jump*/,
+                                            Bytes /*its_target*/) const override {
+        return std::nullopt;
+    }
     void scan_references(Bytes code, std::size_t count, LinkAddress address, ReferenceReach reach,
                          std::vector<Reference>& found) const override;
     std::optional<LinkAddress> slot_of_stub(Bytes code, LinkAddress address) const override;

@@ -55,7 +55,7 @@ std::optional<LinkAddress> possible_table(const Instruction& instruction) {
     if (!memory || memory->base) return instruction.constant();
     const bool is_variable = memory->written || (memory->read && !memory->indexed);
     if (is_variable) return std::nullopt;
-    return LinkAddress{static_cast<std::uint64_t>(memory->displacement)};
+    return instruction.named_address();
 }
 
 }  // namespace

@@ -187,12 +187,13 @@ std::optional<Instruction> Backend::decode(Bytes code, LinkAddress address) cons
         .probing = probing_of(decoded),
     };
     instruction.writes_unnamed_memory = instruction.role == Role::system_call;
+    instruction.marks_landing = decoded.info.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
     for (const ZydisDecodedOperand& operand : decoded.operands()) add_operand(instruction, operand);
     if (only_seems_to_read(decoded)) instruction.used = {};
     if (instruction.flow == Flow::call || instruction.flow == Flow::jump) {
         if (!instruction.target) instruction.target_register = register_of(decoded.storage[0], 64);
     } else if (decoded.info.mnemonic == ZYDIS_MNEMONIC_MOV && instruction.memory) {
-        instruction.loaded = register_of(decoded.storage[0], 64);
+        instruction.loaded = {register_of(decoded.storage[0], 64)};
     }
     if (const std::optional<Assignment> assignment = assignment_of(decoded, instruction)) {
         instruction.assignment_storage = {*assignment};

@@ -110,8 +110,6 @@ Bytes Backend::breakpoint() const {
 
 std::string_view Backend::obstacle(Probing probing) const {
     switch (probing) {
-    case Probing::emulated:
-    case Probing::stepped: return "";
     case Probing::refused: return "has a prefix that the kernel cannot probe";
     case Probing::misread:
         return "is VEX- or EVEX-encoded, which some kernels run wrongly under a probe";
@@ -121,8 +119,8 @@ std::string_view Backend::obstacle(Probing probing) const {
     case Probing::rewritten: return "may be rewritten while the program runs";
     case Probing::breaks_shadow_stack:
         return "is a call, where a probe would break the shadow stacks that are in use here";
+    default: return "";
     }
-    return "";
 }
 
 }  // namespace upc::x86_64

@@ -10,7 +10,7 @@ LAYERS = [
     {"base"},
     {"model"},
     {"spec", "machine"},
-    {"x86_64"},
+    {"x86_64", "arm64"},
     {"backends"},
     {"elf"},
     {"dwarf", "types", "filter", "tracefs", "recording"},
@@ -30,6 +30,7 @@ LAYER_OF = {module: level for level, modules in enumerate(LAYERS) for module in 
 LIBRARY_USERS = {
     ("CLI/",): {"cli"},
     ("Zydis/",): {"x86_64"},
+    ("capstone/",): {"arm64"},
     ("bpf/",): {"types"},
     ("libelf.h", "gelf.h", "lzma.h"): {"elf", "dwarf"},
     ("elfutils/", "dwarf.h"): {"elf", "dwarf"},

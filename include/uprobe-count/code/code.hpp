@@ -65,6 +65,10 @@ public:
     [[nodiscard]] virtual machine::Probing probing_of(const Instruction& instruction) const {
         return instruction.probing;
     }
+    // Whether a call of the function may come, through a pointer, from code in another file.
+    [[nodiscard]] virtual bool is_open_to_other_files(LinkAddress /*function*/) const {
+        return true;
+    }
 
 private:
     const machine::Machine& machine_;

@@ -40,6 +40,7 @@ public:
     [[nodiscard]] Destination destination_of(const Instruction& transfer) const override;
     [[nodiscard]] std::vector<WayIn> ways_into(AddressRange range) const override;
     [[nodiscard]] machine::Probing probing_of(const Instruction& instruction) const override;
+    [[nodiscard]] bool is_open_to_other_files(LinkAddress function) const override;
 
     // A symbol of size 0 ends at the next symbol, or with its call frame information or its section
     // if those end sooner.
@@ -51,6 +52,8 @@ public:
     [[nodiscard]] std::vector<machine::Reference> short_jumps_to(LinkAddress address) const;
 
     [[nodiscard]] bool is_in_plt(LinkAddress address) const;
+    // Where a call of the address arrives, after any veneers.
+    [[nodiscard]] LinkAddress past_veneers(LinkAddress address) const;
     // Whether the symbol is that of a piece which its function jumps to, such as parse.cold.
     [[nodiscard]] bool is_cold_piece(const elf::Symbol& symbol) const;
     // The functions that it may be a piece of: several where static functions share a name and
@@ -74,8 +77,10 @@ private:
     bool is_go_;
     bool has_usdt_;
     std::vector<AddressRange> stubs_;
-    // These two are made on first use.
-    mutable std::optional<std::vector<AddressRange>> rewritten_;  // by address, without overlaps
+    // These are made on first use.
+    mutable std::optional<std::vector<AddressRange>> data_;
+    mutable std::optional<std::vector<LinkAddress>> only_called_;  // sorted
+    mutable std::optional<std::vector<AddressRange>> rewritten_;   // by address, without overlaps
     mutable std::unordered_multimap<std::string_view, const elf::Symbol*> by_name_;
 };
 

@@ -127,6 +127,8 @@ public:
 
     // Defined symbols of .symtab and .dynsym, by address, without repeats.
     [[nodiscard]] std::span<const Symbol> symbols() const;
+    // What the mapping symbols of .symtab mark as data in the sections of code, by address.
+    [[nodiscard]] std::vector<AddressRange> data_in_code() const;
     // Undefined symbols of .dynsym.
     [[nodiscard]] std::span<const std::string_view> imports() const;
     // Dynamic relocations, by slot.

@@ -12,6 +12,8 @@ struct CodeSizes {
     std::uint32_t xray_sled_bytes = 0;
     std::uint32_t least_patch_bytes = 0;  // fewer nops leave no room for a jump
     std::uint32_t short_jump_reach_bytes = 0;
+    // Of every instruction, if they are all alike. Decoding can then go on after data.
+    std::uint8_t fixed_length_bytes = 0;
 };
 
 // Bytes that look like an instruction which names an address.
@@ -46,15 +48,19 @@ struct BranchThunk {
 struct SwitchEvidence {
     bool is_switch = false;
     std::optional<LinkAddress> table;  // it is one if the pointer there leads into its function
+    // The code before the jump takes the frame down, whatever the call frame information says.
+    bool leaves_frame = false;
 };
 
-// A table of a switch's cases. Its length is unknown.
+// A table of a switch's cases.
 struct CaseTable {
     LinkAddress address;
     std::uint8_t entry_bytes = 0;
-    // Entries are signed distances from here. Without it they are pointers.
+    // Entries are distances from here. Without it they are pointers.
     std::optional<LinkAddress> base;
     std::uint8_t unit_bytes = 1;  // of a distance
+    bool is_signed = true;
+    std::optional<std::uint32_t> entries;  // if the code checks its index
 
     auto operator<=>(const CaseTable&) const = default;
 };

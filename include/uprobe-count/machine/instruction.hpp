@@ -22,9 +22,14 @@ enum class Probing : std::uint8_t {
     misread,  // the kernel accepts it, and takes it for another instruction
     upset_by_stepping,
     patchable_nop,
-    // These two depend on where the instruction is, so decoding never gives them.
+    loads_literal,
+    // These depend on where the instruction is, so decoding never gives them.
     rewritten,
     breaks_shadow_stack,
+    in_exclusive_sequence,
+    keeps_branch_type,  // a return that only emulated instructions lead to
+    data,
+    may_be_data,
 };
 
 // destination = source + addend, over all 64 bits; without a source, a constant. The source is read
@@ -73,17 +78,25 @@ struct Instruction {
         slow,        // may take longer than a few nanoseconds, as a division or a barrier does
         table_load,  // of an entry of a position-independent switch's table
         packed,      // works on several vector elements at once
+        table_jump,  // to a case of a switch, by a distance from a table
+        signing,     // adds a signature to the return address in its register, or removes it
+        load_exclusive,
+        store_exclusive,  // or whatever else ends what a load-exclusive began
     };
 
     LinkAddress address;
     std::optional<LinkAddress> target;        // of a direct call or jump
     std::optional<Register> target_register;  // of one through a register
-    std::optional<Register> loaded;           // where it copies all 64 bits of `memory` to
+    // Where it copies the first and the second 64 bits of `memory` to.
+    std::array<std::optional<Register>, 2> loaded;
     std::optional<MemoryOperand> memory;
+    // Where addresses take two instructions: the one that this one probably completes, or 0.
+    LinkAddress completed_address;
     // A load that writes its address back, for one, makes two.
     std::array<Assignment, 2> assignment_storage;
     RegisterSet written;
     RegisterSet used;            // those whose values matter to it, other than to be saved
+    std::uint32_t encoding = 0;  // the back end's own
     std::uint16_t mnemonic = 0;  // only to compare
     BranchCondition condition;   // of a conditional jump that may be probed
     std::uint8_t assignment_count = 0;
@@ -92,11 +105,19 @@ struct Instruction {
     Role role = Role::ordinary;
     Probing probing = Probing::stepped;
     bool writes_unnamed_memory = false;  // as a string instruction or a system call does
+    bool marks_landing = false;          // a filler that is no nop
 
     [[nodiscard]] LinkAddress end() const { return address + length; }
     [[nodiscard]] bool may_be_probed() const { return probing <= Probing::stepped; }
     [[nodiscard]] bool is_jump() const {
         return flow == Flow::jump || flow == Flow::conditional_jump;
+    }
+    [[nodiscard]] bool is_nop() const { return role == Role::filler && !marks_landing; }
+    // The address of what it accesses, indexes or takes the address of, if that is a constant.
+    [[nodiscard]] std::optional<LinkAddress> named_address() const {
+        if (completed_address.value != 0) return completed_address;
+        if (!memory || memory->base) return std::nullopt;
+        return LinkAddress{static_cast<std::uint64_t>(memory->displacement)};
     }
     [[nodiscard]] std::span<const Assignment> assignments() const {
         return {assignment_storage.data(), assignment_count};

@@ -92,14 +92,20 @@ public:
     [[nodiscard]] virtual Bytes breakpoint() const = 0;
     // Why an instruction must not be probed, as in "the instruction ...". Empty if it may be.
     [[nodiscard]] virtual std::string_view obstacle(Probing probing) const = 0;
-    // These two ask the running system, once. They need no privilege and change nothing.
+    // These three ask the running system, once. They need no privilege and change nothing.
     [[nodiscard]] virtual Probing probing_on_this_system(const Instruction& instruction) const = 0;
     // Empty where nothing about the system rules out `r:`.
     [[nodiscard]] virtual std::string_view why_return_probes_are_unsafe() const = 0;
+    // Whether the processor may check where an indirect branch lands, at the first instruction
+    // after it that the kernel does not emulate.
+    [[nodiscard]] virtual bool checks_landing_after_emulation() const = 0;
 
     // The shapes that compilers and linkers give to code.
 
     [[nodiscard]] virtual const CodeSizes& code_sizes() const = 0;
+    // Adds to the instructions of one piece of a function what only their neighbours show: the
+    // addresses that several make together, and which of them are data.
+    virtual void read_together(std::span<Instruction> code) const = 0;
     // Appends whatever looks like a reference and starts in the first `count` bytes. Nothing is
     // decoded, so that a whole file takes only a moment.
     virtual void scan_references(Bytes code, std::size_t count, LinkAddress address,
@@ -107,6 +113,13 @@ public:
     // The slot of the GOT that a PLT stub jumps through.
     [[nodiscard]] virtual std::optional<LinkAddress> slot_of_stub(Bytes code,
                                                                   LinkAddress address) const = 0;
+    // A veneer is code that a linker adds, to pass on a call or jump that cannot reach its target.
+    [[nodiscard]] virtual bool names_veneer(std::string_view symbol) const = 0;
+    [[nodiscard]] virtual std::optional<LinkAddress> target_of_veneer(
+        Bytes code, LinkAddress address) const = 0;
+    // The instruction that a linker replaced with this jump, to avoid a processor's erratum.
+    [[nodiscard]] virtual std::optional<Instruction> displaced_by(const Instruction& jump,
+                                                                  Bytes its_target) const = 0;
     // The thunk that `code` begins with, if any.
     [[nodiscard]] virtual std::optional<BranchThunk> branch_thunk_at(Bytes code) const = 0;
     [[nodiscard]] virtual bool names_branch_thunk(std::string_view symbol) const = 0;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -19,6 +20,11 @@ public:
     }
 
     constexpr void add(Register reg) { bits_ |= std::uint64_t{1} << static_cast<unsigned>(reg); }
+    static constexpr RegisterSet all() {
+        RegisterSet set;
+        set.bits_ = ~std::uint64_t{0};
+        return set;
+    }
     [[nodiscard]] constexpr bool contains(Register reg) const {
         return (bits_ >> static_cast<unsigned>(reg) & 1U) != 0;
     }
@@ -37,7 +43,9 @@ struct Registers {
     Register program_counter{};
     Register return_address{};  // its column in call frame information
     Register first_argument{};
-    Register result{};  // the kernel's $retval
+    Register result{};          // the kernel's $retval
+    Register result_address{};  // where the caller says that a large result goes
+    Register static_chain{};    // where a nested function gets its host's frame
     Register goroutine{};
     RegisterSet callee_saved;
     // For a user who named another.
@@ -63,8 +71,14 @@ struct FrameRule {
     Register reg{};
     std::int64_t offset = 0;
     bool indirect = false;
+    // From the frame address, once the return address has been saved in the frame.
+    std::optional<std::int64_t> return_slot;
+    bool hides_return_address = false;  // it is neither there nor in its own register
 
-    bool operator==(const FrameRule&) const = default;
+    // Rules are equal where they give the same frame address.
+    bool operator==(const FrameRule& other) const {
+        return reg == other.reg && offset == other.offset && indirect == other.indirect;
+    }
 };
 
 }  // namespace upc::machine
