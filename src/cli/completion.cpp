@@ -26,7 +26,8 @@ std::string complete_value(const Option& option, std::string_view partial) {
     if (!option.choices.empty()) return offer(option.choices, partial);
     if (option.value_name == "COLUMN,...") return offer_item(output::column_names(), partial);
     if (option.value_name == "KEY,...") {
-        return offer_item({"pid", "tid", "comm", "cpu", "rank", "depth", "caller"}, partial);
+        return offer_item({"pid", "tid", "comm", "cpu", "rank", "depth", "goroutine", "caller"},
+                          partial);
     }
     return "files\n";
 }

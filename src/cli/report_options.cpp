@@ -193,8 +193,8 @@ std::vector<Option> report_options(ReportFlags& flags) {
         {"--fields", "COLUMN,...", "the columns to show: " + join(output::column_names(), ", "),
          &flags.fields},
         {"--by", "KEY,...",
-         "split rows by pid, tid, comm, cpu, rank, depth, caller, a value or an expression: "
-         "'log2(size)'",
+         "split rows by pid, tid, comm, cpu, rank, depth, goroutine, caller, a value or an "
+         "expression: 'log2(size)'",
          &flags.by},
         sum_option(flags),
         {"--max-keys", "N",

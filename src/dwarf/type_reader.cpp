@@ -104,12 +104,6 @@ public:
         return is_dangling ? damaged_ : void_;
     }
 
-private:
-    const Type& keep(Type type) {
-        type.padding_bits = machine_.padding_bits_of(type);
-        return owned_.emplace_back(std::move(type));
-    }
-
     const Type& type_at(Dwarf_Die die) {
         if (depth_ > nesting_limit) return damaged_;
         // A type that contains itself finds `damaged_`.
@@ -120,6 +114,12 @@ private:
         --depth_;
         if (type.name.empty() || type.kind == Type::Kind::pointer) type.name = spell_type(die);
         return *(known_[die.addr] = &keep(std::move(type)));
+    }
+
+private:
+    const Type& keep(Type type) {
+        type.padding_bits = machine_.padding_bits_of(type);
+        return owned_.emplace_back(std::move(type));
     }
 
     Type convert(Dwarf_Die die) {
@@ -327,6 +327,10 @@ TypeReader::~TypeReader() = default;
 
 const Type& TypeReader::type_of(DieRef entity) {
     return contents_->type_of(die_of(entity));
+}
+
+const Type& TypeReader::type_at(DieRef type) {
+    return contents_->type_at(die_of(type));
 }
 
 }  // namespace upc::dwarf

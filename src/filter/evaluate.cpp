@@ -118,7 +118,11 @@ std::optional<std::partial_ordering> order(Evaluated left, Evaluated right) {
     const auto is_text = [](const Evaluated& side) {
         return side.is_string() || side.kind == Value::Kind::character;
     };
-    if (is_text(left) && is_text(right)) return order_strings(left, right);
+    const auto has_name = [&](const Evaluated& side) {
+        return is_text(side) || side.kind == Value::Kind::enumerator;
+    };
+    if ((is_text(left) && has_name(right)) || (has_name(left) && is_text(right)))
+        return order_strings(left, right);
     left = left.as_number();
     right = right.as_number();
     if ((left.is_string() && right.is_integer()) || (left.is_integer() && right.is_string())) {

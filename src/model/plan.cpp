@@ -53,6 +53,14 @@ bool records_callers(const Plan& plan) {
                                [](const ProbedBinary& binary) { return binary.capture.callers; });
 }
 
+bool records_goroutines(const Plan& plan) {
+    return std::ranges::any_of(plan.sites, [](const Site& site) {
+        return std::ranges::any_of(site.actions, [](const Action& action) {
+            return action.goroutine_id_field.has_value();
+        });
+    });
+}
+
 std::vector<bool> sites_under_return_probes(const Plan& plan) {
     std::set<std::pair<std::uint32_t, LinkAddress>> returning;
     for (const Site& site : plan.sites) {

@@ -40,7 +40,7 @@ void write_keys(JsonOut& json, const ReportRow& row, const std::vector<std::stri
          "values",      "histogram",   "by",        "other_keys",       "callers",
          "stacks",      "times_exact", "sums",      "sums_unavailable", "sums_exact"});
     static constexpr auto attributes =
-        std::to_array<std::string_view>({"pid", "tid", "comm", "cpu", "rank"});
+        std::to_array<std::string_view>({"pid", "tid", "comm", "cpu", "rank", "goroutine"});
     const auto write = [&](std::size_t index) {
         const bool unknown =
             row.other_keys || (row.keys[index].kind == model::Value::Kind::unavailable &&

@@ -12,6 +12,7 @@
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/table.hpp"
 #include "uprobe-count/output/value.hpp"
+#include "uprobe-count/pairing/call_expression.hpp"
 #include "uprobe-count/pairing/untimed.hpp"
 #include "uprobe-count/statistics/summary.hpp"
 
@@ -283,6 +284,10 @@ void TracePrinter::print_json(const Call& call) {
     member(", \"pid\": ", call.thread->pid);
     member(", \"tid\": ", call.thread->tid);
     if (call.exit_tid != 0) member(", \"end_tid\": ", call.exit_tid);
+    const model::Value goroutine =
+        pairing::attribute_of(call, pairing::Attribute::goroutine, part_->plan, raw_);
+    if (goroutine.kind != model::Value::Kind::unavailable)
+        append_json(text += ", \"goroutine\": ", goroutine);
     if (call.thread->rank) member(", \"rank\": ", call.thread->rank);
     member(", \"time_ns\": ", call.time_ns);
     if (style_.wall_clock) {

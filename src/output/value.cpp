@@ -113,7 +113,7 @@ void append_text(std::string& out, const Value& value) {
     case Kind::floating: fmt::format_to(std::back_inserter(out), "{}", value.floating); break;
     case Kind::boolean: out += value.integer != 0 ? "true" : "false"; break;
     case Kind::enumerator: out += printable(value.text); break;
-    case Kind::null_string: out += "NULL"; break;
+    case Kind::null_string: out += value.text.empty() ? "NULL" : printable(value.text); break;
     case Kind::string: append_quoted(out, value.text); break;
     case Kind::truncated_string:
         append_quoted(out, value.text);

@@ -12,9 +12,9 @@ namespace {
 using filter::Condition;
 using model::Value;
 
-constexpr auto attribute_names =
-    std::to_array<std::string_view>({"pid", "tid", "comm", "cpu", "rank", "depth", "caller",
-                                     "probe", "duration", "self", "running", "blocked", "waiting"});
+constexpr auto attribute_names = std::to_array<std::string_view>(
+    {"pid", "tid", "comm", "cpu", "rank", "depth", "goroutine", "caller", "probe", "duration",
+     "self", "running", "blocked", "waiting"});
 
 std::string_view name_of(Attribute attribute) {
     return attribute_names.at(static_cast<std::size_t>(attribute));
@@ -28,6 +28,14 @@ Value number(std::optional<std::int64_t> integer) {
 Value text(const std::string& characters) {
     if (characters.empty()) return {.text = "not known"};
     return {.kind = Value::Kind::string, .text = characters};
+}
+
+Value goroutine_of(const Call& call, const model::Plan& plan) {
+    const SiteRecord& entry = call.entry;
+    const auto field =
+        entry ? plan.sites[entry.site].actions[entry.action].goroutine_id_field : std::nullopt;
+    if (!field || entry.field(*field).empty()) return number(std::nullopt);
+    return number(static_cast<std::int64_t>(load_unsigned(entry.field(*field))));
 }
 
 Value time(const Call& call, Elapsed elapsed, bool raw) {
@@ -126,7 +134,7 @@ Result<> check_for_part(const Condition& expression, const model::Part& part, fi
     const bool has_scheduler_events =
         std::ranges::count(part.formats, "sched_switch", &model::EventFormat::name) != 0;
     for (const std::string_view name : attribute_names) {
-        if (name == "caller" && !model::records_callers(part.plan)) continue;
+        if (!is_recorded_in(part.plan, *attribute_named(name))) continue;
         if (attribute_named(name) >= Attribute::running && !has_scheduler_events) {
             if (!filter::mentions(expression, name) ||
                 std::ranges::count(keys, name, &filter::Key::name) != 0) {
@@ -154,6 +162,11 @@ std::optional<Attribute> attribute_named(std::string_view name) {
     return static_cast<Attribute>(found - attribute_names.begin());
 }
 
+bool is_recorded_in(const model::Plan& plan, Attribute attribute) {
+    if (attribute == Attribute::goroutine) return model::records_goroutines(plan);
+    return attribute != Attribute::caller || model::records_callers(plan);
+}
+
 Value attribute_of(const Call& call, Attribute attribute, const model::Plan& plan, bool raw) {
     switch (attribute) {
     case Attribute::pid: return number(call.thread->pid);
@@ -162,6 +175,7 @@ Value attribute_of(const Call& call, Attribute attribute, const model::Plan& pla
     case Attribute::cpu: return number(call.cpu);
     case Attribute::rank: return number(call.thread->rank);
     case Attribute::depth: return number(call.depth);
+    case Attribute::goroutine: return goroutine_of(call, plan);
     case Attribute::caller:
         return text(call.stack && call.stack->caller ? call.stack->caller->text() : "");
     case Attribute::probe: return text(plan.rows[call.row].name);

@@ -31,7 +31,8 @@ bool is_text_at(const model::Plan& plan, const ValueReader& reader, const model:
 
 bool append_key(std::string& identity, const model::Value& value) {
     using Kind = model::Value::Kind;
-    switch (value.kind) {
+    // A Go interface is shown as its type, but its members tell which object it holds.
+    switch (value.children.empty() ? value.kind : Kind::structure) {
     case Kind::unavailable:
     case Kind::truncated_string: return false;
     case Kind::floating: append_binary(identity += 'f', value.floating + 0.0); return true;

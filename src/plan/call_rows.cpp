@@ -100,6 +100,8 @@ void CallRowPlanner::add_call(const Caller& caller, const Body& body, const Outg
         if (!is_timed) action.action.kind = model::Action::Kind::hit;
         action.action.row = index;
         action.is_go = is_go && has_goroutines_;
+        if (action.is_go && action.action.call)
+            action.goroutine_id_offset = binary_->go_tables().goroutine_id_offset();
         batch.sites.add(std::move(action));
     }
 }

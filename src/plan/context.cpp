@@ -72,6 +72,11 @@ void RowDraft::note(std::string text) {
 void complete_start(Context& context, PlannedAction& start, const values::Readings& readings,
                     bool may_filter) {
     if (context.request.callers) start.has_frame = start.has_return_address = true;
+    if (context.has_go_register_abi && !context.request.standalone) {
+        const auto function = context.code().extent_at(start.candidate.instruction.address);
+        if (function && context.is_go_function(function->begin))
+            start.goroutine_id_offset = context.binary.go_tables().goroutine_id_offset();
+    }
     if (context.filter == nullptr || !may_filter) return;
     start.kernel_filter = [&values = context.values, &filter = *context.filter,
                            readings = readings](const FieldNamer& name) mutable {

@@ -80,7 +80,8 @@ struct RowDraft {
     void note(std::string text);
 };
 
-// Gives an entry or a hit what the request wants of all of them: callers and the filter.
+// Gives an entry or a hit what the request wants of all of them: callers, the goroutine's number
+// and the filter.
 // The kernel may filter only where a dropped record cannot make a later one pair wrongly.
 void complete_start(Context& context, PlannedAction& start, const values::Readings& readings,
                     bool may_filter);

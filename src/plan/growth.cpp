@@ -16,6 +16,7 @@ void renumber_fields(model::Action& action, const std::vector<model::FieldIndex>
     const auto renumber = [&](model::FieldIndex& field) { field = numbers[field]; };
     std::ranges::for_each(action.inputs, renumber);
     std::ranges::for_each(action.context, renumber);
+    if (action.goroutine_id_field) renumber(*action.goroutine_id_field);
     if (action.condition) renumber(action.condition->tested_field);
     const auto renumber_frame = [&](model::Frame& frame) {
         renumber(frame.field);

@@ -19,7 +19,8 @@ public:
         : context_(context), draft_(draft), place_(place) {}
 
     Result<> run() {
-        needs_goroutine_ = draft_.request.bounds_span && context_.is_go_function(place_.function);
+        // A hit lies inside the calls that are open on its goroutine, not on its thread.
+        needs_goroutine_ = !context_.request.standalone && context_.is_go_function(place_.function);
         if (place_.kind == Place::Kind::usdt) return plan_usdt();
         TRY_ASSIGN(body_, body_of_place());
         if (place_.kind == Place::Kind::line) return plan_line();
@@ -155,7 +156,6 @@ private:
             if (!candidate) return error("an inlined copy loops by a jump that cannot be probed");
             loop_backs.push_back(*candidate);
         }
-        needs_goroutine_ |= !loop_backs.empty() && context_.is_go_function(place_.function);
         TRY(plan_at(node, "an inlined copy's start", max_moved_instructions, loop_backs.empty()));
         for (CandidateSite& candidate : loop_backs) {
             candidate.needs = needs_at(candidate.instruction.address, {});

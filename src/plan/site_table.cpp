@@ -74,6 +74,8 @@ void wire(const machine::Registers& registers, PlannedAction& placement,
                             candidate.condition->code};
     action.context.resize(placement.context.size());
     std::ranges::transform(placement.context, action.context.begin(), index_of);
+    if (const std::optional<std::int32_t> offset = placement.goroutine_id_offset)
+        action.goroutine_id_field = index_of(Fetch::of(registers.goroutine, {*offset}));
     const auto frame_of = [&](const FrameAccess& access, bool has_return_address) {
         model::Frame frame{index_of(Fetch::of(access.base)), access.offset};
         if (has_return_address) {

@@ -25,6 +25,7 @@ struct PlannedAction {
     bool has_frame = false;
     bool has_return_address = false;
     bool is_go = false;
+    std::optional<std::int32_t> goroutine_id_offset;  // in the goroutine, if it is to be recorded
     std::size_t stage = 0;  // a leave in a tail target comes after that target's own
     std::optional<model::FileOffset> semaphore;
     // Makes the kernel's filter. It is used only if the site has no other action.

@@ -161,12 +161,19 @@ void members(auto& archive, StringRecipe& string) {
     archive.unless_zero("limit_bytes", string.limit_bytes);
 }
 
+void members(auto& archive, InterfaceRecipe& interface) {
+    archive.unless_zero("offset_bytes", interface.offset_bytes);
+    archive.unless_zero("type", interface.type_id);
+    archive("descriptor", interface.descriptor);
+}
+
 void own_members(auto& archive, Recipe& recipe) {
     archive.unless_zero("type", recipe.type_id);
     archive("unavailable", recipe.unavailable);
     archive("guards", recipe.guards);
     archive("pieces", recipe.pieces);
     archive("texts", recipe.strings);
+    archive("interfaces", recipe.interfaces);
     archive.unless_zero("bit_field_width", recipe.bit_field_width);
     archive.unless_zero("hexadecimal", recipe.hexadecimal);
     archive.unless_zero("character", recipe.character);
@@ -241,6 +248,7 @@ void members(auto& archive, Action& action) {
     archive("values", action.values);
     archive("inputs", action.inputs);
     archive("context", action.context);
+    archive("goroutine_id_field", action.goroutine_id_field);
     archive("reason", action.reason);
 }
 

@@ -20,7 +20,7 @@ bool fields_exist(const model::Action& action, std::size_t field_count) {
             return false;
         }
     }
-    return action.inputs.size() <= 8 * model::max_fields &&
+    return exists(action.goroutine_id_field) && action.inputs.size() <= 8 * model::max_fields &&
            std::ranges::all_of(action.inputs, exists) &&
            std::ranges::all_of(action.context, exists);
 }

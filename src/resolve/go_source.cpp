@@ -20,10 +20,6 @@ using GoParameters = std::vector<GoDeclaration::Parameter>;
 
 constexpr std::size_t max_head_lines = 60;
 
-bool is_go_letter(char c) {
-    return spec::is_identifier_character(c) || (c & 0x80) != 0;
-}
-
 std::size_t token_length(std::string_view text) {
     const auto through = [&](std::string_view end, std::size_t from) {
         return std::min(text.find(end, from), text.size()) + end.size();
@@ -171,8 +167,15 @@ std::vector<GoDeclaration::Import> imports_in(const GoTokens& preamble) {
 
 }  // namespace
 
+bool is_go_letter(char c) {
+    return spec::is_identifier_character(c) || (c & 0x80) != 0;
+}
+
 std::optional<GoDeclaration> GoSources::declaration_of(dwarf::DieRef function,
                                                        model::LinkAddress entry) {
+    // A wrapper may have the line of what it wraps.
+    const elf::GoFunction* listed = binary_.go_tables().function_at(entry);
+    if (listed != nullptr && listed->is_generated) return std::nullopt;
     const dwarf::SourcePosition position = binary_.debug()->declaration_of(function);
     const auto [known, is_new] = lines_by_file_.try_emplace(std::string(position.file));
     if (is_new) {
@@ -184,6 +187,7 @@ std::optional<GoDeclaration> GoSources::declaration_of(dwarf::DieRef function,
     if (line == 0 || line > lines.size()) return std::nullopt;
 
     const GoName name(dwarf::declared_name(function));
+    if (name.base.find("-range") != std::string::npos) return std::nullopt;
     const GoTokens preamble = preamble_of(lines);
     // A closure that was inlined into another package has that one's name.
     if (name.is_closure() && (preamble.size() < 2 || preamble[1] != file_name_of(name.package)))

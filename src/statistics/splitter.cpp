@@ -13,6 +13,12 @@ Diagnostic unknown_key(const std::string& name, const std::set<std::string>& rec
             .hint("give --callers to `add` or `run`")
             .usage();
     }
+    if (name == "goroutine") {
+        return error("cannot split by goroutine: no probe recorded one")
+            .note("probes in code built by Go 1.18 or later do")
+            .hint("to split by thread, give --by tid")
+            .usage();
+    }
     constexpr std::size_t max_listed = 20;
     std::vector<std::string> known = {"pid", "tid", "comm", "cpu", "rank", "depth"};
     known.insert(known.end(), recorded.begin(), recorded.end());
@@ -30,6 +36,10 @@ bool is_unknown_name(const std::string& text, const std::set<std::string>& recor
            pairing::attribute_named(text) < pairing::Attribute::running &&
            std::ranges::none_of(recorded,
                                 [&](auto& key) { return filter::mentions(*parsed, key); });
+}
+
+bool comes_from_record(std::optional<pairing::Attribute> attribute) {
+    return attribute == pairing::Attribute::caller || attribute == pairing::Attribute::goroutine;
 }
 
 }  // namespace
@@ -56,10 +66,10 @@ Result<> Splitter::use_part(const model::Part& part, bool raw) {
     plan_ = &part.plan;
     for (Key& key : keys_) {
         const std::string& text = key.expression.text();
-        if (text == "caller") {
-            // Where callers were not recorded, it may be a parameter's name.
+        if (const auto attribute = pairing::attribute_named(text); comes_from_record(attribute)) {
+            // Where it was not recorded, it may be a parameter's name.
             key.attribute.reset();
-            if (model::records_callers(part.plan)) key.attribute = pairing::Attribute::caller;
+            if (pairing::is_recorded_in(part.plan, *attribute)) key.attribute = attribute;
         }
         if (key.attribute) continue;
         const Result<> usable = key.expression.use_part(part, raw);
@@ -77,9 +87,8 @@ std::vector<filter::Condition> Splitter::outer_uses() const {
 }
 
 bool Splitter::needs_values() const {
-    return std::ranges::any_of(keys_, [](const Key& key) {
-        return !key.attribute || key.attribute == pairing::Attribute::caller;
-    });
+    return std::ranges::any_of(
+        keys_, [](const Key& key) { return !key.attribute || comes_from_record(key.attribute); });
 }
 
 bool Splitter::is_bounded() const {

@@ -44,6 +44,9 @@ void append_identity(std::string& text, const Value& value) {
     text += static_cast<char>(value.kind);
     if (value.kind == Value::Kind::unavailable) return;
     if (value.kind == Value::Kind::floating) return append_bytes(text, value.floating);
+    // Go's interfaces are told apart by their types, and not by the words that they keep.
+    if (value.kind < Value::Kind::structure && !value.children.empty())
+        return append_identity(text, {.kind = Value::Kind::string, .text = value.text});
     if (value.kind <= Value::Kind::pointer) return append_bytes(text, value.integer);
     append_bytes(text, static_cast<std::uint32_t>(value.text.size() + value.children.size()));
     text += value.text;

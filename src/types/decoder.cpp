@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "go_interface.hpp"
 #include "record.hpp"
 #include "uprobe-count/model/tagged_union.hpp"
 #include "uprobe-count/types/btf.hpp"
@@ -116,8 +117,9 @@ Value integer_value(const Type& type, UnsignedInteger bits, std::uint64_t width_
 // Walks a type, taking each scalar's bits from the pieces that cover them.
 class ValueMaker {
 public:
-    ValueMaker(const model::Recipe& recipe, Record record, std::span<const Type* const> types)
-        : recipe_(recipe), record_(record), types_(types) {}
+    ValueMaker(const model::Recipe& recipe, Record record, std::span<const Type* const> types,
+               const BtfReader& symbols)
+        : recipe_(recipe), record_(record), types_(types), symbols_(symbols) {}
 
     Value whole() {
         if (!recipe_.unavailable.empty()) return unavailable(recipe_.unavailable);
@@ -137,7 +139,7 @@ private:
         if (++nodes_ > max_nodes) return unavailable(past_the_limit);
         for (const model::MemberRecipe& member : recipe_.members) {
             if (member.offset_bytes == offset_bits / 8 && has_id(type, member.type_id))
-                return ValueMaker(member.recipe, record_, types_).whole();
+                return ValueMaker(member.recipe, record_, types_, symbols_).whole();
         }
         if (const model::StringRecipe* text = text_for(type, offset_bits))
             return record_.text(*text);
@@ -145,6 +147,10 @@ private:
         if (type.has_members()) {
             Value value{.kind = Value::Kind::structure};
             add_members(type, offset_bits, value.children);
+            for (const model::InterfaceRecipe& interface : recipe_.interfaces) {
+                if (interface.offset_bytes == offset_bits / 8 && has_id(type, interface.type_id))
+                    return go_interface(std::move(value), interface, record_, symbols_);
+            }
             return value;
         }
         if (type.kind == Type::Kind::array) {
@@ -327,6 +333,7 @@ private:
     const model::Recipe& recipe_;
     Record record_;
     std::span<const Type* const> types_;
+    const BtfReader& symbols_;
     std::size_t nodes_ = 0;
     const char* why_ = past_the_limit;
 };
@@ -358,7 +365,7 @@ Result<std::unique_ptr<Decoder>> Decoder::create(std::string_view btf,
 Value Decoder::decode(const model::Recipe& recipe, std::span<const Bytes> inputs,
                       std::uint64_t load_bias) const {
     const Record record{inputs, load_bias, contents_->user_space_end};
-    Value value = ValueMaker(recipe, record, contents_->types).whole();
+    Value value = ValueMaker(recipe, record, contents_->types, *contents_->reader).whole();
     name_pointers(value, [&](std::uint64_t address) {
         return contents_->reader->symbol_at({address - load_bias});
     });
@@ -374,6 +381,9 @@ model::ValueShape Decoder::shape_of(const model::Recipe& recipe) const {
     using Kind = model::ValueShape::Kind;
     // A character is both a number and text.
     if (type_of(recipe) == nullptr || recipe.character) return {};
+    // An interface is nil or a name, and has members too.
+    if (!recipe.interfaces.empty() && recipe.interfaces.front().type_id == recipe.type_id)
+        return {};
     const Type& type = *type_of(recipe);
     const bool is_array = type.kind == Type::Kind::array;
     if ((!recipe.strings.empty() && recipe.strings.front().type_id == recipe.type_id) ||

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "go_values.hpp"
 #include "string_layout.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/values/planner.hpp"
@@ -25,7 +26,7 @@ constexpr std::size_t max_filter_bytes = 400;
 
 model::ValueShape shape_of(const Type* type) {
     using ShapeKind = model::ValueShape::Kind;
-    if (type == nullptr || type->kind == Type::Kind::opaque) return {};
+    if (type == nullptr || type->kind == Type::Kind::opaque || is_go_interface(*type)) return {};
     const bool is_array = type->kind == Type::Kind::array;
     if (string_layout_of(*type) || (is_array && type->element->is_character))
         return {ShapeKind::string};

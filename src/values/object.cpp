@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "go_values.hpp"
 #include "members.hpp"
 #include "string_layout.hpp"
 #include "uprobe-count/base/text.hpp"
@@ -114,7 +115,7 @@ void look_through_reference(Object& object) {
 
 Result<> cast_to_string(Object& object, const spec::Cast& cast, TypeStore& types) {
     const Type& type = *object.type;
-    if (string_layout_of(type)) return {};
+    if (string_layout_of(type) || read_go_bytes_as_string(object, types)) return {};
     if (type.kind == Type::Kind::pointer || (type.is_integral() && object.size_bits() == 64)) {
         object.type = &types.string();
     } else if (type.kind == Type::Kind::array || type.has_members()) {

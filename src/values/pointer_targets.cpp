@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "go_values.hpp"
 #include "string_layout.hpp"
 #include "uprobe-count/dwarf/names.hpp"
 
@@ -34,6 +35,8 @@ void PointerTargets::look_into(const model::Type& type, bool hexadecimal, int& b
         has_function_pointer_ |=
             type.name.ends_with(')') || type.name.find("(*") != std::string::npos;
     }
+    has_interface_ |= is_go_interface(type);
+    has_empty_interface_ |= is_empty_go_interface(type);
     has_pointer_ |= hexadecimal && type.is_integral();
     if (type.element != nullptr) look_into(*type.element, hexadecimal, budget);
     for (const model::Member& member : type.members) look_into(*member.type, hexadecimal, budget);
@@ -62,7 +65,19 @@ std::vector<types::NamedRange> PointerTargets::symbols(const resolve::Binary& bi
             {symbol.is_code() ? binary.function_name(symbol.address) : dwarf::demangle(symbol.name),
              symbol.address, std::max<std::uint64_t>(symbol.size_bytes, 1)});
     }
+    if (has_interface_) add_go_types(binary, chosen);
     return chosen;
+}
+
+void PointerTargets::add_go_types(const resolve::Binary& binary,
+                                  std::vector<types::NamedRange>& chosen) const {
+    for (const elf::GoType& type : binary.go_tables().types()) {
+        if (has_empty_interface_ || type.may_have_methods)
+            chosen.push_back(
+                {fmt::format("{}{}", types::go_type_prefix, type.name), type.descriptor, 1});
+    }
+    // Of those at one address, a reader finds the last.
+    std::ranges::stable_sort(chosen, {}, &types::NamedRange::begin);
 }
 
 }  // namespace upc::values

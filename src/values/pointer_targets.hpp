@@ -18,9 +18,12 @@ public:
 
 private:
     void look_into(const model::Type& type, bool hexadecimal, int& budget);
+    void add_go_types(const resolve::Binary& binary, std::vector<types::NamedRange>& chosen) const;
 
     bool has_pointer_ = false;
     bool has_function_pointer_ = false;
+    bool has_interface_ = false;
+    bool has_empty_interface_ = false;
 };
 
 }  // namespace upc::values

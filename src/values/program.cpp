@@ -19,10 +19,20 @@ model::AddressRange Program::image_range() const {
     return image.value_or(model::AddressRange{});
 }
 
-const model::Type& Program::type_of(dwarf::DieRef entity) {
+dwarf::TypeReader& Program::dwarf_types() {
     if (!dwarf_types_)
         dwarf_types_ = std::make_unique<dwarf::TypeReader>(*binary_.debug(), machine());
-    return dwarf_types_->type_of(entity);
+    return *dwarf_types_;
+}
+
+const model::Type& Program::type_of(dwarf::DieRef entity) {
+    return dwarf_types().type_of(entity);
+}
+
+const model::Type* Program::go_type(std::string_view name) {
+    if (!go_types_) go_types_ = dwarf::go_types(*binary_.debug());
+    const auto found = go_types_->find(name);
+    return found != go_types_->end() ? &dwarf_types().type_at(found->second) : nullptr;
 }
 
 std::string Program::recorded_types() {

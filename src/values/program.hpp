@@ -5,8 +5,10 @@
 
 #include "object.hpp"
 #include "pointer_targets.hpp"
+#include "uprobe-count/dwarf/go_types.hpp"
 #include "uprobe-count/dwarf/type_reader.hpp"
 #include "uprobe-count/dwarf/variables.hpp"
+#include "uprobe-count/resolve/go_source.hpp"
 #include "uprobe-count/types/btf.hpp"
 #include "uprobe-count/values/planner.hpp"
 
@@ -27,6 +29,9 @@ public:
     TypeStore& types() { return store_; }
     // Only for a binary that has DWARF.
     const model::Type& type_of(dwarf::DieRef entity);
+    // By the name that Go's DWARF has for it. Null if there is none.
+    const model::Type* go_type(std::string_view name);
+    resolve::GoSources& go_sources() { return go_sources_; }
     // That of --btf, else of the .BTF section, else null.
     types::BtfReader* btf();
     const std::vector<dwarf::Variable>& globals_of(dwarf::DieRef unit);
@@ -40,10 +45,14 @@ public:
     std::string recorded_types();
 
 private:
+    dwarf::TypeReader& dwarf_types();
+
     resolve::Binary& binary_;
     Options options_;
     TypeStore store_;
     std::unique_ptr<dwarf::TypeReader> dwarf_types_;
+    std::optional<dwarf::TypesByName> go_types_;
+    resolve::GoSources go_sources_{binary_};
     std::unique_ptr<types::BtfReader> btf_;
     bool sought_btf_ = false;
     std::map<dwarf::DieRef, std::vector<dwarf::Variable>> globals_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "go_values.hpp"
 #include "string_layout.hpp"
 
 namespace upc::values {
@@ -56,6 +57,7 @@ public:
             TRY(add_pieces(
                 model::slice(object.location, 0, std::min(object.size_bits(), limit_bytes * 8))));
             add_inner_strings(object.location, 0, type);
+            add_interfaces(object.location, 0, type);
         }
         for (const MemberObject& member : object.members) add_member(member);
         return recipe_;
@@ -287,6 +289,28 @@ private:
                 add_inner_strings(location, offset_bits + i * type.element->size_bytes * 8,
                                   *type.element);
             }
+        }
+    }
+
+    // One that does not fit the record is shown as its two words.
+    void add_interfaces(const Location& location, std::uint64_t offset_bits, const Type& type) {
+        if (offset_bits >= max_value_bytes * 8 || type.size_bytes < 16 || --members_left_ < 0)
+            return;
+        if (is_go_interface(type)) return add_interface(location, offset_bits, type);
+        for (const model::Member& member : type.members)
+            add_interfaces(location, offset_bits + member.offset_bits, *member.type);
+        for (std::uint64_t i = 0;
+             type.element != nullptr && i < std::min(type.count, max_value_bytes / 16); ++i)
+            add_interfaces(location, offset_bits + i * type.element->size_bytes * 8, *type.element);
+    }
+
+    void add_interface(const Location& location, std::uint64_t offset_bits, const Type& type) {
+        const std::optional<Term> first_word = model::read_bits(location, offset_bits, 64);
+        if (!first_word) return;
+        guarded_.push_back(*first_word);  // nil is no fault
+        if (Result<Formula> descriptor = formula_of(go_dynamic_type(type, *first_word))) {
+            recipe_.interfaces.push_back({static_cast<std::uint32_t>(offset_bits / 8),
+                                          program_.type_id(type), *std::move(descriptor)});
         }
     }
 

@@ -5,6 +5,8 @@
 #include "conventions.hpp"
 #include "dropped_results.hpp"
 #include "globals.hpp"
+#include "go_results.hpp"
+#include "go_values.hpp"
 #include "members.hpp"
 #include "stack_slots.hpp"
 #include "thunk_calls.hpp"
@@ -33,24 +35,6 @@ bool depends_on_registers(const Term& term) {
 bool is_automatic(const Location& location) {
     return std::ranges::any_of(
         location, [](const Fragment& fragment) { return depends_on_registers(fragment.term); });
-}
-
-// Go's results become the members of one value.
-Object joined_results(const std::vector<Local>& locals, const machine::CallLayout& layout,
-                      TypeStore& types) {
-    Type tuple{.kind = Type::Kind::structure, .name = "the results"};
-    Location location;
-    for (const Local& local : locals) {
-        if (local.variable.kind != VariableKind::result) continue;
-        model::append(location, layout.results[tuple.members.size()].value_or(Location{}),
-                      tuple.size_bytes * 8, local.type->size_bytes * 8);
-        const std::string& name = local.variable.name;
-        tuple.members.push_back(
-            {name.substr(name.starts_with('~') ? 1 : 0), local.type, tuple.size_bytes * 8});
-        tuple.size_bytes += (local.type->size_bytes + 7) / 8 * 8;
-    }
-    model::finish_members(tuple);
-    return {"$retval", &types.keep(std::move(tuple)), std::move(location)};
 }
 
 }  // namespace
@@ -234,9 +218,16 @@ Object VariableScope::object_of(const Local& local) const {
 }
 
 Result<Root> VariableScope::find(const spec::Argument& argument) const {
-    if (const Local* local = local_named(argument.variable))
-        return Root{object_of(*local), local, argument.path};
     std::vector<spec::Access> path = argument.path;
+    if (const Local* local = local_named(argument.variable)) {
+        if (function_.traits.language == Language::go && local == locals_.data() &&
+            local->arrival) {
+            const std::vector<spec::Access> steps = steps_to_go_receiver(
+                program_.binary(), function_.entry, *local->type, argument.variable_span);
+            path.insert(path.begin(), steps.begin(), steps.end());
+        }
+        return Root{object_of(*local), local, std::move(path)};
+    }
     // Go calls a variable that lives on the heap &name, and gives its address.
     if (const Local* escaped = local_named("&" + argument.variable)) {
         path.insert(path.begin(), {.span = argument.variable_span});
@@ -319,13 +310,13 @@ Result<Object> VariableScope::result() const {
                       .location = model::as_value(Term::of(program_.machine().registers().result)),
                       .hexadecimal = true};
     }
+    if (function_.die && function_.traits.language == Language::go) return go_results(*this);
     if (signature_.results.empty()) {
         return error("{} returns nothing", program_.binary().function_name(function_.entry))
             .hint("leave $retval out; FUNC%return counts the returns by itself");
     }
     const machine::CallLayout layout =
         program_.machine().lay_out_call(function_.convention, signature_);
-    if (signature_.results.size() > 1) return joined_results(locals_, layout, program_.types());
     const Type& type = *signature_.results.front();
     const bool is_unusual = function_.convention == machine::Convention::uncommon ||
                             function_.convention == machine::Convention::unknown;

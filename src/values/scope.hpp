@@ -33,6 +33,8 @@ public:
     [[nodiscard]] bool is_described() const { return is_described_; }
     [[nodiscard]] const std::vector<Local>& locals() const { return locals_; }
 
+    [[nodiscard]] const machine::Signature& signature() const { return signature_; }
+
     // Null if it is not in scope. The innermost of that name.
     [[nodiscard]] const Local* local_named(std::string_view name) const;
     [[nodiscard]] Object object_of(const Local& local) const;

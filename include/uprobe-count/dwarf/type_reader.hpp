@@ -19,6 +19,8 @@ public:
     // Of a variable, or of a function's result. A struct that its unit only declares is sought in
     // the others.
     const model::Type& type_of(DieRef entity);
+    // The one that the entry itself describes.
+    const model::Type& type_at(DieRef type);
 
 private:
     class Contents;

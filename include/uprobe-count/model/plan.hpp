@@ -206,7 +206,9 @@ struct Action {
     std::vector<ActionValue> values;
     std::vector<FieldIndex> inputs;  // input N of each recipe is field inputs[N] of the site
     std::vector<FieldIndex>
-        context;         // enter and hit: what ProbedBinary::capture asks for, in order
+        context;  // enter and hit: what ProbedBinary::capture asks for, in order
+    // enter and hit, in Go: the goroutine's number. Unlike its address, that is never used again.
+    std::optional<FieldIndex> goroutine_id_field;
     std::string reason;  // why here and why this way, for --dry-run
 
     [[nodiscard]] bool calls_pointer() const { return call && !inputs.empty(); }
@@ -257,6 +259,7 @@ std::vector<SiteIndex> original_sites(const Plan& plan);
 bool row_matches(const Row& row, const std::string& pattern);
 
 bool records_callers(const Plan& plan);
+bool records_goroutines(const Plan& plan);
 
 // For each site, whether an r: at the same instruction replaces the return address that it reads.
 std::vector<bool> sites_under_return_probes(const Plan& plan);

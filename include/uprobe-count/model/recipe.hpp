@@ -101,6 +101,15 @@ struct StringRecipe {
     bool operator==(const StringRecipe&) const = default;
 };
 
+// A Go interface in the value, which is shown as nil or as the type that it holds.
+struct InterfaceRecipe {
+    std::uint32_t offset_bytes = 0;
+    std::uint32_t type_id = 0;
+    Formula descriptor;  // the address of that type's, which the BTF has a symbol for
+
+    bool operator==(const InterfaceRecipe&) const = default;
+};
+
 // One level of an array whose layout is known only as the program runs.
 struct Dimension {
     Formula count;
@@ -117,6 +126,7 @@ struct Recipe {
     std::vector<Guard> guards;       // in the order in which they are followed
     std::vector<ValuePiece> pieces;  // bits that none covers lay past the limit of one value
     std::vector<StringRecipe> strings;
+    std::vector<InterfaceRecipe> interfaces;
     std::uint32_t bit_field_width = 0;  // 0 unless the value is a bit-field
     bool hexadecimal = false;
     bool character = false;  // one byte, to be shown as text

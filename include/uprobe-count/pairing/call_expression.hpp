@@ -21,6 +21,7 @@ enum class Attribute : std::uint8_t {
     cpu,
     rank,
     depth,
+    goroutine,
     caller,
     probe,
     duration,
@@ -31,6 +32,8 @@ enum class Attribute : std::uint8_t {
 };
 
 std::optional<Attribute> attribute_named(std::string_view name);
+// False for a caller or a goroutine that no site records.
+bool is_recorded_in(const model::Plan& plan, Attribute attribute);
 model::Value attribute_of(const Call& call, Attribute attribute, const model::Plan& plan, bool raw);
 
 // An expression for the calls of one part. It decodes only the values that it names.

@@ -13,6 +13,9 @@ namespace upc::resolve {
 
 using GoTokens = std::vector<std::string>;
 
+// Of a name, a keyword or a number.
+bool is_go_letter(char c);
+
 struct GoDeclaration {
     struct Parameter {
         std::string name;  // may be empty

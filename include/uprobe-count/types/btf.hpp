@@ -35,6 +35,9 @@ struct NamedRange {
     [[nodiscard]] std::string name_of(model::LinkAddress address) const;
 };
 
+// The symbol of a Go type's descriptor is this and the type's name.
+constexpr std::string_view go_type_prefix = "type ";
+
 class BtfWriter {
 public:
     BtfWriter();

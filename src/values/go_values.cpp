@@ -1,0 +1,81 @@
+#include "go_values.hpp"
+
+#include "members.hpp"
+#include "string_layout.hpp"
+#include "uprobe-count/resolve/go_names.hpp"
+
+namespace upc::values {
+namespace {
+
+using model::Term;
+using model::Type;
+
+// A slice with a name of its own is known only by its members.
+bool is_go_byte_slice(const Type& type) {
+    const std::vector<model::Member>& members = type.members;
+    return members.size() == 3 && members[0].name == "array" && members[1].name == "len" &&
+           members[2].name == "cap" && members[0].type->kind == Type::Kind::pointer &&
+           members[0].type->pointee().size_bytes == 1;
+}
+
+}  // namespace
+
+bool is_go_interface(const Type& type) {
+    return type.name == "runtime.iface" || is_empty_go_interface(type);
+}
+
+bool is_empty_go_interface(const Type& type) {
+    return type.name == "runtime.eface";
+}
+
+// One with methods points at a table of them, whose second word is that address.
+Term go_dynamic_type(const Type& interface, const Term& first_word) {
+    return is_empty_go_interface(interface) ? first_word : Term::load(first_word.plus(8));
+}
+
+bool read_go_bytes_as_string(Object& object, TypeStore& types) {
+    if (object.type->kind == Type::Kind::pointer && object.type->name.starts_with('*')) {
+        const Type& pointee = object.type->pointee();
+        if (pointee.has_members() && string_layout_of(pointee)) {
+            dereference(object);
+            return true;
+        }
+        if (is_go_byte_slice(pointee)) dereference(object);
+    }
+    if (!is_go_byte_slice(*object.type)) return false;
+    Type text = *object.type;
+    text.name = "string";
+    text.size_bytes = 16;
+    text.members.pop_back();
+    text.members.front().name = "str";
+    object.type = &types.keep(std::move(text));
+    return true;
+}
+
+std::vector<spec::Access> steps_to_go_receiver(const resolve::Binary& binary,
+                                               model::LinkAddress entry, const Type& passed,
+                                               const Span& where) {
+    const std::string copied = resolve::method_copied_into(binary, entry);
+    if (copied.empty()) return {};
+    const resolve::GoName method(copied);
+    const resolve::GoName wrapper(binary.function_name(entry));
+    const Type* type = &passed;
+    const Type& holder = type->kind == Type::Kind::pointer ? type->pointee() : *type;
+    if (wrapper.is_method_value || resolve::GoName(holder.name).base != wrapper.receiver) return {};
+
+    std::vector<spec::Access> steps;
+    if (wrapper.receiver != method.receiver || wrapper.package != method.package) {
+        steps.push_back({.member = method.receiver, .span = where});
+        const std::optional<FoundMember> embedded = find_member(holder, method.receiver);
+        if (!embedded) return steps;
+        type = embedded->member.type;
+    }
+    // A map or a channel is a pointer too, but to a struct of the runtime.
+    if (type->kind == Type::Kind::pointer && !method.has_pointer_receiver &&
+        type->name.starts_with('*')) {
+        steps.push_back({.span = where});
+    }
+    return steps;
+}
+
+}  // namespace upc::values
