@@ -41,10 +41,15 @@ std::optional<std::uint64_t> parse_scaled(std::string_view text, std::span<const
 
 }  // namespace
 
+std::string with_separators(std::string number) {
+    const std::size_t first = number.starts_with('-') ? 1 : 0;
+    for (std::size_t at = std::min(number.find('.'), number.size()); at > first + 3;)
+        number.insert(at -= 3, 1, ',');
+    return number;
+}
+
 std::string format_count(std::uint64_t count) {
-    std::string digits = std::to_string(count);
-    for (std::size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, ",");
-    return digits;
+    return with_separators(std::to_string(count));
 }
 
 // Without floating point, whose formatting took a third of the time of a trace.

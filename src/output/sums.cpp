@@ -4,19 +4,10 @@
 
 #include <cmath>
 
+#include "uprobe-count/base/units.hpp"
 #include "uprobe-count/output/value.hpp"
 
 namespace upc::output {
-namespace {
-
-std::string with_separators(std::string number) {
-    const std::size_t first = number.starts_with('-') ? 1 : 0;
-    for (std::size_t at = std::min(number.find('.'), number.size()); at > first + 3;)
-        number.insert(at -= 3, 1, ',');
-    return number;
-}
-
-}  // namespace
 
 std::string amount_text(double number) {
     constexpr double least_whole = 1e5;  // from here on, six digits leave no room for a fraction

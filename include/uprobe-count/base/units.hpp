@@ -7,6 +7,8 @@
 
 namespace upc {
 
+// "-1234.5" becomes "-1,234.5".
+std::string with_separators(std::string number);
 // "1,234,567"
 std::string format_count(std::uint64_t count);
 // Three significant digits: "870 ns", "1.20 us", "45.3 ms", "2.00 s".
