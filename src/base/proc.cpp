@@ -66,6 +66,16 @@ std::vector<FileMapping> mappings_of(std::int32_t pid) {
     return parse_mappings(read_proc(pid, "maps"));
 }
 
+// /proc/PID/maps gives another device than stat does on overlayfs and btrfs.
+bool maps_code_of(std::int32_t pid, const FileMapping& mapping, std::uint64_t device,
+                  std::uint64_t inode) {
+    if (!mapping.executable || mapping.inode != inode) return false;
+    struct stat found = {};
+    return mapping.deleted ||
+           ::stat((proc_path(pid, "root") + mapping.path).c_str(), &found) != 0 ||
+           found.st_dev == device;
+}
+
 std::vector<std::uint64_t> read_words(std::int32_t pid, std::uint64_t address, std::size_t count) {
     const Result<Descriptor> memory = open_file(proc_path(pid, "mem"), O_RDONLY);
     std::vector<std::uint64_t> words(count);

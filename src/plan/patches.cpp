@@ -1,7 +1,6 @@
 #include "patches.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,15 +9,6 @@
 
 namespace upc::plan {
 namespace {
-
-// /proc/PID/maps gives another device than stat does on overlayfs and btrfs.
-bool maps_file(std::int32_t pid, const FileMapping& mapping, const model::FileIdentity& file) {
-    if (!mapping.executable || mapping.inode != file.inode) return false;
-    struct stat found = {};
-    return mapping.deleted ||
-           ::stat((proc_path(pid, "root") + mapping.path).c_str(), &found) != 0 ||
-           found.st_dev == file.device;
-}
 
 // By an entry of /proc/PID/pagemap. Only a page that was written to has left the page cache.
 bool is_private_copy(std::uint64_t entry) {
@@ -46,7 +36,7 @@ Patches::Patches(const resolve::Binary& binary, const model::FileIdentity& probe
             mappings = mappings_of(pid);
         }
         for (const FileMapping& mapping : mappings) {
-            if (maps_file(pid, mapping, probed)) examine(pid, mapping);
+            if (maps_code_of(pid, mapping, probed.device, probed.inode)) examine(pid, mapping);
         }
     }
 }

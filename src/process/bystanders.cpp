@@ -8,16 +8,13 @@
 #include "uprobe-count/base/proc.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/elf/loader.hpp"
-#include "uprobe-count/process/file_identity.hpp"
 
 namespace upc::process {
 namespace {
 
 bool runs_code_of(std::int32_t pid, std::string_view maps, const model::FileIdentity& file) {
     return std::ranges::any_of(parse_mappings(maps), [&](const FileMapping& mapping) {
-        if (!mapping.executable || mapping.inode != file.inode) return false;
-        const auto named = identity_at(proc_path(pid, "root") + mapping.path);
-        return mapping.deleted || !named || is_same_inode(*named, file);
+        return maps_code_of(pid, mapping, file.device, file.inode);
     });
 }
 

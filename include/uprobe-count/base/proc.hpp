@@ -31,6 +31,9 @@ struct FileMapping {
 
 std::vector<FileMapping> parse_mappings(std::string_view maps);
 std::vector<FileMapping> mappings_of(std::int32_t pid);
+// Whether it is executable, and may be of the file that stat() describes so.
+bool maps_code_of(std::int32_t pid, const FileMapping& mapping, std::uint64_t device,
+                  std::uint64_t inode);
 
 // Of a process's memory. None unless all can be read.
 std::vector<std::uint64_t> read_words(std::int32_t pid, std::uint64_t address, std::size_t count);
