@@ -41,13 +41,13 @@ std::string read_proc(std::int32_t pid, std::string_view file) {
     return text ? *std::move(text) : "";
 }
 
-std::vector<FileMapping> parse_mappings(std::string_view maps) {
+std::vector<FileMapping> parse_all_mappings(std::string_view maps) {
     std::vector<FileMapping> mappings;
     for (const std::string_view line : split(maps, '\n')) {
-        const std::size_t slash = line.find('/');
-        const std::vector<std::string_view> words = split(line.substr(0, slash), ' ');
-        if (slash == std::string_view::npos || words.size() != 5) continue;
-        std::string_view path = line.substr(slash);
+        const std::size_t name = std::min(line.find_first_of("/["), line.size());
+        const std::vector<std::string_view> words = split(line.substr(0, name), ' ');
+        if (words.size() != 5) continue;
+        std::string_view path = line.substr(name);
         const bool deleted = path.ends_with(deleted_mark);
         if (deleted) path.remove_suffix(deleted_mark.size());
         mappings.push_back({.begin = hexadecimal(words[0]),
@@ -59,6 +59,12 @@ std::vector<FileMapping> parse_mappings(std::string_view maps) {
                             .deleted = deleted,
                             .path = std::string(path)});
     }
+    return mappings;
+}
+
+std::vector<FileMapping> parse_mappings(std::string_view maps) {
+    std::vector<FileMapping> mappings = parse_all_mappings(maps);
+    std::erase_if(mappings, [](const FileMapping& one) { return !one.path.starts_with('/'); });
     return mappings;
 }
 

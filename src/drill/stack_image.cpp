@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "uprobe-count/base/proc.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/resolve/callees.hpp"
 
@@ -30,22 +31,12 @@ std::optional<std::uint64_t> stack_pointer_if_blocked(std::int32_t tid) {
     return words.size() < 3 ? std::nullopt : parse_unsigned(words[words.size() - 2]);
 }
 
-struct MemoryRange {
-    std::uint64_t begin = 0;
-    std::uint64_t end = 0;
-};
-
 // The mapping that holds the address or, without one, the first thread's stack. Reading beyond a
 // stack could make it grow.
-std::optional<MemoryRange> stack_mapping(std::int32_t tid, std::optional<std::uint64_t> address) {
-    const std::string maps = read_proc(tid, "maps");
-    for (const std::string_view line : split(maps, '\n')) {
-        const std::vector<std::string_view> ends = split(line.substr(0, line.find(' ')), '-');
-        if (ends.size() != 2) continue;
-        const MemoryRange range{parse_unsigned(fmt::format("0x{}", ends[0])).value_or(0),
-                                parse_unsigned(fmt::format("0x{}", ends[1])).value_or(0)};
-        if (address ? range.begin <= *address && *address < range.end : line.ends_with("[stack]"))
-            return range;
+std::optional<FileMapping> stack_mapping(std::int32_t tid, std::optional<std::uint64_t> address) {
+    for (const FileMapping& one : parse_all_mappings(read_proc(tid, "maps"))) {
+        if (address ? one.begin <= *address && *address < one.end : one.path == "[stack]")
+            return one;
     }
     return std::nullopt;
 }
@@ -53,7 +44,7 @@ std::optional<MemoryRange> stack_mapping(std::int32_t tid, std::optional<std::ui
 // The C library keeps a thread's list of robust locks just above its stack.
 std::optional<std::uint64_t> top_of_stack(std::int32_t tid) {
     if (process_of(tid) == tid) {
-        const std::optional<MemoryRange> first = stack_mapping(tid, std::nullopt);
+        const std::optional<FileMapping> first = stack_mapping(tid, std::nullopt);
         return first ? std::optional(first->end) : std::nullopt;
     }
     std::uint64_t head = 0;

@@ -17,7 +17,7 @@ std::string read_proc(std::int32_t pid, std::string_view file);
 // What the kernel adds to the path of a file that no longer has it.
 constexpr std::string_view deleted_mark = " (deleted)";
 
-// A line of /proc/PID/maps that has a file.
+// A line of /proc/PID/maps.
 struct FileMapping {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
@@ -29,6 +29,9 @@ struct FileMapping {
     std::string path;  // without deleted_mark
 };
 
+// Memory that is no file's has an empty path, or one like "[stack]".
+std::vector<FileMapping> parse_all_mappings(std::string_view maps);
+// Only those of files.
 std::vector<FileMapping> parse_mappings(std::string_view maps);
 std::vector<FileMapping> mappings_of(std::int32_t pid);
 // Whether it is executable, and may be of the file that stat() describes so.

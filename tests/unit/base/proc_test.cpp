@@ -16,6 +16,18 @@ TEST(Mappings, PathsMayHaveSpacesAndBeDeleted) {
     EXPECT_TRUE(mappings[0].deleted && mappings[0].executable && !mappings[0].writable);
 }
 
+TEST(Mappings, MemoryWithoutAFileIsListedOnlyOnRequest) {
+    constexpr std::string_view maps =
+        "1000-3000 rw-p 00000000 00:00 0 \n"
+        "3000-4000 rw-p 00000000 00:00 0       [anon:a/b]\n"
+        "5000-6000 rw-p 00000000 00:00 0       [stack]\n";
+    EXPECT_TRUE(parse_mappings(maps).empty());
+    const std::vector<FileMapping> all = parse_all_mappings(maps);
+    ASSERT_EQ(all.size(), 3U);
+    EXPECT_EQ(all[0].path, "");
+    EXPECT_EQ(all[2].path, "[stack]");
+}
+
 TEST(Locks, AWaiterBelongsToTheFileOfTheLockBeforeIt) {
     constexpr std::string_view listing =
         "1: LEASE  BREAKING  UNLCK 42 00:1a:731 0 EOF\n"
