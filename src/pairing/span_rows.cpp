@@ -5,6 +5,7 @@
 #include <optional>
 #include <tuple>
 
+#include "span_keys.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -47,11 +48,6 @@ std::vector<SiteFacts> site_facts_by_row(const model::Plan& plan) {
         }
     }
     return rows;
-}
-
-bool has_key(const model::Row& row, std::string_view key) {
-    return std::ranges::any_of(row.value_keys,
-                               [&](const std::string& own) { return filter::same_key(own, key); });
 }
 
 class SpanRowMaker {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "uprobe-count/filter/condition.hpp"
+#include "span_keys.hpp"
 #include "uprobe-count/pairing/span_rows.hpp"
 
 namespace upc::pairing {
@@ -33,10 +33,7 @@ std::vector<RowLife> row_lives(const model::Part& part) {
 bool can_serve(const model::SpanEnd& end, const model::Row& row, const RowLife& life) {
     if (row.span || (end.at_return && row.kind == model::Row::Kind::function && !life.has_exit))
         return false;
-    return std::ranges::all_of(end.keys, [&](const std::string& key) {
-        return std::ranges::any_of(
-            row.value_keys, [&](const std::string& own) { return filter::same_key(own, key); });
-    });
+    return std::ranges::all_of(end.keys, [&](const std::string& key) { return has_key(row, key); });
 }
 
 // Keeps what the windows have in common with the turns that the probe's rows took. A row is
