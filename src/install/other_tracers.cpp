@@ -6,7 +6,6 @@
 
 #include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/text.hpp"
-#include "uprobe-count/base/units.hpp"
 #include "uprobe-count/install/probed_file.hpp"
 #include "uprobe-count/process/file_identity.hpp"
 
@@ -95,10 +94,10 @@ void warn_of_sharing(model::Part& part, std::span<const model::Site* const> shar
         for (const model::Action& action : site->actions) rows.insert(action.row);
     }
     if (rows.empty()) return;
-    part.warnings.push_back(fmt::format(
-        "{}{}{}, so the times include its cost", other_tracer_warning,
-        part.plan.rows[*rows.begin()].name,
-        rows.size() == 1 ? "" : fmt::format(" and {} more", format_count(rows.size() - 1))));
+    std::vector<std::string> names;
+    for (const model::RowIndex row : rows) names.push_back(part.plan.rows[row].name);
+    part.warnings.push_back(fmt::format("{}{}, so the times include its cost", other_tracer_warning,
+                                        list_some(names, 1)));
 }
 
 }  // namespace

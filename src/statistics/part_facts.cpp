@@ -110,12 +110,10 @@ std::string names_of(const std::vector<std::size_t>& parts,
     constexpr std::size_t max_named = 6;
     std::vector<std::string> names;
     for (const std::size_t part : parts) {
-        if (names.size() == max_named) break;
         const std::optional<std::int64_t> rank = origins[part].rank;
         names.push_back(rank ? fmt::format("rank {}", *rank) : fmt::format("part {}", part + 1));
     }
-    if (parts.size() > max_named) names.push_back(fmt::format("{} more", parts.size() - max_named));
-    return join(names, ", ");
+    return list_some(names, max_named);
 }
 
 // A node that died, or whose directory was not copied, would otherwise lower the totals unseen.
