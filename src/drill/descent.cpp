@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/elf/loader.hpp"
 #include "uprobe-count/model/call_rows.hpp"
 
@@ -82,10 +83,8 @@ void Descent::find_probes(Stage& stage, const model::Plan& plan) const {
     // The pieces that the compiler split off are among them.
     for (const model::Site& site : plan.sites) {
         for (const model::Action& action : site.actions) {
-            if (action.call && std::ranges::count(stage.probes, action.row, &CallProbe::row) != 0 &&
-                std::ranges::count(stage.functions, action.function) == 0) {
-                stage.functions.push_back(action.function);
-            }
+            if (action.call && std::ranges::count(stage.probes, action.row, &CallProbe::row) != 0)
+                add_once(stage.functions, action.function);
         }
     }
 }

@@ -3,6 +3,7 @@
 
 #include "descent.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/unique.hpp"
 
 namespace upc::drill {
 namespace {
@@ -40,7 +41,7 @@ void note_unmeasured_calls(const Stage& stage, const model::Plan& plan,
     std::vector<std::string> short_calls;
     std::vector<std::string> untimed;
     const auto add = [](std::vector<std::string>& names, const std::string& name) {
-        if (std::ranges::count(names, name) == 0) names.push_back(name);
+        add_once(names, name);
     };
     for (const CallProbe& probe : stage.probes) {
         const model::Row& row = plan.rows[probe.row];

@@ -6,6 +6,7 @@
 
 #include "refusal.hpp"
 #include "uprobe-count/backends/backends.hpp"
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/process/namespaces.hpp"
 #include "uprobe-count/process/processes.hpp"
 #include "uprobe-count/process/signals.hpp"
@@ -226,8 +227,7 @@ void mark_incomplete(model::Part& part, std::string warning) {
 }
 
 void warn_readers(model::Part& part, std::string warning) {
-    if (std::ranges::find(part.warnings, warning) != part.warnings.end()) return;
-    part.warnings.push_back(std::move(warning));
+    add_once(part.warnings, std::move(warning));
 }
 
 }  // namespace upc::install

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "uprobe-count/base/unique.hpp"
+
 namespace upc::model {
 
 std::string call_row_name(const CallEdge& edge) {
@@ -28,7 +30,7 @@ RowIndex row_of_target(Plan& plan, RowIndex pointer_row, const CallEdge& target)
     }
     std::vector<LinkAddress>& callees = row->call->callees;
     for (const LinkAddress callee : target.callees) {
-        if (std::ranges::count(callees, callee) == 0) callees.push_back(callee);
+        add_once(callees, callee);
     }
     return row - plan.rows.begin();
 }

@@ -11,6 +11,7 @@
 
 #include "open_set.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/install/installation.hpp"
 #include "uprobe-count/pairing/span_rows.hpp"
@@ -149,8 +150,7 @@ void carry_kept_values(const model::Plan& old, const Repeats& repeats, model::Pl
             };
             if (std::ranges::none_of(from.probes, is_it)) continue;
             for (std::string& key : pairing::carried_keys(old, repeats.kept[n], from.at_return)) {
-                if (std::ranges::count(span.value_keys, key) == 0)
-                    span.value_keys.push_back(std::move(key));
+                add_once(span.value_keys, std::move(key));
             }
         }
     }

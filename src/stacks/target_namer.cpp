@@ -8,6 +8,7 @@
 #include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/proc.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/model/call_rows.hpp"
 #include "uprobe-count/recording/called_pointer.hpp"
 #include "uprobe-count/resolve/callees.hpp"
@@ -110,9 +111,7 @@ bool TargetNamer::Contents::add(model::SiteIndex index, std::uint32_t action,
 
     model::Row& row = part.plan.rows[model::row_of_target(part.plan, pointer_row, *target)];
     row.call->pointers.push_back(pointer.key());
-    if (pointer.is_slot && std::ranges::count(row.notes, mutable_table_note) == 0) {
-        row.notes.emplace_back(mutable_table_note);
-    }
+    if (pointer.is_slot) add_once(row.notes, std::string(mutable_table_note));
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/code/register_use.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
 
@@ -35,8 +36,7 @@ bool leaves_alone(const code::Code& code, model::LinkAddress function, model::Re
     constexpr std::size_t max_functions = 64;
     std::vector<model::LinkAddress> reached = {function};
     const auto follow = [&](const code::Destination& callee) {
-        if (callee.address && std::ranges::count(reached, *callee.address) == 0)
-            reached.push_back(*callee.address);
+        if (callee.address) add_once(reached, *callee.address);
         return callee.address && reached.size() <= max_functions;
     };
     // NOLINTNEXTLINE(modernize-loop-convert): the list grows as it is read
