@@ -26,7 +26,7 @@ SiteRules rules_of(const model::Part& part, model::SiteIndex index) {
                               number,
                               action.condition,
                               action.frame.value_or(model::Frame()),
-                              !action.values.empty(),
+                              !action.values.empty() || action.goroutine_id_field,
                               action.cuts_short,
                               action.return_point,
                               action.call.has_value()};

@@ -21,7 +21,7 @@ struct SiteAction {
     std::uint32_t action = 0;
     std::optional<model::JumpCondition> condition;
     model::Frame frame;
-    bool has_values = false;
+    bool has_values = false;  // or the number of a goroutine
     bool cuts_short = false;
     std::optional<model::ReturnPoint> return_point;
     bool is_call = false;

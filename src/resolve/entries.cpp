@@ -4,6 +4,7 @@
 #include <set>
 
 #include "code_references.hpp"
+#include "go_wrappers.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
 #include "uprobe-count/resolve/thunks.hpp"
@@ -31,6 +32,7 @@ Place function_place(const Binary& binary, LinkAddress address, std::string_view
 bool gives_way(const Binary& binary, const NamedSymbol& body, const SourceFunction& function,
                std::span<const Place> inlined) {
     const elf::Symbol& symbol = *body.symbol;
+    if (is_go_wrapper_with_copy(body)) return false;
     if (body.name.piece == Piece::forwarder && !read_thunk(symbol.name) &&
         std::ranges::count(inlined, symbol.address, &Place::function) > 0)
         return true;
@@ -71,6 +73,7 @@ void add_implementations(Binary& binary, const elf::Symbol& ifunc, Entries& entr
 void note_aliases(Binary& binary, const SourceFunction& function, Entries& entries) {
     std::set<std::string> others;
     for (const NamedSymbol* body : function.bodies) {
+        if (is_go_wrapper_with_copy(*body)) continue;
         for (const NamedSymbol* alias : binary.functions().starting_at(body->symbol->address)) {
             const dwarf::FunctionName& name = alias->name;
             // Names that start with an underscore are a library's private ones for the same thing.
