@@ -9,6 +9,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/process/namespaces.hpp"
+#include "uprobe-count/recording/ring_pages.hpp"
 
 namespace upc::install {
 namespace {
@@ -47,9 +48,14 @@ Result<model::Part> describe_part(const tracefs::Instance& instance,
     TRY_ASSIGN(part.buffer_bytes, choose_buffer_bytes(buffer_bytes, host, job_rank));
 
     TRY(instance.prepare());
-    part.page_bytes = instance.page_bytes();
+    // The kernel's least is two pages.
+    part.buffer_bytes = std::max(part.buffer_bytes, std::uint64_t{2} * instance.page_bytes());
+    part.page_bytes = recording::RingPages::page_bytes;
     part.memory_page_bytes = ::sysconf(_SC_PAGESIZE);
     TRY_ASSIGN(part.header_page, instance.read("events/header_page"));
+    if (instance.page_bytes() != part.page_bytes) {
+        part.header_page = recording::RingPages::header_page;  // BufferReader packs them again
+    }
 
     utsname system = {};
     ::uname(&system);

@@ -1,5 +1,7 @@
 #include "uprobe-count/recording/ring_pages.hpp"
 
+#include <algorithm>
+
 #include "uprobe-count/base/bytes.hpp"
 
 namespace upc::recording {
@@ -54,6 +56,22 @@ void RingPages::end_page() {
     written_bytes_ += page_bytes;
     data_.clear();
     lost_events_.reset();
+}
+
+std::string repack(const PageBatch& batch) {
+    std::string pages;
+    RingPages packer(pages);
+    std::uint64_t time_ns = 0;
+    for (const RecordPlace& place : batch.records) {
+        time_ns = std::max(time_ns, place.time_ns);
+        if (place.is_gap()) {
+            packer.mark_lost(place.offset);
+        } else if (place.size_bytes <= RingPages::max_record_bytes) {
+            packer.add(time_ns, text_of(batch.bytes_of(place)));
+        }
+    }
+    packer.end_page();
+    return pages;
 }
 
 }  // namespace upc::recording

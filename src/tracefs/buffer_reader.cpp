@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "library.h"
+#include "uprobe-count/recording/ring_pages.hpp"
 
 namespace upc::tracefs {
 
@@ -16,7 +17,14 @@ void BufferReader::FreeSource::operator()(tracefs_cpu* source) const {
 Result<BufferReader> BufferReader::open(const Instance& instance) {
     BufferReader reader;
     reader.page_bytes_ = instance.page_bytes();
-    reader.batch_.resize(std::max<std::size_t>(batch_bytes, reader.page_bytes_));
+    if (reader.page_bytes_ != recording::RingPages::page_bytes) {
+        TRY_ASSIGN(const std::string header_page, instance.read("events/header_page"));
+        TRY_ASSIGN(reader.large_pages_,
+                   recording::PageDecoder::create(header_page, reader.page_bytes_));
+    }
+    // Long records can take twice the room in small pages.
+    const std::size_t read_bytes = reader.large_pages_ ? batch_bytes / 2 : batch_bytes;
+    reader.batch_.resize(std::max<std::size_t>(read_bytes, reader.page_bytes_));
     for (const std::uint32_t number : instance.cpus()) {
         Cpu cpu = {.number = number,
                    .path = instance.path(fmt::format("per_cpu/cpu{}/trace_pipe_raw", number))};
@@ -84,7 +92,11 @@ Result<Bytes> BufferReader::read_batch(Cpu& cpu, std::uint64_t now_ns) {
         cpu.read_until_ns = std::clamp(load<std::uint64_t>(page), cpu.read_until_ns, now_ns);
         filled += page_bytes_;
     }
-    return Bytes(batch_.data(), filled);
+    if (!large_pages_) return Bytes(batch_.data(), filled);
+    recording::PageBatch large = {.pages = {batch_.data(), batch_.data() + filled}};
+    large_pages_->split(large);
+    repacked_ = recording::repack(large);
+    return bytes_of(repacked_);
 }
 
 std::vector<int> BufferReader::descriptors() const {

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "uprobe-count/recording/pages.hpp"
+
 namespace upc::recording {
 
 // Packs one CPU's records into pages as the kernel's ring buffer does, which libtraceevent can only
@@ -44,5 +46,9 @@ private:
     std::optional<std::uint64_t> lost_events_;
     std::uint64_t written_bytes_ = 0;
 };
+
+// The records and gaps of `batch`, which has been split, in pages of that size. A record that does
+// not fit is left out, as a kernel with such pages leaves it out. No probe's is that long.
+std::string repack(const PageBatch& batch);
 
 }  // namespace upc::recording

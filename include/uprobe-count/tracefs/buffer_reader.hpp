@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "uprobe-count/base/bytes.hpp"
+#include "uprobe-count/recording/pages.hpp"
 #include "uprobe-count/tracefs/instance.hpp"
 
 struct tracefs_cpu;
@@ -21,6 +23,10 @@ struct CpuPages {
 };
 
 // Takes pages out of an instance's buffers. The instance can't be removed while a reader lives.
+//
+// The pages that it hands over have the size of recording::RingPages. Each drain takes a page from
+// every busy CPU however little that holds, so an arm64 kernel's pages of 16 or 64 KB would fill
+// disks with padding. Their records are packed again.
 class BufferReader {
 public:
     static constexpr std::size_t batch_bytes = 256U << 10U;
@@ -54,8 +60,10 @@ private:
     Result<Bytes> read_batch(Cpu& cpu, std::uint64_t now_ns);
 
     std::vector<Cpu> cpus_;
-    std::uint32_t page_bytes_ = 0;
+    std::uint32_t page_bytes_ = 0;  // the kernel's
     std::vector<std::uint8_t> batch_;
+    std::optional<recording::PageDecoder> large_pages_;
+    std::string repacked_;
 };
 
 }  // namespace upc::tracefs

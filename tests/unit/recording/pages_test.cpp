@@ -10,6 +10,7 @@
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/recording/events.hpp"
+#include "uprobe-count/recording/ring_pages.hpp"
 
 namespace upc::recording {
 namespace {
@@ -81,6 +82,36 @@ TEST(Pages, TheirHeaderIsAsTheKernelDescribesIt) {
     ASSERT_EQ(batch.records.size(), 1);
     EXPECT_EQ(batch.records[0].offset, 16);
     EXPECT_FALSE(PageDecoder::create("field: u64 timestamp;", 4096));
+}
+
+TEST(Pages, OneOf64KilobytesIsPackedIntoSmallOnes) {
+    constexpr std::uint32_t page_bytes = 64U << 10U;
+    constexpr std::uint32_t too_long = 7;
+    std::string data;
+    for (std::uint32_t index = 0; index < 20; ++index) {
+        const std::uint32_t size_bytes = index == too_long ? 5000 : 3000;
+        append_binary<std::uint32_t>(data, 10U << 5U);  // 10 ns after the last, with its length next
+        append_binary<std::uint32_t>(data, size_bytes + 4);
+        data.append(size_bytes, static_cast<char>('a' + index));
+    }
+    std::string page;
+    append_binary<std::uint64_t>(page, 1000);
+    append_binary<std::uint64_t>(page, data.size() | 3U << 30U);  // a count of lost records follows
+    append_binary<std::uint64_t>(page += data, 92);
+    page.resize(page_bytes);
+    PageBatch large{.pages = {page.begin(), page.end()}};
+    PageDecoder::create("", page_bytes)->split(large);
+
+    const PageBatch small = split_pages(repack(large));
+    ASSERT_EQ(small.records.size(), 1 + 19);
+    EXPECT_TRUE(small.records[0].is_gap());
+    EXPECT_EQ(small.records[0].offset, 92);
+    for (std::uint32_t kept = 0; kept < 19; ++kept) {
+        const std::uint32_t index = kept + (kept >= too_long ? 1 : 0);
+        const RecordPlace& place = small.records[1 + kept];
+        EXPECT_EQ(place.time_ns, 1010 + 10 * index);
+        EXPECT_EQ(text_of(small.bytes_of(place)), std::string(3000, static_cast<char>('a' + index)));
+    }
 }
 
 TEST(EventFormats, AreRefusedWhereTheLibraryWouldLoseAFieldOrCrash) {
