@@ -1,5 +1,6 @@
 # make                 build/uprobe-count
 # make ARCH=aarch64    the same for the other machine (or x86_64), in build/ARCH/
+# make static          one file that needs no library, in build/static-ARCH/
 # make install         into PREFIX (/usr/local) below DESTDIR; `make uninstall` undoes it
 # make deb             a Debian package, in build/
 # make bench           the cost of tracing, beside the kernel's floor and other tools
@@ -25,8 +26,16 @@ endif
 PKG_CONFIG_MODULES := libtracefs libtraceevent libelf libdw fmt libbpf liblzma libzstd
 pkg_config = $(shell $(PKG_CONFIG) --silence-errors $(1) $(PKG_CONFIG_MODULES) 2>/dev/null)
 LIBRARY_INCLUDES := $(patsubst -I%,-isystem %,$(call pkg_config,--cflags))
-LIBRARIES := -Wl,--as-needed $(call pkg_config,--libs) -lZydis -lcapstone \
-    -liberty -lncursesw -ltinfo -pthread
+# Capstone's tables for architectures that we never open take 5 MB, and a millisecond of relocation
+# at every start. Where there is an archive, they are left out by giving their entry points a value.
+UNUSED_DECODERS := ARM BPF EVM M680X M68K MOS65XX Mips PPC RISCV SH Sparc SystemZ TMS320C64x \
+    TRICORE WASM X86 XCore
+CAPSTONE_ARCHIVE := $(wildcard $(SYSROOT)/usr/lib/$(ARCH)-linux-gnu/libcapstone.a)
+CAPSTONE := $(if $(CAPSTONE_ARCHIVE),$(foreach name,$(UNUSED_DECODERS), \
+    -Wl,--defsym=$(name)_global_init=cs_version,--defsym=$(name)_option=cs_version) \
+    $(CAPSTONE_ARCHIVE),-lcapstone)
+LIBRARIES := -Wl,--as-needed $(call pkg_config,--libs) -lZydis $(CAPSTONE) \
+    -liberty -lunistring -pthread
 
 ALL_CPPFLAGS = -iquote . -Iinclude $(LIBRARY_INCLUDES) -DUPROBE_COUNT_VERSION='"$(VERSION)"' $(CPPFLAGS)
 ALL_CXXFLAGS = -std=c++20 $(TARGET_FLAGS) $(OPTIMIZE) $(WARNINGS) $(CXXFLAGS)
@@ -49,7 +58,7 @@ all: $(PROGRAM)
 include tools/units.mk
 
 $(BUILD)/libraries-for-%: tools/packages.txt
-	@tools/check-libraries $* $(CXX) $(TARGET_FLAGS) $(CPPFLAGS)
+	@PKG_CONFIG='$(PKG_CONFIG)' tools/check-libraries $* $(CXX) $(TARGET_FLAGS) $(CPPFLAGS)
 	@mkdir -p $(@D) && touch $@
 
 # $(call precompile,FLAGS) and $(call compile,FLAGS,PRECOMPILED_HEADER)
@@ -127,5 +136,6 @@ deb: $(PROGRAM)
 clean:
 	rm -rf $(BUILD)
 
+include tools/static.mk
 include tools/checks.mk
 -include $(wildcard $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d $(BUILD)/tests/unit/*/*.d)

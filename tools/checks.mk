@@ -1,10 +1,11 @@
 # make test            unit and end-to-end tests; TESTS='tests/live -k fork' picks among the latter
 # make test-sanitize   the lighter of those under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-kernels    the live tests in QEMU guests; ARCH, KERNELS, USERS and TESTS pick a slice
+# make test-static     the static file of ARCH, in a guest that holds no library
 # make fuzz            each of FUZZ (all of tests/fuzz/) under libFuzzer, for FUZZ_SECONDS
 # make lint            clang-format, clang-tidy, shellcheck, flake8, mypy, and a check of includes
 
-.PHONY: test test-programs test-sanitize test-kernels fuzz run-fuzzers lint tidy includes
+.PHONY: test test-programs test-sanitize test-kernels test-static fuzz run-fuzzers lint tidy includes
 
 # clang and clang-tidy must be of one version, to share a precompiled header.
 LLVM_SUFFIX := $(if $(shell command -v clang++-16),-16)
@@ -51,6 +52,9 @@ test-sanitize:
 test-kernels: $(PROGRAM)
 	@ARCH=$(ARCH) UPROBE_COUNT=$(PROGRAM) tools/test-kernels $(TESTS)
 
+test-static: static
+	@TEST_ARCH=$(ARCH) UPROBE_COUNT=$(STATIC_PROGRAM) /usr/bin/python3 -m pytest -q tests/static
+
 # Fuzzing. The seeds of tests/fuzz/NAME.cpp are in tests/fuzz/NAME/, or are compiled from
 # tests/fuzz/sample.c. What a run adds to them, and any input that fails, goes below build/fuzz/.
 
@@ -80,9 +84,9 @@ $(BUILD)/corpus/seeded: tests/fuzz/sample.c
 	@$(CC) -gdwarf-4 -O0 -shared -fPIC $(SAMPLE_FLAGS) $< -o $(@D)/elf_file/clang
 	@strip $(@D)/elf_file/gcc -o $(@D)/elf_file/stripped
 	@for syntax in att intel; do \
-	    gcc -O2 -masm=$$syntax $(SAMPLE_AT_FIXED_ADDRESS) $(SAMPLE_FLAGS) $< -o $@.elf && \
-	    objcopy --dump-section .note.stapsdt=$(@D)/notes/$$syntax --dump-section .text=$@.text \
-	        $@.elf || exit 1; done
+	    x86_64-linux-gnu-gcc -O2 -masm=$$syntax $(SAMPLE_AT_FIXED_ADDRESS) $(SAMPLE_FLAGS) $< -o $@.elf && \
+	    x86_64-linux-gnu-objcopy --dump-section .note.stapsdt=$(@D)/notes/$$syntax \
+	        --dump-section .text=$@.text $@.elf || exit 1; done
 	@printf '\4\100' | cat - $@.text > $(@D)/function_code/gcc
 	@touch $@
 

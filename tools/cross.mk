@@ -19,7 +19,7 @@ CC := $(ARCH)-linux-gnu-gcc
 CXX := $(ARCH)-linux-gnu-g++
 ifneq ($(MAKECMDGOALS),clean)
 ifeq ($(shell command -v $(CC)),)
-$(error $(CC) is not installed; 'tools/bootstrap cross' installs it)
+$(error $(CC) is not installed; 'tools/bootstrap static' installs it)
 endif
 SYSROOT := $(shell ARCH=$(ARCH) tools/fetch-sysroot build)
 $(if $(SYSROOT),,$(error the libraries for $(ARCH) could not be fetched))

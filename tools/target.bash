@@ -16,6 +16,18 @@ is_foreign() {
     [[ $ARCH != "$(uname -m)" ]]
 }
 
+# Where that machine's files are: nothing for this one's. The arguments are fetch-sysroot's.
+system_root() {
+    ! is_foreign || "$(dirname "${BASH_SOURCE[0]}")/fetch-sysroot" "$@"
+}
+
+# describe_packages FORMAT PACKAGE..., of those that the build for ARCH uses.
+describe_packages() {
+    local database=/var/lib/dpkg
+    ! is_foreign || database=$(system_root build)/.apt
+    dpkg-query --admindir="$database" --show --showformat="$1" "${@:2}"
+}
+
 usage() {
     sed -n '2,/^set/s/^# \?//p' "$0" >&2
     exit 2

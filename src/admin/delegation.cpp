@@ -1,6 +1,5 @@
 #include "uprobe-count/admin/delegation.hpp"
 
-#include <grp.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -11,6 +10,7 @@
 
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/install/session.hpp"
+#include "uprobe-count/process/accounts.hpp"
 #include "uprobe-count/process/signals.hpp"
 
 namespace upc::admin {
@@ -36,7 +36,7 @@ Result<Tracefs> open_as_root() {
 }
 
 Result<gid_t> find_group(const std::string& name) {
-    if (const group* known = ::getgrnam(name.c_str())) return known->gr_gid;
+    if (const std::optional<gid_t> known = process::group_named(name)) return *known;
     const std::optional<std::uint64_t> number = parse_unsigned(name);
     if (number && *number < UINT32_MAX) return static_cast<gid_t>(*number);
     return error("there is no such group")

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "uprobe-count/process/child.hpp"
+#include "uprobe-count/process/accounts.hpp"
 
 namespace upc::cli {
 namespace {
@@ -52,7 +52,7 @@ Result<OutputFile> OutputFile::open(const std::string& path) {
         return system_error(file.error().error_number, "cannot write " + path)
             .hint("name a file in a directory that exists and that you may write to");
     }
-    const std::optional<process::User> caller = process::sudo_caller();
+    const std::optional<process::UserIds> caller = process::sudo_caller();
     if (caller && (output.nameless_ || !exists)) {
         // Where that fails, as on NFS, root can still read it.
         [[maybe_unused]] const int given = ::fchown(file->get(), caller->id, caller->group);

@@ -82,7 +82,7 @@ Diagnostic not_for_the_kernel() {
 }
 
 Result<std::vector<PerfEvent>> plan_events(const PerfSettings& settings,
-                                           const Definition& definition) {
+                                           const Definition& definition, bool only_print) {
     if (definition.binary.empty()) return not_for_the_kernel();
     TRY_ASSIGN(const spec::Probe probe, spec::parse_probe({definition.text}));
     plan::Request request{.binaries = {{definition.binary, {{definition.text}}}},
@@ -93,6 +93,7 @@ Result<std::vector<PerfEvent>> plan_events(const PerfSettings& settings,
     if (!settings.target_pid.empty())
         request.open.search.root = fmt::format("/proc/{}/root", settings.target_pid);
     request.values.typed_fields = true;
+    request.may_be_foreign = settings.dry_run || only_print;
     TRY_ASSIGN(plan::Planned outcome, plan::make_plan(request));
     Result<std::vector<PerfEvent>> events =
         perf::make_perf_events(outcome.plan, probe.point, outcome.warnings);
@@ -128,7 +129,8 @@ Result<> add_events(const PerfSettings& settings, const PerfWords& words) {
     std::vector<PerfEvent> events;
     for (Definition definition : words.definitions) {
         if (definition.binary.empty()) definition.binary = words.binary;
-        TRY_ASSIGN(std::vector<PerfEvent> more, plan_events(settings, definition));
+        TRY_ASSIGN(std::vector<PerfEvent> more,
+                   plan_events(settings, definition, words.only_print));
         std::ranges::move(more, std::back_inserter(events));
     }
     std::vector<ListedEvent> existing;

@@ -1,9 +1,10 @@
 #include "probe_options.hpp"
 
-#include <iconv.h>
 #include <unistd.h>
+#include <unistr.h>
 
 #include "option_values.hpp"
+#include "uprobe-count/base/bytes.hpp"
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
@@ -19,22 +20,28 @@ constexpr std::uint64_t max_string_limit_bytes = model::max_fetch_bytes - 1;
 constexpr std::uint32_t wrapper_depth = 24;
 constexpr std::uint32_t wrapper_copy_bytes = 1024;
 
+// The text begins with its byte order mark. iconv would need a module of the host's.
+std::optional<std::string> from_utf16(std::string_view text) {
+    if (text.size() % 2 != 0) return std::nullopt;
+    const std::size_t low = text.starts_with('\xff') ? 0 : 1;
+    std::vector<std::uint16_t> units;
+    for (std::size_t at = 2; at < text.size(); at += 2) {
+        units.push_back((text[at + low] & 0xffU) | (text[at + 1 - low] & 0xffU) << 8U);
+    }
+    // With this much room, the library allocates nothing.
+    std::vector<std::uint8_t> converted(3 * units.size() + 1);
+    std::size_t size = converted.size();
+    if (::u16_to_u8(units.data(), units.size(), converted.data(), &size) == nullptr)
+        return std::nullopt;
+    return std::string(text_of(Bytes(converted).first(size)));
+}
+
 // Windows saves UTF-16, and text pasted from a page has no-break spaces.
 Result<std::string> as_plain_utf8(std::string text, const std::string& path) {
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-        std::string converted(2 * text.size(), '\0');
-        char* in = text.data();
-        char* out = converted.data();
-        std::size_t in_left = text.size();
-        std::size_t out_left = converted.size();
-        iconv_t converter = ::iconv_open("UTF-8", "UTF-16");
-        if (reinterpret_cast<std::intptr_t>(converter) != -1) {
-            ::iconv(converter, &in, &in_left, &out, &out_left);
-            ::iconv_close(converter);
-        }
-        if (in_left != 0)
-            return error("{} cannot be read as UTF-16", path).hint("save it as UTF-8");
-        text = converted.substr(0, converted.size() - out_left);
+        std::optional<std::string> converted = from_utf16(text);
+        if (!converted) return error("{} cannot be read as UTF-16", path).hint("save it as UTF-8");
+        text = *std::move(converted);
     }
     for (std::size_t at = 0; (at = text.find("\xc2\xa0", at)) != std::string::npos;)
         text.replace(at, 2, "  ");

@@ -51,7 +51,7 @@ Result<runs::RunRequest> request_from(const RunOptions& options) {
     if (options.no_isolate) request.isolation = runs::Isolation::none;
     request.samples_cost = !options.no_cost_sampling;
     request.job_rank = process::own_job_rank();
-    request.owner = process::sudo_caller();
+    if (const auto caller = process::sudo_caller()) request.owner = process::describe_user(*caller);
     return request;
 }
 
@@ -144,6 +144,7 @@ Result<UnplannedRun> RunOptions::read(const Invocation& invocation, bool dry_run
     }
     TRY_ASSIGN(runs::RunRequest request, request_from(*this));
     TRY_ASSIGN(plan::Request wanted, probes.request(invocation.operands));
+    wanted.may_be_foreign = dry_run;
     const std::string& first_binary = wanted.binaries.front().binary;
 
     // The planner says better what is wrong with a BINARY, so its error comes first.

@@ -8,7 +8,9 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
+#include "terminal_hold.hpp"
 #include "uprobe-count/base/file.hpp"
 #include "uprobe-count/output/top.hpp"
 
@@ -41,20 +43,27 @@ private:
 class Screen {
 public:
     static Result<std::unique_ptr<Screen>> open(int terminal, bool colour);
-    Screen(const Screen&) = delete;
-    Screen& operator=(const Screen&) = delete;
-    ~Screen();
 
-    [[nodiscard]] std::size_t width() const;
-    [[nodiscard]] std::size_t height() const;
-    // Never waits.
+    [[nodiscard]] std::size_t width() const { return width_; }
+    [[nodiscard]] std::size_t height() const { return height_; }
+    // Waits only for the rest of a key that has begun.
     std::optional<output::KeyPress> read_key();
     void draw(std::span<const output::ScreenLine> lines);
 
 private:
-    struct Contents;
-    Screen();
-    std::unique_ptr<Contents> contents_;
+    Screen(Descriptor terminal, const termios& modes, bool colour);
+    // Gives whether the size has changed.
+    bool follow_size();
+    std::optional<std::uint8_t> next_byte(int patience_ms);
+    output::KeyPress key_after_escape();
+
+    Descriptor terminal_;
+    TerminalHold hold_;
+    bool colour_;
+    std::size_t width_ = 80;
+    std::size_t height_ = 24;
+    std::optional<std::uint8_t> unread_;
+    std::vector<std::string> shown_;  // what drew each row; empty if the screen must be cleared
 };
 
 }  // namespace upc::cli

@@ -12,11 +12,15 @@ namespace upc::cli {
 namespace {
 
 bool is_capable_terminal(std::FILE* stream) {
-    const char* kind = std::getenv("TERM");
-    return ::isatty(::fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+    return ::isatty(::fileno(stream)) != 0 && !is_dumb_terminal();
 }
 
 }  // namespace
+
+bool is_dumb_terminal() {
+    const char* kind = std::getenv("TERM");
+    return kind != nullptr && std::string_view(kind) == "dumb";
+}
 
 bool wants_colour(std::FILE* stream) {
     const char* no_colour = std::getenv("NO_COLOR");

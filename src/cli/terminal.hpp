@@ -10,6 +10,8 @@
 
 namespace upc::cli {
 
+// Whether TERM says that the cursor cannot be moved.
+bool is_dumb_terminal();
 // True on a terminal, unless NO_COLOR is set or the terminal is dumb.
 bool wants_colour(std::FILE* stream);
 // Nothing where the stream is no terminal.

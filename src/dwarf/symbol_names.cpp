@@ -10,7 +10,11 @@
 
 // Keeps libiberty from declaring a basename() that clashes with the C library's.
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>  // where Red Hat puts it
+#endif
 
 namespace upc::dwarf {
 namespace {

@@ -1,9 +1,10 @@
 #include "uprobe-count/output/fitting.hpp"
 
+#include <unistr.h>
+#include <uniwidth.h>
+
 #include <algorithm>
 #include <cctype>
-#include <clocale>
-#include <cwchar>
 #include <map>
 #include <set>
 
@@ -22,30 +23,13 @@ std::string_view first_character(std::string_view text) {
     return text.substr(0, std::max<std::size_t>(utf8_length(text), 1));
 }
 
-// Output is UTF-8 whatever the user's locale is, so that one is not asked.
+// Output is UTF-8 whatever the user's locale is, and the machine may have no locale at all.
 std::size_t cells_of(std::string_view character) {
     if (character.size() == 1) return 1;
-    static const locale_t utf8 = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    if (utf8 == nullptr) return 1;
-    const locale_t before = ::uselocale(utf8);
-    wchar_t wide = 0;
-    std::mbstate_t state = {};
-    std::mbrtowc(&wide, character.data(), character.size(), &state);
-    const int cells = ::wcwidth(wide);
-    ::uselocale(before);
+    ucs4_t point = 0;
+    ::u8_mbtouc(&point, reinterpret_cast<const std::uint8_t*>(character.data()), character.size());
+    const int cells = ::uc_width(point, "UTF-8");
     return cells < 0 ? 1 : cells;
-}
-
-std::string_view first_cells(std::string_view text, std::size_t width) {
-    std::size_t end = 0;
-    while (end < text.size()) {
-        const std::string_view character = first_character(text.substr(end));
-        const std::size_t cells = cells_of(character);
-        if (cells > width) break;
-        width -= cells;
-        end += character.size();
-    }
-    return text.substr(0, end);
 }
 
 std::string_view last_cells(std::string_view text, std::size_t width) {
@@ -123,6 +107,18 @@ std::size_t width_of(std::string_view text) {
         text.remove_prefix(character.size());
     }
     return width;
+}
+
+std::string_view first_cells(std::string_view text, std::size_t width) {
+    std::size_t end = 0;
+    while (end < text.size()) {
+        const std::string_view character = first_character(text.substr(end));
+        const std::size_t cells = cells_of(character);
+        if (cells > width) break;
+        width -= cells;
+        end += character.size();
+    }
+    return text.substr(0, end);
 }
 
 std::string shortened(std::string_view text, std::size_t width) {

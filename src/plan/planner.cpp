@@ -7,6 +7,7 @@
 #include "site_table.hpp"
 #include "span_requests.hpp"
 #include "stack_capture.hpp"
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/plan/call_planner.hpp"
@@ -22,12 +23,30 @@ struct Opened {
     std::vector<EndRequest*> span_ends;
 };
 
+// This kernel would plant its own kind of breakpoint in another machine's code, which an emulator
+// may be running.
+Result<> check_machine(const Request& request, const std::string& typed,
+                       const machine::Machine& machine, std::span<const Opened> earlier) {
+    if (!machine.is_host() && !request.may_be_foreign) {
+        return error("{} is for {}, and this machine is {}", typed, machine.name(),
+                     backends::host().name())
+            .at({typed, 0, typed.size()})
+            .hint("trace it on such a machine; here, --dry-run, funcs, lines and vars can read it");
+    }
+    if (earlier.empty() || &earlier.front().binary->machine() == &machine) return {};
+    return error("{} is for {}, and {} is for {}", typed, machine.name(),
+                 request.binaries.front().binary, earlier.front().binary->machine().name())
+        .at({typed, 0, typed.size()})
+        .hint("plan for one machine at a time");
+}
+
 // A file that was named twice, by whatever paths, is planned once.
 Result<std::vector<Opened>> open_binaries(const Request& request) {
     std::vector<Opened> opened;
     for (const BinaryProbes& probes : request.binaries) {
         TRY_ASSIGN(std::unique_ptr<resolve::Binary> binary,
                    resolve::Binary::open(probes.binary, request.open));
+        TRY(check_machine(request, probes.binary, binary->machine(), opened));
         auto same = std::ranges::find(opened, binary->file().identity(), [](const Opened& one) {
             return one.binary->file().identity();
         });

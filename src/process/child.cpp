@@ -2,7 +2,6 @@
 
 #include <grp.h>
 #include <poll.h>
-#include <pwd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -20,12 +19,6 @@ namespace upc::process {
 namespace {
 
 constexpr int status_not_started = 125;
-
-std::optional<std::uint32_t> id_in(const char* variable) {
-    const char* text = std::getenv(variable);
-    const std::optional<std::uint64_t> id = parse_unsigned(text != nullptr ? text : "");
-    return id && *id < UINT32_MAX ? std::optional<std::uint32_t>(*id) : std::nullopt;
-}
 
 Result<> check_executable(const std::string& path) {
     struct stat status = {};
@@ -97,24 +90,6 @@ std::optional<int> hear_child(int gate) {
 }
 
 }  // namespace
-
-std::optional<User> sudo_caller() {
-    const std::optional<std::uint32_t> id = id_in("SUDO_UID");
-    if (::geteuid() != 0 || !id || *id == 0) return std::nullopt;
-    const passwd* account = ::getpwuid(*id);
-    User user = {.id = *id,
-                 .group = id_in("SUDO_GID").value_or(account != nullptr ? account->pw_gid : *id)};
-    user.groups = {user.group};
-    if (account == nullptr) return user;
-    user.name = account->pw_name;
-    user.home = account->pw_dir;
-    int count = 1;
-    while (::getgrouplist(user.name.c_str(), user.group, user.groups.data(), &count) < 0) {
-        user.groups.resize(count);
-    }
-    user.groups.resize(count);
-    return user;
-}
 
 Result<std::string> find_command(const std::string& word) {
     if (word.find('/') != std::string::npos) {

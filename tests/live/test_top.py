@@ -45,7 +45,7 @@ class Terminal:
         self.tool = tool
 
     def tmux(self, *words, status=0):
-        return self.tool.execute("tmux", "-L", "top", "-f", os.devnull, *words, status=status,
+        return self.tool.execute("tmux", "-u", "-L", "top", "-f", os.devnull, *words, status=status,
                                  env={"TMUX_TMPDIR": self.tool.directory, "TMUX": ""}).stdout
 
     def start(self, *words):
@@ -177,3 +177,26 @@ def test_the_last_table_has_the_callers(build, terminal):
     terminal.start("--callers", program, "busy", "--", program, "briefly")
     terminal.ends_with(7)
     terminal.shows(r"Callers of busy:\n.*\n.* 250  main \(prog.c:")
+
+
+MANY = "#include <unistd.h>\n" + "".join(
+    f"__attribute__((noipa)) void 仕事{number:02}(void) {{ usleep(100); }}\n" for number in range(40)
+) + "int main(void) { 仕事00(); pause(); }\n"
+
+
+def test_scrolling_wide_names_and_suspension_with_no_terminfo_or_locale(build, terminal):
+    program = build.c(MANY)
+    terminal.tmux("new-session", "-d", "-x", 100, "-y", 12, "env", "-i", "sh", "-i")
+    terminal.keys(f"stty -g > before; TERM=unheard-of {TOOL} top --sort name {program} '*[0-9]'",
+                  "Enter")
+    terminal.shows("NAME\n.* 仕事00\n")
+    for key, first in (("Down", "01"), ("End", "[23]."), ("Home", "00"), ("NPage", "0[5-9]")):
+        terminal.keys(key)
+        terminal.shows(f"NAME\n.* 仕事{first}\n")
+    terminal.keys("C-z")
+    terminal.shows("Stopped")
+    assert terminal.is_restored()
+    terminal.keys("fg", "Enter")
+    terminal.shows("NAME\n.* 仕事0[5-9]\n")
+    terminal.keys("q")
+    wait_until(terminal.is_restored, "the terminal to be as it was")

@@ -131,3 +131,6 @@ def test_debuginfod_gives_the_debug_file_and_its_dwz_file(tool, build):
         shutil.rmtree(directory / "cache")
         missed = tool("add", "-n", "./prog", "ship", status=1, env=env)
         assert f"debuginfod at {url}" in missed.stderr
+        assert "it has no such file" in missed.stderr
+        without_client = tool("add", "-n", "./prog", "ship", status=1, env=env | {"PATH": "/none"})
+        assert "debuginfod-find is not installed" in without_client.stderr

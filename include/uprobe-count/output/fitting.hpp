@@ -12,6 +12,7 @@ namespace upc::output {
 
 // A Chinese character takes two cells, and a combining accent none.
 std::size_t width_of(std::string_view text);
+std::string_view first_cells(std::string_view text, std::size_t width);
 // Cuts out the middle, since names differ at both ends.
 std::string shortened(std::string_view text, std::size_t width);
 // The same for texts that are shown together: those that differ still do afterwards.

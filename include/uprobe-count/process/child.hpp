@@ -9,21 +9,11 @@
 #include <vector>
 
 #include "uprobe-count/base/file.hpp"
+#include "uprobe-count/process/accounts.hpp"
 #include "uprobe-count/process/private_copies.hpp"
 #include "uprobe-count/process/signals.hpp"
 
 namespace upc::process {
-
-struct User {
-    uid_t id = 0;
-    gid_t group = 0;
-    std::vector<gid_t> groups;
-    std::string name;  // empty if the system does not know the id
-    std::string home;
-};
-
-// Who ran sudo, if this process is root through it.
-std::optional<User> sudo_caller();
 
 // The file that a shell would run for this word.
 Result<std::string> find_command(const std::string& word);

@@ -90,7 +90,8 @@ TEST(Pages, OneOf64KilobytesIsPackedIntoSmallOnes) {
     std::string data;
     for (std::uint32_t index = 0; index < 20; ++index) {
         const std::uint32_t size_bytes = index == too_long ? 5000 : 3000;
-        append_binary<std::uint32_t>(data, 10U << 5U);  // 10 ns after the last, with its length next
+        append_binary<std::uint32_t>(data,
+                                     10U << 5U);  // 10 ns after the last, with its length next
         append_binary<std::uint32_t>(data, size_bytes + 4);
         data.append(size_bytes, static_cast<char>('a' + index));
     }
@@ -110,7 +111,8 @@ TEST(Pages, OneOf64KilobytesIsPackedIntoSmallOnes) {
         const std::uint32_t index = kept + (kept >= too_long ? 1 : 0);
         const RecordPlace& place = small.records[1 + kept];
         EXPECT_EQ(place.time_ns, 1010 + 10 * index);
-        EXPECT_EQ(text_of(small.bytes_of(place)), std::string(3000, static_cast<char>('a' + index)));
+        EXPECT_EQ(text_of(small.bytes_of(place)),
+                  std::string(3000, static_cast<char>('a' + index)));
     }
 }
 
