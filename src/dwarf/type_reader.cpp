@@ -274,6 +274,10 @@ private:
             if (tag == DW_TAG_inheritance || (tag == DW_TAG_member && !is_declaration(child))) {
                 type.members.push_back(member(child));
             }
+            // Since Rust 1.82 its own pointer is one to bytes.
+            if (tag == DW_TAG_template_type_parameter && name_of(child) == "T" &&
+                name_of(die).starts_with("Vec<"))
+                type.pointee = [this, child]() -> const Type& { return type_of(child); };
         }
         model::finish_members(type);
         const auto passing = unsigned_of(die, DW_AT_calling_convention);

@@ -4,6 +4,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/filter/condition.hpp"
+#include "uprobe-count/model/sequence.hpp"
 #include "uprobe-count/model/tagged_union.hpp"
 
 namespace upc::filter {
@@ -15,11 +16,7 @@ using model::ValueShape;
 using Keys = std::span<const Key>;
 using Shapes = std::vector<ValueShape>;
 
-std::string first_few(std::span<const std::string> names) {
-    constexpr std::size_t shown = 12;
-    return join(names.first(std::min(names.size(), shown)), ", ") +
-           (names.size() > shown ? ", ..." : "");
-}
+constexpr std::size_t max_listed = 12;
 
 // As a value lists them: with those of its bases and anonymous members. A damaged type may reach
 // one base in very many ways.
@@ -41,12 +38,17 @@ Result<const Type*> type_after(const Type& type, const PathStep& step) {
     collect_members(type, members, budget);
     std::vector<std::string> names;
     for (const model::Member* member : members) {
-        if (step.names(member->name)) return member->type;
+        if (member->name == model::tag_member_name) continue;
+        // The one field of Some(x) stands for the variant.
+        const std::vector<model::Member>& fields = member->type->members;
+        const bool is_wrapper =
+            model::is_tagged_union(type) && fields.size() == 1 && fields.front().name == "__0";
+        if (step.names(member->name)) return is_wrapper ? fields.front().type : member->type;
         add_once(names, member->name);
     }
     if (names.empty() || step.member.empty()) return nullptr;
     return error("{} has no member '{}'", type.name, step.member)
-        .hint(did_you_mean(step.member, names).value_or("its members are " + first_few(names)));
+        .hint(did_you_mean(step.member, names).value_or("its members are " + list_some(names, max_listed)));
 }
 
 // Nothing if the name is no part of what was recorded, as when it lies behind a pointer.
@@ -56,10 +58,17 @@ Result<std::optional<ValueShape>> shape_within(const Key& key, std::string_view 
     if (path->empty() || key.shape.kind == ValueShape::Kind::unknown) return key.shape;
     if (key.shape.kind != ValueShape::Kind::aggregate) return std::nullopt;
     const Type* type = key.type;
-    while (type != nullptr && !path->empty() && !model::is_tagged_union(*type)) {
-        TRY_ASSIGN(type, type_after(*type, take_step(*path)));
+    while (type != nullptr && !path->empty()) {
+        const PathStep step = take_step(*path);
+        const bool is_sequence = model::is_sequence(*type);
+        if ((is_sequence || type->kind == Type::Kind::array) && step.names_length() && path->empty())
+            return ValueShape{ValueShape::Kind::number};
+        if (is_sequence && step.index) return ValueShape();
+        TRY_ASSIGN(type, type_after(*type, step));
         if (type == nullptr) return std::nullopt;
     }
+    if (type != nullptr && model::is_tagged_union(*type))
+        return ValueShape{ValueShape::Kind::aggregate, type->enumerators};
     // Whether a pointer, an array or a struct is a string is for the recipe to say.
     const bool is_number =
         type != nullptr && (type->is_integral() || type->kind == Type::Kind::floating);
@@ -96,6 +105,13 @@ bool may_be(const Shapes& shapes, ValueShape::Kind kind) {
     });
 }
 
+// Of an enum with data, which can be compared with the names of its variants.
+bool has_variants(const Shapes& shapes) {
+    return std::ranges::any_of(shapes, [](const ValueShape& shape) {
+        return shape.kind == ValueShape::Kind::aggregate && shape.enumerators;
+    });
+}
+
 Diagnostic unknown_key(const Condition& node, Keys keys) {
     std::vector<std::string> names;
     for (const Key& key : keys) {
@@ -105,7 +121,7 @@ Diagnostic unknown_key(const Condition& node, Keys keys) {
     }
     return error("'{}' is not among the recorded values", node.name)
         .at(node.span)
-        .note(names.empty() ? "no value is recorded" : "they are: " + first_few(names))
+        .note(names.empty() ? "no value is recorded" : "they are: " + list_some(names, max_listed))
         .hint(did_you_mean(node.name, names)
                   .value_or(fmt::format("add it to the probe, as in 'FUNCTION {}'", node.name)));
 }
@@ -121,7 +137,7 @@ Result<> check_enumerator(const Condition& node, const Shapes& other, Keys keys)
     if (!names.empty()) {
         return error("the enum has no '{}'", node.name)
             .at(node.span)
-            .hint(did_you_mean(node.name, names).value_or("it has " + first_few(names)));
+            .hint(did_you_mean(node.name, names).value_or("it has " + list_some(names, max_listed)));
     }
     if (may_be(other, ValueShape::Kind::aggregate))
         return {};  // nothing is known of the other side
@@ -132,6 +148,14 @@ Result<> check_enumerator(const Condition& node, const Shapes& other, Keys keys)
 Result<> check_scalar(const Condition& node, const Shapes& shapes) {
     if (may_be(shapes, ValueShape::Kind::number) || may_be(shapes, ValueShape::Kind::string))
         return {};
+    if (has_variants(shapes)) {
+        const model::Enumerators& variants =
+            *std::ranges::find_if(shapes, [](const ValueShape& one) { return !!one.enumerators; })->enumerators;
+        return error("'{}' is an enum with data, which only a variant's name can be compared with", node.span.covered())
+            .at(node.span)
+            .hint(fmt::format("write {0} == {1} for the variant, and {0}.{1} for its data",
+                              node.span.covered(), variants.empty() ? "NAME" : variants.back().name));
+    }
     return error("'{}' is a struct or an array, which cannot be compared", node.span.covered())
         .at(node.span)
         .hint("name one of its members or elements, as in point.x or items[0]");
@@ -147,7 +171,8 @@ Result<> check_number(const Condition& node, Keys keys) {
 Result<> check_match(const Condition& node, Keys keys) {
     const Condition& subject = node.operands.front();
     const Condition& pattern = node.operands.back();
-    TRY(check(subject, keys));
+    const Shapes shapes = shapes_of(subject, keys);
+    TRY(check(subject, keys, has_variants(shapes) ? Use::key : Use::condition));
     if (pattern.literal.kind != model::Value::Kind::string) {
         return error("a pattern must be a string in quotes")
             .at(pattern.span)
@@ -158,7 +183,6 @@ Result<> check_match(const Condition& node, Keys keys) {
         return key.type != nullptr && key.type->size_bytes == 8 && !key.type->is_signed &&
                mentions(subject, key.name);
     };
-    const Shapes shapes = shapes_of(subject, keys);
     if (may_be(shapes, ValueShape::Kind::string) || std::ranges::any_of(keys, has_name) ||
         std::ranges::any_of(shapes, [](const ValueShape& one) { return !!one.enumerators; })) {
         return {};
@@ -177,8 +201,11 @@ Result<> check_pair(const Condition& node, Keys keys) {
         return side.kind == Kind::name && shapes.empty() &&
                side.name.find_first_of(".[>") == std::string::npos;
     };
-    if (!may_be_enumerator(left, left_shapes)) TRY(check(left, keys));
-    if (!may_be_enumerator(right, right_shapes)) TRY(check(right, keys));
+    const bool names_variant = (has_variants(left_shapes) && right_shapes.empty()) ||
+                               (has_variants(right_shapes) && left_shapes.empty());
+    const Use use = names_variant ? Use::key : Use::condition;
+    if (!may_be_enumerator(left, left_shapes)) TRY(check(left, keys, use));
+    if (!may_be_enumerator(right, right_shapes)) TRY(check(right, keys, use));
     if (left_shapes.empty()) return check_enumerator(left, right_shapes, keys);
     if (right_shapes.empty()) return check_enumerator(right, left_shapes, keys);
 

@@ -85,14 +85,23 @@ const Value* find_value(std::string_view name, Values values) {
     return nullptr;
 }
 
+std::optional<Evaluated> length_named(std::string_view name, Values values) {
+    const std::size_t dot = name.find_last_of(".>");
+    if (dot == std::string_view::npos || dot == 0 || !PathStep{name.substr(dot + 1)}.names_length())
+        return std::nullopt;
+    const Value* whole = find_value(name.substr(0, name[dot] == '>' ? dot - 1 : dot), values);
+    if (whole == nullptr || whole->kind != Value::Kind::array) return std::nullopt;
+    return Evaluated::of(whole->integer);
+}
+
 std::pair<Evaluated, Evaluated> both_sides(const Condition& node, Values values) {
     Evaluated left = compute(node.operands.front(), values);
     Evaluated right = compute(node.operands.back(), values);
-    const auto try_enumerator = [](Evaluated& side, const Condition& written,
-                                   const Evaluated& other) {
+    const auto try_enumerator = [](Evaluated& side, const Condition& written, Evaluated& other) {
         if (side.kind != Value::Kind::unavailable || written.kind != Kind::name) return;
         if (const auto* found = find_enumerator(other.enumerators, written.name)) {
             side = Evaluated::of(found->number);
+            if (other.kind == Value::Kind::structure) other.kind = Value::Kind::enumerator;
         }
     };
     try_enumerator(left, node.operands.front(), right);
@@ -270,6 +279,7 @@ Evaluated compute(const Condition& node, Values values) {
         return {Value::Kind::boolean, *truth ? 1 : 0};
     }
     if (const Value* value = find_value(node.name, values)) return Evaluated::of(*value);
+    if (const std::optional<Evaluated> length = length_named(node.name, values)) return *length;
     return Evaluated::none(node.kind == Kind::outer ? "no enclosing call recorded it"
                                                     : "not recorded");
 }

@@ -16,6 +16,8 @@ struct PathStep {
         return !member.empty() &&
                (declared == member || (declared.starts_with("__") && declared.substr(2) == member));
     }
+    // Of an array, by the words that Rust's Vec and slices have for it.
+    [[nodiscard]] bool names_length() const { return member == "len" || member == "length"; }
 };
 
 // Removes the first step from a path that is not empty. One that makes no sense leads nowhere.

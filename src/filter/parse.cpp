@@ -223,7 +223,9 @@ private:
         if (name != "log2" && name != "outer") {
             return error("there is no function '{}'", name)
                 .at(span(begin, begin + name.size()))
-                .hint("there are log2(x) and outer(x); to add x up, give --sum x");
+                .hint(name == "Ok" || name == "Err" || name == "Some"
+                          ? fmt::format("write x == {0} for the variant, and x.{0} for its data", name)
+                          : "there are log2(x) and outer(x); to add x up, give --sum x");
         }
         TRY(descend());
         TRY_ASSIGN(Condition inner, parenthesised());

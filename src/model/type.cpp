@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "uprobe-count/model/tagged_union.hpp"
+
 namespace upc::model {
 namespace {
 
@@ -73,6 +75,12 @@ void finish_members(Type& type) {
     }
     if (!is_packed && type.size_bytes % natural_bytes == 0) {
         type.alignment_bytes = std::max(type.alignment_bytes, natural_bytes);
+    }
+    if (is_tagged_union(type)) {
+        Enumerators variants;
+        for (std::size_t i = 1; i < type.members.size(); ++i)
+            variants.push_back({type.members[i].name, i - 1});
+        type.enumerators = std::make_shared<const Enumerators>(std::move(variants));
     }
     if (!is_sane || type.depth > Type::max_depth) type = opaque_type(type.name);
 }

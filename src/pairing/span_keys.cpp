@@ -38,13 +38,14 @@ bool append_key(std::string& identity, const model::Value& value) {
     case Kind::floating: append_binary(identity += 'f', value.floating + 0.0); return true;
     case Kind::enumerator:
         if (value.enumerators) break;
-        [[fallthrough]];  // a variant without data has only its name
+        [[fallthrough]];  // Go's nil has only its name
     case Kind::string:
         append_binary<std::uint32_t>(identity += 's', value.text.size());
         identity += value.text;
         return true;
     case Kind::structure:
     case Kind::array:
+        identity += value.text;  // the name of a variant
         append_binary<std::uint32_t>(identity += '{', value.children.size());
         return std::ranges::all_of(
             value.children, [&](const model::Value& child) { return append_key(identity, child); });

@@ -266,9 +266,12 @@ private:
             });
         if (chosen == type.members.end()) return unavailable("its tag names no variant");
         Value data = make(*chosen->type, offset_bits + chosen->offset_bits, 0);
-        if (chosen->type->members.empty())
-            return {.kind = Value::Kind::enumerator, .text = chosen->name};
-        Value whole{.kind = Value::Kind::structure};
+        Value whole{.kind = Value::Kind::enumerator,
+                    .integer = chosen - type.members.begin() - 1,
+                    .text = chosen->name,
+                    .enumerators = type.enumerators};
+        if (chosen->type->members.empty()) return whole;
+        whole.kind = Value::Kind::structure;
         const bool is_wrapper = data.children.size() == 1 && data.children.front().name == "__0";
         whole.children.push_back(std::move(is_wrapper ? data.children.front() : data));
         whole.children.front().name = chosen->name;
@@ -278,7 +281,7 @@ private:
     // A negative stride wraps around, and so leaves the recorded bytes too.
     Value elements(const Type& element, std::uint64_t at_bytes, std::uint64_t count,
                    std::uint64_t stride_bytes, std::span<const model::Dimension> inner = {}) {
-        Value value{.kind = Value::Kind::array};
+        Value value{.kind = Value::Kind::array, .integer = count};
         const std::uint64_t recorded_bytes = (recorded_bits() + 7) / 8;
         for (std::uint64_t i = 0; i < count; ++i, at_bytes += stride_bytes) {
             if ((at_bytes >= recorded_bytes && stride_bytes != 0) || nodes_ > max_nodes) {

@@ -5,6 +5,7 @@
 
 #include "go_values.hpp"
 #include "members.hpp"
+#include "sequences.hpp"
 #include "string_layout.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/model/tagged_union.hpp"
@@ -42,17 +43,13 @@ Diagnostic no_such_member(const Object& object, const spec::Access& access) {
         error("{} has no member '{}'", object.type->name, access.member).at(access.span);
     if (auto near = did_you_mean(access.member, names)) return std::move(problem).hint(*near);
     if (names.empty()) return problem;
-    if (names.size() > members_listed) {
-        names.resize(members_listed);
-        names.emplace_back("...");
-    }
-    return std::move(problem).hint("its members are " + join(names, ", "));
+    return std::move(problem).hint("its members are " + list_some(names, members_listed));
 }
 
 // Slices, vectors and smart pointers begin with the pointer that their users see through.
 bool wraps_pointer(const Type& type) {
     const std::string_view name = type.name;
-    return name.starts_with("[]") || name.starts_with("&[") || name.starts_with("&mut [") ||
+    return name.starts_with("[]") ||
            (name.starts_with("vector<") && type.size_bytes == 24 &&
             !name.starts_with("vector<bool")) ||
            (name.starts_with("unique_ptr<") && type.size_bytes == 8) ||
@@ -75,7 +72,17 @@ void unwrap_pointer(Object& object) {
     if (pointer != nullptr) object.type = pointer;
 }
 
-Result<> enter_element(Object& object, const spec::Access& access) {
+// Rust's &String or &Vec<T> is a pointer to DWARF, and its contents to whoever wrote it.
+bool is_borrowed_collection(const Type& type) {
+    if (type.kind != Type::Kind::pointer || !type.name.starts_with('&')) return false;
+    const Type& borrowed = type.pointee();
+    return string_layout_of(borrowed) || has_elements(borrowed) || borrowed.kind == Type::Kind::array;
+}
+
+Result<> enter_element(Object& object, const spec::Access& access, TypeStore& types) {
+    const bool is_subscript = access.span.covered().starts_with('[');  // and not a star
+    if (is_subscript && is_borrowed_collection(*object.type)) dereference(object);
+    if (has_elements(*object.type)) point_at_elements(object, access.index, types);
     unwrap_pointer(object);
     if (object.type->kind == Type::Kind::pointer) {
         dereference(object);
@@ -106,11 +113,7 @@ Result<> enter_element(Object& object, const spec::Access& access) {
 }
 
 void look_through_reference(Object& object) {
-    const Type& type = *object.type;
-    if (type.kind != Type::Kind::pointer) return;
-    // Rust's &String is a pointer to DWARF, and a string to whoever wrote it.
-    const bool is_borrowed_string = type.name.starts_with('&') && string_layout_of(type.pointee());
-    if (type.is_reference || is_borrowed_string) dereference(object);
+    if (object.type->is_reference || is_borrowed_collection(*object.type)) dereference(object);
 }
 
 Result<> cast_to_string(Object& object, const spec::Cast& cast, TypeStore& types) {
@@ -118,7 +121,9 @@ Result<> cast_to_string(Object& object, const spec::Cast& cast, TypeStore& types
     if (string_layout_of(type) || read_go_bytes_as_string(object, types)) return {};
     if (type.kind == Type::Kind::pointer || (type.is_integral() && object.size_bits() == 64)) {
         object.type = &types.string();
-    } else if (type.kind == Type::Kind::array || type.has_members()) {
+    } else if (has_elements(type) && element_of(type).size_bytes == 1) {
+        view_as_string(object, types);
+    } else if (type.kind == Type::Kind::array || (type.has_members() && !has_elements(type))) {
         object.type = &types.array(types.character(), type.size_bytes);
     } else {
         return error("'{}' cannot be read as a string", object.name)
@@ -131,12 +136,17 @@ Result<> cast_to_string(Object& object, const spec::Cast& cast, TypeStore& types
 
 Result<> cast_to_array(Object& object, const spec::Cast& cast, TypeStore& types) {
     if (object.type->kind == Type::Kind::pointer) dereference(object);
-    const Type& own = object.type->kind == Type::Kind::array ? *object.type->element : *object.type;
+    const bool is_sequence = has_elements(*object.type);
+    const Type& own = is_sequence ? element_of(*object.type) : object.type->kind == Type::Kind::array ? *object.type->element : *object.type;
     const std::uint64_t size_bytes =
         cast.size_bytes != 0 ? cast.size_bytes : (own.is_integral() ? own.size_bytes : 8);
     const Type& element = cast.kind == spec::Cast::Kind::string
                               ? types.string()
                               : types.number(cast.kind, size_bytes);
+    if (is_sequence) {
+        view_elements(object, element, *cast.count, types);
+        return {};
+    }
     const Type& array = types.array(element, *cast.count);
     if (!model::address_of(object.location) && !object.gap() &&
         array.size_bytes * 8 > object.size_bits()) {
@@ -318,7 +328,7 @@ Result<Object> refine(Object object, std::span<const spec::Access> path,
     for (const spec::Access& access : path) {
         if (object.type->is_reference) dereference(object);
         object.hexadecimal = false;
-        TRY(access.member.empty() ? enter_element(object, access) : enter_member(object, access));
+        TRY(access.member.empty() ? enter_element(object, access, types) : enter_member(object, access));
     }
     look_through_reference(object);
     if (cast) {
@@ -331,6 +341,7 @@ Result<Object> refine(Object object, std::span<const spec::Access> path,
         object.character = cast->kind == spec::Cast::Kind::character && !cast->count;
     }
     look_through_implicit_string(object, types);
+    show_elements(object, types);
     return object;
 }
 

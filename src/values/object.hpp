@@ -12,6 +12,9 @@
 
 namespace upc::values {
 
+// With more, a probe on a few large objects fills its record, and each hit takes microseconds more.
+constexpr std::uint64_t max_value_bytes = 512;
+
 // Owns the types that casts and the kernel's own fetches call for.
 class TypeStore {
 public:
@@ -47,6 +50,7 @@ struct Window {
     std::uint64_t size_bytes = 0;
     std::optional<model::Term> start;   // the byte at which the value begins, if not the first
     std::vector<Dimension> dimensions;  // for the outer levels of the type, the outermost first
+    bool may_be_nowhere = false;  // when it is empty, so Object::followed alone checks its address
 };
 
 struct MemberObject;

@@ -19,8 +19,6 @@ using model::Term;
 using model::Type;
 using model::ValuePiece;
 
-// With more, a probe on a few large objects fills its record, and each hit takes microseconds more.
-constexpr std::uint64_t max_value_bytes = 512;
 constexpr std::size_t max_strings_in_value = 8;
 constexpr std::uint32_t string_lead_bytes = 8;
 // Above the stack pointer lie the callers' frames. Much further up may be a hole between mappings.
@@ -45,7 +43,7 @@ public:
         for (const FollowedPointer& pointer : object.followed)
             TRY(pointer.reason.empty() ? guard(pointer.term, pointer.name) : require(pointer));
         if (object.window) {
-            TRY(add_window(object.location, *object.window));
+            TRY(add_window(object.location, type, *object.window));
         } else if (const auto layout = string_layout_of(type)) {
             TRY(add_string(object.location, 0, type, *layout));
         } else if (type.kind == Type::Kind::array && type.count == 0) {
@@ -167,7 +165,9 @@ private:
         return {};
     }
 
-    Result<> add_window(const Location& location, const Window& window) {
+    Result<> add_window(const Location& location, const Type& type, const Window& window) {
+        if (const std::optional<Term> address = model::address_of(location); address && window.may_be_nowhere)
+            guarded_.push_back(address->plus(-address->addend));
         if (window.start) {
             TRY_ASSIGN(recipe_.start, formula_of(*window.start));
         }
@@ -176,7 +176,14 @@ private:
             TRY_ASSIGN(Formula stride_bytes, formula_of(dimension.stride_bytes));
             recipe_.dimensions.push_back({std::move(count), std::move(stride_bytes)});
         }
-        return add_pieces(model::slice(location, 0, window.size_bytes * 8));
+        TRY(add_pieces(model::slice(location, 0, window.size_bytes * 8)));
+        if (window.start || window.dimensions.size() != 1) return {};
+        const std::uint64_t size_bytes = type.element->size_bytes;
+        if (size_bytes == 0 || window.dimensions.front().stride_bytes != Term::constant(size_bytes))
+            return {};
+        for (std::uint64_t at = 0; at < window.size_bytes; at += size_bytes)
+            add_inner_strings(location, at * 8, *type.element);
+        return {};
     }
 
     // One that cannot be read does not spoil the others.

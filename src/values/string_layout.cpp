@@ -13,19 +13,20 @@ using LayoutKind = StringLayout::Kind;
 using model::Member;
 using model::Type;
 
-// The offset of the first member, at any depth, that passes the test.
-std::optional<std::uint64_t> find_nested(const Type& type, bool (*test)(const Member&),
-                                         int& budget) {
+// The first member, at any depth, that passes the test.
+std::optional<Member> find_nested(const Type& type, bool (*test)(const Member&), int& budget) {
     for (const Member& member : type.members) {
         if (--budget < 0) break;
-        if (test(member)) return member.offset_bits;
-        if (const auto inner = find_nested(*member.type, test, budget))
-            return member.offset_bits + *inner;
+        if (test(member)) return member;
+        if (auto inner = find_nested(*member.type, test, budget)) {
+            inner->offset_bits += member.offset_bits;
+            return inner;
+        }
     }
     return std::nullopt;
 }
 
-std::optional<std::uint64_t> find_nested(const Type& type, bool (*test)(const Member&)) {
+std::optional<Member> find_nested(const Type& type, bool (*test)(const Member&)) {
     int budget = 64;
     return find_nested(type, test, budget);
 }
@@ -55,12 +56,22 @@ bool is_counted_elsewhere(const Type& type) {
     const std::string_view name = type.name;
     return name == "&str" || name == "&mut str" || name.starts_with("alloc::boxed::Box<str") ||
            (name == "String" && has_only_member(type, "vec")) ||
+           ((name == "PathBuf" || name == "OsString") && has_only_member(type, "inner")) ||
+           name == "&std::path::Path" || name == "&std::ffi::os_str::OsStr" ||
            (type.members.size() == 2 && type.members[0].name == "str" &&
             type.members[1].name == "len" &&
             (name == "string" || name.find('.') != std::string_view::npos));  // Go, perhaps renamed
 }
 
 }  // namespace
+
+std::optional<Member> first_pointer_in(const Type& type) {
+    return find_nested(type, is_pointer);
+}
+
+std::optional<Member> first_length_in(const Type& type) {
+    return find_nested(type, is_length);
+}
 
 std::optional<StringLayout> string_layout_of(const Type& type) {
     if (type.kind == Type::Kind::pointer) {
@@ -71,18 +82,18 @@ std::optional<StringLayout> string_layout_of(const Type& type) {
     if (!is_string && !is_instance(type.name, "basic_string_view") && !is_counted_elsewhere(type)) {
         return std::nullopt;
     }
-    const auto pointer = find_nested(type, is_pointer);
-    const auto length = find_nested(type, is_length);
+    const auto pointer = first_pointer_in(type);
+    const auto length = first_length_in(type);
     if (!pointer) return std::nullopt;
     // libstdc++'s old ABI keeps the length before the characters, which end at a NUL too.
     if (is_string && type.size_bytes == 8) return StringLayout{LayoutKind::terminated, 0, 0, true};
     if (!length) return std::nullopt;
     if (is_string && type.size_bytes == 24) {
         // Its other layout, which begins with the pointer, is not used on x86-64 Linux.
-        if (*pointer == 0) return std::nullopt;
-        return StringLayout{LayoutKind::libcxx, *pointer, *length};
+        if (pointer->offset_bits == 0) return std::nullopt;
+        return StringLayout{LayoutKind::libcxx, pointer->offset_bits, length->offset_bits};
     }
-    return StringLayout{LayoutKind::counted, *pointer, *length, is_string};
+    return StringLayout{LayoutKind::counted, pointer->offset_bits, length->offset_bits, is_string};
 }
 
 }  // namespace upc::values

@@ -24,4 +24,8 @@ struct StringLayout {
 // Arrays of char are not among these: their characters are the value's own bytes.
 std::optional<StringLayout> string_layout_of(const model::Type& type);
 
+// At any depth of a string or a collection, with their offsets from its start.
+std::optional<model::Member> first_pointer_in(const model::Type& type);
+std::optional<model::Member> first_length_in(const model::Type& type);
+
 }  // namespace upc::values

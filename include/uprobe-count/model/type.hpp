@@ -53,11 +53,12 @@ struct Type {
     bool is_vector = false;       // an array that lives in a vector register
     bool is_non_trivial = false;  // a class that is passed by address
 
-    std::function<const Type&()> pointee;  // reads that type only when it is needed
+    // Reads that type only when it is needed. Rust's Vec has one too: the type of its elements.
+    std::function<const Type&()> pointee;
     const Type* element = nullptr;
     std::uint64_t count = 0;  // 0 where the length is unknown
     std::vector<Member> members;
-    std::shared_ptr<const Enumerators> enumerators;
+    std::shared_ptr<const Enumerators> enumerators;  // of a tagged union, its variants
 
     [[nodiscard]] bool has_members() const {
         return kind == Kind::structure || kind == Kind::union_type;

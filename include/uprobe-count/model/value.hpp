@@ -39,8 +39,8 @@ struct Value {
         null_string,       // a string pointer that is NULL
         string,            // `text`: any bytes
         truncated_string,  // `text` is the first part
-        structure,         // `children`, each with a `name`
-        array,             // `children`
+        structure,         // `children`, each with a `name`; a variant is also an enumerator
+        array,             // `children`; `integer` is its length, even if it was cut short
     };
 
     Kind kind = Kind::unavailable;
