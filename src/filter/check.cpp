@@ -48,7 +48,8 @@ Result<const Type*> type_after(const Type& type, const PathStep& step) {
     }
     if (names.empty() || step.member.empty()) return nullptr;
     return error("{} has no member '{}'", type.name, step.member)
-        .hint(did_you_mean(step.member, names).value_or("its members are " + list_some(names, max_listed)));
+        .hint(did_you_mean(step.member, names)
+                  .value_or("its members are " + list_some(names, max_listed)));
 }
 
 // Nothing if the name is no part of what was recorded, as when it lies behind a pointer.
@@ -61,7 +62,8 @@ Result<std::optional<ValueShape>> shape_within(const Key& key, std::string_view 
     while (type != nullptr && !path->empty()) {
         const PathStep step = take_step(*path);
         const bool is_sequence = model::is_sequence(*type);
-        if ((is_sequence || type->kind == Type::Kind::array) && step.names_length() && path->empty())
+        if ((is_sequence || type->kind == Type::Kind::array) && step.names_length() &&
+            path->empty())
             return ValueShape{ValueShape::Kind::number};
         if (is_sequence && step.index) return ValueShape();
         TRY_ASSIGN(type, type_after(*type, step));
@@ -137,7 +139,8 @@ Result<> check_enumerator(const Condition& node, const Shapes& other, Keys keys)
     if (!names.empty()) {
         return error("the enum has no '{}'", node.name)
             .at(node.span)
-            .hint(did_you_mean(node.name, names).value_or("it has " + list_some(names, max_listed)));
+            .hint(
+                did_you_mean(node.name, names).value_or("it has " + list_some(names, max_listed)));
     }
     if (may_be(other, ValueShape::Kind::aggregate))
         return {};  // nothing is known of the other side
@@ -150,11 +153,15 @@ Result<> check_scalar(const Condition& node, const Shapes& shapes) {
         return {};
     if (has_variants(shapes)) {
         const model::Enumerators& variants =
-            *std::ranges::find_if(shapes, [](const ValueShape& one) { return !!one.enumerators; })->enumerators;
-        return error("'{}' is an enum with data, which only a variant's name can be compared with", node.span.covered())
+            *std::ranges::find_if(shapes, [](const ValueShape& one) {
+                 return !!one.enumerators;
+             })->enumerators;
+        return error("'{}' is an enum with data, which only a variant's name can be compared with",
+                     node.span.covered())
             .at(node.span)
             .hint(fmt::format("write {0} == {1} for the variant, and {0}.{1} for its data",
-                              node.span.covered(), variants.empty() ? "NAME" : variants.back().name));
+                              node.span.covered(),
+                              variants.empty() ? "NAME" : variants.back().name));
     }
     return error("'{}' is a struct or an array, which cannot be compared", node.span.covered())
         .at(node.span)

@@ -224,7 +224,8 @@ private:
             return error("there is no function '{}'", name)
                 .at(span(begin, begin + name.size()))
                 .hint(name == "Ok" || name == "Err" || name == "Some"
-                          ? fmt::format("write x == {0} for the variant, and x.{0} for its data", name)
+                          ? fmt::format("write x == {0} for the variant, and x.{0} for its data",
+                                        name)
                           : "there are log2(x) and outer(x); to add x up, give --sum x");
         }
         TRY(descend());

@@ -7,6 +7,7 @@
 #include "context.hpp"
 #include "entry.hpp"
 #include "exits.hpp"
+#include "result_exits.hpp"
 #include "uprobe-count/base/text.hpp"
 
 namespace upc::plan {
@@ -83,6 +84,11 @@ public:
             return {};
         }
 
+        if (!at_return_.result_holders.empty()) {
+            const LinkAddress start = entry->candidate.instruction.address;
+            return end_in_own_code(*entry, exits_at_holders(route_, at_return_, start),
+                                   "the address of its result is gone by then");
+        }
         const Exits exits =
             context_.request.standalone
                 ? plain_exits(route_, at_return_.fetches)
@@ -356,7 +362,7 @@ private:
             }
         }
         if (needs_entry) mark_tail_jumps_to_row();
-        if (needs_entry && !exits.found.empty()) {
+        if (needs_entry && !exits.found.empty() && at_return_.result_holders.empty()) {
             draft_.at_own_exits.push_back({place_.address, at_return_.fetches, values});
             draft_.has_expensive_exits |= !exits.are_ideal(route);
         }

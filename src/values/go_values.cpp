@@ -43,12 +43,7 @@ bool read_go_bytes_as_string(Object& object, TypeStore& types) {
         if (is_go_byte_slice(pointee)) dereference(object);
     }
     if (!is_go_byte_slice(*object.type)) return false;
-    Type text = *object.type;
-    text.name = "string";
-    text.size_bytes = 16;
-    text.members.pop_back();
-    text.members.front().name = "str";
-    object.type = &types.keep(std::move(text));
+    object.type = &types.keep(as_counted_string(*object.type));
     return true;
 }
 

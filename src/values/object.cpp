@@ -76,7 +76,8 @@ void unwrap_pointer(Object& object) {
 bool is_borrowed_collection(const Type& type) {
     if (type.kind != Type::Kind::pointer || !type.name.starts_with('&')) return false;
     const Type& borrowed = type.pointee();
-    return string_layout_of(borrowed) || has_elements(borrowed) || borrowed.kind == Type::Kind::array;
+    return string_layout_of(borrowed) || has_elements(borrowed) ||
+           borrowed.kind == Type::Kind::array;
 }
 
 Result<> enter_element(Object& object, const spec::Access& access, TypeStore& types) {
@@ -122,7 +123,7 @@ Result<> cast_to_string(Object& object, const spec::Cast& cast, TypeStore& types
     if (type.kind == Type::Kind::pointer || (type.is_integral() && object.size_bits() == 64)) {
         object.type = &types.string();
     } else if (has_elements(type) && element_of(type).size_bytes == 1) {
-        view_as_string(object, types);
+        object.type = &types.keep(as_counted_string(type));
     } else if (type.kind == Type::Kind::array || (type.has_members() && !has_elements(type))) {
         object.type = &types.array(types.character(), type.size_bytes);
     } else {
@@ -137,7 +138,9 @@ Result<> cast_to_string(Object& object, const spec::Cast& cast, TypeStore& types
 Result<> cast_to_array(Object& object, const spec::Cast& cast, TypeStore& types) {
     if (object.type->kind == Type::Kind::pointer) dereference(object);
     const bool is_sequence = has_elements(*object.type);
-    const Type& own = is_sequence ? element_of(*object.type) : object.type->kind == Type::Kind::array ? *object.type->element : *object.type;
+    const Type& own = is_sequence                              ? element_of(*object.type)
+                      : object.type->kind == Type::Kind::array ? *object.type->element
+                                                               : *object.type;
     const std::uint64_t size_bytes =
         cast.size_bytes != 0 ? cast.size_bytes : (own.is_integral() ? own.size_bytes : 8);
     const Type& element = cast.kind == spec::Cast::Kind::string
@@ -328,7 +331,8 @@ Result<Object> refine(Object object, std::span<const spec::Access> path,
     for (const spec::Access& access : path) {
         if (object.type->is_reference) dereference(object);
         object.hexadecimal = false;
-        TRY(access.member.empty() ? enter_element(object, access, types) : enter_member(object, access));
+        TRY(access.member.empty() ? enter_element(object, access, types)
+                                  : enter_member(object, access));
     }
     look_through_reference(object);
     if (cast) {

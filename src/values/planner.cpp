@@ -43,6 +43,9 @@ public:
         : scope_(program, place, address), at_return_(at_return), fetches_(program.machine()) {}
 
     Readings read(std::span<const Argument> arguments) {
+        // The kernel's own fetches, and the events of other tools, are for the return itself.
+        may_precede_return_ = !scope_.program().wants_typed_fields() &&
+                              std::ranges::count(arguments, "", &Argument::variable) == 0;
         for (const Argument& argument : arguments) {
             const std::size_t first = readings_.values.size();
             if (argument.kind == Argument::Kind::params || argument.kind == Argument::Kind::vars) {
@@ -126,7 +129,8 @@ private:
             }
             TRY_ASSIGN(root.object, raw_object(scope_, argument));
         } else {
-            TRY_ASSIGN(root.object, scope_.result());
+            TRY_ASSIGN(root.object,
+                       scope_.result(may_precede_return_ ? &readings_.result_holders : nullptr));
         }
         return root;
     }
@@ -203,6 +207,7 @@ private:
     bool at_return_;
     bool wants_prologue_ = false;
     bool needs_entry_ = false;
+    bool may_precede_return_ = false;
     FetchList fetches_;
     Readings readings_;
 };
@@ -276,7 +281,8 @@ Result<std::vector<VariableSummary>> Planner::variables(const Place& place, bool
         add(local.variable.kind == VariableKind::parameter ? Kind::parameter : Kind::local,
             local.variable.name, type_name(local.variable, local.type));
     }
-    if (const Result<Object> result = scope.result();
+    std::vector<code::ResultHolder> holders;
+    if (const Result<Object> result = scope.result(&holders);
         result && place.kind == Place::Kind::function) {
         const bool has_written_type =
             scope.source() && scope.function().convention != machine::Convention::go_registers;

@@ -166,7 +166,8 @@ private:
     }
 
     Result<> add_window(const Location& location, const Type& type, const Window& window) {
-        if (const std::optional<Term> address = model::address_of(location); address && window.may_be_nowhere)
+        if (const std::optional<Term> address = model::address_of(location);
+            address && window.may_be_nowhere)
             guarded_.push_back(address->plus(-address->addend));
         if (window.start) {
             TRY_ASSIGN(recipe_.start, formula_of(*window.start));

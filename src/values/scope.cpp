@@ -8,6 +8,7 @@
 #include "go_results.hpp"
 #include "go_values.hpp"
 #include "members.hpp"
+#include "rust_results.hpp"
 #include "stack_slots.hpp"
 #include "thunk_calls.hpp"
 #include "uprobe-count/base/text.hpp"
@@ -301,7 +302,32 @@ Location VariableScope::nth_argument(std::uint32_t index) const {
                           "this function's parameters");
 }
 
-Result<Object> VariableScope::result() const {
+ResultLocation VariableScope::locate_result() const {
+    const Type& type = *signature_.results.front();
+    const auto unknown = [&](std::string_view why) -> ResultLocation {
+        return {model::missing(Gap::other, fmt::format("of the type {}, and {}", type.name, why))};
+    };
+    if (function_.convention == machine::Convention::rust) {
+        machine::RegisterSet parameter_registers;
+        for (const Local& local : locals_) {
+            for (const Fragment& part : local.arrival.value_or(Arrival{}).location) {
+                if (part.term.base == Term::Base::reg) parameter_registers.add(part.term.reg);
+            }
+        }
+        return rust_result(program_, function_, type, parameter_registers)
+            .value_or(unknown("the code does not show how that is returned; the optimiser may "
+                              "have removed what no caller uses"));
+    }
+    const std::optional<Location> location =
+        program_.machine().lay_out_call(function_.convention, signature_).results.front();
+    if (location) return {unadjusted_result(program_.binary(), function_.entry, *location)};
+    const bool is_unusual = function_.convention == machine::Convention::uncommon ||
+                            function_.convention == machine::Convention::unknown;
+    return unknown(is_unusual ? "how this function's calling convention returns that is not known"
+                              : "how that is returned is not known");
+}
+
+Result<Object> VariableScope::result(std::vector<code::ResultHolder>* holders) const {
     if (place_.kind == Place::Kind::inlined)
         return error("an inlined copy does not return, so it has no $retval");
     if (!is_described_) {
@@ -315,18 +341,15 @@ Result<Object> VariableScope::result() const {
         return error("{} returns nothing", program_.binary().function_name(function_.entry))
             .hint("leave $retval out; FUNC%return counts the returns by itself");
     }
-    const machine::CallLayout layout =
-        program_.machine().lay_out_call(function_.convention, signature_);
-    const Type& type = *signature_.results.front();
-    const bool is_unusual = function_.convention == machine::Convention::uncommon ||
-                            function_.convention == machine::Convention::unknown;
-    const Location unknown = model::missing(
-        Gap::other, fmt::format("of the type {}, and how {} is not known", type.name,
-                                is_unusual ? "this function's calling convention returns that"
-                                           : "that is returned"));
-    Object result{"$retval", &type,
-                  unadjusted_result(program_.binary(), function_.entry,
-                                    layout.results.front().value_or(unknown))};
+    ResultLocation found = locate_result();
+    Object result{"$retval", signature_.results.front(), std::move(found.location)};
+    if (!found.holders.empty()) {
+        if (holders != nullptr) *holders = std::move(found.holders);
+        if (holders == nullptr)
+            result.location = model::missing(
+                Gap::other, "in memory whose address is gone by the return instruction");
+        return result;
+    }
     if (!result.gap() &&
         may_have_dropped_result(program_, function_, place_.symbol, result.location)) {
         result.location = model::missing(

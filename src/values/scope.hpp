@@ -2,6 +2,7 @@
 
 #include "function.hpp"
 #include "object.hpp"
+#include "result_location.hpp"
 
 namespace upc::values {
 
@@ -41,8 +42,9 @@ public:
     [[nodiscard]] Result<Root> find(const spec::Argument& argument) const;
     // At the function's entry, as $argN means it. Counts from 0.
     [[nodiscard]] model::Location nth_argument(std::uint32_t index) const;
-    // As the function returns.
-    [[nodiscard]] Result<Object> result() const;
+    // As the function returns. Some results can be read only a little earlier, and then only if
+    // there are `holders` to fill as Readings::result_holders describes.
+    [[nodiscard]] Result<Object> result(std::vector<code::ResultHolder>* holders) const;
 
 private:
     void read_dwarf();
@@ -51,6 +53,7 @@ private:
     void read_usdt_arguments();
     void read_variables();
     void adjust_this();
+    [[nodiscard]] ResultLocation locate_result() const;
     [[nodiscard]] model::Location locate(const Local& local) const;
     [[nodiscard]] bool is_set(const Local& local, const model::Location& location) const;
     [[nodiscard]] Diagnostic not_found(const spec::Argument& argument) const;

@@ -1,5 +1,5 @@
-// The kernel reads a fixed amount, so it records a window at the pointer whatever the length is, and
-// the reader of the record cuts that short.
+// The kernel reads a fixed amount, so it records a window at the pointer whatever the length is,
+// and the reader of the record cuts that short.
 #include "sequences.hpp"
 
 #include <algorithm>
@@ -47,8 +47,10 @@ void gather_sequences(const Object& whole, const Type& type, std::uint64_t offse
         return;
     }
     if (has_elements(type)) {
-        found.push_back({offset_bits / 8, &type,
-                         {whole.name, &type, part_of(whole.location, offset_bits, type.value_bits())}});
+        found.push_back(
+            {offset_bits / 8,
+             &type,
+             {whole.name, &type, part_of(whole.location, offset_bits, type.value_bits())}});
     } else if (type.kind == Type::Kind::structure) {
         for (const model::Member& member : type.members)
             gather_sequences(whole, *member.type, offset_bits + member.offset_bits, budget, found);
@@ -62,9 +64,10 @@ void gather_sequences(const Object& whole, const Type& type, std::uint64_t offse
 
 void view_own_elements(Object& object, TypeStore& types) {
     const Type& element = element_of(*object.type);
-    view_elements(object, element,
-                  std::clamp(usual_window_bytes / element.size_bytes, min_shown_elements, max_shown_elements),
-                  types);
+    view_elements(
+        object, element,
+        std::clamp(usual_window_bytes / element.size_bytes, min_shown_elements, max_shown_elements),
+        types);
 }
 
 }  // namespace
@@ -108,7 +111,8 @@ void view_elements(Object& object, const Type& element, std::uint64_t limit, Typ
         {Term::apply(Operation::select, {*count, *address, Term::constant(any_good_address)}),
          "the pointer to its elements"});
     if (element.size_bytes != layout.element->size_bytes) {
-        const Term bytes = Term::apply(Operation::multiply, {*count, Term::constant(layout.element->size_bytes)});
+        const Term bytes =
+            Term::apply(Operation::multiply, {*count, Term::constant(layout.element->size_bytes)});
         count = Term::apply(Operation::divide, {bytes, Term::constant(element.size_bytes)});
     }
     limit = std::clamp<std::uint64_t>(max_value_bytes / element.size_bytes, 1, limit);
@@ -116,15 +120,6 @@ void view_elements(Object& object, const Type& element, std::uint64_t limit, Typ
     object.window = {.size_bytes = std::min(limit * element.size_bytes, max_value_bytes),
                      .dimensions = {{*count, Term::constant(element.size_bytes)}},
                      .may_be_nowhere = true};
-}
-
-void view_as_string(Object& object, TypeStore& types) {
-    const SequenceLayout layout = *sequence_layout_of(*object.type);
-    Type text{.kind = Type::Kind::structure,
-              .name = "&str",
-              .size_bytes = object.type->size_bytes,
-              .members = {layout.pointer, layout.length}};
-    object.type = &types.keep(std::move(text));
 }
 
 void show_elements(Object& object, TypeStore& types) {

@@ -73,6 +73,14 @@ std::optional<Member> first_length_in(const Type& type) {
     return find_nested(type, is_length);
 }
 
+Type as_counted_string(const Type& slice) {
+    Type text{.kind = Type::Kind::structure, .name = "&str", .size_bytes = slice.size_bytes};
+    for (const std::optional<Member>& member : {first_pointer_in(slice), first_length_in(slice)}) {
+        if (member) text.members.push_back(*member);
+    }
+    return text;
+}
+
 std::optional<StringLayout> string_layout_of(const Type& type) {
     if (type.kind == Type::Kind::pointer) {
         if (type.is_reference || !type.pointee().is_character) return std::nullopt;

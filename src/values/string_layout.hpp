@@ -28,4 +28,7 @@ std::optional<StringLayout> string_layout_of(const model::Type& type);
 std::optional<model::Member> first_pointer_in(const model::Type& type);
 std::optional<model::Member> first_length_in(const model::Type& type);
 
+// The same pointer and length, taken for a string.
+model::Type as_counted_string(const model::Type& slice);
+
 }  // namespace upc::values

@@ -257,15 +257,6 @@ CallLayout go_call(Convention convention, const Signature& signature) {
     return layout;
 }
 
-// Scalars, and the pointer and length of a slice, come back as they do in C. So does a value too
-// large to be a pair of scalars.
-std::optional<Location> rust_result(const Type& type) {
-    const bool is_slice = type.name.starts_with('&') && type.size_bytes == 16;
-    if (type.size_bytes > 32 || type.name == "String") return model::in_memory(Term::of(ax));
-    if (!is_slice && (type.has_members() || type.kind == Type::Kind::array)) return std::nullopt;
-    return system_v_call(Convention::standard, {.results = {&type}}).results.front();
-}
-
 std::optional<Location> uncommon_result(const Type& type) {
     const bool is_integer = type.is_integral() || type.kind == Type::Kind::pointer;
     if (!is_integer || type.size_bytes > 8) return std::nullopt;
@@ -289,7 +280,6 @@ CallLayout Backend::lay_out_call(Convention convention, const Signature& signatu
     layout.parameters.resize(signature.parameters.size());
     for (const Type* type : signature.results) {
         std::optional<Location>& result = layout.results.emplace_back();
-        if (convention == Convention::rust) result = rust_result(*type);
         if (convention == Convention::uncommon) result = uncommon_result(*type);
     }
     return layout;

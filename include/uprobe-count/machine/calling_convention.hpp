@@ -19,7 +19,7 @@ enum class Convention : std::uint8_t {
     standard_old_clang,  // as clang had it before version 18, which differs for __int128
     go_registers,
     go_stack,
-    rust,       // unstable: only the results of the simplest types are known
+    rust,       // the same on every machine, so no back end lays it out
     microsoft,  // ms_abi
     // vectorcall, regcall, swiftcall and the like. They agree on where an integer is returned.
     uncommon,

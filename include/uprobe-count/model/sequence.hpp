@@ -11,7 +11,8 @@ namespace upc::model {
 inline bool is_sequence(const Type& type) {
     const std::string_view name = type.name;
     if (type.members.size() != 2) return false;
-    if (name.starts_with("Vec<")) return type.members[0].name == "buf" && type.members[1].name == "len";
+    if (name.starts_with("Vec<"))
+        return type.members[0].name == "buf" && type.members[1].name == "len";
     return name.starts_with("&[") || name.starts_with("&mut [") ||
            name.starts_with("alloc::boxed::Box<[");
 }

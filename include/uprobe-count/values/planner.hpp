@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "uprobe-count/code/result_address.hpp"
 #include "uprobe-count/filter/condition.hpp"
 #include "uprobe-count/model/fetch.hpp"
 #include "uprobe-count/model/recipe.hpp"
@@ -47,6 +48,9 @@ struct Readings {
     // Set by at() for a function whose values can be read only after its prologue. All fetches
     // then hold at this address instead.
     std::optional<model::LinkAddress> read_at;
+    // Set by at_return() for a result that can be read only before the function's epilogue. The
+    // fetches then hold at these, and Registers::result_address stands for what each holds.
+    std::vector<code::ResultHolder> result_holders;
 };
 
 struct VariableSummary {

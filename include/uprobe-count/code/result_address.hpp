@@ -1,0 +1,33 @@
+// A large result is written to memory whose address the caller passes. The kernel cannot keep that
+// address from one probe to the next, so it has to be found again as the function ends.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "uprobe-count/code/code.hpp"
+#include "uprobe-count/model/fetch.hpp"
+
+namespace upc::code {
+
+// The last place before one return instruction at which the function still has the address. The
+// result is complete there.
+struct ResultHolder {
+    LinkAddress ret;
+    LinkAddress at;            // `ret` itself, or an instruction of the epilogue before it
+    model::Fetch address;      // a register, or a slot of the stack
+    machine::FrameRule frame;  // at that instruction
+};
+
+struct ResultAddress {
+    // For every return of the function and of its tail targets. None if any of them has lost it.
+    std::vector<ResultHolder> holders;
+    // One that holds it whenever a call returns, and so in the caller too.
+    std::optional<model::Register> returned_in;
+    bool is_stored_through = false;
+};
+
+// Follows what Registers::result_address holds at the function's entry.
+ResultAddress follow_result_address(const Code& code, LinkAddress function);
+
+}  // namespace upc::code

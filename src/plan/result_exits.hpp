@@ -1,0 +1,12 @@
+// The exits of a function whose result lies behind an address that is gone by its `ret`.
+#pragma once
+
+#include "exits.hpp"
+#include "uprobe-count/values/planner.hpp"
+
+namespace upc::plan {
+
+// For readings that have `result_holders`. No exit comes before `entry`.
+Exits exits_at_holders(const Route& route, const values::Readings& readings, LinkAddress entry);
+
+}  // namespace upc::plan

@@ -1,0 +1,115 @@
+"""Rust's results, whose convention nothing documents, and its collections."""
+import pytest
+
+RESULTS = """
+    #![allow(dead_code, improper_ctypes_definitions)]
+    #[derive(Debug)] pub enum Fault { Empty, TooLong(u16) }
+    #[derive(Debug)] #[repr(C)] pub struct Span { from: u32, to: u32 }
+    #[derive(Debug)] #[repr(C)] pub struct Id(u32);
+
+    #[inline(never)] fn alike(n: u32) -> Result<u32, u32> { if n == 1 { Ok(7) } else { Err(n) } }
+    #[inline(never)] fn mixed(n: u32) -> Result<i32, u32> { if n == 1 { Ok(-7) } else { Err(n) } }
+    #[inline(never)] fn small(n: u32) -> Option<u8> { (n as u8 * 100).checked_add(100) }
+    #[inline(never)] fn pair(n: u32) -> (u64, bool) { (n as u64 * 3, n == 1) }
+    #[inline(never)] fn triple(n: u32) -> (u32, u32, u32) { (n, n + 1, n + 2) }
+    #[inline(never)] fn span(n: u32) -> Span { Span { from: n, to: n * 5 } }
+    #[inline(never)] extern "C" fn c_span(n: u32) -> Span { Span { from: n, to: n * 6 } }
+    #[inline(never)] fn hidden(n: u32) -> (Id, u32) { (Id(n), n * 7) }
+    #[inline(never)] fn name(n: u32) -> Option<&'static str> { ["", "ann"].get(n as usize).copied() }
+    #[inline(never)] fn load(n: u32) -> Result<Vec<String>, Fault> {
+        if n > 1 { return Err(Fault::TooLong(n as u16)); }
+        Ok(vec![n.to_string(), "two".to_string()])
+    }
+
+    fn main() {
+        for n in [1, 2] {
+            let n = n * std::env::args().count() as u32;
+            println!("{:?} {:?} {:?} {:?} {:?}", alike(n), mixed(n), small(n), pair(n), triple(n));
+            println!("{:?} {:?} {:?} {:?}", span(n), c_span(n), hidden(n), name(n));
+            println!("{:?} {}", load(n), load(n + 2).is_ok());
+        }
+    }
+"""
+RETURNED = {
+    "alike": [{"Ok": 7}, {"Err": 2}],
+    "mixed": [{"Ok": -7}, {"Err": 2}],
+    "small": [{"Some": 200}, "None"],
+    "pair": [{"__0": 3, "__1": True}, {"__0": 6, "__1": False}],
+    "triple": [{"__0": 1, "__1": 2, "__2": 3}, {"__0": 2, "__1": 3, "__2": 4}],
+    "span": [{"from": 1, "to": 5}, {"from": 2, "to": 10}],
+    "name": [{"Some": "ann"}, "None"],
+    "load": [{"Ok": ["1", "two"]}] + [{"Err": {"TooLong": n}} for n in (3, 2, 4)],
+}
+
+
+def with_results(build, level):
+    return build.rust(RESULTS, f"--edition 2021 -g -C opt-level={level}")
+
+
+@pytest.mark.parametrize("level", [3, 0])
+def test_results(build, tool, level):
+    run = tool.profile(with_results(build, level), *(f"prog::{name} $retval" for name in RETURNED))
+    for name, returned in RETURNED.items():
+        assert [call["args"]["$retval"] for call in run.trace
+                if call["probe"] == f"prog::{name}"] == returned, name
+
+
+@pytest.mark.parametrize("function", ["c_span", "hidden"])
+def test_what_only_looks_like_a_pair_is_refused(build, tool, function):
+    refusal = tool("run", "--dry-run", with_results(build, 0), f"prog::{function} $retval",
+                   status=125)
+    assert "does not show how that is returned" in refusal.stderr
+
+
+def test_a_condition_picks_the_failures(build, tool):
+    program = with_results(build, 0)
+    tool("run", "-o", "rec", program, "prog::load n $retval", "prog::small n $retval")
+
+    def picked(condition):
+        report = tool.json("report", "rec", "--where", condition)
+        return sum(row["calls"] for row in report["probes"])
+
+    assert picked("$retval == Err") == 3
+    assert picked("$retval == None || Result::Ok == $retval") == 2
+    assert picked('$retval ~ "So*"') == 1
+    assert picked("$retval.Err == TooLong && $retval.Err.TooLong > 2") == 2
+    assert picked('$retval.Ok.len == 2 && $retval.Ok[1] == "two"') == 1
+    for condition, advice in [("$retval == 0", "for the variant"), ("$retval == Er", "'Err'"),
+                              ("$retval.Er > 0", "'Err'"), ("$retval == Err(9)", "x.Err")]:
+        assert advice in tool("report", "rec", "--where", condition, status=2).stderr
+
+    run = tool.profile(program, "prog::load n $retval", options=["--filter", "$retval != Ok"])
+    assert run.values("n") == [3, 2, 4]
+
+
+COLLECTIONS = """
+    pub struct Order { id: u8, sizes: Vec<i16>, path: std::path::PathBuf }
+
+    #[inline(never)]
+    pub fn pack(words: &[&str], bytes: &Vec<u8>, order: &Order, corner: &[u32; 2]) {
+        println!("{:?} {:?} {} {:?} {:?} {:?}", words, bytes, order.id, order.sizes, order.path,
+                 corner);
+    }
+
+    fn main() {
+        let order = |sizes| Order { id: 7, sizes, path: "/tmp".into() };
+        let mut bytes = b"high".to_vec();
+        bytes.truncate(2);
+        pack(&["a", "bc"], &bytes, &order(vec![-1, 2]), &[3, 4]);
+        pack(&[], &vec![b'x'; 70], &order(Vec::new()), &[5, 6]);
+    }
+"""
+
+
+def test_collections_show_their_elements(build, tool):
+    run = tool.profile(build.rust(COLLECTIONS, "-g"), "prog::pack words words[1] bytes bytes.len "
+                       "text=bytes:string few=bytes:u8[3] *order order.sizes[1] corner corner[1]")
+    first, second = (call["args"] for call in run.trace)
+    assert first == {
+        "words": ["a", "bc"], "words[1]": "bc", "bytes": [104, 105], "bytes.len": 2, "text": "hi",
+        "few": [104, 105], "*order": {"id": 7, "sizes": [-1, 2], "path": "/tmp"},
+        "order.sizes[1]": 2, "corner": [3, 4], "corner[1]": 4}
+    assert second["words"] == second["*order"]["sizes"] == []
+    assert second["words[1]"] == second["order.sizes[1]"] == {"unavailable": "past the length of 0"}
+    assert second["bytes"] == [120] * 64 + [{"unavailable": "6 more, past the limit of one value"}]
+    assert second["text"] == {"truncated": "x" * 64}
