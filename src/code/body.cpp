@@ -1,6 +1,7 @@
 #include "uprobe-count/code/body.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace upc::code {
 
@@ -69,6 +70,16 @@ std::vector<bool> Body::reachable(std::span<const NodeIndex> starts,
     }
     for (const NodeIndex barrier : barriers) seen[barrier] = false;
     return seen;
+}
+
+bool Body::runs_once_per_call(NodeIndex index) const {
+    const std::vector<bool> before = reachable(std::array{entry}, std::array{index});
+    for (NodeIndex other = 0; other < nodes.size(); ++other) {
+        const bool leaves = at(other).flow == Instruction::Flow::ret ||
+                            (at(other).is_jump() && !nodes[other].taken);
+        if (before[other] && other != index && leaves) return false;
+    }
+    return nodes[entry].jumps_in.empty() && !is_in_loop(index);
 }
 
 bool Body::is_in_loop(NodeIndex index) const {

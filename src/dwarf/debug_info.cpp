@@ -121,6 +121,12 @@ std::vector<DieRef> DebugInfo::units() const {
     return roots;
 }
 
+bool DebugInfo::has_fortran_unit() const {
+    return std::ranges::any_of(contents_->unit_headers(), [](const UnitHeader& header) {
+        return language_of(header.die) == SourceLanguage::fortran;
+    });
+}
+
 DieRef DebugInfo::unit_at(LinkAddress address) const {
     Contents& c = *contents_;
     // .debug_aranges is quick, but clang leaves it out, and the ranges of discarded functions start

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "type_layouts.hpp"
 #include "uprobe-count/dwarf/type_reader.hpp"
 
 namespace upc::dwarf {
@@ -72,6 +73,7 @@ std::string scope_prefix_of(Dwarf_Die die) {
         if (tag_of(parent) == DW_TAG_namespace || is_record_tag(tag_of(parent))) {
             prefix = with_scope(prefix, parent);
         }
+        if (tag_of(parent) == DW_TAG_module) prefix += module_prefix_of(parent);
     }
     return prefix;
 }
@@ -82,11 +84,16 @@ void DeclarationWalk::walk(Dwarf_Die parent, const std::string& prefix, int dept
         const int tag = tag_of(child);
         // Before DWARF 5, a static member is a member that is only declared.
         if (tag == DW_TAG_variable || is_record_tag(tag) ||
-            (tag == DW_TAG_member && is_declaration(child))) {
+            (tag == DW_TAG_member && is_declaration(child)) ||
+            (tag == DW_TAG_constant && tag_of(parent) == DW_TAG_module)) {
             visit_(child, prefix);
         }
         if (tag == DW_TAG_namespace || is_record_tag(tag)) {
             walk(child, with_scope(prefix, child), depth + 1);
+        } else if (tag == DW_TAG_module && !module_prefix_of(child).empty()) {
+            walk(child, module_prefix_of(child), depth + 1);
+        } else if (tag == DW_TAG_common_block) {
+            walk(child, prefix, depth + 1);
         } else if (tag == DW_TAG_imported_unit) {
             const auto unit = reference_of(child, DW_AT_import);
             if (unit && imported_.insert(unit->addr).second) walk(*unit, prefix, depth + 1);
@@ -119,23 +126,14 @@ std::optional<Dwarf_Die> plain_type_of(Dwarf_Die entity) {
     return type;
 }
 
-std::vector<std::uint64_t> dimensions_of(Dwarf_Die array) {
-    std::vector<std::uint64_t> counts;
-    for (const Dwarf_Die range : Children(array)) {
-        if (tag_of(range) != DW_TAG_subrange_type) continue;
-        const auto last = constant_of(range, DW_AT_upper_bound);
-        counts.push_back(constant_of(range, DW_AT_count).value_or(last ? *last + 1 : 0));
-    }
-    if (counts.empty()) counts.push_back(0);
-    return counts;
-}
-
 std::string spell_type(std::optional<Dwarf_Die> type) {
     return spell(type, "", 0);
 }
 
 std::string type_name_of(DieRef entity) {
-    return spell_type(reference_of(die_of(entity), DW_AT_type));
+    const std::optional<Dwarf_Die> type = reference_of(die_of(entity), DW_AT_type);
+    const bool is_fortran = written_language_of(die_of(entity)) == SourceLanguage::fortran;
+    return is_fortran ? spell_fortran_type(type) : spell_type(type);
 }
 
 }  // namespace upc::dwarf

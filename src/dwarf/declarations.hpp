@@ -20,6 +20,8 @@ inline bool is_record_tag(int tag) {
 
 // "shop::Order::". Anonymous namespaces add nothing.
 std::string scope_prefix_of(Dwarf_Die die);
+// "solver::" for a module of Fortran. Those of other languages add nothing.
+std::string module_prefix_of(Dwarf_Die module);
 
 // Visits the types and variables that units declare outside functions, with their scope prefixes.
 // A unit that several others import is visited once.
@@ -42,9 +44,6 @@ std::optional<std::uint64_t> constant_of(Dwarf_Die die, unsigned attribute);
 
 // The type that typedefs and qualifiers stand for. Nothing for void.
 std::optional<Dwarf_Die> plain_type_of(Dwarf_Die entity);
-
-// The length of each dimension, the outermost first; 0 where it is not a constant.
-std::vector<std::uint64_t> dimensions_of(Dwarf_Die array);
 
 std::string spell_type(std::optional<Dwarf_Die> type);
 

@@ -26,6 +26,10 @@ std::optional<Dwarf_Die> reference_of(Dwarf_Die die, unsigned attribute) {
     return target;
 }
 
+bool has_attribute(Dwarf_Die die, unsigned attribute) {
+    return dwarf_hasattr_integrate(&die, attribute) != 0;
+}
+
 bool flag_of(Dwarf_Die die, unsigned attribute) {
     Dwarf_Attribute found;
     bool value = false;
@@ -93,6 +97,7 @@ SourceLanguage language_of(Dwarf_Die die) {
     constexpr int cxx_17 = 0x2a;
     constexpr int cxx_20 = 0x2b;
     constexpr int c_17 = 0x2c;
+    constexpr int fortran_18 = 0x2d;
     Dwarf_Die unit = unit_of(die);
     switch (dwarf_srclang(&unit)) {
     case DW_LANG_C:
@@ -108,9 +113,20 @@ SourceLanguage language_of(Dwarf_Die die) {
     case cxx_20: return SourceLanguage::cxx;
     case DW_LANG_Rust: return SourceLanguage::rust;
     case DW_LANG_Go: return SourceLanguage::go;
+    case DW_LANG_Fortran77:
+    case DW_LANG_Fortran90:
+    case DW_LANG_Fortran95:
+    case DW_LANG_Fortran03:
+    case DW_LANG_Fortran08:
+    case fortran_18: return SourceLanguage::fortran;
     case -1: return SourceLanguage::unstated;
     default: return SourceLanguage::other;
     }
+}
+
+SourceLanguage written_language_of(Dwarf_Die die) {
+    const SourceLanguage language = language_of(origin_of(die));
+    return language == SourceLanguage::unstated ? language_of(die) : language;
 }
 
 std::vector<model::AddressRange> ranges_of(Dwarf_Die die) {
@@ -138,6 +154,13 @@ std::vector<Dwarf_Die> parents_of(Dwarf_Die die) {
         if (parent.addr == parents.back().addr) break;
     }
     return parents;
+}
+
+std::optional<Dwarf_Die> enclosing_function_of(Dwarf_Die function) {
+    std::vector<Dwarf_Die> parents = parents_of(function);
+    while (!parents.empty() && tag_of(parents.back()) == DW_TAG_lexical_block) parents.pop_back();
+    if (parents.empty() || tag_of(parents.back()) != DW_TAG_subprogram) return std::nullopt;
+    return parents.back();
 }
 
 }  // namespace upc::dwarf

@@ -34,6 +34,7 @@ inline int tag_of(Dwarf_Die die) {
 std::string_view string_of(Dwarf_Die die, unsigned attribute);
 std::optional<std::uint64_t> unsigned_of(Dwarf_Die die, unsigned attribute);
 std::optional<Dwarf_Die> reference_of(Dwarf_Die die, unsigned attribute);
+bool has_attribute(Dwarf_Die die, unsigned attribute);
 bool flag_of(Dwarf_Die die, unsigned attribute);
 std::string_view name_of(Dwarf_Die die);
 std::string_view linkage_name_of(Dwarf_Die die);
@@ -50,8 +51,10 @@ Dwarf_Die unit_of(Dwarf_Die die);
 const char* file_of(Dwarf_Die die, unsigned attribute);
 
 // That of the entry's unit. The partial units that dwz makes state none.
-enum class SourceLanguage : std::uint8_t { c, cxx, rust, go, other, unstated };
+enum class SourceLanguage : std::uint8_t { c, cxx, rust, go, fortran, other, unstated };
 SourceLanguage language_of(Dwarf_Die die);
+// After link-time optimisation, a function's code may be in a unit of another language.
+SourceLanguage written_language_of(Dwarf_Die die);
 
 // The entry's code, in the order that it lists it, without empty ranges.
 std::vector<model::AddressRange> ranges_of(Dwarf_Die die);
@@ -82,5 +85,7 @@ private:
 
 // The entries that enclose this one, from its unit inwards.
 std::vector<Dwarf_Die> parents_of(Dwarf_Die die);
+// The function in whose body this one is defined, unless a class lies between them.
+std::optional<Dwarf_Die> enclosing_function_of(Dwarf_Die function);
 
 }  // namespace upc::dwarf

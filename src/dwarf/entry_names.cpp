@@ -5,6 +5,7 @@
 #include "die.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
 #include "uprobe-count/dwarf/names.hpp"
 
 namespace upc::dwarf {
@@ -128,6 +129,8 @@ bool is_shared_body(DieRef function) {
 
 FunctionName name_from_dwarf(DieRef function) {
     const Dwarf_Die die = die_of(function);
+    if (is_fortran(function))
+        return {.qualified = fortran_name_of(function), .language = Naming::fortran};
     const std::string_view mangled = linkage_name_of(die);
     if (mangled.starts_with("_Z") || mangled.starts_with("_R"))
         return name_from_symbol(mangled, false);

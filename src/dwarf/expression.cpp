@@ -45,7 +45,7 @@ public:
         while (!outcome_ && next_ < expression_.ops.size()) {
             const Dwarf_Op& op = expression_.ops[next_++];
             if (!push_number(op) && !read_machine(op) && !rearrange(op) && !calculate(op) &&
-                !control(op)) {
+                !refer(op) && !control(op)) {
                 stop(unsupported(op.atom));
             }
             if (--steps_left_ < 0 ||
@@ -54,7 +54,8 @@ public:
             }
         }
         if (outcome_) return *outcome_;
-        return stack_.empty() ? model::missing(Gap::optimised_out) : model::in_memory(pop().term);
+        if (stack_.empty()) return model::missing(Gap::optimised_out);
+        return viewpoint_.wants_number ? model::as_value(pop().term) : model::in_memory(pop().term);
     }
 
 private:
@@ -202,6 +203,8 @@ private:
         case DW_OP_GNU_regval_type: push_typed(op, in_register(op.number)); break;
         case DW_OP_fbreg:
             if (!viewpoint_.function) return false;
+            if (viewpoint_.is_before_frame && static_cast<std::int64_t>(op.number) < 0)
+                stop(model::missing(Gap::not_set_yet));
             push_offset_from(frame_base(), op.number);
             break;
         case DW_OP_call_frame_cfa:
@@ -324,6 +327,37 @@ private:
         return {{.kind = model::Fragment::Kind::implicit_pointer,
                  .pointee = std::make_shared<Location>(
                      model::slice(whole, op.number2 * 8, max_piece_bits))}};
+    }
+
+    // Before DWARF 5, gcc "calls" a variable's description to mean the variable.
+    bool refer(const Dwarf_Op& op) {
+        if (op.atom == DW_OP_push_object_address && viewpoint_.object != nullptr) {
+            const Location& object = *viewpoint_.object;
+            if (const std::optional<Term> address = model::address_of(object)) {
+                push(*address);
+            } else {
+                const model::Fragment first = model::slice(object, 0, 1).front();
+                stop(model::missing(first.gap, first.detail));
+            }
+            return true;
+        }
+        Dwarf_Die variable;
+        const bool is_call =
+            op.atom == DW_OP_call2 || op.atom == DW_OP_call4 || op.atom == DW_OP_call_ref;
+        if ((!is_call && op.atom != DW_OP_GNU_variable_value) ||
+            dwarf_getlocation_die(&expression_.attribute, &op, &variable) != 0) {
+            return false;
+        }
+        const Location location = locate_helper(variable, viewpoint_);
+        const bool is_last = next_ == expression_.ops.size();
+        if (is_call && is_last) {
+            stop(location);
+        } else if (!is_call || expression_.ops[next_++].atom == DW_OP_deref) {
+            push_from(location);
+        } else {
+            return false;
+        }
+        return true;
     }
 
     bool control(const Dwarf_Op& op) {

@@ -17,6 +17,9 @@ model::Location evaluate(const Expression& expression, const Viewpoint& viewpoin
                          const FrameRegisters& frame, int depth);
 Description describe(Dwarf_Die die, unsigned attribute, const Viewpoint& viewpoint, int depth);
 
+// A variable that the description of something else refers to.
+model::Location locate_helper(Dwarf_Die variable, const Viewpoint& viewpoint);
+
 model::Location constant_bytes(const Dwarf_Block& block);
 
 }  // namespace upc::dwarf

@@ -5,6 +5,7 @@
 #include "declarations.hpp"
 #include "die.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
 #include "uprobe-count/dwarf/variables.hpp"
 
 namespace upc::dwarf {
@@ -81,8 +82,38 @@ std::optional<LinkAddress> prologue_end_of(Dwarf_Die function, LinkAddress entry
     return end == rows.end() ? std::nullopt : std::optional(end->address);
 }
 
-Family family_of(Dwarf_Die unit) {
-    switch (language_of(unit)) {
+// A scalar may be declared by its first use, but needs no code in the setup.
+std::uint64_t last_line_of_declarations(Dwarf_Die procedure) {
+    std::uint64_t last = unsigned_of(procedure, DW_AT_decl_line).value_or(0);
+    for (const Dwarf_Die child : Children(procedure)) {
+        if (tag_of(child) != DW_TAG_variable && tag_of(child) != DW_TAG_formal_parameter) continue;
+        const std::optional<Dwarf_Die> type = plain_type_of(child);
+        if (type && tag_of(*type) != DW_TAG_base_type && !name_of(child).empty() &&
+            !is_declaration(child))
+            last = std::max(last, unsigned_of(child, DW_AT_decl_line).value_or(0));
+    }
+    return last;
+}
+
+bool takes_hidden_argument(Dwarf_Die procedure) {
+    for (const Dwarf_Die child : Children(procedure)) {
+        if (tag_of(child) == DW_TAG_formal_parameter && name_of(child).find_first_of("_.") == 0)
+            return true;
+    }
+    return false;
+}
+
+std::uint32_t version_after(std::string_view words, std::string_view producer) {
+    std::uint32_t version = 0;
+    if (const std::size_t at = producer.find(words); at != std::string_view::npos)
+        std::from_chars(producer.data() + at + words.size(), producer.data() + producer.size(),
+                        version);
+    return version;
+}
+
+Family family_of(Dwarf_Die function) {
+    switch (written_language_of(function)) {
+    case SourceLanguage::fortran: return Family::fortran;
     case SourceLanguage::c:
     case SourceLanguage::cxx: return Family::c_family;
     case SourceLanguage::rust: return Family::rust;
@@ -104,10 +135,10 @@ bool has_listed_parameter(Dwarf_Die function) {
     return false;
 }
 
-// gcc records its options, and clang describes call sites only when it optimises. rustc tells
-// nothing.
+// gcc records its options, and clang describes call sites only when it optimises. rustc and
+// flang tell nothing.
 bool is_optimised(Dwarf_Die function, std::string_view producer, bool is_llvm) {
-    if (is_llvm) return lists_its_calls(ref_of(function));
+    if (is_llvm) return lists_its_calls(ref_of(function)) || is_fortran(ref_of(function));
     const std::size_t level = producer.rfind(" -O");
     if (level != std::string_view::npos) return !producer.substr(level).starts_with(" -O0");
     return has_listed_parameter(function);
@@ -139,18 +170,43 @@ FunctionTraits traits_of(DieRef function, LinkAddress entry) {
     const Dwarf_Die die = die_of(function);
     const Dwarf_Die unit = unit_of(die);
     const std::string_view producer = string_of(unit, DW_AT_producer);
-    FunctionTraits traits{.language = family_of(unit)};
-    traits.is_llvm = producer.find("clang") != std::string_view::npos;
-    constexpr std::string_view before_version = "clang version ";
-    if (const std::size_t at = producer.find(before_version); at != std::string_view::npos) {
-        std::from_chars(producer.data() + at + before_version.size(),
-                        producer.data() + producer.size(), traits.clang_version);
-    }
+    FunctionTraits traits{.language = family_of(die)};
+    const std::uint32_t flang_version = version_after("flang version ", producer);
+    traits.is_llvm = producer.find("clang") != std::string_view::npos || flang_version != 0;
+    traits.clang_version = version_after("clang version ", producer);
+    traits.rustc_version = version_after("LLVM (rustc version 1.", producer);
+    traits.is_early_flang = flang_version != 0 && flang_version < 20;
     traits.has_go_register_abi = producer.find("regabi") != std::string_view::npos;
     traits.is_optimised = is_optimised(die, producer, traits.is_llvm);
     traits.convention = convention_of(die);
-    traits.prologue_end = prologue_end_of(die, entry);
+    traits.prologue_end = end_of_setup(function);
+    if (!traits.prologue_end) traits.prologue_end = prologue_end_of(die, entry);
     return traits;
+}
+
+// The setup has the lines of the declarations, but for the code that takes the lengths of strings,
+// which comes first and has the procedure's last line.
+std::optional<LinkAddress> end_of_setup(DieRef procedure) {
+    const Dwarf_Die die = die_of(procedure);
+    if (!is_fortran(procedure) || tag_of(die) != DW_TAG_subprogram ||
+        flag_of(die, DW_AT_artificial))
+        return std::nullopt;
+    const std::string_view producer = string_of(unit_of(die), DW_AT_producer);
+    if (!producer.starts_with("GNU") || is_optimised(die, producer, false)) return std::nullopt;
+    std::vector<LineTableRow> rows = rows_of(die);
+    std::erase_if(rows, [](const LineTableRow& row) { return row.line == 0; });
+    rows.erase(std::ranges::unique(rows, {}, &LineTableRow::line).begin(), rows.end());
+    const auto is_statement = [declared = last_line_of_declarations(die)](const LineTableRow& row) {
+        return row.line > declared;
+    };
+    if (rows.size() > 2 && takes_hidden_argument(die) &&
+        rows[1].line == std::ranges::max(rows, {}, &LineTableRow::line).line &&
+        std::any_of(rows.begin() + 2, rows.end(), is_statement)) {
+        rows.erase(rows.begin() + 1);
+    }
+    const auto first = std::ranges::find_if(rows, is_statement);
+    return first == rows.end() || first == rows.begin() ? std::nullopt
+                                                        : std::optional(first->address);
 }
 
 bool returns_own_future(DieRef function) {

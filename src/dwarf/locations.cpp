@@ -122,6 +122,37 @@ Description locate(DieRef variable, const Viewpoint& viewpoint) {
     return describe(die_of(variable), DW_AT_location, viewpoint, 0);
 }
 
+Location locate_helper(Dwarf_Die variable, const Viewpoint& viewpoint) {
+    return viewpoint.variable ? viewpoint.variable(ref_of(variable))
+                              : model::missing(Gap::optimised_out);
+}
+
+std::optional<Location> locate_by_entry_values(DieRef variable, Viewpoint entry) {
+    Dwarf_Die die = die_of(variable);
+    Dwarf_Attribute attribute;
+    std::vector<ListEntry> entries;
+    if (dwarf_attr(&die, DW_AT_location, &attribute) != nullptr) read_list(attribute, entries);
+    FrameRegisters none;
+    for (std::uint32_t number = 0; number < entry.machine->registers().dwarf_count; ++number)
+        none[static_cast<model::Register>(number)] = std::nullopt;
+    entry.is_before_frame = true;
+    for (const ListEntry& later : entries) {
+        const bool uses_entry = std::ranges::any_of(later.ops, [](const Dwarf_Op& op) {
+            return op.atom == DW_OP_entry_value || op.atom == DW_OP_GNU_entry_value;
+        });
+        Location location = evaluate({attribute, later.ops}, entry, none, 0);
+        if (uses_entry && model::read_bits(location, 0, 8)) return location;
+    }
+    return std::nullopt;
+}
+
+std::optional<Term> static_link_of(Viewpoint viewpoint) {
+    const Dwarf_Die function = die_of(viewpoint.function);
+    if (!has_attribute(function, DW_AT_static_link)) return std::nullopt;
+    viewpoint.wants_number = true;
+    return model::read_bits(describe(function, DW_AT_static_link, viewpoint, 0).location, 0, 64);
+}
+
 std::vector<model::AddressRange> listed_ranges(DieRef variable) {
     Dwarf_Die die = die_of(variable);
     Dwarf_Attribute attribute;

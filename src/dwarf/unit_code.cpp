@@ -208,7 +208,14 @@ const UnitCode& DebugInfo::code_of(DieRef unit) const {
                              [](const auto& one) { return one.first.begin.value; });
     const std::string_view producer = string_of(die_of(unit), DW_AT_producer);
     code.is_by_gcc = producer.starts_with("GNU ") && !producer.starts_with("GNU AS");
-    code.has_statement_frontiers = code.is_by_gcc && marks_statements(producer, code);
+    const SourceLanguage language = language_of(die_of(unit));
+    // flang does not say whether it optimised.
+    code.is_optimised =
+        code.is_by_gcc ? marks_statements(producer, code) : language == SourceLanguage::fortran;
+    code.has_statement_frontiers =
+        code.is_by_gcc && code.is_optimised &&
+        (language == SourceLanguage::c || language == SourceLanguage::cxx ||
+         language == SourceLanguage::unstated);
     return code;
 }
 

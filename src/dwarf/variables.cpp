@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 
 #include "declarations.hpp"
@@ -12,6 +13,13 @@ namespace {
 
 using Kind = Variable::Kind;
 
+// gfortran marks arrays that the source declares as artificial, and not all of its own variables.
+bool is_compilers(Dwarf_Die die) {
+    if (written_language_of(die) != SourceLanguage::fortran) return flag_of(die, DW_AT_artificial);
+    const std::string_view name = name_of(die);
+    return name.empty() || std::isalpha(static_cast<unsigned char>(name.front())) == 0;
+}
+
 Variable describe(Dwarf_Die die, Kind kind) {
     if (kind == Kind::parameter && flag_of(die, DW_AT_variable_parameter)) kind = Kind::result;
     return {.kind = kind,
@@ -19,7 +27,7 @@ Variable describe(Dwarf_Die die, Kind kind) {
             .linkage_name = linkage_name_of(die),
             .die = ref_of(die),
             .line = static_cast<std::uint32_t>(unsigned_of(die, DW_AT_decl_line).value_or(0)),
-            .is_artificial = flag_of(die, DW_AT_artificial),
+            .is_artificial = is_compilers(die),
             .is_declaration = is_declaration(origin_of(die))};
 }
 
@@ -68,13 +76,45 @@ void number_repeats(std::vector<Variable>& parameters) {
     }
 }
 
+// Fortran keeps the bounds of arrays in variables without a name.
+std::vector<Dwarf_Die> variables_declared_in(Dwarf_Die block) {
+    const bool is_fortran = written_language_of(block) == SourceLanguage::fortran;
+    std::vector<Dwarf_Die> declared;
+    for (const Dwarf_Die child : Children(block)) {
+        const int tag = tag_of(child);
+        if (tag == DW_TAG_variable ? is_fortran || !name_of(child).empty()
+                                   : tag == DW_TAG_constant && !name_of(child).empty()) {
+            declared.push_back(child);
+        }
+        if (tag != DW_TAG_common_block) continue;
+        for (const Dwarf_Die member : Children(child)) declared.push_back(member);
+    }
+    return declared;
+}
+
+// gfortran has names of its own for a function's result, and makes a local copy of the descriptor
+// that a bind(C) procedure is passed.
+void restore_fortran_names(Dwarf_Die procedure, std::vector<Variable>& variables) {
+    const std::string own(name_of(procedure));
+    for (Variable& variable : variables) {
+        if (variable.name == "__result" || variable.name == "__result_" + own) {
+            variable.name = own;
+            variable.kind = Kind::local;
+            variable.is_artificial = false;
+        } else if (variable.kind == Kind::local && !variable.name.empty()) {
+            const auto passed = std::ranges::find(variables, "_" + variable.name, &Variable::name);
+            if (passed != variables.end() && passed->kind == Kind::parameter)
+                variable.kind = Kind::parameter;
+        }
+    }
+}
+
 void add_locals(Dwarf_Die block, model::LinkAddress address, bool in_scope, int depth,
                 std::vector<Variable>& variables) {
     if (depth > nesting_limit) return;
     std::set<void*> origins;
     const auto add_from = [&](Dwarf_Die parent) {
-        for (const Dwarf_Die child : Children(parent)) {
-            if (tag_of(child) != DW_TAG_variable || name_of(child).empty()) continue;
+        for (const Dwarf_Die child : variables_declared_in(parent)) {
             if (!origins.insert(origin_of(child).addr).second) continue;
             variables.push_back(describe(child, Kind::local));
             variables.back().in_scope = in_scope;
@@ -101,7 +141,27 @@ std::vector<Variable> variables_of(DieRef scope, model::LinkAddress address) {
     });
     number_repeats(variables);
     add_locals(die_of(scope), address, true, 0, variables);
+    if (written_language_of(die_of(scope)) == SourceLanguage::fortran)
+        restore_fortran_names(die_of(scope), variables);
     return variables;
+}
+
+Variable variable_at(DieRef entry) {
+    return describe(die_of(entry), Kind::global);
+}
+
+bool is_instance_of(const Variable& variable, DieRef entry) {
+    return variable.die && origin_of(die_of(variable.die)).addr == origin_of(die_of(entry)).addr;
+}
+
+DieRef host_of(DieRef scope) {
+    const Dwarf_Die die = die_of(scope);
+    // Finding an entry's parents is too slow to do for every function.
+    if (!has_attribute(die, DW_AT_static_link) &&
+        written_language_of(die) != SourceLanguage::fortran)
+        return {};
+    const std::optional<Dwarf_Die> host = enclosing_function_of(origin_of(die));
+    return host ? ref_of(origin_of(*host)) : DieRef();
 }
 
 std::vector<Variable> statics_without_function(DieRef unit) {

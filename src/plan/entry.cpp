@@ -83,7 +83,9 @@ Result<EntrySite> entry_after_prologue(const Code& code, const Body& body, NodeI
     const LinkAddress address = request.read_at.value_or(LinkAddress());
     const std::optional<NodeIndex> start = body.find(address);
     const FetchNeeds needs{request.fetches, FrameAccess::at(code, address)};
-    if (request.keep_stack || !start || !needs.frame || !follows_straight(body, first, *start)) {
+    if (request.keep_stack || !start || !needs.frame ||
+        (!follows_straight(body, first, *start) &&
+         (request.is_go || !body.runs_once_per_call(*start)))) {
         return error("its values can be read only after a prologue that not every call runs once");
     }
     return entry_from(body, *start, needs, limit);

@@ -185,7 +185,10 @@ const code::FileCode& Binary::code() const {
 }
 
 FunctionTable& Binary::functions() const {
-    if (!contents_->functions) contents_->functions.emplace(symbols(), file().is_go());
+    if (!contents_->functions) {
+        contents_->functions.emplace(symbols(), file().is_go(),
+                                     name_fortran_symbols(file(), symbols(), debug()));
+    }
     return *contents_->functions;
 }
 

@@ -38,12 +38,21 @@ bool is_better_known(const NamedSymbol& a, const NamedSymbol& b) {
     return rank_of(a) < rank_of(b);
 }
 
-FunctionTable::FunctionTable(std::span<const elf::Symbol> symbols, bool is_go) : is_go_(is_go) {
+FunctionTable::FunctionTable(std::span<const elf::Symbol> symbols, bool is_go, FortranNames fortran)
+    : is_go_(is_go) {
     for (const elf::Symbol& symbol : symbols) {
         if (symbol.is_ifunc()) ifuncs_.push_back(&symbol);
         if (symbol.is_code()) symbols_.push_back(&symbol);
     }
     names_.resize(symbols_.size());
+    for (std::size_t i = 0; i < symbols_.size() && fortran_.size() < fortran.size(); ++i) {
+        const auto name = fortran.find(symbols_[i]);
+        if (name == fortran.end()) continue;
+        names_[i] =
+            std::make_unique<NamedSymbol>(NamedSymbol{symbols_[i], std::move(name->second)});
+        by_qualified_name_.emplace(names_[i]->name.qualified, names_[i].get());
+        fortran_.push_back(names_[i].get());
+    }
 }
 
 bool FunctionTable::is_go(const elf::Symbol& symbol) const {
@@ -94,14 +103,19 @@ std::vector<FunctionTable::Matched> FunctionTable::matching(const NamePattern& p
             for (auto one = begin; one != end; ++one) candidates.push_back(one->second);
         }
     }
+    const auto is_fortran = [](const NamedSymbol* one) {
+        return one->name.language == dwarf::FunctionName::Language::fortran;
+    };
+    std::erase_if(candidates, is_fortran);
+    candidates.insert(candidates.end(), fortran_.begin(), fortran_.end());
     std::vector<Matched> found;
     for (const NamedSymbol* candidate : candidates) {
         if (!pattern.version().empty() && candidate->symbol->version != pattern.version()) continue;
         if (const Match match = pattern.match(candidate->name); match != Match::none) {
             // Its family has the same words, so all of it was among the candidates.
-            whole_families_.insert(candidate->name.qualified);
+            if (!is_fortran(candidate)) whole_families_.insert(candidate->name.qualified);
             found.push_back({candidate, match});
-        } else if (pattern.names_symbol(candidate->symbol->name)) {
+        } else if (pattern.names_symbol(candidate->symbol->name, is_fortran(candidate))) {
             found.push_back({candidate, Match::full});
         }
     }

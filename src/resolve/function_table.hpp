@@ -12,6 +12,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "fortran_symbols.hpp"
 #include "name_pattern.hpp"
 #include "uprobe-count/dwarf/names.hpp"
 #include "uprobe-count/elf/file.hpp"
@@ -33,12 +34,13 @@ public:
         Match match;
     };
 
-    FunctionTable(std::span<const elf::Symbol> symbols, bool is_go);
+    FunctionTable(std::span<const elf::Symbol> symbols, bool is_go, FortranNames fortran = {});
 
     std::vector<Matched> matching(const NamePattern& pattern);
     // Overloads, clones, pieces, versions and statics with this qualified name.
     std::vector<const NamedSymbol*> family(const std::string& qualified);
     [[nodiscard]] bool is_go(const elf::Symbol& symbol) const;
+    [[nodiscard]] bool has_fortran() const { return !fortran_.empty(); }
     // The best known first.
     std::vector<const NamedSymbol*> starting_at(model::LinkAddress address);
     // The same for the nearest start at or before the address.
@@ -71,6 +73,8 @@ private:
 
     std::vector<const elf::Symbol*> symbols_;  // by address
     std::vector<const elf::Symbol*> ifuncs_;
+    // These need not have a word of their name in their symbol, so every search looks at them.
+    std::vector<const NamedSymbol*> fortran_;
     std::vector<std::unique_ptr<NamedSymbol>> names_;  // in step with symbols_; null until needed
     std::unordered_multimap<std::string_view, const NamedSymbol*> by_qualified_name_;
     std::unordered_multimap<std::string, const NamedSymbol*> by_last_word_;

@@ -65,6 +65,9 @@ std::string_view source_of(const Binary& binary, const elf::Symbol& named) {
 bool may_be_private(const FamilyMember& member) {
     const FunctionName& name = member.name();
     if (!name.module.empty()) return true;
+    // Its symbol is not its name, which a C function may have too.
+    if (name.language == FunctionName::Language::fortran)
+        return name.qualified.find("::") == std::string::npos;
     if (member.named != nullptr && !member.named->symbol->is_local &&
         member.named->symbol->name.find(".lto_priv") == std::string_view::npos) {
         return false;

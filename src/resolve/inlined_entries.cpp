@@ -156,8 +156,8 @@ void add_inlined_entries(Binary& binary, const SourceFunction& function, Entries
             is_counted_with_go_wrapper(function, {code, copy}) ||
             passes_call_on(binary, function, *copy))
             continue;
-        has_unmarked_copies |=
-            !code->has_statement_frontiers && (is_rust || dwarf::lists_its_calls(host.die));
+        has_unmarked_copies |= !code->has_statement_frontiers &&
+                               (is_rust || code->is_optimised || dwarf::lists_its_calls(host.die));
         if (!copy->entry) {
             ++lost;
             continue;

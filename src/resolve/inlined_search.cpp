@@ -7,6 +7,7 @@
 
 #include "name_parts.hpp"
 #include "progress.hpp"
+#include "uprobe-count/base/text.hpp"
 #include "uprobe-count/resolve/thunks.hpp"
 
 namespace upc::resolve {
@@ -34,6 +35,10 @@ public:
             if (named->name.language == dwarf::FunctionName::Language::c)
                 c_bodies_.insert({dwarf::declared_name(scope->origin), {scope->origin, named}});
             words.insert(last_word(dwarf::declared_name(scope->origin), is_go_));
+        }
+        if (binary.functions().has_fortran()) {
+            const std::string word = lower_case(last_word(pattern.text(), false));
+            words.insert({word, word.substr(0, word.size() - (word.ends_with('_') ? 1 : 0))});
         }
         words.erase("");
         // Closures are called otherwise in DWARF than in symbols.

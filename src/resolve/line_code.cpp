@@ -16,6 +16,7 @@
 #include "progress.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -78,12 +79,20 @@ private:
                 return;
             symbol = binary_.symbol_holding(row.address);
         }
+        if (scope != nullptr && is_in_setup(*scope, row.address)) return;
         Copy& copy = copies_[{row.position.line, scope, symbol}];
         if (copy.last_row == nullptr) copy = {scope, nullptr, new_place(scope, row.address)};
         const LinkAddress end = &row == &rows_.back() ? row.address + 1 : (&row)[1].address;
         copy.place.rows.push_back({row.address, row.position.column, row.is_statement,
                                    follows_other_statement(copy, row), end});
         copy.last_row = &row;
+    }
+
+    // gfortran gives some of that code the line of the procedure's last statement.
+    bool is_in_setup(const Scope& scope, LinkAddress address) {
+        const auto [slot, is_new] = setup_ends_.try_emplace(&scope);
+        if (is_new) slot->second = dwarf::end_of_setup(scope.die);
+        return address > scope.entry && address < slot->second;
     }
 
     [[nodiscard]] Place new_place(const Scope* scope, LinkAddress address) const {
@@ -97,7 +106,7 @@ private:
                     .symbol = std::string(symbol != nullptr ? symbol->name : "")};
         place.has_statement_frontiers = code_.has_statement_frontiers;
         place.is_optimised =
-            code_.has_statement_frontiers || (!code_.is_by_gcc && dwarf::lists_its_calls(host.die));
+            code_.is_optimised || (!code_.is_by_gcc && dwarf::lists_its_calls(host.die));
         return place;
     }
 
@@ -160,6 +169,7 @@ private:
     const UnitCode& code_;
     std::span<const LineEntry> rows_;
     std::unordered_map<void*, dwarf::SourcePosition> declarations_;
+    std::unordered_map<const Scope*, std::optional<LinkAddress>> setup_ends_;
     std::map<std::tuple<std::uint32_t, const Scope*, const elf::Symbol*>, Copy> copies_;
 };
 

@@ -9,6 +9,7 @@
 
 #include "name_parts.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
 #include "uprobe-count/resolve/go_names.hpp"
 #include "uprobe-count/spec/operators.hpp"
 
@@ -82,10 +83,17 @@ NamePattern::NamePattern(const spec::Point& point)
                    last_word(dwarf::name_from_symbol(text_, false).qualified, false)};
     std::ranges::sort(last_words_);
     last_words_.erase(std::ranges::unique(last_words_).begin(), last_words_.end());
+    spec::Point lower = point;
+    lower.function = lower_case(point.function);
+    lower.glob = lower_case(point.glob);
+    if (lower.function != point.function)
+        in_lower_case_ = std::make_shared<const NamePattern>(lower);
 }
 
-bool NamePattern::names_symbol(std::string_view symbol) const {
+bool NamePattern::names_symbol(std::string_view symbol, bool is_fortran) const {
     if (is_glob()) {
+        if (is_fortran || !dwarf::demangle_fortran(symbol).empty())
+            return glob_matches(glob_, std::string(symbol));
         // `*put*` would otherwise match the types of parameters too.
         const bool is_mangled = text_.starts_with("_Z") || text_.starts_with("_R");
         return is_mangled && glob_matches(glob_, std::string(symbol));
@@ -102,6 +110,8 @@ Match NamePattern::match(const dwarf::FunctionName& name) const {
         if (is_glob() && glob_matches_scopes(spelling, name.signature)) return Match::full;
         if (!is_glob()) best = std::max(best, match_exactly(spelling, name.signature));
     }
+    if (best == Match::none && name.language == Language::fortran && in_lower_case_)
+        return std::min(in_lower_case_->match(name), Match::loose);
     return best;
 }
 

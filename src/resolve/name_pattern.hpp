@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,7 +12,8 @@
 namespace upc::resolve {
 
 // Where some functions match fully, those that match loosely are not meant: `put(int)` beside
-// `put(int) const`, or Go's `main.*` beside `runtime.main.func1`.
+// `put(int) const`, or Go's `main.*` beside `runtime.main.func1`, or Fortran's
+// `mpi_send` beside C's `MPI_Send`.
 enum class Match : std::uint8_t { none, loose, full };
 
 // The function's name or glob in a probe.
@@ -21,7 +23,7 @@ public:
 
     [[nodiscard]] Match match(const dwarf::FunctionName& name) const;
     // By the linker's name: a mangled one, or one with a clone's suffix.
-    [[nodiscard]] bool names_symbol(std::string_view symbol) const;
+    [[nodiscard]] bool names_symbol(std::string_view symbol, bool is_fortran = false) const;
 
     [[nodiscard]] bool is_glob() const { return !glob_.empty(); }
     [[nodiscard]] const std::string& text() const { return text_; }  // without the version
@@ -41,7 +43,8 @@ private:
     std::vector<std::string> components_;
     std::string signature_;
     std::vector<std::string> last_words_;
-    bool is_anchored_ = false;  // starts with "::"
+    std::shared_ptr<const NamePattern> in_lower_case_;  // if that differs
+    bool is_anchored_ = false;                          // starts with "::"
 };
 
 // Words of a name or glob that any mangled symbol for it must contain as they are.

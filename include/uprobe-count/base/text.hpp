@@ -10,6 +10,7 @@
 namespace upc {
 
 std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
 
 // The pieces between separators, without the empty ones. They point into `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -73,6 +73,8 @@ struct Body {
     [[nodiscard]] std::vector<bool> reachable(std::span<const NodeIndex> starts,
                                               std::span<const NodeIndex> barriers = {}) const;
     [[nodiscard]] bool is_in_loop(NodeIndex index) const;
+    // Of the calls that return.
+    [[nodiscard]] bool runs_once_per_call(NodeIndex index) const;
 };
 
 }  // namespace upc::code

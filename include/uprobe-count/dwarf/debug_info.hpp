@@ -59,7 +59,8 @@ struct UnitCode {
     std::vector<Scope> scopes;
     std::vector<std::pair<model::AddressRange, std::uint32_t>> functions;  // by address
     bool is_by_gcc = false;
-    // gcc, when optimising, marks where each statement and each inlined copy begins.
+    bool is_optimised = false;  // as far as the name of its compiler tells
+    // gcc, when optimising C and C++, marks where each statement and each inlined copy begins.
     bool has_statement_frontiers = false;
 
     [[nodiscard]] const Scope* function_at(model::LinkAddress address) const;
@@ -82,6 +83,8 @@ public:
     [[nodiscard]] Dwarf* handle() const;
     // Every compilation unit; for split DWARF, the unit in the .dwo file.
     [[nodiscard]] std::vector<DieRef> units() const;
+    // Opens no .dwo file, and so does not see the language of split DWARF.
+    [[nodiscard]] bool has_fortran_unit() const;
     [[nodiscard]] DieRef unit_at(model::LinkAddress address) const;
     // The concrete DW_TAG_subprogram whose code holds the address. Reads that unit alone.
     [[nodiscard]] DieRef function_at(model::LinkAddress address) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -26,6 +27,12 @@ struct Viewpoint {
     std::optional<model::Term> frame_address;
     FrameRegisters single;  // for a description that holds throughout the scope
     FrameRegisters listed;  // for an entry of a location list
+
+    // For the bounds of an array and the length of a string.
+    bool is_before_frame = false;             // nothing in the function's own frame is set yet
+    bool wants_number = false;                // the result is that, and not an address
+    const model::Location* object = nullptr;  // the array or its descriptor
+    std::function<model::Location(DieRef)> variable;  // finds one that holds a bound
 };
 
 struct Description {
@@ -36,6 +43,13 @@ struct Description {
 };
 
 Description locate(DieRef variable, const Viewpoint& viewpoint);
+
+// For a variable that is set once. Optimised code computes it a little after the entry, and later
+// describes it by what was passed, which holds at the entry too. Nothing if it does not.
+std::optional<model::Location> locate_by_entry_values(DieRef variable, Viewpoint entry);
+
+// The frame address of the function that the viewpoint's is nested in.
+std::optional<model::Term> static_link_of(Viewpoint viewpoint);
 
 // The code for which a variable's location list has an entry.
 std::vector<model::AddressRange> listed_ranges(DieRef variable);

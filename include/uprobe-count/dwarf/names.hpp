@@ -10,7 +10,7 @@
 namespace upc::dwarf {
 
 struct FunctionName {
-    enum class Language : std::uint8_t { c, cxx, rust, go };
+    enum class Language : std::uint8_t { c, cxx, rust, go, fortran };
     // What the symbol's code is to the function.
     enum class Piece : std::uint8_t {
         whole,
@@ -42,8 +42,8 @@ std::string_view linkage_name(DieRef function);
 // Whether it is the body that gcc lets all kinds of one constructor or destructor share.
 bool is_shared_body(DieRef function);
 
-// Any C++ or Rust symbol in full, without Rust's hash or C++'s modules. Any other comes back as it
-// is.
+// Any C++, Rust or Fortran symbol in full, without Rust's hash or C++'s modules. Any other comes
+// back as it is.
 std::string demangle(std::string_view symbol);
 
 // Writes std::string for the template instance behind it.

@@ -32,6 +32,13 @@ struct Variable {
 // outermost block inwards. Those that the compiler dropped are there too.
 std::vector<Variable> variables_of(DieRef scope, model::LinkAddress address);
 
+// One that the description of a type refers to, and whether a scope's variable is that one.
+Variable variable_at(DieRef entry);
+bool is_instance_of(const Variable& variable, DieRef entry);
+
+// The function whose variables this one can use too, because it is defined in there; or null.
+DieRef host_of(DieRef scope);
+
 // What the unit of this entry declares outside functions.
 std::vector<Variable> globals_beside(DieRef entry);
 
@@ -45,7 +52,7 @@ std::vector<std::string> base_prefixes_of(DieRef function);
 
 // What decides how far a function's DWARF and its calling convention can be trusted.
 struct FunctionTraits {
-    enum class Language : std::uint8_t { c_family, rust, go, other };
+    enum class Language : std::uint8_t { c_family, rust, go, fortran, other };
     // gcc says nothing of conventions, so all its functions are `usual`.
     enum class Convention : std::uint8_t {
         usual,
@@ -58,6 +65,8 @@ struct FunctionTraits {
     Language language = Language::other;
     bool is_llvm = false;
     std::uint32_t clang_version = 0;
+    std::uint32_t rustc_version = 0;  // the 63 of 1.63; 0 with a back end other than LLVM
+    bool is_early_flang = false;      // before release 20, whose DWARF is partly made up
     bool has_go_register_abi = false;
     bool is_optimised = false;
     Convention convention = Convention::usual;
