@@ -41,6 +41,8 @@ std::vector<model::Fetch> fields_of(const ProbeShape& shape) {
 }
 
 std::vector<ProbeShape> shapes() {
+    const bool is_ret_stepped =
+        calibration::Routines::site(0, Position::ret).kind == model::Site::Kind::stepped;
     return {{"none", "no probe", {}},
             {"entry", "entry, on an emulated instruction", {Position::emulated_entry}},
             {"entry_arguments",
@@ -51,8 +53,9 @@ std::vector<ProbeShape> shapes() {
              "entry and return probe",
              {Position::emulated_entry, Position::return_probe}},
             {"entry_stepped", "entry, on a single-stepped instruction", {Position::stepped_entry}},
-            {"entry_ret_stepped",
-             "entry, and a single-stepped probe on ret",
+            {is_ret_stepped ? "entry_ret_stepped" : "entry_ret",
+             is_ret_stepped ? "entry, and a single-stepped probe on ret"
+                            : "entry, and an emulated probe on ret",
              {Position::emulated_entry, Position::ret}}};
 }
 

@@ -66,6 +66,10 @@ std::uint64_t Arm64Backend::user_space_end() const {
     return std::uint64_t{1} << 48U;
 }
 
+std::uint64_t Arm64Backend::pointer_tag_mask() const {
+    return std::uint64_t{0xff} << 56U;
+}
+
 const Registers& Arm64Backend::registers() const {
     static constexpr Registers all{
         .names = register_names,
@@ -109,16 +113,6 @@ model::Location Arm64Backend::unfetchable_register(std::uint64_t number) const {
 
 FrameRule Arm64Backend::entry_frame() const {
     return {sp, 0};
-}
-
-// The frame pointer points at the caller's and at the return address. That record may lie anywhere
-// in the frame, so the frame address that this gives is only a lower bound.
-model::UnwindRule Arm64Backend::frame_pointer_rule() const {
-    using Base = model::UnwindValue::Base;
-    return {.frame_address = {Base::frame_pointer, 16},
-            .return_address = {Base::frame_address, -8, true},
-            .frame_pointer = {Base::frame_address, -16, true},
-            .base_pointer = {}};
 }
 
 std::optional<model::Fetch> Arm64Backend::return_address(FrameRule rule) const {

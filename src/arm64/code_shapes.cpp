@@ -181,20 +181,4 @@ bool Arm64Backend::ends_with_call(Bytes code) const {
     return word.is(form::bl) || word.is(form::blr) || word.is(form::blra);
 }
 
-// Whether `mov x29, sp` or `add x29, sp, #N` has run, and no `ret` is next.
-bool Arm64Backend::has_set_frame_pointer(Bytes function, std::size_t offset) const {
-    constexpr WordForm set_frame_pointer{0xff8003ff, 0x910003fd};
-    constexpr std::size_t max_prologue_words = 32;
-    const std::optional<Instruction> next =
-        decode(function.subspan(std::min(offset, function.size())), {});
-    if (next && next->flow == Flow::ret) return false;
-    const Bytes before =
-        function.first(std::min({offset, function.size(), max_prologue_words * word_bytes}));
-    for (std::size_t index = 0; const auto word = InstructionWord::at(before, index); ++index) {
-        if (word->is(set_frame_pointer)) return true;
-        if (branch_target(*word, {})) break;
-    }
-    return false;
-}
-
 }  // namespace upc::arm64

@@ -26,7 +26,6 @@ constexpr WordForm vector_logic{0x9f20fc00, 0x0e201c00};
 constexpr WordForm one_register_at_offset{0x3b000000, 0x39000000};
 constexpr WordForm one_register_unscaled{0x3b200000, 0x38000000};  // with or without write-back
 constexpr WordForm one_register_indexed{0x3b200c00, 0x38200800};
-constexpr WordForm register_pair{0x3a000000, 0x28000000};
 constexpr WordForm stgp{0xfe400000, 0x68000000};
 constexpr WordForm exclusive{0x3f800000, 0x08000000};  // and casp
 constexpr WordForm casp{0xbfa00000, 0x08200000};
@@ -152,7 +151,7 @@ std::optional<Transfer> transfer_of(InstructionWord word) {
         transfer.register_bytes = !is_vector && size == 2 ? 4 : 4U << size;
         transfer.is_prefetch = size == 3;
         transfer.is_load = !transfer.is_prefetch;
-    } else if (word.is(register_pair) && !word.is(stgp)) {
+    } else if (word.is(form::register_pair) && !word.is(stgp)) {
         transfer.register_bytes = is_vector ? 4U << size : (size == 2 ? 8 : 4);
         transfer.is_pair = true;
         transfer.is_load = word.bit(22);

@@ -102,7 +102,7 @@ Result<> Calibrator::join_events(bool may_grow) {
     TRY(add(*plain, Trial::emulated, Position::emulated_entry, loads_.plain));
     if (may_grow || std::ranges::count(plan.sites, Kind::stepped, &model::Site::kind) > 0) {
         TRY(add(*plain, Trial::stepped, Position::emulated_entry, loads_.plain));
-        TRY(add(*plain, Trial::stepped, Position::ret, loads_.plain));
+        TRY(add(*plain, Trial::stepped, Position::stepped_exit, loads_.plain));
     }
     TRY(add(*plain, Trial::loading, Position::emulated_entry, loads_.loading));
     if (const install::PackedEvent* on_return = largest_event(plan, events, true)) {

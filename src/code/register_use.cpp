@@ -11,21 +11,26 @@ RegisterUse use_of_register(const Code& code, LinkAddress from, model::Register 
     using Flow = Instruction::Flow;
     // A value that is used is moved or tested at once, since the next call would overwrite it.
     constexpr std::size_t max_followed_instructions = 128;
+    // Where a result comes back in the first argument's register, it may go straight to a callee.
+    const machine::Registers& roles = code.machine().registers();
+    const bool may_be_passed_on = reg == roles.result && reg == roles.first_argument;
     RegisterUse use = RegisterUse::ignored;
     std::set<LinkAddress> seen;
-    std::vector<LinkAddress> pending = {from};
+    std::vector<std::pair<LinkAddress, bool>> pending = {{from, false}};
     while (!pending.empty() && seen.size() < max_followed_instructions) {
-        const LinkAddress at = pending.back();
+        const auto [at, is_in_callee] = pending.back();
         pending.pop_back();
         const auto instruction = seen.insert(at).second ? code.instruction_at(at) : std::nullopt;
         if (!instruction) continue;
         if (instruction->used.contains(reg)) return RegisterUse::read;
         const Flow flow = instruction->flow;
-        if (flow == Flow::ret) use = RegisterUse::returned;
+        if (flow == Flow::ret && !is_in_callee) use = RegisterUse::returned;
+        if (flow == Flow::call && may_be_passed_on && instruction->target)
+            pending.emplace_back(*instruction->target, true);
         if ((flow != Flow::next && !instruction->is_jump()) || instruction->written.contains(reg))
             continue;
-        if (instruction->target) pending.push_back(*instruction->target);
-        if (flow != Flow::jump) pending.push_back(instruction->end());
+        if (instruction->target) pending.emplace_back(*instruction->target, is_in_callee);
+        if (flow != Flow::jump) pending.emplace_back(instruction->end(), is_in_callee);
     }
     return use;
 }

@@ -144,8 +144,10 @@ std::optional<model::UnwindRule> Frames::unwind_rule_at(LinkAddress address) con
     }
     const std::optional<UnwindValue> return_address =
         saved_value(registers, frame.get(), registers.return_address);
-    rule.is_outermost = !return_address;
-    rule.return_address = return_address.value_or(UnwindValue());
+    const bool has_link_register = registers.return_address != registers.program_counter;
+    rule.is_outermost = !return_address && (!has_link_register || is_outermost(address));
+    if (!rule.is_outermost)
+        rule.return_address = return_address.value_or(UnwindValue{Base::link_register});
     rule.frame_pointer =
         saved_value(registers, frame.get(), registers.frame_pointer).value_or(rule.frame_pointer);
     rule.base_pointer =

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/process/namespaces.hpp"
@@ -52,6 +53,7 @@ Result<model::Part> describe_part(const tracefs::Instance& instance,
     part.buffer_bytes = std::max(part.buffer_bytes, std::uint64_t{2} * instance.page_bytes());
     part.page_bytes = recording::RingPages::page_bytes;
     part.memory_page_bytes = ::sysconf(_SC_PAGESIZE);
+    part.signature_mask = backends::host().signature_mask_on_this_system();
     TRY_ASSIGN(part.header_page, instance.read("events/header_page"));
     if (instance.page_bytes() != part.page_bytes) {
         part.header_page = recording::RingPages::header_page;  // BufferReader packs them again

@@ -39,7 +39,8 @@ inline FrameKey frame_of(const SiteAction& step, ProbeHit hit, std::uint64_t gor
 }
 
 inline std::uint64_t return_address_of(const SiteAction& step, ProbeHit hit) {
-    return step.frame.return_address_field ? hit.record.field(*step.frame.return_address_field) : 0;
+    if (!step.frame.return_address_field) return 0;
+    return hit.record.field(*step.frame.return_address_field) & ~hit.record.site->signature_mask;
 }
 
 // Under an r: it is the kernel's trampoline, the start of a page. 0 stands for one not recorded.

@@ -17,7 +17,8 @@ SiteRules rules_of(const model::Part& part, model::SiteIndex index) {
     SiteRules rules{.index = index,
                     .address = site.address,
                     .kind = site.kind,
-                    .field_count = site.fields.size()};
+                    .field_count = site.fields.size(),
+                    .signature_mask = part.signature_mask};
     if (part.calibration) rules.cost = part.calibration->cost_of(site);
     for (std::uint32_t number = 0; number < site.actions.size(); ++number) {
         const model::Action& action = site.actions[number];

@@ -35,6 +35,7 @@ struct SiteRules {
     model::Site::Kind kind = model::Site::Kind::emulated;
     std::size_t field_count = 0;
     model::SiteCost cost;
+    std::uint64_t signature_mask = 0;  // the part's
     std::optional<model::FieldIndex> goroutine_field;
     // In the order in which they are carried out.
     std::vector<SiteAction> returns;  // the leaves at a return point

@@ -92,6 +92,7 @@ struct ExitLearner::Contents {
     std::vector<WatchedSite> sites;
     std::vector<model::SiteIndex> recent_sites;
     std::set<LearnedRow*> listening;
+    std::uint64_t signature_mask = 0;
     std::uint64_t window_start_ns = 0;
     std::optional<std::uint64_t> new_callers_since_ns;
     std::uint64_t next_plug_in_look_ns = 0;
@@ -346,6 +347,7 @@ bool ExitLearner::wants(const model::Site& site, const model::Action& action) co
 
 void ExitLearner::update(const model::Part& part) {
     Contents& own = *contents_;
+    own.signature_mask = part.signature_mask;
     for (const model::Site& site : std::span(part.plan.sites).subspan(own.sites.size())) {
         Contents::WatchedSite& watched = own.sites.emplace_back();
         watched.address = site.address;
@@ -370,7 +372,8 @@ void ExitLearner::count(model::SiteIndex site, const recording::EventRecord& rec
     if (watched.recent_hits++ == 0) contents_->recent_sites.push_back(site);
     for (const Contents::Entry& entry : watched.entries) {
         const std::uint64_t distance =
-            record.number(entry.return_address) - record.layout.address.number(record.bytes);
+            (record.number(entry.return_address) & ~contents_->signature_mask) -
+            record.layout.address.number(record.bytes);
         entry.row->count_call(entry.function, watched.address + distance);
     }
 }

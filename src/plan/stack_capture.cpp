@@ -34,7 +34,9 @@ bool keeps_frame_pointers(const resolve::Binary& binary) {
         if (symbol.kind != elf::Symbol::Kind::function || symbol.size_bytes == 0) continue;
         const auto rule = binary.frames().rule_at(symbol.address + symbol.size_bytes / 2);
         // Without call frame information there is no other way. A leaf tells nothing.
-        if (!rule || rule->reg == binary.file().machine().registers().frame_pointer) {
+        if (!rule || rule->reg == binary.machine().registers().frame_pointer ||
+            binary.machine().has_set_frame_pointer(binary.file().bytes_from(symbol.address),
+                                                   symbol.size_bytes / 2)) {
             ++with;
         } else if (rule->offset > model::Capture::link_bytes) {
             ++without;

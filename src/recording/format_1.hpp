@@ -19,7 +19,7 @@ constexpr const char* frame_pointer_key = "bp";
 constexpr const char* base_pointer_key = "bx";
 // In the order of model::UnwindValue::Base.
 constexpr auto unwind_bases = std::to_array<std::string_view>(
-    {"unknown", "frame_address", "sp", frame_pointer_key, base_pointer_key});
+    {"unknown", "frame_address", "sp", frame_pointer_key, base_pointer_key, "link"});
 // Of the field that a jump's condition tests.
 constexpr const char* tested_field_key = "flags_field";
 

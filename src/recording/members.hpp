@@ -343,6 +343,7 @@ void members(auto& archive, Part& part) {
     archive("machine", part.plan.machine);
     archive("memory_page_bytes", part.memory_page_bytes);
     archive("page_bytes", part.page_bytes);
+    archive.unless_zero("signature_mask", part.signature_mask);
     archive("header_page", part.header_page);
     archive("formats", part.formats);
     archive("generations", part.generations);
@@ -397,6 +398,7 @@ void members(auto& archive, UnwindRule& rule) {
     archive(recording::format_1::base_pointer_key, rule.base_pointer);
     archive("signal_frame", rule.is_signal_frame);
     archive("outermost", rule.is_outermost);
+    archive.unless_zero("lower_bound", rule.is_lower_bound);
 }
 
 void members(auto& archive, StackFrame& frame) {

@@ -109,6 +109,7 @@ Backtraces::FrameIds Backtraces::frames_of_probe(CodeIndex& file, const model::P
 }
 
 void Backtraces::append(const Level& level) {
+    if (level.is_signal_frame) return ids_.push_back(id_of({signal_frame_name}));
     if (level.file == nullptr) {
         ids_.push_back(id_of({.address = level.address, .follows_gap = level.follows_gap}));
         return;

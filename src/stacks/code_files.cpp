@@ -160,7 +160,7 @@ model::CodeNote CodeIndex::examine(LinkAddress address) const {
                                .line = level.line,
                                .is_inlined = level.is_inlined});
     }
-    if (note.rule && note.rule->is_signal_frame) note.frames = {{"<signal handler called>"}};
+    if (note.rule && note.rule->is_signal_frame) note.frames = {{signal_frame_name}};
     // Go's call frame information does not say that a goroutine begins here.
     if (note.rule && note.frames.back().function.starts_with("runtime.goexit")) {
         note.rule->is_outermost = true;

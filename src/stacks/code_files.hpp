@@ -13,6 +13,8 @@
 
 namespace upc::stacks {
 
+inline constexpr const char* signal_frame_name = "<signal handler called>";
+
 // One version of one file. It answers from what was stored, or else from the file if that is still
 // the same.
 class CodeIndex {

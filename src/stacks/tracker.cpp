@@ -134,7 +134,8 @@ void Tracker::note_return_address(const model::Site& site, const model::Action& 
     if (site.kind == model::Site::Kind::returning) {
         hidden.erase(frame_address);
     } else if (frame.return_address_field) {
-        const std::uint64_t address = load_unsigned(record_.field(*frame.return_address_field));
+        const std::uint64_t address = load_unsigned(record_.field(*frame.return_address_field)) &
+                                      ~part_->files.part().signature_mask;
         if (hidden.size() >= max_hidden_returns) hidden.clear();
         if (!is_trampoline(address, *process_, time_ns_)) hidden[frame_address] = address;
     }
@@ -157,7 +158,7 @@ const model::Backtrace* Tracker::stack_of(std::uint32_t action) {
     if (!capture.callers || site.actions[action].call) return nullptr;
     record_.action = action;
     part_->processes.learn(*process_, record_, *thread_, time_ns_);
-    sample_.load(record_, part_->plan);
+    sample_.load(record_, part_->files.part());
     const Start& start = start_of(site);
     levels_.assign(1, start.level);
     const std::uint32_t depth = std::min(capture.depth, model::Capture::max_depth);

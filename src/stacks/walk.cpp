@@ -7,6 +7,10 @@
 // While a call is under an r: probe, the kernel's trampoline stands in its return address. The
 // record of that call's entry had the true one, and the frame address says which call it was. A
 // tail call reuses the frame, and finds the first call's address under the same key.
+//
+// Where a call leaves its return address in a register, a frame pointer does not tell where its
+// frame ends. So after a step by it alone the stack pointer is unknown, and the next frame is
+// placed by its own frame pointer.
 #include "walk.hpp"
 
 #include "uprobe-count/backends/backends.hpp"
@@ -34,9 +38,12 @@ public:
         const Level& level = levels_.back();
         const bool has_rule = level.entry != nullptr && level.entry->note.rule;
         if (levels_.size() == 1 && sample_.frame_address) return step_out_of_probe(has_rule);
-        if (has_rule) return step_by(*level.entry->note.rule);
+        if (interruption_) return step_out_of_signal();
+        if (const auto rule = has_rule ? usable(*level.entry->note.rule) : std::nullopt)
+            return step_by(*rule);
         if (step_by_guess()) return std::nullopt;
         if (level.file == nullptr) return Stop::unknown_code;
+        if (has_rule) return Stop::unsupported_rule;
         return level.entry->is_known ? Stop::no_rule : Stop::file_gone;
     }
 
@@ -47,6 +54,7 @@ private:
         case Base::stack_pointer: return registers_.stack_pointer;
         case Base::frame_pointer: return registers_.frame_pointer;
         case Base::base_pointer: return registers_.base_pointer;
+        case Base::link_register: return registers_.link_register;
         case Base::unknown: break;
         }
         return std::nullopt;
@@ -61,35 +69,76 @@ private:
 
     // In an epilogue the rule still names the slot from which a register has been popped.
     [[nodiscard]] MaybeWord restored(const UnwindValue& value, MaybeWord present) const {
-        const MaybeWord base = base_of(value.base);
-        const bool is_popped = value.is_stored && base && registers_.stack_pointer &&
-                               *base + value.offset < *registers_.stack_pointer;
+        const bool is_popped = value.is_stored && value.base == Base::frame_address &&
+                               *frame_address_ + value.offset < registers_.stack_pointer;
         return is_popped ? present : value_of(value);
     }
 
+    // For a probe near the start of a function that has no call frame information there.
+    [[nodiscard]] UnwindRule rule_in_prologue() const {
+        const machine::Machine& machine = *sample_.machine;
+        if (registers_.stack_pointer == *frame_address_ - machine.entry_frame().offset) return {};
+        UnwindRule rule = machine.frame_pointer_rule();
+        const std::uint64_t if_set = *frame_address_ - rule.frame_address.offset;
+        if (std::exchange(rule.is_lower_bound, false)) {
+            if (registers_.frame_pointer > if_set) rule.frame_pointer = UnwindRule().frame_pointer;
+        } else if (registers_.frame_pointer != if_set) {
+            rule.frame_pointer = {};
+        }
+        return rule;
+    }
+
+    // Some compilers describe a prologue only at its end. The planner follows the code itself.
     std::optional<Stop> step_out_of_probe(bool has_rule) {
         frame_address_ = sample_.frame_address;
         UnwindRule rule = has_rule ? *levels_.back().entry->note.rule : UnwindRule();
-        if (!has_rule &&
-            registers_.stack_pointer != *frame_address_ - sample_.machine->entry_frame().offset) {
-            rule = sample_.machine->frame_pointer_rule();
-            if (registers_.frame_pointer != *frame_address_ - rule.frame_address.offset)
-                rule.frame_pointer = {};
+        if (!has_rule || rule.is_lower_bound ||
+            value_of(rule.frame_address).value_or(*frame_address_) != *frame_address_) {
+            rule = rule_in_prologue();
         }
+        // The copy lacks the bottom of a large frame. Had the frame pointer been set to a record
+        // there, the chain would have that, so it is still the caller's.
+        if (sample_.has_chain && rule.frame_pointer.is_stored && !value_of(rule.frame_pointer))
+            rule.frame_pointer = UnwindRule().frame_pointer;
         return enter_caller(rule, *sample_.return_address, false);
+    }
+
+    std::optional<Stop> step_out_of_signal() {
+        const machine::Interruption interrupted = *std::exchange(interruption_, std::nullopt);
+        registers_ = interrupted.registers;
+        knows_stack_pointer_ = true;
+        levels_.push_back(locate(interrupted.address, true, false));
+        return std::nullopt;
+    }
+
+    // Nothing for a rule that needs the stack pointer, if that is unknown and no frame record, of
+    // the frame pointer and the return address, can stand in for it.
+    [[nodiscard]] std::optional<UnwindRule> usable(UnwindRule rule) const {
+        if (knows_stack_pointer_ || rule.is_outermost ||
+            rule.frame_address.base != Base::stack_pointer) {
+            return rule;
+        }
+        const UnwindValue& saved = rule.frame_pointer;
+        if (saved.base != Base::frame_address || saved.offset + 8 != rule.return_address.offset)
+            return std::nullopt;
+        rule.frame_address = {Base::frame_pointer, -saved.offset};
+        return rule;
     }
 
     std::optional<Stop> step_by(const UnwindRule& rule) {
         if (rule.is_outermost) return Stop::outermost;
-        if (rule.frame_address.base == Base::unknown || rule.return_address.base == Base::unknown) {
+        const bool is_in_link = rule.return_address.base == Base::link_register;
+        if (rule.frame_address.base == Base::unknown || rule.return_address.base == Base::unknown ||
+            (is_in_link && !registers_.link_register)) {
             return Stop::unsupported_rule;
         }
         frame_address_.reset();
         frame_address_ = value_of(rule.frame_address);
         const MaybeWord return_address = value_of(rule.return_address);
         if (!frame_address_ || !return_address) return Stop::past_copy;
-        // A signal handler may have a stack of its own.
-        if (!rule.is_signal_frame && *frame_address_ <= registers_.stack_pointer)
+        // A signal handler may have a stack of its own, and a leaf may have no frame at all.
+        if (!rule.is_signal_frame &&
+            *frame_address_ + (is_in_link ? 1 : 0) <= registers_.stack_pointer)
             return Stop::not_rising;
         return enter_caller(rule, *return_address, false);
     }
@@ -107,6 +156,7 @@ private:
     }
 
     std::optional<Stop> enter_caller(const UnwindRule& rule, std::uint64_t address, bool is_guess) {
+        address &= ~sample_.signature_mask;
         if (address == 0) return Stop::null_return;
         if (!rule.is_signal_frame && is_trampoline(address, process_, time_ns_)) {
             const auto hidden = process_.hidden_returns.find(*frame_address_);
@@ -115,8 +165,16 @@ private:
         }
         registers_ = {frame_address_, restored(rule.frame_pointer, registers_.frame_pointer),
                       restored(rule.base_pointer, registers_.base_pointer)};
-        levels_.push_back(locate(address, rule.is_signal_frame, is_guess));
-        levels_.back().follows_gap = is_guess;
+        knows_stack_pointer_ = !rule.is_lower_bound;
+        Level& caller = levels_.emplace_back(locate(address, rule.is_signal_frame, is_guess));
+        caller.follows_gap = is_guess;
+        if (registers_.frame_pointer &&
+            (caller.entry == nullptr || !caller.entry->note.ends_call)) {
+            interruption_ = sample_.machine->interruption_at(
+                *frame_address_, *registers_.frame_pointer,
+                [this](std::uint64_t at) { return sample_.word_at(at); });
+            caller.is_signal_frame = interruption_.has_value();
+        }
         return std::nullopt;
     }
 
@@ -137,17 +195,21 @@ private:
     Process& process_;
     std::uint64_t time_ns_;
     std::vector<Level>& levels_;
-    StackSample::Registers registers_;
+    machine::FrameValues registers_;
+    bool knows_stack_pointer_ = true;  // otherwise it is a lower bound
     MaybeWord frame_address_;
+    std::optional<machine::Interruption> interruption_;  // by the signal whose frame is the last
 };
 
 }  // namespace
 
-void StackSample::load(const pairing::SiteRecord& record, const model::Plan& plan) {
+void StackSample::load(const pairing::SiteRecord& record, const model::Part& part) {
+    const model::Plan& plan = part.plan;
     const model::Site& site = plan.sites[record.site];
     const model::Action& action = site.actions[record.action];
     const auto number = [&](model::FieldIndex index) { return load_unsigned(record.field(index)); };
     machine = &backends::machine_of(plan);
+    signature_mask = part.signature_mask;
     registers = {};
     frame_address = return_address = std::nullopt;
     pieces_.clear();
@@ -156,6 +218,7 @@ void StackSample::load(const pairing::SiteRecord& record, const model::Plan& pla
         return_address = number(*action.frame->return_address_field);
     }
     const model::Capture& capture = plan.binaries[site.binary].capture;
+    has_chain = capture.chain_links != 0;
     const std::span<const model::FieldIndex> context = action.context;
     if (context.size() < capture.copy_index()) return;
     registers = {number(context[capture.registers_index()]),

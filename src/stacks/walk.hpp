@@ -31,22 +31,19 @@ struct Level {
     CodeIndex* file = nullptr;
     CodeIndex::Entry* entry = nullptr;  // with a file
     bool follows_gap = false;
+    bool is_signal_frame = false;  // by the look of the stack, whatever holds its code
 };
 
 // What one record shows of its thread.
 class StackSample {
 public:
-    struct Registers {
-        std::optional<std::uint64_t> stack_pointer;
-        std::optional<std::uint64_t> frame_pointer;
-        std::optional<std::uint64_t> base_pointer;
-    };
-
-    void load(const pairing::SiteRecord& record, const model::Plan& plan);
+    void load(const pairing::SiteRecord& record, const model::Part& part);
     [[nodiscard]] std::optional<std::uint64_t> word_at(std::uint64_t address) const;
 
     const machine::Machine* machine = nullptr;
-    Registers registers;
+    std::uint64_t signature_mask = 0;
+    bool has_chain = false;  // of frame pointers, so the probed file keeps them
+    machine::FrameValues registers;
     // Where the planner found them.
     std::optional<std::uint64_t> frame_address;
     std::optional<std::uint64_t> return_address;

@@ -20,12 +20,19 @@ public:
     const LibraryLayout& libraries() const override;
     bool names_function_version(std::string_view word) const override;
     std::uint64_t user_space_end() const override;
+    std::uint64_t pointer_tag_mask() const override { return 0; }
     const Registers& registers() const override;
     std::optional<RegisterPart> register_named(std::string_view name) const override;
     model::Location unfetchable_register(std::uint64_t number) const override;
     FrameRule entry_frame() const override;
     model::UnwindRule frame_pointer_rule() const override;
     std::optional<model::Fetch> return_address(FrameRule rule) const override;
+    // A handler returns into the C library, which describes the signal's frame.
+    std::optional<Interruption> interruption_at(std::uint64_t /*stack_pointer*/,
+                                                std::uint64_t /*frame_pointer*/,
+                                                const WordLookup& /*word_at*/) const override {
+        return std::nullopt;
+    }
     std::uint32_t red_zone_bytes() const override;
     std::optional<Instruction> decode(Bytes code, LinkAddress address) const override;
     std::optional<std::uint8_t> length_of(Bytes code) const override;
@@ -36,6 +43,7 @@ public:
     Probing probing_on_this_system(const Instruction& instruction) const override;
     std::string_view why_return_probes_are_unsafe() const override;
     bool checks_landing_after_emulation() const override { return false; }
+    std::uint64_t signature_mask_on_this_system() const override { return 0; }
     const CodeSizes& code_sizes() const override;
     // An instruction holds its whole address, and a call reaches the whole file.
     void read_together(std::span<Instruction> /*code*/) const override {}

@@ -1,7 +1,6 @@
 // System V gives each eightbyte of a small value a class, from the members that lie in it, and
-// passes it in the next free register of that class (psABI, 3.2.3). Go takes a value apart into its
-// scalars and gives each a register (cmd/compile/abi-internal.md). In both, a value that does not
-// fit the remaining registers goes to the stack whole, and later ones may still get registers.
+// passes it in the next free register of that class (psABI, 3.2.3). A value that does not fit the
+// remaining registers goes to the stack whole, and later ones may still get registers.
 // Microsoft's convention gives each value one word, by its position, and passes the address of
 // whatever is not the size of an integer.
 #include <fmt/core.h>
@@ -12,13 +11,13 @@
 #include <span>
 
 #include "backend.hpp"
+#include "uprobe-count/machine/call_allocator.hpp"
 
 namespace upc::x86_64 {
 namespace {
 
 using model::Gap;
 using model::Location;
-
 using model::Term;
 using model::Type;
 
@@ -26,60 +25,16 @@ constexpr std::array system_v_arguments = {di, si, dx, cx, r8, r9};
 constexpr std::array system_v_results = {ax, dx};
 constexpr std::array microsoft_arguments = {cx, dx, r8, r9};
 constexpr std::array go_arguments = {ax, bx, cx, di, si, r8, r9, r10, r11};
-constexpr std::size_t system_v_vectors = 8;
-constexpr std::size_t go_vectors = 15;
 
-// Hands out the registers and the stack of one call.
-class Allocator {
-public:
-    Allocator(std::span<const Register> integers, std::size_t vector_count,
-              std::uint64_t stack_bytes = 0)
-        : integers_(integers), vector_count_(vector_count), stack_bytes_(stack_bytes) {}
+PassingPlaces places_in(std::span<const Register> integers, std::size_t vector_count) {
+    return {integers, vector_count, "xmm", Term::of(sp).plus(return_address_bytes)};
+}
 
-    std::optional<Location> in_registers(std::span<const Scalar> parts) {
-        const std::size_t vectors = std::ranges::count_if(parts, &Scalar::is_vector);
-        if (parts.size() - vectors > integers_.size() || next_vector_ + vectors > vector_count_) {
-            return std::nullopt;
-        }
-        Location location;
-        for (const Scalar& part : parts) {
-            model::append(location, part.is_vector ? take_vector() : take_integer(),
-                          part.offset_bits, part.size_bits);
-        }
-        return location;
-    }
-
-    Location on_stack(std::uint64_t size_bytes, std::uint64_t alignment_bytes) {
-        const std::uint64_t offset = align_stack(alignment_bytes);
-        stack_bytes_ += size_bytes;
-        return model::in_memory(Term::of(sp).plus(return_address_bytes + offset));
-    }
-
-    Location word() { return integers_.empty() ? on_stack(8, 8) : take_integer(); }
-
-    [[nodiscard]] std::size_t free_integers() const { return integers_.size(); }
-
-    std::uint64_t align_stack(std::uint64_t alignment_bytes) {
-        return stack_bytes_ =
-                   (stack_bytes_ + alignment_bytes - 1) / alignment_bytes * alignment_bytes;
-    }
-
-private:
-    Location take_integer() {
-        const Register reg = integers_.front();
-        integers_ = integers_.subspan(1);
-        return model::as_value(Term::of(reg));
-    }
-
-    Location take_vector() {
-        return model::missing(Gap::vector_register, fmt::format("xmm{}", next_vector_++));
-    }
-
-    std::span<const Register> integers_;
-    std::size_t vector_count_;
-    std::size_t next_vector_ = 0;
-    std::uint64_t stack_bytes_;
-};
+PassingPlaces places_of(Convention convention) {
+    if (convention == Convention::go_stack) return places_in({}, 0);
+    return convention == Convention::go_registers ? places_in(go_arguments, 15)
+                                                  : places_in(system_v_arguments, 8);
+}
 
 struct Classification {
     enum class Kind : std::uint8_t { registers, memory, x87, by_address, unknown };
@@ -122,15 +77,11 @@ Classification classify(const Type& type) {
     return result;
 }
 
-Location behind(const Location& pointer) {
-    return model::in_memory(*model::read_bits(pointer, 0, 64));
-}
-
 std::optional<Location> system_v_parameter(const Type& type, Convention convention,
-                                           Allocator& call) {
+                                           CallAllocator& call) {
     const Classification classes = classify(type);
     if (classes.kind == Classification::Kind::unknown) return std::nullopt;
-    if (classes.kind == Classification::Kind::by_address) return behind(call.word());
+    if (classes.kind == Classification::Kind::by_address) return call.behind_word();
     if (convention == Convention::standard_old_clang && type.is_integral() &&
         type.size_bytes == 16) {
         Location halves;
@@ -145,13 +96,13 @@ std::optional<Location> system_v_parameter(const Type& type, Convention conventi
 
 CallLayout system_v_call(Convention convention, const Signature& signature) {
     CallLayout layout;
-    Allocator call(system_v_arguments, system_v_vectors);
+    CallAllocator call(places_of(convention));
     bool is_known = true;
     for (const Type* type : signature.results) {
         const Classification classes = classify(*type);
         std::optional<Location>& result = layout.results.emplace_back();
         if (classes.kind == Classification::Kind::registers) {
-            result = Allocator(system_v_results, 2).in_registers(classes.eightbytes);
+            result = CallAllocator(places_in(system_v_results, 2)).in_registers(classes.eightbytes);
         } else if (classes.kind == Classification::Kind::x87) {
             result = model::missing(Gap::float_register, "st0");
         } else if (classes.kind == Classification::Kind::unknown) {
@@ -166,8 +117,7 @@ CallLayout system_v_call(Convention convention, const Signature& signature) {
                                              : std::nullopt);
         is_known = layout.parameters.back().has_value();
     }
-    layout.registers.assign(system_v_arguments.begin(),
-                            system_v_arguments.end() - call.free_integers());
+    layout.registers.assign(call.taken_integers().begin(), call.taken_integers().end());
     return layout;
 }
 
@@ -217,7 +167,7 @@ CallLayout microsoft_call(const Signature& signature) {
         is_known = is_known && has_agreed_passing(*type);
         if (!is_known) continue;
         if (!fills_one_word(*type)) {
-            parameter = behind(take_word());
+            parameter = model::in_memory(*model::read_bits(take_word(), 0, 64));
         } else if (type->kind == Type::Kind::floating && position < microsoft_arguments.size()) {
             parameter = model::missing(Gap::vector_register, fmt::format("xmm{}", position++));
         } else {
@@ -225,42 +175,6 @@ CallLayout microsoft_call(const Signature& signature) {
         }
     }
     return layout;
-}
-
-bool has_long_array(const Type& type) {
-    if (type.kind == Type::Kind::array) return type.count > 1 || has_long_array(*type.element);
-    return std::ranges::any_of(type.members, [](const model::Member& member) {
-        return member.type->size_bytes > 0 && has_long_array(*member.type);
-    });
-}
-
-std::vector<std::optional<Location>> go_values(std::span<const Type* const> types,
-                                               Allocator& call) {
-    std::vector<std::optional<Location>> locations(types.size());
-    for (std::size_t i = 0; i < types.size() && types[i]->kind != Type::Kind::opaque; ++i) {
-        const auto scalars = scalars_of(*types[i]);
-        if (scalars && !has_long_array(*types[i])) locations[i] = call.in_registers(*scalars);
-        if (!locations[i])
-            locations[i] = call.on_stack(types[i]->size_bytes, types[i]->alignment_bytes);
-    }
-    return locations;
-}
-
-CallLayout go_call(Convention convention, const Signature& signature) {
-    const bool has_registers = convention == Convention::go_registers;
-    const auto integers = std::span(go_arguments).first(has_registers ? go_arguments.size() : 0);
-    const std::size_t vectors = has_registers ? go_vectors : 0;
-    Allocator in(integers, vectors);
-    CallLayout layout{.parameters = go_values(signature.parameters, in)};
-    Allocator out(integers, vectors, in.align_stack(8));
-    layout.results = go_values(signature.results, out);
-    return layout;
-}
-
-std::optional<Location> uncommon_result(const Type& type) {
-    const bool is_integer = type.is_integral() || type.kind == Type::Kind::pointer;
-    if (!is_integer || type.size_bytes > 8) return std::nullopt;
-    return model::as_value(Term::of(ax));
 }
 
 }  // namespace
@@ -271,30 +185,19 @@ CallLayout Backend::lay_out_call(Convention convention, const Signature& signatu
     case Convention::standard_old_clang: return system_v_call(convention, signature);
     case Convention::microsoft: return microsoft_call(signature);
     case Convention::go_registers:
-    case Convention::go_stack: return go_call(convention, signature);
+    case Convention::go_stack: return lay_out_go_call(places_of(convention), signature);
+    case Convention::uncommon: return lay_out_unknown_call(signature, ax);
     case Convention::rust:
-    case Convention::uncommon:
     case Convention::unknown: break;
     }
-    CallLayout layout;
-    layout.parameters.resize(signature.parameters.size());
-    for (const Type* type : signature.results) {
-        std::optional<Location>& result = layout.results.emplace_back();
-        if (convention == Convention::uncommon) result = uncommon_result(*type);
-    }
-    return layout;
+    return lay_out_unknown_call(signature, std::nullopt);
 }
 
 Location Backend::nth_integer_argument(Convention convention, std::uint32_t index) const {
     if (convention == Convention::uncommon || convention == Convention::unknown)
         return model::missing(Gap::other, "passed by a calling convention that is not known");
     if (convention == Convention::microsoft) return microsoft_word(index);
-    std::span<const Register> integers = system_v_arguments;
-    if (convention == Convention::go_registers) integers = go_arguments;
-    if (convention == Convention::go_stack) integers = {};
-    Allocator call(integers, 0);
-    for (std::uint32_t i = 0; i < index; ++i) call.word();
-    return call.word();
+    return nth_word(places_of(convention), index);
 }
 
 // The one other convention that gcc has is Microsoft's, which passes nothing in %di and %si.

@@ -1,23 +1,18 @@
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <map>
 
 #include "backend.hpp"
+#include "uprobe-count/machine/prologue_stack.hpp"
 #include "zydis.hpp"
 
 namespace upc::x86_64 {
 namespace {
 
-using model::Fragment;
 using model::Gap;
 using model::Location;
 using model::Term;
 
-constexpr int max_instructions = 256;
-
-Location unknown() {
-    return model::missing(Gap::not_set_yet);
-}
+constexpr auto unknown = PrologueStack::unknown;
 
 bool is_copy(ZydisMnemonic mnemonic) {
     constexpr std::array copies = {
@@ -33,7 +28,7 @@ bool is_copy(ZydisMnemonic mnemonic) {
 // Runs copies and sums on locations. Any other instruction makes what it writes unknown.
 class Simulation {
 public:
-    Spills first_stored;
+    PrologueStack stack{backend()};
 
     void run(const Decoded& decoded) {
         const ZydisMnemonic mnemonic = decoded.info.mnemonic;
@@ -71,9 +66,7 @@ private:
     // From the %sp of the entry.
     [[nodiscard]] std::optional<std::int64_t> stack_offset(ZydisRegister base,
                                                            std::int64_t displacement) const {
-        const auto address = model::read_bits(in_register(base), 0, 64);
-        if (!address || address->base != Term::Base::reg || address->reg != sp) return std::nullopt;
-        return address->addend + displacement;
+        return stack.offset_of(in_register(base), displacement);
     }
 
     [[nodiscard]] std::optional<std::int64_t> stack_offset(
@@ -89,11 +82,7 @@ private:
         if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
             model::append(value = {}, in_register(operand.reg.value), 0, operand.size);
         } else if (const auto offset = stack_offset(operand)) {
-            const bool is_callers =
-                *offset >= return_address_bytes && !stored_.bytes.contains(*offset);
-            value = is_callers ? model::slice(model::in_memory(Term::of(sp).plus(*offset)), 0,
-                                              operand.size)
-                               : stored_.at(*offset, operand.size / 8);
+            value = stack.load(*offset, operand.size / 8);
         }
         return value;
     }
@@ -112,7 +101,7 @@ private:
             if (mnemonic == ZYDIS_MNEMONIC_SUB) offset = stack_offset(to.reg.value, -number);
         }
         if (!offset) return std::nullopt;
-        return model::as_value(Term::of(sp).plus(*offset));
+        return stack.pointer_to(*offset);
     }
 
     void assign(const ZydisDecodedOperand& operand, const Location& value) {
@@ -120,31 +109,18 @@ private:
             registers_[whole(operand.reg.value)] =
                 is_high_byte(operand.reg.value) ? unknown() : model::slice(value, 0, operand.size);
         } else if (const auto offset = stack_offset(operand)) {
-            store(*offset, operand.size / 8, value);
+            stack.store(*offset, operand.size / 8, value);
         }
     }
 
     void push(const Location& value) {
         const std::optional<std::int64_t> top = stack_offset(ZYDIS_REGISTER_RSP, -8);
         if (!top) return;
-        // It saves a register or makes room, which a later store may fill.
-        for (int i = 0; i < 8; ++i)
-            stored_.bytes[*top + i] = model::slice(value, i * 8ULL, 8).front();
-        registers_[ZYDIS_REGISTER_RSP] = model::as_value(Term::of(sp).plus(*top));
-    }
-
-    void store(std::int64_t offset, int size_bytes, const Location& value) {
-        for (int i = 0; i < size_bytes; ++i) {
-            Fragment byte = model::slice(value, i * 8ULL, 8).front();
-            if (byte.kind == Fragment::Kind::missing && byte.gap == Gap::optimised_out)
-                byte.gap = Gap::not_set_yet;
-            first_stored.bytes.try_emplace(offset + i, byte);
-            stored_.bytes[offset + i] = std::move(byte);
-        }
+        stack.push(*top, value);
+        registers_[ZYDIS_REGISTER_RSP] = stack.pointer_to(*top);
     }
 
     std::map<ZydisRegister, Location> registers_;  // those written so far
-    Spills stored_;
 };
 
 bool leaves_block(const Decoded& decoded) {
@@ -159,11 +135,12 @@ bool leaves_block(const Decoded& decoded) {
 Spills Backend::spills_of(Bytes code) const {
     Simulation simulation;
     Decoded decoded{};
-    for (int i = 0; i < max_instructions && decoded.read(code) && !leaves_block(decoded); ++i) {
+    for (int i = 0;
+         i < PrologueStack::max_instructions && decoded.read(code) && !leaves_block(decoded); ++i) {
         simulation.run(decoded);
         code = code.subspan(decoded.info.length);
     }
-    return std::move(simulation.first_stored);
+    return simulation.stack.first_stored();
 }
 
 }  // namespace upc::x86_64

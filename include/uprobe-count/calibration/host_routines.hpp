@@ -12,22 +12,20 @@
 namespace upc::calibration {
 
 // Copies of one short routine, in a file that only this process has, so that probing them touches
-// nobody else. Each is:
-//
-//     mov %rdi,%rax; push %rbp; pop %rbp; ret
-//
-// Its argument points to a page of pointers to that page, so any chain of loads from %di succeeds.
+// nobody else. Its first argument points to a page of pointers to that page, so any chain of loads
+// from that succeeds.
 class Routines {
 public:
     enum class Position : std::uint8_t {
         stepped_entry,
         emulated_entry,
-        ret,
+        stepped_exit,
+        ret,           // which some machines emulate
         return_probe,  // `r:`, on the emulated entry
     };
 
     // What a probe on the emulated entry can check its fetches against: a word in the file, a
-    // string that %si points to, and an argument on the stack.
+    // string as the second argument, and an argument on the stack.
     static constexpr model::LinkAddress global_address{32};
     static constexpr std::uint64_t global_value = 0x0123'4567'89ab'cdef;
     static constexpr std::string_view string_value = "a known string.";

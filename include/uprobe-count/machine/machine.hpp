@@ -32,6 +32,8 @@ struct LibraryLayout {
 
 // The address of the one symbol with a name.
 using SymbolLookup = std::function<std::optional<LinkAddress>(std::string_view)>;
+// The word at an address of a process, if it is known.
+using WordLookup = std::function<std::optional<std::uint64_t>(std::uint64_t)>;
 
 class Machine {
 public:
@@ -56,6 +58,8 @@ public:
     [[nodiscard]] virtual bool names_function_version(std::string_view word) const = 0;
     // Linux maps nothing from here on, unless a program asks for it by address.
     [[nodiscard]] virtual std::uint64_t user_space_end() const = 0;
+    // The bits of a pointer that the processor ignores. The kernel does so only on request.
+    [[nodiscard]] virtual std::uint64_t pointer_tag_mask() const = 0;
 
     // Registers and frames.
 
@@ -71,6 +75,11 @@ public:
     [[nodiscard]] virtual model::UnwindRule frame_pointer_rule() const = 0;
     // What holds the return address while the rule does: a register, or a slot of the stack.
     [[nodiscard]] virtual std::optional<model::Fetch> return_address(FrameRule rule) const = 0;
+    // What a signal interrupted, if these are the registers with which its handler returns, and no
+    // call frame information describes that.
+    [[nodiscard]] virtual std::optional<Interruption> interruption_at(
+        std::uint64_t stack_pointer, std::uint64_t frame_pointer,
+        const WordLookup& word_at) const = 0;
     // How much a function may keep below the stack pointer.
     [[nodiscard]] virtual std::uint32_t red_zone_bytes() const = 0;
 
@@ -92,13 +101,15 @@ public:
     [[nodiscard]] virtual Bytes breakpoint() const = 0;
     // Why an instruction must not be probed, as in "the instruction ...". Empty if it may be.
     [[nodiscard]] virtual std::string_view obstacle(Probing probing) const = 0;
-    // These three ask the running system, once. They need no privilege and change nothing.
+    // These four ask the running system, once. They need no privilege and change nothing.
     [[nodiscard]] virtual Probing probing_on_this_system(const Instruction& instruction) const = 0;
     // Empty where nothing about the system rules out `r:`.
     [[nodiscard]] virtual std::string_view why_return_probes_are_unsafe() const = 0;
     // Whether the processor may check where an indirect branch lands, at the first instruction
     // after it that the kernel does not emulate.
     [[nodiscard]] virtual bool checks_landing_after_emulation() const = 0;
+    // For Part::signature_mask.
+    [[nodiscard]] virtual std::uint64_t signature_mask_on_this_system() const = 0;
 
     // The shapes that compilers and linkers give to code.
 

@@ -81,4 +81,18 @@ struct FrameRule {
     }
 };
 
+// What a stack walk knows of one frame's registers.
+struct FrameValues {
+    std::optional<std::uint64_t> stack_pointer;
+    std::optional<std::uint64_t> frame_pointer;
+    std::optional<std::uint64_t> base_pointer;
+    std::optional<std::uint64_t> link_register;  // where a call leaves its return address
+};
+
+// Where a thread was when a signal came.
+struct Interruption {
+    std::uint64_t address = 0;
+    FrameValues registers;
+};
+
 }  // namespace upc::machine

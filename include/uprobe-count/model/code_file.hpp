@@ -18,7 +18,8 @@ struct UnwindValue {
         frame_address,
         stack_pointer,
         frame_pointer,
-        base_pointer
+        base_pointer,
+        link_register
     };
 
     Base base = Base::unknown;
@@ -35,6 +36,7 @@ struct UnwindRule {
     UnwindValue base_pointer{UnwindValue::Base::base_pointer};
     bool is_signal_frame = false;  // its "caller" was interrupted, and made no call
     bool is_outermost = false;
+    bool is_lower_bound = false;  // the frame address may be higher than it says
 };
 
 struct CodeNote {

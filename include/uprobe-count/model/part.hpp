@@ -82,7 +82,9 @@ struct Part {
     Plan plan;
     std::uint32_t memory_page_bytes = 4096;  // of the traced processes
     std::uint32_t page_bytes = 4096;         // of the kernel's ring buffer
-    std::string header_page;                 // the kernel's events/header_page
+    // The bits of a return address that may hold its signature, which readers clear.
+    std::uint64_t signature_mask = 0;
+    std::string header_page;  // the kernel's events/header_page
     std::vector<EventFormat> formats;
     std::vector<Generation> generations;
     std::vector<StoppedRow> stopped;

@@ -51,7 +51,7 @@ public:
             layout.fields.push_back({offset, static_cast<std::uint32_t>(size)});
             offset += size;
         }
-        model::Plan plan;
+        model::Plan& plan = part.plan = {};
         plan.binaries.emplace_back().capture.chain_links = links.size() / 2;
         plan.machine = x86_64::backend().name();
         const model::Fetch copy = model::Fetch::of(x86_64::sp, {0});
@@ -59,7 +59,7 @@ public:
         StackSample sample;
         sample.load(
             {.layout = &layout, .bytes = {reinterpret_cast<std::uint8_t*>(words.data()), offset}},
-            plan);
+            part);
         levels = {{in_leaf, app, &app->at({in_leaf})}};
         return walk(sample, process, 0, depth, levels);
     }
