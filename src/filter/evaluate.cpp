@@ -190,6 +190,18 @@ Evaluated floor_log2(const Evaluated& number) {
     return Evaluated::of(width - 1);
 }
 
+// For signed factors clang on arm64 calls __muloti4, which libgcc lacks.
+bool product_overflows(model::Integer left, model::Integer right, model::Integer& product) {
+    using Bits = model::UnsignedInteger;
+    const auto with_sign = [](Bits bits, bool is_negative) { return is_negative ? -bits : bits; };
+    const bool is_negative = (left < 0) != (right < 0);
+    Bits magnitude = 0;
+    const bool overflows =
+        __builtin_mul_overflow(with_sign(left, left < 0), with_sign(right, right < 0), &magnitude);
+    product = static_cast<model::Integer>(with_sign(magnitude, is_negative));
+    return overflows || (product != 0 && (product < 0) != is_negative);
+}
+
 // Nothing if the result does not fit.
 std::optional<model::Integer> apply_exactly(Kind kind, model::Integer left, model::Integer right) {
     model::Integer result = 0;
@@ -199,7 +211,7 @@ std::optional<model::Integer> apply_exactly(Kind kind, model::Integer left, mode
     } else if (kind == Kind::subtract) {
         overflows = __builtin_sub_overflow(left, right, &result);
     } else if (kind == Kind::multiply || (kind == Kind::divide && right == -1)) {
-        overflows = __builtin_mul_overflow(left, right, &result);
+        overflows = product_overflows(left, right, result);
     } else if (right != -1) {
         result = kind == Kind::divide ? left / right : left % right;
     }
