@@ -63,10 +63,11 @@ std::optional<Symbol::Kind> kind_of(const Elf64_Sym& entry, const Tables& tables
     return Symbol::Kind::function;
 }
 
-// .symtab spells a version into the name. Go's names hold an @ for other reasons.
+// .symtab spells a version into the name. Go's names hold an @ for other reasons, and so does that
+// of a veneer to a versioned symbol.
 void split_version(Symbol& symbol) {
     const std::size_t at = symbol.name.find('@');
-    if (at == std::string_view::npos || at == 0) return;
+    if (at == std::string_view::npos || at == 0 || symbol.name.ends_with("_veneer")) return;
     symbol.version = symbol.name.substr(at + 1);
     symbol.name = symbol.name.substr(0, at);
     symbol.is_old_version = !symbol.version.starts_with('@');
