@@ -61,7 +61,7 @@ test-static: static
 FUZZ ?= $(basename $(notdir $(wildcard tests/fuzz/*.cpp)))
 FUZZ_SECONDS ?= 60
 FUZZED_MODULES := base model spec filter types recording pairing statistics output \
-    machine x86_64 backends elf dwarf code resolve values plan
+    machine x86_64 arm64 backends elf dwarf code resolve values plan
 
 fuzz:
 	+@$(call with_clang,fuzz) OPTIMIZE='-O1 $(SANITIZE) -fsanitize=fuzzer-no-link' \
@@ -83,11 +83,14 @@ $(BUILD)/corpus/seeded: tests/fuzz/sample.c
 	@gcc -g -O2 -shared -fPIC $(SAMPLE_FLAGS) $< -o $(@D)/elf_file/gcc
 	@$(CC) -gdwarf-4 -O0 -shared -fPIC $(SAMPLE_FLAGS) $< -o $(@D)/elf_file/clang
 	@strip $(@D)/elf_file/gcc -o $(@D)/elf_file/stripped
-	@for syntax in att intel; do \
-	    x86_64-linux-gnu-gcc -O2 -masm=$$syntax $(SAMPLE_AT_FIXED_ADDRESS) $(SAMPLE_FLAGS) $< -o $@.elf && \
-	    x86_64-linux-gnu-objcopy --dump-section .note.stapsdt=$(@D)/notes/$$syntax \
-	        --dump-section .text=$@.text $@.elf || exit 1; done
-	@printf '\4\100' | cat - $@.text > $(@D)/function_code/gcc
+	@for seed in att intel arm64; do \
+	    machine=x86_64 flag=-masm=$$seed options='\4'; \
+	    [ $$seed != arm64 ] || machine=aarch64 flag=-mbranch-protection=standard options='\204'; \
+	    $$machine-linux-gnu-gcc -O2 $$flag -idirafter /usr/include/$$(uname -m)-linux-gnu \
+	        $(SAMPLE_AT_FIXED_ADDRESS) $(SAMPLE_FLAGS) $< -o $@.elf && \
+	    $$machine-linux-gnu-objcopy --dump-section .note.stapsdt=$(@D)/notes/$$seed \
+	        --dump-section .text=$@.text $@.elf && \
+	    printf "$$options\100" | cat - $@.text > $(@D)/function_code/$$seed || exit 1; done
 	@touch $@
 
 run-fuzzer-%: $(BUILD)/fuzzer-% $(BUILD)/corpus/seeded

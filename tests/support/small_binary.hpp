@@ -29,7 +29,8 @@ struct SmallSection {
 
 // The function `f` is the first `f_bytes` of the code, and `g` is the rest.
 inline std::string small_binary(const std::string& code, std::size_t f_bytes,
-                                std::vector<SmallSection> sections = {}) {
+                                std::vector<SmallSection> sections = {},
+                                Elf64_Half machine = EM_X86_64) {
     const auto function = [](std::uint32_t name, std::size_t begin, std::size_t end) {
         return raw(Elf64_Sym{name, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), 0, 1, code_address + begin,
                              end - begin});
@@ -57,7 +58,7 @@ inline std::string small_binary(const std::string& code, std::size_t f_bytes,
     const Elf64_Ehdr header{
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_EXEC,
-        .e_machine = EM_X86_64,
+        .e_machine = machine,
         .e_version = EV_CURRENT,
         .e_phoff = sizeof(Elf64_Ehdr),
         .e_shoff = code_offset + contents.size(),
