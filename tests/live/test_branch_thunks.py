@@ -1,6 +1,8 @@
 """Programs that are hardened against speculation return and jump through thunks."""
 import pytest
 
+pytestmark = pytest.mark.machine("x86_64")
+
 SOURCE = r"""
 #include <stdio.h>
 #define KEEP __attribute__((noinline))

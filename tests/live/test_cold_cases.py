@@ -1,4 +1,7 @@
 """A switch whose table leads into the middle of a .cold piece, which no other jump reaches."""
+import pytest
+
+pytestmark = pytest.mark.machine("x86_64")  # gcc splits no switch on arm64
 
 SOURCE = r"""
 #include <stdio.h>

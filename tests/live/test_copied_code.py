@@ -68,13 +68,18 @@ def test_a_sigtrap_that_was_sent_is_not_blamed_on_the_probes(build, tool):
 OWN_TRAP = r"""
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 __attribute__((noipa)) long serve(long n) { return n * 3 + 1; }
-static void go_on(int number) {}
+static void go_on(int number) { _exit(2); }
 int main(int argc, char **argv) {
     serve(1);
     if (!strcmp(argv[1], "exit")) return 128 + SIGTRAP;
     if (!strcmp(argv[1], "catch")) signal(SIGTRAP, go_on);
+#ifdef __x86_64__
     __asm__ volatile("int3");
+#else
+    __asm__ volatile("brk #0");
+#endif
     return 2;
 }
 """

@@ -1,17 +1,21 @@
 """Calls on several stacks of one thread overlap without nesting."""
+from support import per_machine
+from support.assembly import in_c
 from support.sources import UCONTEXT_FIBERS
 
-# As fiber libraries do it: nothing that the program imports gives the switch away.
-HAND_WRITTEN = r"""
+# As fiber libraries do it: nothing that the program imports gives the switch away. Either machine
+# returns to the address in the seventh of the words that the saved stack pointer leads to.
+HAND_WRITTEN = in_c(switch_stack=per_machine(
+    x86_64="""push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15
+              mov %rsp, (%rdi); mov %rsi, %rsp
+              pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx; ret""",
+    aarch64="""stp x19, x20, [sp, #-64]!; stp x21, x22, [sp, #16]; stp x23, x24, [sp, #32]
+               stp x30, x29, [sp, #48]; mov x2, sp; str x2, [x0]; mov sp, x1
+               ldp x21, x22, [sp, #16]; ldp x23, x24, [sp, #32]; ldp x30, x29, [sp, #48]
+               ldp x19, x20, [sp], #64; ret""")) + r"""
 #include <stdio.h>
 
 void switch_stack(void** save, void* next);
-__asm__(".text\n.globl switch_stack\n.type switch_stack, @function\nswitch_stack:\n"
-        "push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15\n"
-        "mov %rsp, (%rdi); mov %rsi, %rsp\n"
-        "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx; ret\n"
-        ".size switch_stack, . - switch_stack");
-
 static void *scheduler, *fibers[2];
 static _Alignas(16) void* stacks[2][8192];
 static int current;

@@ -107,7 +107,7 @@ def test_names_and_strings_stay_text(build, tool, page_of):
         objcopy --redefine-sym 'victim={HOSTILE_NAME}' prog.o
         gcc prog.o -o prog""", {"prog.c": HOSTILE})
     command = [directory / "prog", "</title><script>window.hit=3</script>"]
-    recording = tool.profile(directory / "prog", "* text=+0(%di):string", command=command)
+    recording = tool.profile(directory / "prog", "* text=+0($arg1):string", command=command)
     name = HOSTILE_NAME
     page = page_of(recording.path)
     assert page.texts("#slowest-rows tr") == []  # one call cannot be unusual

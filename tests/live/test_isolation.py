@@ -137,7 +137,7 @@ def test_the_c_library_is_isolated_by_default_or_its_users_are_counted(build, to
     bystander = start_worker(tool, build_worker(build))
     maps = Path(f"/proc/{bystander.pid}/maps").read_text()
     libc = re.findall(r"/\S+/libc\.so\.6", maps)[0]
-    run = tool.start("run", "-o", "rec", "--filter", "size == 1001", libc, "malloc size=%di:u64",
+    run = tool.start("run", "-o", "rec", "--filter", "size == 1001", libc, "malloc size=$arg1:u64",
                      "--", "sh")
     assert ask(run, f"{allocator}; echo done") == "done"
     is_root = os.geteuid() == 0

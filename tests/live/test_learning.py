@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.machine("x86_64")  # on arm64 a probe on `ret` is cheap, and stays
+
 # A program goes on until the tool has had time to act, however slow the machine is: until the
 # breakpoint on the `ret` of `work` is there or gone, as asked.
 COMMON = r"""

@@ -1,17 +1,18 @@
 """Where the first instruction heads a loop, a probe there fires on every turn."""
 import pytest
 
-SOURCE = r"""
+from support import per_machine
+from support.assembly import in_c
+
+# A conditional jump leads back in the first, and a plain jump in the second.
+SOURCE = per_machine(
+    x86_64=in_c(count_down="dec %rdi; jg count_down; mov %rdi, %rax; ret",
+                skip_to="cmp $10, %rdi; jge 1f; inc %rdi; jmp skip_to; 1: mov %rdi, %rax; ret"),
+    aarch64=in_c(count_down="subs x0, x0, #1; b.gt count_down; ret",
+                 skip_to="cmp x0, #10; b.ge 1f; add x0, x0, #1; b skip_to; 1: ret")) + r"""
 #include <stdio.h>
 
-long count_down(long n);  // a conditional jump leads back
-long skip_to(long n);     // a plain jump does
-__asm__(".text\n.globl count_down\n.type count_down, @function\ncount_down:\n"
-        "dec %rdi; jg count_down; mov %rdi, %rax; ret\n.size count_down, . - count_down\n"
-        ".globl skip_to\n.type skip_to, @function\nskip_to:\n"
-        "cmp $10, %rdi; jge 1f; inc %rdi; jmp skip_to\n"
-        "1: mov %rdi, %rax; ret\n.size skip_to, . - skip_to");
-
+long count_down(long n), skip_to(long n);
 static volatile int fuel;
 
 __attribute__((noinline)) void burn(void) {
@@ -34,7 +35,7 @@ def prog(build):
 
 
 def test_turns_are_not_calls(prog, tool):
-    run = tool.profile(prog, "count_down n=%di:s64", "skip_to", "burn")
+    run = tool.profile(prog, "count_down n=$arg1:s64", "skip_to", "burn")
     assert [run.counts(name) for name in ("count_down", "skip_to", "burn")] == [(5, 5)] * 3
     assert run.values("n") == [1, 2, 3, 4, 5]
 

@@ -2,6 +2,9 @@
 
 Debian has no such compiler, so the program has just enough assembly to pass for its work.
 """
+import pytest
+
+pytestmark = pytest.mark.machine("x86_64")  # on arm64 a register always has
 
 SOURCE = r"""
 #include <stdio.h>

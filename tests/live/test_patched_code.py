@@ -10,33 +10,46 @@ PATCHER = r"""
 #include <sys/mman.h>
 
 volatile long sink;
-__attribute__((noipa, aligned(4096))) long other(long n) { return sink += n; }
-__attribute__((noipa, aligned(4096))) long better(long n) { return n + 100; }
+__attribute__((noipa, aligned(16384))) long other(long n) { return sink += n; }
+__attribute__((noipa, aligned(16384))) long better(long n) { return n + 100; }
 #ifdef PADDED
 __attribute__((patchable_function_entry(PADDED)))
 #endif
-__attribute__((noipa, aligned(4096))) long work(long n) { return other(n) * other(0) * 0 + n; }
+__attribute__((noipa, aligned(16384))) long work(long n) { return other(n) * other(0) * 0 + n; }
 
 long (*volatile call_work)(long) = work;
 
+#ifdef __x86_64__
+#define LANDING_MARK "\xf3\x0f\x1e\xfa"
+static void write_jump(unsigned char *at, int32_t distance) {
+    distance -= 5;
+    at[0] = 0xe9;
+    memcpy(at + 1, &distance, 4);
+}
+#else
+#define LANDING_MARK "\x5f\x24\x03\xd5"
+static void write_jump(unsigned char *at, int32_t distance) {
+    *(uint32_t *)at = 0x14000000 | (distance / 4 & 0x3ffffff);
+}
+#endif
+
 static void protect(int extra) {
-    mprotect((void *)((uintptr_t)work & -4096), 4096, PROT_READ | PROT_EXEC | extra);
+    mprotect((void *)((uintptr_t)work & -16384), 16384, PROT_READ | PROT_EXEC | extra);
 }
 
 /* Each line is a request, and is answered with work(1). */
 int main(void) {
     unsigned char *entry = (unsigned char *)work, original[5];
-    if (!memcmp(entry, "\xf3\x0f\x1e\xfa", 4)) entry += 4;
+    if (!memcmp(entry, LANDING_MARK, 4)) entry += 4;
     memcpy(original, entry, 5);
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (char line[32]; fgets(line, sizeof line, stdin); printf("%ld\n", call_work(1))) {
         if (line[0] == '0') continue;
         protect(PROT_WRITE);
         if (line[0] == 'w') continue;
-        const int32_t distance = (unsigned char *)better - (entry + 5);
-        entry[0] = 0xe9;
-        memcpy(entry + 1, &distance, 4);
+        write_jump(entry, (unsigned char *)better - entry);
         if (line[0] == 'u') memcpy(entry, original, 5);
+        __builtin___clear_cache(entry, entry + 5);
         protect(0);
     }
 }
@@ -135,6 +148,7 @@ def test_attaching_while_xray_is_on(build, tool, level):
     assert recording.values("n") == [1, 2]
 
 
+@pytest.mark.machine("x86_64")
 def test_an_instruction_that_the_loader_relocates_is_not_stepped(build, tool):
     prog = build.c(r"""
         #include <stdio.h>

@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from support import per_machine
+from support.assembly import in_c
+
 # sigaltstack() rules r: out for the whole program.
 SOURCE = r"""
 #include <signal.h>
@@ -59,17 +62,17 @@ int main() { for (int n = 0; n < 6; n++) std::printf("%d\n", attempt(n)); }
 """
 
 # `skipped` returns to an instruction that `maybe(0)` reaches without calling it.
-JOINED = r"""
+JOINED = per_machine(
+    x86_64=in_c(skipped="push %rbx; pop %rbx; jmp leave",
+                maybe="push %rbx; test %edi,%edi; jz 1f; call skipped; 1: jmp 2f; 2: pop %rbx; ret"),
+    aarch64=in_c(skipped="mov x1, x0; b leave",
+                 maybe="""stp x29, x30, [sp, #-16]!; cbz w0, 1f; bl skipped
+                          1: b 2f; 2: ldp x29, x30, [sp], #16; ret""")) + r"""
 #include <setjmp.h>
 #include <stdio.h>
 static jmp_buf back;
 void leave(void) { longjmp(back, 1); }
 void maybe(int);
-__asm__(".text\n"
-        ".type skipped,@function; skipped: push %rbx; pop %rbx; jmp leave\n"
-        ".size skipped,.-skipped\n"
-        ".type maybe,@function; maybe: push %rbx; test %edi,%edi; jz 1f; call skipped\n"
-        "1: jmp 2f; 2: pop %rbx; ret; .size maybe,.-maybe\n");
 int main(void) {
     if (!setjmp(back)) maybe(1);
     maybe(0);
@@ -262,6 +265,7 @@ int main(void) {
 """
 
 
+@pytest.mark.machine("x86_64")
 @pytest.mark.parametrize("jump", ["jg", "{disp32} jg"])
 def test_a_jump_to_its_own_start_is_no_other_way_in(build, tool, jump):
     prog = build.c(LOOPS_TO_ITS_START.replace("JUMP", jump), "-O2")

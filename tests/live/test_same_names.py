@@ -1,6 +1,8 @@
 """Statics, versions, aliases and IFUNCs: one name for several functions, or the reverse."""
 import pytest
 
+from support import per_machine
+
 STATIC = """
     static __attribute__((noipa)) int helper(int n) {{ return n + {1}; }}
     int {0}(int n) {{ return helper(n); }}
@@ -10,9 +12,9 @@ MAIN = r"""
     volatile int sink;
     __attribute__((noipa)) int real(int n) { return sink = n; }
     int other(int) __attribute__((alias("real")));
-    asm(".text\n.globl bare\n.type bare,@function\nbare: push %rbx\npop %rbx\nret");
+    asm(".text\n.globl bare\n.type bare,@function\nbare: BODY\nret");
     int main(void) { net(1); disk(1); disk(2); real(1); other(2); bare(); }
-"""
+""".replace("BODY", per_machine(x86_64="push %rbx; pop %rbx", aarch64="mov x0, #0"))
 FILES = {"net/io.c": STATIC.format("net", 1), "disk/io.c": STATIC.format("disk", 2), "main.c": MAIN}
 
 LIBRARY = """
