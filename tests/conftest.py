@@ -6,13 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from support import leftovers, machine
+from support import current_go, leftovers, machine
 from support.programs import Builder
 from support.tool import Tool
 
 
 class ProgramsAreBuilt(pytest.skip.Exception):
     """Ends a test that runs only to fill the cache for a guest."""
+
+
+class NoCurrentGo(pytest.skip.Exception):
+    """The one skip that CI allows, since Debian has no package that would mend it."""
 
 
 def pytest_addoption(parser):
@@ -26,7 +30,8 @@ def pytest_addoption(parser):
 
 def suits_guest(item):
     lacks_root = machine.IN_GUEST and os.geteuid() != 0 and item.get_closest_marker("root")
-    return not (lacks_root or any(map(item.get_closest_marker, ("host_only", "needs"))))
+    host_marks = ("host_only", "needs", "current_go")
+    return not (lacks_root or any(map(item.get_closest_marker, host_marks)))
 
 
 def suits_host(item):
@@ -80,6 +85,8 @@ def pytest_runtest_setup(item):
         pytest.skip(machine.why_no_uprobes())
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root")
+    if item.get_closest_marker("current_go") and not current_go.find():
+        raise NoCurrentGo(current_go.MISSING)
     for marker in item.iter_markers("needs"):
         for program in marker.args:
             if not shutil.which(program):
@@ -89,7 +96,8 @@ def pytest_runtest_setup(item):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(call):
     report = (yield).get_result()
-    if report.skipped and machine.IN_CI and not call.excinfo.errisinstance(ProgramsAreBuilt):
+    allowed = (ProgramsAreBuilt, NoCurrentGo)
+    if report.skipped and machine.IN_CI and not call.excinfo.errisinstance(allowed):
         report.outcome = "failed"
         report.longrepr = f"a skip is a failure in CI: {call.excinfo.value}"
 
@@ -108,6 +116,12 @@ def build(request, tmp_path):
     yield builder
     if listing := request.config.getoption("--prepare-guest"):
         add_to_listing(listing, builder.entries)
+
+
+@pytest.fixture(params=["go", pytest.param("current_go", marks=pytest.mark.current_go)])
+def any_go(request, build):
+    """`build.go`, and then `build.current_go`."""
+    return getattr(build, request.param)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pytest
 
+from support import current_go
 from support.machine import ARCH, BRANCH_PROTECTION, HOST_ARCH, IN_GUEST, ROOT
 
 CACHE = ROOT / "build/test-programs"
@@ -127,6 +128,13 @@ class Builder:
 
     def go(self, source, flags="", name="prog"):
         return self._one_file("go build {flags} -o {name} {source}", "go", source, flags, name)
+
+    def current_go(self, source, flags="", name="prog", cgo=False):
+        """For a test with the mark of that name."""
+        path, version = current_go.find()
+        command = f"CC=gcc CGO_ENABLED={cgo:d} {shlex.quote(path)} build"
+        return self._one_file(command + " {flags} -o {name} {source} # " + version,
+                              "go", source, flags, name)
 
     def rust(self, source, flags="-g -C opt-level=1", name="prog"):
         return self._one_file("rustc {flags} {source} -o {name}", "rs", source, flags, name)
