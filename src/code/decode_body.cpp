@@ -87,7 +87,18 @@ private:
         enter(entry_);
         TRY(follow());
         while (open_cases()) TRY(follow());
-        return {};
+        enter_after_recovery();
+        return follow();
+    }
+
+    // Go resumes a function that has recovered from a panic at a call that nothing jumps to.
+    void enter_after_recovery() {
+        for (const Slot& slot : pieces_.front().slots) {
+            if (!slot.reached && slot.instruction.flow == Flow::call &&
+                code_.destination_of(slot.instruction).name == "runtime.deferreturn") {
+                enter(slot.instruction.address);
+            }
+        }
     }
 
     void enter(LinkAddress address) {

@@ -141,7 +141,8 @@ void SpanPairer::fill(OpenSpan& span, const Rule& rule, const Passage& passage) 
             .thread = snapshot_of(*start.thread, *call_stack.spans),
             .at_start = call_stack.sums,
             .stack = start.stack};
-    if (state_.part->plan.rows[rule.row].value_keys.empty()) return;
+    // The number of a goroutine is in the record too.
+    if (state_.part->plan.rows[rule.row].value_keys.empty() && start.goroutine == 0) return;
     span.entry = start.entry;
     span.exit = start.exit;
     span.keep_records();

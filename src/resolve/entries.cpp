@@ -168,7 +168,7 @@ std::string reason_to_skip(Binary& binary, const SourceFunction& function) {
         return "it is a slot of a CFI jump table, which only passes calls on";
     if (name == "__restore_rt") return "it is where signal handlers return to, and is never called";
     if (name == "go.buildid" || name == "go:buildid" || name == "runtime.text" ||
-        name == "runtime.etext") {
+        name == "runtime.etext" || name.starts_with("go:textfips")) {
         return "it is a mark that Go's linker sets, not a function";
     }
     if (symbol.is_untyped && !binary.frames().extent_at(symbol.address)) {

@@ -150,8 +150,16 @@ SwitchEvidence Backend::switch_evidence(std::span<const Instruction> code) const
     // How far before the jump a compiler puts the load.
     constexpr std::size_t idiom_instructions = 12;
     if (const std::optional<MemoryOperand>& operand = code.back().memory) {
-        if (!operand->indexed || operand->base) return {};
-        return {.table = LinkAddress{static_cast<std::uint64_t>(operand->displacement)}};
+        if (!operand->indexed) return {};
+        const auto displacement = static_cast<std::uint64_t>(operand->displacement);
+        if (!operand->base) return {.table = LinkAddress{displacement}};
+        // Go first puts the table's address in a register.
+        const auto setter =
+            std::find_if(code.rbegin() + 1, code.rend(), [&](const Instruction& one) {
+                return one.flow != Flow::next || one.written.contains(*operand->base);
+            });
+        const auto table = setter != code.rend() ? setter->constant() : std::nullopt;
+        return {.table = table ? std::optional(*table + displacement) : std::nullopt};
     }
     const auto lead_in =
         code.first(code.size() - 1).last(std::min(code.size() - 1, idiom_instructions));
