@@ -20,6 +20,7 @@ public:
         : module_(module), bytes_(bytes), fixed_bytes_(module.is_before_1_20 ? 40 : 44) {}
 
     [[nodiscard]] std::string_view name() const { return string_at(module_.names, word_at(4)); }
+    [[nodiscard]] std::uint32_t argument_bytes() const { return word_at(8); }
     // Of a kind of function that the runtime treats specially; else 0.
     [[nodiscard]] std::uint8_t id() const { return byte_at(fixed_bytes_ - 4); }
     [[nodiscard]] bool is_assembly() const { return (byte_at(fixed_bytes_ - 3) & 4U) != 0; }
@@ -78,6 +79,10 @@ GoTables::GoTables(const File& file) : module_(find_go_module(file)) {
 
 GoTables::~GoTables() = default;
 
+bool GoTables::are_before_1_20() const {
+    return module_ && module_->is_before_1_20;
+}
+
 void GoTables::read_functions() {
     const GoModule& module = *module_;
     for (std::uint64_t i = 0; i < module.function_count; ++i) {
@@ -91,6 +96,7 @@ void GoTables::read_functions() {
         functions_.push_back({.name = record.name(),
                               .code = {begin, begin + (*next_code - entry->code_offset)},
                               .is_assembly = record.is_assembly(),
+                              .argument_bytes = record.argument_bytes(),
                               .record = bytes});
         // Its number differs between releases, but is the highest in all.
         wrapper_id_ = std::max(wrapper_id_, record.id());

@@ -81,8 +81,7 @@ Location realign_go_pieces(const Location& pieces, const Type& type) {
     for (const Scalar& scalar : *scalars) {
         while (next != pieces.end() && next->size_bits != scalar.size_bits && is_blank(*next))
             ++next;
-        if (next == pieces.end()) break;
-        if (next->size_bits != scalar.size_bits) return {};
+        if (next == pieces.end() || next->size_bits != scalar.size_bits) return {};
         aligned.push_back(*next++);
         aligned.back().offset_bits = scalar.offset_bits;
     }

@@ -43,4 +43,15 @@ Convention observed_convention(const resolve::Binary& binary, const CompiledFunc
     return binary.machine().infer_convention(declared, signature, evidence);
 }
 
+std::vector<model::Register> argument_registers(const machine::Machine& machine,
+                                                Convention convention) {
+    std::vector<model::Register> registers;
+    for (;;) {
+        const std::optional<model::Term> word =
+            model::read_bits(machine.nth_integer_argument(convention, registers.size()), 0, 64);
+        if (!word || word->base != model::Term::Base::reg) return registers;
+        registers.push_back(word->reg);
+    }
+}
+
 }  // namespace upc::values

@@ -18,4 +18,8 @@ machine::Convention observed_convention(const resolve::Binary& binary,
                                         const machine::Signature& signature,
                                         machine::ConventionEvidence evidence = {});
 
+// Those for integers, in order.
+std::vector<model::Register> argument_registers(const machine::Machine& machine,
+                                                machine::Convention convention);
+
 }  // namespace upc::values

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "conventions.hpp"
+#include "go_values.hpp"
 #include "stack_slots.hpp"
 #include "uprobe-count/code/register_use.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
@@ -145,7 +146,7 @@ dwarf::Description CompiledFunction::locate(const resolve::Binary& binary,
     dwarf::Description description = dwarf::locate(variable, viewpoint);
     model::Location& location = description.location;
     if (traits.language == Language::go) {
-        if (type.has_members()) location = machine::realign_go_pieces(location, type);
+        if (type.has_members()) location = whole_go_value(viewpoint, variable, type, description);
     } else if (description.holds_throughout || (viewpoint.at_entry && is_own_parameter)) {
         location = checked_against_code(binary, *this, viewpoint, location, type, is_own_parameter);
     }

@@ -21,10 +21,6 @@ bool is_data(const Symbol& symbol) {
     return symbol.kind == Symbol::Kind::object || symbol.kind == Symbol::Kind::thread_local_object;
 }
 
-bool is_mangled(std::string_view symbol) {
-    return symbol.starts_with("_Z") || symbol.starts_with("_R");
-}
-
 // Whether `name` is `full`, perhaps without some leading scopes.
 bool ends_with_name(std::string_view full, std::string_view name) {
     if (!full.ends_with(name)) return false;
@@ -43,6 +39,8 @@ bool symbol_means(const Symbol& symbol, std::string_view name) {
     const bool is_ascii = std::ranges::all_of(word, [](char c) { return (c & 0x80) == 0; });
     if (!is_data(symbol) || (is_ascii && symbol.name.find(word) == std::string_view::npos))
         return false;
+    // The dictionary of a generic function in Go has that function's name.
+    if (symbol.name.find("..dict.") != std::string_view::npos) return false;
     if (symbol.name == name || dwarf::without_clone_suffix(symbol.name) == name) return true;
     return ends_with_name(is_mangled(symbol.name) ? dwarf::demangle(symbol.name) : symbol.name,
                           name);
@@ -185,6 +183,10 @@ std::optional<Object> find_stray_static(Program& program, dwarf::DieRef scope,
 }
 
 }  // namespace
+
+bool is_mangled(std::string_view symbol) {
+    return symbol.starts_with("_Z") || symbol.starts_with("_R");
+}
 
 Location through_got(const resolve::Binary& binary, Location location) {
     const std::optional<Term> address = model::address_of(location);

@@ -5,6 +5,8 @@
 
 namespace upc::values {
 
+bool is_mangled(std::string_view symbol);
+
 // Looks as the compiler would from within `scope`, then in the other units, then in the symbol
 // table. `scope` may be null. The error is for a name that means several variables.
 Result<std::optional<Object>> find_global(Program& program, dwarf::DieRef scope,

@@ -1,7 +1,10 @@
 #include "go_values.hpp"
 
+#include <algorithm>
+
 #include "members.hpp"
 #include "string_layout.hpp"
+#include "uprobe-count/machine/calling_convention.hpp"
 #include "uprobe-count/resolve/go_names.hpp"
 
 namespace upc::values {
@@ -10,15 +13,49 @@ namespace {
 using model::Term;
 using model::Type;
 
-// A slice with a name of its own is known only by its members.
 bool is_go_byte_slice(const Type& type) {
-    const std::vector<model::Member>& members = type.members;
-    return members.size() == 3 && members[0].name == "array" && members[1].name == "len" &&
-           members[2].name == "cap" && members[0].type->kind == Type::Kind::pointer &&
-           members[0].type->pointee().size_bytes == 1;
+    return is_go_slice(type) && type.members[0].type->pointee().size_bytes == 1;
+}
+
+bool is_ever_in_register(dwarf::Viewpoint viewpoint, dwarf::DieRef variable) {
+    return std::ranges::any_of(dwarf::listed_ranges(variable), [&](model::AddressRange range) {
+        viewpoint.address = range.begin;
+        const model::Location there = dwarf::locate(variable, viewpoint).location;
+        return !there.empty() && (there.front().kind == model::Fragment::Kind::value ||
+                                  there.front().gap == model::Gap::vector_register);
+    });
 }
 
 }  // namespace
+
+model::Location unplaced_go_parts() {
+    return model::missing(model::Gap::other,
+                          "kept only in part, and Go's debug information does not say which");
+}
+
+model::Location whole_go_value(const dwarf::Viewpoint& viewpoint, dwarf::DieRef variable,
+                               const Type& type, const dwarf::Description& description) {
+    const model::Location& described = description.location;
+    const auto scalars = machine::scalars_of(type);
+    if (described.empty() || !scalars) return described;
+    if (described.front().size_bits != model::Fragment::unbounded_bits) {
+        const model::Location aligned = machine::realign_go_pieces(described, type);
+        return aligned.empty() ? unplaced_go_parts() : aligned;
+    }
+    // No register holds two scalars, so the slot that one is spilled to does not either.
+    const bool is_one_part =
+        scalars->size() > 1 && described.front().kind != model::Fragment::Kind::missing &&
+        !description.holds_throughout && is_ever_in_register(viewpoint, variable);
+    return is_one_part ? unplaced_go_parts() : described;
+}
+
+// One with a name of its own is known only by its members. That name holds its package's.
+bool is_go_slice(const Type& type) {
+    const std::vector<model::Member>& members = type.members;
+    return members.size() == 3 && members[0].name == "array" && members[1].name == "len" &&
+           members[2].name == "cap" && members[0].type->kind == Type::Kind::pointer &&
+           type.name.find_first_of("[.") != std::string::npos;
+}
 
 bool is_go_interface(const Type& type) {
     return type.name == "runtime.iface" || is_empty_go_interface(type);

@@ -5,9 +5,12 @@
 #include <vector>
 
 #include "object.hpp"
+#include "uprobe-count/dwarf/locations.hpp"
 #include "uprobe-count/resolve/binary.hpp"
 
 namespace upc::values {
+
+bool is_go_slice(const model::Type& type);
 
 bool is_go_interface(const model::Type& type);
 // `any`, which has no methods.
@@ -24,5 +27,11 @@ bool read_go_bytes_as_string(Object& object, TypeStore& types);
 std::vector<spec::Access> steps_to_go_receiver(const resolve::Binary& binary,
                                                model::LinkAddress entry, const model::Type& passed,
                                                const Span& where);
+
+// Go splits a small struct, slice or string into its scalars and drops those that it does not use.
+// Its DWARF then describes the rest as if they were the first, or the only one as the whole.
+model::Location whole_go_value(const dwarf::Viewpoint& viewpoint, dwarf::DieRef variable,
+                               const model::Type& type, const dwarf::Description& description);
+model::Location unplaced_go_parts();
 
 }  // namespace upc::values

@@ -46,11 +46,10 @@ Diagnostic no_such_member(const Object& object, const spec::Access& access) {
     return std::move(problem).hint("its members are " + list_some(names, members_listed));
 }
 
-// Slices, vectors and smart pointers begin with the pointer that their users see through.
+// Vectors and smart pointers begin with the pointer that their users see through.
 bool wraps_pointer(const Type& type) {
     const std::string_view name = type.name;
-    return name.starts_with("[]") ||
-           (name.starts_with("vector<") && type.size_bytes == 24 &&
+    return (name.starts_with("vector<") && type.size_bytes == 24 &&
             !name.starts_with("vector<bool")) ||
            (name.starts_with("unique_ptr<") && type.size_bytes == 8) ||
            name.starts_with("shared_ptr<");

@@ -105,6 +105,19 @@ void VariableScope::read_dwarf() {
     for (Local& local : locals_) {
         if (local.variable.kind == VariableKind::parameter) local.arrival = std::move(*next++);
     }
+    if (function_.traits.language == Language::go) place_go_parameters();
+}
+
+// Go never changes how a function is called, so its convention is surer than its DWARF.
+void VariableScope::place_go_parameters() {
+    const std::optional<GoParameterPlaces> places = go_parameter_places(*this);
+    if (!places) return;
+    for (Local& local : locals_) {
+        if (local.variable.kind != VariableKind::parameter) continue;
+        const auto place = places->find(local.variable.name);
+        local.arrival =
+            place != places->end() ? std::optional(Arrival{place->second}) : std::nullopt;
+    }
 }
 
 // No compiler describes a thunk's parameters. They are its method's, and since it is called through
@@ -201,6 +214,12 @@ Location VariableScope::locate(const Local& local) const {
     // At a line that shares the entry's address, earlier lines may have changed a parameter.
     if (local.arrival && (holds_throughout || model::address_of(location)))
         return local.arrival->location;
+    if (function_.traits.language == Language::go && is_own_parameter && !holds_throughout &&
+        local.type->has_members()) {
+        const std::int64_t offset = frame_offset_of(location, viewpoint_).value_or(-1);
+        if (offset >= 0 && is_inside_go_parameter(*this, local.variable.name, offset))
+            return unplaced_go_parts();
+    }
     if (holds_throughout && !is_set(local, location)) return model::missing(Gap::not_set_yet);
     const bool is_blank = location.size() == 1 &&
                           location.front().kind == Fragment::Kind::missing &&
@@ -222,7 +241,7 @@ Result<Root> VariableScope::find(const spec::Argument& argument) const {
     std::vector<spec::Access> path = argument.path;
     if (const Local* local = local_named(argument.variable)) {
         if (function_.traits.language == Language::go && local == locals_.data() &&
-            local->arrival) {
+            local->variable.kind == VariableKind::parameter && place_.scope == function_.die) {
             const std::vector<spec::Access> steps = steps_to_go_receiver(
                 program_.binary(), function_.entry, *local->type, argument.variable_span);
             path.insert(path.begin(), steps.begin(), steps.end());

@@ -48,6 +48,7 @@ public:
 
 private:
     void read_dwarf();
+    void place_go_parameters();
     void read_thunk(dwarf::DieRef method);
     void read_btf();
     void read_usdt_arguments();

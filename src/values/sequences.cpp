@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "go_values.hpp"
 #include "string_layout.hpp"
 #include "uprobe-count/model/sequence.hpp"
 
@@ -27,13 +28,18 @@ struct SequenceLayout {
 };
 
 std::optional<SequenceLayout> sequence_layout_of(const Type& type) {
-    if (!model::is_sequence(type)) return std::nullopt;
+    if (!model::is_sequence(type) && !is_go_slice(type)) return std::nullopt;
     const auto pointer = first_pointer_in(type);
     const auto length = first_length_in(type);
     if (!pointer || !length) return std::nullopt;
     const Type& element = type.pointee ? type.pointee() : pointer->type->pointee();
     if (element.size_bytes == 0) return std::nullopt;
     return {{*pointer, *length, &element}};
+}
+
+// A slice in Go is shown as its three words, which conditions and stored recordings name.
+bool is_shown_as_elements(const Type& type) {
+    return model::is_sequence(type) && has_elements(type);
 }
 
 Object word_of(const Object& object, const model::Member& member) {
@@ -46,7 +52,7 @@ void gather_sequences(const Object& whole, const Type& type, std::uint64_t offse
         found.size() == max_sequences_in_value || string_layout_of(type)) {
         return;
     }
-    if (has_elements(type)) {
+    if (is_shown_as_elements(type)) {
         found.push_back(
             {offset_bits / 8,
              &type,
@@ -124,7 +130,7 @@ void view_elements(Object& object, const Type& element, std::uint64_t limit, Typ
 
 void show_elements(Object& object, TypeStore& types) {
     if (object.window) return;
-    if (has_elements(*object.type)) return view_own_elements(object, types);
+    if (is_shown_as_elements(*object.type)) return view_own_elements(object, types);
     std::vector<MemberObject> found;
     int budget = 1024;
     gather_sequences(object, *object.type, 0, budget, found);

@@ -21,6 +21,7 @@ struct GoFunction {
     AddressRange code;          // with the padding after it; empty for an inlined copy
     bool is_generated = false;  // by the compiler, which mostly makes wrappers
     bool is_assembly = false;
+    std::uint32_t argument_bytes = 0;  // of the room that a caller leaves for it on the stack
     Bytes record;
 };
 
@@ -37,6 +38,8 @@ public:
     GoTables(const GoTables&) = delete;
     GoTables& operator=(const GoTables&) = delete;
     ~GoTables();
+
+    [[nodiscard]] bool are_before_1_20() const;
 
     // By address.
     [[nodiscard]] std::span<const GoFunction> functions() const { return functions_; }
