@@ -1,6 +1,7 @@
 // Some conventions have the function hand the address back, but not all, and LLVM drops that duty
 // from a function whose callers it can all see. So nothing is assumed: the copies of the address
-// are followed along every path, through registers and the slots of the stack.
+// are followed along every path, through registers and the slots of the stack. Where they all end
+// too soon, the same is done in each caller, which mostly passes a place in its own frame.
 #include "uprobe-count/code/result_address.hpp"
 
 #include <algorithm>
@@ -204,7 +205,45 @@ bool add_holders(const Body& body, ResultAddress& found) {
            });
 }
 
+std::optional<ResultHolder> holder_after_call(const Body& caller, NodeIndex call,
+                                              const TrackedState& before) {
+    const machine::Registers& roles = caller.machine->registers();
+    const std::optional<TrackedPointer> passed = before.in(roles.result_address);
+    if (!passed || caller.has_hidden_cases || caller.shares_code) return std::nullopt;
+    const TrackedState after = state_after(roles, caller.at(call), before);
+    for (const auto& [reg, pointer] : after.registers) {
+        std::int64_t offset = passed->plus(-pointer.offset).offset;
+        if (reg == roles.stack_pointer) offset += caller.machine->entry_frame().offset;
+        if (pointer.origin != passed->origin || std::abs(offset) > INT32_MAX / 2) continue;
+        const LinkAddress point = caller.at(call).end();
+        return {{point, point, model::Fetch::of(reg), {}, static_cast<std::int32_t>(offset)}};
+    }
+    return std::nullopt;
+}
+
 }  // namespace
+
+std::vector<ResultHolder> holders_in_callers(const Code& code,
+                                             std::span<const machine::Reference> branches) {
+    // Each is a site, and its caller has to be decoded.
+    constexpr std::size_t max_calls = 64;
+    if (branches.size() > max_calls) return {};
+    std::vector<ResultHolder> holders;
+    for (const machine::Reference& branch : branches) {
+        std::optional<ResultHolder> holder;
+        for (const LinkAddress caller : code.functions_around(branch.from)) {
+            const auto body = code.body_at(caller);
+            const auto call = body ? (*body)->ending_at(branch.end()) : std::nullopt;
+            if (!call || (*body)->at(*call).flow != Instruction::Flow::call) continue;
+            if (const std::optional<TrackedState> before = track_through(**body)[*call])
+                holder = holder_after_call(**body, *call, *before);
+            break;
+        }
+        if (!holder) return {};
+        holders.push_back(*std::move(holder));
+    }
+    return holders;
+}
 
 ResultAddress follow_result_address(const Code& code, LinkAddress function) {
     constexpr std::size_t max_functions = 32;

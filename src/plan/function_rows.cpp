@@ -84,11 +84,7 @@ public:
             return {};
         }
 
-        if (!at_return_.result_holders.empty()) {
-            const LinkAddress start = entry->candidate.instruction.address;
-            return end_in_own_code(*entry, exits_at_holders(route_, at_return_, start),
-                                   "the address of its result is gone by then");
-        }
+        if (!at_return_.result_holders.empty()) return end_at_result_holders(*entry);
         const Exits exits =
             context_.request.standalone
                 ? plain_exits(route_, at_return_.fetches)
@@ -270,6 +266,22 @@ private:
         }
     }
 
+    Result<> end_at_result_holders(const EntrySite& entry) {
+        const std::string why = "the address of its result is gone by then";
+        if (!at_return_.result_holders.front().offset_in_caller) {
+            const LinkAddress start = entry.candidate.instruction.address;
+            return end_in_own_code(entry, exits_at_holders(route_, at_return_, start), why);
+        }
+        const ReturnPoints points =
+            return_points_at_holders(context_.return_points, route_, at_return_);
+        place_entry(Kind::enter, entry, false);
+        place_return_points(points.found, "no r: because " + why);
+        mark_tail_jumps_to_row();
+        if (points.may_have_other_callers)
+            note_unseen_ends("calls from places where no probe can read $retval");
+        return {};
+    }
+
     // What a call costs must not depend on how often its tail target runs for others. Only a result
     // is worth that, since it cannot be had at the jump.
     Result<> end_in_own_code(const EntrySite& entry, const Exits& exits,
@@ -432,7 +444,8 @@ Result<> plan_function(Context& context, RowDraft& draft, const resolve::Place& 
         return error("it is reached by a jump with a frame already built, not by a call");
     }
     TRY_ASSIGN(Route route, follow_tail_jumps(context.bodies, entry));
-    note_entry_padding(context.bodies, draft, entry);
+    // Go marks an inlined call with a nop, and patches nothing.
+    if (!is_go_code(context.binary, entry)) note_entry_padding(context.bodies, draft, entry);
     return FunctionPlanner(context, draft, place, std::move(route)).run();
 }
 

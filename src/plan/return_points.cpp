@@ -79,7 +79,7 @@ std::optional<ReturnPoints> ReturnPointFinder::instead_of(
     const std::size_t count = references.calls.size();
     const std::size_t added = count - std::min(count, exits.found.size());
     if (count > max_return_points || added_sites_ + added > max_added_sites ||
-        !is_only_called(route, references)) {
+        !is_only_called(route)) {
         return std::nullopt;
     }
     ReturnPoints points{.may_have_other_callers = references.is_exported};
@@ -144,9 +144,10 @@ std::set<LinkAddress> ReturnPointFinder::shared_targets(const Route& route) {
     return shared;
 }
 
-bool ReturnPointFinder::is_only_called(const Route& route, const code::References& references) {
-    if (references.is_pointed_at || (references.is_exported && !trusts_exports_)) return false;
+bool ReturnPointFinder::is_only_called(const Route& route) {
     const LinkAddress function = route.stages.front().function;
+    const code::References& references = references_to(function);
+    if (references.is_pointed_at || (references.is_exported && !trusts_exports_)) return false;
     return is_jumped_to_only_from(function, std::span(route.stages).first(1)) &&
            !is_run_into(function);
 }

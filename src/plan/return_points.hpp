@@ -16,7 +16,7 @@ namespace upc::plan {
 // Sites just after the instructions that call a function.
 struct ReturnPoints {
     std::vector<ReturnSites> found;
-    bool may_have_other_callers = false;  // in other files; only under ExitPolicy::in_callers
+    bool may_have_other_callers = false;  // whose calls these do not end
 };
 
 // Knows who calls the functions of one binary. `fetches` hold at the function's return.
@@ -39,6 +39,8 @@ public:
     std::optional<ReturnSites> at(LinkAddress return_point, std::span<const LinkAddress> functions,
                                   const std::vector<model::Fetch>& fetches) const;
 
+    // Whether direct calls in this file are the only ways into the route's function.
+    [[nodiscard]] bool is_only_called(const Route& route);
     // The route's tail targets that also run for calls which nobody asked to time.
     std::set<LinkAddress> shared_targets(const Route& route);
     // Whether a line, an inlined copy or the like is probed in it.
@@ -46,7 +48,6 @@ public:
 
 private:
     const code::References& references_to(LinkAddress function);
-    [[nodiscard]] bool is_only_called(const Route& route, const code::References& references);
     [[nodiscard]] bool is_jumped_to_only_from(LinkAddress function,
                                               std::span<const Route::Stage> stages);
     [[nodiscard]] bool is_run_into(LinkAddress function);

@@ -56,7 +56,7 @@ public:
           as_in_c_(in_registers_of_c(program.machine(), type)) {}
 
     [[nodiscard]] std::optional<ResultLocation> find() const {
-        const std::uint32_t version = function_.traits.is_llvm ? 78 : 0;  // assumes the least
+        const std::uint32_t version = function_.traits.rustc_version;
         if (version == 0 && (type_.has_members() || type_.kind == Type::Kind::array))
             return std::nullopt;
         const RustLayout layout = rust_layout_of(type_, version);
@@ -131,7 +131,7 @@ private:
             address.returned_in == program_.machine().registers().result ||
             (address.is_stored_through && !(has_two_words && fills(integers_.back())));
         if (has_parameter_for_address_ || (may_be_in_registers && !is_shown)) return std::nullopt;
-        return behind_result_address(program_.machine(), address);
+        return behind_result_address(program_, function_.entry, address);
     }
 
     Program& program_;

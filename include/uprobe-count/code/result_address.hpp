@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "uprobe-count/code/code.hpp"
@@ -17,6 +18,9 @@ struct ResultHolder {
     LinkAddress at;            // `ret` itself, or an instruction of the epilogue before it
     model::Fetch address;      // a register, or a slot of the stack
     machine::FrameRule frame;  // at that instruction
+    // Or else a caller has it. `ret` and `at` are then the return point of one call, and the result
+    // lies this far from `address`, as that is at the function's return.
+    std::optional<std::int32_t> offset_in_caller;
 };
 
 struct ResultAddress {
@@ -29,5 +33,10 @@ struct ResultAddress {
 
 // Follows what Registers::result_address holds at the function's entry.
 ResultAddress follow_result_address(const Code& code, LinkAddress function);
+
+// For a function that has lost the address: one holder for each of the branches that lead to it.
+// None unless all are calls, and each caller still has what it passed.
+std::vector<ResultHolder> holders_in_callers(const Code& code,
+                                             std::span<const machine::Reference> branches);
 
 }  // namespace upc::code

@@ -48,7 +48,7 @@ struct Readings {
     // Set by at() for a function whose values can be read only after its prologue. All fetches
     // then hold at this address instead.
     std::optional<model::LinkAddress> read_at;
-    // Set by at_return() for a result that can be read only before the function's epilogue. The
+    // Set by at_return() for a result that cannot be read at the return instruction. The
     // fetches then hold at these, and Registers::result_address stands for what each holds.
     std::vector<code::ResultHolder> result_holders;
 };
