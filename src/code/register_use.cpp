@@ -35,4 +35,28 @@ RegisterUse use_of_register(const Code& code, LinkAddress from, model::Register 
     return use;
 }
 
+bool is_never_used(const Code& code, LinkAddress from, model::Register reg) {
+    using Flow = Instruction::Flow;
+    constexpr std::size_t max_followed_instructions = 1024;
+    std::set<LinkAddress> seen;
+    for (std::vector<LinkAddress> pending = {from}; !pending.empty();) {
+        const LinkAddress at = pending.back();
+        pending.pop_back();
+        if (!seen.insert(at).second) continue;
+        const std::optional<Instruction> one = code.instruction_at(at);
+        if (!one || one->used.contains(reg) || seen.size() > max_followed_instructions)
+            return false;
+        if (one->written.contains(reg) || one->flow == Flow::ret || one->flow == Flow::stop)
+            continue;
+        if (one->flow != Flow::next) {
+            const auto to = one->target ? one->target : code.destination_of(*one).address;
+            if (!to) return false;
+            pending.push_back(*to);
+        }
+        if (one->flow == Flow::next || one->flow == Flow::conditional_jump)
+            pending.push_back(one->end());
+    }
+    return true;
+}
+
 }  // namespace upc::code

@@ -262,8 +262,15 @@ Described describe(const resolve::Binary& binary, const CompiledFunction& functi
     if (function.traits.is_llvm && function.traits.prologue_end &&
         std::ranges::none_of(parameter.location, comes_from_caller)) {
         viewpoint.address = *function.traits.prologue_end;
-        const Described later = tracer.trace(locate(), size_bits);
+        const Location after_prologue = locate();
+        const Described later = tracer.trace(after_prologue, size_bits);
         if (!later.in_own_frame) parameter.evidence = later.location;
+        // Rust has no convention to fall back on.
+        parameter.is_stored_by_prologue |=
+            function.traits.language == Language::rust && !parameter.in_own_frame &&
+            std::ranges::any_of(after_prologue, [](const Fragment& part) {
+                return part.kind == Fragment::Kind::memory;
+            });
         if (is_in_stack(binary.machine(), model::address_of(parameter.evidence)))
             parameter.location = parameter.evidence;
     }
@@ -308,7 +315,8 @@ Arrivals arrivals(Program& program, const CompiledFunction& function,
                                       *signature.parameters[i]);
         }
         const bool is_incomplete =
-            has_gap(location, Gap::not_set_yet) || has_gap(location, Gap::vector_register);
+            has_gap(location, Gap::not_set_yet) || has_gap(location, Gap::vector_register) ||
+            (traits.language == Language::rust && has_gap(location, Gap::optimised_out));
         // gcc describes a vector variant with the scalar function's parameters.
         if (found.convention == machine::Convention::unknown &&
             traits.convention == dwarf::FunctionTraits::Convention::usual)

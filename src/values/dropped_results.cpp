@@ -97,6 +97,12 @@ bool sets_for_itself(const machine::Machine& machine, const machine::Instruction
             instruction.written.contains(other))
             return false;
     }
+    // A volatile or atomic access stays though its value is not wanted, and takes the first free
+    // register.
+    const std::optional<machine::MemoryOperand>& memory = instruction.memory;
+    if (reg == registers.result && memory && memory->read &&
+        memory->base != registers.stack_pointer)
+        return false;
     return instruction.role == machine::Instruction::Role::ordinary &&
            !(flags_may_matter && instruction.used.contains(reg));
 }

@@ -4,6 +4,7 @@
 
 #include "conventions.hpp"
 #include "go_values.hpp"
+#include "rust_parameters.hpp"
 #include "stack_slots.hpp"
 #include "uprobe-count/code/register_use.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
@@ -147,6 +148,8 @@ dwarf::Description CompiledFunction::locate(const resolve::Binary& binary,
     model::Location& location = description.location;
     if (traits.language == Language::go) {
         if (type.has_members()) location = whole_go_value(viewpoint, variable, type, description);
+    } else if (traits.language == Language::rust && is_own_parameter) {
+        location = checked_rust_parameter(binary, *this, viewpoint, variable, type, location);
     } else if (description.holds_throughout || (viewpoint.at_entry && is_own_parameter)) {
         location = checked_against_code(binary, *this, viewpoint, location, type, is_own_parameter);
     }

@@ -107,6 +107,19 @@ bool uses_stack_bytes(const resolve::Binary& binary, const CompiledFunction& fun
     });
 }
 
+WordUse use_of_stack_word(const resolve::Binary& binary, const CompiledFunction& function,
+                          std::int64_t from_frame_address) {
+    WordUse use = WordUse::none_seen;
+    for (const StackAccess& access :
+         stack_accesses(binary, function).value_or(std::vector<StackAccess>())) {
+        if (!overlaps(access, from_frame_address, 8)) continue;
+        if (access.kind != StackAccess::Kind::read || access.end - access.begin != 8)
+            return WordUse::in_place;
+        use = WordUse::loaded;
+    }
+    return use;
+}
+
 Location checked_against_code(const resolve::Binary& binary, const CompiledFunction& function,
                               const dwarf::Viewpoint& viewpoint, Location location,
                               const model::Type& type, bool is_parameter) {

@@ -21,4 +21,9 @@ bool uses_stack_bytes(const resolve::Binary& binary, const CompiledFunction& fun
 std::optional<std::int64_t> frame_offset_of(const model::Location& location,
                                             const dwarf::Viewpoint& viewpoint);
 
+// What the function does with one word of its stack. `in_place` is any use but loading it whole.
+enum class WordUse : std::uint8_t { none_seen, loaded, in_place };
+WordUse use_of_stack_word(const resolve::Binary& binary, const CompiledFunction& function,
+                          std::int64_t from_frame_address);
+
 }  // namespace upc::values

@@ -15,7 +15,9 @@ RESULTS = """
     #[inline(never)] fn span(n: u32) -> Span { Span { from: n, to: n * 5 } }
     #[inline(never)] extern "C" fn c_span(n: u32) -> Span { Span { from: n, to: n * 6 } }
     #[inline(never)] fn hidden(n: u32) -> (Id, u32) { (Id(n), n * 7) }
-    #[inline(never)] fn name(n: u32) -> Option<&'static str> { ["", "ann"].get(n as usize).copied() }
+    #[inline(never)] fn name(n: u32) -> Option<&'static str> {
+        ["", "ann"].get(n as usize).copied()
+    }
     #[inline(never)] fn load(n: u32) -> Result<Vec<String>, Fault> {
         if n > 1 { return Err(Fault::TooLong(n as u16)); }
         Ok(vec![n.to_string(), "two".to_string()])
@@ -80,6 +82,55 @@ def test_a_condition_picks_the_failures(build, tool):
 
     run = tool.profile(program, "prog::load n $retval", options=["--filter", "$retval != Ok"])
     assert run.values("n") == [3, 2, 4]
+
+
+OPTIMISED = """
+    static mut SINK: u64 = 0;
+    fn keep(n: u64) { unsafe { std::ptr::write_volatile(&mut SINK, n) } }
+
+    // It hands the address of its result on to the formatter, and keeps no copy.
+    #[inline(never)] fn check(n: u64) -> Result<u64, String> {
+        if n == 1 { Ok(7) } else { Err(format!("bad {}", n)) }
+    }
+    #[inline(never)] fn dropped(n: u64) -> bool {
+        keep(n);
+        unsafe { std::ptr::read_volatile(&SINK) == 0 }
+    }
+    #[inline(never)] fn late(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, g: u64, h: u64,
+                             big: [u64; 3]) {
+        for n in [a, b, c, d, e, f, g, h] { keep(n) }
+        unsafe { std::arch::asm!("/* {} */", in(reg) &big) }
+    }
+    #[inline(never)] pub fn idle(n: u64, unused: [u64; 3]) { keep(n) }
+
+    fn main() {
+        let n = std::env::args().count() as u64;
+        println!("{:?} {:?}", check(n), check(n + 1));
+        dropped(n);
+        late(n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6, n + 7, [n, 20, 30]);
+        idle(n, [n, 20, 30]);
+    }
+"""
+
+
+def test_what_the_optimiser_moves_or_drops(build, tool):
+    run = tool.profile(build.rust(OPTIMISED, "--edition 2021 -g -O"), "prog::check $retval",
+                       "prog::late big", "prog::droppe[d] $retval", "prog::idl[e] unused")
+    assert run.counts("prog::check") == (2, 2)
+    *checked, dropped = run.values("$retval")
+    assert checked == [{"Ok": 7}, {"Err": "bad 2"}]
+    assert "used by no caller" in dropped["unavailable"]
+    assert run.values("big") == [[1, 20, 30]]
+    assert run.values("unused") == [{"unavailable": "optimised out"}]
+
+
+def test_a_moved_value_is_read_at_the_entry(build, tool):
+    source = """
+        fn take(name: String, sizes: Vec<u8>) { println!("{} {:?}", name, sizes) }
+        fn main() { take("ann".into(), vec![1, 2]) }
+    """
+    run = tool.profile(build.rust(source, "-g"), "prog::take name sizes")
+    assert run.trace[0]["args"] == {"name": "ann", "sizes": [1, 2]}
 
 
 COLLECTIONS = """

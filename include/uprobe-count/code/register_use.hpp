@@ -13,4 +13,7 @@ enum class RegisterUse : std::uint8_t { ignored, returned, read };
 // run.
 RegisterUse use_of_register(const Code& code, LinkAddress from, model::Register reg);
 
+// Whether it is certain that nothing reads it, not even a callee.
+bool is_never_used(const Code& code, LinkAddress from, model::Register reg);
+
 }  // namespace upc::code
