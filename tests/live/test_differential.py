@@ -13,3 +13,12 @@ def test_values_agree_with_the_program_and_with_gdb(tool):
                         "--count", 12, status=None, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "12 programs" in done.stdout
+
+
+@pytest.mark.host_only
+@pytest.mark.needs("gdb")
+def test_rust_values_agree_too(tool):
+    done = tool.execute(sys.executable, "-B", ROOT / "tools/differential", "--tool", TOOL,
+                        "--language", "rust", "--count", 4, status=None, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "4 programs" in done.stdout

@@ -21,11 +21,13 @@ from pathlib import Path
 from typing import Any
 
 import programs
+import rust_programs
 from language import CHANGE, Language, Point
 
 HERE = Path(__file__).resolve().parent
 LANGUAGES = {
     "c": programs.LANGUAGE,
+    "rust": rust_programs.LANGUAGE,
 }
 Visits = list[dict[str, Any]]
 
@@ -76,6 +78,8 @@ def ask_tool(tool: Path, directory: Path, points: list[Point]) -> list[Visits]:
 
 
 def is_unavailable(value: Any) -> bool:
+    if isinstance(value, dict) and list(value) == ["data_ptr", "length"]:  # a &str without its text
+        return any(map(is_unavailable, value.values()))
     return isinstance(value, dict) and "unavailable" in value
 
 
@@ -89,7 +93,8 @@ def part(value: Any, key: str | int) -> Any:
 
 
 def scalars(path: str, true: Any, ours: Any, gdbs: Any) -> Iterator[tuple[str, Any, Any, Any]]:
-    if not isinstance(true, (dict, list)):
+    is_too_long = isinstance(true, list) and isinstance(ours, list) and len(ours) > len(true)
+    if not isinstance(true, (dict, list)) or not true or is_too_long:
         yield path, true, ours, gdbs
         return
     for key, inner in true.items() if isinstance(true, dict) else enumerate(true):
@@ -118,7 +123,7 @@ def compare(label: str, point: Point, ours: Visits, gdbs: Visits, outcome: Outco
                 outcome.counts["wrong"] += 1
                 outcome.failures.append(f"{path}: {shown!r}, not {true!r} (gdb: {gdb_shown!r})")
             elif not is_right and gdb_shown == true:
-                outcome.misses.append(f"{path}: {shown['unavailable']}")
+                outcome.misses.append(f"{path}: {shown.get('unavailable', shown)}")
 
 
 def check_program(tool: Path, language: Language, seed: int, parent: Path) -> Outcome:

@@ -19,8 +19,33 @@ def scalar(value: Any, kind: Any, in_memory: bool) -> Any:
     if kind.code == gdb.TYPE_CODE_BOOL:
         return bool(value)
     if kind.code == gdb.TYPE_CODE_ENUM:
-        return str(value)
+        return str(value).split("::")[-1]
     return int(str(value).split()[0], 0)  # int(value) cannot take 128 bits
+
+
+def rust_struct(value: Any, kind: Any, in_memory: bool) -> Any:
+    """Strings, collections and enums, as Rust's own printers for gdb take them apart."""
+    names = [member.name for member in kind.fields()]
+    if kind.name == "alloc::string::String":
+        return bytes(as_json(value["vec"], in_memory)).decode(errors="replace")
+    if names in (["data_ptr", "length"], ["buf", "len"]):
+        pointer = value[names[0]]
+        while pointer.type.code == gdb.TYPE_CODE_STRUCT:
+            pointer = pointer[next(field for field in pointer.type.fields() if field.type.sizeof
+                                   and field.name != "cap")]
+        if names[0] == "buf":
+            pointer = pointer.cast(kind.template_argument(0).pointer())
+        items = [as_json(pointer[i], True) for i in range(min(int(value[names[1]]), 100))]
+        return bytes(items).decode(errors="replace") if kind.name == "&str" else items
+    fields = {member.name: as_json(value[member], in_memory) for member in kind.fields()
+              if not member.artificial}
+    if len(fields) == len(names):
+        return fields
+    # gdb has left only the tag and the variant that it chose, if it could read the tag at all.
+    if len(fields) != 1 or value[kind.fields()[0]].is_optimized_out:
+        return UNAVAILABLE
+    [(name, data)] = fields.items()
+    return name if not data else {name: data["__0"] if list(data) == ["__0"] else data}
 
 
 def as_json(value: Any, in_memory: bool) -> Any:
@@ -29,12 +54,14 @@ def as_json(value: Any, in_memory: bool) -> Any:
         if kind.code == gdb.TYPE_CODE_REF:
             return as_json(value.referenced_value(), False)
         in_memory = in_memory or value.address is not None
+        if kind.code == gdb.TYPE_CODE_STRUCT and gdb.current_language() == "rust":
+            return rust_struct(value, kind, in_memory)
         if kind.code == gdb.TYPE_CODE_STRUCT:
             return {member.name: as_json(value[member], in_memory) for member in kind.fields()}
         if kind.code == gdb.TYPE_CODE_ARRAY:
             return [as_json(value[i], in_memory) for i in range(kind.range()[1] + 1)]
         return UNAVAILABLE if value.is_optimized_out else scalar(value, kind, in_memory)
-    except (gdb.error, ValueError):
+    except (gdb.error, ValueError, TypeError):
         return UNAVAILABLE
 
 
