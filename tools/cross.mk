@@ -21,7 +21,7 @@ ifneq ($(MAKECMDGOALS),clean)
 ifeq ($(shell command -v $(CC)),)
 $(error $(CC) is not installed; 'tools/bootstrap static' installs it)
 endif
-SYSROOT := $(shell ARCH=$(ARCH) tools/fetch-sysroot build)
+SYSROOT := $(shell ARCH=$(ARCH) tools/fetch-sysroot build static)
 $(if $(SYSROOT),,$(error the libraries for $(ARCH) could not be fetched))
 endif
 SYSROOT_LIBRARIES := $(SYSROOT)/usr/lib/$(ARCH)-linux-gnu

@@ -24,13 +24,14 @@ $(STATIC_BUILD)/libZydis.a: | $(BUILD)/libraries-for-build
 	$(call from_source,libzydis-dev,$(CC) $(LIBRARY_FLAGS) -DZYDIS_STATIC_BUILD -I"$$source"/include \
 	    -I"$$source"/src "$$source"/src/*.c)
 
-$(STATIC_BUILD)/no_modules.o: tools/static/no_modules.c
+NO_MODULES := dlopen dlmopen dlsym dlclose dlerror
+$(STATIC_BUILD)/no_modules.o: tools/static/no_modules.c | $(BUILD)/libraries-for-static
 	@mkdir -p $(@D)
 	@$(CC) $(LIBRARY_FLAGS) $< -o $@
 
 $(STATIC_PROGRAM): $(MAIN) $(ARCHIVE) $(addprefix $(STATIC_BUILD)/,no_modules.o libfmt.a libZydis.a)
 	@echo "  LINK $@"
-	@$(LINK) -static -s -Wl,--gc-sections $^ -L$(STATIC_BUILD) \
+	@$(LINK) -static -s -Wl,--gc-sections $(NO_MODULES:%=-Wl,--wrap=%) $^ -L$(STATIC_BUILD) \
 	    -Wl,--start-group $(LIBRARIES) $(call pkg_config,--libs --static) -Wl,--end-group -o $@
 
 $(STATIC_BUILD)/NOTICES: $(STATIC_PROGRAM)

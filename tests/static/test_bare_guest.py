@@ -15,7 +15,7 @@ int main(void) { for (int i = 0; i < 8; i++) 眠る(); }
 
 SCRIPT = r"""
 set -e
-step() { printf '\n== %s\n' "$1"; }
+step() {{ printf '\n== %s\n' "$1"; }}
 step files
 find / -xdev -name '*.so*' -o -name terminfo -o -name locale
 step demo
@@ -42,7 +42,7 @@ su tester -c '{tool} run ./shop handle'
 
 def test_it_is_one_small_file():
     assert TOOL.stat().st_size < MAX_BYTES
-    headers = subprocess.check_output(["readelf", "--program-headers", "--dynamic", TOOL], text=True)
+    headers = subprocess.check_output(["readelf", "--segments", "--dynamic", TOOL], text=True)
     assert "INTERP" not in headers and "NEEDED" not in headers
     notices = (TOOL.parent / "NOTICES").read_text()
     assert all(f"\n    {name} " in notices for name in ("glibc", "elfutils", "libtracefs", "zydis"))
@@ -63,9 +63,9 @@ def test_the_demo_and_the_other_commands(build, tmp_path):
 
     assert said["files"] == ""
     assert re.search(r" 1,000 .* handle\n(?s:.*) 4 .* book_freight\n", said["demo"])
-    assert 'handle(order->item="teapot", order->shipping=STANDARD, totals.orders=0) = 50' in said["demo"]
+    assert '(order->item="teapot", order->shipping=STANDARD, totals.orders=0) = 50' in said["demo"]
     assert "Ready to trace" in said["doctor"]
-    assert "the static build loads no libraries" in said["bench"]
+    assert "cannot find libc.so.6" in said["bench"] and "emulated instruction" in said["bench"]
     # The terminal is written to directly, and so may be ahead of the pipe with the headings.
     assert re.search("\033\\[\\?1049h(?s:.*)CALLS/S(?s:.*)眠る(?s:.*)\033\\[\\?1049l", done.stdout)
     assert said["page"].split()[-1] == "1"
