@@ -28,7 +28,8 @@ def private_libc(build):
 
 
 def test_the_tools_own_calls_are_not_reported(private_libc, tool):
-    run = tool.profile("lib/libc.so.6", "malloc size=$arg1:u64", command=["./prog"], env=private_libc)
+    run = tool.profile("lib/libc.so.6", "malloc size=$arg1:u64", command=["./prog"],
+                       env=private_libc)
     assert run.values("size") == SIZES
     assert run.counts("malloc") == (5, 5)
 

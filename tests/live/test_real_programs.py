@@ -24,7 +24,7 @@ def trace_everything(tool, *command, **settings):
     figures = tool.figures("recording")
     rows = figures.report["probes"]
     calls, timed = (sum(row[column] for row in rows) for column in ("calls", "timed"))
-    print(f"{len(rows)} functions, {len(figures.report['skipped'])} skipped, {timed} of {calls} timed")
+    print(f"{len(rows)} rows, {len(figures.report['skipped'])} skipped, {timed} of {calls} timed")
     assert len(rows) > 1000 and timed > 0.9 * calls
     return untraced, figures
 
@@ -32,13 +32,15 @@ def trace_everything(tool, *command, **settings):
 def test_cpython(tool):
     python = shutil.copy(sys.executable, tool.directory / "python")
     script = "print(sorted({str(n * n) for n in range(5)})); raise SystemExit(3)"
-    done, figures = trace_everything(tool, python, "-S", "-c", script, env={"PYTHONHOME": sys.prefix})
+    home = {"PYTHONHOME": sys.prefix}
+    done, figures = trace_everything(tool, python, "-S", "-c", script, env=home)
     assert (done.returncode, done.stdout) == (3, "['0', '1', '16', '4', '9']\n")
     assert figures.calls["Py_BytesMain"] == 1
 
 
 def test_this_tool_whose_parser_throws(tool):
-    done, figures = trace_everything(tool, shutil.copy(TOOL, tool.directory / "copy"), "report", "--top")
+    copy = shutil.copy(TOOL, tool.directory / "copy")
+    done, figures = trace_everything(tool, copy, "report", "--top")
     assert done.returncode == 2 and "--top" in done.stderr
     assert figures.counts("main") == (1, 1)
     assert any(row["timed"] < row["calls"] for row in figures.report["probes"]
@@ -46,7 +48,8 @@ def test_this_tool_whose_parser_throws(tool):
 
 
 def test_gofmt(build, tool):
-    directory = build.script("go build -o gofmt cmd/gofmt", {"a.go": "package a\nfunc  f( ){g( 1+2 )}\n"})
+    untidy = {"a.go": "package a\nfunc  f( ){g( 1+2 )}\n"}
+    directory = build.script("go build -o gofmt cmd/gofmt", untidy)
     done, figures = trace_everything(tool, directory / "gofmt", "a.go")
     assert done.stdout == "package a\n\nfunc f() { g(1 + 2) }\n"
     assert figures.counts("main.processFile") == (1, 1)

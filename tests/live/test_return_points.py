@@ -64,7 +64,8 @@ int main() { for (int n = 0; n < 6; n++) std::printf("%d\n", attempt(n)); }
 # `skipped` returns to an instruction that `maybe(0)` reaches without calling it.
 JOINED = per_machine(
     x86_64=in_c(skipped="push %rbx; pop %rbx; jmp leave",
-                maybe="push %rbx; test %edi,%edi; jz 1f; call skipped; 1: jmp 2f; 2: pop %rbx; ret"),
+                maybe="""push %rbx; test %edi,%edi; jz 1f; call skipped
+                         1: jmp 2f; 2: pop %rbx; ret"""),
     aarch64=in_c(skipped="mov x1, x0; b leave",
                  maybe="""stp x29, x30, [sp, #-16]!; cbz w0, 1f; bl skipped
                           1: b 2f; 2: ldp x29, x30, [sp], #16; ret""")) + r"""

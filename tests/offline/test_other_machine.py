@@ -1,4 +1,6 @@
 """Either machine reads the other's files and recordings, and probes only its own."""
+from pathlib import Path
+
 import pytest
 
 from support import OTHER_ARCH
@@ -46,3 +48,14 @@ def test_one_plan_is_for_one_machine(build, tool, foreign):
     build.for_machine(HOST_ARCH).c(SOURCE, name="native")
     said = tool("add", "-n", "./native", "weigh", "-x", "./foreign", "weigh", status=1).stderr
     assert f"./foreign is for {NAMES[OTHER_ARCH]}, and ./native is for {NAMES[HOST_ARCH]}" in said
+
+
+def test_a_recording_from_arm64_with_pages_of_16_kb(tool):
+    """Of format version 2, made from recordings/shop.c with signed return addresses."""
+    shop = tool.figures(Path(__file__).parent / "recordings/arm64")
+    assert (shop.report["lost_events"], shop.report["incomplete"]) == (0, False)
+    assert [shop.counts(name) for name in ("serve", "price", "factorial", "serve:3")] == [
+        (3, 3), (3, 2), (4, 4), (2, 0)]
+    assert shop.values("item") == ["tea", "\x1b[2J", None]
+    assert shop.values("$retval", "factorial") == [24, 6, 2, 1]
+    assert [frame["function"] for frame in shop.trace[1]["stack"][:3]] == ["price", "serve", "main"]

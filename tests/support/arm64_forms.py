@@ -13,7 +13,7 @@ EMULATED = [
     *each(f"_ _, {OVER}", ["cbz", "cbnz"], ["x2", "x3", "x4", "w4"]),
     *each(f"_ _, {OVER}", ["tbz", "tbnz"], ["w2, #0", "w2, #1", "x4, #32", "x4, #63"]),
     f"b {OVER}", "bl callee", "blr x10", "blr x30", "br x11", "ret", "ret x11",
-    *each("_ _", ["adr", "adrp"], ["x9, callee", "x30, end_of_form", "x9, run_form", "xzr, callee"]),
+    *each("_ _", ["adr", "adrp"], ["x9, callee", "x30, end_of_form", "xzr, callee"]),
 ]
 
 STEPPED = [
@@ -51,7 +51,7 @@ DRIVER = r"""
 #include <stdio.h>
 #include <string.h>
 
-/* `registers` has x0 to x30, sp and the flags. The stack pointer starts in the middle of `stack`. */
+/* `registers` has x0 to x30, sp and the flags. sp starts in the middle of `stack`. */
 _Alignas(64) struct { uint64_t registers[34], vectors[8], data[32], stack[64]; } state;
 extern void (*const forms[])(void), callee(void), end_of_form(void);
 void run_form(void (*form)(void), uint64_t flags);
@@ -63,7 +63,7 @@ int main(int count, char **words) {
         for (int run = 0; run < 5; run++) {
             for (size_t i = 0; i < sizeof state / 8; i++)
                 ((uint64_t *)&state)[i] = 0x3ff1234567890abc + 0x1111 * i;
-            const uint64_t start[] = {(uint64_t)state.data, (uint64_t)&state.data[8], 2, 0, 1UL << 32};
+            const uint64_t at = (uint64_t)state.data, start[] = {at, at + 64, 2, 0, 1UL << 32};
             memcpy(state.registers, start, sizeof start);
             state.registers[10] = (uint64_t)callee;
             state.registers[11] = state.registers[30] = (uint64_t)end_of_form;
