@@ -12,6 +12,7 @@
 #include <map>
 
 #include "uprobe-count/dwarf/derived_symbols.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
 
 namespace upc::plan {
 namespace {
@@ -126,6 +127,23 @@ void drop_rows_of_captures(const Body& body, const resolve::Place& line,
     }
 }
 
+// gfortran may put the end of a shared loop ahead of the body of a loop inside it, and begin only
+// one row for the two.
+void move_into_inner_loops(const Body& body, const resolve::Place& line,
+                           const std::vector<std::size_t>& ranks, std::vector<RowAtNode>& found) {
+    const Loops loops(body, line, ranks);
+    for (RowAtNode& one : found) {
+        for (NodeIndex index = one.node + 1;
+             index < body.nodes.size() && body.at(index).address < one.row.end; ++index) {
+            if (body.nodes[index].previous ||
+                loops.around(index, false) <= loops.around(one.node, false))
+                continue;
+            one.node = index;
+            break;
+        }
+    }
+}
+
 std::vector<RowAtNode> candidates_of(const Body& body, const resolve::Place& line,
                                      const std::vector<std::size_t>& ranks) {
     const bool has_statements = std::ranges::any_of(line.rows, &resolve::LineRow::is_statement);
@@ -134,6 +152,8 @@ std::vector<RowAtNode> candidates_of(const Body& body, const resolve::Place& lin
         const std::optional<NodeIndex> node = body.find(row.address);
         if (node && row.is_statement == has_statements) found.push_back({*node, row});
     }
+    if (!line.is_optimised && dwarf::is_fortran(line.scope))
+        move_into_inner_loops(body, line, ranks, found);
     std::ranges::stable_sort(found, {}, [&](const RowAtNode& one) { return ranks[one.node]; });
     if (is_in_openmp_region(line) && !line.has_statement_frontiers)
         drop_rows_of_captures(body, line, ranks, found);

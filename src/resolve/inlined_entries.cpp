@@ -175,7 +175,12 @@ void add_inlined_entries(Binary& binary, const SourceFunction& function, Entries
             entries.places.push_back(place);
         }
     }
-    if (has_unmarked_copies) {
+    if (has_unmarked_copies && function.name.language == dwarf::FunctionName::Language::fortran) {
+        // What is taken for a copy's start may also have been hoisted out of the caller's loop.
+        entries.notes.emplace_back(
+            "its compiler does not mark each inlined call, so calls in a loop may count as one; "
+            "build with -fno-inline for an exact count");
+    } else if (has_unmarked_copies) {
         entries.notes.emplace_back(
             "its compiler does not mark each inlined call, so calls in an unrolled loop may count "
             "as one");
