@@ -104,6 +104,10 @@ $(BUILD)/shop $(BUILD)/depot: $(BUILD)/%: tools/demo/%.c
 	@mkdir -p $(@D)
 	gcc -g -O2 -pthread $< -o $@
 
+$(BUILD)/ocean: tools/demo/ocean.f90
+	@mkdir -p $(@D)
+	mpif90 -g -O2 -fno-inline -fopenmp -J $(@D) $< -o $@
+
 bench: $(PROGRAM)
 	tools/bench --tool $(PROGRAM) $(BENCH)
 

@@ -2,6 +2,7 @@
 // from a function whose callers it can all see. So nothing is assumed: the copies of the address
 // are followed along every path, through registers and the slots of the stack. Where they all end
 // too soon, the same is done in each caller, which mostly passes a place in its own frame.
+// The copies of an address that any other register brings are found in the same way.
 #include "uprobe-count/code/result_address.hpp"
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <set>
 
 #include "uprobe-count/base/unique.hpp"
+#include "uprobe-count/code/entry_copies.hpp"
 
 namespace upc::code {
 namespace {
@@ -103,7 +105,7 @@ TrackedState state_after(const machine::Registers& roles, const Instruction& ins
 }
 
 // Nothing for an instruction that no path reaches.
-std::vector<std::optional<TrackedState>> track_through(const Body& body) {
+std::vector<std::optional<TrackedState>> track_through(const Body& body, Register followed) {
     const machine::Registers& roles = body.machine->registers();
     std::vector<std::optional<TrackedState>> states(body.nodes.size());
     std::set<NodeIndex> pending;
@@ -124,7 +126,7 @@ std::vector<std::optional<TrackedState>> track_through(const Body& body) {
             std::ranges::count(body.cases, index) == 0)
             pads.push_back(index);
     }
-    reach(body.entry, {.registers = {{roles.result_address, result_pointer},
+    reach(body.entry, {.registers = {{followed, result_pointer},
                                      {roles.stack_pointer, {TrackedPointer::Origin::entry_stack}}},
                        .is_in_first_block = true});
     while (!pending.empty()) {
@@ -184,7 +186,8 @@ std::optional<ResultHolder> holder_before(const Body& body, NodeIndex ret,
 
 // False if some way out of the body has lost the address.
 bool add_holders(const Body& body, ResultAddress& found) {
-    const std::vector<std::optional<TrackedState>> states = track_through(body);
+    const std::vector<std::optional<TrackedState>> states =
+        track_through(body, body.machine->registers().result_address);
     bool is_complete = !body.has_hidden_cases && !body.shares_code;
     for (NodeIndex index = 0; index < body.nodes.size(); ++index) {
         const Instruction& instruction = body.at(index);
@@ -235,7 +238,8 @@ std::vector<ResultHolder> holders_in_callers(const Code& code,
             const auto body = code.body_at(caller);
             const auto call = body ? (*body)->ending_at(branch.end()) : std::nullopt;
             if (!call || (*body)->at(*call).flow != Instruction::Flow::call) continue;
-            if (const std::optional<TrackedState> before = track_through(**body)[*call])
+            if (const std::optional<TrackedState> before =
+                    track_through(**body, code.machine().registers().result_address)[*call])
                 holder = holder_after_call(**body, *call, *before);
             break;
         }
@@ -243,6 +247,22 @@ std::vector<ResultHolder> holders_in_callers(const Code& code,
         holders.push_back(*std::move(holder));
     }
     return holders;
+}
+
+EntryCopies find_entry_copies(const Body& body, Register reg, LinkAddress address) {
+    const std::optional<NodeIndex> index = body.find(address);
+    if (!index || body.has_hidden_cases || body.shares_code) return {};
+    const TrackedState state = track_through(body, reg)[*index].value_or(TrackedState());
+    EntryCopies copies;
+    for (const auto& [holder, pointer] : state.registers) {
+        if (pointer == result_pointer) copies.registers.push_back(holder);
+    }
+    const std::optional<TrackedPointer> top = state.in(body.machine->registers().stack_pointer);
+    for (const TrackedPointer slot : state.slots) {
+        if (slot.origin == TrackedPointer::Origin::entry_stack && slot >= top)
+            copies.slots.push_back(slot.offset - body.machine->entry_frame().offset);
+    }
+    return copies;
 }
 
 ResultAddress follow_result_address(const Code& code, LinkAddress function) {

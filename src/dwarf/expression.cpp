@@ -178,9 +178,14 @@ private:
         Dwarf_Attribute inner;
         Dwarf_Op* ops = nullptr;
         std::size_t count = 0;
-        if (!viewpoint_.at_entry) return model::missing(Gap::only_at_entry);
         if (!operand_of(op, inner) || dwarf_getlocation(&inner, &ops, &count) != 0)
             return unsupported(op.atom);
+        if (!viewpoint_.at_entry) {
+            const std::optional<Register> reg = register_named({ops, count}, *viewpoint_.machine);
+            const auto kept =
+                reg && viewpoint_.entry_value ? viewpoint_.entry_value(*reg) : std::nullopt;
+            return kept ? model::as_value(*kept) : model::missing(Gap::only_at_entry);
+        }
         const Location then =
             Evaluator({inner, {ops, count}}, viewpoint_, {}, depth_, steps_left_).run();
         const std::optional<Term> computed = model::address_of(then);

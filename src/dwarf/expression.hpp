@@ -20,6 +20,10 @@ Description describe(Dwarf_Die die, unsigned attribute, const Viewpoint& viewpoi
 // A variable that the description of something else refers to.
 model::Location locate_helper(Dwarf_Die variable, const Viewpoint& viewpoint);
 
+// If the expression is nothing but a register that the kernel can fetch.
+std::optional<model::Register> register_named(std::span<const Dwarf_Op> ops,
+                                              const machine::Machine& machine);
+
 model::Location constant_bytes(const Dwarf_Block& block);
 
 }  // namespace upc::dwarf

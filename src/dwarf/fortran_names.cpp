@@ -80,6 +80,7 @@ std::string fortran_name_of(DieRef procedure) {
         const std::string_view name = name_of(*die);
         const std::size_t region = name.rfind("._omp_fn.");
         const std::optional<Dwarf_Die> host = enclosing_function_of(*die);
+        if (linkage_name_of(*die) == "_QQmain") return lower_case(name) + tail;
         if (!host) return scope_prefix_of(*die) + std::string(name) + tail;
         if (region == std::string_view::npos) {
             tail.insert(0, "::" + std::string(name));

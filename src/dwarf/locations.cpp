@@ -91,7 +91,34 @@ Location constant_value(Dwarf_Die die) {
     return location;
 }
 
+// DWARF 4 has these entries as an extension of GNU's.
+std::optional<Dwarf_Die> call_returning_to(Dwarf_Die scope, model::LinkAddress address, int depth) {
+    for (Dwarf_Die child : Children(scope)) {
+        const int tag = tag_of(child);
+        Dwarf_Attribute attribute;
+        Dwarf_Addr returns_to = 0;
+        if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) {
+            const unsigned name = tag == DW_TAG_call_site ? DW_AT_call_return_pc : DW_AT_low_pc;
+            if (dwarf_formaddr(dwarf_attr(&child, name, &attribute), &returns_to) == 0 &&
+                returns_to == address.value)
+                return child;
+        } else if (tag != DW_TAG_subprogram && depth < nesting_limit) {
+            if (const auto inner = call_returning_to(child, address, depth + 1)) return inner;
+        }
+    }
+    return std::nullopt;
+}
+
 }  // namespace
+
+std::optional<model::Register> register_named(std::span<const Dwarf_Op> ops,
+                                              const machine::Machine& machine) {
+    if (ops.size() != 1 || ops.front().atom < DW_OP_reg0 || ops.front().atom > DW_OP_reg31)
+        return std::nullopt;
+    const unsigned number = ops.front().atom - DW_OP_reg0;
+    if (number >= machine.registers().dwarf_count) return std::nullopt;
+    return static_cast<model::Register>(number);
+}
 
 Location constant_bytes(const Dwarf_Block& block) {
     const Bytes bytes(block.data, std::min<std::size_t>(block.length, max_constant_bytes));
@@ -142,6 +169,26 @@ std::optional<Location> locate_by_entry_values(DieRef variable, Viewpoint entry)
         });
         Location location = evaluate({attribute, later.ops}, entry, none, 0);
         if (uses_entry && model::read_bits(location, 0, 8)) return location;
+    }
+    return std::nullopt;
+}
+
+std::optional<Term> value_passed(model::Register reg, Viewpoint viewpoint) {
+    const std::optional<Dwarf_Die> call =
+        call_returning_to(die_of(viewpoint.function), viewpoint.address, 0);
+    if (!call) return std::nullopt;
+    viewpoint.wants_number = true;
+    for (Dwarf_Die parameter : Children(*call)) {
+        Dwarf_Attribute place;
+        Dwarf_Op* ops = nullptr;
+        std::size_t count = 0;
+        if (dwarf_getlocation(dwarf_attr(&parameter, DW_AT_location, &place), &ops, &count) != 0 ||
+            register_named({ops, count}, *viewpoint.machine) != reg)
+            continue;
+        const unsigned name = has_attribute(parameter, DW_AT_call_value)
+                                  ? DW_AT_call_value
+                                  : DW_AT_GNU_call_site_value;
+        return model::read_bits(describe(parameter, name, viewpoint, 0).location, 0, 64);
     }
     return std::nullopt;
 }

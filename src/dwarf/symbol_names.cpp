@@ -5,6 +5,7 @@
 #include "rust_symbols.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
 #include "uprobe-count/dwarf/names.hpp"
 #include "uprobe-count/spec/operators.hpp"
 
@@ -105,6 +106,11 @@ void read_cxx_name(const std::string& symbol, std::string text, FunctionName& na
 }
 
 FunctionName name_from_base(std::string_view symbol, Piece piece) {
+    if (std::string fortran = demangle_fortran(symbol); !fortran.empty()) {
+        return {.qualified = std::move(fortran),
+                .language = FunctionName::Language::fortran,
+                .piece = piece};
+    }
     FunctionName name{.qualified = std::string(symbol), .piece = piece};
     if (!symbol.starts_with("_Z") && !symbol.starts_with("_R")) return name;
 
@@ -144,6 +150,7 @@ std::string shorten_standard_names(std::string text) {
 std::string demangle(std::string_view symbol) {
     std::string readable = demangled_with_modules(std::string(symbol));
     remove_modules(readable);
+    if (readable.empty()) readable = demangle_fortran(symbol);
     return readable.empty() ? std::string(symbol) : readable;
 }
 

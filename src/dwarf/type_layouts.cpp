@@ -104,6 +104,7 @@ std::string spell_fortran_bounds(Dwarf_Die array) {
 
 std::string spell_fortran_record(std::string_view name) {
     constexpr std::string_view container = "__class_";
+    if (name.empty()) return "an undescribed type";
     if (!name.starts_with(container)) return fmt::format("type({})", name);
     // The module, the type with a capital, and letters for the attributes.
     name.remove_prefix(container.size());
@@ -166,6 +167,16 @@ bool has_fixed_shape(Dwarf_Die array) {
     }
     return !has_attribute(array, DW_AT_data_location) &&
            std::ranges::count(dimensions_of(array), 0) == 0;
+}
+
+void restore_tail_padding(Dwarf_Die record, model::Type& type) {
+    if (string_of(unit_of(record), DW_AT_producer).find("flang") == std::string_view::npos) return;
+    for (const model::Member& member : type.members) {
+        const bool is_descriptor = member.type->kind == model::Type::Kind::opaque;
+        type.alignment_bytes =
+            std::max(type.alignment_bytes, is_descriptor ? 8 : member.type->alignment_bytes);
+    }
+    type.size_bytes += -type.size_bytes % type.alignment_bytes;
 }
 
 std::string spell_fortran_type(std::optional<Dwarf_Die> type, int depth) {

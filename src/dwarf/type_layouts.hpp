@@ -5,6 +5,7 @@
 #include <string>
 
 #include "die.hpp"
+#include "uprobe-count/model/type.hpp"
 
 namespace upc::dwarf {
 
@@ -23,6 +24,9 @@ bool is_column_major(Dwarf_Die array);
 std::vector<std::uint64_t> dimensions_of(Dwarf_Die array);
 // Whether those lengths are all that there is to know of it.
 bool has_fixed_shape(Dwarf_Die array);
+
+// flang leaves it out of a derived type's size, though the elements of an array have it.
+void restore_tail_padding(Dwarf_Die record, model::Type& type);
 
 // "real(kind=8), allocatable, dimension(:,:)"
 std::string spell_fortran_type(std::optional<Dwarf_Die> type, int depth = 0);

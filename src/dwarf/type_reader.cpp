@@ -6,6 +6,7 @@
 
 #include "declarations.hpp"
 #include "definitions.hpp"
+#include "type_layouts.hpp"
 #include "uprobe-count/model/tagged_union.hpp"
 
 namespace upc::dwarf {
@@ -96,6 +97,11 @@ public:
         : debug_(debug), machine_(machine) {}
 
     const Type& type_of(Dwarf_Die entity) {
+        // A type may lie in a unit that states no language, or that of several.
+        if (const SourceLanguage language = written_language_of(entity);
+            depth_ == 0 && language != SourceLanguage::unstated) {
+            language_ = language;
+        }
         const std::optional<Dwarf_Die> die = plain_type_of(entity);
         Dwarf_Attribute attribute;
         if (die) return type_at(*die);
@@ -110,10 +116,28 @@ public:
         const auto [entry, is_new] = known_.emplace(die.addr, &damaged_);
         if (!is_new) return *entry->second;
         ++depth_;
-        Type type = convert(die);
+        const bool is_understood = has_understood_layout(die, language_);
+        Type type = is_understood ? convert(die) : model::opaque_type("");
         --depth_;
-        if (type.name.empty() || type.kind == Type::Kind::pointer) type.name = spell_type(die);
-        return *(known_[die.addr] = &keep(std::move(type)));
+        const int tag = tag_of(die);
+        if (is_fortran() && tag != DW_TAG_base_type) {
+            type.name = spell_fortran_type(die);
+        } else if (type.name.empty() || type.kind == Type::Kind::pointer) {
+            type.name = spell_type(die);
+        }
+        const bool has_bounds =
+            is_understood && (tag == DW_TAG_array_type || tag == DW_TAG_string_type) &&
+            (is_fortran() ||
+             (language_ == SourceLanguage::other && type.kind == Type::Kind::array));
+        const Type& kept = keep(std::move(type));
+        if (is_fortran() || has_bounds)
+            sources_[&kept] = {is_fortran(), has_bounds ? ref_of(die) : DieRef()};
+        return *(known_[die.addr] = &kept);
+    }
+
+    [[nodiscard]] TypeSource source_of(const Type& type) const {
+        const auto found = sources_.find(&type);
+        return found != sources_.end() ? found->second : TypeSource();
     }
 
 private:
@@ -121,6 +145,8 @@ private:
         type.padding_bits = machine_.padding_bits_of(type);
         return owned_.emplace_back(std::move(type));
     }
+
+    [[nodiscard]] bool is_fortran() const { return language_ == SourceLanguage::fortran; }
 
     Type convert(Dwarf_Die die) {
         switch (tag_of(die)) {
@@ -130,6 +156,8 @@ private:
         case DW_TAG_reference_type:
         case DW_TAG_rvalue_reference_type: return pointer(die);
         case DW_TAG_array_type: return array(die);
+        case DW_TAG_string_type: return fixed_string(die);
+        case DW_TAG_subrange_type: return subrange(die);
         case DW_TAG_structure_type:
         case DW_TAG_class_type:
         case DW_TAG_union_type: return is_declaration(die) ? declared_record(die) : record(die);
@@ -148,24 +176,30 @@ private:
         const std::uint64_t size = unsigned_of(die, DW_AT_byte_size).value_or(0);
         const std::uint64_t encoding = unsigned_of(die, DW_AT_encoding).value_or(0);
         if (size == 0) return {.kind = Type::Kind::structure};  // Rust's ()
-        if (encoding == DW_ATE_complex_float) return complex(size / 2);
+        // The name is all that tells the two formats of 16 bytes apart.
+        const std::string_view name = name_of(die);
+        const bool is_quadruple = name.find("128") != std::string_view::npos ||
+                                  (is_fortran() && !name.ends_with("(kind=10)"));
+        if (encoding == DW_ATE_complex_float) return complex(size / 2, is_quadruple);
         Type type =
             model::integer_type(size, encoding == DW_ATE_signed || encoding == DW_ATE_signed_char);
         type.name = name_of(die);
         if (type.kind == Type::Kind::opaque) return type;
-        if (encoding == DW_ATE_decimal_float || encoding >= DW_ATE_lo_user)
-            return model::opaque_type("");
+        if (encoding == DW_ATE_float && size == 16 && is_fortran() && is_quadruple)
+            type.name = "real128";
         if (encoding == DW_ATE_float) type.kind = Type::Kind::floating;
         if (encoding == DW_ATE_boolean) type.kind = Type::Kind::boolean;
-        type.is_character = size == 1 && (type.name == "char" || type.name == "char8_t");
+        type.is_character = size == 1 && (type.name == "char" || type.name == "char8_t" ||
+                                          type.name == "character(kind=1)");
         return type;
     }
 
-    Type complex(std::uint64_t part_bytes) {
+    Type complex(std::uint64_t part_bytes, bool is_quadruple) {
         Type part = model::integer_type(part_bytes, false);
         if (part.kind == Type::Kind::opaque) return part;
         part.kind = Type::Kind::floating;
         part.name = part_bytes == 4 ? "float" : part_bytes == 8 ? "double" : "long double";
+        if (part_bytes == 16 && is_quadruple) part.name = "_Float128";
         const Type& kept = keep(std::move(part));
         return structure("complex " + kept.name, 2 * part_bytes,
                          {{"real", &kept, 0}, {"imag", &kept, part_bytes * 8}});
@@ -183,8 +217,28 @@ private:
     Type pointer(Dwarf_Die die) {
         Type type = model::pointer_to(void_);
         type.is_reference = tag_of(die) != DW_TAG_pointer_type;
-        type.pointee = [this, die]() -> const Type& { return type_of(die); };
+        type.pointee = [this, die, language = language_]() -> const Type& {
+            if (depth_ == 0) language_ = language;
+            return type_of(die);
+        };
         return type;
+    }
+
+    // One whose length is not a constant is opaque, as an array is whose bounds are not.
+    Type fixed_string(Dwarf_Die die) {
+        const std::uint64_t length = unsigned_of(die, DW_AT_byte_size).value_or(0);
+        if (length == 0 || has_attribute(die, DW_AT_string_length) ||
+            has_attribute(die, DW_AT_data_location))
+            return model::opaque_type("");
+        return model::array_of(keep(model::character_type()), length);
+    }
+
+    Type subrange(Dwarf_Die die) {
+        const Type& base = type_of(die);
+        const bool is_same =
+            base.is_integral() &&
+            unsigned_of(die, DW_AT_byte_size).value_or(base.size_bytes) == base.size_bytes;
+        return is_same ? base : model::opaque_type("");
     }
 
     Type member_pointer(Dwarf_Die die) {
@@ -197,6 +251,8 @@ private:
     }
 
     Type array(Dwarf_Die die) {
+        if ((is_fortran() || language_ == SourceLanguage::other) && !has_fixed_shape(die))
+            return model::opaque_type("");
         const Type* element = &type_of(die);
         const std::vector<std::uint64_t> counts = dimensions_of(die);
         for (std::size_t i = counts.size() - 1; i > 0; --i) {
@@ -221,6 +277,12 @@ private:
             .is_base = is_base,
             .is_virtual_base = !offset_bytes,
             .is_artificial = flag_of(die, DW_AT_artificial) && name_of(die).starts_with("_vptr")};
+        if (is_fortran()) {
+            // An extended type begins with a component that has its parent's name.
+            member.is_base =
+                member.offset_bits == 0 && member.type->name == "type(" + member.name + ")";
+            member.is_artificial = member.name.starts_with('_') && member.name.ends_with("_length");
+        }
         if (const auto bits = unsigned_of(die, DW_AT_data_bit_offset)) {
             member.offset_bits = *bits;
         } else if (const auto from_top = constant_of(die, DW_AT_bit_offset)) {
@@ -279,6 +341,7 @@ private:
                 name_of(die).starts_with("Vec<"))
                 type.pointee = [this, child]() -> const Type& { return type_of(child); };
         }
+        if (is_fortran()) restore_tail_padding(die, type);
         model::finish_members(type);
         const auto passing = unsigned_of(die, DW_AT_calling_convention);
         type.is_non_trivial = passing ? *passing == DW_CC_pass_by_reference
@@ -319,6 +382,8 @@ private:
     const machine::Machine& machine_;
     std::deque<Type> owned_;
     std::unordered_map<void*, const Type*> known_;
+    std::unordered_map<const Type*, TypeSource> sources_;
+    SourceLanguage language_ = SourceLanguage::unstated;  // of what is being read
     std::optional<Definitions> definitions_;
     const Type void_{.name = "void"};
     const Type damaged_ = model::opaque_type("a type with damaged DWARF");
@@ -328,6 +393,10 @@ private:
 TypeReader::TypeReader(const DebugInfo& debug, const machine::Machine& machine)
     : contents_(std::make_unique<Contents>(debug, machine)) {}
 TypeReader::~TypeReader() = default;
+
+TypeSource TypeReader::source_of(const Type& type) const {
+    return contents_->source_of(type);
+}
 
 const Type& TypeReader::type_of(DieRef entity) {
     return contents_->type_of(die_of(entity));

@@ -50,6 +50,11 @@ std::vector<Variable> listed_parameters(Dwarf_Die function) {
 // A copy of a function lists its parameters in any order, and may leave some out.
 std::vector<Variable> parameters_of(Dwarf_Die scope) {
     std::vector<Variable> concrete = listed_parameters(scope);
+    // After link-time optimisation a clone may list one again, with less to say.
+    std::set<void*> origins;
+    std::erase_if(concrete, [&](const Variable& one) {
+        return !origins.insert(origin_of(die_of(one.die)).addr).second;
+    });
     std::vector<Variable> ordered;
     std::size_t matched = 0;
     for (Variable& declared : listed_parameters(origin_of(scope))) {

@@ -13,8 +13,8 @@ namespace {
 std::optional<std::string_view> after_key(std::string_view key, std::string_view name) {
     const auto take = [](std::string_view& text) {
         const bool arrow = text.starts_with("->");
-        const char first = arrow ? '.' : text.front();
-        text.remove_prefix(arrow ? 2 : 1);
+        const char first = arrow || text.front() == '%' ? '.' : text.front();
+        text.remove_prefix(std::min(text.find_first_not_of(' ', arrow ? 2 : 1), text.size()));
         return first;
     };
     while (!key.empty()) {
@@ -56,6 +56,30 @@ std::optional<std::string_view> path_within(std::string_view key, std::string_vi
     const auto path = after_key(key, name);
     const bool is_whole = path && (path->empty() || path->starts_with('['));
     return is_whole || (path && starts_with_member(*path)) ? path : std::nullopt;
+}
+
+void join_components(Condition& expression, std::span<const std::string> keys) {
+    for (Condition& operand : expression.operands) join_components(operand, keys);
+    if (expression.kind != Condition::Kind::remainder) return;
+    const Condition& member = expression.operands.back();
+    // In 2*g%nx it belongs to the last name on its left.
+    std::vector<Condition*> spine{&expression.operands.front()};
+    while (!spine.back()->operands.empty()) spine.push_back(&spine.back()->operands.back());
+    Condition& holder = *spine.back();
+    const std::string joined = holder.name + "%" + member.name;
+    const auto begins_so = [&](const std::string& key) {
+        const std::optional<std::string_view> rest = after_key(joined, key);
+        return path_within(key, joined) == "" || (rest && rest->find_first_of("%.") == 0) ||
+               (key.starts_with(holder.name + "%") && path_within(key, joined));
+    };
+    if (holder.kind != Condition::Kind::name || member.kind != Condition::Kind::name ||
+        holder.span.end + 1 != member.span.begin || std::ranges::none_of(keys, begins_so)) {
+        return;
+    }
+    holder.name = joined;
+    for (Condition* node : spine) node->span.end = member.span.end;
+    Condition left = std::move(expression.operands.front());
+    expression = std::move(left);
 }
 
 std::vector<const Condition*> inputs_of(const Condition& expression) {

@@ -6,6 +6,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/filter/condition.hpp"
+#include "uprobe-count/spec/argument.hpp"
 
 namespace upc::filter {
 namespace {
@@ -219,11 +220,16 @@ private:
         return inner;
     }
 
+    static bool is_function(std::string_view name) { return name == "log2" || name == "outer"; }
+    static bool is_rust_variant(std::string_view name) {
+        return name == "Ok" || name == "Err" || name == "Some";
+    }
+
     Result<Condition> function(std::size_t begin, std::string_view name) {
-        if (name != "log2" && name != "outer") {
+        if (!is_function(name)) {
             return error("there is no function '{}'", name)
                 .at(span(begin, begin + name.size()))
-                .hint(name == "Ok" || name == "Err" || name == "Some"
+                .hint(is_rust_variant(name)
                           ? fmt::format("write x == {0} for the variant, and x.{0} for its data",
                                         name)
                           : "there are log2(x) and outer(x); to add x up, give --sum x");
@@ -307,6 +313,16 @@ private:
         return text_.substr(begin, at_ - begin);
     }
 
+    // With the members and further subscripts that follow them.
+    bool take_subscripts() {
+        const std::size_t begin = at_;
+        while (const std::size_t length = spec::subscripts_length(text_.substr(at_))) {
+            at_ += length;
+            if (text_.substr(at_).starts_with('.')) take_word();
+        }
+        return at_ != begin;
+    }
+
     [[nodiscard]] Condition name_from(std::size_t begin) const {
         return {.kind = Kind::name,
                 .name = std::string(text_.substr(begin, at_ - begin)),
@@ -315,6 +331,10 @@ private:
 
     Result<Condition> word() {
         const std::size_t begin = skip_blanks();
+        if (const std::size_t length = spec::inquiry_length(text_.substr(at_))) {
+            at_ += length;
+            return name_from(begin);
+        }
         const std::string_view text = take_word();
         if (text.find_first_not_of("*%~\\") == std::string_view::npos)
             return error("expected a value here").at(span(begin, begin + 1));
@@ -322,6 +342,8 @@ private:
         if (auto constant = constant_named(text)) {
             return Condition{.literal = *constant, .span = span(begin, at_)};
         }
+        if (!is_function(text) && !is_rust_variant(text) && take_subscripts())
+            return name_from(begin);
         Condition name = name_from(begin);
         if (next_is("(")) return function(begin, text);
         return name;
@@ -360,13 +382,16 @@ std::vector<std::string_view> split_list(std::string_view text) {
     std::vector<std::string_view> pieces;
     std::size_t begin = 0;
     char quote = 0;
+    int depth = 0;
     for (std::size_t at = 0; at < text.size(); ++at) {
         if (quote != 0) {
             if (text[at] == quote) quote = 0;
             if (text[at] == '\\') ++at;
         } else if (text[at] == '"' || text[at] == '\'') {
             quote = text[at];
-        } else if (text[at] == ',') {
+        } else if (text[at] == '(' || text[at] == ')') {
+            depth += text[at] == '(' ? 1 : -1;
+        } else if (text[at] == ',' && depth <= 0) {
             pieces.push_back(trim(text.substr(begin, at - begin)));
             begin = at + 1;
         }

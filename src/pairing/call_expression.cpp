@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "uprobe-count/base/unique.hpp"
 #include "value_reader.hpp"
 
 namespace upc::pairing {
@@ -75,6 +76,17 @@ void collect_outer_uses(const Condition& node, std::vector<Condition>& found) {
     for (const Condition& operand : node.operands) collect_outer_uses(operand, found);
 }
 
+Condition with_components(Condition expression, const model::Plan& plan) {
+    std::vector<std::string> keys;
+    for (const model::Row& row : plan.rows) {
+        for (const std::string& key : row.value_keys) {
+            if (key.find_first_of("%.") != std::string::npos) add_once(keys, key);
+        }
+    }
+    filter::join_components(expression, keys);
+    return expression;
+}
+
 // Only those that the expression names get their shapes, which takes the binary's types.
 std::vector<filter::Key> recorded_keys(const Condition& expression, const model::Plan& plan,
                                        const ValueReader& reader) {
@@ -128,7 +140,8 @@ Result<> check_outer_uses(const Condition& expression, const model::Plan& plan,
     return {};
 }
 
-Result<> check_for_part(const Condition& expression, const model::Part& part, filter::Use use) {
+Result<> check_for_part(const Condition& given, const model::Part& part, filter::Use use) {
+    const Condition expression = with_components(given, part.plan);
     const ValueReader reader(part);
     std::vector<filter::Key> keys = recorded_keys(expression, part.plan, reader);
     const bool has_scheduler_events =
@@ -190,7 +203,7 @@ Value attribute_of(const Call& call, Attribute attribute, const model::Plan& pla
 
 CallExpression::CallExpression(Condition expression, const model::Plan& plan, bool raw,
                                filter::Use use)
-    : expression_(std::move(expression)), plan_(plan), raw_(raw) {
+    : expression_(with_components(std::move(expression), plan)), plan_(plan), raw_(raw) {
     for (const Condition* input : filter::inputs_of(expression_)) {
         (input->kind == Condition::Kind::outer ? outer_names_ : names_).push_back(input->name);
         const std::optional<Attribute> attribute = attribute_named(input->name);

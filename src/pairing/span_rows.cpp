@@ -142,7 +142,8 @@ private:
         for (const std::string& key : carried) add_once(row_.value_keys, key);
         if (start.filter.empty()) return {};
         row_.filter = start.filter;
-        TRY_ASSIGN(const filter::Condition condition, filter::parse_text(row_.filter));
+        TRY_ASSIGN(filter::Condition condition, filter::parse_text(row_.filter));
+        filter::join_components(condition, start.value_keys);
         for (const std::string& key : start.value_keys) {
             if (std::ranges::count(carried, key) != 0 || !filter::mentions(condition, key))
                 continue;

@@ -7,6 +7,7 @@
 #include "exits.hpp"
 #include "stack_capture.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/resolve/commands.hpp"
 #include "uprobe-count/resolve/discovery.hpp"
@@ -18,6 +19,15 @@ namespace {
 using resolve::Place;
 
 constexpr const char* unfiltered_note = "not filtered: it has none of the filter's values";
+
+filter::Condition with_components(filter::Condition condition, const RowRequests& requests) {
+    std::vector<std::string> keys;
+    for (const RowRequest& row : requests.rows) {
+        for (const spec::Argument& argument : row.arguments) add_once(keys, argument.key);
+    }
+    filter::join_components(condition, keys);
+    return condition;
+}
 
 // A function that both has an r: and is the tail target of one with exit sites would end after its
 // caller. It shares those sites instead, which is cheaper too.
@@ -289,6 +299,8 @@ Result<PlannedBinary> plan_binary(const std::shared_ptr<resolve::Binary>& opened
     TRY_ASSIGN(const std::unique_ptr<values::Planner> values,
                values::Planner::create(binary, request.values));
     TRY_ASSIGN(RowRequests requests, read_row_requests(binary, *values, words, ends, request));
+    std::optional<filter::Condition> own_filter;
+    if (filter != nullptr) filter = &own_filter.emplace(with_components(*filter, requests));
     PlannedBinary outcome;
     outcome.movable.binary = opened;
     Bodies& bodies = *(outcome.movable.bodies = std::make_shared<Bodies>(binary));

@@ -1,6 +1,7 @@
 #include "uprobe-count/spec/argument.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "raw_fetch.hpp"
@@ -40,12 +41,85 @@ std::string_view take_name(std::string_view& text) {
     return take(text, length);
 }
 
-// The colon before a type, as opposed to those of a scope.
-std::size_t find_type_colon(std::string_view text) {
-    for (std::size_t at = text.find(':'); at != npos; at = text.find(':', at + 2)) {
-        if (!text.substr(at).starts_with("::")) return at;
+// Just past the parenthesis that closes the one at `open`; 0 if none does.
+std::size_t end_of_parentheses(std::string_view text, std::size_t open) {
+    int depth = 0;
+    for (std::size_t at = open; at < std::min(text.size(), open + max_argument_bytes); ++at) {
+        depth += (text[at] == '(' ? 1 : 0) - (text[at] == ')' ? 1 : 0);
+        if (depth == 0) return at + 1;
+    }
+    return 0;
+}
+
+// The first of the characters that is not in parentheses. The colons of a scope do not count.
+std::size_t find_outside(std::string_view text, std::string_view characters) {
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        if (text.substr(at).starts_with("::")) {
+            ++at;
+        } else if (characters.find(text[at]) != npos) {
+            return at;
+        } else if (text[at] == '(' && at <= max_argument_bytes) {
+            at = std::max(end_of_parentheses(text, at), at + 1) - 1;
+        }
     }
     return npos;
+}
+
+Argument::Inquiry inquiry_named(std::string_view name) {
+    constexpr auto names = std::to_array<std::string_view>({"size", "len", "lbound", "ubound"});
+    const auto* found = std::ranges::find(names, lower_case(name));
+    return static_cast<Argument::Inquiry>(found == names.end() ? 0 : found - names.begin() + 1);
+}
+
+std::optional<Subscript> subscript_in(std::string_view text) {
+    const std::size_t colon = text.find(':');
+    const std::string_view first = trim(text.substr(0, colon));
+    const std::string_view last = colon == npos ? "" : trim(text.substr(colon + 1));
+    const Subscript subscript{parse_signed(first), parse_signed(last), colon != npos};
+    const auto is_bound = [&](std::string_view digits, std::optional<std::int64_t> number) {
+        constexpr std::int64_t limit = std::int64_t{1} << 48U;  // far from any overflow
+        return number ? *number > -limit && *number < limit : digits.empty() && subscript.is_range;
+    };
+    if (!is_bound(first, subscript.first) ||
+        (subscript.is_range && !is_bound(last, subscript.last)) ||
+        (subscript.last && subscript.first > subscript.last)) {
+        return std::nullopt;
+    }
+    return subscript;
+}
+
+Result<Access> parse_subscripts(const Span& word, std::string_view& text) {
+    const std::size_t length = end_of_parentheses(text, 0);
+    if (length == 0) return error("this '(' is never closed").at(part_of(word, text));
+    Access access{.span = part_of(word, text.substr(0, length))};
+    for (std::string_view rest = take(text, length); rest != ")";) {
+        rest.remove_prefix(1);
+        const auto subscript = subscript_in(take(rest, std::min(rest.find(','), rest.size() - 1)));
+        if (!subscript) {
+            return error("a subscript must be a number, or a range such as 2:5")
+                .at(access.span)
+                .note("the kernel can only add constants to an address");
+        }
+        access.subscripts.push_back(*subscript);
+    }
+    return access;
+}
+
+// Leaves the variable that it asks about.
+Result<> take_inquiry(const Span& word, std::string_view& text, Argument& argument) {
+    argument.inquiry = inquiry_named(take_name(text));
+    text = text.substr(1, text.size() - 2);
+    if (const std::size_t comma = find_outside(text, ","); comma != npos) {
+        const std::optional<std::uint64_t> dimension = parse_unsigned(trim(text.substr(comma + 1)));
+        if (!dimension || *dimension == 0 || *dimension > 15) {
+            return error("a dimension must be a number from 1 to 15")
+                .at(part_of(word, text.substr(comma)));
+        }
+        argument.dimension = *dimension;
+        text = text.substr(0, comma);
+    }
+    text = trim(text);
+    return {};
 }
 
 Result<Access> parse_index(const Span& word, std::string_view& text) {
@@ -63,12 +137,13 @@ Result<Access> parse_index(const Span& word, std::string_view& text) {
 
 Result<Access> parse_access(const Span& word, std::string_view& text) {
     if (text.starts_with('[')) return parse_index(word, text);
-    if (!text.starts_with('.') && !text.starts_with("->")) {
+    if (text.starts_with('(')) return parse_subscripts(word, text);
+    if (!text.starts_with('.') && !text.starts_with('%') && !text.starts_with("->")) {
         return error("unexpected '{}' in a value", text.substr(0, 1))
             .at(part_of(word, text))
             .hint("write VAR, then any of .FIELD, ->FIELD and [INDEX], then perhaps :TYPE");
     }
-    const std::string_view mark = take(text, text.starts_with('.') ? 1 : 2);
+    const std::string_view mark = take(text, text.starts_with('-') ? 2 : 1);
     const std::string_view name = take_name(text);
     if (name.empty()) return error("expected a member after '{}'", mark).at(part_of(word, mark));
     return Access{.member = std::string(name), .span = part_of(word, name)};
@@ -76,6 +151,8 @@ Result<Access> parse_access(const Span& word, std::string_view& text) {
 
 Result<> parse_variable(const Span& word, std::string_view text, Argument& argument) {
     if (text.ends_with("@user")) text.remove_suffix(5);  // perf's mark; all is user memory here
+    if (!text.empty() && inquiry_length(text) == text.size())
+        TRY(take_inquiry(word, text, argument));
     const std::string_view stars = take(text, text.find_first_not_of('*'));
     const std::string_view name = take_name(text);
     if (name.empty() || std::isdigit(static_cast<unsigned char>(name.front())) != 0) {
@@ -142,7 +219,7 @@ Result<Argument> parse_argument(const Span& word, std::string_view text) {
         argument.key = name;
         text.remove_prefix(1);
     }
-    if (const std::size_t colon = find_type_colon(text); colon != npos) {
+    if (const std::size_t colon = find_outside(text, ":"); colon != npos) {
         TRY_ASSIGN(argument.cast, parse_cast(word, text.substr(colon + 1)));
         text = text.substr(0, colon);
     }
@@ -153,6 +230,23 @@ Result<Argument> parse_argument(const Span& word, std::string_view text) {
 }
 
 }  // namespace
+
+std::size_t subscripts_length(std::string_view text) {
+    const std::size_t close = text.find_first_not_of("0123456789-,: ", 1);
+    return text.starts_with('(') && close != npos && close > 1 && text[close] == ')' ? close + 1
+                                                                                     : 0;
+}
+
+std::size_t inquiry_length(std::string_view text) {
+    std::string_view rest = text;
+    const std::string_view name = take_name(rest);
+    // An array may be called `size` too.
+    if (!rest.starts_with('(') || inquiry_named(name) == Argument::Inquiry::none ||
+        subscripts_length(rest) != 0) {
+        return 0;
+    }
+    return end_of_parentheses(text, name.size());
+}
 
 Result<> check_room_after(const std::vector<Argument>& arguments, const Argument& next) {
     constexpr std::size_t max_arguments = 128;  // more than a record can hold
@@ -168,7 +262,7 @@ Result<std::vector<Argument>> parse_arguments(const Span& where) {
     for (take(rest, rest.find_first_not_of(spaces)); !rest.empty();
          take(rest, rest.find_first_not_of(spaces))) {
         TRY_ASSIGN(Argument argument,
-                   parse_argument(where, take(rest, rest.find_first_of(spaces))));
+                   parse_argument(where, take(rest, find_outside(rest, spaces))));
         const auto earlier = std::ranges::find(arguments, argument.key, &Argument::key);
         if (earlier != arguments.end()) {
             if (earlier->span.covered() == argument.span.covered()) continue;

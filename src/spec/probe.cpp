@@ -262,9 +262,9 @@ std::string escape(std::string_view text, std::string_view special) {
 
 bool looks_like_source_file(std::string_view name) {
     constexpr auto extensions = std::to_array<std::string_view>(
-        {".c",   ".h",   ".cc",  ".cpp", ".cxx", ".c++", ".C",  ".hh",
-         ".hpp", ".hxx", ".tcc", ".inc", ".rs",  ".go",  ".s",  ".S",
-         ".zig", ".f90", ".f",   ".F90", ".y",   ".l",   ".cu", ".ipp"});
+        {".c",   ".h",   ".cc",  ".cpp", ".cxx", ".c++", ".C",   ".hh",  ".hpp", ".hxx",
+         ".tcc", ".inc", ".rs",  ".go",  ".s",   ".S",   ".zig", ".f90", ".f",   ".F90",
+         ".F",   ".f95", ".f03", ".f08", ".for", ".y",   ".l",   ".cu",  ".ipp"});
     return std::ranges::any_of(extensions, [&](auto one) { return name.ends_with(one); });
 }
 

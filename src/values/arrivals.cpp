@@ -221,12 +221,14 @@ Bytes prologue_of(const CompiledFunction& function, Bytes code) {
     return code.first(std::min(code.size(), end - function.entry));
 }
 
-// Unoptimised C stores all its parameters in its prologue. Of other code it has to be seen.
+// Unoptimised C and Fortran store all their parameters in the prologue. Of other code it has to be
+// seen.
 bool is_stored_by_prologue(const machine::Machine& machine, const CompiledFunction& function,
                            Bytes code, const Location& written, std::uint64_t size_bits) {
     const Bytes prologue = prologue_of(function, code);
     if (function.traits.is_optimised || prologue.empty()) return false;
     return function.traits.language == Language::c_family ||
+           function.traits.language == Language::fortran ||
            has_gap(FrameTracer(machine, prologue, false).trace(written, size_bits).location,
                    Gap::vector_register);
 }
@@ -253,6 +255,10 @@ Described describe(const resolve::Binary& binary, const CompiledFunction& functi
     };
     const Location written = locate();
     Described parameter = tracer.trace(written, size_bits);
+    // Where the size is not a constant, the first byte stood for all of it.
+    if (const std::optional<Term> address = model::address_of(parameter.location);
+        address && type.size_bytes == 0 && model::address_of(written))
+        parameter.location = model::in_memory(*address);
     trace_home_slot(binary.machine(), function, code, type.size_bytes, parameter);
     parameter.is_stored_by_prologue =
         parameter.in_own_frame &&

@@ -59,6 +59,7 @@ Result<std::uint32_t> FetchList::add(Fetch fetch) {
             .hint("probe a place where a pointer further along the chain is in a variable");
     }
     if (fetches_.size() == field_budget || bytes > byte_budget || definition > definition_budget) {
+        has_overflowed_ = true;
         return error("too much for one record")
             .note(fmt::format("a probe's values share {} fields and {} bytes", field_budget,
                               byte_budget))

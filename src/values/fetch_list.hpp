@@ -26,11 +26,14 @@ public:
                                                  std::uint64_t size_bytes);
 
     [[nodiscard]] const std::vector<model::Fetch>& all() const { return fetches_; }
+    // Whether something was refused for want of room.
+    [[nodiscard]] bool has_overflowed() const { return has_overflowed_; }
     void truncate(std::size_t count) { fetches_.resize(count); }
 
 private:
     const machine::Machine* machine_;
     std::vector<model::Fetch> fetches_;
+    bool has_overflowed_ = false;
 };
 
 }  // namespace upc::values

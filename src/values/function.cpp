@@ -110,12 +110,37 @@ bool CompiledFunction::has_plain_prologue(const resolve::Binary& binary) const {
     const std::optional<model::AddressRange> extent = binary.frames().extent_at(entry);
     if (!extent || !traits.prologue_end) return false;
     const Result<std::shared_ptr<const code::Body>> body = binary.code().body_at(entry);
+    if (body && traits.language == Language::fortran) {
+        const std::optional<code::NodeIndex> end = (*body)->find(*traits.prologue_end);
+        return end && (*body)->runs_once_per_call(*end);
+    }
     return body && std::ranges::none_of((*body)->instructions_in({entry, extent->end}),
                                         [&](const machine::Instruction& one) {
                                             return one.is_jump() &&
                                                    (one.address < *traits.prologue_end ||
                                                     one.target == traits.prologue_end);
                                         });
+}
+
+std::vector<LinkAddress> CompiledFunction::quiet_start(const resolve::Binary& binary) const {
+    constexpr std::size_t max_instructions = 48;  // each is a place to plan all the values for
+    const Result<std::shared_ptr<const code::Body>> body = binary.code().body_at(entry);
+    std::vector<LinkAddress> addresses;
+    if (!body || !(*body)->nodes[(*body)->entry].jumps_in.empty()) return addresses;
+    for (code::NodeIndex index = (*body)->entry; addresses.size() < max_instructions;) {
+        const machine::Instruction& one = (*body)->at(index);
+        const std::optional<FrameRule> rule = binary.frames().rule_at(one.address);
+        const bool stores_outside = one.memory && one.memory->written &&
+                                    (!rule || one.memory->base != rule->reg) &&
+                                    one.memory->base != binary.machine().registers().stack_pointer;
+        const std::optional<code::NodeIndex> next = (*body)->sole_successor(index);
+        if (!next || one.flow != machine::Instruction::Flow::next || stores_outside ||
+            one.writes_unnamed_memory)
+            break;
+        index = *next;
+        addresses.push_back((*body)->at(index).address);
+    }
+    return addresses;
 }
 
 bool CompiledFunction::reads_incoming(const resolve::Binary& binary, Register reg) const {
@@ -152,6 +177,16 @@ dwarf::Description CompiledFunction::locate(const resolve::Binary& binary,
         location = checked_rust_parameter(binary, *this, viewpoint, variable, type, location);
     } else if (description.holds_throughout || (viewpoint.at_entry && is_own_parameter)) {
         location = checked_against_code(binary, *this, viewpoint, location, type, is_own_parameter);
+    }
+    // Where flang's argument arrives in the stack, the slot is described even if it holds the
+    // address.
+    if (traits.language == Language::fortran && traits.is_llvm &&
+        frame_offset_of(location, viewpoint) >= 0) {
+        location =
+            type.kind == model::Type::Kind::array || type.kind == model::Type::Kind::opaque
+                ? model::in_memory(Term::load(*model::address_of(location)))
+                : model::missing(model::Gap::other,
+                                 "in the stack, where flang does not tell it from its address");
     }
     if (traits.language == Language::c_family && !traits.is_llvm && traits.is_optimised &&
         (description.holds_from || is_own_parameter)) {

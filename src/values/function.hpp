@@ -24,8 +24,12 @@ struct CompiledFunction {
         return is_clone || traits.convention == dwarf::FunctionTraits::Convention::changed;
     }
     [[nodiscard]] bool is_in_prologue(model::LinkAddress address) const;
-    // Whether each call passes the end of the prologue just once, with no branch before it.
+    // Whether each call passes the end of the prologue just once. Only Fortran may branch before
+    // it.
     [[nodiscard]] bool has_plain_prologue(const resolve::Binary& binary) const;
+    // The instructions after the entry that each call reaches before it has branched, or has stored
+    // anything outside the stack.
+    [[nodiscard]] std::vector<model::LinkAddress> quiet_start(const resolve::Binary& binary) const;
     // Whether its code plainly reads what the caller left in the register.
     [[nodiscard]] bool reads_incoming(const resolve::Binary& binary, model::Register reg) const;
     [[nodiscard]] dwarf::Viewpoint viewpoint(const resolve::Binary& binary,

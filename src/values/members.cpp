@@ -11,7 +11,7 @@ using model::Type;
 
 // Go's embedded structs are ordinary members whose own members may be named directly.
 bool lends_members(const Member& member) {
-    return member.name.empty() || member.type->name.ends_with("." + member.name);
+    return member.name.empty() || member.is_base || member.type->name.ends_with("." + member.name);
 }
 
 FoundMember inside(const FoundMember& holder, Member member) {

@@ -1,11 +1,15 @@
 #include "uprobe-count/values/planner.hpp"
 
 #include <algorithm>
+#include <set>
 
+#include "designator.hpp"
+#include "fortran_scope.hpp"
 #include "globals.hpp"
 #include "kernel_fetches.hpp"
 #include "problems.hpp"
 #include "recipe_builder.hpp"
+#include "stack_slots.hpp"
 #include "typed_fetch.hpp"
 
 namespace upc::values {
@@ -15,6 +19,10 @@ using model::LinkAddress;
 using resolve::Place;
 using spec::Argument;
 using VariableKind = dwarf::Variable::Kind;
+
+// How much of an array is recorded, and how little if the record would overflow.
+constexpr std::uint64_t widest_window_bytes = model::max_fetch_bytes;
+constexpr std::uint64_t narrowest_window_bytes = 64;
 
 // Whether $params or $vars stands for it, and `vars` lists it.
 bool is_listed(const VariableScope& scope, const Local& local) {
@@ -43,6 +51,49 @@ public:
         : scope_(program, place, address), at_return_(at_return), fetches_(program.machine()) {}
 
     Readings read(std::span<const Argument> arguments) {
+        warn_of_early_flang();
+        for (;; window_bytes_ /= 2) {
+            fetches_ = FetchList(scope_.program().machine());
+            Readings readings = read_once(arguments);
+            if (!fetches_.has_overflowed() || !has_windows_ ||
+                window_bytes_ == narrowest_window_bytes)
+                return readings;
+        }
+    }
+
+    // Where more of the values could be read, if anywhere.
+    [[nodiscard]] std::optional<LinkAddress> better_address() const {
+        if (!wants_prologue_ || needs_entry_ || scope_.place().kind != Place::Kind::function ||
+            !scope_.function().has_plain_prologue(scope_.program().binary())) {
+            return std::nullopt;
+        }
+        return scope_.function().traits.prologue_end;
+    }
+
+    // Where a Fortran procedure has yet to change the values, and may have more of them.
+    [[nodiscard]] std::vector<LinkAddress> setup_addresses() const {
+        const CompiledFunction& function = scope_.function();
+        const resolve::Binary& binary = scope_.program().binary();
+        if (!wants_setup_ || needs_entry_ || scope_.place().kind != Place::Kind::function)
+            return {};
+        if (function.traits.is_optimised && !has_passed_value_) return function.quiet_start(binary);
+        if (function.traits.is_optimised || !function.has_plain_prologue(binary)) return {};
+        return {*function.traits.prologue_end};
+    }
+
+private:
+    void warn_of_early_flang() const {
+        if (!scope_.function().traits.is_early_flang) return;
+        scope_.program().binary().warn(
+            error("flang before release 20 misdescribes some variables, and their values will be "
+                  "wrong")
+                .note("it calls a derived type or a string of assumed length an integer, and gives "
+                      "1 for every lower bound that is declared")
+                .hint("other numbers, logicals and whole arrays are right"));
+    }
+
+    Readings read_once(std::span<const Argument> arguments) {
+        readings_ = {};
         // The kernel's own fetches, and the events of other tools, are for the return itself.
         may_precede_return_ = !scope_.program().wants_typed_fields() &&
                               std::ranges::count(arguments, "", &Argument::variable) == 0;
@@ -61,16 +112,6 @@ public:
         return std::move(readings_);
     }
 
-    // Where more of the values could be read, if anywhere.
-    [[nodiscard]] std::optional<LinkAddress> better_address() const {
-        if (!wants_prologue_ || needs_entry_ || scope_.place().kind != Place::Kind::function ||
-            !scope_.function().has_plain_prologue(scope_.program().binary())) {
-            return std::nullopt;
-        }
-        return scope_.function().traits.prologue_end;
-    }
-
-private:
     void read_all(const Argument& group, std::span<const Argument> arguments) {
         if (!scope_.is_described()) {
             Reading& reading =
@@ -84,7 +125,7 @@ private:
             const bool is_repeat =
                 std::ranges::count(arguments, argument.key, &Argument::key) > 0 ||
                 std::ranges::count(readings_.values, argument.key, &Reading::key) > 0;
-            if (is_listed(scope_, local) && !is_repeat &&
+            if (is_listed(scope_, local) && !is_repeat && local.host == nullptr &&
                 (group.kind == Argument::Kind::vars ||
                  local.variable.kind == VariableKind::parameter)) {
                 read_one(argument);
@@ -136,10 +177,16 @@ private:
     }
 
     Result<> plan(const Argument& argument, Reading& reading) {
+        std::ignore = scope_.take_conditions();
         TRY_ASSIGN(const Root root, root_of(argument));
         Program& program = scope_.program();
-        TRY_ASSIGN(const Object object,
-                   refine(root.object, root.path, argument.cast, program.types()));
+        const bool has_bounds = is_designator(scope_, root, argument);
+        has_windows_ |= has_bounds;
+        TRY_ASSIGN(Object object,
+                   has_bounds ? follow_designator(scope_, root, argument, window_bytes_)
+                              : refine(root.object, root.path, argument.cast, program.types()));
+        const std::vector<FollowedPointer> conditions = scope_.take_conditions();
+        object.followed.insert(object.followed.begin(), conditions.begin(), conditions.end());
         reading.type = object.type;
         if (root.local != nullptr && root.local->arrival &&
             root.local->arrival->is_whole_after_prologue) {
@@ -147,7 +194,14 @@ private:
             wants_prologue_ |= std::ranges::count(bits, model::Fragment::Kind::missing,
                                                   &model::Fragment::kind) > 0;
         }
+        has_passed_value_ |=
+            root.local != nullptr && root.local->arrival && is_passed_by_value(root.object);
         if (const std::optional<model::Fragment> gap = object.gap()) {
+            // Bounds are worked out, and flang's locations begin, a little after the entry.
+            wants_setup_ |= has_bounds && root.local != nullptr &&
+                            (scope_.function().traits.is_llvm || !root.object.gap() ||
+                             (root.local->variable.kind == VariableKind::parameter &&
+                              !scope_.function().traits.is_optimised));
             reading.recipe.unavailable = gap->reason();
             return explain_gap(scope_, object, *gap, root.local);
         }
@@ -161,6 +215,12 @@ private:
             return keep_fetch(typed_fetch(object, as_string), object.name, reading);
         }
         return keep(build_recipe(object, program, fetches_), object.name, reading);
+    }
+
+    [[nodiscard]] bool is_passed_by_value(const Object& parameter) const {
+        return !parameter.gap() &&
+               (!model::address_of(parameter.location) ||
+                frame_offset_of(parameter.location, scope_.viewpoint_of(nullptr)));
     }
 
     static Result<> keep(Result<model::Recipe> recipe, const std::string& name, Reading& reading) {
@@ -206,11 +266,33 @@ private:
     VariableScope scope_;
     bool at_return_;
     bool wants_prologue_ = false;
+    bool wants_setup_ = false;
+    bool has_passed_value_ = false;  // which the first instructions may change
     bool needs_entry_ = false;
+    bool has_windows_ = false;
+    std::uint64_t window_bytes_ = widest_window_bytes;
     bool may_precede_return_ = false;
     FetchList fetches_;
     Readings readings_;
 };
+
+bool is_readable_here(const Reading& reading) {
+    return reading.recipe.unavailable.empty();
+}
+
+// And lacks none that the other has.
+bool has_more_values(const Readings& readings, const Readings& other) {
+    const auto readable = [](const Readings& all) {
+        std::set<std::string_view> keys;
+        for (const Reading& one : all.values) {
+            if (is_readable_here(one)) keys.insert(one.key);
+        }
+        return keys;
+    };
+    const std::set<std::string_view> more = readable(readings);
+    const std::set<std::string_view> fewer = readable(other);
+    return more.size() > fewer.size() && std::ranges::includes(more, fewer);
+}
 
 std::string type_name(const dwarf::Variable& variable, const model::Type* type) {
     return variable.die ? dwarf::type_name_of(variable.die) : type->name;
@@ -241,6 +323,14 @@ Readings Planner::at(const Place& place, LinkAddress address, std::span<const Ar
     if (const std::optional<LinkAddress> later = reader.better_address()) {
         readings = ArgumentReader(*program_, place, *later, false).read(arguments);
         readings.read_at = later;
+        return readings;
+    }
+    for (const LinkAddress later : reader.setup_addresses()) {
+        Readings there = ArgumentReader(*program_, place, later, false).read(arguments);
+        if (!has_more_values(there, readings)) continue;
+        readings = std::move(there);
+        readings.read_at = later;
+        if (std::ranges::all_of(readings.values, is_readable_here)) break;
     }
     return readings;
 }
@@ -278,8 +368,10 @@ Result<std::vector<VariableSummary>> Planner::variables(const Place& place, bool
     };
     for (const Local& local : scope.locals()) {
         if (!is_listed(scope, local)) continue;
-        add(local.variable.kind == VariableKind::parameter ? Kind::parameter : Kind::local,
-            local.variable.name, type_name(local.variable, local.type));
+        const bool is_parameter =
+            local.variable.kind == VariableKind::parameter && local.host == nullptr;
+        add(is_parameter ? Kind::parameter : Kind::local, local.variable.name,
+            type_name(local.variable, local.type));
     }
     std::vector<code::ResultHolder> holders;
     if (const Result<Object> result = scope.result(&holders);
@@ -292,8 +384,14 @@ Result<std::vector<VariableSummary>> Planner::variables(const Place& place, bool
              result->gap() ? result->gap()->reason() : ""});
     }
     if (!with_globals || !scope.source()) return summaries;
-    for (const dwarf::Variable& global :
-         program_->globals_of(dwarf::source_unit_of(scope.source()))) {
+    std::vector<dwarf::Variable> globals =
+        program_->globals_of(dwarf::source_unit_of(scope.source()));
+    if (scope.function().traits.language == dwarf::FunctionTraits::Language::fortran) {
+        std::erase_if(globals, [](const dwarf::Variable& global) { return global.is_artificial; });
+        std::ranges::move(variables_used_from_elsewhere(*program_, scope.source()),
+                          std::back_inserter(globals));
+    }
+    for (const dwarf::Variable& global : globals) {
         const Span name{global.name, 0, global.name.size()};
         const auto parsed = spec::parse_arguments(name);
         if (!parsed || parsed->size() != 1 || scope.local_named(global.name) != nullptr) continue;

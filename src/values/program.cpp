@@ -60,6 +60,12 @@ const std::vector<dwarf::Variable>& Program::globals_of(dwarf::DieRef unit) {
     return entry->second;
 }
 
+const code::References& Program::references_to(model::LinkAddress function) {
+    if (!references_.contains(function))
+        references_.merge(binary_.code().references().all_to({&function, 1}));
+    return references_[function];
+}
+
 std::vector<machine::Reference> Program::branches_to(model::LinkAddress function) {
     const code::FileCode& code = binary_.code();
     if (!branches_) {

@@ -32,11 +32,16 @@ public:
     // By the name that Go's DWARF has for it. Null if there is none.
     const model::Type* go_type(std::string_view name);
     resolve::GoSources& go_sources() { return go_sources_; }
+    [[nodiscard]] dwarf::TypeSource source_of(const model::Type& type) const {
+        return dwarf_types_ ? dwarf_types_->source_of(type) : dwarf::TypeSource();
+    }
     // That of --btf, else of the .BTF section, else null.
     types::BtfReader* btf();
     const std::vector<dwarf::Variable>& globals_of(dwarf::DieRef unit);
     // The calls of a local function, and the jumps to it. None for any other function.
     std::vector<machine::Reference> branches_to(model::LinkAddress function);
+    // Of any function. This reads the file once for each.
+    const code::References& references_to(model::LinkAddress function);
 
     // Its number in recorded_types().
     std::uint32_t type_id(const model::Type& type) { return writer_.add(type); }
@@ -57,6 +62,7 @@ private:
     bool sought_btf_ = false;
     std::map<dwarf::DieRef, std::vector<dwarf::Variable>> globals_;
     std::optional<code::ReferenceIndex::ByFunction> branches_;
+    code::ReferenceIndex::ByFunction references_;
     types::BtfWriter writer_;
     PointerTargets pointer_targets_;
     bool has_symbols_ = false;

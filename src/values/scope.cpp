@@ -4,6 +4,7 @@
 
 #include "conventions.hpp"
 #include "dropped_results.hpp"
+#include "fortran_scope.hpp"
 #include "globals.hpp"
 #include "go_results.hpp"
 #include "go_values.hpp"
@@ -12,6 +13,7 @@
 #include "stack_slots.hpp"
 #include "thunk_calls.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
 #include "uprobe-count/dwarf/names.hpp"
 #include "uprobe-count/resolve/commands.hpp"
 #include "usdt_arguments.hpp"
@@ -51,6 +53,7 @@ VariableScope::VariableScope(Program& program, const Place& place, model::LinkAd
         read_thunk(method);
     } else if (function_.die) {
         read_dwarf();
+        read_hosts();
     } else if (place.kind != Place::Kind::usdt) {
         read_btf();
     }
@@ -92,6 +95,9 @@ void VariableScope::read_variables() {
 
 void VariableScope::read_dwarf() {
     viewpoint_ = function_.viewpoint(program_.binary(), address_);
+    entry_values_ = std::make_unique<EntryValues>(program_, function_, viewpoint_);
+    if (function_.traits.language == Language::fortran && place_.kind != Place::Kind::function)
+        viewpoint_.entry_value = [this](model::Register reg) { return entry_values_->find(reg); };
     read_variables();
     if (!viewpoint_.at_entry || place_.scope != function_.die) return;
 
@@ -117,6 +123,17 @@ void VariableScope::place_go_parameters() {
         const auto place = places->find(local.variable.name);
         local.arrival =
             place != places->end() ? std::optional(Arrival{place->second}) : std::nullopt;
+    }
+}
+
+void VariableScope::read_hosts() {
+    hosts_ =
+        hosts_of(program_.binary(), function_, source_, viewpoint_for_bounds(), *entry_values_);
+    for (const Host& host : hosts_) {
+        for (const dwarf::Variable& variable : host.variables) {
+            if (!variable.is_declaration && variable.in_scope)
+                locals_.push_back({.variable = variable, .host = &host});
+        }
     }
 }
 
@@ -175,6 +192,7 @@ const Local* VariableScope::local_named(std::string_view name) const {
     const Local* found = nullptr;
     for (const Local& local : locals_) {
         if (!local.variable.in_scope || local.variable.name != name) continue;
+        if (local.host != nullptr) return found != nullptr ? found : &local;
         // An inner variable hides an outer one only from its declaration on.
         if (found != nullptr && local.variable.die &&
             dwarf::precedes_declaration(place_.scope, address_, local.variable.line)) {
@@ -194,7 +212,12 @@ bool VariableScope::is_set(const Local& local, const Location& location) const {
             function_.traits.is_optimised && !model::address_of(location);
         return !in_prologue || stays_in_register || frame_offset_of(location, viewpoint_) >= 0;
     }
-    const bool at_start = place_.kind == Place::Kind::inlined && address_ == place_.address;
+    // Fortran declares all its variables before the first statement, and sets only its own there.
+    const bool at_start = place_.kind == Place::Kind::inlined
+                              ? address_ == place_.address
+                              : place_.kind == Place::Kind::function &&
+                                    function_.traits.language == Language::fortran &&
+                                    !local.variable.is_artificial;
     return !in_prologue && !at_start &&
            (place_.kind == Place::Kind::usdt ||
             !dwarf::precedes_declaration(place_.scope, address_, local.variable.line));
@@ -231,13 +254,46 @@ Location VariableScope::locate(const Local& local) const {
     return through_got(program_.binary(), location);
 }
 
+// Compilers keep such a variable for each bound that is not a constant, and set it once.
+Location VariableScope::locate_bound(dwarf::DieRef variable) const {
+    const auto local = std::ranges::find_if(
+        locals_, [&](const Local& one) { return dwarf::is_instance_of(one.variable, variable); });
+    if (local == locals_.end())
+        return global_object(program_, dwarf::variable_at(variable)).location;
+    const Object bound = object_of(*local);
+    if (!bound.gap() || !viewpoint_.at_entry || local->host != nullptr) return bound.location;
+    return dwarf::locate_by_entry_values(local->variable.die, viewpoint_).value_or(bound.location);
+}
+
+dwarf::Viewpoint VariableScope::viewpoint_for_bounds() const {
+    dwarf::Viewpoint viewpoint = viewpoint_;
+    viewpoint.is_before_frame = function_.is_in_prologue(address_);
+    return viewpoint;
+}
+
+dwarf::Viewpoint VariableScope::viewpoint_of(const Local* local) const {
+    dwarf::Viewpoint viewpoint = local != nullptr && local->host != nullptr
+                                     ? local->host->viewpoint
+                                     : viewpoint_for_bounds();
+    // What an optimised host keeps outside the record may be stale.
+    viewpoint.is_before_frame |= local != nullptr && local->host != nullptr && local->host->record;
+    viewpoint.variable = [this](dwarf::DieRef variable) { return locate_bound(variable); };
+    return viewpoint;
+}
+
 Object VariableScope::object_of(const Local& local) const {
+    if (local.host != nullptr) return local.host->object_of(program_, function_, local.variable);
     return {.name = local.variable.name,
             .type = local.type != nullptr ? local.type : &program_.type_of(local.variable.die),
             .location = locate(local)};
 }
 
 Result<Root> VariableScope::find(const spec::Argument& argument) const {
+    if (dwarf::is_fortran(source_)) {
+        Result<std::optional<Root>> root = find_in_fortran(*this, argument);
+        if (!root) return root.take_error().at(argument.variable_span);
+        if (*root) return std::move(**root);
+    }
     std::vector<spec::Access> path = argument.path;
     if (const Local* local = local_named(argument.variable)) {
         if (function_.traits.language == Language::go && local == locals_.data() &&
@@ -288,7 +344,8 @@ Diagnostic VariableScope::not_found(const spec::Argument& argument) const {
                 .hint("probe a later line of that block; see them with: " +
                       resolve::lines_command(program_.binary(), place_));
         }
-        if (local.variable.in_scope && !local.variable.name.empty())
+        if (local.variable.in_scope && !local.variable.name.empty() &&
+            (!local.variable.is_artificial || local.variable.name == "this"))
             in_scope.push_back(local.variable.name);
     }
     if (auto near = did_you_mean(name, in_scope)) return std::move(problem).hint(*near);
@@ -356,6 +413,7 @@ Result<Object> VariableScope::result(std::vector<code::ResultHolder>* holders) c
                       .hexadecimal = true};
     }
     if (function_.die && function_.traits.language == Language::go) return go_results(*this);
+    if (dwarf::is_fortran(source_)) TRY(check_fortran_result(*this));
     if (signature_.results.empty()) {
         return error("{} returns nothing", program_.binary().function_name(function_.entry))
             .hint("leave $retval out; FUNC%return counts the returns by itself");

@@ -1,5 +1,6 @@
 #include "typed_fetch.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "fetch_list.hpp"
@@ -87,6 +88,9 @@ Result<Fetch> scalar_fetch(const Object& object) {
 
 Result<Fetch> typed_fetch(const Object& object, bool as_string) {
     const Type& type = *object.type;
+    const auto tests_bounds = [](const FollowedPointer& one) { return !one.numbers.empty(); };
+    if (object.window || std::ranges::any_of(object.followed, tests_bounds))
+        return not_one_field("placed by bounds that are known only as the program runs");
     if (as_string && type.kind == Type::Kind::array && type.element->kind == Type::Kind::pointer) {
         TRY_ASSIGN(Fetch fetch, array_fetch(object));
         fetch.type = fmt::format("string[{}]", type.count);

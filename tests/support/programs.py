@@ -139,6 +139,9 @@ class Builder:
     def rust(self, source, flags="-g -C opt-level=1", name="prog"):
         return self._one_file("rustc {flags} {source} -o {name}", "rs", source, flags, name)
 
+    def fortran(self, source, flags="-g -O2", compiler="gfortran", name="prog"):
+        return self._one_file(compiler + " {source} -o {name} {flags}", "f90", source, flags, name)
+
     def _one_file(self, command, extension, source, flags, name):
         file = f"{name}.{extension}"
         command = command.format(source=shlex.quote(file), name=shlex.quote(name), flags=flags)

@@ -28,6 +28,9 @@ struct Viewpoint {
     FrameRegisters single;  // for a description that holds throughout the scope
     FrameRegisters listed;  // for an entry of a location list
 
+    // What a register held at the entry, where that can still be told.
+    std::function<std::optional<model::Term>(model::Register)> entry_value;
+
     // For the bounds of an array and the length of a string.
     bool is_before_frame = false;             // nothing in the function's own frame is set yet
     bool wants_number = false;                // the result is that, and not an address
@@ -47,6 +50,9 @@ Description locate(DieRef variable, const Viewpoint& viewpoint);
 // For a variable that is set once. Optimised code computes it a little after the entry, and later
 // describes it by what was passed, which holds at the entry too. Nothing if it does not.
 std::optional<model::Location> locate_by_entry_values(DieRef variable, Viewpoint entry);
+
+// What the function passes in a register, in the call that returns to the viewpoint's address.
+std::optional<model::Term> value_passed(model::Register reg, Viewpoint viewpoint);
 
 // The frame address of the function that the viewpoint's is nested in.
 std::optional<model::Term> static_link_of(Viewpoint viewpoint);

@@ -8,6 +8,12 @@
 
 namespace upc::dwarf {
 
+// What a model::Type leaves out.
+struct TypeSource {
+    bool is_fortran = false;
+    DieRef array;  // for shape_of(), if it is an array or a string with bounds of its own
+};
+
 // Reads types as they are asked for, and owns them.
 class TypeReader {
 public:
@@ -21,6 +27,7 @@ public:
     const model::Type& type_of(DieRef entity);
     // The one that the entry itself describes.
     const model::Type& type_at(DieRef type);
+    [[nodiscard]] TypeSource source_of(const model::Type& type) const;
 
 private:
     class Contents;

@@ -7,7 +7,7 @@
 //     + -
 //     * / %
 //     !X  -X
-//     KEY  KEY.MEMBER[3]  ENUMERATOR  12  0x1f  1.5  5ms  "string"  true  false  NULL
+//     KEY  KEY.MEMBER[3]  KEY(2,3)  ENUMERATOR  12  0x1f  1.5  5ms  "string"  true  false  NULL
 //     (X)  log2(X)  outer(X)
 //
 // Unlike in C, `&` binds more tightly than a comparison.
@@ -71,7 +71,11 @@ inline Result<Condition> parse_text(const std::string& text) {
     return parse({.text = text, .end = text.size()});
 }
 
-// The pieces between the commas that are outside quotes, trimmed, and without the empty ones.
+// g%nx is parsed as a remainder. This makes it a name wherever one of the keys is written so.
+void join_components(Condition& expression, std::span<const std::string> keys);
+
+// The pieces between the commas that are outside quotes and parentheses, trimmed, and without the
+// empty ones.
 std::vector<std::string_view> split_list(std::string_view text);
 
 // A value that an expression may name. A key may be listed once for each shape that it has.
@@ -98,7 +102,7 @@ std::vector<const Condition*> inputs_of(const Condition& expression);
 // Whether it names the key or a member of it, if only within outer().
 bool mentions(const Condition& expression, std::string_view key);
 
-// In keys, `.` and `->` are the same.
+// In keys, `.`, `->` and `%` are the same, and spaces do not count.
 bool same_key(std::string_view a, std::string_view b);
 // The steps from a key to a name, such as ".size[2]". Nothing if the name is no part of that value.
 std::optional<std::string_view> path_within(std::string_view key, std::string_view name);

@@ -9,11 +9,20 @@
 
 namespace upc::spec {
 
-// `.FIELD`, `->FIELD` or `[INDEX]`. A leading `*` is a last step of `[0]`.
+// `3`, `1:4` or `:`
+struct Subscript {
+    std::optional<std::int64_t> first;
+    std::optional<std::int64_t> last;
+    bool is_range = false;
+};
+
+// `.FIELD`, `->FIELD`, `%FIELD`, `[INDEX]` or `(SUBSCRIPT,...)`. A leading `*` is a last step of
+// `[0]`.
 struct Access {
-    std::string member;  // empty for an index
+    std::string member;  // empty for an index or subscripts
     std::int64_t index = 0;
     Span span;  // the member's name, or the index with its brackets
+    std::vector<Subscript> subscripts;
 };
 
 // `:TYPE`
@@ -59,6 +68,7 @@ struct RawFetch {
 // A value that a probe asks for.
 struct Argument {
     enum class Kind : std::uint8_t { variable, params, vars, retval, kernel_fetch };
+    enum class Inquiry : std::uint8_t { none, size, len, lbound, ubound };
 
     Kind kind = Kind::variable;
     std::string key;  // NAME if one was given, else the expression as typed without its :TYPE
@@ -67,10 +77,16 @@ struct Argument {
 
     std::string variable;  // may have scopes: "config::limit"
     Span variable_span;
-    std::vector<Access> path;  // from the variable or $retval
+    std::vector<Access> path;         // from the variable or $retval
+    Inquiry inquiry = Inquiry::none;  // size(PATH) or size(PATH,DIMENSION), as in Fortran
+    std::uint32_t dimension = 0;      // 0 for all
     RawFetch fetch;
     std::optional<Cast> cast;
 };
+
+// The length of the subscripts "(1,2:4)" or the inquiry "size(g%u)" that starts the text; else 0.
+std::size_t subscripts_length(std::string_view text);
+std::size_t inquiry_length(std::string_view text);
 
 // Fails if one probe cannot take another value.
 Result<> check_room_after(const std::vector<Argument>& arguments, const Argument& next);

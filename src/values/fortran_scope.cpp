@@ -1,0 +1,113 @@
+#include "fortran_scope.hpp"
+
+#include <algorithm>
+
+#include "globals.hpp"
+#include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
+#include "uprobe-count/dwarf/names.hpp"
+#include "uprobe-count/resolve/commands.hpp"
+
+namespace upc::values {
+namespace {
+
+// By name. Of one that is defined in a library, a unit has at most a declaration.
+using ModuleVariables = std::map<std::string_view, const dwarf::Variable*>;
+
+// A unit that uses a module does not list its variables, so they are sought in all Fortran units.
+ModuleVariables module_variables(Program& program, const auto& is_wanted) {
+    ModuleVariables found;
+    for (const dwarf::DieRef unit : program.binary().debug()->units()) {
+        if (!dwarf::is_fortran(unit)) continue;
+        for (const dwarf::Variable& variable : program.globals_of(unit)) {
+            if (variable.is_artificial || !is_wanted(variable.name)) continue;
+            const dwarf::Variable*& known = found[variable.name];
+            if (known == nullptr || known->is_declaration) known = &variable;
+        }
+    }
+    return found;
+}
+
+// By the procedure's `use` statements and, `with_hosts`, by those of its host and its own module.
+std::optional<Object> find_used_variable(Program& program, dwarf::DieRef procedure,
+                                         const std::string& name, bool with_hosts) {
+    const std::vector<std::string> meant =
+        dwarf::module_variables_meant(procedure, name, with_hosts);
+    if (meant.empty()) return std::nullopt;
+    const ModuleVariables found = module_variables(
+        program, [&](const std::string& full) { return std::ranges::count(meant, full) != 0; });
+    for (const std::string& full : meant) {
+        if (const auto one = found.find(full); one != found.end())
+            return global_object(program, *one->second);
+    }
+    return std::nullopt;
+}
+
+Result<std::optional<Object>> find_module_variable(Program& program, const std::string& name) {
+    const std::string tail = "::" + name;
+    const ModuleVariables found = module_variables(
+        program, [&](const std::string& full) { return full == name || full.ends_with(tail); });
+    if (found.empty()) return std::optional<Object>();
+    if (found.size() == 1) return std::optional(global_object(program, *found.begin()->second));
+    return error("{} modules have a variable '{}'", found.size(), name)
+        .hint(fmt::format("give its module, as in '{}' or '{}'", found.begin()->first,
+                          found.rbegin()->first));
+}
+
+// flang calls a result that is a string an integer. Only the variable that holds it has the type.
+bool is_plain_for_flang(const VariableScope& scope, const Local* holder, const model::Type& type) {
+    Program& program = scope.program();
+    if (type.has_members() || type.kind == model::Type::Kind::array) return false;
+    if (holder != nullptr) return &program.type_of(holder->variable.die) == &type;
+    return type.name != "integer" || std::ranges::none_of(scope.locals(), [&](const Local& local) {
+               return local.variable.kind == dwarf::Variable::Kind::local &&
+                      program.type_of(local.variable.die).name.starts_with("character");
+           });
+}
+
+}  // namespace
+
+// What a procedure declares or uses hides its host's variables, and those hide its module's.
+Result<std::optional<Root>> find_in_fortran(const VariableScope& scope,
+                                            const spec::Argument& argument) {
+    const std::string name = lower_case(argument.variable);
+    const Local* local = scope.local_named(name);
+    std::optional<Object> used;
+    if (local == nullptr || local->host != nullptr)
+        used = find_used_variable(scope.program(), scope.source(), name, local == nullptr);
+    if (!used && local != nullptr) return {Root{scope.object_of(*local), local, argument.path}};
+    if (!used) {
+        TRY_ASSIGN(used, find_module_variable(scope.program(), name));
+    }
+    return used ? std::optional(Root{*std::move(used), nullptr, argument.path}) : std::nullopt;
+}
+
+Result<> check_fortran_result(const VariableScope& scope) {
+    const std::string name(dwarf::declared_name(scope.source()));
+    const Local* holder = scope.local_named(name);
+    const std::vector<const model::Type*>& results = scope.signature().results;
+    if (results.empty() ? holder == nullptr
+                        : !scope.function().traits.is_llvm ||
+                              is_plain_for_flang(scope, holder, *results.front()))
+        return {};
+    return error("{} {} its result through a hidden argument", name,
+                 holder != nullptr ? "returns" : "may return")
+        .hint("read the result's variable at its last line; see the lines with: " +
+              resolve::lines_command(scope.program().binary(), scope.place()));
+}
+
+std::vector<dwarf::Variable> variables_used_from_elsewhere(Program& program,
+                                                           dwarf::DieRef procedure) {
+    const std::vector<std::string> modules = dwarf::module_variables_meant(procedure, "", true);
+    const std::vector<dwarf::Variable>& own = program.globals_of(dwarf::source_unit_of(procedure));
+    const auto is_used = [&](const std::string& full) {
+        return std::ranges::count(modules, full.substr(0, full.rfind(':') + 1)) != 0 &&
+               std::ranges::count(own, full, &dwarf::Variable::name) == 0;
+    };
+    std::vector<dwarf::Variable> used;
+    for (const auto& [name, variable] : module_variables(program, is_used))
+        used.push_back(*variable);
+    return used;
+}
+
+}  // namespace upc::values

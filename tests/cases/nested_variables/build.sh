@@ -1,0 +1,3 @@
+#!/bin/sh
+set -eu
+gcc -g -O0 main.c -o prog
