@@ -17,8 +17,9 @@ def test_values_agree_with_the_program_and_with_gdb(tool):
 
 @pytest.mark.host_only
 @pytest.mark.needs("gdb")
-def test_rust_values_agree_too(tool):
+@pytest.mark.parametrize("language", ["fortran", "rust"])
+def test_other_languages_agree_too(tool, language):
     done = tool.execute(sys.executable, "-B", ROOT / "tools/differential", "--tool", TOOL,
-                        "--language", "rust", "--count", 4, status=None, timeout=600)
+                        "--language", language, "--count", 4, status=None, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "4 programs" in done.stdout

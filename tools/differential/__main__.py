@@ -20,6 +20,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import fortran
 import programs
 import rust_programs
 from language import CHANGE, Language, Point
@@ -27,6 +28,7 @@ from language import CHANGE, Language, Point
 HERE = Path(__file__).resolve().parent
 LANGUAGES = {
     "c": programs.LANGUAGE,
+    "fortran": fortran.LANGUAGE,
     "rust": rust_programs.LANGUAGE,
 }
 Visits = list[dict[str, Any]]

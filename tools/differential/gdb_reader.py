@@ -8,11 +8,25 @@ gdb: Any = importlib.import_module("gdb")
 UNAVAILABLE = {"unavailable": "in gdb"}
 
 
+def indices(array: Any) -> range:
+    first, last = array.range()
+    return range(first, min(last + 1, first + 100))  # a bound that is not set may be anything
+
+
 def scalar(value: Any, kind: Any, in_memory: bool) -> Any:
     if kind.code == gdb.TYPE_CODE_FLT:
         # The kernel cannot fetch the registers that hold the others.
         return float(value) if in_memory else UNAVAILABLE
+    if kind.code == gdb.TYPE_CODE_STRING:
+        if value.address is None or kind.sizeof > 1000:
+            return UNAVAILABLE
+        return bytes(gdb.selected_inferior().read_memory(value.address, kind.sizeof)).decode()
+    if kind.code == gdb.TYPE_CODE_COMPLEX:
+        parts = map(float, str(value).strip("()").split(","))
+        return dict(zip(("real", "imag"), parts)) if in_memory else UNAVAILABLE
     if kind.code == gdb.TYPE_CODE_PTR:
+        if gdb.current_language() == "fortran":
+            return as_json(value.dereference(), True)
         if kind.target().unqualified().name != "char":
             return hex(int(value))
         return value.string(errors="replace") if int(value) else None
@@ -59,7 +73,7 @@ def as_json(value: Any, in_memory: bool) -> Any:
         if kind.code == gdb.TYPE_CODE_STRUCT:
             return {member.name: as_json(value[member], in_memory) for member in kind.fields()}
         if kind.code == gdb.TYPE_CODE_ARRAY:
-            return [as_json(value[i], in_memory) for i in range(kind.range()[1] + 1)]
+            return [as_json(value[i], in_memory) for i in indices(kind)]
         return UNAVAILABLE if value.is_optimized_out else scalar(value, kind, in_memory)
     except (gdb.error, ValueError, TypeError):
         return UNAVAILABLE
@@ -68,7 +82,7 @@ def as_json(value: Any, in_memory: bool) -> Any:
 def read(key: str) -> Any:
     try:
         return as_json(gdb.parse_and_eval(key), False)
-    except gdb.error:
+    except (gdb.error, KeyboardInterrupt):  # the latter after an internal error
         return UNAVAILABLE
 
 
@@ -83,6 +97,9 @@ def main() -> None:
 
     for index, point in enumerate(points):
         Stop(point["where"], internal=True).index = index
+    # gdb 13 fails an assertion on some arrays whose bounds are optimised out.
+    for setting in ("quit no", "corefile no", "backtrace off"):
+        gdb.execute(f"maintenance set internal-error {setting}")
     gdb.execute("run")
     Path("gdb.json").write_text(json.dumps(seen))
 
