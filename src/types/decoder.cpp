@@ -124,7 +124,7 @@ public:
     Value whole() {
         if (!recipe_.unavailable.empty()) return unavailable(recipe_.unavailable);
         if (recipe_.type_id >= types_.size()) return unavailable(Record::damaged);
-        if (auto why = record_.broken(recipe_.guards)) return unavailable(std::move(*why));
+        if (auto why = record_.broken(recipe_)) return unavailable(std::move(*why));
         const Type& type = *types_[recipe_.type_id];
         if (recipe_.start.empty() && recipe_.dimensions.empty())
             return make(type, 0, recipe_.bit_field_width);
@@ -345,6 +345,7 @@ private:
 
 struct Decoder::Contents {
     std::uint64_t user_space_end = 0;
+    std::uint64_t tag_mask = 0;
     std::unique_ptr<BtfReader> reader;
     std::vector<const Type*>
         types;  // by id; all read at the start, so that decoding changes nothing
@@ -359,6 +360,7 @@ Result<std::unique_ptr<Decoder>> Decoder::create(std::string_view btf,
     Contents& contents = *decoder->contents_;
     TRY_ASSIGN(contents.reader, BtfReader::from_bytes(btf, machine));
     contents.user_space_end = machine.user_space_end();
+    contents.tag_mask = machine.pointer_tag_mask();
     for (std::uint32_t id = 0; id < contents.reader->type_count(); ++id) {
         contents.types.push_back(&contents.reader->type(id));
     }
@@ -367,7 +369,7 @@ Result<std::unique_ptr<Decoder>> Decoder::create(std::string_view btf,
 
 Value Decoder::decode(const model::Recipe& recipe, std::span<const Bytes> inputs,
                       std::uint64_t load_bias) const {
-    const Record record{inputs, load_bias, contents_->user_space_end};
+    const Record record{inputs, load_bias, contents_->user_space_end, contents_->tag_mask};
     Value value = ValueMaker(recipe, record, contents_->types, *contents_->reader).whole();
     name_pointers(value, [&](std::uint64_t address) {
         return contents_->reader->symbol_at({address - load_bias});

@@ -28,10 +28,60 @@ Value string_value(std::string_view characters, std::size_t limit_bytes, bool go
             .text = std::string(characters.substr(0, limit_bytes))};
 }
 
+bool is_zero(const Record& record, std::uint64_t input) {
+    return input < record.inputs.size() &&
+           text_of(record.inputs[input]).find_first_not_of('\0') == std::string_view::npos;
+}
+
+bool rests_on_zero(const Record& record, const model::Formula& formula) {
+    return std::ranges::any_of(formula, [&](const model::FormulaStep& step) {
+        return step.operation == Operation::input && is_zero(record, step.operand);
+    });
+}
+
+bool rests_on_zero(const Record& record, const model::StringRecipe& text) {
+    return rests_on_zero(record, text.address) || rests_on_zero(record, text.length);
+}
+
+bool rests_on_zero(const Record& record, const model::ValuePiece& piece) {
+    return piece.source == model::ValuePiece::Source::input ? is_zero(record, piece.input)
+                                                            : rests_on_zero(record, piece.formula);
+}
+
+bool rests_on_zero(const Record& record, const model::Recipe& recipe) {
+    const auto does = [&](const auto& part) { return rests_on_zero(record, part); };
+    return std::ranges::any_of(recipe.pieces, does) || std::ranges::any_of(recipe.strings, does) ||
+           std::ranges::any_of(recipe.guards, does, &model::Guard::pointer) ||
+           std::ranges::any_of(recipe.dimensions, does, &model::Dimension::count);
+}
+
+// The kernel follows a tagged pointer only in a thread that has called
+// prctl(PR_SET_TAGGED_ADDR_CTRL), and otherwise records zeros. So anything else is true.
+std::optional<std::string> first_broken(const Record& record, const auto& recipe) {
+    for (const model::Guard& guard : recipe.guards) {
+        const std::optional<std::uint64_t> pointer = record.evaluate(guard.pointer);
+        if (!pointer) return Record::damaged;
+        if (!guard.reason.empty()) {
+            if (*pointer == 0) return record.reason_of(guard);
+        } else if (*pointer == 0) {
+            // What is read through a wild pointer is 0 too.
+            return fmt::format("{} is NULL{}", guard.name,
+                               &guard == recipe.guards.data() ? "" : " or unreadable");
+        } else if (!record.may_be_mapped(*pointer)) {
+            return fmt::format("{} is a bad pointer ({:#x})", guard.name, *pointer);
+        } else if ((*pointer & record.tag_mask) != 0 && rests_on_zero(record, recipe)) {
+            return fmt::format("0 or unreadable, since {} is a tagged pointer ({:#x})", guard.name,
+                               *pointer);
+        }
+    }
+    return std::nullopt;
+}
+
 }  // namespace
 
 // Linux maps nothing in the first page.
 bool Record::may_be_mapped(std::uint64_t address) const {
+    address &= ~tag_mask;
     return address >= page_bytes && address < user_space_end;
 }
 
@@ -71,22 +121,12 @@ std::string Record::reason_of(const model::Guard& guard) const {
     return reason;
 }
 
-std::optional<std::string> Record::broken(std::span<const model::Guard> guards) const {
-    for (const model::Guard& guard : guards) {
-        const std::optional<std::uint64_t> pointer = evaluate(guard.pointer);
-        if (!pointer) return damaged;
-        if (guard.reason.empty() ? may_be_mapped(*pointer) : *pointer != 0) continue;
-        if (!guard.reason.empty()) return reason_of(guard);
-        if (*pointer != 0) return fmt::format("{} is a bad pointer ({:#x})", guard.name, *pointer);
-        // What is read through a wild pointer is 0 too.
-        return fmt::format("{} is NULL{}", guard.name,
-                           &guard == guards.data() ? "" : " or unreadable");
-    }
-    return std::nullopt;
+std::optional<std::string> Record::broken(const model::Recipe& recipe) const {
+    return first_broken(*this, recipe);
 }
 
 Value Record::text(const model::StringRecipe& text) const {
-    if (auto why = broken(text.guards)) return unavailable(std::move(*why));
+    if (auto why = first_broken(*this, text)) return unavailable(std::move(*why));
     std::string window;
     for (const std::uint32_t input : text.inputs) {
         if (input >= inputs.size()) return unavailable(damaged);
@@ -113,7 +153,9 @@ Value Record::text(const model::StringRecipe& text) const {
                                  return begin && *address - *begin < range.size_bytes;
                              });
     if (!is_readable) {
-        return unavailable(fmt::format("unreadable, or only zeros, at {:#x}", *address));
+        return unavailable(fmt::format("unreadable, or only zeros, at {}{:#x}",
+                                       (*address & tag_mask) != 0 ? "the tagged address " : "",
+                                       *address));
     }
     const std::string_view characters = std::string_view(window).substr(text.lead_bytes);
     const std::uint64_t size = length.value_or(characters.find('\0'));

@@ -21,12 +21,13 @@ struct Record {
     std::span<const Bytes> inputs;
     std::uint64_t load_bias = 0;
     std::uint64_t user_space_end = 0;
+    std::uint64_t tag_mask = 0;
 
     [[nodiscard]] bool may_be_mapped(std::uint64_t address) const;
     // Nothing for a malformed formula or a division by zero.
     [[nodiscard]] std::optional<std::uint64_t> evaluate(const model::Formula& formula) const;
-    // Why nothing behind these pointers was read, if so.
-    [[nodiscard]] std::optional<std::string> broken(std::span<const model::Guard> guards) const;
+    // Why what lies behind its pointers was not read, or may not have been, if so.
+    [[nodiscard]] std::optional<std::string> broken(const model::Recipe& recipe) const;
     [[nodiscard]] std::string reason_of(const model::Guard& guard) const;
     [[nodiscard]] model::Value text(const model::StringRecipe& text) const;
 };
