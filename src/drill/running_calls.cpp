@@ -82,6 +82,13 @@ model::RowIndex RunningCalls::row_of_target(model::Plan& plan, model::RowIndex r
 void RunningCalls::adopt_call(model::Plan& plan, const Stage& stage, const BlindCall& caller,
                               const StackImage& image, std::uint64_t now_ns) {
     const std::optional<StackedCall> found = image.call_from(caller.frame_address, stage.functions);
+    // What lies below a blocked thread's stack pointer was not read, so nothing is left over.
+    const bool may_be_hidden =
+        found ? !image.is_blocked() && image.may_hide_call(found->function, found->returns_to)
+              : std::ranges::any_of(stage.functions, [&](LinkAddress function) {
+                    return image.may_hide_call(function, std::nullopt);
+                });
+    if (may_be_hidden) return;
     pairing::RunningCall call{.tid = caller.tid,
                               .goroutine = caller.goroutine,
                               .frame_address = caller.frame_address,

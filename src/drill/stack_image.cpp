@@ -69,6 +69,25 @@ const machine::Instruction* call_ending_at(const code::Body& body, LinkAddress e
     return is_call ? &body.at(*node) : nullptr;
 }
 
+// Where the callee of a call keeps the return address.
+struct ReturnSlot {
+    std::optional<std::int64_t> offset;  // from the callee's frame address
+    bool is_absent = false;
+};
+
+ReturnSlot return_slot_of(const code::Code& code, const machine::Instruction& call) {
+    const machine::FrameRule entry = code.machine().entry_frame();
+    if (!code.machine().return_address(entry)->offsets.empty()) return {-entry.offset};
+    const std::optional<LinkAddress> callee = code.destination_of(call).address;
+    const auto body = callee ? code.body_at(*callee) : error("it is in another file");
+    if (!body || !(*body)->tail_jumps.empty()) return {};
+    for (const code::Node& node : (*body)->nodes) {
+        if (node.instruction.flow != machine::Instruction::Flow::call) continue;
+        return {code.rule_at(node.instruction.address).value_or(entry).return_slot};
+    }
+    return {.is_absent = true};
+}
+
 }  // namespace
 
 std::optional<StackImage> StackImage::below(resolve::Binary& binary,
@@ -146,6 +165,8 @@ bool StackImage::read(std::uint64_t low, std::uint64_t high) {
     if (high <= low) return false;
     low_ = std::max(low - low % word_bytes, high - std::min(high, max_image_bytes));
     words_ = read_words(tid_, low_, (high - low_) / word_bytes);
+    const std::uint64_t signature_mask = binary_->machine().signature_mask_on_this_system();
+    for (std::uint64_t& word : words_) word &= ~signature_mask;
     return !words_.empty();
 }
 
@@ -160,24 +181,42 @@ std::optional<StackedCall> StackImage::call_at(std::uint64_t slot) const {
     if (!binary_->file().is_code({end.value - 1})) return std::nullopt;
     for (const LinkAddress function : binary_->code().functions_around({end.value - 1})) {
         const auto body = binary_->code().body_at(function);
-        if (body && call_ending_at(**body, end) != nullptr) {
-            return StackedCall{function, end, word_at(slot), slot + word_bytes - origin_};
-        }
+        const machine::Instruction* const made = body ? call_ending_at(**body, end) : nullptr;
+        if (made == nullptr) continue;
+        const ReturnSlot kept = return_slot_of(binary_->code(), *made);
+        if (kept.is_absent) break;
+        StackedCall call{function, end, word_at(slot)};
+        place_frames(call, slot, kept.offset);
+        return call;
     }
     return std::nullopt;
 }
 
-// The address of the frame from which the call is made. A frame pointer is known only if the callee
-// saved it first, as one that keeps a frame pointer does.
-std::optional<std::uint64_t> StackImage::callers_frame(const StackedCall& call,
-                                                       std::uint64_t slot) const {
+// Either frame gives the other if the caller finds its own by the stack pointer. Its frame pointer
+// is known only if the callee saved that beside the return address, as one that keeps its own does.
+void StackImage::place_frames(StackedCall& call, std::uint64_t slot,
+                              std::optional<std::int64_t> callees_slot) const {
+    constexpr auto word = static_cast<std::int64_t>(word_bytes);
+    const machine::Machine& machine = binary_->machine();
     const auto rule = binary_->code().rule_at({call.returns_to.value - 1});
-    if (rule && rule->reg == binary_->machine().registers().stack_pointer && !rule->indirect) {
-        return slot + word_bytes + rule->offset;
-    }
+    const bool is_by_stack_pointer =
+        rule && rule->reg == machine.registers().stack_pointer && !rule->indirect;
+    call.callers_slot = rule ? rule->return_slot.value_or(-word) : -word;
+    std::uint64_t callees_frame = slot - callees_slot.value_or(-word);  // or else higher
     const std::uint64_t saved = word_at(slot - word_bytes);
-    if (saved <= slot || saved - slot > max_image_bytes) return std::nullopt;
-    return saved + 2 * word_bytes;
+    if (is_by_stack_pointer && callees_slot) {
+        call.callers_frame = callees_frame + rule->offset;
+        call.is_sure = true;
+    } else if (saved > slot && saved - slot <= max_image_bytes) {
+        call.callers_frame = saved + word_bytes - call.callers_slot;
+        if (is_by_stack_pointer)
+            callees_frame = std::max(callees_frame, *call.callers_frame - rule->offset);
+        call.is_sure = machine.frame_pointer_rule().is_lower_bound &&
+                       machine.has_set_frame_pointer(
+                           binary_->file().bytes_from(call.function),
+                           call.returns_to - call.function - machine.breakpoint().size());
+    }
+    call.frame_address = callees_frame - origin_;
 }
 
 std::optional<StackedCall> StackImage::call_from(std::uint64_t frame_address,
@@ -189,22 +228,19 @@ std::optional<StackedCall> StackImage::call_from(std::uint64_t frame_address,
          slot -= word_bytes) {
         const std::optional<StackedCall> call = call_at(slot);
         if (!call) continue;
-        const std::optional<std::uint64_t> own_frame = callers_frame(*call, slot);
-        const auto rule = binary_->code().rule_at({call->returns_to.value - 1});
-        const bool is_sure = rule && rule->reg == binary_->machine().registers().stack_pointer;
-        if (std::ranges::count(expected, call->function) != 0 && (!is_sure || own_frame == frame)) {
+        const bool fits = call->callers_frame == frame;
+        if (std::ranges::count(expected, call->function) != 0 && (fits || !call->is_sure))
             return call;
-        }
-        if (!other && own_frame == frame) other = call;
+        if (!other && fits) other = call;
     }
     return other;
 }
 
 // What a call that has returned leaves behind looks the same, up to the caller that has gone on to
 // call something else.
-bool StackImage::has_live_callers(LinkAddress function, std::uint64_t frame) const {
-    for (int level = 0; level < max_checked_callers; ++level) {
-        const std::uint64_t slot = frame - word_bytes;
+bool StackImage::has_live_callers(StackedCall inner) const {
+    for (int level = 0; level < max_checked_callers && inner.callers_frame; ++level) {
+        const std::uint64_t slot = *inner.callers_frame + inner.callers_slot;
         const std::optional<StackedCall> call = call_at(slot);
         if (!call) {
             return std::ranges::any_of(code_, [word = word_at(slot)](const FileMapping& mapping) {
@@ -214,13 +250,10 @@ bool StackImage::has_live_callers(LinkAddress function, std::uint64_t frame) con
         const std::shared_ptr<const code::Body> body = *binary_->code().body_at(call->function);
         const auto callee = resolve::callee_of(*binary_, *call_ending_at(*body, call->returns_to));
         if (callee && !(callee->function && may_lead_to(binary_->code(), *callee->function,
-                                                        function, max_tail_jumps))) {
+                                                        inner.function, max_tail_jumps))) {
             return false;
         }
-        const std::optional<std::uint64_t> above = callers_frame(*call, slot);
-        if (!above) break;
-        function = call->function;
-        frame = *above;
+        inner = *call;
     }
     return true;
 }
@@ -234,12 +267,27 @@ std::optional<std::uint64_t> StackImage::frame_of(std::span<const LinkAddress> f
         if (std::ranges::find_first_of(around, functions) == around.end()) continue;
         const std::optional<StackedCall> call = call_at(slot);
         if (!call) continue;
-        const std::optional<std::uint64_t> frame = callers_frame(*call, slot);
         // It lies at least this high, which serves until one of its own probes says where.
-        if (!frame) return slot + 2 * word_bytes - origin_;
-        if (has_live_callers(call->function, *frame)) return *frame - origin_;
+        if (!call->callers_frame) return call->frame_address + word_bytes;
+        if (has_live_callers(*call)) return *call->callers_frame - origin_;
     }
     return std::nullopt;
+}
+
+bool StackImage::may_hide_call(LinkAddress function, std::optional<LinkAddress> after) const {
+    const code::Code& code = binary_->code();
+    const auto body = code.body_at(function);
+    if (!body) return false;
+    const std::optional<code::NodeIndex> start = after ? (*body)->find(*after) : (*body)->entry;
+    if (!start) return false;
+    const std::vector<bool> may_run = (*body)->reachable({&*start, 1});
+    for (code::NodeIndex index = 0; index < may_run.size(); ++index) {
+        const machine::Instruction& one = (*body)->at(index);
+        if (may_run[index] && one.flow == machine::Instruction::Flow::call &&
+            return_slot_of(code, one).is_absent)
+            return true;
+    }
+    return false;
 }
 
 }  // namespace upc::drill

@@ -4,6 +4,9 @@
 // read through /proc without stopping it. Of a running thread the stack pointer cannot be had, and
 // what lies below it is left from calls that have returned. So a return address there is a running
 // call's only if its function is running, and is not in a loop of its own.
+//
+// Where a call leaves its return address in a register, the callee saves that anywhere in its
+// frame, and a leaf does not save it at all.
 #pragma once
 
 #include <cstdint>
@@ -23,8 +26,11 @@ using model::LinkAddress;
 struct StackedCall {
     LinkAddress function;  // that makes it
     LinkAddress returns_to;
-    std::uint64_t return_address = 0;  // the same, in the process
-    std::uint64_t frame_address = 0;   // of the callee
+    std::uint64_t return_address = 0;            // the same, in the process
+    std::uint64_t frame_address = 0;             // of the callee
+    std::optional<std::uint64_t> callers_frame;  // in the process
+    bool is_sure = false;  // of that, which may otherwise rest on a word that is no frame pointer
+    std::int64_t callers_slot = 0;  // of the caller's own return address, from its frame
 };
 
 // A copy of part of one stack, with the file whose calls are sought in it.
@@ -49,6 +55,9 @@ public:
     // The frame of the outermost call of one of the functions that is still running.
     [[nodiscard]] std::optional<std::uint64_t> frame_of(
         std::span<const LinkAddress> functions) const;
+    // Whether the function may be in a call that has left no return address on the stack: one that
+    // can follow the given return point, or else any.
+    [[nodiscard]] bool may_hide_call(LinkAddress function, std::optional<LinkAddress> after) const;
 
 private:
     StackImage(resolve::Binary& binary, std::int32_t tid) : binary_(&binary), tid_(tid) {}
@@ -59,9 +68,9 @@ private:
     bool read(std::uint64_t low, std::uint64_t high);
     [[nodiscard]] std::uint64_t word_at(std::uint64_t address) const;
     [[nodiscard]] std::optional<StackedCall> call_at(std::uint64_t slot) const;
-    [[nodiscard]] std::optional<std::uint64_t> callers_frame(const StackedCall& call,
-                                                             std::uint64_t slot) const;
-    [[nodiscard]] bool has_live_callers(LinkAddress function, std::uint64_t frame) const;
+    void place_frames(StackedCall& call, std::uint64_t slot,
+                      std::optional<std::int64_t> callees_slot) const;
+    [[nodiscard]] bool has_live_callers(StackedCall call) const;
 
     resolve::Binary* binary_;
     std::int32_t tid_;
