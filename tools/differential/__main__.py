@@ -7,10 +7,13 @@ cannot fetch, are left out of that share.
 
 Where optimised code reassigns a parameter, its DWARF may give the value from the other side of the
 assignment, and nothing in the binary tells. If gdb shows that too, it is counted apart as mistimed.
+
+With ARCH=aarch64 in the environment the programs are built for that machine, and probed in a guest
+that runs KERNEL (6.12).
 """
 import argparse
+import itertools
 import json
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -24,6 +27,7 @@ import fortran
 import programs
 import rust_programs
 from language import CHANGE, Language, Point
+from machines import Failed, Host, call, chosen_machine, run_each
 
 HERE = Path(__file__).resolve().parent
 LANGUAGES = {
@@ -34,10 +38,6 @@ LANGUAGES = {
 Visits = list[dict[str, Any]]
 
 
-class Failed(Exception):
-    pass
-
-
 @dataclass
 class Outcome:
     build: str
@@ -46,35 +46,33 @@ class Outcome:
     misses: list[str] = field(default_factory=list)
 
 
-def call(directory: Path, *argv: str | Path) -> str:
-    done = subprocess.run(argv, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True,
-                          text=True, errors="replace", timeout=600)
-    if done.returncode != 0:
-        raise Failed(f"{argv[0]} exited {done.returncode}: {done.stderr.strip()[-600:]}")
-    return done.stdout
-
-
-def ask_gdb(directory: Path, source: str, points: list[Point]) -> list[Visits]:
+def ask_gdb(machine: Host, directory: Path, source: str, points: list[Point]) -> list[Visits]:
     wanted = [{"where": f"{source}:{point.line}" if point.line else point.function,
                "keys": [key for key in point.visits[0] if key != "$retval"]} for point in points]
     (directory / "points.json").write_text(json.dumps(wanted))
-    call(directory, "gdb", "-nx", "-batch", "-iex", "set debug-file-directory /nonexistent",
-         "-iex", "set auto-solib-add off", "-iex", "set startup-with-shell off",
-         "-iex", "set auto-load off", "-x", HERE / "gdb_reader.py", "prog")
+    with machine.debugger(directory) as gdb:
+        call(directory, *gdb, "-nx", "-batch", "-iex", "set debug-file-directory /nonexistent",
+             "-iex", "set auto-solib-add off", "-iex", "set startup-with-shell off",
+             "-iex", "set auto-load off", "-x", HERE / "gdb_reader.py", "prog")
     seen: list[Visits] = json.loads((directory / "gdb.json").read_text())
     return seen
 
 
-def ask_tool(tool: Path, directory: Path, points: list[Point]) -> list[Visits]:
+def tool_runs(points: list[Point]) -> list[list[str]]:
     probes = []
     for index, point in enumerate(points):
         # Under a glob, a value that cannot be read is shown as unavailable and is no error.
         glob = f"{point.function[:-1]}[{point.function[-1]}]"
         where = f"{glob}:{point.line - point.first_line}" if point.line else glob
         probes.append(f"point{index}={where} {' '.join(point.visits[0])}")
-    call(directory, tool, "run", "--force", "-o", "recording", "./prog", *probes)
-    lines = call(directory, tool, "trace", "--format", "json", "recording").splitlines()
-    records = sorted(map(json.loads, lines), key=lambda record: int(record["time_ns"]))
+    return [["run", "--force", "-o", "recording", "./prog", *probes],
+            ["trace", "--format", "json", "recording"]]
+
+
+def visits_in(trace: str, points: list[Point]) -> list[Visits]:
+    if "failed:" in trace.splitlines():
+        raise Failed(f"the tool {trace.strip()[-600:]}")
+    records = sorted(map(json.loads, trace.splitlines()), key=lambda record: int(record["time_ns"]))
     return [[record["args"] for record in records if record["probe"] == f"point{index}"]
             for index in range(len(points))]
 
@@ -83,6 +81,15 @@ def is_unavailable(value: Any) -> bool:
     if isinstance(value, dict) and list(value) == ["data_ptr", "length"]:  # a &str without its text
         return any(map(is_unavailable, value.values()))
     return isinstance(value, dict) and "unavailable" in value
+
+
+def is_address_of_text(shown: Any, true: Any) -> bool:
+    """The kernel cannot follow a pointer that a packed struct splits over two registers."""
+    if not (isinstance(shown, str) and shown.startswith("0x")):
+        return False
+    if true is None:
+        return shown == "0x0"
+    return isinstance(true, str) and not true.startswith("0x") and shown != "0x0"
 
 
 def part(value: Any, key: str | int) -> Any:
@@ -112,6 +119,8 @@ def compare(label: str, point: Point, ours: Visits, gdbs: Visits, outcome: Outco
     gdbs = [visit | {"$retval": {"unavailable": "not asked of gdb"}} for visit in gdbs]
     for visit in zip(point.visits, ours, gdbs):
         for path, true, shown, gdb_shown in scalars(label, *visit):
+            if is_address_of_text(shown, true):
+                shown = {"unavailable": "shown as its address"}
             is_right = shown == true and isinstance(shown, bool) == isinstance(true, bool)
             outcome.counts["values"] += 1
             outcome.counts["right"] += is_right
@@ -128,24 +137,30 @@ def compare(label: str, point: Point, ours: Visits, gdbs: Visits, outcome: Outco
                 outcome.misses.append(f"{path}: {shown.get('unavailable', shown)}")
 
 
-def check_program(tool: Path, language: Language, seed: int, parent: Path) -> Outcome:
-    trial = language.generate(seed)
-    outcome = Outcome(trial.build)
-    directory = parent / str(seed)
-    directory.mkdir(parents=True, exist_ok=True)
-    (directory / trial.source).write_text(trial.text)
-    try:
-        call(directory, *trial.command)
-        ours = ask_tool(tool, directory, trial.points)
-        gdbs = ask_gdb(directory, trial.source, trial.points)
-    except (Failed, subprocess.TimeoutExpired) as problem:
-        outcome.failures.append(f"seed {seed} ({outcome.build}): {problem}")
-        return outcome
-    for point, our_visits, gdb_visits in zip(trial.points, ours, gdbs):
-        where = f"line {point.line}" if point.line else "entry"
-        label = f"seed {seed} ({outcome.build}) {point.function} {where} "
-        compare(label, point, our_visits, gdb_visits, outcome)
-    return outcome
+def check_programs(machine: Host, tool: Path, language: Language, seeds: range,
+                   parent: Path) -> list[Outcome]:
+    trials = {parent / str(seed): language.generate(seed) for seed in seeds}
+    outcomes = {directory: Outcome(trial.build) for directory, trial in trials.items()}
+    gdbs = {}
+    for directory, trial in trials.items():
+        directory.mkdir(parents=True, exist_ok=True)
+        (directory / trial.source).write_text(trial.text)
+        try:
+            machine.compile(directory, trial.command)
+            gdbs[directory] = ask_gdb(machine, directory, trial.source, trial.points)
+        except Failed as problem:
+            outcomes[directory].failures.append(f"seed {directory.name} ({trial.build}): {problem}")
+    jobs = {directory: tool_runs(trials[directory].points) for directory in gdbs}
+    for directory, trace in run_each(machine, tool, jobs).items() if jobs else []:
+        points, outcome = trials[directory].points, outcomes[directory]
+        label = f"seed {directory.name} ({outcome.build})"
+        try:
+            for point, ours, theirs in zip(points, visits_in(trace, points), gdbs[directory]):
+                where = f"line {point.line}" if point.line else "entry"
+                compare(f"{label} {point.function} {where} ", point, ours, theirs, outcome)
+        except Failed as problem:
+            outcome.failures.append(f"{label}: {problem}")
+    return list(outcomes.values())
 
 
 def share_of(counts: Counter[str]) -> float:
@@ -161,8 +176,9 @@ def print_table(by_build: dict[str, Counter[str]]) -> None:
 
 
 def main() -> int:
+    machine = chosen_machine()
     parser = argparse.ArgumentParser(prog="tools/differential", description=__doc__)
-    parser.add_argument("--tool", type=Path, default=HERE.parent.parent / "build/uprobe-count")
+    parser.add_argument("--tool", type=Path, default=machine.default_tool)
     parser.add_argument("--language", choices=LANGUAGES, default="c", help="c includes C++")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=500, help="how many programs")
@@ -175,8 +191,11 @@ def main() -> int:
     failures = 0
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as pool:
         parent = (args.keep or Path(scratch)).resolve()
-        for outcome in pool.map(lambda seed: check_program(tool, language, seed, parent),
-                                range(args.first, args.first + args.count)):
+        seeds = range(args.first, args.first + args.count)
+        size = machine.batch_size
+        batches = pool.map(lambda at: check_programs(machine, tool, language, seeds[at:at + size],
+                                                     parent), range(0, args.count, size))
+        for outcome in itertools.chain.from_iterable(batches):
             by_build.setdefault(outcome.build, Counter()).update(outcome.counts)
             failures += len(outcome.failures)
             for line in outcome.failures:

@@ -100,7 +100,7 @@ def main() -> None:
     # gdb 13 fails an assertion on some arrays whose bounds are optimised out.
     for setting in ("quit no", "corefile no", "backtrace off"):
         gdb.execute(f"maintenance set internal-error {setting}")
-    gdb.execute("run")
+    gdb.execute("continue" if gdb.selected_thread() else "run")
     Path("gdb.json").write_text(json.dumps(seen))
 
 
