@@ -2,8 +2,11 @@
 // may have thousands of callers, and only the few instructions after each call matter.
 #include "uprobe-count/code/register_use.hpp"
 
+#include <algorithm>
 #include <set>
 #include <vector>
+
+#include "uprobe-count/base/unique.hpp"
 
 namespace upc::code {
 
@@ -55,6 +58,29 @@ bool is_never_used(const Code& code, LinkAddress from, model::Register reg) {
         }
         if (one->flow == Flow::next || one->flow == Flow::conditional_jump)
             pending.push_back(one->end());
+    }
+    return true;
+}
+
+bool leaves_alone(const Code& code, LinkAddress function, model::Register reg) {
+    constexpr std::size_t max_functions = 64;
+    std::vector<LinkAddress> reached = {function};
+    const auto follow = [&](const Destination& callee) {
+        if (callee.address) add_once(reached, *callee.address);
+        return callee.address && reached.size() <= max_functions;
+    };
+    // NOLINTNEXTLINE(modernize-loop-convert): the list grows as it is read
+    for (std::size_t next = 0; next < reached.size(); ++next) {
+        const auto body = code.body_at(reached[next]);
+        if (!body || (*body)->has_hidden_cases) return false;
+        for (const Node& node : (*body)->nodes) {
+            const Instruction& one = node.instruction;
+            if (one.written.contains(reg) || one.role == Instruction::Role::system_call)
+                return false;
+            if (one.flow == Instruction::Flow::call && !follow(code.destination_of(one)))
+                return false;
+        }
+        if (!std::ranges::all_of((*body)->tail_jumps, follow, &TailJump::to)) return false;
     }
     return true;
 }

@@ -253,7 +253,14 @@ Described describe(const resolve::Binary& binary, const CompiledFunction& functi
     const auto locate = [&] {
         return function.locate(binary, viewpoint, die, type, true).location;
     };
-    const Location written = locate();
+    Location written = locate();
+    // LLVM begins its lists after a first instruction that only guards the function.
+    const auto first = binary.code().instruction_at(function.entry);
+    if (first && (first->marks_landing || first->role == machine::Instruction::Role::signing) &&
+        written.size() == 1 && has_gap(written, Gap::optimised_out)) {
+        viewpoint.address = first->end();
+        written = locate();
+    }
     Described parameter = tracer.trace(written, size_bits);
     // Where the size is not a constant, the first byte stood for all of it.
     if (const std::optional<Term> address = model::address_of(parameter.location);

@@ -4,7 +4,6 @@
 #include <set>
 #include <vector>
 
-#include "uprobe-count/base/unique.hpp"
 #include "uprobe-count/code/register_use.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
 
@@ -27,32 +26,6 @@ bool returns_something(Program& program, model::LinkAddress address, model::Regi
     const dwarf::DieRef function = debug != nullptr ? debug->function_at(address) : dwarf::DieRef{};
     return function && program.type_of(function).size_bytes >
                            (reg == program.machine().registers().result ? 0U : 8U);
-}
-
-// gcc lets a caller keep a value of its own in a register that a callee leaves alone, and reading
-// that looks like a use of the result.
-bool leaves_alone(const code::Code& code, model::LinkAddress function, model::Register reg) {
-    using machine::Instruction;
-    constexpr std::size_t max_functions = 64;
-    std::vector<model::LinkAddress> reached = {function};
-    const auto follow = [&](const code::Destination& callee) {
-        if (callee.address) add_once(reached, *callee.address);
-        return callee.address && reached.size() <= max_functions;
-    };
-    // NOLINTNEXTLINE(modernize-loop-convert): the list grows as it is read
-    for (std::size_t next = 0; next < reached.size(); ++next) {
-        const auto body = code.body_at(reached[next]);
-        if (!body || (*body)->has_hidden_cases) return false;
-        for (const code::Node& node : (*body)->nodes) {
-            const Instruction& one = node.instruction;
-            if (one.written.contains(reg) || one.role == Instruction::Role::system_call)
-                return false;
-            if (one.flow == Instruction::Flow::call && !follow(code.destination_of(one)))
-                return false;
-        }
-        if (!std::ranges::all_of((*body)->tail_jumps, follow, &code::TailJump::to)) return false;
-    }
-    return true;
 }
 
 // In rising order of evidence that the function returns something in the register.
@@ -162,10 +135,15 @@ bool may_have_dropped_result(Program& program, const CompiledFunction& function,
     return std::ranges::any_of(result, [&](const model::Fragment& fragment) {
         if (fragment.term.base != model::Term::Base::reg) return false;
         const model::Register reg = fragment.term.reg;
+        // No caller looks for an address in any other, and the function was seen to store there.
+        if (fragment.kind == model::Fragment::Kind::memory &&
+            reg != program.machine().registers().result)
+            return false;
         // LLVM may also remove one half of a result, and return the other in the first register.
         if (function.traits.is_llvm) return !is_used(reg);
+        // A caller's own value, which it keeps there, looks like a use of the result.
         return reg == program.machine().registers().result &&
-               (!is_used(reg) || leaves_alone(program.binary().code(), function.entry, reg));
+               (!is_used(reg) || code::leaves_alone(program.binary().code(), function.entry, reg));
     });
 }
 

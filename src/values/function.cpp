@@ -4,6 +4,7 @@
 
 #include "conventions.hpp"
 #include "go_values.hpp"
+#include "passed_addresses.hpp"
 #include "rust_parameters.hpp"
 #include "stack_slots.hpp"
 #include "uprobe-count/code/register_use.hpp"
@@ -193,6 +194,13 @@ dwarf::Description CompiledFunction::locate(const resolve::Binary& binary,
         drop_overwritten_halves(binary.code(), entry,
                                 {description.holds_from.value_or(entry), viewpoint.address},
                                 description);
+    }
+    const std::optional<Term> address = model::address_of(location);
+    if (traits.language == Language::c_family && !traits.is_llvm && is_own_parameter &&
+        description.holds_throughout && address && *address == Term::of(address->reg) &&
+        !frame_offset_of(location, viewpoint) && is_passed_by_address(binary.machine(), type) &&
+        !holds_passed_address(binary.code(), entry, viewpoint.address, address->reg)) {
+        location = viewpoint.at_entry ? model::missing(model::Gap::not_set_yet) : model::Location();
     }
     return description;
 }

@@ -24,7 +24,10 @@ std::vector<std::uint32_t> readable_lines(const VariableScope& scope, const Loca
     if (!local.variable.die) return {};
     Object object = scope.object_of(local);
     std::vector<model::AddressRange> ranges = dwarf::listed_ranges(local.variable.die);
+    const bool is_gone = object.gap() && object.gap()->gap == Gap::optimised_out;
     std::erase_if(ranges, [&](model::AddressRange range) {
+        // The code has shown that DWARF is wrong about this one.
+        if (is_gone && range.contains(scope.address())) return true;
         const dwarf::Viewpoint viewpoint =
             scope.function().viewpoint(scope.program().binary(), range.begin);
         object.location = dwarf::locate(local.variable.die, viewpoint).location;

@@ -394,9 +394,18 @@ ResultLocation VariableScope::locate_result() const {
             .value_or(unknown("the code does not show how that is returned; the optimiser may "
                               "have removed what no caller uses"));
     }
-    const std::optional<Location> location =
-        program_.machine().lay_out_call(function_.convention, signature_).results.front();
-    if (location) return {unadjusted_result(program_.binary(), function_.entry, *location)};
+    const machine::Machine& machine = program_.machine();
+    const machine::CallLayout layout = machine.lay_out_call(function_.convention, signature_);
+    if (const std::optional<Location>& location = layout.results.front())
+        return {unadjusted_result(program_.binary(), function_.entry, *location)};
+    if (machine.registers().result_address != machine.registers().first_argument &&
+        std::ranges::count(layout.registers, machine.registers().result_address) != 0) {
+        code::ResultAddress address =
+            code::follow_result_address(program_.binary().code(), function_.entry);
+        if (address.is_stored_through || !function_.has_changed_signature())
+            return behind_result_address(program_, function_.entry, std::move(address));
+        return unknown("the optimiser may have removed it, since the code stores none");
+    }
     const bool is_unusual = function_.convention == machine::Convention::uncommon ||
                             function_.convention == machine::Convention::unknown;
     return unknown(is_unusual ? "how this function's calling convention returns that is not known"

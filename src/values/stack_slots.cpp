@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passed_addresses.hpp"
 #include "uprobe-count/machine/instruction.hpp"
 
 namespace upc::values {
@@ -124,16 +125,18 @@ Location checked_against_code(const resolve::Binary& binary, const CompiledFunct
                               const dwarf::Viewpoint& viewpoint, Location location,
                               const model::Type& type, bool is_parameter) {
     const std::optional<std::int64_t> offset = frame_offset_of(location, viewpoint);
-    if (!offset || !function.traits.is_optimised || type.size_bytes == 0) return location;
+    if (!offset || type.size_bytes == 0) return location;
     if (*offset >= 0) {
         if (!function.traits.is_llvm) return location;
         // LLVM's callers pass anything for what the function does not use.
-        const std::uint64_t slot_bytes = type.is_non_trivial ? 8 : type.size_bytes;
-        if (!uses_stack_bytes(binary, function, *offset, slot_bytes)) return {};
-        // Such a class is passed by address, and clang describes the address as the object.
-        return type.is_non_trivial ? model::in_memory(Term::load(*model::address_of(location)))
-                                   : location;
+        const bool is_indirect = is_passed_by_address(binary.machine(), type);
+        if (function.traits.is_optimised &&
+            !uses_stack_bytes(binary, function, *offset, is_indirect ? 8 : type.size_bytes))
+            return {};
+        // clang describes the address as the object.
+        return is_indirect ? model::in_memory(Term::load(*model::address_of(location))) : location;
     }
+    if (!function.traits.is_optimised) return location;
     auto accesses = function.is_in_prologue(viewpoint.address) ? std::nullopt
                                                                : stack_accesses(binary, function);
     if (!accesses) return location;

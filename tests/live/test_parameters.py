@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from support.machine import per_machine
+
 BUILDS = [(compiler, flags) for compiler in ("gcc", "clang-16")
           for flags in ("-g -O0", "-g -O2", "-gdwarf-4 -Os", "-g -gsplit-dwarf -O1")]
 
@@ -24,7 +26,7 @@ SOURCE = r"""
         return p;
     }
     KEEP struct large on_stack(long a, long b, long c, long d, struct pair p, long e,
-                               struct large l, char last) {
+                               struct large l, signed char last) {
         sink = a + b + c + d + e + p.id + p.x + p.y + p.weight + last;
         return l;
     }
@@ -80,9 +82,11 @@ def test_a_loop_at_the_end_of_the_prologue_costs_only_the_floats(build, tool):
         int main(void) { spin(0.5, 3); }
     """, "-g -O0")
     [call] = tool.profile(program, "spin $params").trace
-    assert call["args"]["n"] == 3 and "%xmm0" in call["args"]["rate"]["unavailable"]
+    assert call["args"]["n"] == 3
+    assert per_machine(x86_64="%xmm0", aarch64="%v0") in call["args"]["rate"]["unavailable"]
 
 
+@pytest.mark.machine("x86_64")
 def test_another_convention_is_noticed(build, tool):
     program = build.c("""
         __attribute__((ms_abi, noipa)) long subtract(long a, long b) { return a - b; }
@@ -113,12 +117,14 @@ def test_the_kernels_own_syntax_needs_no_debug_information(build, tool):
         __attribute__((noipa)) int put(int n, const char *text, long *numbers) { return n; }
         int main(void) { put(-3, "abc", (long[]){1, 2}); }
     """, "-O2")
-    run = tool.profile(program, r"put n=%rdi:s32 low=%dil:u text=+0(%si):string same=$arg2:string "
-                                r"+8(%dx):u64 both=+0(%dx):s64[2] \7:u8 $comm bits=%di:b2@1/32 "
-                                r"total $retval:s32")
+    n, low, text, numbers = per_machine(x86_64=("rdi", "dil:u", "si", "dx"),
+                                        aarch64=("x0", "w0:u8", "x1", "x2"))
+    run = tool.profile(program, f"put n=%{n}:s32 low=%{low} text=+0(%{text}):string "
+                                f"same=$arg2:string +8(%{numbers}):u64 both=+0(%{numbers}):s64[2] "
+                                rf"\7:u8 $comm bits=%{n}:b2@1/32 total $retval:s32")
     assert run.trace[0]["args"] == {
-        "n": -3, "low": 253, "text": "abc", "same": "abc", "+8(%dx)": 2, "both": [1, 2], "\\7": 7,
-        "$comm": "prog", "bits": 2, "total": 258, "$retval": -3}
+        "n": -3, "low": 253, "text": "abc", "same": "abc", f"+8(%{numbers})": 2, "both": [1, 2],
+        "\\7": 7, "$comm": "prog", "bits": 2, "total": 258, "$retval": -3}
 
 
 def test_a_result_is_used_by_a_conditional_tail_call(build, tool):
@@ -182,3 +188,31 @@ int main(void) { struct node last = {0}, first = {&last}; walk(&first); walk(&la
     prog = build.c(source, "-g -Os")
     assert "used by no caller" in tool("run", prog, "walk $retval", status=125).stderr
     assert "jumps back to the first instruction" in tool("run", "-n", prog, "walk").stdout
+
+
+@pytest.mark.machine("aarch64")
+@pytest.mark.every_variant
+@pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
+def test_a_copy_that_is_passed_by_address_is_not_sought_in_a_reused_register(build, tool, compiler):
+    source = """
+        struct large { long a, b, c; };
+        volatile long sink;
+        __attribute__((noinline)) void mark(void) { sink = 0; }
+        __attribute__((noinline)) void unused(long n, struct large l) {
+            sink = n;
+            mark();
+            sink = 1;
+        }
+        __attribute__((noinline)) void ninth(long a, long b, long c, long d, long e, long f, long g,
+                                             long h, struct large l) {
+            sink = l.a; sink = l.b; sink = l.c;
+        }
+        int main(int argc, char **argv) {
+            unused(argc, (struct large){6, 7, 8});
+            ninth(0, 0, 0, 0, 0, 0, 0, 0, (struct large){6, 7, 8});
+        }
+    """
+    run = tool.profile(build.c(source, compiler=compiler), "unuse[d]:2 l.b", "ninth l")
+    [later] = run.values("l.b")
+    assert later == 7 or "optimised out" in later["unavailable"]
+    assert run.values("l") == [LARGE]

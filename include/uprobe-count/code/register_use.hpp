@@ -16,4 +16,8 @@ RegisterUse use_of_register(const Code& code, LinkAddress from, model::Register 
 // Whether it is certain that nothing reads it, not even a callee.
 bool is_never_used(const Code& code, LinkAddress from, model::Register reg);
 
+// Whether neither the function nor anything that it calls writes the register. gcc then lets a
+// caller keep a value there.
+bool leaves_alone(const Code& code, LinkAddress function, model::Register reg);
+
 }  // namespace upc::code
