@@ -1,10 +1,12 @@
 """Times are corrected, and measuring the correction leaves no trace. `make bench` says how well."""
 import pytest
 
+from support.machine import per_machine
+
 SOURCE = r"""
 #include <stdio.h>
 __attribute__((noipa)) long child(long n) {
-    __asm__ volatile("" : "+r"(n) : : "rbx");
+    __asm__ volatile("" : "+r"(n) : : "SAVED");
     return n + 1;
 }
 __attribute__((noipa)) long parent(long n) {
@@ -16,9 +18,9 @@ int main(void) {
     for (int i = 0; i < 3; ++i) sum += parent(i);
     printf("%ld\n", sum);
 }
-"""
+""".replace("SAVED", per_machine(x86_64="rbx", aarch64="x19"))
 BENCH_ROWS = ["none", "entry", "entry_arguments", "entry_return", "entry_stepped",
-              "entry_ret_stepped", "library"]
+              per_machine(x86_64="entry_ret_stepped", aarch64="entry_ret"), "library"]
 
 
 def assert_corrected(figures):

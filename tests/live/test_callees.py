@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 
+from support.machine import per_machine
 from support.programs import line_of
 
 HANDLE = r"""
@@ -47,7 +48,9 @@ def callees(tool, prog, function, levels=1, *options):
 
 @pytest.mark.parametrize("compiler, flags", [
     ("gcc", "-g -O2"), ("gcc", "-g -O0"), ("gcc", "-O2 -fno-plt -no-pie -fno-pie"),
-    ("gcc", "-O2 -mindirect-branch=thunk -fcf-protection=none"), ("clang-16", "-g -O2")])
+    ("gcc", per_machine(x86_64="-O2 -mindirect-branch=thunk -fcf-protection=none",
+                        aarch64="-O2 -mharden-sls=all")),
+    ("clang-16", "-g -O2")])
 def test_direct_library_and_pointer_calls(build, tool, compiler, flags):
     run = callees(tool, build.c(HANDLE, flags, compiler), "handle", 2)
     assert edges(run.report) == edges(run.report, "calls") == OF_HANDLE

@@ -1,6 +1,8 @@
 """A function with another calling convention is read by it, or its values are unavailable."""
 import pytest
 
+from support.machine import per_machine
+
 SOURCE = """
     struct pair { long x, y; };
     struct three { long x, y, z; };
@@ -68,6 +70,7 @@ def is_right_or_unavailable(got, wanted):
     return got == wanted or (isinstance(got, dict) and "unavailable" in got)
 
 
+@pytest.mark.machine("x86_64")
 @pytest.mark.parametrize("level", ["-O2", "-O0"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang-16", "g++"])
 def test_microsofts_convention_is_followed(build, tool, compiler, level):
@@ -77,11 +80,14 @@ def test_microsofts_convention_is_followed(build, tool, compiler, level):
     assert call["args"] == {"first": 1, "fifth": 5}
 
 
-@pytest.mark.parametrize("compiler, level, convention, linkage", [
-    ("clang-16", "-O2", "ms_abi", "static"), ("gcc", "-O2", "ms_abi", "static"),
-    ("clang-16", "-O2", "sysv_abi", "static"),
-    *(("clang-16", level, convention, "") for level in ("-O0", "-O2")
-      for convention in ("vectorcall", "regcall", "swiftcall"))])
+@pytest.mark.parametrize("compiler, level, convention, linkage", per_machine(
+    x86_64=[("clang-16", "-O2", "ms_abi", "static"), ("gcc", "-O2", "ms_abi", "static"),
+            ("clang-16", "-O2", "sysv_abi", "static"),
+            *(("clang-16", level, convention, "") for level in ("-O0", "-O2")
+              for convention in ("vectorcall", "regcall", "swiftcall"))],
+    aarch64=[("clang-16", "-O2", "nothrow", "static"), ("gcc", "-O2", "nothrow", "static"),
+             ("gcc", "-O2", "aarch64_vector_pcs", ""), ("clang-16", "-O2", "swiftcall", ""),
+             ("clang-16", "-O0", "swiftcall", "")]))
 def test_no_value_is_guessed(build, tool, compiler, level, convention, linkage):
     values = read_all(tool, build_with(build, compiler, level, convention, linkage))
     for name, wanted in VALUES.items():
@@ -89,6 +95,7 @@ def test_no_value_is_guessed(build, tool, compiler, level, convention, linkage):
     assert values["f_many"]["a"] == 1 and values["f_many"]["$retval"] == 8
 
 
+@pytest.mark.machine("x86_64")
 def test_a_clone_with_microsofts_convention_is_not_misread(build, tool):
     program = build.c("""
         struct pair { long x, y; };
@@ -117,8 +124,9 @@ def test_preserve_most_passes_values_as_usual(build, tool, level):
     assert call["args"] == {"a": 1, "b": 2, "second": 2}
 
 
-@pytest.mark.parametrize("convention, linkage, reason", [("regcall", "", "convention"),
-                                                         ("sysv_abi", "static", "optimiser")])
+@pytest.mark.parametrize("convention, linkage, reason", [
+    (per_machine(x86_64="regcall", aarch64="swiftcall"), "", "convention"),
+    ("nothrow", "static", "optimiser")])
 def test_a_numbered_argument_is_not_guessed(build, tool, convention, linkage, reason):
     program = build_with(build, "clang-16", "-O2", convention, linkage)
     assert reason in tool("run", program, "f_dropped $arg2", status=125).stderr

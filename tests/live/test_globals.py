@@ -80,6 +80,7 @@ int main(void) { printf("%ld\n", bump() + bump()); }
 
 
 @pytest.mark.host_only
+@pytest.mark.machine("x86_64")
 def test_further_from_the_code_than_the_kernel_can_add(build, tool):
     fixed = build.c(FAR, "-g -O2 -mcmodel=medium -no-pie", name="fixed")
     movable = build.c(FAR, "-g -O2 -mcmodel=medium -pie -fPIE", name="movable")

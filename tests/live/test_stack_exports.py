@@ -10,9 +10,7 @@ SOURCE = r"""
     #define KEEP __attribute__((noipa))
     volatile int sink;
 
-    KEEP int leaf(int n) {
-        return sink += n;  // in leaf
-    }
+    KEEP int leaf(int n) { return sink += n; }
     KEEP int helper(int n) { return leaf(n) + 1; }
     KEEP int middle(int n) { return helper(n) + 1; }
     KEEP int jumper(int n) { return leaf(n + sink); }
@@ -23,8 +21,7 @@ PROBES = ["serve", "jumper", "leaf"]
 
 
 def place(function):
-    marker = "in leaf" if function == "leaf" else f"int {function}("
-    return f"{function} (prog.c:{line_of(SOURCE, marker)})"
+    return f"{function} (prog.c:{line_of(SOURCE, f'int {function}(')})"
 
 
 def folded(tool, *words):

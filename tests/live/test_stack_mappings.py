@@ -1,9 +1,11 @@
 """Frames are named across libraries, after the process has ended and with the files gone."""
+import itertools
 import os
 from pathlib import Path
 
 import pytest
 
+from support.machine import ARCH
 from support.tool import wait_until
 
 FILES = {
@@ -48,10 +50,11 @@ def directory(build):
 
 
 def chains(figures):
-    """Each stack's functions up to main, provided that it reaches the start of the process."""
+    """Each stack's functions up to a guess, or to main if it reaches the start of the process."""
     found = []
     for record in figures.trace:
-        names = [frame["function"] for frame in record["stack"]]
+        names = [frame["function"] for frame in
+                 itertools.takewhile(lambda frame: "follows_gap" not in frame, record["stack"])]
         found.append(names[:names.index("main") + 1] if names[-1] == "_start" else names)
     return found
 
@@ -102,7 +105,10 @@ def test_code_in_no_known_file_is_shown_as_an_address(directory, tool):
     [record] = tool.figures().trace
     assert record["caller"].endswith(" (in no known file)")
     assert (record["stack"][1]["function"], record["stack"][1]["binary"]) == (None, None)
-    assert record["stack_stopped"] == "no file is known to hold that code"
+    if ARCH == "aarch64":  # where all code keeps frame pointers
+        assert record["stack"][2]["follows_gap"]
+    else:
+        assert record["stack_stopped"] == "no file is known to hold that code"
 
 
 def test_a_recording_needs_no_binaries(directory, tool):

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from support.machine import per_machine
 from support.programs import line_of
 
 NESTED = r"""
@@ -159,9 +160,11 @@ def test_frame_pointers_reach_past_the_copy(build, tool, flags):
 
 def test_a_walk_says_where_and_why_it_stopped(build, tool):
     line = f"prog.c:{line_of(LARGE_FRAMES, 'in wide')}"
-    run = tool.profile(build.c(LARGE_FRAMES), "leaf", line, options=["--stack", "3"])
+    program = build.c(LARGE_FRAMES, "-g -O2 -fomit-frame-pointer")
+    run = tool.profile(program, "leaf", line, options=["--stack", "4"])
     inside, leaf = run.trace
-    assert functions(leaf) == ["leaf", "wide"]
+    # On arm64 gcc saves the return address at the near end of a frame.
+    assert functions(leaf) == ["leaf", "wide", *per_machine(x86_64=[], aarch64=["outer"])]
     assert "past the part of the stack that was copied" in leaf["stack_stopped"]
     assert functions(inside) == ["wide", "outer", "main"]
     assert inside["stack_stopped"] == "more frames than --stack asked for"

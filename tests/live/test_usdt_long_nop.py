@@ -1,6 +1,8 @@
 """Newer kernels turn a probed five-byte nop into a call, which overwrites the red zone."""
+import pytest
 
 
+@pytest.mark.machine("x86_64")
 def test_a_usdt_probe_keeps_off_a_long_nop(build, tool):
     program = build.c("""
         #include <stdio.h>

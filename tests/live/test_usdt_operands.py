@@ -1,5 +1,7 @@
-"""A USDT probe's arguments read the same in both of the assembler's syntaxes."""
+"""A USDT probe's arguments read the same in each of the assembler's syntaxes."""
 import pytest
+
+from support.machine import per_machine
 
 SOURCE = """
     #include <sys/sdt.h>
@@ -17,12 +19,12 @@ SOURCE = """
 """
 
 
-@pytest.mark.parametrize("syntax", ["intel", "att"])
+@pytest.mark.parametrize("syntax", per_machine(x86_64=["-masm=intel", "-masm=att"], aarch64=[""]))
 @pytest.mark.parametrize("flags", ["-O2", "-O0", "-O2 -fno-pie -no-pie",
                                    "-O2 -fno-pie -no-pie -DSTAP_SDT_ARG_CONSTRAINT=g"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
 def test_registers_memory_globals_and_constants(tool, build, compiler, flags, syntax):
-    prog = build.c(SOURCE, f"{flags} -masm={syntax}", compiler)
+    prog = build.c(SOURCE, f"{flags} {syntax}", compiler)
     run = tool.profile(prog, "sdt_oven:bake arg1 arg2 arg3 arg4 arg5 arg6 arg7 arg8:string",
                        "sdt_oven:constants", "sdt_oven:beyond")
     bake, constants, beyond = (list(record["args"].values()) for record in run.trace)

@@ -112,6 +112,14 @@ TEST_F(Walking, ATrampolineGivesWayToTheAddressOfItsOwnFrame) {
     EXPECT_EQ(callers(), (Words{in_plain, in_start}));
 }
 
+TEST_F(Walking, TheSignatureOfAReturnAddressIsLeftOut) {
+    const Words stack = {0x69ULL << 48U | (bias + in_plain), 1, 2, 1ULL << 47U | (bias + in_start)};
+    EXPECT_EQ(walk_over(stack), Stop::unknown_code);
+    part.signature_mask = 0xffULL << 47U;
+    EXPECT_EQ(walk_over(stack), Stop::outermost);
+    EXPECT_EQ(callers(), (Words{in_plain, in_start}));
+}
+
 TEST_F(Walking, SaysWhyItStopped) {
     EXPECT_EQ(walk_over({bias + in_plain, 1, 2}), Stop::past_copy);
     EXPECT_EQ(walk_over({0}), Stop::null_return);
