@@ -5,12 +5,15 @@ import json
 import pytest
 
 from support import line_of
+from support.machine import BRANCH_PROTECTION
 
 SOURCE = r"""
     #define KEEP __attribute__((noipa))
     volatile int sink;
 
-    KEEP int leaf(int n) { return sink += n; }
+    KEEP int leaf(int n) {
+        return sink += n;  // in leaf
+    }
     KEEP int helper(int n) { return leaf(n) + 1; }
     KEEP int middle(int n) { return helper(n) + 1; }
     KEEP int jumper(int n) { return leaf(n + sink); }
@@ -21,7 +24,9 @@ PROBES = ["serve", "jumper", "leaf"]
 
 
 def place(function):
-    return f"{function} (prog.c:{line_of(SOURCE, f'int {function}(')})"
+    # Without a prologue, a function begins on the line of its first statement.
+    marker = "in leaf" if function == "leaf" and not BRANCH_PROTECTION else f"int {function}("
+    return f"{function} (prog.c:{line_of(SOURCE, marker)})"
 
 
 def folded(tool, *words):
