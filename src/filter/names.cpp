@@ -24,7 +24,7 @@ std::optional<std::string_view> after_key(std::string_view key, std::string_view
 }
 
 bool starts_with_member(std::string_view path) {
-    return path.starts_with('.') || path.starts_with("->");
+    return path.starts_with('.') || path.starts_with('%') || path.starts_with("->");
 }
 
 void collect_inputs(const Condition& node, std::vector<const Condition*>& inputs) {
@@ -37,7 +37,7 @@ void collect_inputs(const Condition& node, std::vector<const Condition*>& inputs
 PathStep take_step(std::string_view& path) {
     const bool is_index = path.starts_with('[');
     path.remove_prefix(path.starts_with("->") ? 2 : 1);
-    const std::string_view text = path.substr(0, path.find_first_of(is_index ? "]" : ".-["));
+    const std::string_view text = path.substr(0, path.find_first_of(is_index ? "]" : ".%-["));
     path.remove_prefix(std::min(path.size(), text.size() + (is_index ? 1 : 0)));
     return is_index ? PathStep{.index = parse_unsigned(text)} : PathStep{.member = text};
 }
@@ -67,13 +67,21 @@ void join_components(Condition& expression, std::span<const std::string> keys) {
     while (!spine.back()->operands.empty()) spine.push_back(&spine.back()->operands.back());
     Condition& holder = *spine.back();
     const std::string joined = holder.name + "%" + member.name;
-    const auto begins_so = [&](const std::string& key) {
+    const auto spells_it = [&](const std::string& key) {
         const std::optional<std::string_view> rest = after_key(joined, key);
-        return path_within(key, joined) == "" || (rest && rest->find_first_of("%.") == 0) ||
-               (key.starts_with(holder.name + "%") && path_within(key, joined));
+        return rest && (rest->empty() || starts_with_member(*rest));
     };
+    const auto is_related = [&](const std::string& key) {
+        return path_within(key, joined) || key.starts_with(holder.name + "%");
+    };
+    const auto has_divisor = [&](const std::string& key) {
+        return path_within(key, member.name).has_value();
+    };
+    const bool is_component =
+        std::ranges::any_of(keys, spells_it) ||
+        (std::ranges::any_of(keys, is_related) && std::ranges::none_of(keys, has_divisor));
     if (holder.kind != Condition::Kind::name || member.kind != Condition::Kind::name ||
-        holder.span.end + 1 != member.span.begin || std::ranges::none_of(keys, begins_so)) {
+        holder.span.end + 1 != member.span.begin || !is_component) {
         return;
     }
     holder.name = joined;

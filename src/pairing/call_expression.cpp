@@ -77,11 +77,9 @@ void collect_outer_uses(const Condition& node, std::vector<Condition>& found) {
 }
 
 Condition with_components(Condition expression, const model::Plan& plan) {
-    std::vector<std::string> keys;
+    std::vector<std::string> keys(attribute_names.begin(), attribute_names.end());
     for (const model::Row& row : plan.rows) {
-        for (const std::string& key : row.value_keys) {
-            if (key.find_first_of("%.") != std::string::npos) add_once(keys, key);
-        }
+        for (const std::string& key : row.value_keys) add_once(keys, key);
     }
     filter::join_components(expression, keys);
     return expression;

@@ -1,6 +1,7 @@
 #include "uprobe-count/spec/span.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "point_text.hpp"
 #include "raw_fetch.hpp"
@@ -62,7 +63,14 @@ public:
         TRY_ASSIGN(span_.to.point, point_of(trim(rest.substr(0, by))));
         if (by == rest.size()) return std::move(span_);
 
-        for (const std::string_view pair : split(rest.substr(by + 2), ',')) TRY(take_keys(pair));
+        std::string_view pair;
+        for (const std::string_view piece : split(rest.substr(by + 2), ',')) {
+            // The commas between subscripts separate no keys.
+            pair = pair.empty() ? piece : std::string_view(pair.begin(), piece.end());
+            if (std::ranges::count(pair, '(') <= std::ranges::count(pair, ')'))
+                TRY(take_keys(std::exchange(pair, {})));
+        }
+        if (!pair.empty()) TRY(take_keys(pair));
         if (span_.from.keys.empty()) return wrong("a key must follow `by`", rest.substr(by));
         return std::move(span_);
     }

@@ -193,6 +193,9 @@ private:
     Result<> take_member(spec::Access access) {
         if (array_entry(*object_.type)) TRY(open());  // cells%id, of every cell
         if (!find_member(*object_.type, access.member)) access.member = lower_case(access.member);
+        if (object_.type->name.starts_with("complex") &&
+            (access.member == "re" || access.member == "im"))
+            access.member = access.member == "re" ? "real" : "imag";
         // gfortran keeps the length of a component `character(len=:)` in a hidden one.
         deferred_length_.reset();
         if (const auto length = find_member(*object_.type, "_" + access.member + "_length")) {

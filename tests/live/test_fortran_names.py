@@ -99,6 +99,7 @@ def test_what_is_listed_is_accepted(build, tool):
     assert names == [f"solver::{name}"
                      for name in ("scale", "sweep", "sweep::inner", "twice", "word")]
     tool("run", "--dry-run", prog, *names)
+    assert tool("funcs", prog, "SWE*").stdout.split()[0] == "solver::sweep"  # as completion asks
     table = tool("vars", "--globals", prog, "inner").stdout
     listed = re.findall(r"^    (\S+)(?!.*unavailable)", table, re.M)
     assert {"j", "mine", "label", "solver::nsteps", "tally::limit"} <= set(listed)

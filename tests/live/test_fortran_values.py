@@ -111,8 +111,18 @@ def test_expressions_take_components_and_subscripts(build, tool):
                              ("g%nx % 2 == 0", 1), ("limit%7 == 0", 2)]:
         assert len(tool.figures(run.path, "--where", condition).trace) == calls, condition
     assert len(tool.json("report", run.path, "--by", "g%u(2,1),g%nx")["probes"]) == 3
-    filtered = tool.profile(prog, "relax g%nx tag", options=["--filter", "g%nx > 3"])
-    assert filtered.values("tag") == ["so "]
+    for recorded in ("g%nx", "g"):
+        filtered = tool.profile(prog, f"relax {recorded} tag", options=["--filter", "g%nx > 3"])
+        assert filtered.values("tag") == ["so "]
+    whole = tool.profile(prog, "relax g z%im limit")
+    assert tool.figures(whole.path, "--where", "g%cells[1]%id == 2").values("z%im") == [2, 4, 4]
+    assert tool.figures(whole.path, "--where", "limit%tid == 7").values("limit") == [7]
+
+
+def test_a_spans_key_may_have_subscripts(build, tool):
+    run = tool.profile(build.fortran(ARRAYS, "-g -O0"),
+                       options=["--span", "gap=explicit..assumed by e(1,2)=a(-1,1)"])
+    assert run.counts("gap") == (1, 1)
 
 
 ARRAYS = """
