@@ -95,14 +95,6 @@ std::uint64_t last_line_of_declarations(Dwarf_Die procedure) {
     return last;
 }
 
-bool takes_hidden_argument(Dwarf_Die procedure) {
-    for (const Dwarf_Die child : Children(procedure)) {
-        if (tag_of(child) == DW_TAG_formal_parameter && name_of(child).find_first_of("_.") == 0)
-            return true;
-    }
-    return false;
-}
-
 std::uint32_t version_after(std::string_view words, std::string_view producer) {
     std::uint32_t version = 0;
     if (const std::size_t at = producer.find(words); at != std::string_view::npos)
@@ -184,8 +176,8 @@ FunctionTraits traits_of(DieRef function, LinkAddress entry) {
     return traits;
 }
 
-// The setup has the lines of the declarations, but for the code that takes the lengths of strings,
-// which comes first and has the procedure's last line.
+// The setup has the lines of the declarations, but for the code that takes the lengths of strings
+// or tests for optional arrays, which has the procedure's last line.
 std::optional<LinkAddress> end_of_setup(DieRef procedure) {
     const Dwarf_Die die = die_of(procedure);
     if (!is_fortran(procedure) || tag_of(die) != DW_TAG_subprogram ||
@@ -195,16 +187,14 @@ std::optional<LinkAddress> end_of_setup(DieRef procedure) {
     if (!producer.starts_with("GNU") || is_optimised(die, producer, false)) return std::nullopt;
     std::vector<LineTableRow> rows = rows_of(die);
     std::erase_if(rows, [](const LineTableRow& row) { return row.line == 0; });
-    rows.erase(std::ranges::unique(rows, {}, &LineTableRow::line).begin(), rows.end());
-    const auto is_statement = [declared = last_line_of_declarations(die)](const LineTableRow& row) {
-        return row.line > declared;
-    };
-    if (rows.size() > 2 && takes_hidden_argument(die) &&
-        rows[1].line == std::ranges::max(rows, {}, &LineTableRow::line).line &&
-        std::any_of(rows.begin() + 2, rows.end(), is_statement)) {
-        rows.erase(rows.begin() + 1);
-    }
-    const auto first = std::ranges::find_if(rows, is_statement);
+    if (rows.empty()) return std::nullopt;
+    const std::uint64_t declared = last_line_of_declarations(die);
+    const std::uint32_t last = std::ranges::max(rows, {}, &LineTableRow::line).line;
+    auto first = std::ranges::find_if(
+        rows, [&](const LineTableRow& row) { return row.line > declared && row.line < last; });
+    if (first == rows.end())
+        first = std::ranges::find_if(rows,
+                                     [&](const LineTableRow& row) { return row.line > declared; });
     return first == rows.end() || first == rows.begin() ? std::nullopt
                                                         : std::optional(first->address);
 }

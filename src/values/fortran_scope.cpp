@@ -110,4 +110,13 @@ std::vector<dwarf::Variable> variables_used_from_elsewhere(Program& program,
     return used;
 }
 
+void warn_of_early_flang(const VariableScope& scope) {
+    if (!scope.function().traits.is_early_flang) return;
+    scope.program().binary().warn(
+        error("flang before release 20 misdescribes some variables, and their values will be wrong")
+            .note("it calls a derived type or a string of assumed length an integer, and gives 1 "
+                  "for every lower bound that is declared")
+            .hint("other numbers, logicals and whole arrays are right"));
+}
+
 }  // namespace upc::values

@@ -17,4 +17,6 @@ std::vector<dwarf::Variable> variables_used_from_elsewhere(Program& program,
 // Fails for a function whose result is not returned as C would return the type that DWARF gives.
 Result<> check_fortran_result(const VariableScope& scope);
 
+void warn_of_early_flang(const VariableScope& scope);
+
 }  // namespace upc::values

@@ -51,7 +51,7 @@ public:
         : scope_(program, place, address), at_return_(at_return), fetches_(program.machine()) {}
 
     Readings read(std::span<const Argument> arguments) {
-        warn_of_early_flang();
+        warn_of_early_flang(scope_);
         for (;; window_bytes_ /= 2) {
             fetches_ = FetchList(scope_.program().machine());
             Readings readings = read_once(arguments);
@@ -82,16 +82,6 @@ public:
     }
 
 private:
-    void warn_of_early_flang() const {
-        if (!scope_.function().traits.is_early_flang) return;
-        scope_.program().binary().warn(
-            error("flang before release 20 misdescribes some variables, and their values will be "
-                  "wrong")
-                .note("it calls a derived type or a string of assumed length an integer, and gives "
-                      "1 for every lower bound that is declared")
-                .hint("other numbers, logicals and whole arrays are right"));
-    }
-
     Readings read_once(std::span<const Argument> arguments) {
         readings_ = {};
         // The kernel's own fetches, and the events of other tools, are for the return itself.

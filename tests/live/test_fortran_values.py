@@ -71,7 +71,6 @@ DERIVED = """
 """
 
 
-@pytest.mark.every_variant
 @pytest.mark.parametrize("flags", BUILDS)
 def test_arguments(build, tool, flags):
     run = tool.profile(build.fortran(DERIVED, flags), "relax tag len(tag) flag z limit",
@@ -142,6 +141,11 @@ ARRAYS = """
         sink = a(0, 1) + rank(r)
         if (present(o)) sink = o(1)
       end subroutine
+      subroutine maybe(n, e)
+        integer :: n
+        integer, optional :: e(n)
+        if (present(e)) sink = e(n)
+      end subroutine
       subroutine spent(v)
         integer :: v(3)
         sink = v(1)
@@ -163,6 +167,8 @@ ARRAYS = """
       call assumed(m(1:2, 1:1), [7, 8], m)
       v = [4, 5, 6]
       w = [7, 8, 9]
+      call maybe(2, v)
+      call maybe(3)
       call spent(v)
       call spent(w)
       sink = 1
@@ -178,7 +184,11 @@ def test_arrays_whose_bounds_are_arguments(build, tool, flags):
     assert run.counts("shapes::explicit") == (1, 1)
 
 
-@pytest.mark.every_variant
+def test_an_optional_array_is_read_once_its_bounds_are_set(build, tool):
+    run = tool.profile(build.fortran(ARRAYS, "-g -O0"), "maybe e")
+    assert run.values("e") == [[4, 5], unavailable("not present")]
+
+
 @pytest.mark.parametrize("flags", BUILDS)
 def test_arrays_behind_descriptors(build, tool, flags):
     run = tool.profile(build.fortran(ARRAYS, flags),

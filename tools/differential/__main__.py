@@ -95,6 +95,9 @@ def is_address_of_text(shown: Any, true: Any) -> bool:
 def part(value: Any, key: str | int) -> Any:
     if is_unavailable(value):
         return value
+    if isinstance(value, list) and isinstance(key, int) and 0 < len(value) <= key:
+        if is_unavailable(value[-1]) and " more, " in value[-1]["unavailable"]:
+            return value[-1]  # which stands for the rest of an array that was cut short
     try:
         return value[key]
     except (KeyError, IndexError, TypeError):

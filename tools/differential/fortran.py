@@ -132,6 +132,10 @@ class Program:
 
     def add_procedure(self, name: str) -> None:
         arguments = [self.argument(f"p{i}") for i in range(self.rng.randint(1, 6))]
+        if any(one.type.name.startswith("character") for one in arguments):
+            # gfortran 12 passes the hidden lengths and flags in another order than it takes them.
+            for one in arguments:
+                one.declaration = one.declaration.replace(", value, optional", ", optional")
         variables = arguments + self.shared(name)
         result = self.types.integer() if self.rng.random() < 0.4 else None
         if self.rng.random() < 0.5:
