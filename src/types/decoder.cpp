@@ -344,8 +344,7 @@ private:
 }  // namespace
 
 struct Decoder::Contents {
-    std::uint64_t user_space_end = 0;
-    std::uint64_t tag_mask = 0;
+    Record of_machine;  // without inputs
     std::unique_ptr<BtfReader> reader;
     std::vector<const Type*>
         types;  // by id; all read at the start, so that decoding changes nothing
@@ -359,8 +358,9 @@ Result<std::unique_ptr<Decoder>> Decoder::create(std::string_view btf,
     std::unique_ptr<Decoder> decoder(new Decoder);
     Contents& contents = *decoder->contents_;
     TRY_ASSIGN(contents.reader, BtfReader::from_bytes(btf, machine));
-    contents.user_space_end = machine.user_space_end();
-    contents.tag_mask = machine.pointer_tag_mask();
+    contents.of_machine = {.user_space_end = machine.user_space_end(),
+                           .tag_mask = machine.pointer_tag_mask(),
+                           .may_cut_words = machine.name() == "arm64"};
     for (std::uint32_t id = 0; id < contents.reader->type_count(); ++id) {
         contents.types.push_back(&contents.reader->type(id));
     }
@@ -369,7 +369,9 @@ Result<std::unique_ptr<Decoder>> Decoder::create(std::string_view btf,
 
 Value Decoder::decode(const model::Recipe& recipe, std::span<const Bytes> inputs,
                       std::uint64_t load_bias) const {
-    const Record record{inputs, load_bias, contents_->user_space_end, contents_->tag_mask};
+    Record record = contents_->of_machine;
+    record.inputs = inputs;
+    record.load_bias = load_bias;
     Value value = ValueMaker(recipe, record, contents_->types, *contents_->reader).whole();
     name_pointers(value, [&](std::uint64_t address) {
         return contents_->reader->symbol_at({address - load_bias});

@@ -23,6 +23,20 @@ bool page_has_data(std::string_view window, std::size_t lead_bytes, std::uint64_
     return window.substr(first, end - first).find_first_not_of('\0') != std::string_view::npos;
 }
 
+// Of a word that runs on into an unreadable page, arm64's copy_from_user() gives the first byte at
+// most. This is how many characters are certain, if a word may have been cut so.
+std::optional<std::size_t> count_before_cut_word(std::string_view characters, std::uint64_t address,
+                                                 bool ends_at_nul) {
+    const std::size_t in_page = page_bytes - address % page_bytes;
+    const std::size_t word = in_page / 8 * 8;
+    if (word == in_page || word >= characters.size() ||
+        characters.substr(word + 1, 7).find_first_not_of('\0') != std::string_view::npos)
+        return std::nullopt;
+    const std::size_t count = word + (characters[word] != '\0' ? 1 : 0);
+    // A C string has ended by the last readable byte.
+    return count + (ends_at_nul ? 1 : 0) < in_page ? std::optional(count) : std::nullopt;
+}
+
 Value string_value(std::string_view characters, std::size_t limit_bytes, bool goes_on) {
     return {.kind = goes_on ? Value::Kind::truncated_string : Value::Kind::string,
             .text = std::string(characters.substr(0, limit_bytes))};
@@ -159,6 +173,10 @@ Value Record::text(const model::StringRecipe& text) const {
     }
     const std::string_view characters = std::string_view(window).substr(text.lead_bytes);
     const std::uint64_t size = length.value_or(characters.find('\0'));
+    const auto certain =
+        may_cut_words ? count_before_cut_word(characters, *address, !length) : std::nullopt;
+    if (certain && *certain < text.limit_bytes && *certain < size + (length ? 0 : 1))
+        return string_value(characters, *certain, true);
     return string_value(characters, std::min<std::uint64_t>(size, text.limit_bytes),
                         size > text.limit_bytes);
 }

@@ -22,6 +22,7 @@ struct Record {
     std::uint64_t load_bias = 0;
     std::uint64_t user_space_end = 0;
     std::uint64_t tag_mask = 0;
+    bool may_cut_words = false;  // at the end of readable memory
 
     [[nodiscard]] bool may_be_mapped(std::uint64_t address) const;
     // Nothing for a malformed formula or a division by zero.

@@ -1,6 +1,8 @@
 """C's strings at the edges of memory, and the string classes of C++."""
 import pytest
 
+from support.machine import per_machine
+
 C_STRINGS = r"""
     #include <string.h>
     #include <sys/mman.h>
@@ -27,7 +29,9 @@ C_STRINGS = r"""
 
 def test_null_empty_unreadable_and_cut_short_differ(build, tool):
     texts = tool.profile(build.c(C_STRINGS), "say text").values("text")
-    assert texts[:6] == ["hi", "first", "", "", "", None]
+    # arm64's kernel does not finish a word that runs past the end of readable memory.
+    assert texts[0] in per_machine(x86_64=["hi"], aarch64=[{"truncated": "h"}, {"truncated": ""}])
+    assert texts[1:6] == ["first", "", "", "", None]
     assert all("unreadable" in text["unavailable"] for text in texts[6:8])
     assert texts[8:] == ["x" * 64, {"truncated": "y" * 64}]
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "src/types/record.hpp"
 #include "uprobe-count/types/btf.hpp"
 #include "uprobe-count/x86_64/x86_64.hpp"
 
@@ -55,6 +56,30 @@ TEST(Decoder, JoinsPiecesAndKeepsWhatIsMissingToItsMember) {
     EXPECT_EQ(value.children[0].integer, -2);
     EXPECT_EQ(value.children[1].text, "gone");
     EXPECT_EQ(value.children[2].integer, 0x10ff);
+}
+
+TEST(Decoder, AStringMayGoOnInAWordThatTheEndOfMemoryCut) {
+    const auto read = [](std::uint64_t bytes_to_end, std::string window,
+                         model::Formula length = {}) {
+        window.insert(0, "the lead").resize(32);
+        const std::array inputs = {bytes_of(window)};
+        const Value value =
+            Record{.inputs = inputs, .user_space_end = 1U << 20U, .may_cut_words = true}.text(
+                {.address = {{Operation::constant, 0x8000 - bytes_to_end}},
+                 .length = std::move(length),
+                 .inputs = {0},
+                 .lead_bytes = 8,
+                 .limit_bytes = 16});
+        return value.text + (value.kind == Value::Kind::string ? "" : "...");
+    };
+    EXPECT_EQ(read(3, "h"), "h...");
+    EXPECT_EQ(read(3, "hi"), "hi");
+    EXPECT_EQ(read(2, "h"), "h");
+    EXPECT_EQ(read(11, "12345678"), "12345678...");
+    EXPECT_EQ(read(11, "1234567"), "1234567");
+    EXPECT_EQ(read(16, "12345678"), "12345678");
+    EXPECT_EQ(read(2, "h", {{Operation::constant, 2}}), "h...");
+    EXPECT_EQ(read(3, "h", {{Operation::constant, 1}}), "h");
 }
 
 TEST(Decoder, NamesFlagsButNotGapsInASequence) {
