@@ -34,6 +34,26 @@ void add_completions(Bytes code, std::size_t index, LinkAddress address,
         add(*InstructionWord::at(code, earlier));
 }
 
+// In the large code model clang builds an address from a movz and three movk, 16 bits each.
+std::optional<LinkAddress> built_by_moves(Bytes code, std::size_t index) {
+    constexpr WordForm movk{0xff800000, 0xf2800000};
+    constexpr std::size_t max_words_between = 64;
+    const auto part = [](InstructionWord move) {
+        return std::uint64_t{move.field(5, 16)} << 16 * move.field(21, 2);
+    };
+    const InstructionWord first = *InstructionWord::at(code, index);
+    LinkAddress built{part(first)};
+    int parts = 1;
+    for (std::size_t later = index + 1; later <= index + max_words_between; ++later) {
+        const std::optional<InstructionWord> word = InstructionWord::at(code, later);
+        if (!word || word->is(form::branch_or_system)) break;
+        if (!word->is(movk) || word->rd() != first.rd()) continue;
+        built.value |= part(*word);
+        if (++parts == 4) return built;
+    }
+    return std::nullopt;
+}
+
 Bytes past_landing_mark(Bytes code, LinkAddress& address) {
     const std::optional<InstructionWord> first = InstructionWord::at(code);
     if (!first || !first->is(form::bti)) return code;
@@ -78,6 +98,9 @@ void Arm64Backend::scan_references(Bytes code, std::size_t count, LinkAddress ad
                 {from, relative_address(word, from), word_bytes, Reference::Kind::address});
         } else if (word.is(form::adrp)) {
             add_completions(code, index, from, found);
+        } else if (word.is(form::movz)) {
+            if (const auto built = built_by_moves(code, index))
+                found.push_back({from, *built, word_bytes, Reference::Kind::address});
         }
     }
 }

@@ -22,6 +22,7 @@ CLONES = """
 
 
 @pytest.mark.parametrize("compiler, flags", BUILDS)
+@pytest.mark.machine("x86_64")
 def test_target_clones_are_one_function(build, tool, compiler, flags):
     program = build.c(CLONES, flags, compiler)
     assert re.findall("blend.*|quiet.*", tool("funcs", program).stdout) == ["blend", "quiet"]
@@ -33,6 +34,7 @@ def test_target_clones_are_one_function(build, tool, compiler, flags):
 
 
 @pytest.mark.parametrize("compiler, flags", BUILDS)
+@pytest.mark.machine("x86_64")
 def test_cxx_versions_are_one_function(build, tool, compiler, flags):
     program = build.cxx("""
         volatile long sink;
@@ -52,6 +54,7 @@ def test_cxx_versions_are_one_function(build, tool, compiler, flags):
         assert run.calls == {"Grid::dot": 4, "dot": 8}
 
 
+@pytest.mark.machine("x86_64")
 def test_versions_of_static_namesakes_stay_apart(build, tool):
     part = """
         __attribute__((target_clones("sse2", "default")))

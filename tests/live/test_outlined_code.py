@@ -113,6 +113,7 @@ COLD = """
 
 
 @pytest.mark.parametrize("compiler, linkage", [("gcc", ""), ("g++", "static")])
+@pytest.mark.machine("x86_64")
 def test_lines_in_gccs_cold_pieces(build, tool, compiler, linkage):
     program = build.c(COLD, f"-g -O2 -DLINKAGE={linkage}", compiler)
     assert b"checkl.cold" in program.read_bytes() or b"check.cold" in program.read_bytes()

@@ -112,6 +112,9 @@ KEEP void fill(const int *places) {
 LARGE_MODEL = """
 int solve(int);
 void fill(const int *);
+#ifdef __aarch64__  /* where even this model calls directly */
+#define solve(n) ({ int (*volatile pointer)(int) = solve; pointer(n); })
+#endif
 int main(void) { fill((int[]){0, 9999, 99999}); solve(1); return 0; }
 """
 
@@ -227,8 +230,9 @@ def test_the_callers_store_to_an_array_is_not_part_of_the_call(build, tool):
 
 
 def test_a_caller_in_the_large_code_model_is_not_missed(build, tool):
+    large = per_machine(x86_64="gcc -fPIC", aarch64="clang-16 -fno-pic -no-pie")
     directory = build.script(
-        "gcc -O2 -c near.c && gcc -O2 -fPIC -mcmodel=large far.c near.o -o prog",
+        f"gcc -O2 -c near.c && {large} -O2 -mcmodel=large far.c near.o -o prog",
         {"near.c": CALLED_TWO_WAYS, "far.c": LARGE_MODEL})
     assert tool.profile(directory / "prog", "solve").counts("solve") == (4, 4)
 
