@@ -36,8 +36,8 @@ PROCEDURES = """
         subroutine inner(j)
           integer :: j, nsteps
           nsteps = sink
-          call pause()
-          mine = mine + j + k + weights(1) + len_trim(label)  ! adds
+          call pause()  ! pauses
+          mine = mine + j + k + weights(1) + len_trim(label)
           sink = mine + nsteps
         end subroutine
       end subroutine
@@ -117,7 +117,7 @@ def test_variables_of_modules_and_common_blocks(build, tool, flags):
 
 @pytest.mark.every_variant
 @pytest.mark.parametrize("flags", BUILDS)
-@pytest.mark.parametrize("point", ["inner", f"prog.f90:{line_of(PROCEDURES, 'adds')}"])
+@pytest.mark.parametrize("point", ["inner", f"prog.f90:{line_of(PROCEDURES, '! pauses')}"])
 def test_variables_of_the_host(build, tool, flags, point):
     run = tool.profile(build.fortran(PROCEDURES, flags), f"{point} mine k")
     assert run.values("mine") == [2, 16, 4, 20]
@@ -128,7 +128,7 @@ def test_only_an_unoptimised_host_shows_all_of_its_frame(build, tool):
     optimised = build.fortran(PROCEDURES, BUILDS[1], name="fast")
     run = tool.profile(build.fortran(PROCEDURES, BUILDS[0]), "inner spare weights label")
     assert run.trace[0]["args"] == {"spare": 9, "weights": [10, 20], "label": "hi"}
-    refusal = tool("run", "--dry-run", optimised, "inner spare", status=125).stderr
+    refusal = tool("run", "--dry-run", optimised, "inner weights", status=125).stderr
     assert "in the frame of sweep" in refusal
 
 
