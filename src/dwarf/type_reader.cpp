@@ -1,6 +1,8 @@
 #include "uprobe-count/dwarf/type_reader.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <deque>
 #include <unordered_map>
 
@@ -294,6 +296,18 @@ private:
         return member;
     }
 
+    // That of a 128-bit tag is a block of bytes.
+    static std::optional<std::uint64_t> number_of_variant(Dwarf_Die variant) {
+        Dwarf_Attribute value;
+        Dwarf_Block block;
+        if (dwarf_formblock(dwarf_attr(&variant, DW_AT_discr_value, &value), &block) != 0)
+            return constant_of(variant, DW_AT_discr_value);
+        std::array<std::uint64_t, 2> halves{};
+        if (block.length != sizeof halves) return std::nullopt;
+        std::memcpy(halves.data(), block.data, sizeof halves);
+        return halves[1] == 0 ? std::optional(halves[0]) : std::nullopt;
+    }
+
     bool add_variants(Dwarf_Die part, Type& type) {
         model::Enumerators names;
         std::vector<Member> variants;
@@ -301,14 +315,16 @@ private:
             Dwarf_Die data;
             if (tag_of(variant) != DW_TAG_variant || dwarf_child(&variant, &data) != 0) continue;
             variants.push_back(member(data));
-            if (const auto number = constant_of(variant, DW_AT_discr_value)) {
+            if (const auto number = number_of_variant(variant))
                 names.push_back({variants.back().name, *number});
-            }
         }
         if (const auto discriminant = reference_of(part, DW_AT_discr)) {
             Member tag = member(*discriminant);
-            const std::uint64_t size_bytes = tag.type->size_bytes;
-            if (!tag.type->is_integral() || size_bytes > 8) return false;
+            // The low half of a wider tag decides, if each variant has a number that fits it.
+            const std::uint64_t size_bytes = std::min<std::uint64_t>(tag.type->size_bytes, 8);
+            if (!tag.type->is_integral() ||
+                (tag.type->size_bytes > 8 && names.size() != variants.size()))
+                return false;
             for (model::Enumerator& name : names)
                 name.number &= (model::Integer{1} << size_bytes * 8) - 1;
             Type tags = model::integer_type(size_bytes, false);

@@ -384,6 +384,7 @@ ResultLocation VariableScope::locate_result() const {
         return {model::missing(Gap::other, fmt::format("of the type {}, and {}", type.name, why))};
     };
     if (function_.convention == machine::Convention::rust) {
+        if (type.kind == Type::Kind::opaque) return unknown("the layout of that is unknown");
         machine::RegisterSet parameter_registers;
         for (const Local& local : locals_) {
             for (const Fragment& part : local.arrival.value_or(Arrival{}).location) {

@@ -124,6 +124,15 @@ def test_what_the_optimiser_moves_or_drops(build, tool):
     assert run.values("unused") == [{"unavailable": "optimised out"}]
 
 
+def test_an_enum_of_wide_integers(build, tool):
+    source = """
+        fn halve(n: Option<u128>) -> Option<u128> { n.map(|n| n / 2) }
+        fn main() { halve(Some(1 << 100)); halve(None); }
+    """
+    run = tool.profile(build.rust(source, "-g"), "prog::halve n")
+    assert run.values("n") == [{"Some": 1 << 100}, "None"]
+
+
 def test_a_moved_value_is_read_at_the_entry(build, tool):
     source = """
         fn take(name: String, sizes: Vec<u8>) { println!("{} {:?}", name, sizes) }
