@@ -186,8 +186,7 @@ std::optional<ResultHolder> holder_before(const Body& body, NodeIndex ret,
 
 // False if some way out of the body has lost the address.
 bool add_holders(const Body& body, ResultAddress& found) {
-    const std::vector<std::optional<TrackedState>> states =
-        track_through(body, body.machine->registers().result_address);
+    const std::vector<std::optional<TrackedState>> states = track_through(body, found.passed_in);
     bool is_complete = !body.has_hidden_cases && !body.shares_code;
     for (NodeIndex index = 0; index < body.nodes.size(); ++index) {
         const Instruction& instruction = body.at(index);
@@ -202,16 +201,14 @@ bool add_holders(const Body& body, ResultAddress& found) {
     }
     return is_complete && std::ranges::all_of(body.tail_jumps, [&](const TailJump& jump) {
                const std::optional<TrackedState>& state = states[jump.from];
-               return !jump.to.address ||
-                      (state &&
-                       state->in(body.machine->registers().result_address) == result_pointer);
+               return !jump.to.address || (state && state->in(found.passed_in) == result_pointer);
            });
 }
 
 std::optional<ResultHolder> holder_after_call(const Body& caller, NodeIndex call,
-                                              const TrackedState& before) {
+                                              Register passed_in, const TrackedState& before) {
     const machine::Registers& roles = caller.machine->registers();
-    const std::optional<TrackedPointer> passed = before.in(roles.result_address);
+    const std::optional<TrackedPointer> passed = before.in(passed_in);
     if (!passed || caller.has_hidden_cases || caller.shares_code) return std::nullopt;
     const TrackedState after = state_after(roles, caller.at(call), before);
     for (const auto& [reg, pointer] : after.registers) {
@@ -227,7 +224,8 @@ std::optional<ResultHolder> holder_after_call(const Body& caller, NodeIndex call
 }  // namespace
 
 std::vector<ResultHolder> holders_in_callers(const Code& code,
-                                             std::span<const machine::Reference> branches) {
+                                             std::span<const machine::Reference> branches,
+                                             Register passed_in) {
     // Each is a site, and its caller has to be decoded.
     constexpr std::size_t max_calls = 64;
     if (branches.size() > max_calls) return {};
@@ -238,9 +236,8 @@ std::vector<ResultHolder> holders_in_callers(const Code& code,
             const auto body = code.body_at(caller);
             const auto call = body ? (*body)->ending_at(branch.end()) : std::nullopt;
             if (!call || (*body)->at(*call).flow != Instruction::Flow::call) continue;
-            if (const std::optional<TrackedState> before =
-                    track_through(**body, code.machine().registers().result_address)[*call])
-                holder = holder_after_call(**body, *call, *before);
+            if (const std::optional<TrackedState> before = track_through(**body, passed_in)[*call])
+                holder = holder_after_call(**body, *call, passed_in, *before);
             break;
         }
         if (!holder) return {};
@@ -265,15 +262,16 @@ EntryCopies find_entry_copies(const Body& body, Register reg, LinkAddress addres
     return copies;
 }
 
-ResultAddress follow_result_address(const Code& code, LinkAddress function) {
+ResultAddress follow_result_address(const Code& code, LinkAddress function,
+                                    std::optional<Register> passed_in) {
     constexpr std::size_t max_functions = 32;
-    ResultAddress found;
+    ResultAddress found{passed_in.value_or(code.machine().registers().result_address)};
     bool may_end_elsewhere = false;
     std::vector<LinkAddress> reached = {function};
     for (std::size_t next = 0; next < reached.size(); ++next) {
         const auto body = code.body_at(reached[next]);
         if (!body || next == max_functions || !add_holders(**body, found))
-            return {.is_stored_through = found.is_stored_through};
+            return {.passed_in = found.passed_in, .is_stored_through = found.is_stored_through};
         for (const TailJump& jump : (*body)->tail_jumps) {
             if (jump.to.address) add_once(reached, *jump.to.address);
             may_end_elsewhere |= !jump.to.address;

@@ -18,8 +18,8 @@ inline ResultLocation behind_result_address(Program& program, model::LinkAddress
                                             code::ResultAddress address) {
     if (address.returned_in) return {model::in_memory(model::Term::of(*address.returned_in))};
     if (address.holders.empty()) {
-        address.holders =
-            code::holders_in_callers(program.binary().code(), program.branches_to(function));
+        address.holders = code::holders_in_callers(
+            program.binary().code(), program.branches_to(function), address.passed_in);
     }
     if (address.holders.empty()) {
         return {model::missing(model::Gap::other,

@@ -7,9 +7,11 @@
 #include "rust_results.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "dropped_results.hpp"
 #include "rust_layout.hpp"
+#include "uprobe-count/code/register_use.hpp"
 
 namespace upc::values {
 namespace {
@@ -50,8 +52,7 @@ public:
         : program_(program),
           function_(function),
           type_(type),
-          address_register_(program.machine().registers().result_address),
-          has_parameter_for_address_(parameter_registers.contains(address_register_)),
+          parameter_registers_(parameter_registers),
           integers_(result_registers(program.machine(), Type::Kind::integer)),
           as_in_c_(in_registers_of_c(program.machine(), type)) {}
 
@@ -78,8 +79,32 @@ private:
     }
 
     [[nodiscard]] bool takes_no_address() const {
-        return has_parameter_for_address_ ||
-               !function_.reads_incoming(program_.binary(), address_register_);
+        const machine::Registers& roles = program_.machine().registers();
+        return std::ranges::all_of(
+            std::array{roles.result_address, roles.first_argument}, [&](model::Register reg) {
+                const bool may_be_address = reg == roles.result_address || function_.is_local;
+                return !may_be_address || parameter_registers_.contains(reg) ||
+                       !function_.reads_incoming(program_.binary(), reg);
+            });
+    }
+
+    // On a machine that has a register for it, LLVM may make the address an ordinary first argument
+    // of a local function.
+    [[nodiscard]] std::optional<model::Register> register_for_address() const {
+        const model::Register usual = program_.machine().registers().result_address;
+        const model::Register first = program_.machine().registers().first_argument;
+        if (usual == first || !function_.is_local || parameter_registers_.contains(first) ||
+            function_.reads_incoming(program_.binary(), usual))
+            return usual;
+        const code::Code& code = program_.binary().code();
+        if (code::is_never_used(code, function_.entry, usual)) return first;
+        const auto is_set_by_callers = [&](model::Register reg) {
+            return !code::holders_in_callers(code, program_.branches_to(function_.entry), reg)
+                        .empty();
+        };
+        const bool has_first = is_set_by_callers(first);
+        if (has_first == is_set_by_callers(usual)) return std::nullopt;
+        return has_first ? first : usual;
     }
 
     [[nodiscard]] bool agrees_with_c(const Location& location) const {
@@ -118,27 +143,29 @@ private:
     }
 
     [[nodiscard]] std::optional<ResultLocation> larger_than_a_word(const RustLayout& layout) const {
-        const code::ResultAddress address =
-            code::follow_result_address(program_.binary().code(), function_.entry);
         const bool has_two_words = type_.size_bytes <= 16;
         if (has_two_words && takes_no_address()) {
             const Location words = model::slice(integers_, 0, type_.size_bytes * 8);
             if (agrees_with_c(words) && fills(words.back())) return {{words}};
         }
+        const std::optional<model::Register> passed_in = register_for_address();
+        if (!passed_in || parameter_registers_.contains(*passed_in)) return std::nullopt;
+        const code::ResultAddress address =
+            code::follow_result_address(program_.binary().code(), function_.entry, passed_in);
         const bool may_be_in_registers =
             !as_in_c_.empty() || has_two_words || layout.kind != RustLayout::Kind::memory;
         const bool is_shown =
-            address.returned_in == program_.machine().registers().result ||
+            (address.returned_in == program_.machine().registers().result &&
+             address.returned_in != address.passed_in) ||
             (address.is_stored_through && !(has_two_words && fills(integers_.back())));
-        if (has_parameter_for_address_ || (may_be_in_registers && !is_shown)) return std::nullopt;
+        if (may_be_in_registers && !is_shown) return std::nullopt;
         return behind_result_address(program_, function_.entry, address);
     }
 
     Program& program_;
     const CompiledFunction& function_;
     const Type& type_;
-    model::Register address_register_;
-    bool has_parameter_for_address_;  // so no address of a result arrives there
+    machine::RegisterSet parameter_registers_;  // no address of a result arrives in these
     Location integers_;
     Location as_in_c_;
 };

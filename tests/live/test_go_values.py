@@ -131,19 +131,19 @@ def test_parameters_that_dwarf_leaves_out_keep_their_places(any_go, tool):
 PARTS = """
     package main
 
-    type nine struct{ a, b, c string; d, e, f int }
+    type eight struct{ a, b, c, d string } // two of these leave no registers for a slice
 
     //go:noinline
     func made(n int) []int { return make([]int, n, n+5) }
 
     //go:noinline
-    func measure(first nine, passed []int) int {
+    func measure(first, second eight, passed []int) int {
         local := made(3)
         made(4)
         return len(local) + len(passed) // uses only the lengths
     }
 
-    func main() { measure(nine{}, made(2)) }
+    func main() { measure(eight{}, eight{}, made(2)) }
 """
 
 

@@ -77,7 +77,8 @@ def test_a_condition_picks_the_failures(build, tool):
     assert picked("$retval.Err == TooLong && $retval.Err.TooLong > 2") == 2
     assert picked('$retval.Ok.len == 2 && $retval.Ok[1] == "two"') == 1
     for condition, advice in [("$retval == 0", "for the variant"), ("$retval == Er", "'Err'"),
-                              ("$retval.Er > 0", "'Err'"), ("$retval == Err(9)", "x.Err")]:
+                              ("$retval.Er > 0", "no member 'Er'"),
+                              ("$retval == Err(9)", "x.Err")]:
         assert advice in tool("report", "rec", "--where", condition, status=2).stderr
 
     run = tool.profile(program, "prog::load n $retval", options=["--filter", "$retval != Ok"])

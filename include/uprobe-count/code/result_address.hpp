@@ -24,6 +24,7 @@ struct ResultHolder {
 };
 
 struct ResultAddress {
+    model::Register passed_in{};
     // For every return of the function and of its tail targets. None if any of them has lost it.
     std::vector<ResultHolder> holders;
     // One that holds it whenever a call returns, and so in the caller too.
@@ -31,12 +32,14 @@ struct ResultAddress {
     bool is_stored_through = false;
 };
 
-// Follows what Registers::result_address holds at the function's entry.
-ResultAddress follow_result_address(const Code& code, LinkAddress function);
+// Follows what a register holds at the function's entry: by default, Registers::result_address.
+ResultAddress follow_result_address(const Code& code, LinkAddress function,
+                                    std::optional<model::Register> passed_in = std::nullopt);
 
 // For a function that has lost the address: one holder for each of the branches that lead to it.
 // None unless all are calls, and each caller still has what it passed.
 std::vector<ResultHolder> holders_in_callers(const Code& code,
-                                             std::span<const machine::Reference> branches);
+                                             std::span<const machine::Reference> branches,
+                                             model::Register passed_in);
 
 }  // namespace upc::code
