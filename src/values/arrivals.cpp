@@ -221,14 +221,15 @@ Bytes prologue_of(const CompiledFunction& function, Bytes code) {
     return code.first(std::min(code.size(), end - function.entry));
 }
 
-// Unoptimised C and Fortran store all their parameters in the prologue. Of other code it has to be
-// seen.
+// Unoptimised C and Fortran store all their parameters in the prologue, and Rust's are checked
+// where they are read. Of other code it has to be seen.
 bool is_stored_by_prologue(const machine::Machine& machine, const CompiledFunction& function,
                            Bytes code, const Location& written, std::uint64_t size_bits) {
     const Bytes prologue = prologue_of(function, code);
     if (function.traits.is_optimised || prologue.empty()) return false;
     return function.traits.language == Language::c_family ||
            function.traits.language == Language::fortran ||
+           function.traits.language == Language::rust ||
            has_gap(FrameTracer(machine, prologue, false).trace(written, size_bits).location,
                    Gap::vector_register);
 }

@@ -84,6 +84,15 @@ void drop_overwritten_halves(const code::Code& code, LinkAddress function,
     });
 }
 
+// LLVM may leave out the load of a spilled register that it goes on to compute with.
+bool computes_with_frame(const machine::Machine& machine, const Term& term) {
+    if (term.base == Term::Base::reg) return term.reg == machine.registers().stack_pointer;
+    return term.base == Term::Base::operation &&
+           std::ranges::any_of(term.operands, [&](const Term& operand) {
+               return computes_with_frame(machine, operand);
+           });
+}
+
 }  // namespace
 
 CompiledFunction::CompiledFunction(const resolve::Binary& binary, const resolve::Place& place)
@@ -178,6 +187,12 @@ dwarf::Description CompiledFunction::locate(const resolve::Binary& binary,
         location = checked_rust_parameter(binary, *this, viewpoint, variable, type, location);
     } else if (description.holds_throughout || (viewpoint.at_entry && is_own_parameter)) {
         location = checked_against_code(binary, *this, viewpoint, location, type, is_own_parameter);
+    }
+    if (traits.is_llvm && type.size_bytes != 0 && type.size_bytes < 8) {
+        std::erase_if(location, [&](const model::Fragment& part) {
+            return part.kind == model::Fragment::Kind::value &&
+                   computes_with_frame(binary.machine(), part.term);
+        });
     }
     // Where flang's argument arrives in the stack, the slot is described even if it holds the
     // address.

@@ -89,6 +89,9 @@ private:
 Location checked_rust_parameter(const resolve::Binary& binary, const CompiledFunction& function,
                                 const dwarf::Viewpoint& viewpoint, dwarf::DieRef parameter,
                                 const model::Type& type, Location described) {
+    // Optimised code fills a slot of its own only when it needs the address.
+    if (frame_offset_of(described, viewpoint).value_or(0) < 0)
+        return checked_against_code(binary, function, viewpoint, described, type, true);
     const bool is_aggregate = type.has_members() || type.kind == model::Type::Kind::array;
     if (!is_aggregate || type.size_bytes <= 8 || !model::address_of(described)) return described;
     const RustArguments arguments(binary, function);

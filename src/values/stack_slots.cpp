@@ -136,7 +136,9 @@ Location checked_against_code(const resolve::Binary& binary, const CompiledFunct
         // clang describes the address as the object.
         return is_indirect ? model::in_memory(Term::load(*model::address_of(location))) : location;
     }
-    if (!function.traits.is_optimised) return location;
+    // rustc does not say whether it optimised.
+    const bool is_rust = function.traits.language == dwarf::FunctionTraits::Language::rust;
+    if (!function.traits.is_optimised && !(is_rust && is_parameter)) return location;
     auto accesses = function.is_in_prologue(viewpoint.address) ? std::nullopt
                                                                : stack_accesses(binary, function);
     if (!accesses) return location;
