@@ -262,10 +262,9 @@ EntryCopies find_entry_copies(const Body& body, Register reg, LinkAddress addres
     return copies;
 }
 
-ResultAddress follow_result_address(const Code& code, LinkAddress function,
-                                    std::optional<Register> passed_in) {
+ResultAddress follow_result_address(const Code& code, LinkAddress function, Register passed_in) {
     constexpr std::size_t max_functions = 32;
-    ResultAddress found{passed_in.value_or(code.machine().registers().result_address)};
+    ResultAddress found{passed_in};
     bool may_end_elsewhere = false;
     std::vector<LinkAddress> reached = {function};
     for (std::size_t next = 0; next < reached.size(); ++next) {

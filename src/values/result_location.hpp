@@ -1,8 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "program.hpp"
+#include "function.hpp"
 #include "uprobe-count/code/result_address.hpp"
 #include "uprobe-count/model/location.hpp"
 
@@ -13,20 +14,12 @@ struct ResultLocation {
     std::vector<code::ResultHolder> holders;  // as Readings::result_holders describes
 };
 
-// Of a result that the function writes to where its caller says.
-inline ResultLocation behind_result_address(Program& program, model::LinkAddress function,
-                                            code::ResultAddress address) {
-    if (address.returned_in) return {model::in_memory(model::Term::of(*address.returned_in))};
-    if (address.holders.empty()) {
-        address.holders = code::holders_in_callers(
-            program.binary().code(), program.branches_to(function), address.passed_in);
-    }
-    if (address.holders.empty()) {
-        return {model::missing(model::Gap::other,
-                               "in memory whose address the function no longer has as it returns")};
-    }
-    return {model::in_memory(model::Term::of(program.machine().registers().result_address)),
-            std::move(address.holders)};
-}
+// For a result that the function writes to where its caller says. Nothing if the code does not show
+// which register brings that address.
+std::optional<code::ResultAddress> find_result_address(Program& program,
+                                                       const CompiledFunction& function,
+                                                       machine::RegisterSet parameter_registers);
+ResultLocation behind_result_address(Program& program, model::LinkAddress function,
+                                     code::ResultAddress address);
 
 }  // namespace upc::values

@@ -11,7 +11,6 @@
 
 #include "dropped_results.hpp"
 #include "rust_layout.hpp"
-#include "uprobe-count/code/register_use.hpp"
 
 namespace upc::values {
 namespace {
@@ -88,25 +87,6 @@ private:
             });
     }
 
-    // On a machine that has a register for it, LLVM may make the address an ordinary first argument
-    // of a local function.
-    [[nodiscard]] std::optional<model::Register> register_for_address() const {
-        const model::Register usual = program_.machine().registers().result_address;
-        const model::Register first = program_.machine().registers().first_argument;
-        if (usual == first || !function_.is_local || parameter_registers_.contains(first) ||
-            function_.reads_incoming(program_.binary(), usual))
-            return usual;
-        const code::Code& code = program_.binary().code();
-        if (code::is_never_used(code, function_.entry, usual)) return first;
-        const auto is_set_by_callers = [&](model::Register reg) {
-            return !code::holders_in_callers(code, program_.branches_to(function_.entry), reg)
-                        .empty();
-        };
-        const bool has_first = is_set_by_callers(first);
-        if (has_first == is_set_by_callers(usual)) return std::nullopt;
-        return has_first ? first : usual;
-    }
-
     [[nodiscard]] bool agrees_with_c(const Location& location) const {
         return std::ranges::all_of(location, [&](const Fragment& part) {
             if (part.kind != Fragment::Kind::value || part.term.is_constant()) return true;
@@ -148,18 +128,17 @@ private:
             const Location words = model::slice(integers_, 0, type_.size_bytes * 8);
             if (agrees_with_c(words) && fills(words.back())) return {{words}};
         }
-        const std::optional<model::Register> passed_in = register_for_address();
-        if (!passed_in || parameter_registers_.contains(*passed_in)) return std::nullopt;
-        const code::ResultAddress address =
-            code::follow_result_address(program_.binary().code(), function_.entry, passed_in);
+        const std::optional<code::ResultAddress> address =
+            find_result_address(program_, function_, parameter_registers_);
+        if (!address) return std::nullopt;
         const bool may_be_in_registers =
             !as_in_c_.empty() || has_two_words || layout.kind != RustLayout::Kind::memory;
         const bool is_shown =
-            (address.returned_in == program_.machine().registers().result &&
-             address.returned_in != address.passed_in) ||
-            (address.is_stored_through && !(has_two_words && fills(integers_.back())));
+            (address->returned_in == program_.machine().registers().result &&
+             address->returned_in != address->passed_in) ||
+            (address->is_stored_through && !(has_two_words && fills(integers_.back())));
         if (may_be_in_registers && !is_shown) return std::nullopt;
-        return behind_result_address(program_, function_.entry, address);
+        return behind_result_address(program_, function_.entry, *address);
     }
 
     Program& program_;

@@ -383,28 +383,36 @@ ResultLocation VariableScope::locate_result() const {
     const auto unknown = [&](std::string_view why) -> ResultLocation {
         return {model::missing(Gap::other, fmt::format("of the type {}, and {}", type.name, why))};
     };
+    machine::RegisterSet parameter_registers;
+    for (const Local& local : locals_) {
+        for (const Fragment& part : local.arrival.value_or(Arrival{}).location) {
+            if (part.term.base == Term::Base::reg) parameter_registers.add(part.term.reg);
+        }
+    }
     if (function_.convention == machine::Convention::rust) {
         if (type.kind == Type::Kind::opaque) return unknown("the layout of that is unknown");
-        machine::RegisterSet parameter_registers;
-        for (const Local& local : locals_) {
-            for (const Fragment& part : local.arrival.value_or(Arrival{}).location) {
-                if (part.term.base == Term::Base::reg) parameter_registers.add(part.term.reg);
-            }
-        }
         return rust_result(program_, function_, type, parameter_registers)
             .value_or(unknown("the code does not show how that is returned; the optimiser may "
                               "have removed what no caller uses"));
     }
     const machine::Machine& machine = program_.machine();
     const machine::CallLayout layout = machine.lay_out_call(function_.convention, signature_);
-    if (const std::optional<Location>& location = layout.results.front())
+    const std::optional<Location>& location = layout.results.front();
+    const machine::Registers& roles = machine.registers();
+    const bool takes_address = std::ranges::count(layout.registers, roles.result_address) != 0 &&
+                               (location ? model::address_of(*location).has_value()
+                                         : roles.result_address != roles.first_argument);
+    // LLVM may free a local function of the duty to return that address.
+    const bool may_drop_address = takes_address && function_.traits.is_llvm &&
+                                  function_.traits.is_optimised && function_.is_local &&
+                                  function_.convention != machine::Convention::microsoft;
+    if (location && !may_drop_address)
         return {unadjusted_result(program_.binary(), function_.entry, *location)};
-    if (machine.registers().result_address != machine.registers().first_argument &&
-        std::ranges::count(layout.registers, machine.registers().result_address) != 0) {
-        code::ResultAddress address =
-            code::follow_result_address(program_.binary().code(), function_.entry);
-        if (address.is_stored_through || !function_.has_changed_signature())
-            return behind_result_address(program_, function_.entry, std::move(address));
+    if (takes_address) {
+        const auto address = find_result_address(program_, function_, parameter_registers);
+        if (!address) return unknown("the code does not show which register brings its address");
+        if (address->is_stored_through || !function_.has_changed_signature())
+            return behind_result_address(program_, function_.entry, *address);
         return unknown("the optimiser may have removed it, since the code stores none");
     }
     const bool is_unusual = function_.convention == machine::Convention::uncommon ||

@@ -130,3 +130,16 @@ def test_preserve_most_passes_values_as_usual(build, tool, level):
 def test_a_numbered_argument_is_not_guessed(build, tool, convention, linkage, reason):
     program = build_with(build, "clang-16", "-O2", convention, linkage)
     assert reason in tool("run", program, "f_dropped $arg2", status=125).stderr
+
+
+def test_a_large_result_whose_address_became_an_argument(build, tool):
+    source = """
+        struct Big { long a, b, c; };
+        __attribute__((noinline)) static struct Big made(long n) { return (struct Big){n, n, n}; }
+        int main(int argc, char** argv) {
+            volatile struct Big big = made(argc + 6);
+            return big.b != 7;
+        }
+    """
+    run = tool.profile(build.c(source, "-g -O3", compiler="clang-16"), "made n $retval")
+    assert run.trace[0]["args"] == {"n": 7, "$retval": {"a": 7, "b": 7, "c": 7}}

@@ -32,9 +32,9 @@ struct ResultAddress {
     bool is_stored_through = false;
 };
 
-// Follows what a register holds at the function's entry: by default, Registers::result_address.
+// Follows what a register holds at the function's entry.
 ResultAddress follow_result_address(const Code& code, LinkAddress function,
-                                    std::optional<model::Register> passed_in = std::nullopt);
+                                    model::Register passed_in);
 
 // For a function that has lost the address: one holder for each of the branches that lead to it.
 // None unless all are calls, and each caller still has what it passed.
