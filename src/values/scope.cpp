@@ -40,14 +40,25 @@ bool is_automatic(const Location& location) {
         location, [](const Fragment& fragment) { return depends_on_registers(fragment.term); });
 }
 
+// On arm64, gcc 12 describes a function only from the end of the nops that it leaves for a patch.
+// They change nothing, so what holds there holds at the entry.
+Place as_described(const resolve::Binary& binary, Place place) {
+    if (place.scope || place.kind != Place::Kind::function || binary.debug() == nullptr)
+        return place;
+    const model::LinkAddress start = binary.code().entry_padding(place.address).end;
+    place.scope = binary.debug()->function_at(start);
+    if (place.scope) place.address = place.function = start;
+    return place;
+}
+
 }  // namespace
 
 VariableScope::VariableScope(Program& program, const Place& place, model::LinkAddress address)
     : program_(program),
-      place_(place),
-      address_(address),
-      function_(program.binary(), place),
-      source_(place.scope),
+      place_(as_described(program.binary(), place)),
+      address_(address == place.address ? place_.address : address),
+      function_(program.binary(), place_),
+      source_(place_.scope),
       viewpoint_{&program.machine()} {
     if (const dwarf::DieRef method = method_of_thunk(program.binary(), place)) {
         read_thunk(method);

@@ -73,7 +73,7 @@ private:
     [[nodiscard]] Diagnostic not_found(const spec::Argument& argument) const;
 
     Program& program_;
-    const resolve::Place& place_;
+    resolve::Place place_;
     model::LinkAddress address_;
     CompiledFunction function_;
     dwarf::DieRef source_;  // says what the names mean: the place's scope, or a thunk's method

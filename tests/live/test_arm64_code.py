@@ -73,8 +73,10 @@ int main(void) { for (long n = 0; n < 3; n++) calls(n), jumps(n); }
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_veneers(build, tool, linker):
     compiler = "gcc" if linker == "bfd" else "clang-16 -Wno-unknown-attributes -fno-inline"
-    layout = "-Wl,--section-start=.text=0x10000,--section-start=.far=0x20000000"
-    prog = build.c(FAR, f"-g -O2 -fuse-ld={linker} {layout}", compiler)
+    # Behind the data it gets a segment of its own, and the gap takes no room in the file.
+    script = "SECTIONS { .far 0x20000000 : AT(0x20000000) { *(.far) } } INSERT AFTER .bss"
+    prog = build.script(f"{compiler} -g -O2 -fuse-ld={linker} -T far.ld prog.c -o prog",
+                        {"prog.c": FAR, "far.ld": script}) / "prog"
     run = tool.profile(prog, "calls", "jumps", "distant", options=["--callees", "1"])
     assert run.counts("calls") == run.counts("jumps") == (3, 3)
     assert run.counts("distant") == (6, 6)
@@ -94,7 +96,7 @@ def test_an_instruction_that_the_linker_displaced(build, tool):
     run = tool.profile(prog, "fetch", "fetch+16")
     assert run.counts("fetch") == (1, 1)
     assert run.calls["fetch+0x10"] == 1
-    assert "# fetch+12: b " in tool("add", "--dry-run", prog, "fetch").stdout
+    assert "# fetch+12: b " in tool("add", "--dry-run", prog, "fetch+12").stdout
 
 
 def test_calls_through_the_got(build, tool):

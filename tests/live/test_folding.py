@@ -2,6 +2,8 @@
 import json
 import shutil
 
+import pytest
+
 from support import TOOL
 from support.worker import ask, build_worker, start_worker
 
@@ -92,6 +94,7 @@ def test_a_folding_that_was_killed_before_it_dropped_pages_counts_nothing_twice(
     tool("del", "--all")
 
 
+@pytest.mark.needs("prlimit")
 def test_a_reader_with_few_descriptors_misses_nothing_that_it_folds(build, tool):
     prog = build_worker(build)
     tool("add", "--keep", "64K", prog, "alpha")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import TOOL, leftovers, wait_until
+from support import IN_GUEST, TOOL, leftovers, wait_until
 from support.worker import ask, build_worker, start_worker
 
 # The kernel ignores Ctrl-Z in a process group with no parent in its session, so this is the shell.
@@ -160,7 +160,9 @@ def test_following_reads_the_plan_once_and_stores_the_code_of_each_new_caller(bu
     calls = map(json.loads, tool("trace", "--format", "json").stdout.splitlines())
     stacks = [[frame["function"] for frame in call["stack"]] for call in calls]
     assert ["main" in stack for stack in stacks] == [True, True, False, False]
-    assert all("calls" in stack and "start_thread" in stack for stack in stacks[2:])
+    assert all("calls" in stack for stack in stacks[2:])
+    # Only the C library's debug file names this, and a guest has none.
+    assert IN_GUEST or all("start_thread" in stack for stack in stacks[2:])
 
 
 @pytest.mark.root

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from support.programs import line_of
+from support import line_of, per_machine
 
 BUILDS = [("gcc", "-g -O2"), ("gcc", "-O0"), ("clang-16", "-g -O0"), ("clang-16", "-O2")]
 
@@ -109,12 +109,15 @@ def test_vector_variants_are_named_in_a_note(build, tool, compiler, flags):
     program = build.c(SIMD, f"{flags} -O2 -fopenmp-simd", compiler)
     scalar = tool.profile(program, "shade").row("shade")
     [variants] = re.findall(r"vector variants.*probe '(.*)'", "\n".join(scalar["notes"]))
-    assert scalar["calls"] + 4 * sum(tool.profile(program, variants).calls.values()) == 1003
+    lanes = sum(calls * (2 if "N2v" in name else 4)
+                for name, calls in tool.profile(program, variants).calls.items())
+    assert scalar["calls"] + lanes == 1003
 
 
 def test_nothing_in_a_vector_variant_passes_for_one_call(build, tool):
     program = build.c(SIMD, "-g -O2 -fopenmp-simd -DLINKAGE=")
     for probe in ("shade:1", f"prog.c:{line_of(SIMD, 'v * 3')}"):
         assert "vector variants" in "\n".join(tool.profile(program, probe).row(probe)["notes"])
-    assert "vector variant" in tool("run", program, "_ZGVbN4v_shade v", status=125).stderr
-    assert "convention" in tool("run", program, "_ZGVbN4v_shade $retval", status=125).stderr
+    variant = per_machine(x86_64="_ZGVbN4v_shade", aarch64="_ZGVnN4v_shade")
+    assert "vector variant" in tool("run", program, f"{variant} v", status=125).stderr
+    assert "convention" in tool("run", program, f"{variant} $retval", status=125).stderr

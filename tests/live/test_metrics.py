@@ -68,6 +68,7 @@ def test_a_run_keeps_its_file_current(build, tool):
     assert "--metrics-file" in refused.stderr
 
 
+@pytest.mark.host_only
 def test_the_units_commands_follow_a_replaced_binary(build, tool):
     prog = build_worker(build)
     (tool.directory / "app.probes").write_text("alpha\n")

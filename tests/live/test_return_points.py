@@ -226,7 +226,8 @@ def test_the_callers_store_to_an_array_is_not_part_of_the_call(build, tool):
     prog = build.c(CALLED_TWO_WAYS + LARGE_MODEL, "-O2 -no-pie -fno-pie")
     sites = tool.json("run", "-n", prog, "solve")["sites"]
     in_fill = [site["instruction"] for site in sites if site["label"].startswith("fill")]
-    assert len(in_fill) == 1 and in_fill[0].startswith("mov %eax, 0x")
+    assert len(in_fill) == 1
+    assert in_fill[0].startswith(per_machine(x86_64="mov %eax, 0x", aarch64="str w0, "))
 
 
 def test_a_caller_in_the_large_code_model_is_not_missed(build, tool):

@@ -43,6 +43,7 @@ def test_a_sandboxed_program_survives(build, tool, mode):
     assert run.values("$retval") == [1, 3, 6]
 
 
+@pytest.mark.machine("x86_64")  # no other returns from r: by a system call
 def test_an_inherited_filter_that_kills_for_unknown_calls(build, tool):
     """The tool itself runs under the filter, and so does the command."""
     jail = build.c(r"""
