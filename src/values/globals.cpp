@@ -209,6 +209,14 @@ Object global_object(Program& program, const Variable& variable) {
                                                                      ? variable.name
                                                                      : variable.linkage_name);
     }
+    // On arm64, compilers give a thread-local variable no location at all.
+    const auto is_its_symbol = [&](const Symbol& symbol) {
+        return symbol.kind == Symbol::Kind::thread_local_object &&
+               symbol_means(symbol, variable.name);
+    };
+    if (object.gap() && object.gap()->gap == Gap::optimised_out &&
+        std::ranges::any_of(program.binary().symbols(), is_its_symbol))
+        object.location = model::missing(Gap::thread_local_storage);
     return object;
 }
 
