@@ -39,8 +39,10 @@ std::optional<StackAccess> access_of(const machine::Instruction& instruction, Re
 }
 
 // Nothing where they cannot all be placed, as in a frame that is reached through two registers.
+// There the arguments are reached by the frame pointer, and `only_arguments` leaves out the rest.
 std::optional<std::vector<StackAccess>> stack_accesses(const resolve::Binary& binary,
-                                                       const CompiledFunction& function) {
+                                                       const CompiledFunction& function,
+                                                       bool only_arguments = false) {
     const std::optional<model::AddressRange> extent = binary.frames().extent_at(function.entry);
     if (!extent) return std::nullopt;
     const Result<std::shared_ptr<const code::Body>> body = binary.code().body_at(function.entry);
@@ -52,7 +54,8 @@ std::optional<std::vector<StackAccess>> stack_accesses(const resolve::Binary& bi
             std::optional<StackAccess> access = access_of(instruction, base, stack_pointer);
             if (!access) continue;
             const auto rule = binary.frames().rule_at(instruction.address);
-            if (!rule || rule->indirect || (base == stack_pointer && rule->reg != base))
+            if (!rule || rule->indirect ||
+                (base == stack_pointer && rule->reg != base && !only_arguments))
                 return std::nullopt;
             if (rule->reg != base) continue;
             accesses.push_back({access->at, access->kind, access->begin - rule->offset,
@@ -102,7 +105,7 @@ std::optional<std::int64_t> frame_offset_of(const Location& location,
 
 bool uses_stack_bytes(const resolve::Binary& binary, const CompiledFunction& function,
                       std::int64_t from_frame_address, std::uint64_t size_bytes) {
-    const auto accesses = stack_accesses(binary, function);
+    const auto accesses = stack_accesses(binary, function, from_frame_address >= 0);
     return !accesses || std::ranges::any_of(*accesses, [&](const StackAccess& access) {
         return overlaps(access, from_frame_address, size_bytes);
     });
