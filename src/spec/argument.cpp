@@ -96,9 +96,10 @@ Result<Access> parse_subscripts(const Span& word, std::string_view& text) {
         rest.remove_prefix(1);
         const auto subscript = subscript_in(take(rest, std::min(rest.find(','), rest.size() - 1)));
         if (!subscript) {
-            return error("a subscript must be a number, or a range such as 2:5")
+            return error("a subscript must be a number, or a range without a stride such as 2:5")
                 .at(access.span)
-                .note("the kernel can only add constants to an address");
+                .note("the kernel can only add constants to an address")
+                .hint("the only inquiries are size(), len(), lbound() and ubound()");
         }
         access.subscripts.push_back(*subscript);
     }
@@ -110,7 +111,11 @@ Result<> take_inquiry(const Span& word, std::string_view& text, Argument& argume
     argument.inquiry = inquiry_named(take_name(text));
     text = text.substr(1, text.size() - 2);
     if (const std::size_t comma = find_outside(text, ","); comma != npos) {
-        const std::optional<std::uint64_t> dimension = parse_unsigned(trim(text.substr(comma + 1)));
+        std::string_view number = trim(text.substr(comma + 1));
+        if (const std::size_t equals = number.find('=');
+            lower_case(trim(number.substr(0, equals))) == "dim")
+            number = trim(number.substr(equals + 1));
+        const std::optional<std::uint64_t> dimension = parse_unsigned(number);
         if (!dimension || *dimension == 0 || *dimension > 15) {
             return error("a dimension must be a number from 1 to 15")
                 .at(part_of(word, text.substr(comma)));
@@ -209,7 +214,7 @@ Result<Argument> parse_argument(const Span& word, std::string_view text) {
             .at(argument.span)
             .hint("give a shorter path or name; the kernel follows at most 8 pointers");
     }
-    if (const std::size_t equals = text.find('='); equals != npos) {
+    if (const std::size_t equals = find_outside(text, "="); equals != npos) {
         const std::string_view name = take(text, equals);
         if (name.empty() || !std::ranges::all_of(name, is_name_character)) {
             return error("the name before '=' must be made of letters, digits and '_'")

@@ -110,8 +110,8 @@ void ArrayView::choose(const Dimension& dimension, const spec::Subscript& subscr
                        Selection& selection) const {
     const auto position_of = [&](std::int64_t index) {
         const Term position = difference(Term::constant(index), lower);
-        // Before assumed sizes, a last bound of 1 was the way to declare one.
-        const bool is_nominal = dimension.count == Term::constant(1) && dimension.is_packed &&
+        const bool is_nominal = last_bound_may_be_nominal_ &&
+                                dimension.count == Term::constant(1) && dimension.is_packed &&
                                 &dimension == &dimensions_[rank_ - 1];
         const Term count = is_nominal ? Term::constant(INT64_MAX)
                                       : dimension.count.value_or(Term::constant(INT64_MAX));

@@ -30,6 +30,8 @@ public:
     void open(Object& object, dwarf::ArrayShape shape, std::optional<model::Term> element_bytes);
     // For the array that was opened last, in the order of the source.
     Result<> subscript(Object& object, const spec::Access& access);
+    // Before assumed sizes, a last bound of 1 was the way to declare an argument's.
+    void set_last_bound_may_be_nominal(bool may_be) { last_bound_may_be_nominal_ = may_be; }
     // [N], which counts from 0 in the outermost dimension, as the value is shown.
     Result<> index(Object& object, const spec::Access& access);
 
@@ -60,6 +62,7 @@ private:
 
     std::vector<Dimension> dimensions_;
     std::optional<Shift> shift_;
+    bool last_bound_may_be_nominal_ = false;
 
     // Of the array that was opened last.
     std::string name_;

@@ -25,6 +25,10 @@ Term at_least_zero(const Term& number) {
                        {Term::apply(Operation::less, {number, Term()}), Term(), number});
 }
 
+bool is_polymorphic(const Type& type) {
+    return type.name.starts_with("class(") && find_member(type, "_data");
+}
+
 class Designator {
 public:
     Designator(const VariableScope& scope, const Root& root, std::uint64_t window_bytes)
@@ -32,7 +36,10 @@ public:
           viewpoint_(scope.viewpoint_of(root.local)),
           window_bytes_(window_bytes),
           object_(root.object) {
-        if (root.local != nullptr && is_fortran()) require_presence(scope);
+        if (root.local == nullptr || !is_fortran()) return;
+        require_presence(scope);
+        view_.set_last_bound_may_be_nominal(root.local->variable.kind ==
+                                            dwarf::Variable::Kind::parameter);
     }
 
     Result<> take(const spec::Access& access) {
@@ -147,7 +154,7 @@ private:
     Result<> settle() {
         for (int step = 0; step < max_indirections; ++step) {
             const Type& type = *object_.type;
-            const bool is_class = type.name.starts_with("class(") && find_member(type, "_data");
+            const bool is_class = is_polymorphic(type);
             if (!is_class && !type.is_reference && !(is_fortran() && is_data_pointer(type))) break;
             if (!view_.dimensions().empty()) return several_elements();
             const std::string name = object_.name;
@@ -192,6 +199,7 @@ private:
 
     Result<> take_member(spec::Access access) {
         if (array_entry(*object_.type)) TRY(open());  // cells%id, of every cell
+        view_.set_last_bound_may_be_nominal(false);
         if (!find_member(*object_.type, access.member)) access.member = lower_case(access.member);
         if (object_.type->name.starts_with("complex") &&
             (access.member == "re" || access.member == "im"))
@@ -219,7 +227,7 @@ private:
     }
 
     [[nodiscard]] bool lies_elsewhere(const Type& type) const {
-        return (type.kind == Type::Kind::opaque && array_entry(type)) ||
+        return (type.kind == Type::Kind::opaque && array_entry(type)) || is_polymorphic(type) ||
                (is_data_pointer(type) && !type.pointee().has_members());
     }
 

@@ -28,30 +28,44 @@ ModuleVariables module_variables(Program& program, const auto& is_wanted) {
     return found;
 }
 
+Result<std::optional<Object>> only_one_of(Program& program, const ModuleVariables& found,
+                                          const std::string& name) {
+    if (found.empty()) return std::optional<Object>();
+    if (found.size() == 1) return std::optional(global_object(program, *found.begin()->second));
+    return error("{} modules have a variable '{}'", found.size(), name)
+        .hint(fmt::format("give its module, as in '{}' or '{}'", found.begin()->first,
+                          found.rbegin()->first));
+}
+
 // By the procedure's `use` statements and, `with_hosts`, by those of its host and its own module.
-std::optional<Object> find_used_variable(Program& program, dwarf::DieRef procedure,
-                                         const std::string& name, bool with_hosts) {
-    const std::vector<std::string> meant =
-        dwarf::module_variables_meant(procedure, name, with_hosts);
-    if (meant.empty()) return std::nullopt;
-    const ModuleVariables found = module_variables(
-        program, [&](const std::string& full) { return std::ranges::count(meant, full) != 0; });
-    for (const std::string& full : meant) {
-        if (const auto one = found.find(full); one != found.end())
-            return global_object(program, *one->second);
+Result<std::optional<Object>> find_used_variable(Program& program, dwarf::DieRef procedure,
+                                                 const std::string& name, bool with_hosts) {
+    const std::vector<dwarf::ModuleVariableName> meant =
+        dwarf::module_variables_meant(*program.binary().debug(), procedure, name, with_hosts);
+    if (meant.empty()) return std::optional<Object>();
+    const ModuleVariables existing = module_variables(program, [&](const std::string& full) {
+        return std::ranges::count(meant, full, &dwarf::ModuleVariableName::full) != 0;
+    });
+    ModuleVariables found;
+    for (const auto& [full, is_sure] : meant) {
+        const auto one = existing.find(full);
+        if (one == existing.end()) continue;
+        found.insert(*one);
+        if (is_sure) break;
     }
-    return std::nullopt;
+    return only_one_of(program, found, name);
 }
 
 Result<std::optional<Object>> find_module_variable(Program& program, const std::string& name) {
     const std::string tail = "::" + name;
     const ModuleVariables found = module_variables(
         program, [&](const std::string& full) { return full == name || full.ends_with(tail); });
-    if (found.empty()) return std::optional<Object>();
-    if (found.size() == 1) return std::optional(global_object(program, *found.begin()->second));
-    return error("{} modules have a variable '{}'", found.size(), name)
-        .hint(fmt::format("give its module, as in '{}' or '{}'", found.begin()->first,
-                          found.rbegin()->first));
+    if (found.size() == 1 && found.begin()->first != name && name.find(':') == name.npos) {
+        program.binary().warn(error("'{}' is taken for {}, which the procedure does not use", name,
+                                    found.begin()->first)
+                                  .hint("if that is meant, give its module too"));
+    }
+    return only_one_of(program, found, name);
 }
 
 // flang calls a result that is a string an integer. Only the variable that holds it has the type.
@@ -73,8 +87,10 @@ Result<std::optional<Root>> find_in_fortran(const VariableScope& scope,
     const std::string name = lower_case(argument.variable);
     const Local* local = scope.local_named(name);
     std::optional<Object> used;
-    if (local == nullptr || local->host != nullptr)
-        used = find_used_variable(scope.program(), scope.source(), name, local == nullptr);
+    if (local == nullptr || local->host != nullptr) {
+        TRY_ASSIGN(used,
+                   find_used_variable(scope.program(), scope.source(), name, local == nullptr));
+    }
     if (!used && local != nullptr) return {Root{scope.object_of(*local), local, argument.path}};
     if (!used) {
         TRY_ASSIGN(used, find_module_variable(scope.program(), name));
@@ -98,10 +114,12 @@ Result<> check_fortran_result(const VariableScope& scope) {
 
 std::vector<dwarf::Variable> variables_used_from_elsewhere(Program& program,
                                                            dwarf::DieRef procedure) {
-    const std::vector<std::string> modules = dwarf::module_variables_meant(procedure, "", true);
+    const std::vector<dwarf::ModuleVariableName> modules =
+        dwarf::module_variables_meant(*program.binary().debug(), procedure, "", true);
     const std::vector<dwarf::Variable>& own = program.globals_of(dwarf::source_unit_of(procedure));
     const auto is_used = [&](const std::string& full) {
-        return std::ranges::count(modules, full.substr(0, full.rfind(':') + 1)) != 0 &&
+        return std::ranges::count(modules, full.substr(0, full.rfind(':') + 1),
+                                  &dwarf::ModuleVariableName::full) != 0 &&
                std::ranges::count(own, full, &dwarf::Variable::name) == 0;
     };
     std::vector<dwarf::Variable> used;

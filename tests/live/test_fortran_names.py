@@ -202,3 +202,46 @@ def test_mpi_and_openmp_count_exactly_by_rank(build, tool, level):
     assert [call["args"] for call in calls[:2]] == [
         {"g%ny": 6, "g%u(2,2)": 0, "tag": "spin-up", "nsteps": 0},
         {"g%ny": 6, "g%u(2,2)": 8, "tag": "tide", "nsteps": 0}]
+
+
+MODULES = {
+    "modules.f90": """
+        module first
+          integer, private :: n = 111
+          integer :: x = 1
+        end module
+        module second
+          integer :: n = 222, y = 2, unused = 9
+        end module
+        module third
+          integer :: x = 3, w = 333
+        end module
+        module relay
+          use third, only: y => w
+        end module""",
+    "main.f90": """
+        subroutine renames()
+          use third
+          use first, other => x
+          print *, x, other
+        end subroutine
+        subroutine relays()
+          use relay
+          print *, y
+        end subroutine
+        subroutine both()
+          use first
+          use second
+          print *, n
+        end subroutine
+        call renames(); call relays(); call both()
+        end"""}
+
+
+def test_use_statements_choose_among_namesakes(build, tool):
+    prog = build.script("gfortran -g modules.f90 main.f90 -o prog", MODULES) / "prog"
+    run = tool.profile(prog, "renames x other", "relays y unused", "both second::n")
+    assert [call["args"] for call in run.trace] == [
+        {"x": 3, "other": 1}, {"y": 333, "unused": 9}, {"second::n": 222}]
+    assert run.stderr.count("which the procedure does not use") == 1
+    assert "'first::n' or 'second::n'" in tool("run", prog, "both n", status=125).stderr

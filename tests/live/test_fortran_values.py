@@ -234,3 +234,43 @@ def test_flang(build, tool):
                                     "g%cells%id": [1, 2], "tag": "north",
                                     "z": {"real": 1, "imag": 2}}
     assert run.values("g%u(2,1)")[1:] == [3, 8]
+
+
+def test_only_an_arguments_last_bound_of_1_is_nominal(build, tool):
+    source = """
+        subroutine old(passed)
+          integer :: passed(2,1)
+          integer, save :: own(2,1) = 7
+          print *, passed, own
+        end subroutine
+        call old([1, 2, 3, 4])
+        end"""
+    prog = build.script("gfortran -g prog.f90 -o prog", {"prog.f90": source}) / "prog"
+    [call] = tool.profile(prog, "old passed(1,2) size(own,dim=1)").trace
+    assert call["args"] == {"passed(1,2)": 3, "size(own,dim=1)": 2}
+    assert "outside" in tool("run", prog, "old own(1,2)", status=125).stderr
+
+
+def test_a_polymorphic_component_shows_its_contents(build, tool):
+    source = """
+        module boxes
+          type item
+            integer :: id = 5
+          end type
+          type box
+            class(item), allocatable :: full, empty
+          end type
+        contains
+          subroutine show(b)
+            type(box) :: b
+            print *, b%full%id
+          end subroutine
+        end module
+        use boxes
+        type(box) :: b
+        allocate(b%full)
+        call show(b)
+        end"""
+    prog = build.script("gfortran -g prog.f90 -o prog", {"prog.f90": source}) / "prog"
+    assert tool.profile(prog, "show b").values("b") == [
+        {"full": {"id": 5}, "empty": unavailable("not allocated or associated")}]

@@ -20,10 +20,16 @@ std::string demangle_fortran(std::string_view symbol);
 // With its module and its host: "solver::relax::inner".
 std::string fortran_name_of(DieRef procedure);
 
-// The variables of modules that a name may stand for in a procedure, as "solver::nsteps", the
-// likeliest first. Without `with_hosts`, only by the procedure's own `use` statements.
-std::vector<std::string> module_variables_meant(DieRef procedure, const std::string& name,
-                                                bool with_hosts);
+struct ModuleVariableName {
+    std::string full;  // "solver::nsteps"
+    // False if it comes with a whole module, since DWARF does not say what that keeps private.
+    bool is_sure = false;
+};
+
+// The variables of modules that a name may stand for in a procedure, those that would hide others
+// first. Without `with_hosts`, only by the procedure's own `use` statements.
+std::vector<ModuleVariableName> module_variables_meant(const DebugInfo& debug, DieRef procedure,
+                                                       const std::string& name, bool with_hosts);
 
 // Where the first statement begins in a procedure that gfortran did not optimise. The code before
 // it works out the bounds of arrays and the lengths of strings. Nothing for any other function.
