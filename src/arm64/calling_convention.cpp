@@ -93,8 +93,13 @@ std::optional<Location> standard_parameter(const Type& type, CallAllocator& call
     if (passing.kind == Kind::unknown) return std::nullopt;
     if (passing.kind == Kind::by_address) return call.behind_word();
     const bool is_aligned = is_aligned_to_16(type);
-    if (passing.kind == Kind::general && passing.parts.size() == 2 && is_aligned)
+    if (passing.kind == Kind::general && passing.parts.size() == 2 && is_aligned) {
+        // Around a single member of that size, DWARF does not show whether a struct is packed.
+        const bool may_be_packed =
+            type.has_members() && type.members.front().type->size_bytes == 16;
+        if (may_be_packed && call.taken_integers().size() % 2 != 0) return std::nullopt;
         call.skip_to_even_integer();
+    }
     if (std::optional<Location> location = call.in_registers(passing.parts)) return location;
     passing.kind == Kind::general ? call.give_up_integers() : call.give_up_vectors();
     return call.on_stack(type.size_bytes, is_aligned ? 16 : 8);

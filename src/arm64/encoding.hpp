@@ -74,6 +74,8 @@ constexpr WordForm mov_register{0x7fe0ffe0, 0x2a0003e0};
 constexpr WordForm move_wide{0x1f800000, 0x12800000};
 constexpr WordForm movz{0xff800000, 0xd2800000};  // of 64 bits
 constexpr WordForm register_pair{0x3a000000, 0x28000000};
+constexpr WordForm exclusive{0x3f800000, 0x08000000};  // and casp
+constexpr WordForm casp{0xbfa00000, 0x08200000};
 constexpr WordForm load_literal{0x3b000000, 0x18000000};
 constexpr WordForm ldr_offset{0xffc00000, 0xf9400000};  // of 64 bits, at an unsigned offset
 

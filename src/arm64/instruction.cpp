@@ -27,8 +27,6 @@ constexpr WordForm one_register_at_offset{0x3b000000, 0x39000000};
 constexpr WordForm one_register_unscaled{0x3b200000, 0x38000000};  // with or without write-back
 constexpr WordForm one_register_indexed{0x3b200c00, 0x38200800};
 constexpr WordForm stgp{0xfe400000, 0x68000000};
-constexpr WordForm exclusive{0x3f800000, 0x08000000};  // and casp
-constexpr WordForm casp{0xbfa00000, 0x08200000};
 constexpr WordForm ordered{0x3f800000, 0x08800000};  // ldar, stlr and cas
 constexpr WordForm atomic{0x3f200c00, 0x38200000};
 constexpr WordForm vector_structure{0xbe000000, 0x0c000000};
@@ -237,9 +235,9 @@ void read_operands(InstructionWord word, Bytes code, Instruction& instruction) {
     constexpr WordForm sme{0x9e000000, 0x80000000};
     const bool is_access = word.is(form::load_or_store);
     const std::optional<Transfer> transfer = is_access ? transfer_of(word) : std::nullopt;
-    const bool is_understood =
-        is_access ? transfer || word.is(exclusive) || word.is(ordered) || word.is(vector_structure)
-                  : !word.is(form::sve) && !word.is(sme);
+    const bool is_understood = is_access ? transfer || word.is(form::exclusive) ||
+                                               word.is(ordered) || word.is(vector_structure)
+                                         : !word.is(form::sve) && !word.is(sme);
     const cs_insn* const decoded =
         is_understood ? Capstone::read(code, instruction.address) : nullptr;
     if (decoded == nullptr) return read_unknown(word, instruction);
@@ -252,9 +250,9 @@ void read_operands(InstructionWord word, Bytes code, Instruction& instruction) {
 // What the kernel accepts here and gets wrong, or refuses.
 void forbid_special_accesses(InstructionWord word, Instruction& instruction) {
     if (word.is(form::load_literal)) instruction.probing = Probing::loads_literal;
-    if (!word.is(exclusive)) return;
+    if (!word.is(form::exclusive)) return;
     instruction.probing = Probing::refused;
-    if (!word.is(casp))
+    if (!word.is(form::casp))
         instruction.role = word.bit(22) ? Role::load_exclusive : Role::store_exclusive;
 }
 

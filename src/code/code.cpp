@@ -25,6 +25,11 @@ bool Code::has_frame_at(LinkAddress address) const {
     return rule && *rule != machine_.entry_frame();
 }
 
+bool Code::lends_frame(const Instruction& call) const {
+    return call.flow == Instruction::Flow::call && machine_.entry_frame().offset == 0 &&
+           rule_at(call.address) == machine_.entry_frame();
+}
+
 AddressRange Code::entry_padding(LinkAddress function) const {
     AddressRange padding{function, function};
     while (const std::optional<Instruction> next = instruction_at(padding.end)) {

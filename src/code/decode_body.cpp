@@ -186,6 +186,10 @@ private:
         std::optional<Instruction> displaced =
             machine_.displaced_by(jump, code_.bytes_from(*jump.target));
         if (!displaced) return;
+        // A short function that ends by jumping to the one behind this has the same shape.
+        const std::string_view name = code_.destination_of(jump).name;
+        if (name.empty() ? code_.rule_at(*jump.target).has_value() : !machine_.names_veneer(name))
+            return;
         jumps_back_.insert(displaced->end());
         displaced->address = jump.address;
         displaced->probing = jump.probing;

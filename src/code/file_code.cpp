@@ -44,6 +44,21 @@ void add_text_relocations(const elf::File& file, std::vector<AddressRange>& rang
     }
 }
 
+std::vector<AddressRange> exclusive_callees(const elf::File& file, const Code& code) {
+    std::vector<LinkAddress> callees;
+    for (const elf::Section& section : file.sections()) {
+        if (section.is_code)
+            file.machine().find_exclusive_callees(section.bytes, section.range.begin, callees);
+    }
+    std::vector<AddressRange> ranges;
+    for (const LinkAddress callee : callees) {
+        if (const std::optional<AddressRange> extent = code.extent_at(callee))
+            ranges.push_back(*extent);
+    }
+    std::ranges::sort(ranges);
+    return ranges;
+}
+
 // The ranges are in order of both their ends.
 bool overlaps_any(std::span<const AddressRange> ranges, AddressRange range) {
     const auto first = std::ranges::upper_bound(ranges, range.begin, {}, &AddressRange::end);
@@ -294,6 +309,8 @@ machine::Probing FileCode::probing_of(const Instruction& instruction) const {
         if (!data_) data_ = file_.data_in_code();
         if (overlaps_any(*data_, bytes)) return Probing::data;
     }
+    if (!exclusive_callees_) exclusive_callees_ = exclusive_callees(file_, *this);
+    if (overlaps_any(*exclusive_callees_, bytes)) return Probing::in_exclusive_sequence;
     // It may be a USDT probe, whose semaphore would clash with a plain probe.
     if (has_usdt_ && instruction.is_nop() && instruction.may_be_probed())
         return Probing::patchable_nop;
@@ -301,8 +318,9 @@ machine::Probing FileCode::probing_of(const Instruction& instruction) const {
 }
 
 // A jump counts, since it may pass on a call from elsewhere. Only Go's runtime calls Go's code.
+// Even a static program has another file, the vDSO, to which a signal's handler returns.
 bool FileCode::is_open_to_other_files(LinkAddress function) const {
-    if (file_.is_static() || (is_go_ && !frames_.extent_at(function))) return false;
+    if (is_go_ && !frames_.extent_at(function)) return false;
     if (!only_called_) {
         std::vector<LinkAddress> functions;
         for (const elf::Symbol& symbol : symbols_) {

@@ -49,7 +49,11 @@ void mark_exclusive_sequences(Body& body) {
     const std::vector<NodeIndex> loads = nodes_with(body, Instruction::Role::load_exclusive);
     const std::vector<NodeIndex> stores = nodes_with(body, Instruction::Role::store_exclusive);
     if (loads.empty() && stores.empty()) return;
-    const std::vector<bool> before_store = leading_to(body, stores, loads);
+    std::vector<NodeIndex> ends = stores;
+    for (const TailJump& jump : body.tail_jumps) {
+        if (!loads.empty()) ends.push_back(jump.from);  // its target may hold another store
+    }
+    const std::vector<bool> before_store = leading_to(body, ends, loads);
     const auto mark = [&](const std::vector<bool>& nodes, bool only_before_store) {
         for (NodeIndex index = 0; index < nodes.size(); ++index) {
             if (nodes[index] && (!only_before_store || before_store[index]))

@@ -279,6 +279,13 @@ private:
             .is_base = is_base,
             .is_virtual_base = !offset_bytes,
             .is_artificial = flag_of(die, DW_AT_artificial) && name_of(die).starts_with("_vptr")};
+        // It decides where a struct is passed, and clang declares it for the member alone.
+        if (unsigned_of(die, DW_AT_alignment) >= 16U && member.type->alignment_bytes < 16 &&
+            language_ != SourceLanguage::rust) {
+            Type aligned = *member.type;
+            aligned.alignment_bytes = 16;
+            member.type = &keep(std::move(aligned));
+        }
         if (is_fortran()) {
             // An extended type begins with a component that has its parent's name.
             member.is_base =

@@ -92,8 +92,12 @@ void CallRowPlanner::add_call(const Caller& caller, const Body& body, const Outg
                         instruction.address.value, body.machine->obstacle(instruction.probing)));
     }
     const bool is_go = is_go_code(*binary_, caller.address);
-    const bool is_timed = is_timed_ && (!is_go || has_goroutines_);
-    if (is_timed_ && !is_timed) row.untimed_reason = "before Go 1.17 no return can be matched";
+    const bool lends_frame = bodies_->code().lends_frame(body.at(call.node));
+    const bool is_timed = is_timed_ && (!is_go || has_goroutines_) && !lends_frame;
+    if (is_timed_ && !is_timed) {
+        row.untimed_reason = lends_frame ? "its caller has no frame to tell the two apart by"
+                                         : "before Go 1.17 no return can be matched";
+    }
     std::vector<PlannedAction> actions = starts_of(caller, call);
     if (is_timed) std::ranges::move(ends_of(body, call, row), std::back_inserter(actions));
     for (PlannedAction& action : actions) {

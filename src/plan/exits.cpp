@@ -4,6 +4,7 @@
 #include <set>
 
 #include "entry.hpp"
+#include "uprobe-count/base/unique.hpp"
 
 namespace upc::plan {
 namespace {
@@ -64,6 +65,19 @@ std::vector<LinkAddress> Route::functions() const {
     std::vector<LinkAddress> addresses;
     addresses.reserve(stages.size());
     for (const Stage& stage : stages) addresses.push_back(stage.function);
+    std::ranges::sort(addresses);
+    return addresses;
+}
+
+std::vector<LinkAddress> Route::at_same_frame(const code::Code& code) const {
+    std::vector<LinkAddress> addresses = functions();
+    for (const Stage& stage : stages) {
+        for (const code::Node& node : stage.body->nodes) {
+            if (!code.lends_frame(node.instruction)) continue;
+            if (const auto callee = code.destination_of(node.instruction).address)
+                add_once(addresses, *callee);
+        }
+    }
     std::ranges::sort(addresses);
     return addresses;
 }

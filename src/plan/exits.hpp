@@ -30,6 +30,8 @@ struct Route {
     std::vector<Cut> cuts;
 
     [[nodiscard]] std::vector<LinkAddress> functions() const;  // sorted
+    // Those, and the functions that they call without a frame of their own. Sorted.
+    [[nodiscard]] std::vector<LinkAddress> at_same_frame(const code::Code& code) const;
     // Whether an exit may also fire for a call that did not begin at the function.
     [[nodiscard]] bool shares_exits() const;
 };

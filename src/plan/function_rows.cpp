@@ -185,7 +185,7 @@ private:
         PlannedAction& start = draft_.place(kind, entry.candidate, why);
         start.action.values = draft_.keep(at_entry_);
         start.action.function = place_.address;
-        if (kind == Kind::enter) start.action.continues_in = route_.functions();
+        if (kind == Kind::enter) start.action.continues_in = route_.at_same_frame(context_.code());
         start.has_frame =
             kind == Kind::enter ||
             (has_goroutine_ && (!entry.loop_backs.empty() || draft_.request.bounds_span));

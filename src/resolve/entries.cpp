@@ -161,6 +161,8 @@ std::string reason_to_skip(Binary& binary, const SourceFunction& function) {
     if (binary.code().is_in_plt(symbol.address)) return "it is a PLT stub, not a function";
     if (binary.machine().names_veneer(name))
         return "it is a veneer, which the linker added to pass calls on";
+    if (name.starts_with("OUTLINED_FUNCTION_"))
+        return "it is code that the compiler found in several functions, not a function";
     if (binary.machine().names_branch_thunk(name)) {
         return "it is a retpoline thunk, which rewrites its return address";
     }

@@ -107,3 +107,41 @@ def test_calls_through_the_got(build, tool):
     run = tool.profile(prog, "parse", options=["--callees", "1"])
     assert [(row["to"], row["timed"]) for row in run.report["probes"] if row["kind"] == "call"] == [
         ("strtol", 1)]
+
+
+def test_a_tail_call_that_looks_like_such_a_displacement(build, tool):
+    code = functions(second="add x0, x0, #1; b third", first="add x0, x0, #2; b second",
+                     third="add x0, x0, #3; ret")
+    prog = build.script("gcc -O1 main.c code.s -o prog", {
+        "main.c": "long first(long); int main() { return first(0); }", "code.s": code}) / "prog"
+    run = tool.profile(prog, "first", "second")
+    assert run.counts("first") == run.counts("second") == (1, 1)
+
+
+def test_a_call_from_a_function_without_a_frame(build, tool):
+    """As clang -Oz calls what it has outlined. Both functions have one frame address."""
+    code = functions(
+        outer=""".cfi_startproc; cbz x0, 1f; 1: mov x3, x30; bl inner; mov x30, x3
+                 add x0, x0, #1; ret; .cfi_endproc""",
+        inner=".cfi_startproc; add x0, x0, #2; ret; .cfi_endproc")
+    prog = build.script("gcc -O1 main.c code.s -o prog", {
+        "main.c": "long outer(long); int main() { return outer(1) + outer(2); }",
+        "code.s": code}) / "prog"
+    run = tool.profile(prog, "outer", "inner")
+    assert run.counts("outer") == run.counts("inner") == (2, 2)
+    run = tool.profile(prog, "outer", options=["--callees", "1"])
+    assert [(row["calls"], row["timed"]) for row in run.report["probes"]] == [(2, 2), (2, 0)]
+
+
+def test_structs_whose_alignment_decides_their_registers(build, tool):
+    prog = build.c("""
+        struct aligned { _Alignas(16) long a; long b; };
+        struct __attribute__((packed)) packed { __int128 v; };
+        volatile long sink;
+        #define KEEP __attribute__((noinline))
+        KEEP void even(int i, struct aligned s, long z) { sink = i + s.a + s.b + z; }
+        KEEP void odd(int i, struct packed s, long z) { sink = i + s.v + z; }
+        int main(int n) { even(n, (struct aligned){2, 3}, 4); odd(n, (struct packed){5}, 6); }
+        """, "-g -O2 -w", "clang-16")
+    run = tool.profile(prog, "even s.b z", "odd z")
+    assert (run.values("s.b"), run.values("z")) == ([3], [4, 6])

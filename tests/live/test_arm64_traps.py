@@ -39,6 +39,22 @@ def test_nothing_between_a_load_exclusive_and_its_store(build, tool):
     assert "between a load-exclusive and its store" in refused.stderr
 
 
+def test_nor_in_what_such_a_sequence_calls_or_jumps_to(build, tool):
+    prog = program(
+        build, 'long n = 0; calls(&n), jumps(&n, 0), jumps(&n, 1); printf("%ld\\n", n);',
+        calls="""stp x29, x30, [sp, #-16]!; mov x5, x0
+                 1: ldxr x0, [x5]; bl more; stxr w2, x0, [x5]; cbnz w2, 1b
+                 ldp x29, x30, [sp], #16; ret""",
+        more="add x0, x0, #1; ret",
+        jumps="""1: ldxr x2, [x0]; cbz w1, 2f; add x2, x2, #10; stxr w3, x2, [x0]; cbnz w3, 1b; ret
+                 2: add x2, x2, #100; b stores""",
+        stores="stxr w3, x2, [x0]; cbnz w3, jumps; ret")
+    run = tool.profile(prog, "*s", "more*", options=["--count"])
+    assert (run.stdout, run.calls["calls"]) == ("111\n", 1)
+    assert "load-exclusive" in {one["name"]: one["reason"] for one in run.report["skipped"]}["more"]
+    assert "load-exclusive" in tool("run", prog, "jumps+24", status=125).stderr
+
+
 def test_literal_loads_and_their_data(build, tool):
     """Each literal has the bits of a `ret`, and the last lies where a call would come back."""
     ret = "0xd65f03c0d65f03c0"

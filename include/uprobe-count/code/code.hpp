@@ -41,6 +41,9 @@ public:
     }
     // Whether the call frame information shows more of a frame there than a call builds.
     [[nodiscard]] bool has_frame_at(LinkAddress address) const;
+    // Whether the instruction calls with the stack pointer of the entry, where a call pushes
+    // nothing. Its callee then has the caller's frame address.
+    [[nodiscard]] bool lends_frame(const Instruction& call) const;
     // The nops that a function begins with, which a live patch may replace
     // (-fpatchable-function-entry, -mnop-mcount). The range is empty where there are none.
     [[nodiscard]] AddressRange entry_padding(LinkAddress function) const;

@@ -79,6 +79,7 @@ private:
     std::vector<AddressRange> stubs_;
     // These are made on first use.
     mutable std::optional<std::vector<AddressRange>> data_;
+    mutable std::optional<std::vector<AddressRange>> exclusive_callees_;
     mutable std::optional<std::vector<LinkAddress>> only_called_;  // sorted
     mutable std::optional<std::vector<AddressRange>> rewritten_;   // by address, without overlaps
     mutable std::unordered_multimap<std::string_view, const elf::Symbol*> by_name_;
