@@ -127,10 +127,11 @@ std::optional<std::partial_ordering> order(Evaluated left, Evaluated right) {
     const auto is_text = [](const Evaluated& side) {
         return side.is_string() || side.kind == Value::Kind::character;
     };
-    const auto has_name = [&](const Evaluated& side) {
-        return is_text(side) || side.kind == Value::Kind::enumerator;
+    // Beside a character, an enumerator is a number, as in C.
+    const auto spells = [](const Evaluated& string, const Evaluated& other) {
+        return string.is_string() && other.kind == Value::Kind::enumerator;
     };
-    if ((is_text(left) && has_name(right)) || (has_name(left) && is_text(right)))
+    if ((is_text(left) && is_text(right)) || spells(left, right) || spells(right, left))
         return order_strings(left, right);
     left = left.as_number();
     right = right.as_number();
