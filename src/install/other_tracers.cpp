@@ -6,6 +6,7 @@
 
 #include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/base/units.hpp"
 #include "uprobe-count/install/probed_file.hpp"
 #include "uprobe-count/process/file_identity.hpp"
 

@@ -360,7 +360,7 @@ Result<std::unique_ptr<Decoder>> Decoder::create(std::string_view btf,
     TRY_ASSIGN(contents.reader, BtfReader::from_bytes(btf, machine));
     contents.of_machine = {.user_space_end = machine.user_space_end(),
                            .tag_mask = machine.pointer_tag_mask(),
-                           .may_cut_words = machine.name() == "arm64"};
+                           .may_cut_words = machine.may_cut_fetched_words()};
     for (std::uint32_t id = 0; id < contents.reader->type_count(); ++id) {
         contents.types.push_back(&contents.reader->type(id));
     }

@@ -21,6 +21,7 @@ public:
     bool names_function_version(std::string_view word) const override;
     std::uint64_t user_space_end() const override;
     std::uint64_t pointer_tag_mask() const override { return 0; }
+    bool may_cut_fetched_words() const override { return false; }
     const Registers& registers() const override;
     std::optional<RegisterPart> register_named(std::string_view name) const override;
     model::Location unfetchable_register(std::uint64_t number) const override;

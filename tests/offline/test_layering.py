@@ -55,6 +55,9 @@ MAY_KNOW_X86_64 = ("src/x86_64/", "include/uprobe-count/x86_64/", "src/backends/
                    "src/calibration/host_routines.", "src/process/host_system_call.",
                    "src/recording/format_1.")
 
+ARM64 = re.compile(r"""%(?:[xw]\d+|lr|pstate)\b | "arm64" | R_AARCH64 | aarch64""", re.VERBOSE)
+MAY_KNOW_ARM64 = tuple(path.replace("x86_64", "arm64") for path in MAY_KNOW_X86_64)
+
 SOURCES = {str(path.relative_to(ROOT)): path.read_text()
            for pattern in ("include/uprobe-count/*/*", "src/*/*.[ch]*")
            for path in ROOT.glob(pattern)}
@@ -120,3 +123,10 @@ def test_x86_64_stays_in_its_back_end():
     assert all(found[file] for file in SOURCES if file.startswith("src/x86_64/"))
     assert {file: words for file, words in found.items()
             if words and not file.startswith(MAY_KNOW_X86_64)} == {}
+
+
+def test_arm64_stays_in_its_back_end():
+    named = {file for file, text in SOURCES.items() if ARM64.search(text)}
+    assert any(file.startswith("src/arm64/") for file in named)
+    assert {file for file in named
+            if not file.startswith((*MAY_KNOW_ARM64, "src/x86_64/cpu_features."))} == set()

@@ -60,6 +60,8 @@ public:
     [[nodiscard]] virtual std::uint64_t user_space_end() const = 0;
     // The bits of a pointer that the processor ignores. The kernel does so only on request.
     [[nodiscard]] virtual std::uint64_t pointer_tag_mask() const = 0;
+    // Whether the kernel may lose the last few bytes before unreadable memory.
+    [[nodiscard]] virtual bool may_cut_fetched_words() const = 0;
 
     // Registers and frames.
 
