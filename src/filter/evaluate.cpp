@@ -129,7 +129,7 @@ std::optional<std::partial_ordering> order(Evaluated left, Evaluated right) {
     };
     // Beside a character, an enumerator is a number, as in C.
     const auto spells = [](const Evaluated& string, const Evaluated& other) {
-        return string.is_string() && other.kind == Value::Kind::enumerator;
+        return string.as_number().is_string() && other.kind == Value::Kind::enumerator;
     };
     if ((is_text(left) && is_text(right)) || spells(left, right) || spells(right, left))
         return order_strings(left, right);
