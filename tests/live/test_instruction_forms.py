@@ -15,7 +15,7 @@ RUNS_OF_EACH = 5
 
 
 def probes_on(forms):
-    return "".join(f"form{FORMS.index(form)}+4\n" for form in forms)
+    return "".join(f"form{index}+4\n" for index, form in enumerate(FORMS) if form in forms)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ PATCHER = r"""
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 volatile long sink;
 __attribute__((noipa, aligned(16384))) long other(long n) { return sink += n; }
@@ -34,7 +35,7 @@ static void write_jump(unsigned char *at, int32_t distance) {
 #endif
 
 static void protect(int extra) {
-    mprotect((void *)((uintptr_t)work & -16384), 16384, PROT_READ | PROT_EXEC | extra);
+    mprotect((void *)((uintptr_t)work & -getpagesize()), 1, PROT_READ | PROT_EXEC | extra);
 }
 
 /* Each line is a request, and is answered with work(1). */

@@ -51,7 +51,7 @@ def test_probes(tool, build, words, expected):
     ("./prog.c", "is not an ELF file"),
     ("./script", "its interpreter /bin/sh"),
     ("./prog.o", "is an object file"),
-    ("./arm", "another architecture: AArch64"),
+    ("./risc", "another architecture: RISC-V"),
     ("./short", "cut short"),
     ("./", "is a directory"),
 ])
@@ -59,7 +59,7 @@ def test_binaries(tool, build, name, expected):
     directory = build.script("gcc -c prog.c; gcc prog.o -o prog; echo '#!/bin/sh' > script",
                              {"prog.c": SOURCE})
     image = (directory / "prog").read_bytes()
-    (directory / "arm").write_bytes(image[:18] + bytes([183]) + image[19:])
+    (directory / "risc").write_bytes(image[:18] + bytes([243]) + image[19:])
     (directory / "short").write_bytes(image[:5000])
     assert expected in tool("add", "-n", name, "parse", status=1).stderr
 

@@ -94,7 +94,8 @@ TEST_F(Calls, AValueThatFindsTooFewRegistersUsesUpItsKind) {
 }
 
 TEST_F(Calls, WhatIsAlignedTo16StartsAtAnEvenPlace) {
-    EXPECT_EQ(places({byte, wide, byte, record({wide})}), "x0 x2:x3 x4 x6:x7");
+    EXPECT_EQ(places({byte, wide, record({wide})}), "x0 x2:x3 x4:x5");
+    EXPECT_EQ(places({byte, record({wide})}), "x0 ?");  // it may be packed
     EXPECT_EQ(after(7, word, {wide, byte, wide}), "[sp] [sp+16] [sp+32]");
     Type* declared_so = record({word, word});
     declared_so->alignment_bytes = 16;
