@@ -74,8 +74,8 @@ ReturnPoints return_points_at_holders(ReturnPointFinder& finder, const Route& ro
         const auto fetches = fetches_at(*own.body->machine, holder, readings.fetches);
         std::optional<ReturnSites> sites =
             fetches ? finder.at(holder.at, std::span(&own.function, 1), *fetches) : std::nullopt;
-        if (sites) points.found.push_back(*std::move(sites));
         points.may_have_other_callers |= !sites;
+        if (sites) points.found.push_back(*std::move(sites));
     }
     return points;
 }
