@@ -112,7 +112,7 @@ KEEP void fill(const int *places) {
 LARGE_MODEL = """
 int solve(int);
 void fill(const int *);
-#ifdef __aarch64__  /* where even this model calls directly */
+#ifdef __AARCH64_CMODEL_LARGE__  /* where even this model calls directly */
 #define solve(n) ({ int (*volatile pointer)(int) = solve; pointer(n); })
 #endif
 int main(void) { fill((int[]){0, 9999, 99999}); solve(1); return 0; }
