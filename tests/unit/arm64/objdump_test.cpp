@@ -52,7 +52,7 @@ struct Listed {
         return static_cast<std::int64_t>(std::strtoull(std::string(digits).c_str(), nullptr, 0));
     }
     [[nodiscard]] bool is_post_indexed() const {
-        return text.find("], ") != text.npos && base_index;
+        return text.find("], ", text.rfind('[')) != text.npos && base_index;
     }
 
     std::uint64_t address = 0;
@@ -119,8 +119,10 @@ bool has_listed_assignment(const Listed& one, const machine::Assignment& made) {
 }
 
 bool is_probed_as_listed(const Listed& one, const machine::Instruction& decoded) {
-    const bool is_simulated = one.is({"ret", "b", "bl", "br", "blr", "adr", "adrp"}) ||
-                              one.begins({"b.", "cbz", "cbnz", "tbz", "tbnz"});
+    const bool is_simulated =
+        one.is({"ret", "b", "bl", "br", "blr", "adr", "adrp"}) || one.begins({"b."}) ||
+        // A test of the zero register has no register to record, and is left alone.
+        (one.begins({"cbz", "cbnz", "tbz", "tbnz"}) && one.reg(0));
     const bool is_literal = one.is({"ldr", "ldrsw", "prfm"}) && !one.base_index;
     const bool is_barred =
         is_literal || one.begins({"ldx", "ldax", "stx", "stlx", "casp", "svc", "brk", "msr", "reta",
