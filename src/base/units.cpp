@@ -52,7 +52,7 @@ std::string format_count(std::uint64_t count) {
     return with_separators(std::to_string(count));
 }
 
-// Without floating point, whose formatting took a third of the time of a trace.
+// Without floating point, whose formatting would take a third of the time of a trace.
 std::string format_duration(std::uint64_t nanoseconds) {
     static constexpr std::array<std::string_view, 4> units = {" ns", " us", " ms", " s"};
     constexpr unsigned max_dropped = 9;

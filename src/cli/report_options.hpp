@@ -42,9 +42,9 @@ struct ReportFlags {
     bool wall_clock = false;
 };
 
-// --where, --since, --until, --with-children and --raw.
+// --where, --since, --until, --unfinished, --with-children, --max-open-spans and --raw.
 std::vector<Option> selection_options(ReportFlags& flags);
-// Those, --format and --off-cpu.
+// Those, --format, --off-cpu and --wall-clock.
 std::vector<Option> trace_options(ReportFlags& flags);
 // Those and all the rest.
 std::vector<Option> report_options(ReportFlags& flags);

@@ -13,7 +13,7 @@
 
 namespace upc::cli {
 
-// Nothing here waits for a terminal or a disk.
+// Until outcome(), nothing here waits for a terminal or a disk.
 class RunFigures {
 public:
     // `prints`: whether this process prints a table.

@@ -1,4 +1,4 @@
-// What is peculiar to version 1 of the format: its only machine is x86-64, and it stores a site's
+// What every version of the format keeps from the first: x86-64 as the default, and a site's
 // fields in the kernel's syntax. No other code reads that syntax back.
 #pragma once
 

@@ -61,7 +61,7 @@ public:
     void add_stored(std::vector<model::CodeFile> stored);
     [[nodiscard]] std::vector<model::CodeFile> to_store() const;
 
-    // These give null where there is no such file.
+    // probed() never gives null. The other two do where there is no such file.
     CodeIndex* probed(std::uint32_t binary);
     CodeIndex* with_id(const std::string& path, const std::string& id);
     // Without an id to check, a file counts only if it has not changed since the time.

@@ -73,7 +73,7 @@ struct FileLock {
 // alone serves if no lock has both.
 std::vector<FileLock> parse_locks(std::string_view locks, std::uint64_t device,
                                   std::uint64_t inode);
-// Waits for a grace period.
+// Slow: reading /proc/locks makes the kernel wait for an RCU grace period.
 std::vector<FileLock> locks_on(int descriptor);
 
 }  // namespace upc

@@ -73,7 +73,7 @@ struct Body {
     [[nodiscard]] std::vector<bool> reachable(std::span<const NodeIndex> starts,
                                               std::span<const NodeIndex> barriers = {}) const;
     [[nodiscard]] bool is_in_loop(NodeIndex index) const;
-    // Of the calls that return.
+    // Whether it runs exactly once in each call that returns.
     [[nodiscard]] bool runs_once_per_call(NodeIndex index) const;
 };
 

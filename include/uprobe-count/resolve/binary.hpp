@@ -41,7 +41,7 @@ struct SourceFrame {
 // A file to probe, with all that is known about it. Debug files are sought on first need.
 class Binary {
 public:
-    // Looks a name without a slash up in the current directory, on PATH, then as a library.
+    // Seeks a bare name among mapped files, in the current directory, on PATH, then as a library.
     static Result<std::unique_ptr<Binary>> open(const std::string& name,
                                                 const OpenOptions& options);
     Binary(const Binary&) = delete;

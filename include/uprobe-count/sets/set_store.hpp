@@ -1,4 +1,4 @@
-// What a probe set keeps on disk: STATE/sets/NAME/ holds its recording, and a metadata and a
+// What a probe set keeps on disk: STATE/sets/NAME/ holds its recording, and its metadata and a
 // reserve of disk space for as long as it may have something in the kernel.
 #pragma once
 

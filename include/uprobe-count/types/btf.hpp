@@ -47,7 +47,7 @@ public:
     std::uint32_t add(const model::Type& type);
     // As variables in a section. BTF has no room for those past the first 4 GiB.
     void add_symbols(std::span<const NamedRange> symbols);
-    // Empty if nothing was added.
+    // Empty if no type was added, even if symbols were.
     [[nodiscard]] std::string bytes() const;
 
 private:
