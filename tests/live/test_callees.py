@@ -5,6 +5,8 @@ import pytest
 
 from support.machine import per_machine
 from support.programs import line_of
+from support.tool import wait_until
+from support.worker import ask
 
 HANDLE = r"""
     #include <stdio.h>
@@ -223,11 +225,8 @@ def test_recursion_and_a_return_point_that_is_a_case(build, tool):
                              ("handle", "step"): 4, ("step", "longjmp"): 0}
 
 
-# It goes on until the tool has probed the call in the pointer's target.
 BEHIND_A_POINTER = r"""
     #include <stdio.h>
-    #include <string.h>
-    #include <unistd.h>
     #define KEEP __attribute__((noipa))
     volatile long sink;
     KEEP void leaf(void) { sink++; }
@@ -235,20 +234,23 @@ BEHIND_A_POINTER = r"""
     void (*volatile pointer)(void) = target;
     KEEP void handle(void) { pointer(); sink++; }
     int main(void) {
-        char before[32];
-        memcpy(before, (void*)pointer, sizeof before);
-        for (int i = 0; i < 40000 && !memcmp(before, (void*)pointer, sizeof before); i++) {
-            handle();
-            usleep(1000);
-        }
-        for (int i = 0; i < 100; i++) handle(), usleep(100);
+        for (char line[8]; fgets(line, sizeof line, stdin); fflush(stdout)) handle(), puts("ok");
     }
 """
 
 
+def followed_through_the_pointer(tool, prog, levels):
+    """The report of a run that makes calls until one in the pointer's target has been timed."""
+    run = tool.start("run", "-o", "rec", "--callees", levels, prog, "handle")
+    wait_until(lambda: ask(run, "") and edges(tool.json("report", "rec")).get(("target", "leaf")),
+               "a call in the target")
+    tool.finish(run)
+    return tool.json("report", "rec")
+
+
 def test_a_run_follows_a_pointer_to_the_next_level(build, tool):
-    tool("run", "-o", "rec", "--callees", 2, build.c(BEHIND_A_POINTER), "handle")
-    rows = {row["to"]: row for row in call_rows(tool.json("report", "rec"))}
+    report = followed_through_the_pointer(tool, build.c(BEHIND_A_POINTER), 2)
+    rows = {row["to"]: row for row in call_rows(report)}
     assert rows["target"]["calls_exact"] and not rows["leaf"]["calls_exact"]
     assert 0 < rows["leaf"]["timed"] <= rows["target"]["timed"]
 
@@ -258,8 +260,8 @@ def test_calls_beneath_those_that_were_probed_late_are_lower_bounds(build, tool)
         KEEP void bottom(void) { sink++; }
         KEEP void leaf(void) { bottom(); sink++; }""")
     source = source.replace("{ pointer();", "{ leaf(); pointer();")
-    tool("run", "-o", "rec", "--callees", 3, build.c(source), "handle")
-    rows = {(row["from"], row["to"]): row for row in call_rows(tool.json("report", "rec"))}
+    report = followed_through_the_pointer(tool, build.c(source), 3)
+    rows = {(row["from"], row["to"]): row for row in call_rows(report)}
     assert rows["handle", "leaf"]["calls_exact"] and not rows["leaf", "bottom"]["calls_exact"]
 
 
