@@ -59,8 +59,12 @@ SLURM_SHELL = {"SLURM_PROCID": 0, "SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0}
     {}, SLURM_SHELL | {"SLURM_NTASKS": 1}, SLURM_SHELL | {"SLURM_NTASKS": 4, "SLURM_PTY_PORT": 1}])
 def test_the_tool_outside_the_launcher_learns_the_ranks(build, tool, around):
     prog = build_worker(build)
-    script = f"for r in 0 1 2; do (echo 1$r; sleep 1) | PMI_RANK=$r {prog} & done; wait"
-    done = tool("run", "-o", "rec", prog, "alpha", "--", "sh", "-c", script, env=around)
+    # A rank is read from /proc, so each process lives until the test closes its input.
+    script = f"exec 3<&0; for r in 0 1 2; do (echo 1$r; cat <&3) | PMI_RANK=$r {prog} & done; wait"
+    run = tool.start("run", "-o", "rec", prog, "alpha", "--", "sh", "-c", script, env=around)
+    assert run.stdout.readline() == "ok\n"
+    wait_until(lambda: calls_by_rank(tool).keys() == {0, 1, 2}, "the ranks")
+    done = tool.finish(run)
     assert "alpha" in done.stderr and "warning" not in done.stderr
     assert calls_by_rank(tool) == {0: 10, 1: 11, 2: 12}
 
