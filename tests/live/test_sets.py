@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support import leftovers
+from support import leftovers, wait_until
 from support.worker import ask, build_worker, start_worker
 
 
@@ -54,7 +54,10 @@ def test_del_keeps_the_row_and_the_others_miss_nothing(build, tool):
     tool("add", prog, "alpha", "beta")
     worker = start_worker(tool, prog)
     ask(worker, "spin")
+    wait_until(lambda: tool.figures().calls["beta"], "a call before the del")
     tool("del", "b*")
+    meanwhile = tool.figures().calls["alpha"]
+    wait_until(lambda: tool.figures().calls["alpha"] > meanwhile, "a call after the del")
     made = int(ask(worker, "stop"))
     figures = tool.figures()
     assert figures.counts("alpha") == (made, made)
