@@ -62,9 +62,11 @@ def test_calls_and_time_are_split_by_caller(build, tool, flags):
     run = tool.profile(build.c(SOURCE, flags), "leaf", options=["--callers"])
     assert callers(run, "leaf") == LEAF_CALLERS
     row = run.row("leaf")
-    costliest = row["callers"][0]
-    assert (costliest["function"], costliest["line"]) == ("slow", line_of(SOURCE, "from slow"))
-    assert costliest["total_ns"] > 15_000_000
+    totals = [entry["total_ns"] for entry in row["callers"]]
+    assert totals == sorted(totals, reverse=True)
+    assert sum(totals) == pytest.approx(row["total_ns"], abs=100_000)
+    [slow] = [entry for entry in row["callers"] if entry["function"] == "slow"]
+    assert slow["line"] == line_of(SOURCE, "from slow") and slow["total_ns"] > 15_000_000
     assert f"  {place('quick', 'from quick')}\n" in run.stderr
 
 
