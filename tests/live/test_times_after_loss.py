@@ -1,6 +1,7 @@
 """After lost events, no view shows a total or a maximum as though it were whole."""
 import csv
 import json
+import os
 import re
 
 import pytest
@@ -18,7 +19,8 @@ def prog(build, tool):
     """Has been run under a set whose buffer lost its one slow call."""
     built = build.c(SOURCE, "-g -O2")
     tool("add", "--callers", "--buffer-size", "16K", built, "step i")
-    tool.execute(built)
+    # On a second CPU the later records would not overwrite those of that call.
+    tool.execute(built, preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]))
     return built
 
 
