@@ -68,7 +68,6 @@ int main(int argc, char **argv) {
     until_moved();
     int (*plug)(int (*)(int)) = dlsym(dlopen(argv[1], RTLD_NOW), "plug");
     while (!has_exit_probe() && in_time()) CALL(MEANWHILE), usleep(100);
-    usleep(100000);
     for (int i = 0; i < 500; i++) CALL(plug(work));
     REPORT;
 }
