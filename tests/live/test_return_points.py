@@ -1,9 +1,7 @@
 """Where r: is not safe, a call may be seen to end in its caller."""
-from pathlib import Path
-
 import pytest
 
-from support import per_machine
+from support import machine, per_machine
 from support.assembly import in_c
 
 # sigaltstack() rules r: out for the whole program.
@@ -243,8 +241,10 @@ def test_a_set_spares_a_tail_targets_other_callers(build, tool, flags):
     prog = build.c(SOURCE, flags)
     assert "main" in tool("add", prog, "seldom").stdout
     tool.execute(prog)
-    profile = Path("/sys/kernel/tracing/uprobe_profile").read_text().splitlines()
-    assert 0 < sum(int(line.split()[-1]) for line in profile if str(prog) in line) <= 6
+    hits = machine.settled(lambda: [int(line.split()[-1])
+                                    for line in machine.listing("uprobe_profile")
+                                    if str(prog) in line])
+    assert 0 < sum(hits) <= 6
     row = tool.figures().row("seldom")
     assert (row["calls"], row["timed"], row["times_exact"]) == (2, 2, True)
 

@@ -19,16 +19,12 @@ def owners_of_sets(tool):
 
 def held_by(tool, owners=()):
     """The definitions and instances that name the test's directory, processes or `owners`."""
-    # The kernel lists a page at a time, and skips lines if another test deletes some in between.
-    earlier = list_held(tool, owners)
-    while (later := list_held(tool, owners)) != earlier:
-        earlier = later
-    return later
+    return machine.settled(lambda: list_held(tool, owners))
 
 
 def list_held(tool, owners):
     pids = {str(process.pid) for process in tool.processes}
-    definitions = machine.definitions()
+    definitions = machine.listing("uprobe_events")
     groups = {group_of(line) for line in definitions if f" {tool.directory}/" in line}
 
     def is_ours(name):

@@ -36,9 +36,20 @@ def why_no_uprobes():
     return None
 
 
-def definitions():
-    """The lines of uprobe_events: everybody's, since the kernel is shared."""
-    return (TRACEFS / "uprobe_events").read_text(errors="replace").splitlines()
+def listing(name):
+    """The lines of a file of tracefs: everybody's, since the kernel is shared."""
+    return (TRACEFS / name).read_text(errors="replace").splitlines()
+
+
+def settled(look):
+    """What `look` finds in such listings twice in a row.
+
+    The kernel lists a page at a time, and skips lines if another test deletes some in between.
+    """
+    earlier = look()
+    while (later := look()) != earlier:
+        earlier = later
+    return later
 
 
 def instances():
