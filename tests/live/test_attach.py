@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from support import TOOL, wait_until
+from support.machine import state_of
 from support.worker import ask, attach, build_worker, start_worker
 
 OLD_THREAD = r"""
@@ -54,8 +55,7 @@ def test_sees_an_old_thread_and_not_the_call_under_way(build, tool):
     prog = build.c(OLD_THREAD, "-g -O2 -pthread")
     worker = start_worker(tool, prog)
     # The thread reads stdin only from inside step().
-    wait_until(lambda: sum(open(f"/proc/{worker.pid}/task/{tid}/stat").read().split()[2] == "S"
-                           for tid in os.listdir(f"/proc/{worker.pid}/task")) == 2)
+    wait_until(lambda: list(map(state_of, os.listdir(f"/proc/{worker.pid}/task"))) == ["S", "S"])
     tracer = attach(tool, "-p", worker.pid, "-o", "rec", prog, "step")
     tool.finish(worker)
     tool.finish(tracer)

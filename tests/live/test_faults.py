@@ -6,13 +6,8 @@ import signal
 import pytest
 
 from support import ROOT, TOOL, leftovers, machine, wait_until
+from support.machine import append
 from support.worker import ask, build_worker, start_worker
-
-
-def append(path, line):
-    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
-    os.write(descriptor, f"{line}\n".encode())
-    os.close(descriptor)
 
 
 def group_and_instance(tool):

@@ -9,16 +9,8 @@ from pathlib import Path
 import pytest
 
 from support import IN_GUEST, TOOL, leftovers, wait_until
+from support.machine import state_of
 from support.worker import ask, build_worker, start_worker
-
-# The kernel ignores Ctrl-Z in a process group with no parent in its session, so this is the shell.
-AS_A_JOB = """
-import subprocess, sys
-job = subprocess.Popen(sys.argv[1:], process_group=0, stdout=subprocess.DEVNULL)
-print(job.pid, flush=True)
-sys.stdin.read()
-job.kill()
-"""
 
 HOLD_THE_LOCK = """
 import fcntl, os, sys
@@ -26,10 +18,6 @@ fcntl.flock(os.open(sys.argv[1], os.O_RDONLY), fcntl.LOCK_EX)
 print(flush=True)
 sys.stdin.read()
 """
-
-
-def state_of(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
 def is_locked(tool):
@@ -51,16 +39,16 @@ def hold_the_lock(tool):
 
 def test_ctrl_z_never_stops_a_command_that_has_the_lock(build, tool):
     tool("add", build_worker(build), "alpha")
-    shell = tool.spawn(sys.executable, "-c", AS_A_JOB, TOOL, "trace", "--follow")
-    follower = int(shell.stdout.readline())
+    shell, follower = tool.start_job("trace", "--follow")
     for _ in range(3):
         os.kill(follower, signal.SIGCONT)
         while not is_locked(tool):  # a pause would miss the moment
-            assert state_of(follower) != "Z"
+            assert shell.poll() is None
         os.kill(follower, signal.SIGTSTP)
         wait_until(lambda: state_of(follower) == "T")
         assert not is_locked(tool)
     tool("del", "--all")
+    os.kill(follower, signal.SIGCONT)
     tool.finish(shell)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import TOOL, leftovers, wait_until
+from support.machine import state_of
 from support.worker import SOURCE, ask, build_worker, start_worker
 
 
@@ -39,13 +40,6 @@ class Job:
         return {row["rank"]: row["calls"] for row in rows if row["name"] == name and row["calls"]}
 
 
-def has_ended(pid):
-    try:
-        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return True
-
-
 def test_ranks_start_late_and_end_early(build, tool):
     words = (build_worker(build), "alpha n", "--off-cpu", "--callers")
     job = Job(tool, 4)
@@ -60,7 +54,7 @@ def test_ranks_start_late_and_end_early(build, tool):
     assert len({leftovers.group_of(line) for line in leftovers.held_by(tool)[0]}) == 1
     tool.finish(late)
     assert leftovers.held_by(tool) == ([], [])
-    wait_until(lambda: has_ended(job.hub()))
+    wait_until(lambda: state_of(job.hub()) in (None, "Z"))
 
     last = job.start(3, *words)
     ask(last, 13)

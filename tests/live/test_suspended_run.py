@@ -3,34 +3,23 @@ import fcntl
 import mmap
 import os
 import signal
-import sys
-from pathlib import Path
 
 import pytest
 
-from support import TOOL, wait_until
+from support import wait_until
+from support.machine import state_of
 from support.worker import SOURCE, ask, build_worker
-
-# The kernel ignores Ctrl-Z in a process group with no parent in its session, so this is the shell.
-AS_A_JOB = """
-import subprocess, sys
-job = subprocess.Popen(sys.argv[1:], process_group=0)
-print(job.pid, flush=True)
-sys.exit(job.wait())
-"""
 
 
 class Job:
     """A run of `sh`, which takes its commands from the test."""
 
     def __init__(self, tool, *probes, command=("--", "sh")):
-        self.shell = tool.spawn(sys.executable, "-c", AS_A_JOB, TOOL, "run", "-o", "rec", *probes,
-                                *command)
-        self.pid = int(self.shell.stdout.readline())
+        self.shell, self.pid = tool.start_job("run", "-o", "rec", *probes, *command)
 
     def suspend(self, number=signal.SIGTSTP):
         os.killpg(self.pid, number)
-        wait_until(lambda: ") T " in Path(f"/proc/{self.pid}/stat").read_text(), "the stop")
+        wait_until(lambda: state_of(self.pid) == "T", "the stop")
 
     def resume(self, tool):
         os.killpg(self.pid, signal.SIGCONT)

@@ -32,10 +32,6 @@ def make(build, script):
     return build.script(PRELUDE + script, {"prog.c": SOURCE})
 
 
-def rows(tool, *words, **settings):
-    return [row["name"] for row in tool.json("add", "-n", *words, **settings)["probes"]]
-
-
 @pytest.mark.parametrize("script, options", [
     ("make prog; link prog.dbg", []),
     ("make prog -Wl,--build-id=none; mkdir .debug; link .debug/prog.dbg", []),
@@ -54,13 +50,13 @@ def rows(tool, *words, **settings):
 ])
 def test_a_line_and_its_value_resolve(tool, build, script, options):
     make(build, script)
-    assert rows(tool, *options, "./prog", "ship:2 p->grams") == ["ship:2"]
+    assert tool.planned(*options, "./prog", "ship:2 p->grams") == ["ship:2"]
 
 
 def test_mini_debug_info_gives_names(tool, build):
     make(build, "make prog; part mini; objcopy -S -K ship mini; xz mini\n"
                 "objcopy --add-section .gnu_debugdata=mini.xz prog")
-    assert rows(tool, "./prog", "ship") == ["ship"]
+    assert tool.planned("./prog", "ship") == ["ship"]
     assert "has no debug information" in tool("add", "-n", "./prog", "ship:2", status=1).stderr
 
 
@@ -126,7 +122,7 @@ def test_debuginfod_gives_the_debug_file_and_its_dwz_file(tool, build):
     with serving(directory / "site") as url:
         env = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": directory / "cache",
                "no_proxy": "*"}
-        assert rows(tool, "./prog", "ship:2 p->grams", env=env) == ["ship:2"]
+        assert tool.planned("./prog", "ship:2 p->grams", env=env) == ["ship:2"]
         shutil.rmtree(directory / "site/buildid")
         shutil.rmtree(directory / "cache")
         missed = tool("add", "-n", "./prog", "ship", status=1, env=env)

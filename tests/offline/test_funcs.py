@@ -45,10 +45,6 @@ def names(tool, *words):
     return tool("funcs", *words).stdout.splitlines()
 
 
-def rows(tool, *words):
-    return [row["name"] for row in tool.json("add", "-n", "--count", *words)["probes"]]
-
-
 def test_cxx_names_are_as_in_the_source(tool, build):
     prog = build.cxx(CXX)
     listed = names(tool, prog, "shop::*")
@@ -56,7 +52,7 @@ def test_cxx_names_are_as_in_the_source(tool, build):
                       "shop::Shelf::operator*", "shop::Shelf::put(int)",
                       "shop::Shelf::put(std::string const&)", "shop::twice<long>"]
     for name in listed:
-        assert rows(tool, prog, name) == [name]
+        assert tool.planned("--count", prog, name) == [name]
 
 
 def test_kinds_in_json(tool, build):
@@ -79,7 +75,7 @@ def test_rust_names_have_no_hashes(tool, build, flags):
 def test_go_names_survive_stripping(tool, build, flags):
     prog = build.go(GO, flags)
     assert names(tool, prog, "main.*") == ["main.(*Cart).Put", "main.main"]
-    assert rows(tool, prog, "Cart.Put") == ["main.(*Cart).Put"]
+    assert tool.planned("--count", prog, "Cart.Put") == ["main.(*Cart).Put"]
 
 
 def test_the_whole_list_is_a_probe_file(tool, build, tmp_path):
@@ -87,4 +83,4 @@ def test_the_whole_list_is_a_probe_file(tool, build, tmp_path):
     listed = names(tool, "--inlines", prog)
     (tmp_path / "probes").write_text("\n".join(listed))
     assert len(listed) > 20
-    assert "main" in rows(tool, prog, "-f", "probes")
+    assert "main" in tool.planned("--count", prog, "-f", "probes")

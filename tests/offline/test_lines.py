@@ -13,10 +13,6 @@ SOURCE = """
 MOVED = "mkdir -p built/src; mv prog.c built/src; gcc -g built/src/prog.c -o prog; mv built moved"
 
 
-def rows(tool, *words):
-    return [row["name"] for row in tool.json("add", "-n", *words)["probes"]]
-
-
 def test_text(tool, build):
     assert tool("lines", build.c(SOURCE, "-g"), "parse").stdout.splitlines()[1:] == [
         "     0  int parse(int n)",
@@ -35,13 +31,13 @@ def test_every_probe_in_json_is_accepted(tool, build):
                             ("prog.c:5-7", ["prog.c:6", "prog.c:7"])):
         [listing] = tool.json("lines", prog, place)["listings"]
         probes = [line["probe"] for line in listing["lines"] if line["probe"]]
-        assert probes == rows(tool, prog, *probes) == expected
+        assert probes == tool.planned(prog, *probes) == expected
 
 
 def test_patterns_ignore_blanks(tool, build):
     prog = build.c(SOURCE, "-g")
-    assert rows(tool, prog, "parse;total+=*") == ["parse:2", "parse:4"]
-    assert rows(tool, prog, "prog.c;'*return total;'") == ["prog.c:7"]
+    assert tool.planned(prog, "parse;total+=*") == ["parse:2", "parse:4"]
+    assert tool.planned(prog, "prog.c;'*return total;'") == ["prog.c:7"]
 
 
 def test_a_moved_tree(tool, build):
@@ -50,4 +46,4 @@ def test_a_moved_tree(tool, build):
     assert "--source-dir" in without.stderr
     assert without.stdout.split()[2:] == ["0", "1", "2", "4", "5", "6"]
     assert "return total" in tool("lines", "--source-dir", "moved", prog, "parse").stdout
-    assert rows(tool, "--source-dir", "moved", prog, "parse;return*") == ["parse:5"]
+    assert tool.planned("--source-dir", "moved", prog, "parse;return*") == ["parse:5"]

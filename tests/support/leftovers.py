@@ -41,11 +41,8 @@ def remove(definitions, instances):
         with contextlib.suppress(OSError):
             os.rmdir(machine.TRACEFS / "instances" / name)
     for event in {line[2:].split()[0] for line in definitions}:
-        # Python's own modes will not do: "w" deletes everybody's events, and "a" seeks.
-        events = os.open(machine.TRACEFS / "uprobe_events", os.O_WRONLY | os.O_APPEND)
         with contextlib.suppress(OSError):
-            os.write(events, f"-:{event}\n".encode())
-        os.close(events)
+            machine.append(machine.TRACEFS / "uprobe_events", f"-:{event}")
 
 
 def clean_up(tool):

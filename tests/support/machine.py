@@ -52,5 +52,22 @@ def settled(look):
     return later
 
 
+def append(path, line):
+    # Python's own modes will not do: "w" deletes everybody's events, and "a" seeks.
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
+    try:
+        os.write(descriptor, f"{line}\n".encode())
+    finally:
+        os.close(descriptor)
+
+
+def state_of(task):
+    """The letter that ps shows for a process or thread, or None once it is gone."""
+    try:
+        return Path(f"/proc/{task}/stat").read_text().rpartition(")")[2].split()[0]
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+
+
 def instances():
     return sorted(os.listdir(TRACEFS / "instances"))

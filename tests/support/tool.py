@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -14,6 +15,13 @@ from support.machine import IN_GUEST, TOOL
 
 TIMEOUT_SECONDS = 300 if IN_GUEST else 120
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[ch]pp:\d+:\d+: runtime error:")
+# The kernel ignores Ctrl-Z in a process group with no parent in its session, so this is the shell.
+AS_A_JOB = """
+import subprocess, sys
+job = subprocess.Popen(sys.argv[1:], process_group=0)
+print(job.pid, flush=True)
+sys.exit(job.wait())
+"""
 
 
 def wait_until(condition, what="the condition"):
@@ -91,9 +99,18 @@ class Tool:
     def json(self, command, *words, **settings):
         return json.loads(self(command, "--format", "json", *words, **settings).stdout)
 
+    def planned(self, *words, **settings):
+        """The names of the rows that `add` would make."""
+        return [row["name"] for row in self.json("add", "--dry-run", *words, **settings)["probes"]]
+
     def start(self, *words, **settings):
         """Starts the tool in the background. `finish` waits for it."""
         return self.spawn(TOOL, *words, **settings)
+
+    def start_job(self, *words):
+        """Starts it where Ctrl-Z works. Gives a parent with its pipes and status, and its pid."""
+        shell = self.spawn(sys.executable, "-c", AS_A_JOB, TOOL, *words)
+        return shell, int(shell.stdout.readline())
 
     def figures(self, *source):
         return Figures(self, *source)
