@@ -30,6 +30,23 @@ Location unsupported(unsigned atom) {
                                                   atom));
 }
 
+Location damaged() {
+    return model::missing(Gap::other, "described by damaged DWARF");
+}
+
+// Why a branch gives no number. Only the compiler's own gaps count as optimised out.
+Location gap_in_branch(const Location& one_way, const Location& other_way) {
+    for (const Location* way : {&one_way, &other_way}) {
+        for (const model::Fragment& part : model::slice(*way, 0, 64)) {
+            if (part.kind == model::Fragment::Kind::implicit_pointer) return unsupported(DW_OP_bra);
+            if (part.kind == model::Fragment::Kind::missing && part.gap != Gap::optimised_out)
+                return model::missing(part.gap, part.detail);
+        }
+    }
+    const bool is_gone = !model::read_bits(one_way, 0, 1) || !model::read_bits(other_way, 0, 1);
+    return is_gone ? model::missing(Gap::optimised_out) : unsupported(DW_OP_bra);
+}
+
 // Runs the operations of one piece.
 class Evaluator {
 public:
@@ -73,7 +90,7 @@ private:
 
     StackEntry peek(std::size_t from_top) {
         if (from_top < stack_.size()) return stack_[stack_.size() - 1 - from_top];
-        stop(model::missing(Gap::other, "described by damaged DWARF"));
+        stop(damaged());
         return {};
     }
 
@@ -305,6 +322,9 @@ private:
         const std::uint64_t target = op.offset + 3 + static_cast<std::int16_t>(op.number);
         next_ =
             std::ranges::find(expression_.ops, target, &Dwarf_Op::offset) - expression_.ops.begin();
+        // Only the end of the piece may be no operation's offset.
+        if (next_ == expression_.ops.size() && target < expression_.ops.back().offset)
+            stop(damaged());
     }
 
     void branch(const Dwarf_Op& op) {
@@ -315,18 +335,24 @@ private:
         }
         Evaluator taken = *this;
         taken.jump(op);
-        const auto if_taken = model::read_bits(taken.run(), 0, 64);
-        const auto otherwise = model::read_bits(Evaluator(*this).run(), 0, 64);
-        stop(if_taken && otherwise ? model::as_value(Term::apply(
-                                         Operation::select, {condition, *if_taken, *otherwise}))
-                                   : model::missing(Gap::optimised_out));
+        const Location one_way = taken.run();
+        const Location other_way = Evaluator(*this).run();
+        const auto if_taken = model::read_bits(one_way, 0, 64);
+        const auto otherwise = model::read_bits(other_way, 0, 64);
+        if (!if_taken || !otherwise) return stop(gap_in_branch(one_way, other_way));
+        Location chosen =
+            model::as_value(Term::apply(Operation::select, {condition, *if_taken, *otherwise}));
+        // A term chooses one word, and the value may go on.
+        if (model::read_bits(one_way, 64, 1) || model::read_bits(other_way, 64, 1))
+            model::append(chosen, unsupported(op.atom), 64, max_piece_bits);
+        stop(std::move(chosen));
     }
 
     Location implicit_pointer(const Dwarf_Op& op) {
         Dwarf_Die target;
         if (dwarf_getlocation_die(&expression_.attribute, &op, &target) != 0 ||
             op.number2 > max_piece_bits) {
-            return model::missing(Gap::optimised_out);
+            return damaged();
         }
         const Location whole = describe(target, DW_AT_location, viewpoint_, depth_ + 1).location;
         return {{.kind = model::Fragment::Kind::implicit_pointer,
@@ -378,8 +404,10 @@ private:
             break;
         case DW_OP_implicit_pointer:
         case DW_OP_GNU_implicit_pointer: stop(implicit_pointer(op)); break;
-        case DW_OP_GNU_parameter_ref:
-        case DW_OP_GNU_variable_value: stop(model::missing(Gap::optimised_out)); break;
+        // gcc has taken the parameter out of a clone.
+        case DW_OP_GNU_parameter_ref: stop(model::missing(Gap::optimised_out)); break;
+        // refer() did not find the variable.
+        case DW_OP_GNU_variable_value: stop(damaged()); break;
         default: return false;
         }
         return true;
@@ -419,7 +447,10 @@ Location evaluate(const Expression& expression, const Viewpoint& viewpoint,
                              .run();
         if (end == rest.end()) return offset_bits == 0 ? piece : whole;
         const bool in_bits = end->atom == DW_OP_bit_piece;
-        if (end->number > max_piece_bits || (in_bits && end->number2 > max_piece_bits)) break;
+        if (end->number > max_piece_bits || (in_bits && end->number2 > max_piece_bits)) {
+            model::append(whole, damaged(), offset_bits, max_piece_bits);
+            break;
+        }
         const std::uint64_t size_bits = in_bits ? end->number : end->number * 8;
         model::append(whole, model::slice(piece, in_bits ? end->number2 : 0, size_bits),
                       offset_bits, size_bits);

@@ -83,7 +83,7 @@ Location constant_value(Dwarf_Die die) {
         return constant_bytes({std::strlen(text) + 1, bytes});
     }
     const std::optional<std::uint64_t> number = constant_of(die, DW_AT_const_value);
-    if (!number) return model::missing(Gap::optimised_out);
+    if (!number) return model::missing(Gap::other, "a constant in a form that cannot be read");
     const bool is_negative =
         attribute.form == DW_FORM_sdata && static_cast<std::int64_t>(*number) < 0;
     Location location = model::as_value(Term::constant(*number));
@@ -127,6 +127,10 @@ Location constant_bytes(const Dwarf_Block& block) {
         const Bytes word = bytes.subspan(at, std::min<std::size_t>(8, bytes.size() - at));
         model::append(location, model::as_value(Term::constant(load_unsigned(word))), at * 8,
                       word.size() * 8);
+    }
+    if (block.length > bytes.size()) {
+        model::append(location, model::missing(Gap::other, "too far into a large constant"),
+                      bytes.size() * 8, (block.length - bytes.size()) * 8);
     }
     return location;
 }

@@ -1,5 +1,7 @@
 // Expressions are assembled by hand and read back through libdw. The terms that come out are then
 // computed on a made-up process, so that a test states the number that a debugger would show.
+#include "src/dwarf/expression.hpp"
+
 #include <gtest/gtest.h>
 
 #include <map>
@@ -190,6 +192,14 @@ TEST(DwarfExpression, AnImplicitValueMayBeLongerThanAWord) {
     EXPECT_EQ(number_in(location, 64, 16), 0x102);
 }
 
+TEST(DwarfExpression, TheEndOfALargeConstantIsNotCalledOptimisedOut) {
+    std::vector<unsigned char> table(5000, 7);
+    const Location location = constant_bytes({table.size(), table.data()});
+    EXPECT_EQ(number_in(location, 0, 8), 7);
+    EXPECT_EQ(model::slice(location, (table.size() - 1) * 8, 8).at(0).reason(),
+              "too far into a large constant");
+}
+
 TEST(DwarfExpression, AnEntryValueIsKnownOnlyAtTheEntry) {
     const std::string expression = bytes({DW_OP_entry_value, 1, DW_OP_reg0, DW_OP_stack_value});
     EXPECT_EQ(number_in(located(expression, true)), 10);
@@ -203,6 +213,46 @@ TEST(DwarfExpression, WhatTheKernelCannotFetchIsNamed) {
     EXPECT_EQ(reason_for(bytes({DW_OP_push_object_address})),
               "described by a DWARF operation that is not supported here (0x97)");
     EXPECT_EQ(reason_for(""), "optimised out");
+}
+
+TEST(DwarfExpression, ABranchGivesTheReasonOfTheWayThatCannotBeRead) {
+    const auto reason_if_taken = [](const std::string& way) {
+        const auto size = static_cast<std::uint8_t>(way.size());
+        return reason_for(bytes({DW_OP_breg0, 0, DW_OP_bra, 5, 0, DW_OP_lit8, DW_OP_stack_value,
+                                 DW_OP_skip, size, 0}) +
+                          way);
+    };
+    EXPECT_EQ(reason_if_taken(bytes({DW_OP_reg18})), "in %xmm1, which the kernel cannot fetch");
+    EXPECT_EQ(reason_if_taken(bytes({DW_OP_push_object_address})),
+              "described by a DWARF operation that is not supported here (0x97)");
+    EXPECT_EQ(reason_if_taken(bytes({DW_OP_implicit_value, 4, 1, 0, 0, 0})),
+              "described by a DWARF operation that is not supported here (0x28)");
+    EXPECT_EQ(reason_if_taken(bytes({DW_OP_nop})), "optimised out");
+}
+
+TEST(DwarfExpression, ABranchBetweenAddressesGivesOnlyTheFirstWord) {
+    const Location location = located(
+        bytes({DW_OP_breg0, 0, DW_OP_bra, 5, 0, DW_OP_breg5, 8, DW_OP_skip, 2, 0, DW_OP_breg5, 0}));
+    EXPECT_EQ(number_in(location), 0x3000);
+    EXPECT_EQ(model::slice(location, 64, 64).at(0).reason(),
+              "described by a DWARF operation that is not supported here (0x28)");
+}
+
+TEST(DwarfExpression, DamageIsNotTakenForOptimisation) {
+    // The end of the section is the one offset that libdw accepts and finds no entry at.
+    const auto refer_to_nothing = [](std::uint8_t operation, const std::string& rest) {
+        const auto with = [&](std::uint32_t to) {
+            return bytes({operation}) + testing::raw(to) + rest;
+        };
+        return with(testing::unit_with(with(0), 0).size());
+    };
+    const std::map<std::string, std::string> expressions = {
+        {"a pointer to no entry", refer_to_nothing(DW_OP_implicit_pointer, bytes({0}))},
+        {"the value of no entry", refer_to_nothing(DW_OP_GNU_variable_value, "")},
+        {"a jump into an operand", bytes({DW_OP_skip, 1, 0, DW_OP_const1u, 7, DW_OP_stack_value})},
+        {"a huge piece", bytes({DW_OP_reg0, DW_OP_piece, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 1})}};
+    for (const auto& [damage, expression] : expressions)
+        EXPECT_EQ(reason_for(expression), "described by damaged DWARF") << damage;
 }
 
 TEST(DwarfExpression, ADamagedOrEndlessExpressionGivesAReason) {
