@@ -45,11 +45,18 @@ std::string Program::recorded_types() {
 }
 
 types::BtfReader* Program::btf() {
-    if (!btf_ && !std::exchange(sought_btf_, true)) {
-        if (const elf::Section* section = binary_.file().section(".BTF")) {
-            auto reader = types::BtfReader::from_bytes(text_of(section->bytes), machine());
-            if (reader) btf_ = *std::move(reader);
-        }
+    if (btf_ || std::exchange(sought_btf_, true)) return btf_.get();
+    const elf::Section* section = binary_.file().section(".BTF");
+    if (section == nullptr) return nullptr;
+    auto reader = types::BtfReader::from_bytes(text_of(section->bytes), machine());
+    // A section that lies outside the file has no bytes.
+    if (reader && !section->bytes.empty()) {
+        btf_ = *std::move(reader);
+    } else {
+        binary_.warn(error("the .BTF section of {} is damaged or of an unknown kind, so its types "
+                           "are not used",
+                           binary_.path())
+                         .hint("build the file again, or give its types with --btf FILE"));
     }
     return btf_.get();
 }

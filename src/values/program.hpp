@@ -35,7 +35,7 @@ public:
     [[nodiscard]] dwarf::TypeSource source_of(const model::Type& type) const {
         return dwarf_types_ ? dwarf_types_->source_of(type) : dwarf::TypeSource();
     }
-    // That of --btf, else of the .BTF section, else null.
+    // That of --btf, else of the .BTF section, else null. A damaged section gets a warning.
     types::BtfReader* btf();
     const std::vector<dwarf::Variable>& globals_of(dwarf::DieRef unit);
     // The calls of a local function, and the jumps to it. None for any other function.

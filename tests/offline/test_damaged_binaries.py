@@ -64,3 +64,20 @@ def test_unknown_dwarf_is_said_and_symbols_still_work(tool, build, tmp_path):
     done = tool("add", "-n", "./damaged", "ship")
     assert "shop::ship" in done.stdout
     assert "damaged or of an unknown kind" in done.stderr
+
+
+def test_damaged_btf_is_said_and_registers_still_work(tool, build, tmp_path):
+    directory = build.script("""
+        gcc -g -O2 prog.c -o prog
+        pahole --btf_encode_detached=types.btf prog
+        objcopy --strip-debug --add-section .BTF=types.btf prog
+    """, {"prog.c": "int twice(int n) { return 2 * n; } int main(void) {}"})
+    assert ".BTF" not in tool("add", "-n", directory / "prog", "twice n").stderr
+    image = bytearray((directory / "prog").read_bytes())
+    image[stretches(image)[".BTF"][0]] = 0  # the magic number
+    (tmp_path / "damaged").write_bytes(image)
+    for command, status in [(["add", "-n", "./damaged", "twice $arg1"], 0),
+                            (["add", "-n", "./damaged", "twice n"], 1),
+                            (["vars", "./damaged", "twice"], 1)]:
+        said = tool(*command, status=status).stderr
+        assert said.count("the .BTF section of") == 1 and "--btf FILE" in said
