@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "stored_question.hpp"
+#include "uprobe-count/base/hash.hpp"
 #include "uprobe-count/pairing/replay.hpp"
 #include "uprobe-count/recording/archive.hpp"
 #include "uprobe-count/stacks/tracker.hpp"
@@ -26,12 +27,9 @@ std::string stored_form(Question question) {
     return archive.take_bytes();
 }
 
-// FNV-1a, since the name must be the same in every build.
 std::string checkpoint_name(const std::string& stored) {
-    std::uint64_t hash = 0xcbf29ce484222325;
-    for (const unsigned char byte : stored) hash = (hash ^ byte) * 0x100000001b3;
     const bool is_metrics = parse_question(stored).value_or(Question()).query.counters;
-    return fmt::format("{}-{:016x}", is_metrics ? "metrics" : "report", hash);
+    return fmt::format("{}-{:016x}", is_metrics ? "metrics" : "report", fnv1a(stored));
 }
 
 // One that is damaged is as good as none: the folded checkpoint and the pages have all that it had.

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "library.h"
+#include "uprobe-count/base/hash.hpp"
 #include "uprobe-count/base/text.hpp"
 
 namespace upc::tracefs {
@@ -53,11 +54,9 @@ Diagnostic why_no_definitions(Diagnostic failure, const std::string& root) {
         .hint("--dry-run shows the probes without any privilege");
 }
 
-// FNV-1a, which unlike std::hash is the same in every build, cut to a valid file offset.
+// The name's hash, cut to a valid file offset.
 off_t lock_offset(std::string_view name) {
-    std::uint64_t hash = 0xcbf29ce484222325;
-    for (const char c : name) hash = (hash ^ static_cast<std::uint8_t>(c)) * 0x100000001b3;
-    return static_cast<off_t>(hash >> 2U);
+    return static_cast<off_t>(fnv1a(name) >> 2U);
 }
 
 }  // namespace
