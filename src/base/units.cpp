@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <ctime>
@@ -30,8 +29,7 @@ std::optional<std::uint64_t> parse_scaled(std::string_view text, std::span<const
     const auto [stop, failure] =
         std::from_chars(text.data(), end, number, std::chars_format::fixed);
     if (failure != std::errc() || !(number >= 0)) return std::nullopt;
-    std::string suffix(trim(std::string_view(stop, end - stop)));
-    for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const std::string suffix = lower_case(trim(std::string_view(stop, end - stop)));
     const auto unit = std::ranges::find(units, suffix, &Unit::name);
     if (!suffix.empty() && unit == units.end()) return std::nullopt;
     const double scaled = number * static_cast<double>(suffix.empty() ? bare_scale : unit->scale);

@@ -94,7 +94,7 @@ Result<std::vector<std::string>> columns_from(std::string_view flag, const std::
             chosen.push_back(*sum);
             continue;
         }
-        for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+        name = lower_case(name);
         if (name.ends_with("_ns")) name.resize(name.size() - 3);  // as JSON and CSV spell it
         if (name.empty()) continue;
         if (std::ranges::find(known, name) == known.end()) {
