@@ -172,9 +172,9 @@ std::vector<LinkAddress> addresses_named_by(const Binary& binary, AddressRange c
 }
 
 const std::vector<LinkAddress>& ifunc_implementations(const Binary& binary, LinkAddress resolver) {
-    const auto [slot, is_new] = binary.functions().implementations.try_emplace(resolver);
-    if (is_new) slot->second = ResolverReader(binary).read(resolver);
-    return slot->second;
+    FunctionTable& functions = binary.functions();
+    if (const auto* known = functions.known_implementations(resolver)) return *known;
+    return functions.keep_implementations(resolver, ResolverReader(binary).read(resolver));
 }
 
 }  // namespace upc::resolve

@@ -225,4 +225,20 @@ std::vector<const NamedSymbol*> FunctionTable::starting_before(model::LinkAddres
     return starting_at(after[-1]->address);
 }
 
+const FunctionTable::Names& FunctionTable::first_names(const elf::Symbol& symbol, Names proposed) {
+    return first_names_.try_emplace({symbol.address, symbol.kind}, std::move(proposed))
+        .first->second;
+}
+
+const FunctionTable::Addresses* FunctionTable::known_implementations(
+    model::LinkAddress resolver) const {
+    const auto found = implementations_.find(resolver);
+    return found != implementations_.end() ? &found->second : nullptr;
+}
+
+const FunctionTable::Addresses& FunctionTable::keep_implementations(model::LinkAddress resolver,
+                                                                    Addresses implementations) {
+    return implementations_.try_emplace(resolver, std::move(implementations)).first->second;
+}
+
 }  // namespace upc::resolve

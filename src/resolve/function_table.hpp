@@ -33,6 +33,11 @@ public:
         const NamedSymbol* named;
         Match match;
     };
+    struct Names {
+        dwarf::FunctionName function;
+        std::string row;
+    };
+    using Addresses = std::vector<model::LinkAddress>;
 
     FunctionTable(std::span<const elf::Symbol> symbols, bool is_go, FortranNames fortran = {});
 
@@ -55,11 +60,11 @@ public:
     bool has_openmp_regions();
 
     // The names that a function and its row got first, whichever of its aliases a later probe uses.
-    std::map<std::pair<model::LinkAddress, elf::Symbol::Kind>,
-             std::pair<dwarf::FunctionName, std::string>>
-        first_names;
-    // What each IFUNC's resolver can return, once it was worked out.
-    std::map<model::LinkAddress, std::vector<model::LinkAddress>> implementations;
+    const Names& first_names(const elf::Symbol& symbol, Names proposed);
+    // What an IFUNC's resolver can return. Null until that was worked out and kept.
+    [[nodiscard]] const Addresses* known_implementations(model::LinkAddress resolver) const;
+    const Addresses& keep_implementations(model::LinkAddress resolver, Addresses implementations);
+
     // Go's wrappers that hold a copy of their function, under its name.
     std::map<model::LinkAddress, NamedSymbol> go_wrappers;
     // For each Go function, the host of each of its inlined copies.
@@ -82,6 +87,8 @@ private:
     std::unordered_map<const elf::Symbol*, const elf::Symbol*> methods_by_thunk_;
     std::multimap<model::LinkAddress, std::size_t> thunks_by_method_;  // indices into symbols_
     std::multimap<std::string, const NamedSymbol*> derived_;           // by name and signature
+    std::map<std::pair<model::LinkAddress, elf::Symbol::Kind>, Names> first_names_;
+    std::map<model::LinkAddress, Addresses> implementations_;  // by resolver
     bool are_derived_indexed_ = false;
     bool has_openmp_regions_ = false;
     bool are_thunks_paired_ = false;

@@ -198,10 +198,10 @@ private:
             function.name.language == dwarf::FunctionName::Language::go) {
             return;
         }
-        const elf::Symbol& symbol = *function.bodies[0]->symbol;
-        const auto first = binary_.functions().first_names.try_emplace(
-            {symbol.address, symbol.kind}, function.name, function.row_name);
-        std::tie(function.name, function.row_name) = first.first->second;
+        const FunctionTable::Names& first = binary_.functions().first_names(
+            *function.bodies[0]->symbol, {function.name, function.row_name});
+        function.name = first.function;
+        function.row_name = first.row;
     }
 
     Result<Targets> targets_of(const SourceFunction& function, const spec::Point& point,
@@ -252,9 +252,9 @@ private:
         for (const SourceFunction& function : functions) {
             if (function.bodies.empty() || !function.bodies[0]->symbol->is_ifunc()) continue;
             ifuncs.insert(function.row_name);
-            const auto& addresses =
-                binary_.functions().implementations[function.bodies[0]->symbol->address];
-            implementations.insert(addresses.begin(), addresses.end());
+            const LinkAddress resolver = function.bodies[0]->symbol->address;
+            if (const auto* known = binary_.functions().known_implementations(resolver))
+                implementations.insert(known->begin(), known->end());
         }
         std::erase_if(found_.targets, [&](const Target& target) {
             return !ifuncs.contains(

@@ -77,3 +77,16 @@ def test_versions_and_ifuncs_in_a_library_by_its_short_name(tool, build, strip):
     assert calls == {"open_shop": 2, "open_shop@V1": 1, "blend": 3}
     old = tool.profile("libshop.so.1", r"open_shop\@V1", command=command)
     assert old.calls == {"open_shop@V1": 1}
+
+
+def test_an_ifunc_that_a_glob_skipped_can_still_be_named(tool, build):
+    prog = build.c("""
+        static int plain(int n) { return n + 1; }
+        static void *choose(void) { return plain; }
+        int pick(int) __attribute__((ifunc("choose")));
+        int pickle(int n) {
+            return 2 * n;
+        }
+        int main(void) { pickle(pick(1)); }
+    """, "-g -O0")
+    assert tool.profile(prog, "pic*:1", "pick").counts("pick") == (1, 1)
