@@ -40,6 +40,8 @@ bool may_keep_open(const Descriptor& file) {
     if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return false;
     // A new descriptor gets the lowest free number, so its number says how full the table is.
     const auto leaves_enough = [&] {
+        // With fewer, the program's other files might not open under a low limit. With more, the
+        // CPUs' files would be opened again for each use when there is room to keep them.
         constexpr rlim_t min_spare = 24;
         return file.get() + std::max(limit.rlim_cur / 4, min_spare) < limit.rlim_cur;
     };

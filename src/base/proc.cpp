@@ -112,6 +112,8 @@ std::optional<ProcessStatus> status_of(std::int32_t pid) {
 // Not by /proc/PID/task/TID/children, which a kernel may lack, and which skips children while
 // others exit.
 std::vector<std::int32_t> descendants_of(std::span<const std::int32_t> pids) {
+    // Where processes end all the time, no listing is ever sure to be whole. More listings would
+    // only delay the caller there, and fewer would miss the end of a chain of short-lived parents.
     constexpr int max_listings = 20;
     std::set<std::int32_t> listed;
     std::map<std::int32_t, std::vector<std::int32_t>> children;

@@ -14,6 +14,7 @@ namespace upc {
 namespace {
 
 constexpr std::size_t ample_stack_bytes = 8U << 20U;
+// A large frame could step over a smaller guard. A larger one costs only address space.
 constexpr std::size_t stack_guard_bytes = 1U << 20U;
 
 struct StackCall {

@@ -15,6 +15,8 @@ namespace {
 
 using Kind = model::Site::Kind;
 
+// With fewer, the lower quartile may itself be a disturbed call. To ask for more would fail a
+// calibration that lost a few records.
 constexpr std::size_t min_calls = 5;
 // A call that took this many times the lower quartile was interrupted, or ran at a time when the
 // core's other thread was busy: that adds a quarter or more. Both are corrected separately. The

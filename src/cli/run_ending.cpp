@@ -14,6 +14,7 @@
 namespace upc::cli {
 namespace {
 
+// A signal waits this long to be noticed. A shorter time only wakes the tool more often.
 constexpr std::chrono::milliseconds output_check_interval{100};
 // A reader that takes nothing for so many checks is not going to.
 constexpr int max_stalled_checks = 20;

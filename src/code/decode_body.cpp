@@ -21,6 +21,8 @@ using Flow = Instruction::Flow;
 using Role = Instruction::Role;
 using machine::Probing;
 
+// Lower limits would refuse large generated functions. Higher ones would let a wrong size, or jumps
+// that lead on and on, spend time and memory on much of the file.
 constexpr std::uint64_t max_piece_bytes = 8 << 20;
 constexpr std::size_t max_pieces = 64;
 

@@ -40,6 +40,8 @@ RegisterUse use_of_register(const Code& code, LinkAddress from, model::Register 
 
 bool is_never_used(const Code& code, LinkAddress from, model::Register reg) {
     using Flow = Instruction::Flow;
+    // Past this the answer is no. A lower limit gives that answer for more registers that are in
+    // fact unused, and a higher one follows calls through more of the program for each question.
     constexpr std::size_t max_followed_instructions = 1024;
     std::set<LinkAddress> seen;
     for (std::vector<LinkAddress> pending = {from}; !pending.empty();) {
@@ -63,6 +65,8 @@ bool is_never_used(const Code& code, LinkAddress from, model::Register reg) {
 }
 
 bool leaves_alone(const Code& code, LinkAddress function, model::Register reg) {
+    // Past this the answer is no. A lower limit gives that answer for more functions that do leave
+    // the register alone, and a higher one decodes more of the program for each question.
     constexpr std::size_t max_functions = 64;
     std::vector<LinkAddress> reached = {function};
     const auto follow = [&](const Destination& callee) {

@@ -263,6 +263,8 @@ EntryCopies find_entry_copies(const Body& body, Register reg, LinkAddress addres
 }
 
 ResultAddress follow_result_address(const Code& code, LinkAddress function, Register passed_in) {
+    // Past this many tail targets, no register is known to hold the address. A lower limit loses
+    // the result of a long chain, and a higher one decodes more functions for each row.
     constexpr std::size_t max_functions = 32;
     ResultAddress found{passed_in};
     bool may_end_elsewhere = false;

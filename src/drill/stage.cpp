@@ -9,7 +9,11 @@ namespace {
 // A first impression is enough to descend on, since the path goes on being measured and a wrong
 // turn is taken back. Less would often miss the one slow request among many.
 constexpr std::uint64_t first_impression_ns = 150'000'000;
+// So many calls give that impression sooner. With fewer, a burst at the start would decide; with
+// more, a hot function would carry its probes for longer.
 constexpr std::uint64_t many_calls = 1000;
+// To descend early, a callee needs these calls, or their worth in time, and this share. With less,
+// one chance delay leads to a wrong turn; with more, a plain case waits until it has settled.
 constexpr std::uint64_t few_calls = 3;
 constexpr double clear_share = 0.6;
 // To stop on. Hot probes are in for only a part of the time, and then the age of a stage counts.
@@ -18,18 +22,38 @@ constexpr double most = 0.5;
 // Somewhat less wins too, if nothing else comes near.
 constexpr double nearly_most = 0.4;
 
+// Before a probe is shed for its cost. Fewer calls would condemn it on a poor sample, and more
+// would leave a hot probe in for longer.
 constexpr std::uint64_t calls_to_judge = 100;
+// A probe is mostly bypassed if it has this many hits, more than one in each period, and more than
+// so many for each call. It gets no second trial, so laxer limits would lose a rare slow call for
+// good. Stricter ones would let sites that time next to nothing slow a hot loop.
 constexpr std::uint64_t hits_to_judge = 500;
 constexpr std::uint64_t hot_period_ns = 200'000;
 constexpr std::uint64_t most_hits_per_call = 20;
+// A callee is tiny and in a loop with more calls than this for each of its caller's, and a shorter
+// mean. Its share then counts as none. Laxer limits would hide a callee that does hold the time,
+// and stricter ones would let the drill descend into the error in its probes' cost.
 constexpr std::uint64_t calls_of_a_loop = 20;
 constexpr double tiny_mean_ns = 3000;
+// Of the caller's time, for calls too short to time. A lower share sheds probes that blur little
+// and may yet see a slow call. A higher one lets the error in their cost distort the other shares.
 constexpr double futile_cost_share = 0.05;
+// Of the time that has passed, for a probe that goes when others are shed anyway. A lower share
+// drops probes that cost next to nothing. A higher one leaves them to use up the budget, and to
+// need a change of probes of their own.
 constexpr double burden_cost_share = 0.005;
+// Of the caller's time: such a probe stays, since it may win. Near `nearly_most` a winner would be
+// shed on an early estimate, and near zero every costly probe would stay.
 constexpr double promising_share = 0.3;
+// One trial can miss a rare slow call. Each further one slows the program again and delays the
+// answer.
 constexpr std::uint32_t max_trials = 2;
+// How long a stage waits for a probe on its second trial. A shorter trial would end before the rare
+// call came, and a longer one holds up the answer with hot probes in.
 constexpr std::uint64_t trial_length_ns = 300'000'000;
-// The rare slow call that a second trial looks for would have made the mean longer than this.
+// The rare slow call that a second trial looks for would have made the mean longer than this. A
+// lower limit retries hot probes in vain, and a higher one takes such a call for the caller's work.
 constexpr double least_mean_to_retry_ns = 20'000;
 
 // On a busy machine a hit costs more than was calibrated, and many hits make that look like work.

@@ -15,7 +15,10 @@ using model::Gap;
 using model::Location;
 using model::Term;
 
+// A variable may refer to another, and that to its frame base. A lower limit would call such a
+// chain a circle, and a higher one lets a real circle multiply the work.
 constexpr int max_description_depth = 4;
+// Each word becomes a fragment, so more costs memory. Less would cut off a table's later elements.
 constexpr std::size_t max_constant_bytes = 4096;
 
 struct ListEntry {

@@ -10,6 +10,8 @@
 namespace upc::exports {
 namespace {
 
+// The merge holds a piece of every run at once, so larger ones cost memory. Smaller ones cost more
+// reads.
 constexpr std::size_t piece_bytes = 16U << 10U;
 constexpr const char* scratch_name = "the scratch file of the export";
 

@@ -66,6 +66,8 @@ Result<> Installation::define_all(const WhileDefining& meanwhile, const HeldFile
         other_work =
             std::async(std::launch::async | std::launch::deferred, meanwhile.in_background);
     }
+    // Between these the caller reads its pages. With more sites its buffers could overflow
+    // meanwhile, and with fewer the reading would slow the defining.
     constexpr std::size_t sites_at_a_time = 64;
     for (const PackedEvent& event : events_) {
         for (std::size_t next = 1; next < event.sites.size(); next += sites_at_a_time) {

@@ -14,6 +14,8 @@ namespace upc::install {
 namespace {
 
 constexpr std::string_view other_tracer_warning = "another tracer also probes ";
+// A tracer that comes and goes between two looks is missed, but each look keeps the reader from its
+// pages.
 constexpr std::uint64_t min_look_interval_ns = 1'000'000'000;
 // So that looking takes half a percent of the reader's time at most.
 constexpr std::uint64_t look_interval_factor = 200;

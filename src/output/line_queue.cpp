@@ -5,6 +5,8 @@
 namespace upc::output {
 namespace {
 
+// With lower limits, more calls are split into two lines. With higher ones, a long call holds back
+// more output, and the memory for it.
 constexpr std::size_t max_waiting_lines = 1U << 15U;
 constexpr std::size_t max_waiting_bytes = 16U << 20U;
 // Room for the usual line, so that it is allocated once.

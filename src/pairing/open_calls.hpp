@@ -162,6 +162,8 @@ public:
     [[nodiscard]] std::vector<OpenCall*> all();
 
 private:
+    // A chain averages three or four calls when the table is full. Fewer buckets would lengthen
+    // each search, and more would take cache from the usual program, which has few calls open.
     static constexpr unsigned bucket_bits = 15;
 
     static std::size_t bucket_of(const FrameKey& frame) {

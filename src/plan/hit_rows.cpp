@@ -11,6 +11,8 @@ namespace {
 using resolve::Place;
 using Kind = model::Action::Kind;
 
+// A shorter reach leaves more probes on instructions that are single-stepped. A longer one takes
+// the hit, and its time, further from the place that was named.
 constexpr std::uint32_t max_moved_instructions = 16;
 
 class HitPlanner {

@@ -200,6 +200,8 @@ public:
     void add(const Machine& machine, const Instruction& instruction) {
         std::erase_if(objects_, [&](Register base) { return instruction.written.contains(base); });
         if (!reaches_beyond_stack(machine, instruction)) return;
+        // A larger size would let a probe pass more cache misses untimed, and a smaller one would
+        // stop it among the members of one struct.
         constexpr std::int64_t small_object_bytes = 128;
         const std::optional<machine::MemoryOperand>& memory = instruction.memory;
         if (memory && memory->base && !memory->indexed && memory->displacement >= 0 &&

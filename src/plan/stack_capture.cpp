@@ -24,6 +24,8 @@ constexpr std::uint32_t copy_bytes_per_frame = 256;
 constexpr std::int32_t saved_register_bytes = 64;
 
 bool keeps_frame_pointers(const resolve::Binary& binary) {
+    // With fewer, a few functions that were built otherwise could decide for the whole file. More
+    // would only slow the planning.
     constexpr std::size_t samples = 200;
     if (binary.file().is_go()) return true;
     const std::span<const elf::Symbol> symbols = binary.symbols();

@@ -154,6 +154,8 @@ void Child::release() {
 }
 
 Result<> Child::await_exec(const std::function<void()>& meanwhile) {
+    // A slow exec leaves the caller's other work undone for this long. A shorter pause only wakes
+    // the tool more often.
     constexpr int pause_ms = 100;
     pollfd gate = {.fd = gate_.get(), .events = POLLIN};
     while (::poll(&gate, 1, pause_ms) == 0) meanwhile();

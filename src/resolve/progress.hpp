@@ -29,6 +29,8 @@ public:
     }
 
 private:
+    // Also the wait for the first line. With less, a quick step would flicker; with more, a slow
+    // one would seem to hang.
     static constexpr std::uint64_t interval_ns = 150'000'000;
 
     const std::function<void(std::string_view)>& show_;

@@ -25,6 +25,8 @@ bool times_calls(const model::Plan& plan) {
 // With a fair share of the CPU among a hundred busy threads, the reader would fall behind them. It
 // takes no more time than their records need.
 void prepare_to_read() {
+    // Each step of niceness weighs about a quarter more, so this makes the reader worth some 28
+    // threads. With less it loses records sooner; with more it holds the program up in its bursts.
     constexpr int boost = 15;
     ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) - boost);
 }

@@ -83,6 +83,8 @@ bool sets_for_itself(const machine::Machine& machine, const machine::Instruction
 // Whether the function puts something into the register that nothing but its return can be for.
 bool is_set_for_return(const code::Body& body, model::Register reg) {
     using machine::Instruction;
+    // The search can go round a loop, so it needs an end. With an earlier one, a result that is set
+    // before a long epilogue would be taken for dropped; a later one only costs time.
     constexpr std::size_t max_followed_instructions = 256;
     // Each is an instruction that leads straight to a return, and whether any on that way computes.
     std::vector<std::pair<code::NodeIndex, bool>> pending;

@@ -24,6 +24,8 @@ using model::Term;
 FrameRule body_rule(const CompiledFunction& function, const resolve::Binary& binary) {
     const dwarf::Frames& frames = binary.frames();
     const FrameRule rule_at_entry = binary.machine().entry_frame();
+    // Fewer could give the vote to the rule of a short stretch. Each costs a look-up in the call
+    // frame information.
     constexpr std::uint64_t samples = 256;
     const auto marked = frames.rule_at(function.traits.prologue_end.value_or(function.entry));
     const auto extent = frames.extent_at(function.entry);

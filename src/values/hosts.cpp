@@ -16,6 +16,8 @@ using model::Location;
 using model::Operation;
 using model::Term;
 
+// A lower limit would hide the variables of outer hosts. Each further one adds a load to the chain
+// that a fetch must follow.
 constexpr std::size_t max_hosts = 8;
 
 // The address of the word in the record that holds the host's frame address. gcc describes where

@@ -19,7 +19,11 @@ using model::Term;
 using model::Type;
 using model::ValuePiece;
 
+// Later strings in a struct are not read. More would crowd the site's other values out of its
+// record.
 constexpr std::size_t max_strings_in_value = 8;
+// The word before a string helps to tell an empty one from unreadable memory. Less would prove that
+// less often, and more would lengthen every record.
 constexpr std::uint32_t string_lead_bytes = 8;
 // Above the stack pointer lie the callers' frames. Much further up may be a hole between mappings.
 constexpr std::uint64_t stack_reach_bytes = 64U << 10U;

@@ -11,6 +11,8 @@ namespace upc::machine {
 // Spills. Offsets are from the stack pointer of the entry.
 class PrologueStack {
 public:
+    // A lower limit would miss the last spills of a function with many parameters. A higher one
+    // only spends time on a long first block, after its prologue.
     static constexpr int max_instructions = 256;
 
     explicit PrologueStack(const Machine& machine) : entry_(machine.entry_frame()) {}

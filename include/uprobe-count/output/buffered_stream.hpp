@@ -24,6 +24,8 @@ public:
     [[nodiscard]] bool failed() const { return failed_; }
 
 private:
+    // What a pipe holds by default. Smaller pieces cost more system calls, and larger ones keep a
+    // reader waiting for longer.
     static constexpr std::size_t piece_bytes = 64U << 10U;
 
     std::FILE* stream_;

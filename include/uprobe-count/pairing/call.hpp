@@ -123,6 +123,7 @@ struct Claim {
 
 // A chain of nested calls. Path 0 is the empty one, and a parent comes before its children.
 using PathIndex = std::uint32_t;
+// Recursion makes paths without end, and each costs memory. A lower limit cuts more trees short.
 constexpr std::size_t max_paths = 200'000;
 struct CallPath {
     PathIndex parent = 0;

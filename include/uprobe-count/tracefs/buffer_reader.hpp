@@ -29,6 +29,8 @@ struct CpuPages {
 // disks with padding. Their records are packed again.
 class BufferReader {
 public:
+    // Smaller batches cost more calls for the same pages. Larger ones cost memory for each CPU, and
+    // leave the other CPUs' buffers unread for longer.
     static constexpr std::size_t batch_bytes = 256U << 10U;
 
     static Result<BufferReader> open(const Instance& instance);
