@@ -54,10 +54,18 @@ PROBES = ["leaf n text big $retval", "outer", "peek item->id", "jumper", "catche
           f"line={LINE}"]
 CALLS = {"leaf": 7, "outer": 2, "peek": 2, "jumper": 1, "catcher": 1, "quitter": 1, "line": 7}
 
+# Each CPU has its own buffer. Only on a single CPU are the lost calls sure to be the first ones.
 FLOOD = r"""
+#define _GNU_SOURCE
+#include <sched.h>
 volatile int sink;
 __attribute__((noipa)) int tick(int n) { return sink += n; }
-int main(void) { for (int n = 0; n < 5000; n++) tick(n); }
+int main(void) {
+    cpu_set_t only = {0};
+    CPU_SET(sched_getcpu(), &only);
+    if (sched_setaffinity(0, sizeof only, &only)) return 1;
+    for (int n = 0; n < 5000; n++) tick(n);
+}
 """
 
 
