@@ -127,10 +127,12 @@ $(BUILD)/src/%.unit.tidy: $(BUILD)/src/%.unit.cpp $(BUILD)/precompiled.hpp.gch
 $(BUILD)/tests/%.unit.tidy: $(BUILD)/tests/%.unit.cpp $(BUILD)/tests/precompiled.hpp.gch
 	$(call run_tidy,'--checks=-*-avoid-non-const-global-variables')
 
-# Each source file must compile by itself, without its neighbours or the precompiled header.
+# Each source file must compile without its neighbours, as it does with SEPARATE=1. Doing without
+# the precompiled header as well would take twice as long.
 includes: $(patsubst %,$(BUILD)/%.parsed,$(call sources_of,$(filter src/%,$(TIDY))))
 
-$(BUILD)/%.cpp.parsed: %.cpp | $(BUILD)/libraries-for-build
+$(BUILD)/%.cpp.parsed: %.cpp $(BUILD)/precompiled.hpp.gch
 	@mkdir -p $(@D)
-	@$(CXX) $(ALL_CPPFLAGS) -std=c++20 -w -fsyntax-only -MMD -MP -MT $@ -MF $@.d $<
+	@$(CXX) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -w -include-pch $(word 2,$^) -fsyntax-only \
+	    -MMD -MP -MT $@ -MF $@.d $<
 	@touch $@
