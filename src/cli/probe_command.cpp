@@ -93,7 +93,7 @@ Result<std::vector<PerfEvent>> plan_events(const PerfSettings& settings,
     if (!settings.target_pid.empty())
         request.open.search.root = fmt::format("/proc/{}/root", settings.target_pid);
     request.values.typed_fields = true;
-    request.may_be_foreign = settings.dry_run || only_print;
+    request.is_dry_run = settings.dry_run || only_print;
     TRY_ASSIGN(plan::Planned outcome, plan::make_plan(request));
     Result<std::vector<PerfEvent>> events =
         perf::make_perf_events(outcome.plan, probe.point, outcome.warnings);

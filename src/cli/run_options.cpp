@@ -144,7 +144,7 @@ Result<UnplannedRun> RunOptions::read(const Invocation& invocation, bool dry_run
     }
     TRY_ASSIGN(runs::RunRequest request, request_from(*this));
     TRY_ASSIGN(plan::Request wanted, probes.request(invocation.operands));
-    wanted.may_be_foreign = dry_run;
+    wanted.is_dry_run = dry_run;
     const std::string& first_binary = wanted.binaries.front().binary;
 
     // The planner says better what is wrong with a BINARY, so its error comes first.

@@ -59,7 +59,7 @@ Result<int> add(const AddFlags& flags, const Invocation& invocation) {
     TRY_ASSIGN(const auto buffer_bytes, parse_buffer_size(flags.buffer_size));
     TRY_ASSIGN(const auto keep_bytes, parse_keep(flags.keep));
     TRY_ASSIGN(plan::Request request, flags.probes.request(invocation.operands));
-    request.may_be_foreign = flags.dry_run;
+    request.is_dry_run = flags.dry_run;
     if (request.exits == plan::ExitPolicy::in_callers) {
         return error("--exits=callers needs all the probes at once, and a set may get more later")
             .hint("use `run`, with -p PID for a running process")

@@ -319,8 +319,10 @@ Result<PlannedBinary> plan_binary(const std::shared_ptr<resolve::Binary>& opened
     TRY(BinaryPlanner(context, std::move(requests)).run(outcome));
 
     const elf::File& file = binary.file();
+    // The types serve to print records, and may take a name for every symbol of the file.
+    std::string btf = request.is_dry_run ? std::string() : values->btf();
     outcome.plan.binaries.push_back(
-        {binary.path(), file.path(), file.build_id(), file.identity(), values->btf(), capture});
+        {binary.path(), file.path(), file.build_id(), file.identity(), std::move(btf), capture});
     std::ranges::move(binary.take_warnings(), std::back_inserter(outcome.warnings));
     outcome.plan.machine = file.machine().name();
     if (request.callers) {

@@ -27,7 +27,7 @@ struct Opened {
 // may be running.
 Result<> check_machine(const Request& request, const std::string& typed,
                        const machine::Machine& machine, std::span<const Opened> earlier) {
-    if (!machine.is_host() && !request.may_be_foreign) {
+    if (!machine.is_host() && !request.is_dry_run) {
         return error("{} is for {}, and this machine is {}", typed, machine.name(),
                      backends::host().name())
             .at({typed, 0, typed.size()})

@@ -56,7 +56,7 @@ struct Request {
     bool hides_stack = false;
     std::uint32_t callee_levels = 0;  // of the calls that the named functions make
     bool drills = false;              // the plan is to grow, and a function may be running already
-    bool may_be_foreign = false;  // the plan is only to be shown, so any machine's files will do
+    bool is_dry_run = false;  // the plan is only to be shown, so any machine's files will do
 };
 
 class ExitLearner;
