@@ -45,8 +45,8 @@ public:
     std::optional<LinkAddress> target_of_veneer(Bytes code, LinkAddress address) const override;
     std::optional<Instruction> displaced_by(const Instruction& jump,
                                             Bytes its_target) const override;
-    void find_exclusive_callees(Bytes code, LinkAddress address,
-                                std::vector<LinkAddress>& found) const override;
+    void find_exclusive_accesses(Bytes code, LinkAddress address,
+                                 std::vector<LinkAddress>& found) const override;
     void scan_references(Bytes code, std::size_t count, LinkAddress address, ReferenceReach reach,
                          std::vector<Reference>& found) const override;
     std::optional<LinkAddress> slot_of_stub(Bytes code, LinkAddress address) const override;

@@ -159,22 +159,11 @@ std::optional<Instruction> Arm64Backend::displaced_by(const Instruction& jump,
                                                                                     : std::nullopt;
 }
 
-// Only intrinsics and assembly make such a call. The architecture promises progress to no sequence
-// of more than 32 instructions.
-void Arm64Backend::find_exclusive_callees(Bytes code, LinkAddress address,
-                                          std::vector<LinkAddress>& found) const {
-    constexpr std::size_t max_sequence_words = 32;
-    std::size_t end = 0;
-    std::vector<LinkAddress> callees;
+void Arm64Backend::find_exclusive_accesses(Bytes code, LinkAddress address,
+                                           std::vector<LinkAddress>& found) const {
     for (std::size_t index = 0; const auto word = InstructionWord::at(code, index); ++index) {
-        if (word->is(form::exclusive) && !word->is(form::casp)) {
-            const bool is_load = word->bit(22);
-            if (!is_load && index < end) found.insert(found.end(), callees.begin(), callees.end());
-            end = is_load ? index + max_sequence_words : 0;
-            callees.clear();
-        } else if (index < end && word->is(form::bl)) {
-            callees.push_back(*branch_target(*word, address + index * word_bytes));
-        }
+        if (word->is(form::exclusive) && !word->is(form::casp))
+            found.push_back(address + index * word_bytes);
     }
 }
 

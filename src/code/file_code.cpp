@@ -44,21 +44,6 @@ void add_text_relocations(const elf::File& file, std::vector<AddressRange>& rang
     }
 }
 
-std::vector<AddressRange> exclusive_callees(const elf::File& file, const Code& code) {
-    std::vector<LinkAddress> callees;
-    for (const elf::Section& section : file.sections()) {
-        if (section.is_code)
-            file.machine().find_exclusive_callees(section.bytes, section.range.begin, callees);
-    }
-    std::vector<AddressRange> ranges;
-    for (const LinkAddress callee : callees) {
-        if (const std::optional<AddressRange> extent = code.extent_at(callee))
-            ranges.push_back(*extent);
-    }
-    std::ranges::sort(ranges);
-    return ranges;
-}
-
 // The ranges are in order of both their ends.
 bool overlaps_any(std::span<const AddressRange> ranges, AddressRange range) {
     const auto first = std::ranges::upper_bound(ranges, range.begin, {}, &AddressRange::end);
@@ -300,6 +285,17 @@ bool FileCode::is_rewritten(AddressRange range) const {
     return overlaps_any(*rewritten_, range);
 }
 
+const ExclusiveCalls& FileCode::exclusive_calls() const {
+    if (!exclusive_calls_) exclusive_calls_ = find_exclusive_calls(file_, *this, references_);
+    return *exclusive_calls_;
+}
+
+Instruction::Role FileCode::role_of(const Instruction& instruction) const {
+    const auto& roles = exclusive_calls().roles;
+    const auto call = roles.find(instruction.address);
+    return call == roles.end() ? instruction.role : call->second;
+}
+
 machine::Probing FileCode::probing_of(const Instruction& instruction) const {
     using machine::Probing;
     const AddressRange bytes{instruction.address, instruction.end()};
@@ -309,8 +305,7 @@ machine::Probing FileCode::probing_of(const Instruction& instruction) const {
         if (!data_) data_ = file_.data_in_code();
         if (overlaps_any(*data_, bytes)) return Probing::data;
     }
-    if (!exclusive_callees_) exclusive_callees_ = exclusive_callees(file_, *this);
-    if (overlaps_any(*exclusive_callees_, bytes)) return Probing::in_exclusive_sequence;
+    if (overlaps_any(exclusive_calls().callees, bytes)) return Probing::in_exclusive_sequence;
     // It may be a USDT probe, whose semaphore would clash with a plain probe.
     if (has_usdt_ && instruction.is_nop() && instruction.may_be_probed())
         return Probing::patchable_nop;

@@ -11,10 +11,10 @@ namespace {
 
 using machine::Probing;
 
-std::vector<NodeIndex> nodes_with(const Body& body, Instruction::Role role) {
+std::vector<NodeIndex> nodes_with(const Code& code, const Body& body, Instruction::Role role) {
     std::vector<NodeIndex> found;
     for (NodeIndex index = 0; index < body.nodes.size(); ++index) {
-        if (body.at(index).role == role) found.push_back(index);
+        if (code.role_of(body.at(index)) == role) found.push_back(index);
     }
     return found;
 }
@@ -45,10 +45,13 @@ void forbid(Node& node, Probing reason) {
 // A trap clears the exclusive monitor, so the store fails and the program tries again for ever. The
 // way out of a comparison that failed leads to no store, and is safe. Where only one of the pair is
 // in this function, all that lies beyond it is taken to be between them.
-void mark_exclusive_sequences(Body& body) {
-    const std::vector<NodeIndex> loads = nodes_with(body, Instruction::Role::load_exclusive);
-    const std::vector<NodeIndex> stores = nodes_with(body, Instruction::Role::store_exclusive);
+void mark_exclusive_sequences(const Code& code, Body& body) {
+    const std::vector<NodeIndex> loads = nodes_with(code, body, Instruction::Role::load_exclusive);
+    const std::vector<NodeIndex> stores =
+        nodes_with(code, body, Instruction::Role::store_exclusive);
     if (loads.empty() && stores.empty()) return;
+    for (const NodeIndex store : stores)
+        forbid(body.nodes[store], Probing::in_exclusive_sequence);  // it may be a call of one
     std::vector<NodeIndex> ends = stores;
     for (const TailJump& jump : body.tail_jumps) {
         if (!loads.empty()) ends.push_back(jump.from);  // its target may hold another store
@@ -106,7 +109,7 @@ void mark_returns_after_emulation(const Code& code, Body& body) {
 }  // namespace
 
 void mark_unsafe_sites(const Code& code, Body& body) {
-    mark_exclusive_sequences(body);
+    mark_exclusive_sequences(code, body);
     mark_returns_after_emulation(code, body);
 }
 

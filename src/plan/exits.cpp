@@ -86,6 +86,15 @@ bool Route::shares_exits() const {
     return stages.size() > 1 || stages.front().body->shares_code;
 }
 
+bool Route::returns_into_exclusive_sequence() const {
+    return std::ranges::any_of(stages, [](const Stage& stage) {
+        return std::ranges::any_of(stage.body->nodes, [](const Node& node) {
+            return node.instruction.flow == Instruction::Flow::ret &&
+                   node.instruction.probing == machine::Probing::in_exclusive_sequence;
+        });
+    });
+}
+
 Result<Route> follow_tail_jumps(Bodies& bodies, LinkAddress function,
                                 const std::set<LinkAddress>& cut_off) {
     TRY_ASSIGN(std::shared_ptr<const Body> own, bodies.at(function));

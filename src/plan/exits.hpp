@@ -34,6 +34,8 @@ struct Route {
     [[nodiscard]] std::vector<LinkAddress> at_same_frame(const code::Code& code) const;
     // Whether an exit may also fire for a call that did not begin at the function.
     [[nodiscard]] bool shares_exits() const;
+    // Then the trap of an r: would keep the store from ever succeeding.
+    [[nodiscard]] bool returns_into_exclusive_sequence() const;
 };
 
 // With 0 in `cut_off`, the jumps that cannot be followed are cuts too.

@@ -136,6 +136,8 @@ private:
         const ExitPolicy policy = context_.request.exits;
         if (policy == ExitPolicy::exit_sites) return "--exits=sites was given";
         if (context_.request.drills) return "it may be running already";
+        if (route_.returns_into_exclusive_sequence())
+            return "it returns between a load-exclusive and its store";
         if (policy != ExitPolicy::return_probes && exits.are_cheap_returns(route_))
             return "an emulated ret costs no more";
         if (!early || !early->loop_backs.empty()) {

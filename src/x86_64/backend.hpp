@@ -53,8 +53,8 @@ public:
                                                 LinkAddress /*address*/) const override {
         return std::nullopt;
     }
-    void find_exclusive_callees(Bytes /*code*/, LinkAddress /*address*/,
-                                std::vector<LinkAddress>& /*found*/) const override {}
+    void find_exclusive_accesses(Bytes /*code*/, LinkAddress /*address*/,
+                                 std::vector<LinkAddress>& /*found*/) const override {}
     std::optional<Instruction> displaced_by(const Instruction& /*jump*/,
                                             Bytes /*its_target*/) const override {
         return std::nullopt;

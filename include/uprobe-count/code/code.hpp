@@ -64,6 +64,10 @@ public:
     [[nodiscard]] virtual Destination destination_of(const Instruction& transfer) const = 0;
     // From outside the range, other than to its start. A few too many do no harm.
     [[nodiscard]] virtual std::vector<WayIn> ways_into(AddressRange range) const = 0;
+    // A call may have the role of a load-exclusive or a store that its target holds.
+    [[nodiscard]] virtual Instruction::Role role_of(const Instruction& instruction) const {
+        return instruction.role;
+    }
     // What a probe on the instruction does, given where it lies and the system that will run it.
     [[nodiscard]] virtual machine::Probing probing_of(const Instruction& instruction) const {
         return instruction.probing;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "uprobe-count/code/code.hpp"
+#include "uprobe-count/code/exclusive_calls.hpp"
 #include "uprobe-count/code/references.hpp"
 #include "uprobe-count/dwarf/frames.hpp"
 #include "uprobe-count/elf/file.hpp"
@@ -39,6 +40,7 @@ public:
     [[nodiscard]] std::vector<LinkAddress> functions_around(LinkAddress address) const override;
     [[nodiscard]] Destination destination_of(const Instruction& transfer) const override;
     [[nodiscard]] std::vector<WayIn> ways_into(AddressRange range) const override;
+    [[nodiscard]] Instruction::Role role_of(const Instruction& instruction) const override;
     [[nodiscard]] machine::Probing probing_of(const Instruction& instruction) const override;
     [[nodiscard]] bool is_open_to_other_files(LinkAddress function) const override;
 
@@ -69,6 +71,7 @@ private:
     void add_short_jumps(AddressRange from, AddressRange into,
                          std::vector<machine::Reference>& found) const;
     [[nodiscard]] bool starts_instruction(LinkAddress address) const;
+    [[nodiscard]] const ExclusiveCalls& exclusive_calls() const;
 
     const elf::File& file_;
     const dwarf::Frames& frames_;
@@ -79,7 +82,7 @@ private:
     std::vector<AddressRange> stubs_;
     // These are made on first use.
     mutable std::optional<std::vector<AddressRange>> data_;
-    mutable std::optional<std::vector<AddressRange>> exclusive_callees_;
+    mutable std::optional<ExclusiveCalls> exclusive_calls_;
     mutable std::optional<std::vector<LinkAddress>> only_called_;  // sorted
     mutable std::optional<std::vector<AddressRange>> rewritten_;   // by address, without overlaps
     mutable std::unordered_multimap<std::string_view, const elf::Symbol*> by_name_;

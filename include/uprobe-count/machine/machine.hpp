@@ -133,9 +133,9 @@ public:
     // The instruction that a linker replaced with this jump, to avoid a processor's erratum.
     [[nodiscard]] virtual std::optional<Instruction> displaced_by(const Instruction& jump,
                                                                   Bytes its_target) const = 0;
-    // Appends the targets of the calls that lie between a load-exclusive and its store.
-    virtual void find_exclusive_callees(Bytes code, LinkAddress address,
-                                        std::vector<LinkAddress>& found) const = 0;
+    // Appends the address of each load-exclusive and store-exclusive.
+    virtual void find_exclusive_accesses(Bytes code, LinkAddress address,
+                                         std::vector<LinkAddress>& found) const = 0;
     // The thunk that `code` begins with, if any.
     [[nodiscard]] virtual std::optional<BranchThunk> branch_thunk_at(Bytes code) const = 0;
     [[nodiscard]] virtual bool names_branch_thunk(std::string_view symbol) const = 0;
