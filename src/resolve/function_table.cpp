@@ -241,4 +241,22 @@ const FunctionTable::Addresses& FunctionTable::keep_implementations(model::LinkA
     return implementations_.try_emplace(resolver, std::move(implementations)).first->second;
 }
 
+const NamedSymbol& FunctionTable::keep_go_wrapper(model::LinkAddress entry, NamedSymbol named) {
+    return go_wrappers_.try_emplace(entry, std::move(named)).first->second;
+}
+
+FunctionTable::Addresses FunctionTable::go_hosts_of_copies(const elf::GoTables& tables,
+                                                           std::string_view function) {
+    if (go_hosts_of_copies_.empty()) {
+        for (const elf::GoFunction& host : tables.functions()) {
+            for (const elf::GoFunction& copy : tables.inlined_in(host))
+                go_hosts_of_copies_.emplace(copy.name, host.code.begin);
+        }
+    }
+    Addresses hosts;
+    for (auto [one, end] = go_hosts_of_copies_.equal_range(function); one != end; ++one)
+        hosts.push_back(one->second);
+    return hosts;
+}
+
 }  // namespace upc::resolve

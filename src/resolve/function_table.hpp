@@ -16,6 +16,7 @@
 #include "name_pattern.hpp"
 #include "uprobe-count/dwarf/names.hpp"
 #include "uprobe-count/elf/file.hpp"
+#include "uprobe-count/elf/go_tables.hpp"
 
 namespace upc::resolve {
 
@@ -64,11 +65,10 @@ public:
     // What an IFUNC's resolver can return. Null until that was worked out and kept.
     [[nodiscard]] const Addresses* known_implementations(model::LinkAddress resolver) const;
     const Addresses& keep_implementations(model::LinkAddress resolver, Addresses implementations);
-
-    // Go's wrappers that hold a copy of their function, under its name.
-    std::map<model::LinkAddress, NamedSymbol> go_wrappers;
-    // For each Go function, the host of each of its inlined copies.
-    std::unordered_multimap<std::string_view, model::LinkAddress> go_hosts_of_copies;
+    // A Go wrapper that holds a copy of its function, under that name. The first one given stays.
+    const NamedSymbol& keep_go_wrapper(model::LinkAddress entry, NamedSymbol named);
+    // The host of each inlined copy of a Go function.
+    Addresses go_hosts_of_copies(const elf::GoTables& tables, std::string_view function);
 
 private:
     const NamedSymbol& named(std::size_t index);
@@ -89,6 +89,8 @@ private:
     std::multimap<std::string, const NamedSymbol*> derived_;           // by name and signature
     std::map<std::pair<model::LinkAddress, elf::Symbol::Kind>, Names> first_names_;
     std::map<model::LinkAddress, Addresses> implementations_;  // by resolver
+    std::map<model::LinkAddress, NamedSymbol> go_wrappers_;
+    std::unordered_multimap<std::string_view, model::LinkAddress> go_hosts_of_copies_;
     bool are_derived_indexed_ = false;
     bool has_openmp_regions_ = false;
     bool are_thunks_paired_ = false;

@@ -91,7 +91,7 @@ const NamedSymbol* under_name_of_copy(Binary& binary, LinkAddress entry) {
     if (!wrapping || !wrapping->holds_copy || symbol == nullptr) return nullptr;
     NamedSymbol named{symbol, go_function_name(wrapping->target)};
     named.name.piece = dwarf::FunctionName::Piece::forwarder;
-    return &binary.functions().go_wrappers.try_emplace(entry, std::move(named)).first->second;
+    return &binary.functions().keep_go_wrapper(entry, std::move(named));
 }
 
 bool is_inlined_wrapper(const Binary& binary, const InlinedFunction& function) {
@@ -107,17 +107,11 @@ bool is_inlined_wrapper(const Binary& binary, const InlinedFunction& function) {
 
 // Outside the wrappers that count as its bodies.
 std::size_t count_copies(const Binary& binary, const SourceFunction& function) {
-    auto& hosts = binary.functions().go_hosts_of_copies;
-    if (hosts.empty()) {
-        for (const elf::GoFunction& host : binary.go_tables().functions()) {
-            for (const elf::GoFunction& copy : binary.go_tables().inlined_in(host))
-                hosts.emplace(copy.name, host.code.begin);
-        }
-    }
-    const auto [first, end] = hosts.equal_range(function.name.qualified);
-    return std::count_if(first, end, [&](const auto& copy) {
+    const std::vector<LinkAddress> hosts =
+        binary.functions().go_hosts_of_copies(binary.go_tables(), function.name.qualified);
+    return std::ranges::count_if(hosts, [&](LinkAddress host) {
         return std::ranges::none_of(function.bodies, [&](const NamedSymbol* body) {
-            return body->symbol->address == copy.second && is_go_wrapper_with_copy(*body);
+            return body->symbol->address == host && is_go_wrapper_with_copy(*body);
         });
     });
 }
