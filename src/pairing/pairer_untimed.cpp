@@ -34,6 +34,8 @@ void Pairer::give_up(OpenCall& open, Call::Outcome outcome) {
             state_.with_unseen_ends.insert(call_.row);
             if (!selector_.selection().unfinished && !selector_.accepts_from_entry(call_))
                 state_.with_undecided_calls.insert(call_.row);
+            if (open.time_ns < table_.rows[open.row].return_probe_renewed_ns)
+                call_.outcome = Call::Outcome::disturbed;
         }
         deliver();
     }

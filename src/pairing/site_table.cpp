@@ -114,6 +114,9 @@ Result<> SiteTable::update(const model::Part& part) {
             rows[step.row].return_points.try_emplace(step.return_point->address, site.enabled_ns);
         }
     }
+    const std::vector<std::uint64_t> renewed_ns = model::return_probes_renewed_ns(part);
+    for (std::size_t row = 0; row < renewed_ns.size(); ++row)
+        rows[row].return_probe_renewed_ns = renewed_ns[row];
     tags = tags_of(part, sites);
     cost_sampling = part.cost_sampling;
     update_stops(part);

@@ -47,6 +47,7 @@ struct SiteRules {
 struct RowRules {
     std::uint64_t stop_ns = UINT64_MAX;
     std::uint64_t stop_sharing_ns = UINT64_MAX;
+    std::uint64_t return_probe_renewed_ns = 0;
     std::uint64_t longest_sound_ns = 0;  // of its long calls that were mostly its own work
     std::uint32_t open_calls = 0;
     bool counts_returns = false;

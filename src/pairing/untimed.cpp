@@ -28,7 +28,7 @@ Wording wording_of(Call::Outcome outcome) {
                 "too many calls were open at once"};
     case Call::Outcome::disturbed:
         return {"probes were changed", "not timed, since other probes were being taken out",
-                "it cannot be read where this call returned"};
+                "other probes were being taken out during the call"};
     }
     return {};
 }

@@ -78,7 +78,9 @@ std::vector<bool> timed_rows(const model::Plan& plan) {
 // For each row, whether its exit probes were moved while it counted. A call of it whose exit was
 // not seen may then well have returned, and the longer it took, the likelier it was to be missed.
 std::vector<bool> moved_rows(const model::Part& part) {
-    std::vector<bool> moved(part.plan.rows.size());
+    std::vector<bool> moved;
+    for (const std::uint64_t renewed_ns : model::return_probes_renewed_ns(part))
+        moved.push_back(renewed_ns != 0);
     std::vector<std::optional<std::uint64_t>> first_enabled_ns(moved.size());
     std::vector<bool> was_enabled(part.plan.sites.size());
     for (const model::Generation& generation : part.generations) {
@@ -95,6 +97,29 @@ std::vector<bool> moved_rows(const model::Part& part) {
     }
     for (const model::StoppedRow& settled : part.stopped_sharing) moved[settled.row] = true;
     return moved;
+}
+
+// The rows that count returns, and may have missed some when their r: was renewed. Its counter
+// counts entries, and so can show that none was missed.
+std::set<model::RowIndex> rows_short_of_returns(const model::Part& part,
+                                                std::span<const PartRow> rows) {
+    const model::Plan& plan = part.plan;
+    const bool has_counters = part.site_hits.size() == plan.sites.size();
+    std::vector<std::uint64_t> entries(plan.rows.size());
+    for (std::size_t index = 0; has_counters && index < plan.sites.size(); ++index) {
+        for (const model::Action& action : plan.sites[index].actions) {
+            if (action.kind != ActionKind::enter) entries[action.row] += part.site_hits[index];
+        }
+    }
+    const std::vector<std::uint64_t> renewed_ns = model::return_probes_renewed_ns(part);
+    std::set<model::RowIndex> found;
+    for (model::RowIndex row = 0; row < rows.size(); ++row) {
+        if (renewed_ns[row] != 0 && plan.rows[row].kind == model::Row::Kind::returns &&
+            !(has_counters && entries[row] <= rows[row].calls)) {
+            found.insert(row);
+        }
+    }
+    return found;
 }
 
 bool depends_on_nesting(const pairing::PartState& state, const Query& query) {
@@ -186,6 +211,12 @@ void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRo
     const std::vector<std::optional<std::uint64_t>> counted = counted_calls(part);
     const std::vector<bool> timed = timed_rows(part.plan);
     const std::vector<bool> moved = moved_rows(part);
+    const std::set<model::RowIndex> short_of_returns = rows_short_of_returns(part, rows);
+    if (!short_of_returns.empty()) {
+        warnings_
+            ["a %return may lack the calls that were running while other probes were taken out"]
+                .push_back(outline_.origins.size() - 1);
+    }
     const bool lossy = state.lost_events() != 0 || part.unread_events != 0;
     bool used_short_counter = false;
     for (std::size_t index = 0; index < rows.size(); ++index) {
@@ -203,8 +234,8 @@ void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRo
         used_short_counter |= counter_is_short;
         const bool count_is_known = use_counter ? !counter_is_short : !lossy;
         const bool complete = count_is_known && (whole_rows || missing == 0);
-        const bool sees_all =
-            !state.incomplete() && !part.plan.rows[index].is_partial && !may_misplace;
+        const bool sees_all = !state.incomplete() && !part.plan.rows[index].is_partial &&
+                              !may_misplace && !short_of_returns.contains(index);
         const bool has_no_other_loss = sees_all && (state.gaps != 0 || state.has_all_records());
         entry.between_gaps.all_calls &=
             has_no_other_loss && !(moved[index] && state.with_undecided_calls.contains(index));

@@ -60,9 +60,49 @@ def test_del_keeps_the_row_and_the_others_miss_nothing(build, tool):
     wait_until(lambda: tool.figures().calls["alpha"] > meanwhile, "a call after the del")
     made = int(ask(worker, "stop"))
     figures = tool.figures()
-    assert figures.counts("alpha") == (made, made)
+    row = figures.row("alpha")
+    disturbed = row.get("untimed", {}).get("disturbed", 0)
+    assert (row["calls"], row["timed"] + disturbed) == (made, made)
+    assert disturbed <= 1  # see the next test
     assert 0 < figures.calls["beta"] < made
     assert listed(tool) == ["alpha"]
+
+
+HOLD = r"""
+#include <fcntl.h>
+#include <sys/mman.h>
+volatile long sink;
+__attribute__((noipa)) void touch(void) { sink++; }
+__attribute__((noipa)) void other(void) { touch(); sink--; }
+__attribute__((noipa)) int done(void) { touch(); return sink; }
+__attribute__((noipa)) int hold(volatile char *flags) {
+    touch();
+    for (flags[1] = 'i'; flags[0] != 'g';) {}
+    return 0;
+}
+int main(void) { return !done() + hold(mmap(0, 2, 3, MAP_SHARED, open("flags", O_RDWR), 0)); }
+"""
+
+
+@pytest.mark.parametrize("exits", ["return", "sites"])
+def test_a_return_across_a_del_is_seen_or_marked(build, tool, exits):
+    """From Linux 6.13, an r: sees only the returns of calls that began while it was enabled."""
+    prog, flags = build.c(HOLD, "-g -O1"), tool.directory / "flags"
+    flags.write_text("--")
+    tool("add", f"--exits={exits}", prog, "hold", "hold%return", "done", "done%return", "other")
+    process = tool.spawn(prog)
+    wait_until(lambda: flags.read_text() == "-i", "the call")
+    tool("del", "other")
+    with flags.open("r+") as file:
+        file.write("g")
+    tool.finish(process)
+    figures = tool.figures()
+    hold, returns = figures.row("hold"), figures.row("hold%return")
+    was_seen = hold["timed"] == 1
+    assert was_seen or (exits, hold["untimed"]["disturbed"]) == ("return", 1)
+    assert (hold["calls"], hold["calls_exact"], hold["times_exact"]) == (1, True, was_seen)
+    assert (returns["calls"], returns["calls_exact"]) == (int(was_seen), was_seen)
+    assert figures.row("done")["times_exact"] and figures.row("done%return")["calls_exact"]
 
 
 def test_del_suggests_a_near_name(build, tool):

@@ -130,4 +130,9 @@ struct Part {
 // Puts rows that have no sites before the row `place`, and renumbers those after them.
 void insert_rows(Part& part, RowIndex place, const std::vector<Row>& rows);
 
+// For each row, when a generation that held its r: last gave way to another; 0 for never. Since
+// Linux 6.13 an event sees only the returns of calls that began while it was enabled
+// (handle_uretprobe_chain), so a call that was running then has no exit in either generation.
+std::vector<std::uint64_t> return_probes_renewed_ns(const Part& part);
+
 }  // namespace upc::model

@@ -140,7 +140,7 @@ struct Call {
         unfinished,  // still open when the records end
         lost,        // records were lost while it was open
         evicted,     // too many calls were open at once
-        disturbed,   // it returned, but taking probes out may have made it that long
+        disturbed,   // taking probes out may have made it that long, or hidden its return
     };
 
     std::uint64_t id = 0;         // counts from 1 in each part, in order of entry
