@@ -1,5 +1,6 @@
 // Go computes nothing that it does not use. So what it puts in a register that nothing reads, and
 // that is still there at a return, is a result. Results fill their registers in order.
+// Only in a loop does it restore registers, after a call, that nothing goes on to read.
 #include "go_result_words.hpp"
 
 #include <algorithm>
@@ -31,7 +32,7 @@ public:
             [](const code::Node& node) { return node.instruction.flow == Instruction::Flow::ret; });
         return std::ranges::any_of(body_.nodes, [&](const code::Node& node) {
             return is_set_by(node.instruction) && node.next && is_returned[*node.next] &&
-                   !is_read[*node.next];
+                   !is_read[*node.next] && !body_.is_in_loop(*node.next);
         });
     }
 

@@ -193,7 +193,7 @@ Result<Object> go_results(const VariableScope& scope) {
         Object placed = placed_results(head, *results, program.types());
         const std::size_t words = std::ranges::count(placed.location, model::Fragment::Kind::value,
                                                      &model::Fragment::kind);
-        if (words >= least_words) return placed;
+        if (head.declaration() || words >= least_words) return placed;
     }
     if (least_words != 0) return untyped_words(head, least_words, program.types());
     return error("no result of {} is described", where)

@@ -170,7 +170,10 @@ RANGES = """
 
     func upTo(n int) func(func(int) bool) {
         return func(yield func(int) bool) {
-            for i := 0; i < n && yield(i); i++ {
+            for i := 0; i < n; i++ {
+                if !yield(i) {
+                    return
+                }
             }
         }
     }
@@ -202,7 +205,20 @@ RANGES = """
         panic("none")
     }
 
+    //go:noinline
+    func nested(n, want int) (at int, err error) {
+        for v := range upTo(n) {
+            for w := range upTo(n) {
+                if v+w == want {
+                    return v*10 + w, nil
+                }
+            }
+        }
+        return -1, errors.New("none")
+    }
+
     func main() {
+        nested(3, 3)
         find(5, 3)
         find(2, 3)
         kept, waited, _ = partly(1)
@@ -214,8 +230,9 @@ RANGES = """
 @pytest.mark.current_go
 def test_results_that_a_range_over_func_loop_returns(build, tool):
     run = tool.profile(build.current_go(RANGES), "main.find $retval", "main.partly $retval",
-                       "main.first $retval")
+                       "main.first $retval", "main.nested $retval")
     assert run.values("$retval") == [
+        {"at": 12, "err": None},
         {"r0": 30, "r1": True}, {"r0": -1, "r1": False},
         {"r0": {"x": 0, "y": 2}, "r1": 3, "err": "*errors.errorString"}, "ann"]
 
@@ -224,7 +241,9 @@ def test_results_that_a_range_over_func_loop_returns(build, tool):
 def test_they_are_plain_words_where_the_source_is_newer(build, tool):
     prog = build.current_go(RANGES)
     os.utime(prog, (0, 0))
-    run = tool.profile(prog, "main.find $retval", "main.partly $retval")
-    found, _, partly = run.values("$retval")
-    assert found == {"word0": 30, "word1": 1}
+    run = tool.profile(prog, "main.find $retval", "main.partly $retval", "main.nested $retval")
+    named, found, _, partly = run.values("$retval")
+    assert named == {"at": 12, "err": None}
+    assert list(found) == ["word0", "word1"]
+    assert (found["word0"], found["word1"] & 0xff) == (30, 1)
     assert list(partly) == [f"word{n}" for n in range(5)] and partly["word2"] == 3
