@@ -1,6 +1,8 @@
 #include "problems.hpp"
 
+#include "conventions.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
 #include "uprobe-count/resolve/commands.hpp"
 
 namespace upc::values {
@@ -98,9 +100,11 @@ Diagnostic explain_missing_description(const VariableScope& scope) {
                                      binary.function_name(scope.function().entry))
                                    .hint("build the file that defines it with -g");
     const machine::Registers& registers = binary.machine().registers();
+    const std::vector<model::Register> passed =
+        argument_registers(binary.machine(), scope.function().convention);
     return std::move(problem).hint(
-        fmt::format("without it, name the registers: NAME=$arg1:s32 or NAME=%{}:s32",
-                    registers.name_of(registers.first_argument)));
+        "without it, name the registers: NAME=$arg1:s32" +
+        (passed.empty() ? "" : fmt::format(" or NAME=%{}:s32", registers.name_of(passed.front()))));
 }
 
 }  // namespace upc::values

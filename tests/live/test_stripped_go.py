@@ -1,6 +1,8 @@
 """Names come from Go's own tables, wherever its code begins and whichever linker made the file."""
 import pytest
 
+from support import per_machine
+
 CGO = """
     package main
 
@@ -35,3 +37,6 @@ def test_a_shared_library(build, tool):
     """, {"settle.go": CGO, "host.c": HOST})
     run = tool.profile("./libsettle.so", "main.settle", command=["./host"])
     assert run.counts("main.settle") == (3, 3)
+    refusal = tool("run", "--dry-run", "./libsettle.so", "main.settle n", "--", "./host",
+                   status=125)
+    assert per_machine(x86_64="NAME=%ax:", aarch64="NAME=%x0:") in refusal.stderr
