@@ -73,6 +73,25 @@ bool has_variants(Dwarf_Die record) {
     return false;
 }
 
+// An enum has no values if none of its variants has, and a struct if one of its members has none.
+bool has_no_values(Dwarf_Die entry, int& budget) {
+    const int tag = tag_of(entry);
+    if (--budget < 0 || tag == DW_TAG_union_type) return false;
+    if (tag == DW_TAG_base_type) return name_of(entry) == "!";
+    if (tag == DW_TAG_member) {
+        const std::optional<Dwarf_Die> type = plain_type_of(entry);
+        return type && has_no_values(*type, budget);
+    }
+    for (const Dwarf_Die child : Children(entry)) {
+        const int kind = tag_of(child);
+        if (kind == DW_TAG_variant && !has_no_values(child, budget)) return false;
+        if (tag != DW_TAG_variant_part && (kind == DW_TAG_member || kind == DW_TAG_variant_part) &&
+            has_no_values(child, budget))
+            return true;
+    }
+    return tag == DW_TAG_variant_part;
+}
+
 std::optional<std::uint64_t> lower_bound_of(Dwarf_Die range) {
     return has_attribute(range, DW_AT_lower_bound) ? constant_of(range, DW_AT_lower_bound)
                                                    : default_lower_bound(range);
@@ -135,6 +154,11 @@ bool has_understood_layout(Dwarf_Die type, SourceLanguage language) {
     case DW_TAG_structure_type: return language != SourceLanguage::other || !has_variants(type);
     default: return true;
     }
+}
+
+bool is_impossible_variant(Dwarf_Die variant) {
+    int budget = nesting_limit;
+    return has_no_values(variant, budget);
 }
 
 std::optional<std::uint64_t> default_lower_bound(Dwarf_Die range) {

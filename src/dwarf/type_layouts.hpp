@@ -16,6 +16,9 @@ constexpr std::size_t max_rank = 15;
 // may an array's layout depend on the running program.
 bool has_understood_layout(Dwarf_Die type, SourceLanguage language);
 
+// Of a Rust enum, such as Err in a Result<T, Infallible>.
+bool is_impossible_variant(Dwarf_Die variant);
+
 // Nothing for a language that libdw does not know.
 std::optional<std::uint64_t> default_lower_bound(Dwarf_Die range);
 bool is_column_major(Dwarf_Die array);

@@ -282,32 +282,44 @@ private:
         return halves[1] == 0 ? std::optional(halves[0]) : std::nullopt;
     }
 
+    Member tag_member(model::Enumerators names, std::uint64_t size_bytes,
+                      std::uint64_t offset_bits) {
+        for (model::Enumerator& name : names)
+            name.number &= (model::Integer{1} << size_bytes * 8) - 1;
+        Type tags = model::integer_type(size_bytes, false);
+        tags.kind = Type::Kind::enumeration;
+        tags.enumerators = std::make_shared<const model::Enumerators>(std::move(names));
+        return {std::string(model::tag_member_name), &keep(std::move(tags)), offset_bits};
+    }
+
     bool add_variants(Dwarf_Die part, Type& type) {
+        const std::optional<Dwarf_Die> discriminant = reference_of(part, DW_AT_discr);
         model::Enumerators names;
         std::vector<Member> variants;
+        std::vector<Member> impossible;
         for (Dwarf_Die variant : Children(part)) {
             Dwarf_Die data;
             if (tag_of(variant) != DW_TAG_variant || dwarf_child(&variant, &data) != 0) continue;
-            variants.push_back(member(data));
+            const Member read = member(data);
+            (!discriminant && is_impossible_variant(variant) ? impossible : variants)
+                .push_back(read);
             if (const auto number = number_of_variant(variant))
-                names.push_back({variants.back().name, *number});
+                names.push_back({read.name, *number});
         }
-        if (const auto discriminant = reference_of(part, DW_AT_discr)) {
-            Member tag = member(*discriminant);
+        if (discriminant) {
+            const Member tag = member(*discriminant);
             // The low half of a wider tag decides, if each variant has a number that fits it.
-            const std::uint64_t size_bytes = std::min<std::uint64_t>(tag.type->size_bytes, 8);
             if (!tag.type->is_integral() ||
                 (tag.type->size_bytes > 8 && names.size() != variants.size()))
                 return false;
-            for (model::Enumerator& name : names)
-                name.number &= (model::Integer{1} << size_bytes * 8) - 1;
-            Type tags = model::integer_type(size_bytes, false);
-            tags.kind = Type::Kind::enumeration;
-            tags.enumerators = std::make_shared<const model::Enumerators>(std::move(names));
-            type.members.push_back(
-                {std::string(model::tag_member_name), &keep(std::move(tags)), tag.offset_bits});
+            type.members.push_back(tag_member(std::move(names),
+                                              std::min<std::uint64_t>(tag.type->size_bytes, 8),
+                                              tag.offset_bits));
         } else if (variants.size() > 1) {
             return false;
+        } else if (!variants.empty() && !impossible.empty()) {
+            type.members.push_back(tag_member({}, 1, 0));
+            variants.insert(variants.end(), impossible.begin(), impossible.end());
         }
         type.members.insert(type.members.end(), variants.begin(), variants.end());
         return true;

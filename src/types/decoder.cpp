@@ -256,7 +256,9 @@ private:
     Value variant(const Type& type, std::uint64_t offset_bits) {
         const model::Member& tag = type.members.front();
         const model::Enumerators& names = *tag.type->enumerators;
-        const auto number = read(offset_bits + tag.offset_bits, tag.type->size_bytes * 8);
+        // An enum with one possible variant has a tag without enumerators, and that variant first.
+        const auto number =
+            names.empty() ? 0 : read(offset_bits + tag.offset_bits, tag.type->size_bytes * 8);
         if (!number) return unavailable(why_);
         const auto named = std::ranges::find(names, static_cast<model::Integer>(*number),
                                              &model::Enumerator::number);

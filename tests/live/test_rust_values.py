@@ -3,6 +3,7 @@ import pytest
 
 RESULTS = """
     #![allow(dead_code, improper_ctypes_definitions)]
+    use std::convert::Infallible;
     #[derive(Debug)] pub enum Fault { Empty, TooLong(u16) }
     #[derive(Debug)] #[repr(C)] pub struct Span { from: u32, to: u32 }
     #[derive(Debug)] #[repr(C)] pub struct Id(u32);
@@ -22,10 +23,13 @@ RESULTS = """
         if n > 1 { return Err(Fault::TooLong(n as u16)); }
         Ok(vec![n.to_string(), "two".to_string()])
     }
+    #[inline(never)] fn sure(n: u32) -> Result<u32, Infallible> { Ok(n * 9) }
+    #[inline(never)] fn doomed(n: u32) -> Result<(Infallible,), String> { Err(n.to_string()) }
 
     fn main() {
         for n in [1, 2] {
             let n = n * std::env::args().count() as u32;
+            println!("{:?} {:?}", sure(n), doomed(n));
             println!("{:?} {:?} {:?} {:?} {:?}", alike(n), mixed(n), small(n), pair(n), triple(n));
             println!("{:?} {:?} {:?} {:?}", span(n), c_span(n), hidden(n), name(n));
             println!("{:?} {}", load(n), load(n + 2).is_ok());
@@ -40,6 +44,8 @@ RETURNED = {
     "triple": [{"__0": 1, "__1": 2, "__2": 3}, {"__0": 2, "__1": 3, "__2": 4}],
     "span": [{"from": 1, "to": 5}, {"from": 2, "to": 10}],
     "name": [{"Some": "ann"}, "None"],
+    "sure": [{"Ok": 9}, {"Ok": 18}],
+    "doomed": [{"Err": "1"}, {"Err": "2"}],
     "load": [{"Ok": ["1", "two"]}] + [{"Err": {"TooLong": n}} for n in (3, 2, 4)],
 }
 
