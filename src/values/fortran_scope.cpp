@@ -11,19 +11,12 @@
 namespace upc::values {
 namespace {
 
-// By name. Of one that is defined in a library, a unit has at most a declaration.
 using ModuleVariables = std::map<std::string_view, const dwarf::Variable*>;
 
-// A unit that uses a module does not list its variables, so they are sought in all Fortran units.
 ModuleVariables module_variables(Program& program, const auto& is_wanted) {
     ModuleVariables found;
-    for (const dwarf::DieRef unit : program.binary().debug()->units()) {
-        if (!dwarf::is_fortran(unit)) continue;
-        for (const dwarf::Variable& variable : program.globals_of(unit)) {
-            if (variable.is_artificial || !is_wanted(variable.name)) continue;
-            const dwarf::Variable*& known = found[variable.name];
-            if (known == nullptr || known->is_declaration) known = &variable;
-        }
+    for (const auto& [name, variable] : program.fortran_modules().variables()) {
+        if (is_wanted(name)) found.emplace(name, &variable);
     }
     return found;
 }
@@ -40,17 +33,12 @@ Result<std::optional<Object>> only_one_of(Program& program, const ModuleVariable
 // By the procedure's `use` statements and, `with_hosts`, by those of its host and its own module.
 Result<std::optional<Object>> find_used_variable(Program& program, dwarf::DieRef procedure,
                                                  const std::string& name, bool with_hosts) {
-    const std::vector<dwarf::ModuleVariableName> meant =
-        dwarf::module_variables_meant(*program.binary().debug(), procedure, name, with_hosts);
-    if (meant.empty()) return std::optional<Object>();
-    const ModuleVariables existing = module_variables(program, [&](const std::string& full) {
-        return std::ranges::count(meant, full, &dwarf::ModuleVariableName::full) != 0;
-    });
+    dwarf::FortranModules& modules = program.fortran_modules();
     ModuleVariables found;
-    for (const auto& [full, is_sure] : meant) {
-        const auto one = existing.find(full);
-        if (one == existing.end()) continue;
-        found.insert(*one);
+    for (const auto& [full, is_sure] : modules.meant_by(procedure, name, with_hosts)) {
+        const auto one = modules.variables().find(full);
+        if (one == modules.variables().end()) continue;
+        found.emplace(one->first, &one->second);
         if (is_sure) break;
     }
     return only_one_of(program, found, name);
@@ -115,7 +103,7 @@ Result<> check_fortran_result(const VariableScope& scope) {
 std::vector<dwarf::Variable> variables_used_from_elsewhere(Program& program,
                                                            dwarf::DieRef procedure) {
     const std::vector<dwarf::ModuleVariableName> modules =
-        dwarf::module_variables_meant(*program.binary().debug(), procedure, "", true);
+        program.fortran_modules().meant_by(procedure, "", true);
     const std::vector<dwarf::Variable>& own = program.globals_of(dwarf::source_unit_of(procedure));
     const auto is_used = [&](const std::string& full) {
         return std::ranges::count(modules, full.substr(0, full.rfind(':') + 1),

@@ -35,6 +35,11 @@ const model::Type* Program::go_type(std::string_view name) {
     return found != go_types_->end() ? &dwarf_types().type_at(found->second) : nullptr;
 }
 
+dwarf::FortranModules& Program::fortran_modules() {
+    if (!fortran_modules_) fortran_modules_.emplace(*binary_.debug());
+    return *fortran_modules_;
+}
+
 std::string Program::recorded_types() {
     if (!has_symbols_) {
         const std::vector<types::NamedRange> symbols = pointer_targets_.symbols(binary_);

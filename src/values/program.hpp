@@ -5,6 +5,7 @@
 
 #include "object.hpp"
 #include "pointer_targets.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
 #include "uprobe-count/dwarf/go_types.hpp"
 #include "uprobe-count/dwarf/type_reader.hpp"
 #include "uprobe-count/dwarf/variables.hpp"
@@ -31,6 +32,7 @@ public:
     const model::Type& type_of(dwarf::DieRef entity);
     // By the name that Go's DWARF has for it. Null if there is none.
     const model::Type* go_type(std::string_view name);
+    dwarf::FortranModules& fortran_modules();
     resolve::GoSources& go_sources() { return go_sources_; }
     [[nodiscard]] dwarf::TypeSource source_of(const model::Type& type) const {
         return dwarf_types_ ? dwarf_types_->source_of(type) : dwarf::TypeSource();
@@ -57,6 +59,7 @@ private:
     TypeStore store_;
     std::unique_ptr<dwarf::TypeReader> dwarf_types_;
     std::optional<dwarf::TypesByName> go_types_;
+    std::optional<dwarf::FortranModules> fortran_modules_;
     resolve::GoSources go_sources_{binary_};
     std::unique_ptr<types::BtfReader> btf_;
     bool sought_btf_ = false;
