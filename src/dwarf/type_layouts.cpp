@@ -7,6 +7,7 @@
 
 #include "declarations.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
 
 namespace upc::dwarf {
 namespace {
@@ -123,7 +124,7 @@ std::string spell_fortran_bounds(Dwarf_Die array) {
 
 std::string spell_fortran_record(std::string_view name) {
     constexpr std::string_view container = "__class_";
-    if (name.empty()) return "an undescribed type";
+    if (name.empty()) return std::string(undescribed_fortran_type);
     if (!name.starts_with(container)) return fmt::format("type({})", name);
     // The module, the type with a capital, and letters for the attributes.
     name.remove_prefix(container.size());
@@ -149,7 +150,7 @@ bool has_understood_layout(Dwarf_Die type, SourceLanguage language) {
     switch (tag) {
     case DW_TAG_base_type: return is_plain_number(type);
     case DW_TAG_array_type: return has_plain_ranges(type, is_fortran);
-    case DW_TAG_string_type: return is_fortran;
+    case DW_TAG_string_type: return is_fortran && unsigned_of(type, DW_AT_encoding) != DW_ATE_UCS;
     case DW_TAG_pointer_type: return unsigned_of(type, DW_AT_byte_size).value_or(8) == 8;
     case DW_TAG_structure_type: return language != SourceLanguage::other || !has_variants(type);
     default: return true;

@@ -6,6 +6,7 @@
 #include "members.hpp"
 #include "stack_slots.hpp"
 #include "uprobe-count/base/text.hpp"
+#include "uprobe-count/dwarf/fortran.hpp"
 
 namespace upc::values {
 namespace {
@@ -66,6 +67,13 @@ public:
         const bool is_string = object_.type->is_character && view_.dimensions().size() == 1;
         if (cast && !(is_string && cast->kind == spec::Cast::Kind::string))
             return finish_cast(cast);
+        if (is_fortran() && object_.type->name == dwarf::undescribed_fortran_type) {
+            return error("the compiler does not describe the type of '{}'", object_.name)
+                .note(
+                    "gfortran leaves out an array of strings if it has a descriptor and their "
+                    "length is not a constant")
+                .hint("read it in the caller, or where an element is passed on");
+        }
         if (view_.dimensions().empty()) object_.character = object_.type->is_character;
         if (with_members && is_fortran()) add_components_elsewhere();
         view_.close(object_, program_.types(),

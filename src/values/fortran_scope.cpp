@@ -90,12 +90,15 @@ Result<> check_fortran_result(const VariableScope& scope) {
     const std::string name(dwarf::declared_name(scope.source()));
     const Local* holder = scope.local_named(name);
     const std::vector<const model::Type*>& results = scope.signature().results;
-    if (results.empty() ? holder == nullptr
-                        : !scope.function().traits.is_llvm ||
-                              is_plain_for_flang(scope, holder, *results.front()))
+    const bool is_flang = scope.function().traits.is_llvm;
+    if (results.empty() ? holder == nullptr && !is_flang
+                        : !is_flang || is_plain_for_flang(scope, holder, *results.front()))
         return {};
-    return error("{} {} its result through a hidden argument", name,
-                 holder != nullptr ? "returns" : "may return")
+    // flang describes a function with such a result as it does a subroutine.
+    const std::string_view verb = holder != nullptr ? "returns"
+                                  : results.empty() ? "is a subroutine, or returns"
+                                                    : "may return";
+    return error("{} {} its result through a hidden argument", name, verb)
         .hint("read the result's variable at its last line; see the lines with: " +
               resolve::lines_command(scope.program().binary(), scope.place()));
 }

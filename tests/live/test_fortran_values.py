@@ -146,6 +146,10 @@ ARRAYS = """
         integer, optional :: e(n)
         if (present(e)) sink = e(n)
       end subroutine
+      subroutine named(names)
+        character(len=*) :: names(:)
+        sink = len_trim(names(1))
+      end subroutine
       subroutine spent(v)
         integer :: v(3)
         sink = v(1)
@@ -219,6 +223,7 @@ def test_a_spent_argument_is_found_only_for_the_caller_that_describes_it(build, 
     ("explicit size(e,3)", "only 2 dimensions"),
     ("spent v(4)", "outside the bounds of v(1:3)"),
     ("assumed r", "of assumed rank"),
+    ("named names", "does not describe the type of 'names'"),
 ])
 def test_what_cannot_be_read_is_refused(build, tool, probe, message):
     prog = build.fortran(ARRAYS, "-g -O0")
@@ -234,6 +239,26 @@ def test_flang(build, tool):
                                     "g%cells%id": [1, 2], "tag": "north",
                                     "z": {"real": 1, "imag": 2}}
     assert run.values("g%u(2,1)")[1:] == [3, 8]
+
+
+@pytest.mark.host_only
+@pytest.mark.needs("flang-22")
+def test_what_flang_leaves_out_is_refused(build, tool):
+    prog = build.fortran("""
+        module m
+          character(kind=4, len=3) :: wide = 4_'xyz'
+        contains
+          function pointing(n) result(p)
+            integer, target :: n
+            integer, pointer :: p
+            p => n
+          end function
+        end module
+        use m
+        print *, pointing(3)
+        end""", "-g -O0", "flang-22")
+    for value, message in (("wide", "layout"), ("$retval", "through a hidden argument")):
+        assert message in tool("run", "--dry-run", prog, f"pointing {value}", status=125).stderr
 
 
 def test_only_an_arguments_last_bound_of_1_is_nominal(build, tool):

@@ -11,6 +11,9 @@
 
 namespace upc::dwarf {
 
+// The name of a struct that has neither a name nor members in DWARF.
+constexpr std::string_view undescribed_fortran_type = "an undescribed type";
+
 // Whether a function or a variable was written in Fortran.
 bool is_fortran(DieRef entry);
 
