@@ -156,6 +156,12 @@ FunctionTraits::Convention convention_of(Dwarf_Die function) {
     }
 }
 
+bool is_unoptimised_gfortran(Dwarf_Die procedure) {
+    if (!is_fortran(ref_of(procedure)) || tag_of(procedure) != DW_TAG_subprogram) return false;
+    const std::string_view producer = string_of(unit_of(procedure), DW_AT_producer);
+    return producer.starts_with("GNU") && !is_optimised(procedure, producer, false);
+}
+
 }  // namespace
 
 FunctionTraits traits_of(DieRef function, LinkAddress entry) {
@@ -176,15 +182,28 @@ FunctionTraits traits_of(DieRef function, LinkAddress entry) {
     return traits;
 }
 
+bool opens_construct_of(const Variable& variable, DieRef procedure, LinkAddress address) {
+    const Dwarf_Die die = die_of(procedure);
+    if (!variable.is_in_block || !is_unoptimised_gfortran(die)) return false;
+    std::vector<LineTableRow> rows = rows_of(die);
+    std::erase_if(rows, [](const LineTableRow& row) { return row.line == 0; });
+    // Bounds are checked under the declaration's line, and types under the procedure's last or
+    // later.
+    std::set<std::uint32_t> lines_so_far;
+    std::uint32_t own_line = 0;
+    for (const LineTableRow& row : rows) {
+        if (row.address > address) break;
+        own_line = row.line;
+        if (row.line > variable.line && row.line < rows.back().line) lines_so_far.insert(row.line);
+    }
+    return lines_so_far == std::set{own_line};
+}
+
 // The setup has the lines of the declarations, but for the code that takes the lengths of strings
 // or tests for optional arrays, which has the procedure's last line.
 std::optional<LinkAddress> end_of_setup(DieRef procedure) {
     const Dwarf_Die die = die_of(procedure);
-    if (!is_fortran(procedure) || tag_of(die) != DW_TAG_subprogram ||
-        flag_of(die, DW_AT_artificial))
-        return std::nullopt;
-    const std::string_view producer = string_of(unit_of(die), DW_AT_producer);
-    if (!producer.starts_with("GNU") || is_optimised(die, producer, false)) return std::nullopt;
+    if (!is_unoptimised_gfortran(die) || flag_of(die, DW_AT_artificial)) return std::nullopt;
     std::vector<LineTableRow> rows = rows_of(die);
     std::erase_if(rows, [](const LineTableRow& row) { return row.line == 0; });
     if (rows.empty()) return std::nullopt;

@@ -123,6 +123,7 @@ void add_locals(Dwarf_Die block, model::LinkAddress address, bool in_scope, int 
             if (!origins.insert(origin_of(child).addr).second) continue;
             variables.push_back(describe(child, Kind::local));
             variables.back().in_scope = in_scope;
+            variables.back().is_in_block = depth > 0;
         }
     };
     add_from(block);

@@ -11,12 +11,12 @@
 #include <unordered_map>
 
 #include "entries.hpp"
+#include "gfortran_rows.hpp"
 #include "name_parts.hpp"
 #include "outlined_code.hpp"
 #include "progress.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/dwarf/derived_symbols.hpp"
-#include "uprobe-count/dwarf/fortran.hpp"
 
 namespace upc::resolve {
 namespace {
@@ -79,8 +79,7 @@ private:
                 return;
             symbol = binary_.symbol_holding(row.address);
         }
-        if (scope != nullptr && (is_in_setup(*scope, row.address) || shares_out_loop(*scope, row)))
-            return;
+        if (scope != nullptr && is_stray(code_.scopes[scope->function], row)) return;
         Copy& copy = copies_[{row.position.line, scope, symbol}];
         if (copy.last_row == nullptr) copy = {scope, nullptr, new_place(scope, row.address)};
         const LinkAddress end = &row == &rows_.back() ? row.address + 1 : (&row)[1].address;
@@ -89,30 +88,10 @@ private:
         copy.last_row = &row;
     }
 
-    // gfortran gives some of that code the line of the procedure's last statement.
-    bool is_in_setup(const Scope& scope, LinkAddress address) {
-        const auto [slot, is_new] = setup_ends_.try_emplace(&scope);
-        if (is_new) slot->second = dwarf::end_of_setup(scope.die);
-        return address > scope.entry && address < slot->second;
-    }
-
-    // gfortran gives the code that works out a thread's share of a loop the line of the loop's last
-    // statement. It follows these two calls.
-    [[nodiscard]] bool shares_out_loop(const Scope& scope, const LineEntry& row) const {
-        if (!code_.is_by_gcc || &row == rows_.data() || &row == &rows_.back() ||
-            !dwarf::is_fortran(scope.die))
-            return false;
-        const auto body = binary_.code().body_at(*code_.scopes[scope.function].entry);
-        if (!body) return false;
-        std::vector<std::string_view> called;
-        for (const code::Instruction& one :
-             (*body)->instructions_in({(&row)[-1].address, row.address})) {
-            if (one.flow == code::Instruction::Flow::call)
-                called.push_back(binary_.code().destination_of(one).name);
-        }
-        const std::optional<code::NodeIndex> start = (*body)->find(row.address);
-        return start && !(*body)->nodes[*start].is_join() && called.size() >= 2 &&
-               called.back() == "omp_get_thread_num" && called.end()[-2] == "omp_get_num_threads";
+    bool is_stray(const Scope& function, const LineEntry& row) {
+        const auto [slot, is_new] = strays_.try_emplace(&function);
+        if (is_new) slot->second = stray_gfortran_rows(binary_, code_, function);
+        return slot->second.contains(&row);
     }
 
     [[nodiscard]] Place new_place(const Scope* scope, LinkAddress address) const {
@@ -189,7 +168,7 @@ private:
     const UnitCode& code_;
     std::span<const LineEntry> rows_;
     std::unordered_map<void*, dwarf::SourcePosition> declarations_;
-    std::unordered_map<const Scope*, std::optional<LinkAddress>> setup_ends_;
+    std::unordered_map<const Scope*, std::set<const LineEntry*>> strays_;
     std::map<std::tuple<std::uint32_t, const Scope*, const elf::Symbol*>, Copy> copies_;
 };
 

@@ -56,6 +56,22 @@ Result<std::optional<Object>> find_module_variable(Program& program, const std::
     return only_one_of(program, found, name);
 }
 
+// gfortran's block for a construct may reach to the end of the procedure.
+void warn_if_it_hides_another(const VariableScope& scope, const dwarf::Variable& inner) {
+    const auto is_hidden = [&](const Local& outer) {
+        return outer.variable.name == inner.name && !outer.variable.is_in_block &&
+               outer.host == nullptr;
+    };
+    if (!inner.is_in_block || scope.function().traits.is_llvm ||
+        std::ranges::none_of(scope.locals(), is_hidden))
+        return;
+    scope.program().binary().warn(
+        error("'{}' is taken for the name that line {} declares", inner.name, inner.line)
+            .note("gfortran does not say where that construct ends, so past its end this is not "
+                  "the procedure's own variable")
+            .hint("to read that one, probe a line before the construct"));
+}
+
 // flang calls a result that is a string an integer. Only the variable that holds it has the type.
 bool is_plain_for_flang(const VariableScope& scope, const Local* holder, const model::Type& type) {
     Program& program = scope.program();
@@ -79,7 +95,10 @@ Result<std::optional<Root>> find_in_fortran(const VariableScope& scope,
         TRY_ASSIGN(used,
                    find_used_variable(scope.program(), scope.source(), name, local == nullptr));
     }
-    if (!used && local != nullptr) return {Root{scope.object_of(*local), local, argument.path}};
+    if (!used && local != nullptr) {
+        warn_if_it_hides_another(scope, local->variable);
+        return {Root{scope.object_of(*local), local, argument.path}};
+    }
     if (!used) {
         TRY_ASSIGN(used, find_module_variable(scope.program(), name));
     }

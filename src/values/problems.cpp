@@ -74,6 +74,12 @@ Diagnostic explain_gap(const VariableScope& scope, const Object& object, const m
             resolve::vars_command(scope.program().binary(), scope.place()));
     case Gap::not_set_yet:
         if (has_workaround || local == nullptr) return problem;
+        if (scope.place().kind == resolve::Place::Kind::line &&
+            dwarf::opens_construct_of(local->variable, scope.place().scope, scope.address())) {
+            return std::move(problem)
+                .note("gfortran sets the names of a construct as part of its first statement")
+                .hint("probe a later statement of the construct");
+        }
         return std::move(problem).hint(
             fmt::format("probe a line after its declaration at line {}", local->variable.line));
     case Gap::vector_register:

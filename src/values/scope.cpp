@@ -228,6 +228,7 @@ bool VariableScope::is_set(const Local& local, const Location& location) const {
                                     function_.traits.language == Language::fortran &&
                                     !local.variable.is_artificial;
     return !in_prologue && !at_start &&
+           !dwarf::opens_construct_of(local.variable, place_.scope, address_) &&
            (place_.kind == Place::Kind::usdt ||
             !dwarf::precedes_declaration(place_.scope, address_, local.variable.line));
 }

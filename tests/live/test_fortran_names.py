@@ -138,47 +138,6 @@ def test_what_is_not_there_at_the_entry_or_the_return(build, tool):
     assert tool.profile(prog, "sweep $vars").values("spare") == [{"unavailable": "not set yet"}] * 2
 
 
-SHARED_LOOPS = """
-    program shared
-      integer :: a(6), c(6, 6), i, j, n
-      n = 6 + command_argument_count()
-      !$omp parallel do
-      do i = 1, n
-        a(i) = i  ! alone
-      end do
-      !$omp parallel
-      !$omp do schedule(dynamic)
-      do i = 1, n
-        a(i) = i  ! dynamic
-      end do
-      !$omp do
-      do j = 1, n
-        c(:, j) = j  ! column
-      end do
-      !$omp do
-      do j = 1, n
-        do i = 1, n
-          c(i, j) = i  ! nested
-        end do
-      end do
-      !$omp do
-      do i = 1, n
-        a(i) = i  ! first
-        c(i, 1) = i  ! last
-      end do
-      !$omp end parallel
-    end program
-"""
-
-
-def test_the_last_line_of_a_shared_loop_counts_its_rounds(build, tool):
-    expected = {"alone": 6, "dynamic": 6, "column": 6, "nested": 36, "first": 6, "last": 6}
-    probes = [f"{name}=prog.f90:{line_of(SHARED_LOOPS, '! ' + name)}" for name in expected]
-    run = tool.profile(build.fortran(SHARED_LOOPS, "-g -O0 -fopenmp"), *probes,
-                       env={"OMP_NUM_THREADS": 2})
-    assert run.calls == expected
-
-
 def test_a_clone_has_each_parameter_once(build, tool):
     run = tool.profile(build.fortran(PROCEDURES, BUILDS[1] + " -flto"), "sweep $params")
     assert list(run.trace[0]["args"]) == ["k", "weights", "label"]

@@ -26,6 +26,7 @@ struct Variable {
     bool is_artificial = false;
     bool is_declaration = false;  // of a global that is defined elsewhere
     bool in_scope = true;         // false in a block that does not hold the address
+    bool is_in_block = false;     // and not directly in its function
 };
 
 // Of a function or an inlined copy: the parameters in their order, then the locals from the
