@@ -4,6 +4,7 @@
 #include <future>
 #include <iterator>
 
+#include "disabling.hpp"
 #include "refusal.hpp"
 #include "uprobe-count/backends/backends.hpp"
 #include "uprobe-count/base/unique.hpp"
@@ -181,11 +182,10 @@ void Installation::withdraw() {
 }
 
 Result<> disable_generation(const Session& session, model::Part& part, std::size_t index) {
-    TRY_ASSIGN(const std::set<std::string> enabled, session.instance().enabled_events());
-    for (const PackedEvent& event : pack(part.plan, part.generations[index], session.group())) {
-        if (!enabled.contains(session.group() + ":" + event.name)) continue;
-        TRY(session.instance().disable(session.group(), event.name));
-    }
+    std::vector<std::string> events;
+    for (PackedEvent& event : pack(part.plan, part.generations[index], session.group()))
+        events.push_back(std::move(event.name));
+    TRY(disable_events(session.tracefs(), session.instance(), session.group(), std::move(events)));
     part.generations[index].disabled_ns = process::kernel_now_ns();
     return {};
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "disabling.hpp"
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 
@@ -32,6 +33,8 @@ std::string instance_name(const std::string& group) {
 Result<> remove_owner(const Tracefs& tracefs, const std::string& group) {
     const std::string name = instance_name(group);
     const Instance instance(tracefs, name);
+    // What fails here is done again below, in the kernel's order.
+    (void)disable_group(tracefs, instance, group);
     Result<> outcome = name == group ? instance.remove() : Result<>();
     // An instance that has to stay can still be made to cost nothing.
     if (name != group && instance.exists()) outcome = instance.vacate();
@@ -140,6 +143,10 @@ std::optional<Session> Session::find(const Tracefs& tracefs, const std::string& 
         return session;
     }
     return std::nullopt;
+}
+
+Result<> Session::disable_all() const {
+    return disable_group(*tracefs_, instance_, group_);
 }
 
 Result<> Session::release() {

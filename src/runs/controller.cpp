@@ -82,7 +82,7 @@ void Controller::leave_overwritten_files() {
 // stopped.
 void Controller::obey_suspension() {
     if (must_end_ || !held_suspension_->is_pending()) return;
-    const Result<> disabled = session_->instance().disable(session_->group(), "*");
+    const Result<> disabled = session_->disable_all();
     if (!disabled) return end_early(disabled.error());
     part_.incomplete = true;
     part_.pauses_ns.push_back(process::kernel_now_ns());

@@ -126,6 +126,7 @@ Result<> OpenSet::save() {
 }
 
 void OpenSet::disable_probes() {
+    if (session_) (void)session_->disable_all();
     for (std::size_t i = 0; session_ && i < part_.generations.size(); ++i) {
         if (!part_.generations[i].disabled_ns)
             (void)install::disable_generation(*session_, part_, i);

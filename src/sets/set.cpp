@@ -64,7 +64,7 @@ Result<> disable_without_lock(const std::string& name) {
     const auto session = metadata ? install::Session::find(tracefs, metadata->owner) : std::nullopt;
     if (!session) return {};
     store->leave_stop_note("deleted");
-    return session->instance().disable(session->group(), "*");
+    return session->disable_all();
 }
 
 Result<std::unique_ptr<OpenSet>> open_existing(const SetAccess& access) {

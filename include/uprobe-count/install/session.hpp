@@ -43,6 +43,8 @@ public:
     [[nodiscard]] const tracefs::Instance& instance() const { return instance_; }
     [[nodiscard]] const std::string& group() const { return group_; }
 
+    // Takes the breakpoints out of the programs, and leaves the records in the buffer.
+    Result<> disable_all() const;
     void keep() { kept_ = true; }
     // Every file of the instance must be closed first.
     Result<> release();
