@@ -34,8 +34,10 @@ void Pairer::give_up(OpenCall& open, Call::Outcome outcome) {
             state_.with_unseen_ends.insert(call_.row);
             if (!selector_.selection().unfinished && !selector_.accepts_from_entry(call_))
                 state_.with_undecided_calls.insert(call_.row);
-            if (open.time_ns < table_.rows[open.row].return_probe_renewed_ns)
+            if (open.time_ns < table_.rows[open.row].return_probe_renewed_ns) {
                 call_.outcome = Call::Outcome::disturbed;
+                if (selector_.selection().unfinished) state_.with_undecided_calls.insert(call_.row);
+            }
         }
         deliver();
     }

@@ -6,6 +6,7 @@
 #include "uprobe-count/base/text.hpp"
 #include "uprobe-count/base/units.hpp"
 #include "uprobe-count/model/call_rows.hpp"
+#include "uprobe-count/pairing/span_rows.hpp"
 
 namespace upc::statistics {
 namespace {
@@ -99,23 +100,31 @@ std::vector<bool> moved_rows(const model::Part& part) {
     return moved;
 }
 
-// The rows that count returns, and may have missed some when their r: was renewed. Its counter
-// counts entries, and so can show that none was missed.
-std::set<model::RowIndex> rows_short_of_returns(const model::Part& part,
-                                                std::span<const PartRow> rows) {
+// The rows that may have missed returns as an r: was renewed, with no entry to tell of it: those
+// that count returns, and the spans that begin or end at one.
+std::set<model::RowIndex> rows_short_of_returns(const model::Part& part) {
     const model::Plan& plan = part.plan;
-    const bool has_counters = part.site_hits.size() == plan.sites.size();
-    std::vector<std::uint64_t> entries(plan.rows.size());
-    for (std::size_t index = 0; has_counters && index < plan.sites.size(); ++index) {
-        for (const model::Action& action : plan.sites[index].actions) {
-            if (action.kind != ActionKind::enter) entries[action.row] += part.site_hits[index];
-        }
-    }
     const std::vector<std::uint64_t> renewed_ns = model::return_probes_renewed_ns(part);
+    std::vector<model::RowIndex> renewed;
+    for (model::RowIndex row = 0; row < plan.rows.size(); ++row) {
+        if (renewed_ns[row] != 0) renewed.push_back(row);
+    }
+    const auto counts_returns = [&](model::RowIndex row) {
+        return plan.rows[row].kind == model::Row::Kind::returns;
+    };
+    const auto is_affected = [&](const model::SpanEnd& end) {
+        return std::ranges::any_of(renewed, [&](model::RowIndex row) {
+            return (end.at_return || counts_returns(row)) &&
+                   std::ranges::any_of(end.probes, [&](const model::SpanProbe& probe) {
+                       return pairing::is_probe_of(plan, probe, plan.rows[row]);
+                   });
+        });
+    };
     std::set<model::RowIndex> found;
-    for (model::RowIndex row = 0; row < rows.size(); ++row) {
-        if (renewed_ns[row] != 0 && plan.rows[row].kind == model::Row::Kind::returns &&
-            !(has_counters && entries[row] <= rows[row].calls)) {
+    for (model::RowIndex row = 0; row < plan.rows.size(); ++row) {
+        const std::optional<model::SpanEnds>& span = plan.rows[row].span;
+        if (span ? is_affected(span->from) || is_affected(span->to)
+                 : renewed_ns[row] != 0 && counts_returns(row)) {
             found.insert(row);
         }
     }
@@ -211,7 +220,7 @@ void PartFacts::add_rows(const pairing::PartState& state, std::span<const PartRo
     const std::vector<std::optional<std::uint64_t>> counted = counted_calls(part);
     const std::vector<bool> timed = timed_rows(part.plan);
     const std::vector<bool> moved = moved_rows(part);
-    const std::set<model::RowIndex> short_of_returns = rows_short_of_returns(part, rows);
+    const std::set<model::RowIndex> short_of_returns = rows_short_of_returns(part);
     if (!short_of_returns.empty()) {
         warnings_
             ["a %return may lack the calls that were running while other probes were taken out"]

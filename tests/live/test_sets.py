@@ -89,7 +89,7 @@ def test_a_return_across_a_del_is_seen_or_marked(build, tool, exits):
     """From Linux 6.13, an r: sees only the returns of calls that began while it was enabled."""
     prog, flags = build.c(HOLD, "-g -O1"), tool.directory / "flags"
     flags.write_text("--")
-    tool("add", f"--exits={exits}", prog, "hold", "hold%return", "done", "done%return", "other")
+    tool("add", f"--exits={exits}", prog, "hold", "hold%return", "done", "other")
     process = tool.spawn(prog)
     wait_until(lambda: flags.read_text() == "-i", "the call")
     tool("del", "other")
@@ -101,8 +101,14 @@ def test_a_return_across_a_del_is_seen_or_marked(build, tool, exits):
     was_seen = hold["timed"] == 1
     assert was_seen or (exits, hold["untimed"]["disturbed"]) == ("return", 1)
     assert (hold["calls"], hold["calls_exact"], hold["times_exact"]) == (1, True, was_seen)
-    assert (returns["calls"], returns["calls_exact"]) == (int(was_seen), was_seen)
-    assert figures.row("done")["times_exact"] and figures.row("done%return")["calls_exact"]
+    assert (returns["calls"], returns["calls_exact"]) == (int(was_seen), exits == "sites")
+    assert figures.row("done")["times_exact"]
+    span = tool.figures("--span", "both=done..hold%return").row("both")
+    assert span["times_exact"] == (exits == "sites")
+    if not was_seen:
+        assert not tool.figures("--unfinished").row("hold")["calls_exact"]
+    tool("reset")
+    assert tool.figures().row("hold%return")["calls_exact"]
 
 
 def test_del_suggests_a_near_name(build, tool):
