@@ -28,11 +28,10 @@ class StrayRows {
 public:
     StrayRows(const Binary& binary, const dwarf::UnitCode& code, const dwarf::Scope& function,
               const code::Body& body)
-        : binary_(binary), body_(body) {
-        const std::span<const LineEntry> table = binary.debug()->lines_of(code.unit);
+        : binary_(binary), body_(body), table_(binary.debug()->lines_of(code.unit)) {
         for (const model::AddressRange& range : function.ranges) {
-            for (auto row = std::ranges::lower_bound(table, range.begin, {}, &LineEntry::address);
-                 row != table.end() && row->address < range.end; ++row) {
+            for (auto row = std::ranges::lower_bound(table_, range.begin, {}, &LineEntry::address);
+                 row != table_.end() && row->address < range.end; ++row) {
                 const std::optional<NodeIndex> node = body.find(row->address);
                 if (node && row->position.line != 0) rows_.push_back({&*row, *node});
             }
@@ -48,12 +47,13 @@ public:
 
     // The code that works out a thread's share of a loop follows these two calls.
     void add_shares_of_loops() {
-        for (std::size_t i = 1; i < rows_.size(); ++i) {
+        for (const PlacedRow& row : rows_) {
+            if (row.entry == table_.data()) continue;
             const std::vector<std::string_view> called =
-                callees_in({rows_[i].entry[-1].address, rows_[i].entry->address});
-            if (!body_.nodes[rows_[i].node].is_join() && called.size() >= 2 &&
+                callees_in({row.entry[-1].address, row.entry->address});
+            if (!body_.nodes[row.node].is_join() && called.size() >= 2 &&
                 called.back() == "omp_get_thread_num" && called.end()[-2] == "omp_get_num_threads")
-                found.insert(rows_[i].entry);
+                found.insert(row.entry);
         }
     }
 
@@ -136,6 +136,7 @@ private:
 
     const Binary& binary_;
     const code::Body& body_;
+    std::span<const LineEntry> table_;
     std::vector<PlacedRow> rows_;
 };
 
