@@ -50,6 +50,11 @@ RolesByAddress calls_of_one_side(const Code& code, const ReferenceIndex& referen
     for (const auto& [function, found] : references.branches_to(targets)) {
         for (const machine::Reference& call : found.calls)
             calls.emplace(call.from, sides.at(function));
+        for (const machine::Reference& jump : found.jumps) {
+            const std::optional<Instruction> tail_call = code.instruction_at(jump.from);
+            if (tail_call && tail_call->flow == Instruction::Flow::jump)
+                calls.emplace(jump.from, sides.at(function));
+        }
     }
     accesses.insert(calls.begin(), calls.end());
     const RolesByAddress unpaired = one_sided_functions(code, accesses);

@@ -59,8 +59,11 @@ void mark_exclusive_sequences(const Code& code, Body& body) {
     const std::vector<bool> before_store = leading_to(body, ends, loads);
     const auto mark = [&](const std::vector<bool>& nodes, bool only_before_store) {
         for (NodeIndex index = 0; index < nodes.size(); ++index) {
-            if (nodes[index] && (!only_before_store || before_store[index]))
-                forbid(body.nodes[index], Probing::in_exclusive_sequence);
+            if (!nodes[index] || (only_before_store && !before_store[index])) continue;
+            // Even a return that cannot be probed anyway must tell this, which rules out an r:.
+            Instruction& one = body.nodes[index].instruction;
+            if (one.may_be_probed() || one.flow == Instruction::Flow::ret)
+                one.probing = Probing::in_exclusive_sequence;
         }
     };
     if (loads.empty()) mark(before_store, false);

@@ -58,20 +58,23 @@ def test_nor_in_what_such_a_sequence_calls_or_jumps_to(build, tool):
 @pytest.mark.parametrize("exits", ["auto", "return"])
 def test_nor_between_calls_that_hold_one_half_each(build, tool, exits):
     prog = program(
-        build, 'long n = 0; op_add(&n), op_add(&n), op_wait(&n); printf("%ld\\n", n);',
+        build, 'long n = 0; op_add(&n), op_add(&n), op_wait(&n); while (op_try(&n)) {}'
+               'printf("%ld\\n", n);',
         op_add="""stp x29, x30, [sp, #-16]!; mov x5, x0
                   1: bl op_load; bl op_more; bl op_store; cbnz w2, 1b
                   ldp x29, x30, [sp], #16; ret""",
         op_wait="stp x29, x30, [sp, #-16]!; mov x5, x0; bl op_load; ldp x29, x30, [sp], #16; ret",
+        op_try="""stp x29, x30, [sp, #-16]!; mov x5, x0; bl op_load; cbz x0, 1f; add x0, x0, #10
+                  1: ldp x29, x30, [sp], #16; b op_store""",
         op_load="mov x6, x5; ldxr x0, [x6]; ret",
         op_more="add x0, x0, #1; ret",
-        op_store="stxr w2, x0, [x5]; ret")
+        op_store="stxr w2, x0, [x5]; mov w0, w2; ret")
     run = tool.profile(prog, "op_*", options=[f"--exits={exits}"])
-    assert run.stdout == "2\n"
+    assert run.stdout == "12\n"
     assert (run.counts("op_add"), run.counts("op_wait")) == ((2, 2), (1, 1))
     assert run.calls["op_load"] >= 3
-    for offset in (12, 16):
-        assert "load-exclusive" in tool("run", prog, f"op_add+{offset}", status=125).stderr
+    for point in ("op_add+12", "op_add+16", "op_try+16"):
+        assert "load-exclusive" in tool("run", prog, point, status=125).stderr
 
 
 def test_literal_loads_and_their_data(build, tool):
