@@ -37,12 +37,4 @@ Result<> disable_events(const tracefs::Tracefs& tracefs, const tracefs::Instance
     return {};
 }
 
-Result<> disable_group(const tracefs::Tracefs& tracefs, const tracefs::Instance& instance,
-                       const std::string& group) {
-    const bool is_paused = instance.is_recording() && instance.set_recording(false);
-    Result<> disabled = disable_events(tracefs, instance, group, tracefs.events(group));
-    if (is_paused) TRY(instance.set_recording(true));
-    return disabled;
-}
-
 }  // namespace upc::install

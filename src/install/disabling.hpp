@@ -17,8 +17,4 @@ namespace upc::install {
 Result<> disable_events(const tracefs::Tracefs& tracefs, const tracefs::Instance& instance,
                         const std::string& group, std::vector<std::string> events);
 
-// Disables the whole group. Nothing is recorded meanwhile, since calls would seem never to return.
-Result<> disable_group(const tracefs::Tracefs& tracefs, const tracefs::Instance& instance,
-                       const std::string& group);
-
 }  // namespace upc::install

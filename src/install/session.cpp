@@ -34,7 +34,7 @@ Result<> remove_owner(const Tracefs& tracefs, const std::string& group) {
     const std::string name = instance_name(group);
     const Instance instance(tracefs, name);
     // What fails here is done again below, in the kernel's order.
-    (void)disable_group(tracefs, instance, group);
+    (void)disable_events(tracefs, instance, group, tracefs.events(group));
     Result<> outcome = name == group ? instance.remove() : Result<>();
     // An instance that has to stay can still be made to cost nothing.
     if (name != group && instance.exists()) outcome = instance.vacate();
@@ -146,7 +146,7 @@ std::optional<Session> Session::find(const Tracefs& tracefs, const std::string& 
 }
 
 Result<> Session::disable_all() const {
-    return disable_group(*tracefs_, instance_, group_);
+    return disable_events(*tracefs_, instance_, group_, tracefs_->events(group_));
 }
 
 Result<> Session::release() {

@@ -292,7 +292,13 @@ Result<> OpenSet::reset() {
 Result<> OpenSet::store_last_records() {
     const bool was_counting = has_its_probes() && !install::rows_counting(part_).empty();
     Result<> examined = inspect();
+    // The r: events go first, so a call that began meanwhile would seem never to return.
+    const bool is_paused = session_ &&
+                           std::ranges::count(part_.plan.sites, model::Site::Kind::returning,
+                                              &model::Site::kind) != 0 &&
+                           session_->instance().set_recording(false);
     disable_probes();
+    if (is_paused) (void)session_->instance().set_recording(true);
     const Result<> drained = drain_making_room();
     if (const Result<> counted = update_counts(); examined) examined = counted;
     if (!examined)
