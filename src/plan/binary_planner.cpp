@@ -311,6 +311,11 @@ Result<PlannedBinary> plan_binary(const std::shared_ptr<resolve::Binary>& opened
                                              choose_target_context(binary, request, capture));
     }
     ReturnProbePolicy return_probes(binary, bodies, request);
+    for (const RowRequest& row : requests.rows) {
+        for (const Place& place : row.target.places) {
+            if (place.kind == Place::Kind::function) return_probes.note_probed(place.address);
+        }
+    }
     outcome.movable.callers =
         std::make_unique<ReturnPointFinder>(binary, bodies, request, requests);
     ReturnPointFinder& return_points = *outcome.movable.callers;

@@ -20,6 +20,7 @@ class ReturnProbePolicy {
 public:
     ReturnProbePolicy(const resolve::Binary& binary, Bodies& bodies, const Request& request);
 
+    void note_probed(LinkAddress function) { functions_.note_probed(function); }
     // Why not, or empty. What the user demanded is not considered.
     std::string unsafe_reason(LinkAddress function);
     // The function's `ret`s are probed for a caller that jumps to it, so its own calls end there

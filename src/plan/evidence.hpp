@@ -39,6 +39,8 @@ public:
     FunctionEvidence(Bodies& bodies, IsReplaceable is_replaceable)
         : bodies_(bodies), is_replaceable_(std::move(is_replaceable)) {}
 
+    // Before any question: the plan has a row for this function, which may so get an r:.
+    void note_probed(LinkAddress function) { probed_.insert(function.value); }
     // Completes "it ...".
     std::string unsafe_reason(LinkAddress function);
 
@@ -47,14 +49,18 @@ private:
         std::string unsafe_reason;
         std::uint32_t depth = 0;  // of the longest chain of calls below it
         bool is_inherited = false;
+        bool reaches_probed = false;
     };
 
     Verdict judge(LinkAddress function, std::uint32_t nesting);
     Verdict judge_body(const Body& body, std::uint32_t nesting);
+    [[nodiscard]] bool leads_to_probed(const Destination& callee) const;
+    [[nodiscard]] bool loops_around_probed(const Body& body) const;
 
     Bodies& bodies_;
     IsReplaceable is_replaceable_;
     std::unordered_map<std::uint64_t, Verdict> verdicts_;
+    std::unordered_set<std::uint64_t> probed_;
 };
 
 }  // namespace upc::plan

@@ -155,6 +155,7 @@ FunctionEvidence::Verdict FunctionEvidence::judge_body(const Body& body, std::ui
         Verdict below = judge(*callee.address, nesting + 1);
         if (below.unsafe_reason.empty()) {
             verdict.depth = std::max(verdict.depth, below.depth + 1);
+            verdict.reaches_probed |= leads_to_probed(callee);
         } else if (below.is_inherited || callee.address == body.at(body.entry).address) {
             return below;
         } else {
@@ -165,7 +166,29 @@ FunctionEvidence::Verdict FunctionEvidence::judge_body(const Body& body, std::ui
     verdict.unsafe_reason = verdict.depth > max_call_depth
                                 ? "nests calls too deeply"
                                 : own_unsafe_reason(bodies_.code(), body);
+    if (verdict.unsafe_reason.empty() && verdict.reaches_probed && loops_around_probed(body))
+        verdict.unsafe_reason = "calls another probed function in a loop";
     return verdict;
+}
+
+bool FunctionEvidence::leads_to_probed(const Destination& callee) const {
+    if (!callee.address) return false;
+    const auto judged = verdicts_.find(callee.address->value);
+    return probed_.contains(callee.address->value) ||
+           (judged != verdicts_.end() && judged->second.reaches_probed);
+}
+
+// A long call under r: that keeps making others under r: stops every tracer on the machine from
+// removing a probe, ours included, until it returns. install/disabling.hpp has the cause.
+bool FunctionEvidence::loops_around_probed(const Body& body) const {
+    for (NodeIndex index = 0; index < body.nodes.size(); ++index) {
+        const Instruction& call = body.at(index);
+        if (call.flow == Flow::call && leads_to_probed(bodies_.code().destination_of(call)) &&
+            body.is_in_loop(index)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 }  // namespace upc::plan

@@ -70,47 +70,6 @@ def test_stops_after_the_duration(build, tool):
     assert 0 < tool.figures("rec").calls["alpha"] < int(ask(worker, "stop"))
 
 
-ENDLESS = r"""
-#include <fcntl.h>
-#include <sys/mman.h>
-volatile long sink;
-__attribute__((noipa)) void touch(void) { sink++; }
-__attribute__((noipa)) void hot(void) { touch(); sink++; }
-__attribute__((noipa)) void outer(volatile char *flags) {
-    for (hot(), flags[1] = 'i'; flags[0] == 'g';) hot();
-}
-int main(void) {
-    volatile char *flags = mmap(0, 2, 3, MAP_SHARED, open("flags", O_RDWR), 0);
-    while (flags[0] != 'g') {}
-    outer(flags);
-}
-"""
-
-
-@pytest.mark.parametrize("command", ["run", "add"])
-def test_probes_come_out_while_a_call_under_a_return_probe_goes_on(build, tool, command):
-    """From Linux 6.13, disabling another event first would wait for as long as `outer` runs."""
-    prog, flags = build.c(ENDLESS, "-g -O1"), tool.directory / "flags"
-    flags.write_text("--")
-    process = tool.spawn(prog)
-    probes = ["--exits=return", prog, "outer", "hot"]
-    if command == "run":
-        tracer = attach(tool, "-p", process.pid, "-o", "rec", *probes)
-    else:
-        tool("add", *probes)
-    with flags.open("r+") as file:
-        file.write("g")
-    wait_until(lambda: flags.read_text() == "gi", "the call")
-    if command == "run":
-        tracer.send_signal(signal.SIGINT)
-        tool.finish(tracer)
-    else:
-        tool("del", "--all")
-    assert process.poll() is None
-    figures = tool.figures("rec") if command == "run" else tool.figures()
-    assert figures.row("hot").get("untimed", {}).get("never_returned", 0) == 0
-
-
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])
 def test_probes_the_file_that_the_process_runs(build, tool, fate):
     prog = build_worker(build)
