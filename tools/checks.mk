@@ -102,9 +102,10 @@ run-fuzzer-%: $(BUILD)/fuzzer-% $(BUILD)/corpus/seeded
 
 # Linters
 
+CLANG_CHECKS ?= tidy includes
 lint:
 	tools/lint
-	+@$(call with_clang,lint) OPTIMIZE=-O0 --keep-going tidy includes
+	+@$(call with_clang,lint) OPTIMIZE=-O0 --keep-going $(CLANG_CHECKS)
 
 # TIDY=src/cli picks directories for `make lint`.
 TIDY ?= $(MODULES) $(UNIT_MODULES:%=tests/unit/%) src/cli/main.cpp $(wildcard tests/fuzz/*.cpp)
