@@ -15,13 +15,19 @@
 namespace upc::install {
 namespace {
 
+std::vector<std::string> event_names(const Session& session, const model::Part& part,
+                                     const model::Generation& generation) {
+    std::vector<std::string> names;
+    for (PackedEvent& event : pack(part.plan, generation, session.group()))
+        names.push_back(std::move(event.name));
+    return names;
+}
+
 std::vector<std::string> live_events(const Session& session, const model::Part& part) {
     std::vector<std::string> names;
     for (const model::Generation& generation : part.generations) {
         if (generation.disabled_ns) continue;
-        for (PackedEvent& event : pack(part.plan, generation, session.group())) {
-            names.push_back(std::move(event.name));
-        }
+        std::ranges::move(event_names(session, part, generation), std::back_inserter(names));
     }
     return names;
 }
@@ -182,10 +188,8 @@ void Installation::withdraw() {
 }
 
 Result<> disable_generation(const Session& session, model::Part& part, std::size_t index) {
-    std::vector<std::string> events;
-    for (PackedEvent& event : pack(part.plan, part.generations[index], session.group()))
-        events.push_back(std::move(event.name));
-    TRY(disable_events(session.tracefs(), session.instance(), session.group(), std::move(events)));
+    TRY(disable_events(session.tracefs(), session.instance(), session.group(),
+                       event_names(session, part, part.generations[index])));
     part.generations[index].disabled_ns = process::kernel_now_ns();
     return {};
 }
