@@ -55,6 +55,7 @@ def test_nor_in_what_such_a_sequence_calls_or_jumps_to(build, tool):
     assert "load-exclusive" in tool("run", prog, "jumps+24", status=125).stderr
 
 
+@pytest.mark.every_variant
 @pytest.mark.parametrize("exits", ["auto", "return"])
 def test_nor_between_calls_that_hold_one_half_each(build, tool, exits):
     prog = program(
